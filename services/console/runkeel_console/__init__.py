@@ -1,0 +1,1 @@
+"""The web console for approvals and runs."""

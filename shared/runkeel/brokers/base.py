@@ -1,0 +1,77 @@
+"""What the engine and the client need from a broker."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+COMMANDS = ("run", "cancel", "decide", "answer", "resolve", "retry", "erase")
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One message from a command subject, exactly as it was published."""
+
+    command: str
+    body: bytes
+    # The same on every redelivery and different for every publish, where the broker can tell.
+    id: str | None = None
+    traceparent: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    """One event on its way from the outbox to the broker."""
+
+    name: str
+    body: bytes
+    # For the broker's duplicate filter. A deliberate repeat of an event has a new one.
+    id: str
+    # Events with one key stay in order on brokers that partition.
+    key: str
+    reply_to: str | None = None
+
+
+Handler = Callable[[Delivery], Awaitable[None]]
+
+
+class Broker(Protocol):
+    @property
+    def ready(self) -> bool:
+        """Whether `consume` is connected and taking commands at this moment."""
+
+    @property
+    def max_event_bytes(self) -> int:
+        """The largest body that `publish` can deliver, with room left for headers."""
+
+    async def connect(self) -> None:
+        """Connect, or raise `RunkeelError` within seconds. Later outages heal by themselves."""
+
+    async def close(self) -> None:
+        """Disconnect promptly, whatever state the connection is in."""
+
+    async def prepare(self) -> None:
+        """Create the streams and queues that are missing, and change none that exist."""
+
+    async def consume(self, handle: Handler) -> None:
+        """Hand over commands until cancelled, outliving any outage without spinning.
+
+        `handle` is started in the broker's order, for a bounded number of commands at once. It
+        returns when the command is committed, which takes as long as the database is away, and
+        only then is the command acknowledged.
+        """
+
+    async def publish(self, event: Outgoing) -> None:
+        """Return once the broker has confirmed the event; raise within seconds otherwise.
+
+        Concurrent calls with one key reach the broker in the order in which they were started.
+        """
+
+    async def send(self, command: str, body: bytes) -> None:
+        """Return once the broker has confirmed the command; raise `RunkeelError` otherwise."""
+
+    def events(self) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        """Every event published after the context is entered, for this listener alone."""
+
+    async def diagnose(self) -> list[str]:
+        """What is missing or could lose messages, each as a sentence that says how to fix it."""

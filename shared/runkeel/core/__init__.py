@@ -1,0 +1,1 @@
+"""The rules of a run, with no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Intake, scheduler, executor, heartbeat and relay."""

@@ -1,0 +1,1 @@
+"""Commands and events as they travel on a broker."""

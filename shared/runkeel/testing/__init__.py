@@ -1,0 +1,1 @@
+"""Test agents with no server and no key."""
