@@ -1,0 +1,69 @@
+"""Fixtures for every test. A server starts when the first test asks for it."""
+
+import os
+import uuid
+
+import pytest
+
+from tests.support.servers import KafkaMock, Nats, Postgres, RabbitMQ, Redis, free_port
+
+
+@pytest.fixture(scope="session", autouse=True)
+def loopback_only():
+    """No setting of the developer's own can send a test to a real provider or database."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            ours = name.startswith(("RUNKEEL_", "OPENAI_", "OTEL_", "PG"))
+            if ours or name.upper().endswith("_PROXY"):
+                patch.delenv(name)
+        patch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{free_port()}/v1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def nats():
+    with Nats() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def rabbitmq():
+    with RabbitMQ() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    with KafkaMock() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    url = postgres.create_database()
+    yield url
+    postgres.drop_database(url)
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def database_url(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return f"sqlite:///{tmp_path / 'runkeel.db'}"
+
+
+@pytest.fixture
+def namespace():
+    return f"t{uuid.uuid4().hex[:12]}"

@@ -1,0 +1,68 @@
+"""librdkafka's mock cluster: the Kafka protocol on loopback, with no disk behind it."""
+
+import ctypes
+import os
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
+
+from confluent_kafka import cimpl
+
+# The mock's controls are in the C library that confluent-kafka bundles, but not in its Python API.
+_library = ctypes.CDLL(cimpl.__file__)
+
+
+def _function(name, result, *arguments):
+    return ctypes.CFUNCTYPE(result, *arguments)((f"rd_kafka_{name}", _library))
+
+
+_new_config = _function("conf_new", c_void_p)
+_configure = _function("conf_set", c_int, c_void_p, c_char_p, c_char_p, c_char_p, c_size_t)
+_new_client = _function("new", c_void_p, c_int, c_void_p, c_char_p, c_size_t)
+_destroy_client = _function("destroy", None, c_void_p)
+_new_cluster = _function("mock_cluster_new", c_void_p, c_void_p, c_int)
+_destroy_cluster = _function("mock_cluster_destroy", None, c_void_p)
+_address = _function("mock_cluster_bootstraps", c_char_p, c_void_p)
+_set_down = _function("mock_broker_set_down", c_int, c_void_p, c_int)
+_set_up = _function("mock_broker_set_up", c_int, c_void_p, c_int)
+
+
+class KafkaMock:
+    """With TEST_KAFKA_URL set, it stands for that real cluster, which it cannot stop."""
+
+    def __init__(self):
+        self.url = os.environ.get("TEST_KAFKA_URL")
+        self.real = bool(self.url)
+        self._cluster = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.close()
+
+    def start(self):
+        if self._cluster:
+            _set_up(self._cluster, 1)
+        elif not self.real:
+            config, error = _new_config(), ctypes.create_string_buffer(512)
+            _configure(config, b"log_level", b"3", error, len(error))
+            self._client = _new_client(0, config, error, len(error))
+            self._cluster = _new_cluster(self._client, 1)
+            self.url = f"kafka://{_address(self._cluster).decode()}"
+        return self
+
+    def stop(self):
+        if self.real:
+            raise RuntimeError("the cluster named by TEST_KAFKA_URL cannot be stopped from here")
+        _set_down(self._cluster, 1)
+
+    kill = stop
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def close(self):
+        if self._cluster:
+            _destroy_cluster(self._cluster)
+            _destroy_client(self._client)
+            self._cluster = None

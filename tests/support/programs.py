@@ -1,0 +1,95 @@
+"""Finds the programs that tests need. Run as a module, it installs the missing ones."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+
+
+class Packages(NamedTuple):
+    debian: str | None
+    conda: str | None
+
+
+PROGRAMS = {
+    "postgres": Packages("postgresql", "postgresql"),
+    "initdb": Packages("postgresql", "postgresql"),
+    "pg_dump": Packages("postgresql", "postgresql"),
+    "pg_restore": Packages("postgresql", "postgresql"),
+    "psql": Packages("postgresql", "postgresql"),
+    "nats-server": Packages("nats-server", "nats-server"),
+    "rabbitmq-server": Packages("rabbitmq-server", "rabbitmq-server"),
+    "epmd": Packages("rabbitmq-server", "rabbitmq-server"),
+    "redis-server": Packages("redis-server", "redis-server"),
+    "prometheus": Packages("prometheus", "prometheus"),
+    "promtool": Packages("prometheus", "prometheus"),
+    "pgbouncer": Packages("pgbouncer", "pgbouncer"),
+    "chromium": Packages("chromium", None),
+    "chromedriver": Packages("chromium-driver", None),
+    "node": Packages("nodejs", "nodejs"),
+    "npm": Packages("npm", "nodejs"),
+    # Debian 12 has only the retired Compose 1.
+    "docker-compose": Packages(None, "docker-compose"),
+    "kustomize": Packages(None, "kustomize"),
+}
+
+
+def find(name: str) -> str:
+    """The program's path, or an error that says how to install it."""
+    path = _locate(name)
+    if path is None:
+        raise FileNotFoundError(f"{_advice(name)} `make tools` installs what it can.")
+    return path
+
+
+def _locate(name: str) -> str | None:
+    folders = [
+        # Ahead of PATH, where Debian puts a wrapper that insists on the system's data directory.
+        "/usr/lib/rabbitmq/bin",
+        *os.get_exec_path(),
+        *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
+        "/usr/sbin",
+        *sorted(TOOLS.glob("*/bin")),
+    ]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
+def _advice(name: str) -> str:
+    debian, conda = PROGRAMS.get(name, Packages(None, None))
+    ways = ["put it on PATH"]
+    if debian:
+        ways.append(f"run `sudo apt-get install {debian}`")
+    if conda:
+        ways.append(f"install micromamba, which fetches conda-forge's {conda}")
+    return f"The tests need {name}: {', or '.join(ways)}."
+
+
+def _missing() -> list[str]:
+    return [name for name in PROGRAMS if _locate(name) is None]
+
+
+def _install_from_debian() -> None:
+    packages = {PROGRAMS[name].debian for name in _missing()} - {None}
+    if packages and os.geteuid() == 0 and shutil.which("apt-get"):
+        env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(["apt-get", "update", "-qq"], env=env)
+        install = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends"]
+        subprocess.run([*install, *sorted(packages)], env=env)
+
+
+def _install_from_conda_forge() -> None:
+    conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+    packages = {PROGRAMS[name].conda for name in _missing()} - {None}
+    for package in sorted(packages) if conda else ():
+        create = [conda, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
+        subprocess.run([*create, "--prefix", TOOLS / package, package])
+
+
+if __name__ == "__main__":
+    _install_from_debian()
+    _install_from_conda_forge()
+    sys.exit("\n".join(map(_advice, _missing())) or None)
