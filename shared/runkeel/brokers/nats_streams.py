@@ -1,0 +1,121 @@
+"""The JetStream streams and consumers that runkeel needs, and what makes them unsafe."""
+
+from datetime import datetime
+
+from nats.aio.client import Client
+from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError, ServiceUnavailableError
+
+from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, REDELIVER_SECONDS
+
+NO_JETSTREAM = "JetStream is not available: start nats-server with --jetstream"
+
+WORKERS = api.ConsumerConfig(
+    durable_name="workers",
+    deliver_policy=api.DeliverPolicy.ALL,
+    ack_policy=api.AckPolicy.EXPLICIT,
+    ack_wait=REDELIVER_SECONDS,
+    max_deliver=-1,
+    # Each worker bounds its own share. The default of 1,000 would be filled by four of them.
+    max_ack_pending=-1,
+)
+
+
+def commands(namespace: str) -> api.StreamConfig:
+    """Keeps a command until it is acknowledged, and no longer."""
+    return api.StreamConfig(
+        name=f"{namespace.upper()}_COMMANDS",
+        subjects=[f"{namespace}.commands.>"],
+        retention=api.RetentionPolicy.WORK_QUEUE,
+        discard=api.DiscardPolicy.NEW,
+        storage=api.StorageType.FILE,
+    )
+
+
+def events(namespace: str) -> api.StreamConfig:
+    # A limit in bytes would reserve that much of the server's disk at once.
+    return api.StreamConfig(
+        name=f"{namespace.upper()}_EVENTS",
+        subjects=[f"{namespace}.events.>", f"{namespace}.replies.>"],
+        max_age=EVENT_RETENTION_SECONDS,
+        max_msgs=1_000_000,
+        duplicate_window=120,
+        storage=api.StorageType.FILE,
+    )
+
+
+def listener(namespace: str, since: datetime | None) -> api.ConsumerConfig:
+    return api.ConsumerConfig(
+        filter_subject=f"{namespace}.events.>",
+        deliver_policy=api.DeliverPolicy.BY_START_TIME if since else api.DeliverPolicy.NEW,
+        opt_start_time=since,
+        ack_policy=api.AckPolicy.NONE,
+        inactive_threshold=30,
+        mem_storage=True,
+    )
+
+
+async def ensure(
+    jetstream: JetStreamContext, stream: api.StreamConfig, *consumers: api.ConsumerConfig
+) -> api.StreamConfig:
+    """Create what is missing, and return the stream's settings as the server has them."""
+    name = str(stream.name)
+    try:
+        found = await jetstream.stream_info(name)
+    except NotFoundError:
+        found = await jetstream.add_stream(stream)
+    for consumer in consumers:
+        try:
+            await jetstream.consumer_info(name, str(consumer.durable_name))
+        except NotFoundError:
+            await jetstream.add_consumer(name, consumer)
+    return found.config
+
+
+async def diagnose(client: Client, namespace: str) -> list[str]:
+    jetstream, problems = client.jetstream(), []
+    queue = commands(namespace)
+    for wanted in (queue, events(namespace)):
+        try:
+            found = await jetstream.stream_info(str(wanted.name))
+        except NotFoundError:
+            problems.append(f"The stream {wanted.name} is missing: run `runkeel migrate`.")
+            continue
+        except ServiceUnavailableError:
+            return [f"{NO_JETSTREAM}."]
+        faults = _stream_faults(found, wanted)
+        if wanted is queue:
+            faults += await _queue_faults(jetstream, found.config)
+        problems += [f"The stream {wanted.name} {fault}." for fault in faults]
+    return problems
+
+
+def _stream_faults(found: api.StreamInfo, wanted: api.StreamConfig) -> list[str]:
+    config, faults = found.config, []
+    for subject in wanted.subjects or ():
+        if not {subject, subject.replace(">", "*")} & set(config.subjects or ()):
+            faults.append(f"does not take {subject}: add that subject")
+    if config.storage == api.StorageType.MEMORY:
+        faults.append("is lost in a restart: create it again with file storage")
+    if found.cluster and found.cluster.name and (config.num_replicas or 1) < 3:
+        faults.append("can be lost with one server of the cluster: give it 3 replicas")
+    if config.retention == api.RetentionPolicy.LIMITS and not (config.max_age or _capped(config)):
+        faults.append("grows without bound: set a maximum age")
+    return faults
+
+
+async def _queue_faults(jetstream: JetStreamContext, config: api.StreamConfig) -> list[str]:
+    faults = []
+    if config.max_age or (_capped(config) and config.discard == api.DiscardPolicy.OLD):
+        faults.append("can drop waiting commands: remove its maximum age and set discard to new")
+    try:
+        workers = await jetstream.consumer_info(str(config.name), str(WORKERS.durable_name))
+    except NotFoundError:
+        return [*faults, "has no consumer for the workers: run `runkeel migrate`"]
+    if (workers.config.max_deliver or 0) > 0:
+        faults.append("gives up on a command: set the consumer's max_deliver to -1")
+    return faults
+
+
+def _capped(config: api.StreamConfig) -> bool:
+    return max(config.max_msgs or 0, config.max_bytes or 0, config.max_msgs_per_subject) > 0
