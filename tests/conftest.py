@@ -67,3 +67,9 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def namespace():
     return f"t{uuid.uuid4().hex[:12]}"
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "brokers(*names): the brokers that a conformance test runs on"
+    )

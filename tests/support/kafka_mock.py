@@ -5,6 +5,9 @@ import os
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
 from confluent_kafka import cimpl
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from runkeel.brokers.base import COMMANDS
 
 # The mock's controls are in the C library that confluent-kafka bundles, but not in its Python API.
 _library = ctypes.CDLL(cimpl.__file__)
@@ -23,6 +26,8 @@ _destroy_cluster = _function("mock_cluster_destroy", None, c_void_p)
 _address = _function("mock_cluster_bootstraps", c_char_p, c_void_p)
 _set_down = _function("mock_broker_set_down", c_int, c_void_p, c_int)
 _set_up = _function("mock_broker_set_up", c_int, c_void_p, c_int)
+_create_topic = _function("mock_topic_create", c_int, c_void_p, c_char_p, c_int, c_int)
+_set_join_delay = _function("mock_group_initial_rebalance_delay_ms", None, c_void_p, c_int)
 
 
 class KafkaMock:
@@ -47,8 +52,24 @@ class KafkaMock:
             _configure(config, b"log_level", b"3", error, len(error))
             self._client = _new_client(0, config, error, len(error))
             self._cluster = _new_cluster(self._client, 1)
+            _set_join_delay(self._cluster, 100)
             self.url = f"kafka://{_address(self._cluster).decode()}"
         return self
+
+    def create_topics(self, namespace: str, *replies: str):
+        """Call this before `runkeel migrate`: the mock takes no request to create a topic.
+
+        A real cluster is left to runkeel, except for the reply topics, which callers create.
+        """
+        names = [f"{namespace}.replies.{token}" for token in replies]
+        if self.real:
+            admin = AdminClient({"bootstrap.servers": self.url.removeprefix("kafka://")})
+            for name in names:
+                admin.create_topics([NewTopic(name, 1, -1)])[name].result()
+            return
+        names += [f"{namespace}.events", *(f"{namespace}.commands.{name}" for name in COMMANDS)]
+        for name in names:
+            _create_topic(self._cluster, name.encode(), 2, 1)
 
     def stop(self):
         if self.real:

@@ -184,7 +184,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             if self._connection is not None and (receipts := window.receipts):
                 await briefly(self._renew(self._connection, receipts))
 
-    async def _renew(self, connection: Connection, receipts: list[Receipt]) -> None:  # noqa: B027
+    async def _renew(self, connection: Connection, receipts: list[Receipt]) -> None:
         """Say that these commands are still in hand, where heartbeats do not say it already."""
 
     @abstractmethod

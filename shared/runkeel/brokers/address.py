@@ -3,7 +3,7 @@
 import re
 import ssl
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from runkeel.errors import RunkeelError
 
@@ -77,7 +77,9 @@ class Address:
         text = " ".join(str(error).split()) or type(error).__name__
         # A user with no password is a token.
         secret = self.password or self.user
-        return text.replace(secret, "***") if secret else text
+        for form in (secret, quote(secret, safe="")) if secret else ():
+            text = text.replace(form, "***")
+        return text
 
 
 def _is_host(text: str) -> bool:

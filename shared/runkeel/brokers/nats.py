@@ -241,7 +241,7 @@ async def _pull(
     finally:
         connection.pulls.discard(ended)
         # Draining takes the messages that are already on their way.
-        await briefly(subscription.drain())
+        await briefly(subscription.drain())  # type: ignore[no-untyped-call]
         await briefly(subscription.unsubscribe())
 
 
