@@ -13,6 +13,8 @@ TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 class Packages(NamedTuple):
     debian: str | None
     conda: str | None
+    # Needs no other package, so Debian's can be unpacked into TOOLS without root.
+    standalone: bool = False
 
 
 PROGRAMS = {
@@ -21,13 +23,13 @@ PROGRAMS = {
     "pg_dump": Packages("postgresql", "postgresql"),
     "pg_restore": Packages("postgresql", "postgresql"),
     "psql": Packages("postgresql", "postgresql"),
-    "nats-server": Packages("nats-server", "nats-server"),
+    "nats-server": Packages("nats-server", None, standalone=True),
     "rabbitmq-server": Packages("rabbitmq-server", "rabbitmq-server"),
     "epmd": Packages("rabbitmq-server", "rabbitmq-server"),
     "redis-server": Packages("redis-server", "redis-server"),
-    "prometheus": Packages("prometheus", "prometheus"),
-    "promtool": Packages("prometheus", "prometheus"),
-    "pgbouncer": Packages("pgbouncer", "pgbouncer"),
+    "prometheus": Packages("prometheus", None, standalone=True),
+    "promtool": Packages("prometheus", None, standalone=True),
+    "pgbouncer": Packages("pgbouncer", None),
     "chromium": Packages("chromium", None),
     "chromedriver": Packages("chromium-driver", None),
     "node": Packages("nodejs", "nodejs"),
@@ -54,12 +56,13 @@ def _locate(name: str) -> str | None:
         *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
         "/usr/sbin",
         *sorted(TOOLS.glob("*/bin")),
+        *sorted(TOOLS.glob("debian/usr/*bin")),
     ]
     return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
 
 def _advice(name: str) -> str:
-    debian, conda = PROGRAMS.get(name, Packages(None, None))
+    debian, conda, _ = PROGRAMS.get(name, Packages(None, None))
     ways = ["put it on PATH"]
     if debian:
         ways.append(f"run `sudo apt-get install {debian}`")
@@ -81,6 +84,16 @@ def _install_from_debian() -> None:
         subprocess.run([*install, *sorted(packages)], env=env)
 
 
+def _unpack_from_debian() -> None:
+    packages = {PROGRAMS[name].debian for name in _missing() if PROGRAMS[name].standalone}
+    if packages and shutil.which("apt-get"):
+        TOOLS.mkdir(exist_ok=True)
+        subprocess.run(["apt-get", "download", "-qq", *sorted(packages)], cwd=TOOLS)
+        for archive in TOOLS.glob("*.deb"):
+            subprocess.run(["dpkg", "--extract", archive, TOOLS / "debian"])
+            archive.unlink()
+
+
 def _install_from_conda_forge() -> None:
     conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
     packages = {PROGRAMS[name].conda for name in _missing()} - {None}
@@ -91,5 +104,6 @@ def _install_from_conda_forge() -> None:
 
 if __name__ == "__main__":
     _install_from_debian()
+    _unpack_from_debian()
     _install_from_conda_forge()
     sys.exit("\n".join(map(_advice, _missing())) or None)

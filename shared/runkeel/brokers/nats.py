@@ -78,6 +78,7 @@ class Nats(Adapter[_Connection, Msg]):
             client = await broker.connect()
         except NoServersError as error:
             raise (errors or [error])[0] from None
+        _tolerate_bad_envelopes(client)
         self.max_event_bytes = min(self.max_event_bytes, client.max_payload - HEADER_ROOM)
         return _Connection(broker, client, pulls)
 
@@ -243,6 +244,19 @@ async def _pull(
         # Draining takes the messages that are already on their way.
         await briefly(subscription.drain())  # type: ignore[no-untyped-call]
         await briefly(subscription.unsubscribe())
+
+
+def _tolerate_bad_envelopes(client: Client) -> None:
+    """A subject or status line that is not UTF-8 ends the client's read loop at each redelivery."""
+    process = client._process_msg
+
+    async def tolerant(sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
+        try:
+            await process(sid, subject, reply, data, headers)
+        except (UnicodeDecodeError, IndexError):
+            await process(sid, subject.decode(errors="replace").encode(), reply, data, b"")
+
+    client._process_msg = tolerant  # type: ignore[method-assign]
 
 
 def _stored_at(message: Msg) -> tuple[str, str]:

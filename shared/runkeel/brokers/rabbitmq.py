@@ -1,10 +1,12 @@
 """RabbitMQ: one topic exchange, with a quorum queue of commands and another of events."""
 
 import asyncio
+import logging
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +16,8 @@ from aiormq.exceptions import ChannelNotFoundEntity, PublishError
 from faststream import AckPolicy
 from faststream.rabbit import Channel, RabbitBroker, RabbitExchange, RabbitQueue
 from faststream.security import BaseSecurity
+from pamqp.commands import Basic
+from pamqp.header import ContentHeader
 
 from runkeel.brokers.adapter import (
     EVENT_RETENTION_SECONDS,
@@ -44,6 +48,10 @@ QUEUES: dict[str, dict[str, Any]] = {
 }
 # Outlives a lost connection or a restart, and goes away if its listener has.
 LISTENER_QUEUE: dict[str, Any] = {"x-expires": 300_000, "x-max-length-bytes": 2**28}
+
+# Where logging is not set up, these would print tracebacks for failures that are reported anyway.
+for _library in ("aio_pika", "aiormq"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +122,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
     async def _receive(
         self, connection: _Connection, window: Window[AbstractIncomingMessage]
     ) -> None:
+        _tolerate_bad_envelopes()
         prefix = f"{self._namespace}.commands."
 
         async def take(message: AbstractIncomingMessage) -> None:
@@ -242,6 +251,26 @@ async def _exists(connection: _Connection, kind: str, name: str) -> bool:
         except ChannelNotFoundEntity:
             return False
     return True
+
+
+@cache
+def _tolerate_bad_envelopes() -> None:
+    """Lose a property that cannot be decoded, and those after it, but not the connection.
+
+    A binary correlation id or a timestamp in microseconds would otherwise break it at each
+    redelivery. The decoder has no setting for this, so it is changed for the worker's process.
+    """
+
+    def tolerant(unmarshal: Callable[[Any, bytes], None]) -> Callable[[Any, bytes], None]:
+        def attempt(frame: Any, data: bytes) -> None:
+            with suppress(ValueError, OverflowError, OSError):
+                unmarshal(frame, data)
+
+        return attempt
+
+    frames: tuple[Any, ...] = (ContentHeader, Basic.Deliver)
+    for frame in frames:
+        frame.unmarshal = tolerant(frame.unmarshal)
 
 
 async def _undecoded(message: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 import traceback
 from urllib.parse import quote
 
@@ -10,7 +11,7 @@ import trustme
 
 from runkeel.brokers.registry import open_broker
 from runkeel.errors import RunkeelError
-from tests.integration.brokers.rig import Intake, Rig, event
+from tests.integration.brokers.rig import Intake, Rig, event, until
 from tests.support.servers import Nats, RabbitMQ, Redis, free_port
 
 PASSWORD = "p@ss/w:rd?%20x"
@@ -52,6 +53,11 @@ def redis_server(ca, server):
     return Redis(config=config), "rediss", port
 
 
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @pytest.mark.parametrize("make", [nats_server, rabbitmq_server, redis_server])
 async def test_tls_and_credentials_work_are_checked_and_are_never_shown(
     make, tmp_path, caplog, capfd
@@ -77,6 +83,8 @@ async def test_tls_and_credentials_work_are_checked_and_are_never_shown(
         return "".join(traceback.format_exception(raised.value))
 
     with server:
+        # RabbitMQ opens its TLS port a moment after the plain one.
+        await until(lambda: is_open(port))
         async with Rig(make.__name__.removesuffix("_server"), server) as rig:
             broker, intake = await rig.adapter(url()), Intake()
             await rig.consume(broker, intake)
