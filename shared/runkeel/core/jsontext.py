@@ -1,0 +1,65 @@
+"""JSON as runkeel stores, hashes and accepts it."""
+
+import hashlib
+import json
+import math
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 64
+
+# ASCII-escaped, so that NUL and lone surrogates survive every database and broker.
+dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+
+
+def digest(value: Any) -> str:
+    """A hash that is equal for equal JSON values, whatever their key order or spelling."""
+    return hashlib.sha256(_sorted(_whole_numbers(value)).encode()).hexdigest()
+
+
+def _whole_numbers(value: Any) -> Any:
+    # JSON has one number type: other languages write 1.0 as 1.
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def parse(text: str | bytes) -> Any:
+    """Read untrusted JSON, or raise `ValueError` with the cause."""
+    try:
+        value = json.loads(
+            text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_unambiguous
+        )
+    except RecursionError:
+        raise TooDeep from None
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return value
+        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
+    raise TooDeep
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return number
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        for key, value in pairs:
+            if members[key] != value:
+                raise ValueError(f"the key {key[:80]!r} appears twice, with different values")
+    return members

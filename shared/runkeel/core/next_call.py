@@ -1,0 +1,149 @@
+"""The next action while a step has open tool calls."""
+
+from runkeel.core import actions as a
+from runkeel.core import entries as e
+from runkeel.core import verdicts
+from runkeel.core.calls import Call
+from runkeel.core.rules import Rules, ToolRule
+from runkeel.core.run import Run
+
+# `reconcile` runs before a person is asked, and again this long after.
+_RECONCILE_AGAIN = (5 * e.SECOND, 60 * e.SECOND, 600 * e.SECOND)
+
+
+def next_call(run: Run, rules: Rules) -> a.Action:
+    calls = list(run.open_calls.values())
+    if len(calls) == len(run.calls) and (action := _over_limit(run, calls, rules)):
+        return action
+    for call in calls:
+        if action := _prepare(run, call, rules):
+            return action
+
+    # Reads run side by side. Other calls keep the model's order, so one that waits holds up the
+    # later ones, except that children run beside each other.
+    reads: list[Call] = []
+    held_up = children_running = False
+    for call in calls:
+        waits = call.wait or call.child or (call.stumble and run.at < call.stumble.retry_at)
+        rule = rules.tools.get(call.tool)
+        if rule and rule.effect == "read":
+            reads += [] if waits else [call]
+        elif call.child:
+            children_running = True
+        elif waits or held_up or (children_running and not (rule and rule.delegates)):
+            held_up = True
+        else:
+            return a.Read(reads) if reads else a.Execute(call)
+    if reads:
+        return a.Read(reads)
+    reasons = [call.wait.topic for call in calls if call.wait]
+    reason = reasons[0] if reasons else "children" if children_running else "backoff"
+    return a.wait(run, reason, *(_due(run, call, rules) for call in calls))
+
+
+def _over_limit(run: Run, calls: list[Call], rules: Rules) -> a.Action | None:
+    limits = rules.limits
+    allowed = limits.max_tool_calls
+    if allowed is not None and run.usage.tool_calls + len(calls) > allowed:
+        return a.stop("max_tool_calls", f"the model asked for more than {allowed} tool calls")
+    for call in calls:
+        if run.repeats.get(call.signature, ("", 0))[1] >= limits.max_repeats:
+            return a.stop(
+                "loop_detected",
+                f"{call.tool[:80]} was called again after giving the same result for the same "
+                f"arguments {limits.max_repeats} times",
+            )
+    return None
+
+
+def _prepare(run: Run, call: Call, rules: Rules) -> a.Action | None:
+    """Whatever a call needs before it can run or wait."""
+    rule = rules.tools.get(call.tool)
+    if call.in_flight:
+        return a.Note([_cut_off(call)])
+    if call.child:
+        return None
+    changed = rule is None or bool(call.vetted and call.vetted.fingerprint != rule.fingerprint)
+    if call.in_doubt and (changed or not _may_repeat(call, rule)):
+        return _settle_doubt(run, call, rule)
+    if call.wait and call.wait.expires_at is not None and run.at >= call.wait.expires_at:
+        return a.Commit(verdicts.expire(call))
+    if call.wait and changed:
+        return a.Note([verdicts.withdraw(call, "the tool was changed by a deploy")])
+    if rule is None:
+        known = ", ".join(rules.tools) or "none"
+        problem = f"Error: there is no tool named {call.tool[:80]!r}. The tools are: {known}."
+        return a.Note([call.resulted("invalid", problem)])
+    if changed and call.attempts:
+        return a.Note([call.resulted("failed", "Error: the tool was changed. Call it again.")])
+    if call.stumble and call.failures > rule.retries:
+        return a.Note([call.resulted("failed", f"Error: {call.stumble.message}")])
+    if changed or (rule.vetted and not call.vetted):
+        return a.Vet(call)
+    return None
+
+
+def _may_repeat(call: Call, rule: ToolRule | None) -> bool:
+    retries = rule.retries if rule else 0
+    return call.effect == "idempotent" and not call.wait and call.failures <= retries
+
+
+def _settle_doubt(run: Run, call: Call, rule: ToolRule | None) -> a.Action | None:
+    due = _reconcile_at(call) if rule and rule.reconciles else None
+    if due is not None and run.at >= due:
+        return a.Reconcile(call)
+    return None if call.wait else a.Note([_ask_outcome(call)])
+
+
+def _reconcile_at(call: Call) -> int | None:
+    if not call.reconciles:
+        return 0
+    if call.wait and call.reconciles <= len(_RECONCILE_AGAIN):
+        return call.wait.at + _RECONCILE_AGAIN[call.reconciles - 1]
+    return None
+
+
+def _due(run: Run, call: Call, rules: Rules) -> int | None:
+    if call.wait and call.wait.topic == "unknown":
+        rule = rules.tools.get(call.tool)
+        return _reconcile_at(call) if rule and rule.reconciles else None
+    if call.wait:
+        return call.wait.expires_at
+    return call.stumble.retry_at if call.stumble and run.at < call.stumble.retry_at else None
+
+
+def _cut_off(call: Call) -> e.Stumbled:
+    return e.Stumbled(call=call.id, reason="cut_off", message="the call was cut off")
+
+
+def _ask_outcome(call: Call) -> e.Asked:
+    assert call.stumble is not None
+    details = {
+        "tool": call.tool,
+        "arguments": call.arguments,
+        "reason": call.stumble.message,
+        "approvers": call.approvers,  # Running a gated call again is for them to say, too.
+    }
+    return e.Asked(call=call.id, wait=call.public_id, topic="unknown", details=details)
+
+
+def close_calls(run: Run) -> a.Action | None:
+    """Give every open call of a stopping run its result, so that the history stays valid."""
+    for call in run.open_calls.values():
+        if call.child:
+            if not call.recalled:
+                return a.Note([e.Recalled(call=call.id)])
+        elif call.in_flight:
+            return a.Note([_cut_off(call)])
+        elif call.in_doubt and not call.wait:
+            return a.Note([_ask_outcome(call)])
+        elif call.in_doubt:
+            warning = "The outcome is unknown: this may have taken effect. Do not repeat it."
+            return a.Note([call.resulted("unknown", warning)])
+        elif call.wait:
+            return a.Note([verdicts.withdraw(call, "the run is ending")])
+        elif call.stumble:
+            return a.Note([call.resulted("interrupted", "Interrupted: the run ended first.")])
+        else:
+            return a.Note([call.resulted("skipped", "Not run: the run ended first.")])
+    return a.wait(run, "children") if run.open_calls else None

@@ -1,0 +1,91 @@
+"""The worst case of a model call, fitted to what the budgets still afford."""
+
+from dataclasses import dataclass
+
+from runkeel.core import entries as e
+from runkeel.core.money import MIN_OUTPUT_TOKENS, Tariff, dollars
+from runkeel.core.rules import Rules
+from runkeel.core.run import Run
+
+# The output cap of a call under a budget, when the model's definition sets none.
+DEFAULT_OUTPUT_CAP = 4096
+# What a chat template may add to the bytes that we send.
+_TEMPLATE_TOKENS = 64
+# With no budget nothing needs a bound, so a lost call is charged a typical size instead.
+_TYPICAL_BYTES_PER_TOKEN = 4
+_TYPICAL_OUTPUT_TOKENS = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """A request that is ready to send, apart from its output cap."""
+
+    model: str
+    tariff: Tariff | None
+    size: int  # Bytes, but for attachments. No token is shorter than a byte.
+    shape: int  # Equal for two requests if the later one only adds to the earlier.
+    changing: int = 0  # Bytes at the end that are rewritten for every call.
+    extra_tokens: int | None = 0  # For attachments and hosted tools; None with no stated bound.
+    fees: int = 0  # The most that hosted tools can charge.
+    output_cap: int | None = None
+
+
+def reserve(
+    run: Run, rules: Rules, quote: Quote, tenant_left: int | None
+) -> tuple[e.Reserved, int | None] | e.Stopped:
+    """The reservation and the output cap to send, or why the run cannot afford the call."""
+    budgets = {} if tenant_left is None else {"tenant_budget": tenant_left}
+    if rules.max_cost is not None:
+        budgets["max_cost"] = rules.max_cost - (run.usage.cost or 0)
+    max_tokens = rules.limits.max_tokens
+    if not budgets and max_tokens is None:
+        typical = quote.size // _TYPICAL_BYTES_PER_TOKEN + (quote.extra_tokens or 0)
+        output = min(quote.output_cap or _TYPICAL_OUTPUT_TOKENS, _TYPICAL_OUTPUT_TOKENS)
+        return _reserved(run, quote, typical, output, None), quote.output_cap
+    if quote.extra_tokens is None:
+        problem = f"attachments and hosted tools need a stated bound on {quote.model} under a cap"
+        return e.Stopped(code="unbounded", message=problem)
+
+    bound = _input_bound(run, quote) + quote.extra_tokens
+    wanted = quote.output_cap or DEFAULT_OUTPUT_CAP
+    affordable = {} if max_tokens is None else {"max_tokens": max_tokens - run.usage.tokens - bound}
+    for code, left in budgets.items():
+        if quote.tariff is None:
+            problem = f"{quote.model} has no known price, so a cap on cost cannot be kept"
+            return e.Stopped(code="unbounded", message=problem)
+        affordable[code] = quote.tariff.affordable_output(bound, left - quote.fees, wanted)
+    code = min(affordable, key=affordable.__getitem__)
+    if affordable[code] >= wanted:
+        return _reserved(run, quote, bound, wanted, None), wanted
+    if affordable[code] >= MIN_OUTPUT_TOKENS:
+        return _reserved(run, quote, bound, affordable[code], code), affordable[code]
+    remainder = f"${dollars(max(budgets[code], 0))}" if code in budgets else "what is"
+    return e.Stopped(
+        code=code,
+        message=f"the next model call, of up to {bound} input tokens, could need more than "
+        f"{remainder} left under {code}",
+        retryable=code == "tenant_budget",
+    )
+
+
+def _input_bound(run: Run, quote: Quote) -> int:
+    bound = quote.size
+    if run.last:
+        before, reply = run.last
+        if before.shape == quote.shape and not reply.estimated and before.summarises is None:
+            # The reported size is the truth about the old part, even if it exceeds our bytes.
+            bound = reply.input_tokens + quote.size - before.size
+    return bound + _TEMPLATE_TOKENS
+
+
+def _reserved(run: Run, quote: Quote, tokens: int, output: int, by: str | None) -> e.Reserved:
+    return e.Reserved(
+        model=quote.model,
+        input_tokens=tokens,
+        output_tokens=output,
+        cost=quote.tariff.worst(tokens, output) + quote.fees if quote.tariff else None,
+        lowered_by=by,
+        size=quote.size - quote.changing,
+        shape=quote.shape,
+        retry=run.failure.reason if run.failure else None,
+    )
