@@ -1,0 +1,109 @@
+"""An agent, as its author declares it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel
+
+from runkeel.core.limits import Duration, Limits, as_count, as_seconds
+from runkeel.definitions.context import ToolContext
+from runkeel.definitions.memory import Memory, StateSchema
+from runkeel.definitions.model import Model, chain
+from runkeel.definitions.tool import Tool, Toolkit
+from runkeel.errors import DefinitionError
+
+AGENT_NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
+
+Guardrail = Callable[[ToolContext, Any], Any]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Agent:
+    """A model, its instructions and tools, and the limits on each of its runs.
+
+    Args:
+        name: What a `run` command asks for.
+        description: What the agent is for, as told to agents that delegate or hand over to it.
+        tools: Tools, toolkits, and agents to delegate to.
+        output: A pydantic model that the answer must match.
+        state: A pydantic model for what the agent remembers. See `Memory`.
+        input_guardrails: Functions of `(ctx, input)` that run before anything is spent.
+        output_guardrails: Functions of `(ctx, output)` that may raise `Repair` or `Blocked`.
+        max_repairs: How often a bad answer is sent back before the run fails.
+        ask: Gives the model an `ask` tool, with which it puts a question to the caller and waits.
+        ask_expires_in: How long a question waits for its answer.
+        give_up: Gives the model a `give_up` tool, which ends the run as `gave_up`.
+        plan: Makes the model write a plan first and judge each of its items.
+        max_replans: How often the plan may be rewritten.
+        handoffs: Agents, or their names, that may take the conversation over.
+    """
+
+    name: str
+    model: Model | str
+    instructions: str = ""
+    description: str = ""
+    tools: Sequence["Tool | Toolkit | Agent"] = ()
+    limits: Limits = field(default_factory=Limits)
+    output: type[BaseModel] | None = None
+    state: type[BaseModel] | None = None
+    memory: Memory | None = None
+    input_guardrails: Sequence[Guardrail] = ()
+    output_guardrails: Sequence[Guardrail] = ()
+    max_repairs: int = 2
+    ask: bool = False
+    ask_expires_in: Duration = timedelta(days=1)
+    give_up: bool = False
+    plan: bool = False
+    max_replans: int = 2
+    handoffs: Sequence["Agent | str"] = ()
+
+    def __post_init__(self) -> None:
+        where = f"agent {self.name!r}"
+        if not isinstance(self.name, str) or not AGENT_NAME.fullmatch(self.name):
+            raise DefinitionError(f"{where}: a name is 1 to 48 letters, digits, '_' or '-'")
+        for name, kind, wanted in (
+            ("model", Model | str, "a name or a Model"),
+            ("instructions", str, "text"),
+            ("limits", Limits, "Limits(...)"),
+            ("memory", Memory | None, "Memory(...)"),
+            ("tools", list | tuple, "a list"),
+            ("handoffs", list | tuple, "a list"),
+            ("input_guardrails", list | tuple, "a list"),
+            ("output_guardrails", list | tuple, "a list"),
+        ):
+            if not isinstance(getattr(self, name), kind):
+                raise DefinitionError(f"{where}: {name} must be {wanted}")
+        for name in ("output", "state"):
+            model = getattr(self, name)
+            if model is not None and not (isinstance(model, type) and issubclass(model, BaseModel)):
+                raise DefinitionError(f"{where}: {name} must be a pydantic model class")
+        for item in self.tools:
+            if not isinstance(item, Tool | Agent | Toolkit):
+                shown = getattr(item, "__name__", item)
+                raise DefinitionError(f"{where}: {shown!r} is not a tool: decorate it with @tool")
+            if isinstance(item, Tool) and item.available and not self.state:
+                raise DefinitionError(f"{where}: {item.name!r} has available=, which needs state=")
+        refuse_twins(where, (item.name for item in self.tools if isinstance(item, Tool | Agent)))
+        if self.memory and not self.state:
+            raise DefinitionError(f"{where}: memory needs state=")
+        state_schema(self)
+        chain(self.model)
+        as_count(f"{where}: max_repairs", self.max_repairs, 0)
+        as_count(f"{where}: max_replans", self.max_replans, 0)
+        as_seconds(f"{where}: ask_expires_in", self.ask_expires_in)
+
+
+def state_schema(agent: Agent) -> StateSchema | None:
+    if agent.state is None:
+        return None
+    return StateSchema(agent.state, agent.memory or Memory(), f"agent {agent.name!r}")
+
+
+def refuse_twins(where: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise DefinitionError(f"{where}: two tools are named {name!r}")

@@ -1,0 +1,120 @@
+"""runkeel's own tools: ask, give up, remember, delegate and hand over.
+
+Each only adds entries to the journal, so it needs no intent and runs in a dry run too.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from runkeel.core import entries as e
+from runkeel.core.calls import Call
+from runkeel.core.children import spawn
+from runkeel.core.jsontext import Json
+from runkeel.core.limits import as_seconds, limits_json
+from runkeel.core.rules import Rules
+from runkeel.core.run import Run
+from runkeel.definitions.agent import Agent
+from runkeel.definitions.context import ToolError
+from runkeel.definitions.memory import StateSchema
+from runkeel.definitions.tool import Local, Tool, tool
+from runkeel.messages.answers import schema_problem
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+def local_tool(declaration: Callable[..., Any], local: Local, **changes: Any) -> Tool:
+    return replace(tool(declaration), local=local, **changes)
+
+
+def ask_tool(agent: Agent) -> Tool:
+    lifetime = int(as_seconds("ask_expires_in", agent.ask_expires_in) * e.SECOND)
+
+    def ask(question: Text, schema: dict[str, Any] | None = None) -> None:
+        """Ask the person who made the request for something that is missing, and wait.
+
+        Args:
+            question: One clear question.
+            schema: A JSON Schema that the answer must match, if free text will not do.
+        """
+
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+        if args["schema"] is not None and (problem := schema_problem(args["schema"])):
+            raise ToolError(f"the schema cannot be used: {problem}")
+        wait = call.name("question", call.asks)
+        expiry = run.at + lifetime
+        return [e.Asked(call=call.id, wait=wait, topic="question", details=args, expires_at=expiry)]
+
+    return local_tool(ask, local)
+
+
+def give_up_tool() -> Tool:
+    def give_up(reason: Text) -> None:
+        """End the task as failed, when it cannot be done. Never pretend to have succeeded.
+
+        Args:
+            reason: What was tried, and why it cannot work.
+        """
+
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+        stopped = e.Stopped(code="gave_up", message=args["reason"][:2000])
+        return [call.resulted("done", "The task was given up."), stopped]
+
+    return local_tool(give_up, local)
+
+
+class _AsGiven:
+    def parse(self, given: Json) -> Json:
+        return given
+
+    complete = parse
+
+
+def remember_tool(state: StateSchema) -> Tool:
+    def remember() -> None:
+        """Record facts as soon as you learn them. Give only the fields that change."""
+
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+        writable = state.memory.writable
+        if closed := [name for name in args if name not in writable]:
+            raise ToolError(f"{closed[0]!r} cannot be set. The fields are: {', '.join(writable)}")
+        result = call.resulted("done", f"Recorded: {', '.join(args) or 'nothing'}.")
+        result.state = state.patch(run.state, args) or None
+        return [result]
+
+    return local_tool(remember, local, schema=state.writable_schema(), arguments=_AsGiven())
+
+
+def child_tool(child: Agent) -> Tool:
+    def delegate(task: Text) -> None:
+        """Delegate a task to another agent, and get its answer.
+
+        Args:
+            task: The whole task: the agent sees nothing else of this conversation.
+        """
+
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+        return [spawn(run, call, rules, child.name, args["task"])]
+
+    description = child.description or f"Delegate a task to the {child.name} agent."
+    return local_tool(delegate, local, name=child.name, description=description, delegates=True)
+
+
+def handoff_tool(target: Agent) -> Tool:
+    def hand_over() -> None: ...
+
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+        # The other calls would be judged by the next agent's tools and gates.
+        if len(run.open_calls) > 1:
+            raise ToolError("hand over in a reply that has no other tool call")
+        return [
+            call.resulted("done", f"The {target.name} agent now has this conversation."),
+            e.HandedOver(agent=target.name, limits=limits_json(rules.limits)),
+        ]
+
+    description = f"Hand the conversation over to the {target.name} agent. {target.description}"
+    return local_tool(
+        hand_over, local, name=f"hand_over_to_{target.name}", description=description.strip()
+    )

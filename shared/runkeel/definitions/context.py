@@ -1,0 +1,76 @@
+"""What a tool, a hook or a guardrail is given, and how it says no."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from runkeel.core.jsontext import Json
+from runkeel.errors import RunkeelError
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection
+
+
+class ToolError(Exception):
+    """Nothing happened. The model is told this error's text."""
+
+
+class Retryable(Exception):
+    """Nothing happened, and another try may work."""
+
+
+class Repair(Exception):
+    """From an output guardrail: send the answer back to the model with this error's text."""
+
+
+class Blocked(Exception):
+    """From a guardrail: end the run as `guardrail`, with this error's text."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A call that the run has made."""
+
+    tool: str
+    arguments: Json
+    outcome: str
+    content: str
+
+
+@dataclass(kw_only=True)
+class ToolContext:
+    """What the runtime knows about a call. The model never sees it."""
+
+    run_id: str
+    tenant: str = "default"
+    idempotency_key: str = ""
+    context: Json = field(default_factory=dict)
+    deps: Any = None
+    dry_run: bool = False
+    _open_state: Callable[[], Any] = field(default=lambda: None, repr=False)
+    _results: Callable[[], list[ToolResult]] = field(default=list, repr=False)
+    _connection: "AsyncConnection | None" = field(default=None, repr=False)
+    # For runkeel's own toolkits: the `Database`, and the run's row in it.
+    _database: Any = field(default=None, repr=False)
+    _row: int = field(default=0, repr=False)
+
+    @cached_property
+    def state(self) -> Any:
+        """A copy of the agent's state. Changes commit with the call's result."""
+        return self._open_state()
+
+    @property
+    def results(self) -> list[ToolResult]:
+        """The run's finished calls, oldest first."""
+        return self._results()
+
+    @property
+    def connection(self) -> "AsyncConnection":
+        """The open transaction of a transactional tool, which runkeel commits."""
+        if self._connection is None:
+            raise RunkeelError('only a tool with effect="transactional" has ctx.connection')
+        return self._connection
+
+
+Hook = Callable[[ToolContext, Json], Any]

@@ -1,0 +1,117 @@
+"""Everything that one worker serves, as found in a module."""
+
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from runkeel.definitions.agent import Agent
+from runkeel.definitions.served import Served
+from runkeel.definitions.tenant import Tenants, TenantSource
+from runkeel.definitions.tool import Tool, Toolkit
+from runkeel.errors import DefinitionError
+
+Lifespan = Callable[[], Any]
+
+
+class Deployment:
+    def __init__(
+        self,
+        agents: Iterable[Agent],
+        tenants: TenantSource = None,
+        lifespan: Lifespan | None = None,
+    ) -> None:
+        self.agents: dict[str, Agent] = {}
+        for agent in agents:
+            self._add(agent)
+        for agent in self.agents.values():
+            for target in agent.handoffs:
+                if not isinstance(target, Agent) and target not in self.agents:
+                    raise DefinitionError(
+                        f"agent {agent.name!r} hands over to {target!r}, which is not served"
+                    )
+        self.tenants = Tenants(tenants)
+        self.tenant_source, self.lifespan = tenants, lifespan
+
+    def _add(self, agent: Agent) -> None:
+        if agent.name not in self.agents:
+            self.agents[agent.name] = agent
+            for other in (*agent.tools, *agent.handoffs):
+                if isinstance(other, Agent):
+                    self._add(other)
+        elif self.agents[agent.name] is not agent:
+            raise DefinitionError(f"two agents are named {agent.name!r}")
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[tuple[dict[str, Served], Any]]:
+        """Start the lifespan and the toolkits; yield the agents and `deps`."""
+        async with AsyncExitStack() as stack:
+            deps = await stack.enter_async_context(self._lifespan()) if self.lifespan else None
+            opened: dict[int, list[Tool]] = {}
+            served = {}
+            for name, agent in self.agents.items():
+                tools = []
+                for item in agent.tools:
+                    if isinstance(item, Tool):
+                        tools.append(item)
+                    elif isinstance(item, Toolkit):
+                        if id(item) not in opened:
+                            opened[id(item)] = list(await stack.enter_async_context(item.open()))
+                        tools += opened[id(item)]
+                served[name] = Served(agent, tools, self.agents)
+            yield served, deps
+
+    def _lifespan(self) -> Any:
+        make = self.lifespan
+        if inspect.isasyncgenfunction(make):
+            make = asynccontextmanager(make)
+        manager = make() if callable(make) and not hasattr(make, "__aenter__") else make
+        if not hasattr(manager, "__aenter__"):
+            raise DefinitionError("lifespan must be an async context manager that yields deps")
+        return manager
+
+
+def load(target: str) -> Deployment:
+    """The agents, `tenants` and `lifespan` of a module, given by name or as a `.py` file."""
+    module = _import(target)
+    agents = [value for value in vars(module).values() if isinstance(value, Agent)]
+    if not agents:
+        raise DefinitionError(f"{target} defines no Agent at its top level")
+    return Deployment(agents, getattr(module, "tenants", None), getattr(module, "lifespan", None))
+
+
+def _import(target: str) -> ModuleType:
+    path = Path(target).resolve() if target.endswith(".py") else None
+    if path and not path.is_file():
+        raise DefinitionError(f"there is no file {target}")
+    folder = str(path.parent if path else Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        if path is None:
+            return importlib.import_module(target)
+        name = path.stem if path.stem not in sys.modules else f"_runkeel_{path.stem}"
+        spec = spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+    except Exception as error:
+        kind = "" if isinstance(error, DefinitionError) else f"{type(error).__name__}: "
+        raise DefinitionError(f"{_place(error, folder) or target}: {kind}{error}") from error
+
+
+def _place(error: Exception, folder: str) -> str | None:
+    """The last line of the user's own code in the traceback."""
+    package = str(Path(__file__).parents[1])
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = frame.filename
+        if file.startswith(folder) and not file.startswith(package) and "site-packages" not in file:
+            return f"{file}:{frame.lineno}"
+    return None
