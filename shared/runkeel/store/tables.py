@@ -1,0 +1,238 @@
+"""The schema. Times are microseconds since 1970, and money is nano-dollars."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+
+def _serial() -> Column[int]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _counter(name: str, kind: type[Integer] = Integer) -> Column[int]:
+    return Column(name, kind, nullable=False, server_default=text("0"))
+
+
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=text("false"))
+
+
+def _partial(name: str, *columns: str, where: str) -> Index:
+    condition: dict[str, Any] = {"postgresql_where": text(where), "sqlite_where": text(where)}
+    return Index(name, *columns, **condition)
+
+
+runs = Table(
+    "runkeel_runs",
+    metadata,
+    _serial(),
+    Column("tenant", Text, nullable=False),
+    Column("run_id", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("request_hash", Text, nullable=False),
+    Column("version", Integer, nullable=False),  # Of the journal's format.
+    Column("status", Text, nullable=False),
+    Column("waiting_on", Text),
+    Column("wake_at", BigInteger),  # Running: when the lease ends. Waiting: its next timer.
+    Column("owner", Text),
+    _counter("epoch"),
+    _counter("position"),  # Pages in the journal.
+    _counter("signals"),
+    _counter("crashes"),
+    _flag("alone"),
+    _flag("cancelled"),  # Tells the owner to interrupt. The signal is what cancels.
+    _flag("erased"),  # A tombstone: the content is gone.
+    Column("session_id", Text),
+    Column("data_subject", Text),
+    Column("parent", BigInteger),
+    Column("root", BigInteger),
+    Column("retried_as", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("finished_at", BigInteger),
+    Column("code", Text),
+    _counter("steps"),
+    Column("cost", BigInteger),  # With its children's.
+    Index("runkeel_runs_name", "run_id", "tenant", unique=True),
+    _partial("runkeel_runs_queue", "tenant", "agent", "id", where="status = 'queued'"),
+    _partial("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
+    _partial("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
+    _partial("runkeel_runs_cancelled", "owner", where="cancelled AND status = 'running'"),
+    _partial("runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"),
+    _partial("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
+    _partial("runkeel_runs_root", "root", where="root IS NOT NULL"),
+    _partial("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
+    sqlite_autoincrement=True,
+)
+
+# One page for each commit: a JSON list of entries.
+journal = Table(
+    "runkeel_journal",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("epoch", Integer, nullable=False),
+    Column("page", Text, nullable=False),
+)
+
+# A row is deleted by the commit that journals it.
+signals = Table(
+    "runkeel_signals",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("page", Text, nullable=False),
+)
+
+# Approvals, questions and unknown outcomes, copied from the journal so that they can be listed.
+waits = Table(
+    "runkeel_waits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run", BigInteger, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("run_id", Text, nullable=False),  # Of the root run, which is the one callers know.
+    Column("agent", Text, nullable=False),
+    Column("call", Text, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("fingerprint", Text),
+    Column("details", Text, nullable=False),
+    Column("asked_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Column("verdict", Text),
+    Column("settled", Text),  # The `Settled` entry.
+    Index("runkeel_waits_run", "run"),
+    _partial("runkeel_waits_open", "asked_at", where="verdict IS NULL"),
+)
+
+keys = Table(
+    "runkeel_keys",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("tool", Text, primary_key=True),
+    Column("key", Text, primary_key=True),  # A hash, so it can outlive an erasure.
+    Column("arguments_hash", Text, nullable=False),
+    Column("run", BigInteger, nullable=False),
+    Column("call", Text, nullable=False),
+    Column("result", Text),  # JSON text; null while the call is pending or unknown.
+    Index("runkeel_keys_run", "run"),
+)
+
+sessions = Table(
+    "runkeel_sessions",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("session_id", Text, primary_key=True),
+    Column("history", Text),  # As in `Started`.
+    Column("state", Text),
+    Column("shape", Text),
+    Column("updated_at", BigInteger, nullable=False),
+)
+
+files = Table(
+    "runkeel_files",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# One row for each model call that cost anything. It holds no content, so erasure leaves it.
+charges = Table(
+    "runkeel_charges",
+    metadata,
+    Column("at", BigInteger, primary_key=True),
+    Column("run", BigInteger, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    _counter("steps"),
+    _counter("input_tokens", BigInteger),
+    _counter("cached_tokens", BigInteger),
+    _counter("output_tokens", BigInteger),
+    Column("cost", BigInteger),
+    _flag("estimated"),
+)
+
+budgets = Table(
+    "runkeel_budgets",
+    metadata,
+    Column("period", Text, primary_key=True),  # "2030-01" or "2030-01-31"
+    Column("tenant", Text, primary_key=True),
+    Column("cap", BigInteger, nullable=False),
+    _counter("spent", BigInteger),
+    _counter("reserved", BigInteger),
+    Column("warned_cap", BigInteger),
+)
+
+outbox = Table(
+    "runkeel_outbox",
+    metadata,
+    _serial(),
+    Column("name", Text, nullable=False),
+    Column("key", Text, nullable=False),  # "tenant/run_id"
+    Column("reply_to", Text),
+    Column("body", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    _counter("due_at", BigInteger),
+    sqlite_autoincrement=True,
+)
+
+dead_letters = Table(
+    "runkeel_dead_letters",
+    metadata,
+    _serial(),
+    Column("delivery", Text, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("command", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("run_id", Text),
+    Column("code", Text, nullable=False),
+    Column("message", Text, nullable=False),  # JSON text
+    Column("size", Integer, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("runkeel_dead_letters_delivery", "delivery", unique=True),
+    sqlite_autoincrement=True,
+)
+
+agents = Table(
+    "runkeel_agents",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("priced", Boolean, nullable=False),
+    Column("registered_at", BigInteger, nullable=False),
+)
+
+facts = Table(
+    "runkeel_facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# The broker of embedded mode. `topic` is a command's name, or "" for an event.
+messages = Table(
+    "runkeel_messages",
+    metadata,
+    _serial(),
+    Column("topic", Text, nullable=False),
+    Column("key", Text),
+    Column("body", LargeBinary, nullable=False),
+    Column("due_at", BigInteger, nullable=False),  # A command's next delivery; an event's end.
+    Index("runkeel_messages_topic", "topic", "due_at"),
+    sqlite_autoincrement=True,
+)
