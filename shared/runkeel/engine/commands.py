@@ -1,0 +1,185 @@
+"""What each command does. A handler is one transaction, and is safe to repeat."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from sqlalchemy import Row
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.core import entries as e
+from runkeel.core.jsontext import Json, digest
+from runkeel.core.status import FINISHED
+from runkeel.engine.decisions import propose
+from runkeel.engine.plant import Plant
+from runkeel.engine.scheduler import Scheduler
+from runkeel.messages.reading import Received, Rejected
+from runkeel.messages.signatures import ApproverKeys
+from runkeel.store import agents, journal, outbox, runs, sessions, signals, tables, waits
+from runkeel.store.outcomes import finished_event
+from runkeel.store.sessions import Session
+
+Handler = Callable[[AsyncConnection, Received], Awaitable[str]]
+
+
+class Commands:
+    def __init__(self, plant: Plant, scheduler: Scheduler, keys: ApproverKeys | None) -> None:
+        self._plant, self._scheduler, self._keys = plant, scheduler, keys
+        self._cancelled: int | None = None
+        self._handlers: dict[str, Handler] = {
+            "run": self._run,
+            "cancel": self._cancel,
+            "retry": self._retry,
+            "decide": self._propose,
+            "answer": self._propose,
+            "resolve": self._propose,
+        }
+
+    async def handle(self, command: Received) -> str:
+        """Returns `accepted` or `duplicate`, or raises `Rejected`."""
+        self._cancelled = None
+        async with self._plant.db.transaction() as connection:
+            outcome = await self._handlers[command.name](connection, command)
+        if self._cancelled is not None:
+            self._scheduler.interrupt(self._cancelled)
+        self._scheduler.wake()
+        return outcome
+
+    def is_ordinary(self, command: Received) -> bool:
+        """Whether a command is a `run` that needs nothing looked up or locked."""
+        body = command.body
+        agent = self._plant.agents.get(body["agent"]) if command.name == "run" else None
+        return (
+            agent is not None
+            and "session_id" not in body
+            and self._plant.tenants.find(body["tenant"]) is not None
+            and ("max_cost_usd" not in body.get("limits", ()) or agent.priced)
+        )
+
+    def requested(self, command: Received, *, awaits_turn: bool = False) -> e.Requested:
+        return e.Requested(
+            at=self._plant.db.clock(),
+            request=command.body,
+            awaits_turn=awaits_turn,
+            traceparent=command.traceparent,
+        )
+
+    async def _run(self, connection: AsyncConnection, command: Received) -> str:
+        body = command.body
+        if known := await runs.find(connection, body["tenant"], body["run_id"]):
+            return await self._repeat(connection, known, command.request_hash, "run_id")
+        await self._admit(connection, body["tenant"], body["agent"], body.get("limits"))
+        awaits_turn = await _join_session(connection, body["tenant"], body.get("session_id"))
+        new = runs.new_run(self.requested(command, awaits_turn=awaits_turn), command.request_hash)
+        return (
+            "accepted" if await _create(connection, new) else await self._run(connection, command)
+        )
+
+    async def _admit(
+        self, connection: AsyncConnection, tenant: str, agent: str, limits: Json | None
+    ) -> None:
+        if here := self._plant.agents.get(agent):
+            # Otherwise the tenants are those of another module, whose worker checks them.
+            if self._plant.tenants.find(tenant) is None:
+                raise Rejected("unknown_tenant", f"tenant: {tenant!r} is not known")
+            priced = {agent: here.priced}
+        else:
+            priced = await agents.priced(connection)
+        if agent not in priced:
+            known = ", ".join(list(priced)[:20])
+            raise Rejected(
+                "unknown_agent", f"agent: no worker serves {agent!r}; there are: {known}"
+            )
+        if limits and "max_cost_usd" in limits and not priced[agent]:
+            problem = f"limits.max_cost_usd: the model of {agent!r} has no known price"
+            raise Rejected("invalid_command", problem)
+
+    async def _repeat(
+        self, connection: AsyncConnection, run: Row[Any], request_hash: str, field: str
+    ) -> str:
+        if run.request_hash != request_hash:
+            problem = f"{field}: {run.run_id!r} was already used for a different request"
+            raise Rejected("run_id_conflict", problem)
+        if run.status in FINISHED:
+            draft = await finished_event(connection, run)
+            again = outbox.stored(draft, self._plant.namespace)
+            await outbox.add(connection, again._replace(created_at=self._plant.db.clock()))
+        return "duplicate"
+
+    async def _cancel(self, connection: AsyncConnection, command: Received) -> str:
+        tenant, run_id = command.body["tenant"], command.body["run_id"]
+        reason = command.body.get("reason", "the run was cancelled")
+        cancel = e.Stopped(code="cancelled", message=reason)
+        run = await runs.lock(connection, runs.named(tenant, run_id))
+        if run is None:
+            kept = await runs.expect(connection, tenant, run_id, cancel)
+            return "accepted" if kept else await self._cancel(connection, command)
+        if run.cancelled or run.status in ("expected", "cancelled"):
+            return "duplicate"
+        if run.status in FINISHED:
+            raise Rejected("too_late", f"run_id: the run has already {run.status}")
+        self._cancelled = await signals.send(connection, tables.runs.c.id == run.id, cancel)
+        return "accepted"
+
+    async def _propose(self, connection: AsyncConnection, command: Received) -> str:
+        return await propose(connection, command, self._plant, self._keys)
+
+    async def _retry(self, connection: AsyncConnection, command: Received) -> str:
+        body = command.body
+        tenant, request_hash = body["tenant"], digest([body["run_id"], body.get("limits")])[:32]
+        if known := await runs.find(connection, tenant, body["new_run_id"]):
+            return await self._repeat(connection, known, request_hash, "new_run_id")
+        if (old := await runs.find(connection, tenant, body["run_id"])) is None:
+            raise Rejected("unknown_run", f"run_id: there is no run {body['run_id']!r}")
+        awaits_turn = await _join_session(connection, tenant, old.session_id)
+        old = await runs.lock(connection, tables.runs.c.id == old.id) or old
+        if old.retried_as == body["new_run_id"]:
+            return "duplicate"
+        first = await _retriable(connection, old)
+        await self._admit(connection, tenant, old.agent, body.get("limits"))
+        retried = e.Retried(
+            at=max(self._plant.db.clock(), old.finished_at + 1),
+            run_id=body["new_run_id"],
+            awaits_turn=awaits_turn,
+            **{name: body.get(name) for name in ("limits", "by", "command_id")},
+        )
+        new = runs.new_run(first, request_hash)
+        new.run_id, new.created_at = retried.run_id, retried.at
+        if (row := await _create(connection, new)) is None:
+            return await self._retry(connection, command)
+        await runs.continue_as(connection, old, row, retried)
+        return "accepted"
+
+
+async def _join_session(connection: AsyncConnection, tenant: str, session_id: str | None) -> bool:
+    """Whether a new run of the session has to wait for its turn."""
+    if session_id is None:
+        return False
+    await sessions.lock(connection, session := Session(tenant, session_id))
+    return await sessions.first_open(connection, session) is not None
+
+
+async def _create(connection: AsyncConnection, new: runs.NewRun) -> int | None:
+    """None if another worker has just taken the name."""
+    cancels = await runs.take_expected(connection, runs.named(new.tenant, new.run_id))
+    row = (await runs.create(connection, [new])).get((new.tenant, new.run_id))
+    if row is not None and cancels:
+        await signals.send(connection, tables.runs.c.id == row, *cancels)
+    return row
+
+
+async def _retriable(connection: AsyncConnection, old: Row[Any]) -> e.Requested:
+    if old.status != "failed":
+        raise Rejected("not_allowed", f"run_id: only a failed run is retried; it is {old.status}")
+    if old.parent is not None:
+        raise Rejected("not_allowed", "run_id: a child is not retried on its own")
+    # Two continuations would each do what is left.
+    if old.retried_as:
+        raise Rejected("too_late", f"run_id: it was already retried as {old.retried_as!r}")
+    if (first := await journal.first_entry(connection, old.id)) is None:
+        raise Rejected("too_late", "run_id: the run's content was erased")
+    if call := await waits.any_open(connection, old.tenant, old.run_id):
+        raise Rejected("not_allowed", f"run_id: first resolve {call}, whose outcome is unknown")
+    session = Session(old.tenant, old.session_id)
+    if old.session_id and await sessions.latest(connection, session) != old.id:
+        raise Rejected("too_late", "run_id: its session has gone on with a later run")
+    return first

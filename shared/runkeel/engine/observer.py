@@ -1,0 +1,26 @@
+"""How metrics, logs and traces learn what the engine did."""
+
+from collections.abc import Sequence
+
+from runkeel.core import entries as e
+from runkeel.core.run import Run
+
+# An entry, with what was true just before it and is gone from the run's state by the commit.
+Observed = tuple[e.Entry, "Before"]
+
+
+class Before:
+    __slots__ = ("agent", "call", "reservation", "wait")
+
+    def __init__(self, run: Run, entry: e.Entry) -> None:
+        self.agent, self.reservation = run.agent, run.reservation
+        self.call = run.open_calls.get(getattr(entry, "call", ""))
+        self.wait = self.call.wait if self.call else None
+
+
+class Observer:
+    def committed(self, run: Run, entries: Sequence[Observed]) -> None:
+        """Called once the entries are durable, so what is counted agrees with the database."""
+
+    def handled(self, command: str, outcome: str) -> None:
+        """A command was `accepted`, was a `duplicate`, or was `rejected`."""

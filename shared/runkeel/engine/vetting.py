@@ -1,0 +1,147 @@
+"""Before a call runs: its arguments, its check, its business key and its gate."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import structlog
+
+from runkeel.core import entries as e
+from runkeel.core import jsontext
+from runkeel.core.calls import Call
+from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.limits import as_seconds
+from runkeel.core.run import as_text
+from runkeel.definitions.context import ToolError
+from runkeel.definitions.tool import Approval, Tool
+from runkeel.engine.claim import Claim
+from runkeel.engine.threads import where
+from runkeel.store import keys
+
+log = structlog.get_logger()
+
+# An approval shows all of a call's arguments, so they must fit in an event.
+MAX_ARGUMENT_BYTES = 256 * 1024
+_MAX_SUMMARY_CHARS = 4000
+
+
+def given_arguments(claim: Claim, tool: Tool, call: Call) -> Json:
+    """What the model wrote, as a JSON object, for a tool that it may call now."""
+    if refusal := claim.agent.served.refusal(tool, claim.run):
+        raise ToolError(refusal)
+    try:
+        given = jsontext.parse(call.text)
+    except ValueError as error:
+        cut = claim.run.last and claim.run.last[1].ending == "length"
+        cause = "the reply was cut off at the output limit" if cut else error
+        raise ToolError(f"the arguments are not valid JSON: {cause}") from None
+    if not isinstance(given, dict):
+        raise ToolError("the arguments must be a JSON object")
+    return given
+
+
+def validated(validate: Callable[[Json], Json], given: Json) -> Json:
+    try:
+        return validate(given)
+    except ToolError:
+        raise
+    except Exception as error:  # A validator of the user's own.
+        raise _closed("validation", error) from None
+
+
+async def vet(claim: Claim, call: Call) -> None:
+    tool = claim.agent.served.tools[call.tool]
+    try:
+        arguments, key = await examine(claim, tool, call, given_arguments(claim, tool, call))
+        fingerprint = tool.rule.fingerprint
+        vetted = e.Vetted(call=call.id, arguments=arguments, fingerprint=fingerprint, key=key)
+        # Nobody is asked about an action that has already happened, or in a dry run.
+        held = await find_key(claim, tool, key) if key and tool.gate else None
+        earlier = held and (held.result is not None or held.arguments_hash != digest(arguments))
+        if held and earlier:
+            claim.note(vetted, from_key(call, held, arguments))
+        elif tool.gate and not claim.run.dry_run:
+            asked = await _gate(claim, tool, tool.gate, call, arguments)
+            vetted.gated = asked is not None
+            claim.note(vetted, *([asked] if asked else []))
+        else:
+            claim.note(vetted)
+    except ToolError as error:
+        claim.note(call.resulted("invalid", f"Error: {error}"))
+
+
+async def examine(claim: Claim, tool: Tool, call: Call, given: Json) -> tuple[Json, str | None]:
+    """The complete arguments and their business key, or `ToolError`."""
+    arguments = validated(tool.arguments.complete, given)
+    if (size := len(dumps(arguments))) > MAX_ARGUMENT_BYTES:
+        raise ToolError(f"the arguments are {size} bytes; the limit is {MAX_ARGUMENT_BYTES}")
+    if tool.check:
+        verdict = await _hook(claim, tool, call, "check", tool.check, arguments)
+        if verdict is not None and verdict is not True:
+            raise ToolError(verdict if isinstance(verdict, str) else "the arguments were refused")
+    key = await _hook(claim, tool, call, "key", tool.key, arguments) if tool.key else None
+    if key is None:
+        return arguments, None
+    try:
+        return arguments, digest(json.loads(json.dumps(key, default=str)))[:32]
+    except (TypeError, ValueError) as error:
+        raise _closed("key", error) from None
+
+
+async def _gate(
+    claim: Claim, tool: Tool, gate: Approval, call: Call, arguments: Json
+) -> e.Asked | None:
+    try:
+        if gate.when and not await _hook(claim, tool, call, "when", gate.when, arguments):
+            return None
+    except ToolError:
+        pass  # If the rule cannot tell, a person is asked.
+    summary = gate.summary
+    if callable(summary):
+        summary = str(await _hook(claim, tool, call, "summary", summary, arguments))
+    if not summary:
+        shown = (f"{name}={json.dumps(x, ensure_ascii=False)}" for name, x in arguments.items())
+        summary = f"{tool.name}({', '.join(shown)})"
+    details = {
+        "tool": tool.name,
+        "arguments": arguments,
+        "summary": summary[:_MAX_SUMMARY_CHARS] + "…" * (len(summary) > _MAX_SUMMARY_CHARS),
+        "approvers": list(gate.approvers),
+    }
+    expiry = claim.plant.db.clock() + int(as_seconds("expires_in", gate.expires_in) * e.SECOND)
+    wait = call.name("approval", call.asks)
+    return e.Asked(call=call.id, wait=wait, topic="approval", details=details, expires_at=expiry)
+
+
+async def _hook(
+    claim: Claim, tool: Tool, call: Call, name: str, hook: Callable[..., Any], arguments: Json
+) -> Any:
+    try:
+        return await claim.hook(hook, claim.context(call), tool.arguments.parse(arguments))
+    except ToolError:
+        raise
+    except Exception as error:
+        raise _closed(name, error) from None
+
+
+def _closed(name: str, error: Exception) -> ToolError:
+    log.error("a tool's hook failed", hook=name, error=where(error))
+    return ToolError(f"the tool's {name} failed ({type(error).__name__}), so it was not run")
+
+
+async def find_key(claim: Claim, tool: Tool, key: str) -> Any:
+    async def find() -> Any:
+        async with claim.plant.db.read() as connection:
+            return await keys.find(connection, keys.Key(claim.run.tenant, tool.name, key))
+
+    return await claim.plant.db.persist(find)
+
+
+def from_key(call: Call, held: Any, arguments: Json | None) -> e.Resulted:
+    """The result of a call whose business key another call has."""
+    if held.arguments_hash != digest(arguments):
+        problem = (
+            "Error: this action was already requested with other arguments, so it was not run."
+        )
+        return call.resulted("invalid", problem)
+    return call.resulted("reused", as_text(json.loads(held.result)))

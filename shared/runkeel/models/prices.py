@@ -1,0 +1,70 @@
+"""What a model costs and how much it can read, from its definition or from genai-prices."""
+
+import time
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from runkeel.core.money import Rates, Tariff
+from runkeel.definitions.model import Model, Price
+
+_PICOS = 10**6  # Dollars a million tokens, as pico-dollars a token.
+
+
+class Listing:
+    def __init__(self, model: Model) -> None:
+        self._fixed = _fixed(model.price) if model.price else None
+        self.info = None if model.price and model.context_window else _look_up(model.name)
+        self.context_window = model.context_window or getattr(self.info, "context_window", None)
+        self._minute = -1
+        self._tariff: Tariff | None = None
+
+    @property
+    def tariff(self) -> Tariff | None:
+        if self._fixed or self.info is None:
+            return self._fixed
+        # Some prices change on a date, or with the time of day.
+        if (minute := int(time.time()) // 60) != self._minute:
+            self._minute, self._tariff = minute, _listed(self.info.get_prices(datetime.now(UTC)))
+        return self._tariff
+
+
+@cache
+def _look_up(name: str) -> Any:
+    from genai_prices import Usage, calc_price
+
+    # A gateway puts the provider in front, as in "openai/gpt-5.4".
+    for candidate in (name, name.rpartition("/")[2]):
+        try:
+            return calc_price(Usage(), candidate).model
+        except LookupError:
+            continue
+    return None
+
+
+def _fixed(price: Price) -> Tariff:
+    cached = price.input if price.cached_input is None else price.cached_input
+    rates = (price.input, price.output, cached, price.input)
+    return Tariff((Rates(*(int(Decimal(str(rate)) * _PICOS) for rate in rates)),))
+
+
+def _listed(prices: Any) -> Tariff | None:
+    if prices.input_mtok is None or prices.output_mtok is None:
+        return None
+    columns = [
+        prices.input_mtok if rate is None else rate
+        for rate in (
+            *(prices.input_mtok, prices.output_mtok),
+            *(prices.cache_read_mtok, prices.cache_write_mtok),
+        )
+    ]
+    starts = {-1} | {tier.start for rate in columns for tier in getattr(rate, "tiers", ())}
+    return Tariff(
+        tuple(Rates(*(_rate(rate, start) for rate in columns), start) for start in sorted(starts))  # type: ignore[call-arg]
+    )
+
+
+def _rate(rate: Any, start: int) -> int:
+    reached = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= start]
+    return int((reached[-1] if reached else getattr(rate, "base", rate)) * _PICOS)
