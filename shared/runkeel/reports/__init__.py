@@ -1,0 +1,1 @@
+"""What is stored, retold for people. The command line and the console both draw from here."""
