@@ -1,0 +1,234 @@
+"""Counters and histograms of what this worker committed.
+
+A label is a name from the agents' own code or one of a small closed set, never anything that a
+caller or a model can invent.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any, TypeVar, get_args
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from runkeel.brokers.base import COMMANDS
+from runkeel.core import entries as e
+from runkeel.core.calls import Call
+from runkeel.core.money import NANO
+from runkeel.core.run import Run
+from runkeel.definitions.served import Served
+from runkeel.engine.observer import Before, Observed, Observer
+
+M = TypeVar("M", Counter, Histogram)
+
+NO_SUCH_TOOL = "(unknown)"
+
+# The values that start at zero: `increase()` cannot see a series come into being at 1.
+FAILURE_CODES = (
+    *("max_steps", "max_tool_calls", "max_seconds", "max_tokens", "max_cost", "tenant_budget"),
+    *("deadline", "loop_detected", "unbounded", "invalid_output", "guardrail", "gave_up"),
+    *("refused", "quota", "invalid_key", "bad_request", "context_overflow", "model_error"),
+    *("too_many_crashes", "invalid_state", "unknown_agent", "unknown_tenant"),
+)
+MODEL_FAULTS = (
+    *("rate_limit", "server_error", "timeout", "connection", "bad_reply", "context_overflow"),
+    *("quota", "invalid_key", "bad_request", "cut_off"),
+)
+_ENDINGS = (("completed", ""), ("cancelled", "cancelled"), *product(["failed"], FAILURE_CODES))
+_RETRIES = (
+    *product(["model"], MODEL_FAULTS),
+    *product(["tool"], ("retryable", "timeout", "exception", "cut_off", "resolved")),
+    *product(["output"], ("invalid_output", "guardrail")),
+)
+_APPROVAL_VERDICTS = ("approve", "reject", "expired", "withdrawn")
+_GUARDRAIL_VERDICTS = {"input": ("pass", "block"), "output": ("pass", "repair", "block")}
+
+_CALL_SECONDS = (0.01, 0.05, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 600)
+_RUN_SECONDS = (0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600, 21_600, 86_400)
+_QUEUE_SECONDS = (0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600)
+_PERSON_SECONDS = (5, 30, 120, 600, 1800, 3600, 14_400, 43_200, 86_400, 259_200, 604_800)
+_STEPS = (1, 2, 3, 5, 8, 13, 21, 50, 100, 250)
+_DOLLARS = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)
+
+
+class _Series(dict[Any, M]):
+    """A metric's children by their label values, each resolved once."""
+
+    def __init__(self, metric: M) -> None:
+        self._metric: M = metric
+
+    def __missing__(self, labels: tuple[str, ...] | str) -> M:
+        values = (labels,) if isinstance(labels, str) else labels
+        child = self[labels] = self._metric.labels(*values)
+        return child
+
+    def start(self, *choices: Sequence[str]) -> None:
+        for values in product(*choices):
+            self._metric.labels(*values)
+
+
+class Metrics(Observer):
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, labels: str, about: str) -> _Series[Counter]:
+            return _Series(Counter(name, about, labels.split(), "runkeel", registry=registry))
+
+        def histogram(
+            name: str, labels: str, buckets: Sequence[float], about: str
+        ) -> _Series[Histogram]:
+            options: dict[str, Any] = {"registry": registry, "buckets": buckets}
+            return _Series(Histogram(name, about, labels.split(), "runkeel", **options))
+
+        self._runs = counter("runs", "agent status code", "Runs that ended.")
+        self._steps = counter("steps", "agent model", "Answered model calls.")
+        self._tool_calls = counter("tool_calls", "agent tool outcome", "Tool calls that ended.")
+        self._retries = counter("retries", "agent kind reason", "Further tries that began.")
+        self._tokens = counter("tokens", "agent model kind", "Tokens. Input includes cached.")
+        self._cost = counter("cost_usd", "agent model", "Cost of model calls, with estimates.")
+        self._faults = counter("model_faults", "agent model reason", "Model calls that failed.")
+        self._approvals = counter("approvals", "agent tool verdict", "Approvals that ended.")
+        self._guardrails = counter("guardrails", "agent stage verdict", "Guardrails' verdicts.")
+        self._commands = counter("commands", "command outcome", "Commands taken from the broker.")
+        self._takeovers = counter("takeovers", "agent", "Runs taken over from a lapsed lease.")
+        self._run_seconds = histogram(
+            "run_seconds", "agent", _RUN_SECONDS, "From a request to its result, waits included."
+        )
+        self._working_seconds = histogram(
+            "run_working_seconds", "agent", _RUN_SECONDS, "A run's time without queue and waits."
+        )
+        self._model_seconds = histogram(
+            "model_seconds", "agent model", _CALL_SECONDS, "Time of a model call."
+        )
+        self._tool_seconds = histogram(
+            "tool_seconds", "agent tool", _CALL_SECONDS, "Time of a tool call that returned."
+        )
+        self._queue_seconds = histogram(
+            "queue_seconds", "agent", _QUEUE_SECONDS, "From a request or `not_before` to its start."
+        )
+        self._approval_seconds = histogram(
+            "approval_seconds", "agent tool", _PERSON_SECONDS, "From asking to the verdict."
+        )
+        self._run_steps = histogram("run_steps", "agent", _STEPS, "Steps of a run.")
+        self._run_cost = histogram(
+            "run_cost_usd", "agent", _DOLLARS, "Cost of a run, with its children's."
+        )
+
+        self._guarded: set[tuple[str, str]] = set()
+        self._handlers: dict[type[e.Entry], Callable[[Run, Any, Before], None]] = {
+            e.Started: self._started,
+            e.Resumed: self._resumed,
+            e.Replied: self._replied,
+            e.ModelFailed: self._model_failed,
+            e.Checked: self._checked,
+            e.Settled: self._settled,
+            e.Refused: self._refused,
+            e.Resulted: self._resulted,
+            e.Finished: self._finished,
+        }
+
+    def start_at_zero(self, agents: Mapping[str, Served]) -> None:
+        self._commands.start(COMMANDS, ("accepted", "duplicate", "rejected"))
+        self._commands.start(["unknown"], ["rejected"])
+        for name, served in agents.items():
+            self._start_runs(name)
+            self._start_calls(name, served)
+            guardrails = served.agent.input_guardrails, served.agent.output_guardrails
+            for (stage, verdicts), any_ in zip(
+                _GUARDRAIL_VERDICTS.items(), guardrails, strict=True
+            ):
+                if any_:
+                    self._guarded.add((name, stage))
+                    self._guardrails.start([name], [stage], verdicts)
+
+    def _start_runs(self, agent: str) -> None:
+        for status, code in _ENDINGS:
+            self._runs.start([agent], [status], [code])
+        for kind, reason in _RETRIES:
+            self._retries.start([agent], [kind], [reason])
+        self._takeovers.start([agent])
+        times = (self._run_seconds, self._working_seconds, self._queue_seconds)
+        for series in (*times, self._run_steps, self._run_cost):
+            series.start([agent])
+
+    def _start_calls(self, agent: str, served: Served) -> None:
+        models = [model.name for model in served.models]
+        for series in (self._steps, self._cost, self._model_seconds):
+            series.start([agent], models)
+        self._tokens.start([agent], models, ("input", "cached", "output"))
+        self._faults.start([agent], models, MODEL_FAULTS)
+        self._tool_calls.start([agent], list(served.tools), get_args(e.Outcome))
+        self._tool_calls.start([agent], [NO_SUCH_TOOL], ("invalid", "skipped"))
+        self._tool_seconds.start([agent], list(served.tools))
+        gated = [name for name, tool in served.tools.items() if tool.gate]
+        self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
+        self._approval_seconds.start([agent], gated)
+
+    def handled(self, command: str, outcome: str) -> None:
+        self._commands[command, outcome].inc()
+
+    def committed(self, run: Run, entries: Sequence[Observed]) -> None:
+        for entry, before in entries:
+            if retry := e.retry_of(entry):
+                self._retries[before.agent, *retry].inc()
+            if handler := self._handlers.get(type(entry)):
+                handler(run, entry, before)
+
+    def _started(self, run: Run, entry: e.Started, before: Before) -> None:
+        due = max(run.requested_at, run.request.get("not_before", 0))
+        self._queue_seconds[before.agent].observe((entry.at - due) / e.SECOND)
+
+    def _resumed(self, run: Run, entry: e.Resumed, before: Before) -> None:
+        if entry.reason == "takeover":
+            self._takeovers[before.agent].inc()
+
+    def _replied(self, run: Run, entry: e.Replied, before: Before) -> None:
+        self._steps[before.agent, entry.model].inc()
+        self._charged(entry, before, timed=True)
+
+    def _model_failed(self, run: Run, entry: e.ModelFailed, before: Before) -> None:
+        self._faults[before.agent, entry.model, entry.reason].inc()
+        # A call that was cut off ends, in the journal, only when another worker finds it.
+        self._charged(entry, before, timed=entry.reason != "cut_off")
+
+    def _charged(self, entry: e.Charged, before: Before, *, timed: bool) -> None:
+        agent, model = before.agent, entry.model
+        self._tokens[agent, model, "input"].inc(entry.input_tokens)
+        self._tokens[agent, model, "output"].inc(entry.output_tokens)
+        if entry.cached_tokens:
+            self._tokens[agent, model, "cached"].inc(entry.cached_tokens)
+        if entry.cost:
+            self._cost[agent, model].inc(entry.cost / NANO)
+        if timed and before.reservation:
+            self._model_seconds[agent, model].observe((entry.at - before.reservation.at) / e.SECOND)
+
+    def _checked(self, run: Run, entry: e.Checked, before: Before) -> None:
+        if entry.code == "guardrail" and (before.agent, entry.stage) in self._guarded:
+            self._guardrails[before.agent, entry.stage, entry.verdict].inc()
+
+    def _settled(self, run: Run, entry: e.Settled, before: Before) -> None:
+        if before.wait and before.wait.topic == "approval":
+            agent, tool = before.agent, tool_name(before.call)
+            self._approvals[agent, tool, entry.verdict].inc()
+            self._approval_seconds[agent, tool].observe((entry.at - before.wait.at) / e.SECOND)
+
+    def _refused(self, run: Run, entry: e.Refused, before: Before) -> None:
+        self.handled(entry.command, "rejected")
+
+    def _resulted(self, run: Run, entry: e.Resulted, before: Before) -> None:
+        agent, tool = before.agent, tool_name(before.call)
+        self._tool_calls[agent, tool, entry.outcome].inc()
+        if entry.seconds is not None:
+            self._tool_seconds[agent, tool].observe(entry.seconds)
+
+    def _finished(self, run: Run, entry: e.Finished, before: Before) -> None:
+        # The agent that was asked, as in `run.finished`, whichever it handed over to.
+        agent = run.request["agent"]
+        self._runs[agent, entry.status, run.stop.code if run.stop else ""].inc()
+        self._run_seconds[agent].observe((entry.at - run.requested_at) / e.SECOND)
+        self._working_seconds[agent].observe(run.worked / e.SECOND)
+        self._run_steps[agent].observe(run.usage.steps)
+        if run.usage.cost is not None:
+            self._run_cost[agent].observe(run.usage.cost / NANO)
+
+
+def tool_name(call: Call | None) -> str:
+    """Only a tool that the agent has gives a call an effect. Any other name is the model's text."""
+    return call.tool if call and call.effect else NO_SUCH_TOOL
