@@ -1,0 +1,29 @@
+# Safe to run again, and beside old workers. New workers exit and restart until it is done.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: runkeel-migrate
+spec:
+  ttlSecondsAfterFinished: 60 # A Job cannot be changed, so it makes way for the next deploy's.
+  template:
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: migrate
+          image: runkeel
+          args: [migrate]
+          envFrom:
+            - configMapRef: { name: runkeel }
+            - secretRef: { name: runkeel }
+          resources:
+            requests: { cpu: 100m, memory: 256Mi }
+            limits: { cpu: "1", memory: 512Mi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
