@@ -40,6 +40,11 @@ PROGRAMS = {
 }
 
 
+# What the Node.js example in the docs imports.
+NODE_PACKAGES = {"@nats-io/transport-node": "3", "@nats-io/jetstream": "3"}
+NODE_MODULES = TOOLS / "javascript" / "node_modules"
+
+
 def find(name: str) -> str:
     """The program's path, or an error that says how to install it."""
     path = _locate(name)
@@ -102,8 +107,19 @@ def _install_from_conda_forge() -> None:
         subprocess.run([*create, "--prefix", TOOLS / package, package])
 
 
+def _install_from_npm() -> None:
+    npm = _locate("npm")
+    if npm and not all((NODE_MODULES / name).is_dir() for name in NODE_PACKAGES):
+        quiet = ["--silent", "--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
+        packages = [f"{name}@{version}" for name, version in NODE_PACKAGES.items()]
+        env = {**os.environ, "PATH": f"{Path(npm).parent}{os.pathsep}{os.environ['PATH']}"}
+        install = [npm, "install", *quiet, "--prefix", NODE_MODULES.parent, *packages]
+        subprocess.run(install, env=env, check=True)
+
+
 if __name__ == "__main__":
     _install_from_debian()
     _unpack_from_debian()
     _install_from_conda_forge()
+    _install_from_npm()
     sys.exit("\n".join(map(_advice, _missing())) or None)

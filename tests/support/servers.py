@@ -13,7 +13,17 @@ from tests.support.network import HOST, Proxy, free_port
 from tests.support.programs import find
 from tests.support.server import Server
 
-__all__ = ["KafkaMock", "Nats", "Postgres", "Proxy", "RabbitMQ", "Redis", "Server", "free_port"]
+__all__ = [
+    "KafkaMock",
+    "Nats",
+    "PgBouncer",
+    "Postgres",
+    "Proxy",
+    "RabbitMQ",
+    "Redis",
+    "Server",
+    "free_port",
+]
 
 
 def unprivileged(directory: Path) -> dict:
@@ -78,6 +88,27 @@ class Postgres(Server):
         self.stop_signal = signal.SIGQUIT
         self.stop()
         super().close()
+
+
+class PgBouncer(Server):
+    """In transaction mode, and handing its server connections round so that none is kept."""
+
+    def __init__(self, postgres: Postgres, *, size: int = 4):
+        super().__init__()
+        self._postgres = postgres
+        (self.directory / "users").write_text('"postgres" ""\n')
+        (self.directory / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = users\nmax_client_conn = 200\n"
+            f"pool_mode = transaction\ndefault_pool_size = {size}\nserver_round_robin = 1\n"
+        )
+
+    def through(self, url: str) -> str:
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def _launch(self):
+        return self._spawn(find("pgbouncer"), "pgbouncer.ini", **unprivileged(self.directory))
 
 
 class Nats(Server):

@@ -33,7 +33,9 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 POOL_SIZE = 16
+_CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
+_BUSY_SECONDS = 20
 _END_IF_IDLE = text("SELECT set_config('idle_in_transaction_session_timeout', :millis, true)")
 # SQLSTATE classes that say the statement is wrong, however often it is sent.
 _PERMANENT = ("0A", "21", "22", "23", "42", "54")
@@ -51,6 +53,7 @@ class Database:
         self.url = parse_url(url)
         self.sqlite = self.url.get_backend_name() == "sqlite"
         self.clock = clock or Clock()
+        self.pooled = False  # Whether a connection was found to go through PgBouncer or the like.
         self.reachable = True
         self.failed_at = float("-inf")  # On the monotonic clock.
         self._given, self._stall_seconds = url, stall_seconds
@@ -67,11 +70,9 @@ class Database:
         return Database(self._given, stall_seconds=self._stall_seconds, clock=self.clock, size=1)
 
     def _postgres_engine(self, size: int) -> AsyncEngine:
-        # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
-        dsn = self.url.set(drivername="postgresql").render_as_string(hide_password=False)
         return create_async_engine(
             "postgresql+asyncpg://",
-            connect_args={"dsn": dsn, "timeout": 5, "command_timeout": _STATEMENT_SECONDS},
+            async_creator=self._connect_to_postgres,
             isolation_level="AUTOCOMMIT",
             pool_size=size,
             max_overflow=0,
@@ -79,10 +80,37 @@ class Database:
             hide_parameters=True,
         )
 
+    async def _connect_to_postgres(self) -> Any:
+        import asyncpg
+
+        pooled = self.pooled
+        connection = await asyncpg.connect(
+            # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
+            self.url.render_as_string(hide_password=False),
+            timeout=_CONNECT_SECONDS,
+            command_timeout=_STATEMENT_SECONDS,
+            # A pooler may give each statement to another server connection. With no cache,
+            # statements have no name, and each is sent again with its values.
+            statement_cache_size=0 if pooled else 100,
+        )
+        if pooled:
+            return connection
+        try:
+            # A pooler greets its clients with a process id of its own making.
+            ours = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
+            if await connection.execute(ours, timeout=_CONNECT_SECONDS) == "SELECT 1":
+                return connection
+        except BaseException:
+            connection.terminate()
+            raise
+        await connection.close()
+        self.pooled = True
+        return await self._connect_to_postgres()
+
     def _sqlite_engine(self, size: int) -> AsyncEngine:
         engine = create_async_engine(
             self.url.set(drivername="sqlite+aiosqlite"),
-            connect_args={"isolation_level": None, "timeout": 20},
+            connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS},
             pool_size=min(size, 4),
             max_overflow=0,
             pool_use_lifo=True,
@@ -142,6 +170,19 @@ class Database:
                     log.info("the database is back")
                     self.reachable = True
                 return result
+
+    async def empty_log(self) -> bool:
+        """Drop the old pages in SQLite's write-ahead log. False if a reader still needs them."""
+        if not self.sqlite:
+            return True
+        async with self._writer, self.engine.connect() as connection:
+            # Writers wait as long as this does, so it does not outwait a backup.
+            await connection.exec_driver_sql("PRAGMA busy_timeout = 200")
+            try:
+                result = await connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                return not result.one().busy
+            finally:
+                await connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     async def set_clock(self) -> None:
         if not self.sqlite:
