@@ -1,1 +1,69 @@
-"""Durable LLM agents."""
+"""Run LLM agents durably, within limits, with approvals."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from runkeel.client.blocking import BlockingClient
+    from runkeel.client.client import Client
+    from runkeel.core.limits import Limits
+    from runkeel.definitions.agent import Agent
+    from runkeel.definitions.context import Blocked, Repair, Retryable, ToolContext, ToolError
+    from runkeel.definitions.memory import Memory
+    from runkeel.definitions.model import Model, Price
+    from runkeel.definitions.tenant import Tenant
+    from runkeel.definitions.tool import Approval, Tool, tool
+    from runkeel.errors import RunkeelError
+    from runkeel.messages.events import Event, RunFinished
+    from runkeel.messages.reading import Rejected
+
+__all__ = [
+    "Agent",
+    "Approval",
+    "Blocked",
+    "BlockingClient",
+    "Client",
+    "Event",
+    "Limits",
+    "Memory",
+    "Model",
+    "Price",
+    "Rejected",
+    "Repair",
+    "Retryable",
+    "RunFinished",
+    "RunkeelError",
+    "Tenant",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "tool",
+]
+
+# Each name is imported when it is first used, so that the command line starts quickly.
+_MODULES = {
+    "client.blocking": ("BlockingClient",),
+    "client.client": ("Client",),
+    "core.limits": ("Limits",),
+    "definitions.agent": ("Agent",),
+    "definitions.context": ("Blocked", "Repair", "Retryable", "ToolContext", "ToolError"),
+    "definitions.memory": ("Memory",),
+    "definitions.model": ("Model", "Price"),
+    "definitions.tenant": ("Tenant",),
+    "definitions.tool": ("Approval", "Tool", "tool"),
+    "errors": ("RunkeelError",),
+    "messages.events": ("Event", "RunFinished"),
+    "messages.reading": ("Rejected",),
+}
+
+if not TYPE_CHECKING:  # A type checker would otherwise accept any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"runkeel.{module}"), name)
+        raise AttributeError(f"module 'runkeel' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

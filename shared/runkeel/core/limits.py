@@ -80,7 +80,7 @@ class Limits:
 def tighten(limits: Limits, other: Json | None) -> Limits:
     if not other:
         return limits
-    lower = {}
+    lower: Json = {}
     for name, value in other.items():
         mine, theirs = getattr(limits, name), Decimal(value) if isinstance(value, str) else value
         if mine is None or theirs < mine:

@@ -18,8 +18,8 @@ def next_action(run: Run, rules: Rules) -> a.Action:
     if run.request.get("progress") and run.reported < run.usage.steps and not run.open_calls:
         return a.Note([e.Reported()])
     if run.stop:
-        status = "cancelled" if run.stop.code == "cancelled" else "failed"
-        return close_calls(run) or a.Commit([e.Finished(status=status)])
+        end = e.Finished(status="cancelled" if run.stop.code == "cancelled" else "failed")
+        return close_calls(run) or a.Commit([end])
     if run.answer:
         return _conclude(run, run.answer, rules)
     if late := _out_of_time(run, rules):

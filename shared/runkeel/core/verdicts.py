@@ -21,7 +21,7 @@ def decision_digest(body: Json) -> str:
 
 def settlement(call: str, wait: str, body: Json) -> e.Settled:
     verdict = body.get("verdict") or body.get("outcome") or "answered"
-    given = {name: body.get(name) for name in ("by", "comment", "command_id", "signature")}
+    given: Json = {name: body.get(name) for name in ("by", "comment", "command_id", "signature")}
     return e.Settled(call=call, wait=wait, verdict=verdict, digest=decision_digest(body), **given)
 
 

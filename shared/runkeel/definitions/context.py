@@ -9,7 +9,7 @@ from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
 
 if TYPE_CHECKING:
-    from sqlalchemy.ext.asyncio import AsyncConnection
+    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 
 class ToolError(Exception):
@@ -71,6 +71,14 @@ class ToolContext:
         if self._connection is None:
             raise RunkeelError('only a tool with effect="transactional" has ctx.connection')
         return self._connection
+
+    @property
+    def engine(self) -> "AsyncEngine":
+        """runkeel's database, in which a tool or hook can read what transactional tools wrote."""
+        if self._database is None:
+            raise RunkeelError("ctx.engine exists only in a run")
+        engine: AsyncEngine = self._database.engine
+        return engine
 
 
 Hook = Callable[[ToolContext, Json], Any]

@@ -12,6 +12,8 @@ from runkeel.definitions.model import chain
 from runkeel.definitions.signature import Untitled
 from runkeel.definitions.tool import Tool
 
+REMINDER = "[Notes kept for you, not a new request]"
+
 
 class Served:
     def __init__(self, agent: Agent, tools: Sequence[Tool], agents: Mapping[str, Agent]) -> None:
@@ -82,4 +84,4 @@ class Served:
             parts.append(f"What is known so far:\n{summary}")
         if run.plan:
             parts.append(f"Your plan:\n{plans.describe(run.plan)}")
-        return "[Notes kept for you, not a new request]\n" + "\n".join(parts) if parts else ""
+        return "\n".join([REMINDER, *parts]) if parts else ""

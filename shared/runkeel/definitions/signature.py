@@ -85,7 +85,8 @@ def _schema_of(parameters: list[inspect.Parameter], where: str) -> tuple[TypeAda
     collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     try:
-        adapter: TypeAdapter[Any] = TypeAdapter(collect, config=ConfigDict(allow_inf_nan=False))
+        function: Any = collect
+        adapter: TypeAdapter[Any] = TypeAdapter(function, config=ConfigDict(allow_inf_nan=False))
         return adapter, adapter.json_schema(schema_generator=Untitled)
     except PydanticUserError as error:
         cause = error.message.split(". ")[0]

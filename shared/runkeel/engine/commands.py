@@ -7,7 +7,7 @@ from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
-from runkeel.core.jsontext import Json, digest
+from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED
 from runkeel.engine.decisions import propose
 from runkeel.engine.plant import Plant
@@ -22,7 +22,9 @@ Handler = Callable[[AsyncConnection, Received], Awaitable[str]]
 
 
 class Commands:
-    def __init__(self, plant: Plant, scheduler: Scheduler, keys: ApproverKeys | None) -> None:
+    def __init__(
+        self, plant: Plant, scheduler: Scheduler, keys: ApproverKeys | None, erase: Handler
+    ) -> None:
         self._plant, self._scheduler, self._keys = plant, scheduler, keys
         self._cancelled: int | None = None
         self._handlers: dict[str, Handler] = {
@@ -32,6 +34,7 @@ class Commands:
             "decide": self._propose,
             "answer": self._propose,
             "resolve": self._propose,
+            "erase": erase,
         }
 
     async def handle(self, command: Received) -> str:
@@ -125,7 +128,7 @@ class Commands:
 
     async def _retry(self, connection: AsyncConnection, command: Received) -> str:
         body = command.body
-        tenant, request_hash = body["tenant"], digest([body["run_id"], body.get("limits")])[:32]
+        tenant, request_hash = body["tenant"], command.request_hash
         if known := await runs.find(connection, tenant, body["new_run_id"]):
             return await self._repeat(connection, known, request_hash, "new_run_id")
         if (old := await runs.find(connection, tenant, body["run_id"])) is None:

@@ -3,17 +3,20 @@
 import json
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
 from runkeel.core import verdicts
 from runkeel.core.jsontext import digest
+from runkeel.core.run import fold
 from runkeel.engine.plant import Plant
+from runkeel.messages import writing
 from runkeel.messages.answers import answer_problem
 from runkeel.messages.reading import Received, Rejected
 from runkeel.messages.signatures import SIGNED_COMMANDS, ApproverKeys
-from runkeel.store import keys, runs, signals, tables, waits
+from runkeel.store import journal, keys, outbox, runs, signals, tables, waits
+from runkeel.store.clock import NOW
 
 
 async def propose(
@@ -44,9 +47,11 @@ async def propose(
     schema = json.loads(wait.details).get("schema")
     if schema and (problem := answer_problem(schema, body["answer"])):
         raise Rejected("invalid_command", problem)
-    proposal = e.Proposed(at=plant.db.clock(), command=command.name, wait=wait.id, body=body)
+    # The worker's reading of the clock may lag, and would then let a late decision in.
+    now = (await connection.execute(select(NOW))).scalar_one()
+    proposal = e.Proposed(at=now, command=command.name, wait=wait.id, body=body)
     if await signals.send(connection, owner, proposal) is None:
-        await _resolve_after_the_end(connection, wait, proposal)
+        await _resolve_after_the_end(connection, wait, proposal, plant.namespace)
     return "accepted"
 
 
@@ -62,7 +67,7 @@ def _authorise(
 
 
 async def _resolve_after_the_end(
-    connection: AsyncConnection, wait: Row[Any], proposal: e.Proposed
+    connection: AsyncConnection, wait: Row[Any], proposal: e.Proposed, namespace: str
 ) -> None:
     """An unknown outcome outlives its run, and keeps its business key until it is resolved."""
     body = proposal.body
@@ -73,3 +78,9 @@ async def _resolve_after_the_end(
     await waits.close(connection, settled)
     result = verdicts.resolved_text(body) if body["outcome"] == "done" else None
     await keys.settle(connection, wait.run, wait.call, result)
+    run = fold(await journal.read(connection, wait.run))
+    run.request = run.request or {
+        name: getattr(wait, name) for name in ("tenant", "run_id", "agent")
+    }
+    event = writing.settled(run, settled, wait.topic)
+    await outbox.add(connection, outbox.stored(event, namespace))

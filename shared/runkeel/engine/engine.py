@@ -16,7 +16,9 @@ from runkeel.brokers.base import Broker
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment
 from runkeel.definitions.served import Served
+from runkeel.engine import retention
 from runkeel.engine.commands import Commands
+from runkeel.engine.eraser import Eraser
 from runkeel.engine.executor import execute
 from runkeel.engine.heartbeat import Heartbeat
 from runkeel.engine.intake import Intake
@@ -44,6 +46,7 @@ class Options:
     concurrency: int = 200
     lease_seconds: float = 15
     approver_keys: ApproverKeys | None = None
+    retention_seconds: float | None = None
     observers: Sequence[Observer] = ()
     http: httpx2.AsyncClient | None = None  # Stands in for the network in tests.
 
@@ -77,13 +80,16 @@ class Engine:
             wake_scheduler=lambda: self.scheduler.wake(),
         )
         self.scheduler: Scheduler = Scheduler(plant, partial(execute, plant))
-        commands = Commands(plant, self.scheduler, options.approver_keys)
+        self._eraser = Eraser(plant, options.approver_keys)
+        self._retention_seconds = options.retention_seconds
+        commands = Commands(plant, self.scheduler, options.approver_keys, self._eraser.accept)
         self._intake = Intake(plant, self.scheduler, commands)
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
     def ready(self) -> bool:
-        return self._broker.ready and self._db.reachable and not self.plant.draining
+        answering = self._db.reachable and not self.scheduler.stalled
+        return self._broker.ready and answering and not self.plant.draining
 
     async def start(self) -> None:
         await self._db.persist(self._register)
@@ -91,6 +97,9 @@ class Engine:
         self.add_task("heartbeat", self.plant.heartbeat.serve)
         self.add_task("relay", self._relay.serve)
         self.add_task("scheduler", self.scheduler.serve)
+        self.add_task("eraser", self._eraser.serve)
+        if self._retention_seconds is not None:
+            self.add_task("retention", partial(retention.serve, self._db, self._retention_seconds))
         self.add_task("intake", self._intake.serve)
         self.add_task("consumer", partial(self._broker.consume, self._intake.take))
 

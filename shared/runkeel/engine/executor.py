@@ -31,13 +31,15 @@ async def execute(plant: Plant, lease: Lease) -> None:
     structlog.contextvars.clear_contextvars()
     plant.solitude.join(lease)
     try:
+        if leases.SUSPECT_AFTER <= lease.crashes < leases.GIVE_UP_AFTER:
+            await _go_alone(plant, lease)  # First, since even reading its journal may be fatal.
         claim = Claim(plant, Recorder(plant, lease, await _load(plant, lease)))
         structlog.contextvars.bind_contextvars(tenant=claim.run.tenant, run=claim.run.run_id)
         await _carry_on(claim)
     except Lost:
         log.warning("another worker has taken the run over")
     except Exception as error:
-        # Its lease lapses and it is tried again, as after a crash, a bounded number of times.
+        # Its lease lapses and it is tried again, as after a crash.
         log.error("the run was dropped after an internal error", error=where(error))
     finally:
         plant.solitude.leave(lease)
@@ -64,8 +66,6 @@ async def _carry_on(claim: Claim) -> None:
     if lease.crashes >= leases.GIVE_UP_AFTER:
         problem = f"its worker died {lease.crashes} times with no progress, even with no other run"
         claim.note(e.Stopped(code="too_many_crashes", message=problem))
-    elif lease.crashes >= leases.SUSPECT_AFTER:
-        await _go_alone(claim)
     if lease.signals:
         await read_signals(claim, after=0)
     while claim.recorder.open:
@@ -84,17 +84,16 @@ async def _carry_on(claim: Claim) -> None:
             await _perform(claim, action)
 
 
-async def _go_alone(claim: Claim) -> None:
-    db, lease = claim.plant.db, claim.lease
+async def _go_alone(plant: Plant, lease: Lease) -> None:
+    db = plant.db
 
     async def mark() -> None:
         async with db.write() as connection:
             await leases.mark_alone(connection, lease.row, lease.epoch)
 
     log.warning("the run goes on alone, since its worker died twice", crashes=lease.crashes)
-    await claim.plant.solitude.isolate(lease)
+    await plant.solitude.isolate(lease)
     await db.persist(mark)
-    claim.note(e.Resumed(reason="delay"))
 
 
 async def _perform(claim: Claim, action: a.Action) -> None:

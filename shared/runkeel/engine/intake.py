@@ -121,6 +121,7 @@ class Intake:
                 ):
                     known = ("agent", "metadata", "reply_to")
                     data |= {key: first.request[key] for key in known if key in first.request}
+                data.pop("data_subject", None)  # An event cannot be erased from the broker.
                 reply_to = data.pop("reply_to", None)
                 data |= refusal(name, why.code, why.message)
                 draft = Draft("command.rejected", data, self._db.clock(), identity, reply_to)

@@ -50,21 +50,27 @@ class Recorder:
         self._background = asyncio.create_task(flush())
 
     async def give_back(self) -> None:
-        await self._commit((), None, guarded=False, status="queued")
+        await self._commit((), None, guarded=False, give_back=True)
 
     async def _commit(
-        self, entries: Sequence[e.Entry], also: Changes | None, *, guarded: bool, status: str = ""
+        self,
+        entries: Sequence[e.Entry],
+        also: Changes | None,
+        *,
+        guarded: bool,
+        give_back: bool = False,
     ) -> bool:
         async with self._lock:
             if self.lease.lost:
                 raise Lost
-            if not (entries or self._noted or status):
+            if not (entries or self._noted or give_back):
                 return True
             began = time.monotonic()
             noted, changes = self._noted, self.changes
             self._noted, self.changes = [], Changes()
             append, observed = self._page(noted, changes + (also or Changes()), entries, guarded)
-            append.status = status or append.status
+            if give_back:
+                append.status, append.wake_at = "queued", self._plant.db.clock()
             fate = "unread"
             try:
                 fate = await self._plant.commits.commit(append)

@@ -21,6 +21,7 @@ from runkeel.store.database import among
 # For timers, lapsed leases and what other workers queued. A command rings the alarm.
 POLL_SECONDS = 0.5
 _SET_CLOCK_SECONDS = 30
+_STALLED_SECONDS = 10
 
 
 class Scheduler:
@@ -37,7 +38,7 @@ class Scheduler:
         self._claiming = False
         self._lapsed = 0  # Runs with a lapsed lease, which get the next free slots.
         self._limited = False  # Whether a tenant's own limit keeps some of its runs queued.
-        self._polled_at = self._clock_set_at = float("-inf")
+        self._polled_at = self._answered_at = self._clock_set_at = float("-inf")
 
     @property
     def free(self) -> int:
@@ -45,6 +46,11 @@ class Scheduler:
         if plant.draining or plant.solitude.wanted:
             return 0
         return max(plant.concurrency - len(self.tasks) - self._promised - plant.threads.stray, 0)
+
+    @property
+    def stalled(self) -> bool:
+        """A database that has gone silent gives no error for a long time."""
+        return time.monotonic() - self._answered_at > _STALLED_SECONDS
 
     def wake(self) -> None:
         self._backlog = True
@@ -82,6 +88,7 @@ class Scheduler:
                 await self._db.persist(self._claim)
             elif self._backlog:
                 await self._db.persist(self._claim)
+            self._answered_at = time.monotonic()
             await self._alarm.wait(max(self._polled_at + POLL_SECONDS - time.monotonic(), 0.001))
 
     async def _timers(self) -> None:
@@ -92,7 +99,8 @@ class Scheduler:
         async with self._db.read() as connection:
             for row in await connection.execute(self._due):
                 due[row.status].append(row.id)
-        for status, act in (("waiting", leases.wake), ("expected", runs.take_expected)):
+        wake = partial(leases.wake, skip_locked=True)
+        for status, act in (("waiting", wake), ("expected", runs.take_expected)):
             if due[status]:
                 async with self._db.transaction() as connection:
                     chosen = among(connection, tables.runs.c.id, due[status])

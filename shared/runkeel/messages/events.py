@@ -67,6 +67,7 @@ class RunFinished(Data, Generic[Output]):
     error: Error | None = None
     effects: list[Effect] = Field(default_factory=list)
     usage: Usage
+    session_id: str | None = None
     dry_run: bool = False
     parent_run_id: str | None = None
     erased: bool = False
@@ -112,6 +113,14 @@ class QuestionAsked(Surfaced):
     expires_at: str
 
 
+class QuestionAnswered(Surfaced):
+    """A question is no longer open."""
+
+    question_id: str
+    verdict: Literal["answered", "expired", "withdrawn"]
+    by: str | None = None
+
+
 class OutcomeUnknown(Surfaced):
     """A call may or may not have had its effect, and waits for a `resolve`."""
 
@@ -124,6 +133,14 @@ class OutcomeUnknown(Surfaced):
     """Who may resolve it. Empty if anyone may."""
 
 
+class OutcomeResolved(Surfaced):
+    """An unknown outcome was settled, by a person or by the tool's `reconcile`."""
+
+    call_id: str
+    verdict: Literal["done", "retry", "failed"]
+    by: str | None = None
+
+
 class CommandRejected(Data):
     """A command was refused. The ids that it named are echoed."""
 
@@ -134,6 +151,7 @@ class CommandRejected(Data):
 class DataErased(Data):
     """An `erase` is done."""
 
+    session_id: str | None = None
     counts: dict[str, int]
 
 
@@ -147,6 +165,8 @@ class BudgetWarning(Data):
 
 class RunStarted(Data):
     """Only with `progress`."""
+
+    session_id: str | None = None
 
 
 class StepTool(Open):
@@ -174,7 +194,9 @@ EVENT_MODELS: dict[str, type[Data]] = {
     "approval.requested": ApprovalRequested,
     "approval.decided": ApprovalDecided,
     "question.asked": QuestionAsked,
+    "question.answered": QuestionAnswered,
     "outcome.unknown": OutcomeUnknown,
+    "outcome.resolved": OutcomeResolved,
     "command.rejected": CommandRejected,
     "data.erased": DataErased,
     "budget.warning": BudgetWarning,

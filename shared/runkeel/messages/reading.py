@@ -20,7 +20,7 @@ _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _IDS = (
     *("tenant", "command_id", "run_id", "agent", "new_run_id", "session_id"),
-    *("approval_id", "question_id", "call_id"),
+    *("approval_id", "question_id", "call_id", "data_subject"),
 )
 
 
@@ -41,6 +41,8 @@ class Received:
     @property
     def request_hash(self) -> str:
         """Leaves out `command_id`, which a caller may renew each time that it sends."""
+        if self.name == "retry":
+            return jsontext.digest([self.body["run_id"], self.body.get("limits")])[:32]
         supplied = {name: value for name, value in self.body.items() if name != "command_id"}
         return jsontext.digest(supplied)[:32]
 

@@ -6,15 +6,16 @@ from datetime import timedelta
 from urllib.parse import quote
 
 from runkeel.core import entries as e
+from runkeel.core.calls import Call
 from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.money import dollars
 from runkeel.core.run import Run
 from runkeel.messages.reading import EPOCH
 
 _ASKS = {
-    "approval": ("approval.requested", "approval_id"),
-    "question": ("question.asked", "question_id"),
-    "unknown": ("outcome.unknown", "call_id"),
+    "approval": ("approval.requested", "approval.decided", "approval_id"),
+    "question": ("question.asked", "question.answered", "question_id"),
+    "unknown": ("outcome.unknown", "outcome.resolved", "call_id"),
 }
 
 
@@ -59,7 +60,7 @@ def event_for(run: Run, entry: e.Entry) -> Draft | None:
         case e.Finished():
             return finished(run, entry)
         case e.Asked():
-            name, id_field = _ASKS[entry.topic]
+            name, _, id_field = _ASKS[entry.topic]
             data = {id_field: entry.wait, **entry.details}
             if "arguments" in data:
                 data["arguments_hash"] = digest(data["arguments"])
@@ -67,7 +68,9 @@ def event_for(run: Run, entry: e.Entry) -> Draft | None:
                 data["expires_at"] = timestamp(entry.expires_at)
             return _draft(run, entry, name, entry.wait, data | _as_root(run))
         case e.Settled():
-            return _decided(run, entry)
+            call = run.open_calls[entry.call]
+            assert call.wait is not None
+            return settled(run, entry, call.wait.topic, call)
         case e.Refused():
             data = entry.ids | refusal(entry.command, entry.code, entry.message)
             return _draft(run, entry, "command.rejected", str(entry.at), data)
@@ -101,6 +104,17 @@ def finished(run: Run, entry: e.Finished) -> Draft:
     return _draft(run, entry, "run.finished", "", data, reply=not run.parent)
 
 
+def settled(run: Run, entry: e.Settled, topic: str, call: Call | None = None) -> Draft:
+    _, name, id_field = _ASKS[topic]
+    data: Json = {id_field: entry.wait, "verdict": entry.verdict, "by": entry.by}
+    if call and topic == "approval":
+        arguments = call.arguments if entry.arguments is None else entry.arguments
+        data |= {"tool": call.tool, "comment": entry.comment, "arguments": arguments}
+    if entry.command_id:
+        data["command_id"] = entry.command_id
+    return _draft(run, entry, name, entry.wait, data | _as_root(run))
+
+
 def refusal(command: str, code: str, message: str) -> Json:
     return {"command": command, "error": {"code": code, "message": message, "retryable": False}}
 
@@ -126,23 +140,6 @@ def _echo(run: Run) -> Json:
 
 def _as_root(run: Run) -> Json:
     return {"run_id": run.parent["root_run_id"], "child_run_id": run.run_id} if run.parent else {}
-
-
-def _decided(run: Run, entry: e.Settled) -> Draft | None:
-    call = run.open_calls[entry.call]
-    if call.wait is None or call.wait.topic != "approval":
-        return None
-    data = {
-        "approval_id": entry.wait,
-        "tool": call.tool,
-        "verdict": entry.verdict,
-        "by": entry.by,
-        "comment": entry.comment,
-        "arguments": call.arguments if entry.arguments is None else entry.arguments,
-    }
-    if entry.command_id:
-        data["command_id"] = entry.command_id
-    return _draft(run, entry, "approval.decided", entry.wait, data | _as_root(run))
 
 
 def _step(run: Run) -> Json:

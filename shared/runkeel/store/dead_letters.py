@@ -20,7 +20,8 @@ async def add(
     row = await connection.scalar(
         upsert(connection, dead_letters)
         .values(delivery=delivery, at=NOW, command=command, code=why.code)
-        .values(tenant=why.ids.get("tenant", "default"), run_id=why.ids.get("run_id"))
+        .values(tenant=why.ids.get("tenant", "default"))
+        .values({name: why.ids.get(name) for name in ("run_id", "session_id", "data_subject")})
         .values(message=dumps(why.message), size=len(body), body=body[:MAX_BODY_BYTES])
         .on_conflict_do_nothing()
         .returning(dead_letters.c.id)

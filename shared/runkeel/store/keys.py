@@ -57,4 +57,4 @@ async def settle(connection: AsyncConnection, run: int, call: str, result: str |
     change = delete(keys) if result is None else update(keys).values(result=dumps(result))
     rows = await connection.execute(change.where(held).returning(*keys.primary_key))
     for row in rows.all():
-        await leases.wake(connection, runs.c.waiting_on == Key(*row).waiting_on)
+        await leases.wake(connection, runs.c.waiting_on == Key._make(row).waiting_on)

@@ -72,15 +72,16 @@ def due_query(agents: Collection[str]) -> Any:
     return union_all(part("waiting"), part("running", ours), part("expected"))
 
 
-async def wake(connection: AsyncConnection, which: ColumnElement[bool]) -> None:
-    # A locked row is being signalled, which wakes it anyway.
-    waiting = (
-        select(runs.c.id).where(which, has_status("waiting")).with_for_update(skip_locked=True)
-    )
+async def wake(
+    connection: AsyncConnection, which: ColumnElement[bool], *, skip_locked: bool = False
+) -> None:
+    """Only a caller that will come round again may skip a locked row."""
+    waiting = select(runs.c.id).where(which, has_status("waiting")).order_by(runs.c.id)
+    waiting = waiting.with_for_update(skip_locked=skip_locked)
     await connection.execute(
         update(runs)
         .where(runs.c.id.in_(waiting))
-        .values(status="queued", wake_at=None, waiting_on=None)
+        .values(status="queued", wake_at=NOW, waiting_on=None)
     )
 
 
@@ -167,5 +168,5 @@ async def give_back(connection: AsyncConnection, worker: str) -> None:
     await connection.execute(
         update(runs)
         .where(_RUNNING, runs.c.owner == worker)
-        .values(status="queued", wake_at=None, epoch=runs.c.epoch + 1)
+        .values(status="queued", wake_at=NOW, epoch=runs.c.epoch + 1)
     )

@@ -38,11 +38,13 @@ async def lock(connection: AsyncConnection, session: Session) -> None:
 
 async def first_open(connection: AsyncConnection, session: Session) -> int | None:
     unfinished = select(func.min(runs.c.id)).where(session.runs, runs.c.finished_at.is_(None))
-    return await connection.scalar(unfinished)
+    first: int | None = await connection.scalar(unfinished)
+    return first
 
 
 async def latest(connection: AsyncConnection, session: Session) -> int | None:
-    return await connection.scalar(select(func.max(runs.c.id)).where(session.runs))
+    last: int | None = await connection.scalar(select(func.max(runs.c.id)).where(session.runs))
+    return last
 
 
 async def pass_turn(connection: AsyncConnection, session: Session, finished: int) -> None:

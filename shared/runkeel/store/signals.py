@@ -1,10 +1,11 @@
 """What others have to tell a run. Only its owner turns a signal into journal entries."""
 
-from sqlalchemy import ColumnElement, case, delete, insert, null, select, update
+from sqlalchemy import ColumnElement, case, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
 from runkeel.core.status import OPEN
+from runkeel.store.clock import NOW
 from runkeel.store.tables import runs, signals
 
 
@@ -18,7 +19,7 @@ async def send(connection: AsyncConnection, run: ColumnElement[bool], *page: e.E
         .values(
             signals=runs.c.signals + 1,
             status=case((waiting, "queued"), else_=runs.c.status),
-            wake_at=case((waiting, null()), else_=runs.c.wake_at),
+            wake_at=case((waiting, NOW), else_=runs.c.wake_at),
             waiting_on=None,
             cancelled=True if cancels else runs.c.cancelled,
         )

@@ -46,7 +46,8 @@ runs = Table(
     Column("version", Integer, nullable=False),  # Of the journal's format.
     Column("status", Text, nullable=False),
     Column("waiting_on", Text),
-    Column("wake_at", BigInteger),  # Running: when the lease ends. Waiting: its next timer.
+    # Running: when the lease ends. Waiting: its next timer. Queued again: since when.
+    Column("wake_at", BigInteger),
     Column("owner", Text),
     _counter("epoch"),
     _counter("position"),  # Pages in the journal.
@@ -74,6 +75,7 @@ runs = Table(
     _partial("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     _partial("runkeel_runs_root", "root", where="root IS NOT NULL"),
     _partial("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
+    _partial("runkeel_runs_kept", "finished_at", where="finished_at IS NOT NULL AND NOT erased"),
     sqlite_autoincrement=True,
 )
 
@@ -200,12 +202,38 @@ dead_letters = Table(
     Column("command", Text, nullable=False),
     Column("tenant", Text, nullable=False),
     Column("run_id", Text),
+    Column("session_id", Text),
+    Column("data_subject", Text),
     Column("code", Text, nullable=False),
     Column("message", Text, nullable=False),  # JSON text
     Column("size", Integer, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Index("runkeel_dead_letters_delivery", "delivery", unique=True),
     sqlite_autoincrement=True,
+)
+
+# An `erase`. The row stays as the record that it was done.
+erasures = Table(
+    "runkeel_erasures",
+    metadata,
+    _serial(),
+    Column("identity", Text, nullable=False),  # A hash of the command.
+    Column("by", Text),
+    Column("echo", Text),  # JSON: the ids for `data.erased`. Null once that is in the outbox.
+    Column("counts", Text, nullable=False),  # JSON
+    Column("asked_at", BigInteger, nullable=False),
+    Column("finished_at", BigInteger),
+    Index("runkeel_erasures_identity", "identity", unique=True),
+    _partial("runkeel_erasures_open", "id", where="finished_at IS NULL"),
+    sqlite_autoincrement=True,
+)
+
+# The root runs that an erasure has yet to erase.
+erasing = Table(
+    "runkeel_erasing",
+    metadata,
+    Column("erasure", BigInteger, primary_key=True),
+    Column("run", BigInteger, primary_key=True),
 )
 
 agents = Table(

@@ -47,7 +47,8 @@ async def find(connection: AsyncConnection, tenant: str, wait: str) -> Row[Any] 
 
 async def any_open(connection: AsyncConnection, tenant: str, run_id: str) -> str | None:
     named = (waits.c.tenant == tenant) & (waits.c.run_id == run_id)
-    return await connection.scalar(select(waits.c.id).where(named, waits.c.verdict.is_(None)))
+    wait = await connection.scalar(select(waits.c.id).where(named, waits.c.verdict.is_(None)))
+    return str(wait) if wait else None
 
 
 async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[str, str]) -> None:

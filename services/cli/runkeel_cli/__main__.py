@@ -1,0 +1,3 @@
+from runkeel_cli.app import main
+
+main()

@@ -1,0 +1,77 @@
+"""`runkeel worker` and `runkeel migrate`."""
+
+import inspect
+from typing import Annotated, Any
+
+import typer
+
+from runkeel import defaults
+from runkeel_cli import options
+from runkeel_worker.settings import Settings, read_settings
+
+app = typer.Typer()
+
+
+def worker(
+    module: Annotated[str, typer.Argument(help="A module's name, or a .py file.")], **flags: Any
+) -> None:
+    """Serve every agent in a module."""
+    from runkeel.definitions.deployment import load
+    from runkeel_worker import service
+
+    settings = read_settings(**flags)
+    service.main(load(module), settings)
+
+
+def _flag(name: str) -> inspect.Parameter:
+    field = Settings.model_fields[name]
+    option = typer.Option(
+        help=field.description,
+        envvar=f"RUNKEEL_{name.upper()}",
+        show_default=field.default is not None and str(field.default),
+    )
+    kind: Any = field.annotation
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+worker.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [inspect.signature(worker).parameters["module"], *map(_flag, Settings.model_fields)]
+)
+app.command()(worker)
+
+
+@app.command()
+def migrate(
+    broker_url: options.BrokerUrl = None,
+    database_url: options.DatabaseUrl = None,
+    namespace: options.Namespace = None,
+) -> None:
+    """Prepare the database and the broker. It is safe to run again."""
+    import asyncio
+
+    from runkeel.brokers.registry import open_broker
+    from runkeel.store import schema
+    from runkeel.store.database import Database
+
+    async def prepare(namespace: str) -> None:
+        broker = open_broker(broker_url, namespace) if broker_url else None
+        db = Database(database_url or defaults.DATABASE_URL)
+        try:
+            changed = await schema.migrate(db, namespace)
+            print(f"The database at {db} is {'now' if changed else 'already'} up to date.")
+        finally:
+            await db.close()
+        if broker:
+            try:
+                await broker.connect()
+                await broker.prepare()
+                print("The broker is prepared.")
+            finally:
+                await broker.close()
+
+    asyncio.run(prepare(namespace or defaults.NAMESPACE))

@@ -1,0 +1,55 @@
+"""A worker's settings. Each is a `RUNKEEL_` variable, and a flag of `runkeel worker`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from runkeel import defaults
+from runkeel.errors import RunkeelError
+from runkeel.messages.problems import describe
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RUNKEEL_", env_ignore_empty=True)
+
+    broker_url: str | None = Field(
+        default=None,
+        repr=False,
+        description="nats://, amqp://, redis://, kafka:// or a TLS form. With none, commands and "
+        "events pass through the SQLite file.",
+    )
+    database_url: str = Field(
+        default=defaults.DATABASE_URL, repr=False, description="postgresql:// or sqlite:///FILE."
+    )
+    namespace: str = Field(
+        default=defaults.NAMESPACE, description="The prefix of subjects and stream names."
+    )
+    http_host: str = Field(
+        default="127.0.0.1", description="Where /metrics, /healthz and /readyz listen."
+    )
+    http_port: int = Field(default=9464, ge=0, le=65535, description="Their port. 0 picks one.")
+    concurrency: int = Field(default=200, ge=1, description="Runs that execute at once.")
+    lease_seconds: float = Field(
+        default=15, ge=0.5, le=3600, description="How soon a dead worker's runs move on."
+    )
+    grace_seconds: float = Field(
+        default=25, ge=0, le=86400, description="How long calls may go on after SIGTERM."
+    )
+    approver_keys: Path | None = Field(
+        default=None, description="A folder of public keys. Decisions must then be signed."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="The least severe level that is logged."
+    )
+    log_format: Literal["auto", "json", "text"] = Field(
+        default="auto", description="auto is text on a terminal, and JSON otherwise."
+    )
+
+
+def read_settings(**flags: Any) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise RunkeelError(f"a setting is wrong: {describe(error)}") from None

@@ -1,0 +1,346 @@
+"""The async client."""
+
+import asyncio
+import json
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from runkeel.client import waiting
+from runkeel.client.link import Link
+from runkeel.client.listening import Events, Listening
+from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.verdicts import TARGETS
+from runkeel.errors import RunkeelError
+from runkeel.messages.events import RunFinished
+from runkeel.messages.reading import Rejected, read_command
+from runkeel.messages.signatures import Signer
+from runkeel.store import files, runs, waits
+
+Output = TypeVar("Output", bound=BaseModel)
+_SIGNED = ("decide", "answer", "resolve", "erase")
+
+
+class RunOptions(TypedDict, total=False):
+    """The optional fields of a `run` command."""
+
+    run_id: str | None
+    tenant: str | None
+    command_id: str | None
+    session_id: str | None
+    attachments: Sequence[Mapping[str, str]] | None
+    context: Mapping[str, Any] | None
+    metadata: Mapping[str, Any] | None
+    reply_to: str | None
+    limits: Mapping[str, Any] | None
+    dry_run: bool | None
+    progress: bool | None
+    not_before: datetime | str | None
+    deadline: datetime | str | None
+    data_subject: str | None
+
+
+class Sending(TypedDict, total=False):
+    """With `wait`, a method returns when its command has taken effect, not when it is sent."""
+
+    tenant: str | None
+    wait: float | None
+
+
+class Signing(Sending, total=False):
+    """`arguments_hash` is that of the event being answered. By default it is looked up."""
+
+    arguments_hash: str | None
+
+
+class Client:
+    """Sends commands and awaits their events. Use it with `async with`.
+
+    Each argument defaults to its `RUNKEEL_` variable. With a broker the database is optional: it
+    serves results that came before the wait or are too large for the broker, and files.
+    """
+
+    def __init__(
+        self,
+        broker_url: str | None = None,
+        database_url: str | None = None,
+        *,
+        namespace: str | None = None,
+        tenant: str = "default",
+        signing_key: str | Path | None = None,
+    ) -> None:
+        self._attach(Link.to(broker_url, database_url, namespace), tenant)
+        if signing_key := signing_key or os.environ.get("RUNKEEL_SIGNING_KEY"):
+            self._signer = Signer(signing_key)
+
+    def _attach(self, link: Link, tenant: str) -> None:
+        self._link, self._tenant, self._listening = link, tenant, Listening(link.broker)
+        self._signer: Signer | None = None
+        self._open = False
+
+    async def __aenter__(self) -> Self:
+        await self._link.open()
+        self._open = True
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._open = False
+        await self._listening.close()
+        await self._link.close()
+
+    async def submit(self, agent: str, input: Any, **options: Unpack[RunOptions]) -> str:
+        """Start a run, and return its id. Give `run_id`, so that a repeat starts nothing."""
+        request = _request(agent, input, options)
+        await self.send("run", request)
+        return str(request["run_id"])
+
+    @overload
+    async def run(
+        self,
+        agent: str,
+        input: Any,
+        *,
+        output: type[Output],
+        timeout: float | None = None,
+        on_event: waiting.OnEvent | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunFinished[Output]: ...
+
+    @overload
+    async def run(
+        self,
+        agent: str,
+        input: Any,
+        *,
+        output: None = None,
+        timeout: float | None = None,
+        on_event: waiting.OnEvent | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunFinished[Any]: ...
+
+    async def run(
+        self,
+        agent: str,
+        input: Any,
+        *,
+        output: type[BaseModel] | None = None,
+        timeout: float | None = None,
+        on_event: waiting.OnEvent | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunFinished[Any]:
+        """Start a run and await its end. A time-out ends the wait, not the run."""
+        raw, body, request_hash = await self._prepare("run", _request(agent, input, options), None)
+        body["request_hash"] = request_hash
+        async with asyncio.timeout(timeout), self._events(body["tenant"], body["run_id"]) as events:
+            await self._link.broker.send("run", raw)
+            data = await waiting.result(self._link, events, body, on_event, sent=True)
+        return _typed(data, output)
+
+    async def result(
+        self,
+        run_id: str,
+        *,
+        output: type[BaseModel] | None = None,
+        timeout: float | None = None,
+        on_event: waiting.OnEvent | None = None,
+        tenant: str | None = None,
+    ) -> RunFinished[Any]:
+        """Await a run's end. With no database, an end that came earlier is not seen."""
+        body = {"tenant": tenant or self._tenant, "run_id": run_id}
+        async with asyncio.timeout(timeout), self._events(body["tenant"], run_id) as events:
+            data = await waiting.stored_result(self._link, body) if self._link.db else None
+            data = data or await waiting.result(self._link, events, body, on_event, sent=False)
+        return _typed(data, output)
+
+    def events(
+        self, run_id: str | None = None, *, tenant: str | None = None
+    ) -> AbstractAsyncContextManager[Events]:
+        """The events from now on, of one run or of the tenant. The tenant `*` means all."""
+        return self._events(None if tenant == "*" else tenant or self._tenant, run_id)
+
+    async def approve(
+        self,
+        run_id: str,
+        approval_id: str,
+        *,
+        by: str,
+        arguments: Mapping[str, Any] | None = None,
+        comment: str | None = None,
+        **how: Unpack[Signing],
+    ) -> None:
+        """Let a gated call run, with `arguments` in place of its own if they are given."""
+        fields = {"run_id": run_id, "approval_id": approval_id, "by": by, "comment": comment}
+        await self.send("decide", {**fields, "verdict": "approve", "arguments": arguments}, **how)
+
+    async def reject(
+        self,
+        run_id: str,
+        approval_id: str,
+        *,
+        by: str,
+        comment: str | None = None,
+        **how: Unpack[Signing],
+    ) -> None:
+        """Refuse a gated call. The model is told, with the comment, and the run goes on."""
+        fields = {"run_id": run_id, "approval_id": approval_id, "by": by, "comment": comment}
+        await self.send("decide", {**fields, "verdict": "reject"}, **how)
+
+    async def answer(
+        self,
+        run_id: str,
+        question_id: str,
+        answer: Any,
+        *,
+        by: str | None = None,
+        **how: Unpack[Sending],
+    ) -> None:
+        """Answer an agent's question."""
+        fields = {"run_id": run_id, "question_id": question_id, "answer": answer, "by": by}
+        await self.send("answer", fields, **how)
+
+    async def resolve(
+        self,
+        run_id: str,
+        call_id: str,
+        outcome: Literal["done", "retry", "failed"],
+        *,
+        by: str,
+        result: Any = None,
+        **how: Unpack[Signing],
+    ) -> None:
+        """Say what became of a call whose outcome is unknown."""
+        fields = {"run_id": run_id, "call_id": call_id, "outcome": outcome, "by": by}
+        await self.send("resolve", {**fields, "result": result}, **how)
+
+    async def cancel(
+        self, run_id: str, *, reason: str | None = None, **how: Unpack[Sending]
+    ) -> None:
+        """End a run, its children and its open approvals."""
+        await self.send("cancel", {"run_id": run_id, "reason": reason}, **how)
+
+    async def retry(
+        self,
+        run_id: str,
+        new_run_id: str | None = None,
+        *,
+        limits: Mapping[str, Any] | None = None,
+        by: str | None = None,
+        **how: Unpack[Sending],
+    ) -> str:
+        """Continue a failed run under a new id, and return that id."""
+        new_run_id = new_run_id or _new_id()
+        fields = {"run_id": run_id, "new_run_id": new_run_id, "limits": limits, "by": by}
+        await self.send("retry", fields, **how)
+        return new_run_id
+
+    async def erase(
+        self,
+        *,
+        run_id: str | None = None,
+        session_id: str | None = None,
+        data_subject: str | None = None,
+        by: str | None = None,
+        **how: Unpack[Sending],
+    ) -> dict[str, int] | None:
+        """Remove stored content. With `wait`, returns the counts of what was erased."""
+        fields = {"run_id": run_id, "session_id": session_id, "data_subject": data_subject}
+        counts: dict[str, int] | None
+        counts = (await self.send("erase", {**fields, "by": by}, **how)).get("counts")
+        return counts
+
+    async def send(self, command: str, fields: Mapping[str, Any], **how: Unpack[Signing]) -> Json:
+        """Send any command. With `wait`, returns the `data` of the event that answered, if any.
+
+        Raises `Rejected` if it is invalid, and with `wait` also if a worker refuses it.
+        """
+        fields = {**fields, "tenant": fields.get("tenant") or how.get("tenant")}
+        raw, body, request_hash = await self._prepare(command, fields, how.get("arguments_hash"))
+        if (wait := how.get("wait")) is None:
+            await self._link.broker.send(command, raw)
+            return {}
+        run_id = None if command == "erase" else body.get("new_run_id") or body["run_id"]
+        async with self._events(body["tenant"], run_id) as events:
+            await self._link.broker.send(command, raw)
+            async with asyncio.timeout(wait):
+                return await waiting.effect(self._link, events, command, body, request_hash)
+
+    async def files(self, run_id: str, *, tenant: str | None = None) -> dict[str, int]:
+        """The paths in a run's workspace, with their sizes in bytes."""
+        row = await self._row(run_id, tenant)
+        async with self._link.read("a run's workspace") as connection:
+            return await files.listing(connection, row)
+
+    async def file(self, run_id: str, path: str, *, tenant: str | None = None) -> bytes:
+        """One file of a run's workspace."""
+        row = await self._row(run_id, tenant)
+        async with self._link.read("a run's workspace") as connection:
+            if (content := await files.read(connection, row, path)) is None:
+                raise RunkeelError(f"the run {run_id!r} has no file {path!r}")
+            return content
+
+    async def _row(self, run_id: str, tenant: str | None) -> int:
+        async with self._link.read("a run's workspace") as connection:
+            if (run := await runs.find(connection, tenant or self._tenant, run_id)) is None:
+                raise RunkeelError(f"there is no run {run_id!r}")
+            return int(run.id)
+
+    def _events(
+        self, tenant: str | None, run_id: str | None
+    ) -> AbstractAsyncContextManager[Events]:
+        self._require_open()
+        return self._listening.to(tenant, run_id)
+
+    def _require_open(self) -> None:
+        if not self._open:
+            raise RunkeelError("the client is not open: use `async with Client(...) as client`")
+
+    async def _prepare(
+        self, command: str, fields: Mapping[str, Any], arguments_hash: str | None
+    ) -> tuple[bytes, Json, str]:
+        """The bytes to publish, and the body and request hash that a worker will read in them."""
+        self._require_open()
+        given = {name: value for name, value in fields.items() if value is not None}
+        given = {"tenant": self._tenant, "command_id": _new_id(), **given}
+        received = read_command(command, raw := _encode(given))
+        if self._signer and command in _SIGNED and "signature" not in given:
+            if command in ("decide", "resolve"):
+                arguments_hash = arguments_hash or await self._shown(command, received.body)
+            signed = (self._link.namespace, command, received.body, arguments_hash)
+            raw = _encode(given | {"signature": self._signer.sign(*signed)})
+        return raw, received.body, received.request_hash
+
+    async def _shown(self, command: str, body: Json) -> str:
+        field = TARGETS[command][0]
+        async with self._link.read("signing with no arguments_hash") as connection:
+            if (wait := await waits.find(connection, body["tenant"], body[field])) is None:
+                raise Rejected("invalid_command", f"{field}: the run has no {body[field]!r}")
+        return digest(json.loads(wait.details).get("arguments"))
+
+
+def _new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def _request(agent: str, input: Any, options: RunOptions) -> Json:
+    return {**options, "run_id": options.get("run_id") or _new_id(), "agent": agent, "input": input}
+
+
+def _encode(fields: Json) -> bytes:
+    try:
+        return json.dumps(fields, separators=(",", ":"), default=to_jsonable_python).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Rejected("invalid_command", f"the command is not JSON: {error}") from None
+
+
+def _typed(data: Json, output: type[BaseModel] | None) -> RunFinished[Any]:
+    finished: RunFinished[Any] = RunFinished.model_validate(data)
+    if output and finished.output is not None:
+        finished.output = output.model_validate_json(dumps(finished.output))
+    return finished

@@ -1,0 +1,56 @@
+"""A caller's connections: to the broker, and to the database if it has one."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel import defaults
+from runkeel.brokers.base import Broker
+from runkeel.brokers.embedded import Embedded
+from runkeel.brokers.registry import open_broker
+from runkeel.errors import RunkeelError
+from runkeel.store import schema
+from runkeel.store.database import Database
+
+
+class Link:
+    def __init__(self, broker: Broker, db: Database | None, namespace: str) -> None:
+        self.broker, self.db, self.namespace = broker, db, namespace
+
+    @classmethod
+    def to(cls, broker_url: str | None, database_url: str | None, namespace: str | None) -> "Link":
+        broker_url = broker_url or os.environ.get("RUNKEEL_BROKER_URL")
+        database_url = database_url or os.environ.get("RUNKEEL_DATABASE_URL")
+        namespace = namespace or os.environ.get("RUNKEEL_NAMESPACE") or defaults.NAMESPACE
+        if broker_url:
+            broker = open_broker(broker_url, namespace)
+            return cls(broker, Database(database_url, size=4) if database_url else None, namespace)
+        db = Database(database_url or defaults.DATABASE_URL)
+        return cls(Embedded(db), db, namespace)
+
+    async def open(self) -> None:
+        try:
+            if self.db and isinstance(self.broker, Embedded):
+                # The file is the queue, so a command can be sent before any worker has started.
+                await schema.migrate(self.db, self.namespace)
+            elif self.db:
+                await schema.verify(self.db, self.namespace)
+            await self.broker.connect()
+        except BaseException:
+            await self.close()
+            raise
+
+    async def close(self) -> None:
+        await self.broker.close()
+        if self.db:
+            await self.db.close()
+
+    @asynccontextmanager
+    async def read(self, purpose: str) -> AsyncIterator[AsyncConnection]:
+        if self.db is None:
+            raise RunkeelError(f"{purpose} needs the database: set RUNKEEL_DATABASE_URL")
+        with schema.explained(self.db):
+            async with self.db.read() as connection:
+                yield connection

@@ -1,0 +1,84 @@
+"""One subscription to the events, shared by everything that a client is waiting for."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from runkeel.brokers.base import Broker
+from runkeel.errors import RunkeelError
+from runkeel.messages.events import Event
+
+_Queue = asyncio.Queue[Event | Exception]
+_Topic = tuple[str | None, str | None]  # A tenant and a run. None stands for any.
+
+
+class Events:
+    """Events in the order of their arrival."""
+
+    def __init__(self, queue: _Queue) -> None:
+        self._queue = queue
+
+    def __aiter__(self) -> "Events":
+        return self
+
+    async def __anext__(self) -> Event:
+        if isinstance(event := await self._queue.get(), Exception):
+            raise event
+        return event
+
+
+class Listening:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._queues: defaultdict[_Topic, set[_Queue]] = defaultdict(set)
+        self._task: asyncio.Task[None] | None = None
+        self._subscribed = asyncio.Event()
+
+    @asynccontextmanager
+    async def to(self, tenant: str | None, run_id: str | None) -> AsyncIterator[Events]:
+        queue: _Queue = asyncio.Queue()
+        self._queues[tenant, run_id].add(queue)
+        try:
+            if self._task is None or self._task.done():
+                self._subscribed = asyncio.Event()
+                self._task = asyncio.create_task(self._listen())
+            await self._subscribed.wait()
+            yield Events(queue)
+        finally:
+            self._queues[tenant, run_id].remove(queue)
+            if not self._queues[tenant, run_id]:
+                del self._queues[tenant, run_id]
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _listen(self) -> None:
+        failure: Exception = RunkeelError("the client was closed")
+        try:
+            async with self._broker.events() as bodies:
+                self._subscribed.set()
+                async for body in bodies:
+                    self._hand_out(body)
+        except Exception as error:
+            failure = error
+        finally:
+            self._subscribed.set()
+            for queues in self._queues.values():
+                for queue in queues:
+                    queue.put_nowait(failure)
+
+    def _hand_out(self, body: bytes) -> None:
+        try:
+            event = Event.model_validate(json.loads(body))
+        except (ValueError, RecursionError):
+            return  # Not published by a worker.
+        tenant = str(event.data.get("tenant"))
+        # The rejection of a `retry` names the new run beside the old one.
+        runs = {None, event.subject, str(event.data.get("new_run_id", "")) or None}
+        for topic in ((who, run) for who in (tenant, None) for run in runs):
+            for queue in self._queues.get(topic, ()):
+                queue.put_nowait(event)

@@ -1,0 +1,61 @@
+"""No broker and no queue: a caller in the worker's own process hands each command to intake."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from runkeel.brokers.base import Delivery, Handler, Outgoing
+
+
+class Direct:
+    max_event_bytes = 1024 * 1024
+
+    def __init__(self) -> None:
+        self.published: list[bytes] = []
+        self._handle: Handler | None = None
+        self._changed = asyncio.Condition()
+
+    @property
+    def ready(self) -> bool:
+        return self._handle is not None
+
+    async def connect(self) -> None:
+        """There is nothing to connect to, close or prepare."""
+
+    close = prepare = connect
+
+    async def diagnose(self) -> list[str]:
+        return []
+
+    async def consume(self, handle: Handler) -> None:
+        async with self._changed:
+            self._handle = handle
+            self._changed.notify_all()
+        try:
+            await asyncio.Future()
+        finally:
+            self._handle = None
+
+    async def send(self, command: str, body: bytes) -> None:
+        """Returns when the command is committed."""
+        async with self._changed:
+            handle = await self._changed.wait_for(lambda: self._handle)
+        assert handle is not None
+        await handle(Delivery(command, body))
+
+    async def publish(self, event: Outgoing) -> None:
+        async with self._changed:
+            self.published.append(event.body)
+            self._changed.notify_all()
+
+    @asynccontextmanager
+    async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
+        async def following(position: int) -> AsyncIterator[bytes]:
+            while True:
+                async with self._changed:
+                    while position == len(self.published):
+                        await self._changed.wait()
+                yield self.published[position]
+                position += 1
+
+        yield following(len(self.published))

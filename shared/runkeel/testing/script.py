@@ -1,0 +1,114 @@
+"""What a script is given, and what it returns."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel
+
+from runkeel.core.jsontext import Json
+from runkeel.definitions.served import REMINDER
+
+
+class Call:
+    """A tool call. Text in place of the keywords is sent as the arguments, valid or not."""
+
+    def __init__(self, tool: str, text: str | None = None, /, **arguments: Any) -> None:
+        self.tool = tool
+        self.text = json.dumps(arguments) if text is None else text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """A reply in full detail.
+
+    Args:
+        input_tokens: By default a token for four bytes of the request. So is `output_tokens`.
+        delay: Seconds before the reply is sent.
+        status: With any but 200, the reply is an error.
+        body: The whole response, as JSON or bytes, in place of a well-formed one.
+    """
+
+    text: str = ""
+    calls: Sequence[Call] = ()
+    input_tokens: int | None = None
+    cached_tokens: int = 0
+    output_tokens: int | None = None
+    finish_reason: str | None = None
+    delay: float = 0
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: Any = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """One request to the model. `messages` are in the form of Chat Completions."""
+
+    messages: list[Json]
+    tools: list[str]
+    body: Json
+    headers: Mapping[str, str]
+
+    @property
+    def step(self) -> int:
+        """How many replies the model has already given in this conversation."""
+        return sum(message["role"] == "assistant" for message in self.messages)
+
+    @property
+    def instructions(self) -> str:
+        return "\n".join(_text(m) for m in self.messages if m["role"] == "system")
+
+    @property
+    def input(self) -> str:
+        """The latest message from the user."""
+        return _text(self.messages[self._latest_input]) if self._latest_input >= 0 else ""
+
+    @property
+    def notes(self) -> str:
+        """The summary of the state and the plan, if one was sent."""
+        return _text(self.messages[-1]) if _is_notes(self.messages[-1]) else ""
+
+    @property
+    def results(self) -> list[str]:
+        """The tools' results since `input`, oldest first."""
+        later = self.messages[self._latest_input + 1 :]
+        return [_text(message) for message in later if message["role"] == "tool"]
+
+    @property
+    def _latest_input(self) -> int:
+        inputs = (
+            n for n, m in enumerate(self.messages) if m["role"] == "user" and not _is_notes(m)
+        )
+        return max(inputs, default=-1)
+
+
+Scripted = str | Json | BaseModel | Call | Sequence[Call] | Reply
+Script = Sequence[Scripted] | Callable[[Conversation], Any]
+
+
+def as_reply(given: Scripted) -> Reply:
+    match given:
+        case Reply():
+            return given
+        case str():
+            return Reply(text=given)
+        case dict():
+            return Reply(text=json.dumps(given))
+        case BaseModel():
+            return Reply(text=given.model_dump_json(by_alias=True))
+        case Call():
+            return Reply(calls=[given])
+    return Reply(calls=list(given))
+
+
+def _text(message: Json) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content)
+
+
+def _is_notes(message: Json) -> bool:
+    return message["role"] == "user" and _text(message).startswith(REMINDER)
