@@ -49,6 +49,7 @@ class Database:
         stall_seconds: float = 5,
         clock: Clock | None = None,
         size: int = POOL_SIZE,
+        statement_seconds: float = _STATEMENT_SECONDS,
     ) -> None:
         self.url = parse_url(url)
         self.sqlite = self.url.get_backend_name() == "sqlite"
@@ -57,6 +58,7 @@ class Database:
         self.reachable = True
         self.failed_at = float("-inf")  # On the monotonic clock.
         self._given, self._stall_seconds = url, stall_seconds
+        self._statement_seconds = statement_seconds
         self._writer = asyncio.Lock()
         self.engine = self._sqlite_engine(size) if self.sqlite else self._postgres_engine(size)
 
@@ -67,7 +69,14 @@ class Database:
         return f"postgresql://{self.url.host}:{self.url.port or 5432}/{self.url.database}"
 
     def for_another_thread(self) -> "Database":
-        return Database(self._given, stall_seconds=self._stall_seconds, clock=self.clock, size=1)
+        """For the heartbeat, which has to notice a silent database well within a lease."""
+        return Database(
+            self._given,
+            stall_seconds=self._stall_seconds,
+            clock=self.clock,
+            size=1,
+            statement_seconds=max(self._stall_seconds, 2),
+        )
 
     def _postgres_engine(self, size: int) -> AsyncEngine:
         return create_async_engine(
@@ -88,7 +97,7 @@ class Database:
             # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
             self.url.render_as_string(hide_password=False),
             timeout=_CONNECT_SECONDS,
-            command_timeout=_STATEMENT_SECONDS,
+            command_timeout=self._statement_seconds,
             # A pooler may give each statement to another server connection. With no cache,
             # statements have no name, and each is sent again with its values.
             statement_cache_size=0 if pooled else 100,
@@ -145,10 +154,14 @@ class Database:
         async with self.engine.connect() as connection:
             await connection.execution_options(isolation_level="READ COMMITTED")
             async with connection.begin():
-                # A worker that is paused in mid-transaction must not keep its locks.
-                millis = min(int((self._stall_seconds + may_idle) * 1000), 2**31 - 1)
-                await connection.execute(_END_IF_IDLE, {"millis": str(millis)})
+                await self.limit_idle(connection, may_idle)
                 yield connection
+
+    async def limit_idle(self, connection: AsyncConnection, may_idle: float = 0) -> None:
+        """A worker that is paused in mid-transaction must not keep its locks."""
+        if not self.sqlite:
+            millis = min(int((self._stall_seconds + may_idle) * 1000), 2**31 - 1)
+            await connection.execute(_END_IF_IDLE, {"millis": str(millis)})
 
     async def persist(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do `work` again until the database answers. It must be safe to repeat."""
