@@ -22,11 +22,12 @@ class Quote:
 
     model: str
     tariff: Tariff | None
-    size: int  # Bytes, but for attachments. No token is shorter than a byte.
+    size: int  # Bytes, since no token is shorter than a byte. An attachment counts as its bound.
     shape: int  # Equal for two requests if the later one only adds to the earlier.
     changing: int = 0  # Bytes at the end that are rewritten for every call.
-    extra_tokens: int | None = 0  # For attachments and hosted tools; None with no stated bound.
-    fees: int = 0  # The most that hosted tools can charge.
+    passes: int = 1  # Times that the provider may read the prompt: again after each hosted tool.
+    extra_tokens: int | None = 0  # From hosted tools. None if they or attachments have no bound.
+    fees: int | None = 0  # The most that hosted tools can charge.
     output_cap: int | None = None
 
 
@@ -39,19 +40,23 @@ def reserve(
         budgets["max_cost"] = rules.max_cost - (run.usage.cost or 0)
     max_tokens = rules.limits.max_tokens
     if not budgets and max_tokens is None:
-        typical = quote.size // _TYPICAL_BYTES_PER_TOKEN + (quote.extra_tokens or 0)
+        typical = quote.size // _TYPICAL_BYTES_PER_TOKEN
         output = min(quote.output_cap or _TYPICAL_OUTPUT_TOKENS, _TYPICAL_OUTPUT_TOKENS)
         return _reserved(run, quote, typical, output, None), quote.output_cap
     if quote.extra_tokens is None:
-        problem = f"attachments and hosted tools need a stated bound on {quote.model} under a cap"
+        problem = (
+            f"under a cap, {quote.model} needs a bound on attachments and hosted tools: "
+            "give Model(attachment_tokens=...) or HostedTool(tokens=...)"
+        )
         return e.Stopped(code="unbounded", message=problem)
 
-    bound = _input_bound(run, quote) + quote.extra_tokens
+    bound = _input_bound(run, quote) * quote.passes + quote.extra_tokens
     wanted = quote.output_cap or DEFAULT_OUTPUT_CAP
     affordable = {} if max_tokens is None else {"max_tokens": max_tokens - run.usage.tokens - bound}
     for code, left in budgets.items():
-        if quote.tariff is None:
-            problem = f"{quote.model} has no known price, so a cap on cost cannot be kept"
+        if quote.tariff is None or quote.fees is None:
+            unpriced = f"a hosted tool of {quote.model}" if quote.tariff else quote.model
+            problem = f"{unpriced} has no known price, so a cap on cost cannot be kept"
             return e.Stopped(code="unbounded", message=problem)
         affordable[code] = quote.tariff.affordable_output(bound, left - quote.fees, wanted)
     code = min(affordable, key=affordable.__getitem__)
@@ -72,18 +77,22 @@ def _input_bound(run: Run, quote: Quote) -> int:
     bound = quote.size
     if run.last:
         before, reply = run.last
-        if before.shape == quote.shape and not reply.estimated and before.summarises is None:
+        measured = not reply.estimated and not reply.hosted and before.summarises is None
+        if measured and before.shape == quote.shape:
             # The reported size is the truth about the old part, even if it exceeds our bytes.
             bound = reply.input_tokens + quote.size - before.size
     return bound + _TEMPLATE_TOKENS
 
 
 def _reserved(run: Run, quote: Quote, tokens: int, output: int, by: str | None) -> e.Reserved:
+    cost = None
+    if quote.tariff and quote.fees is not None:
+        cost = quote.tariff.worst(tokens, output) + quote.fees
     return e.Reserved(
         model=quote.model,
         input_tokens=tokens,
         output_tokens=output,
-        cost=quote.tariff.worst(tokens, output) + quote.fees if quote.tariff else None,
+        cost=cost,
         lowered_by=by,
         size=quote.size - quote.changing,
         shape=quote.shape,

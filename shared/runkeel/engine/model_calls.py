@@ -2,7 +2,7 @@
 
 import random
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 import structlog
 
@@ -18,9 +18,10 @@ from runkeel.definitions.tenant import Tenant, budget_of, period_at
 from runkeel.engine.claim import Claim
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.threads import where
-from runkeel.models.endpoint import Endpoint, Request, sendable_calls
+from runkeel.models.endpoint import Endpoint, Request
+from runkeel.models.replies import sendable_calls
 from runkeel.models.throttle import Throttle
-from runkeel.models.wire import Fault, Prompt, Reply, Tokens
+from runkeel.models.wire import Fault, Prompt, Reply
 from runkeel.store import budgets
 from runkeel.store.journal import Changes
 
@@ -38,6 +39,8 @@ async def ask_model(claim: Claim, summarise_before: int | None) -> a.Action | No
     """Returns an action to take instead, if the call has to wait."""
     run, endpoints = claim.run, claim.agent.endpoints
     endpoint = endpoints[min(run.model_index, len(endpoints) - 1)]
+    if run.failure and (stop := _not_again(claim, run.failure)):
+        return stop
     tenant = claim.plant.tenants.find(run.tenant)
     if tenant is None:
         return a.stop("unknown_tenant", f"the tenant {run.tenant!r} is not known", retryable=True)
@@ -52,11 +55,15 @@ async def ask_model(claim: Claim, summarise_before: int | None) -> a.Action | No
                     await throttle.room()
         return a.Note([e.Resumed(reason="delay")])
     try:
-        prompt = _prompt(claim) if summarise_before is None else _summary(run, summarise_before)
+        before = summarise_before
+        prompt = _prompt(claim, endpoint) if before is None else _summary(run, before)
     except Exception as error:
         log.error("the state's summary failed", error=where(error))
         return a.stop("invalid_state", f"the state's summary failed ({type(error).__name__})")
-    request = endpoint.request(prompt, run.transcript)
+    try:
+        request = endpoint.request(prompt, run.transcript)
+    except Fault as fault:
+        return a.stop(fault.reason, f"{endpoint.model.name}: {fault.message}")
     throttle.enter()
     try:
         reserved = await _reserve(claim, request.quote, tenant, summarise_before)
@@ -68,11 +75,26 @@ async def ask_model(claim: Claim, summarise_before: int | None) -> a.Action | No
     return None
 
 
-def _prompt(claim: Claim) -> Prompt:
+def _not_again(claim: Claim, failure: e.ModelFailed) -> a.Action | None:
+    """No side effect is repeated, and that includes those of a hosted tool."""
+    began = failure.input_tokens or failure.reason == "server_error"
+    models = (model for model in claim.agent.served.models if model.name == failure.model)
+    acts = any(tool.may_act for model in models for tool in model.hosted_tools)
+    if began and acts and not claim.run.dry_run:
+        cause = failure.message or "the call was cut off"
+        problem = (
+            f"{failure.model}: {cause}. A hosted tool may have acted, so it is not tried again"
+        )
+        return a.stop("model_error", problem)
+    return None
+
+
+def _prompt(claim: Claim, endpoint: Endpoint) -> Prompt:
     run, served = claim.run, claim.agent.served
     tools = [tool for tool in served.tools.values() if served.is_available(tool, run)]
     messages, reminder = run.transcript.messages, served.reminder(run)
-    return Prompt(served.instructions, messages, tools, served.output_schema, reminder, run.dry_run)
+    hosted = endpoint.hosted(run.dry_run)
+    return Prompt(served.instructions, messages, tools, served.output_schema, reminder, hosted)
 
 
 def _summary(run: Run, before: int) -> Prompt:
@@ -135,58 +157,64 @@ async def _call(
     cap: int | None,
 ) -> None:
     seconds = claim.within_limits(endpoint.timeout)
+    charge = partial(_charge, endpoint, request.quote, reservation)
     failpoints.reach("model.before")
     try:
         async with claim.lease.interruptible(seconds):
             reply = await endpoint.send(request, cap, tenant.api_key)
         if reservation.summarises is not None and (reply.ending == "refusal" or not reply.text):
-            raise Fault("bad_reply", "the summary is empty", billed=True, tokens=reply.tokens)
+            raise Fault("bad_reply", "the summary is empty", billed=True, reply=reply)
     except Interrupted:
         claim.note(unanswered(reservation, "cut_off"))
     except TimeoutError:
         fault = Fault("timeout", f"no reply within {seconds:.3g} s", billed=True)
-        claim.note(_failed(claim, request.quote, reservation, fault))
+        claim.note(_failed(claim, fault, charge(fault.reply)))
     except Fault as fault:
-        claim.note(_failed(claim, request.quote, reservation, fault))
+        claim.note(_failed(claim, fault, charge(fault.reply, fault.billed)))
         if fault.reason == "rate_limit":
             throttle.close(claim.back_off(0, fault.retry_after))
+        elif fault.reason == "refused":
+            claim.note(e.Stopped(code="refused", message=f"the provider refused: {fault.message}"))
     else:
         failpoints.reach("model.after")
-        claim.note(_replied(claim, request.quote, reservation, reply))
+        claim.note(_replied(claim, reply, charge(reply)))
+        if cap is not None and reply.tokens and reply.tokens.output > cap:
+            log.warning("the server ignored the output cap", model=reservation.model, cap=cap)
 
 
-def _failed(claim: Claim, quote: Quote, reservation: e.Reserved, fault: Fault) -> e.ModelFailed:
-    failure = e.ModelFailed(model=reservation.model, reason=fault.reason, message=fault.message)
-    if fault.billed:
-        failure = replace(failure, **_charge(quote, reservation, fault.tokens))
-    failure.retry_at = claim.back_off(claim.run.failures, fault.retry_after)
-    return failure
+def _failed(claim: Claim, fault: Fault, charge: Json) -> e.ModelFailed:
+    retry_at = claim.back_off(claim.run.failures, fault.retry_after)
+    return e.ModelFailed(reason=fault.reason, message=fault.message, retry_at=retry_at, **charge)
 
 
-def _replied(claim: Claim, quote: Quote, reservation: e.Reserved, reply: Reply) -> e.Replied:
+def _replied(claim: Claim, reply: Reply, charge: Json) -> e.Replied:
     tools = claim.rules.tools
     calls = [
         [wire_id, name, text, tools[name].effect if name in tools else None]
         for wire_id, name, text in sendable_calls(reply, claim.run.transcript)
     ]
     return e.Replied(
-        model=reservation.model,
         text=reply.text,
         calls=calls or None,
         ending=reply.ending,
         extra=reply.extra,
-        **_charge(quote, reservation, reply.tokens),
+        hosted=reply.hosted or None,
+        **charge,
     )
 
 
-def _charge(quote: Quote, reservation: e.Reserved, tokens: Tokens | None) -> Json:
-    if tokens is None:
-        names = ("input_tokens", "output_tokens", "cost")
+def _charge(
+    endpoint: Endpoint, quote: Quote, reservation: e.Reserved, reply: Reply, billed: bool = True
+) -> Json:
+    if not billed:
+        return {"model": reservation.model}
+    if reply.tokens is None:
+        names = ("model", "input_tokens", "output_tokens", "cost")
         return {name: getattr(reservation, name) for name in names} | {"estimated": True}
-    counts = (tokens.input, tokens.output, tokens.cached, tokens.cache_write)
     return {
-        "input_tokens": tokens.input,
-        "cached_tokens": tokens.cached,
-        "output_tokens": tokens.output,
-        "cost": quote.tariff.cost(*counts) if quote.tariff else None,
+        "model": reservation.model,
+        "input_tokens": reply.tokens.input,
+        "cached_tokens": reply.tokens.cached,
+        "output_tokens": reply.tokens.output,
+        "cost": endpoint.cost(quote, reply.tokens, reply.hosted),
     }

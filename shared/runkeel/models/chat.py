@@ -1,120 +1,108 @@
 """The Chat Completions API, as OpenAI and the servers that imitate it speak it."""
 
-import json
-from typing import Any
-
 from runkeel.core.jsontext import Json
 from runkeel.core.transcript import Message
 from runkeel.definitions.model import Model
-from runkeel.models.wire import Fault, Prompt, Reply, Tokens, count, sendable_arguments
+from runkeel.models import wire
+from runkeel.models.faults import fault_of
+from runkeel.models.replies import call_of, rest, split_thought, text_of, tokens_of
+from runkeel.models.schemas import output_format
+from runkeel.models.wire import Prompt, Reply, bad_reply
 
-# Fields of a reply's message that we keep in our own form, or that a request may not hold.
+# Fields that we keep in our own form, or that a request may not hold.
 _NOT_EXTRA = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
+_NOT_CALL_EXTRA = ("id", "type", "function", "index", "name", "arguments")
+
+_CUT_OFF = ("length", "max_tokens", "model_length")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
 class Chat:
     path = "/chat/completions"
     list_field = "messages"
-    cap_field = "max_completion_tokens"
 
     def __init__(self, model: Model) -> None:
         self._model = model
 
     def parameters(self, prompt: Prompt) -> Json:
-        body: Json = {"model": self._model.name, **self._model.settings}
-        if self._model.temperature is not None:
-            body["temperature"] = self._model.temperature
+        body = wire.configured(self._model, prompt)
+        if self._model.reasoning:
+            body["reasoning_effort"] = self._model.reasoning
         if prompt.tools:
             body["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": tool.schema,
-                    },
-                }
-                for tool in prompt.tools
+                {"type": "function", "function": wire.described(tool)} for tool in prompt.tools
             ]
         if prompt.output_schema:
-            described = {"name": "answer", "schema": prompt.output_schema}
+            described = output_format(prompt.output_schema)
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         return body
 
     def preamble(self, prompt: Prompt) -> list[Json]:
         return [{"role": "system", "content": prompt.instructions}] if prompt.instructions else []
 
-    def items(self, message: Message) -> list[Json]:
-        item: Json = {"role": message.role, "content": message.text}
+    def items(self, message: Message, extra: Json) -> list[Json]:
+        text = extra.get("thought", "") + message.text
+        item: Json = {"role": message.role, "content": text, **extra.get("message", {})}
         if message.answers is not None:
             item["tool_call_id"] = message.answers
-        extra = (message.extra or {}) if message.model == self._model.name else {}
-        item |= extra.get("message", {})
+        if message.attachments:
+            item["content"] = [{"type": "text", "text": text}, *map(_part, message.attachments)]
         if message.calls:
-            item["content"] = message.text or None
+            item["content"] = text or None
             item["tool_calls"] = [
                 {
                     **extra.get("calls", {}).get(str(position), {}),
                     "id": wire_id,
                     "type": "function",
-                    "function": {"name": name, "arguments": sendable_arguments(text)},
+                    "function": {"name": name, "arguments": wire.sendable_arguments(arguments)},
                 }
-                for position, (wire_id, name, text, _) in enumerate(message.calls)
+                for position, (wire_id, name, arguments, _) in enumerate(message.calls)
             ]
         return [item]
 
-    def read(self, body: Json) -> Reply:
-        tokens = _tokens(body.get("usage"))
-        try:
-            choice = body["choices"][0]
-            message = choice["message"]
-            calls = message.get("tool_calls") or []
-            reply = Reply(_text(message.get("content")), [_call(c) for c in calls], tokens=tokens)
-            extra = {
-                "message": _rest(message, _NOT_EXTRA),
-                "calls": {
-                    str(position): rest
-                    for position, call in enumerate(calls)
-                    if (rest := _rest(call, ("id", "type", "function", "index")))
-                },
-            }
-        except (LookupError, TypeError, AttributeError):
-            raise Fault(
-                "bad_reply", "the reply has no message", billed=True, tokens=tokens
-            ) from None
-        reply.extra = {name: value for name, value in extra.items() if value} or None
-        if message.get("refusal") or choice.get("finish_reason") == "content_filter":
-            reply.text = _text(message.get("refusal")) or "its content filter stopped the reply"
-            reply.calls, reply.ending = [], "refusal"
-        elif choice.get("finish_reason") == "length":
+    def spent(self, body: Json) -> Reply:
+        return Reply(tokens=tokens_of(body.get("usage")))
+
+    def read(self, body: Json, reply: Reply) -> None:
+        if not (choices := body.get("choices")):
+            raise bad_reply("the reply has no choices")
+        # We ask for one choice. Some gateways put its text in one and each call in another.
+        calls = [call for each in choices for call in _calls(each.get("message") or {})]
+        choice, endings = choices[0], [str(each.get("finish_reason")).lower() for each in choices]
+        if choice.get("error") or endings[0] in _BROKEN_OFF:
+            raise fault_of(200, choice.get("error") or f"it ended with {endings[0]}", {})
+        message = choice.get("message") or {}
+        thought, reply.text = split_thought(text_of(message.get("content")))
+        reply.calls = [call_of(call.get("id"), call.get("function") or call) for call in calls]
+        extra = {
+            "thought": thought,
+            "message": rest(message, _NOT_EXTRA),
+            "calls": {
+                str(position): kept
+                for position, call in enumerate(calls)
+                if (kept := rest(call, _NOT_CALL_EXTRA))
+            },
+        }
+        reply.extra = {name: value for name, value in extra.items() if value}
+        if message.get("refusal") or "content_filter" in endings:
+            reply.text, reply.ending = text_of(message.get("refusal")), "refusal"
+        elif endings[-1] in _CUT_OFF:
             reply.ending = "length"
-        return reply
 
 
-def _rest(value: Json, taken: tuple[str, ...]) -> Json:
-    return {name: item for name, item in value.items() if name not in taken and item is not None}
+def can_send(attachment: Json) -> bool:
+    """This API has no field for the address of a file."""
+    return bool(attachment["type"] == "image" or attachment["url"].startswith("data:"))
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    return content if isinstance(content, str) else ""
+def _part(attachment: Json) -> Json:
+    if not can_send(attachment):
+        return {"type": "text", "text": "[A file was attached here that you cannot read.]"}
+    if attachment["type"] == "image":
+        return {"type": "image_url", "image_url": {"url": attachment["url"]}}
+    return {"type": "file", "file": wire.inline_file(attachment)}
 
 
-def _call(call: Json) -> tuple[str, str, str]:
-    arguments = call["function"].get("arguments") or "{}"
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return str(call.get("id") or ""), str(call["function"].get("name") or ""), text
-
-
-def _tokens(usage: Any) -> Tokens | None:
-    if not isinstance(usage, dict):
-        return None
-    given, made = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
-    if not given or made is None:
-        return None
-    details = usage.get("prompt_tokens_details")
-    details = details if isinstance(details, dict) else {}
-    cached = min(count(details.get("cached_tokens")) or 0, given)
-    written = min(count(details.get("cache_write_tokens")) or 0, given - cached)
-    return Tokens(given, made, cached, written)
+def _calls(message: Json) -> list[Json]:
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    return calls if isinstance(calls, list) else [calls]

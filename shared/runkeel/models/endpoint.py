@@ -1,39 +1,53 @@
-"""One model at one address: requests as bytes, sent through the openai client."""
+"""One model at one address: a prompt becomes bytes, and bytes become a reply."""
 
-import os
+import json
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx2
-import openai
 
-from runkeel.core.jsontext import parse
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import as_seconds
 from runkeel.core.reserve import Quote
 from runkeel.core.transcript import Message, Transcript
-from runkeel.definitions.model import Model
-from runkeel.models.chat import Chat
+from runkeel.definitions.model import HostedTool, Model
+from runkeel.models.chat import Chat, can_send
 from runkeel.models.faults import fault_of
 from runkeel.models.prices import Listing
+from runkeel.models.replies import vet
+from runkeel.models.responses import Responses, hosted_name
+from runkeel.models.server import Server
+from runkeel.models.server import http_client as http_client
 from runkeel.models.throttle import Throttle, Throttles
-from runkeel.models.wire import Api, Fault, Prompt, Reply, encode
+from runkeel.models.wire import Api, Fault, Prompt, Reply, Tokens, bad_reply, encode
 
-MAX_CALLS_IN_REPLY = 128
-_WIRE_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
-_NOT_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
+_OPENAI_MODEL = re.compile(r"(.*/)?(gpt-\d|o\d)")
+_REFUSES_MAX_TOKENS = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
+# By the parameter that was sent: how a server says that it wants the other one.
+_OTHER_CAP = {
+    b"max_tokens": (re.compile(r"use .?max_completion_tokens", re.I), b"max_completion_tokens"),
+    b"max_completion_tokens": (
+        re.compile(r"(unrecognized|unsupported|unknown|extra).{0,60}max_completion_tokens", re.I),
+        b"max_tokens",
+    ),
+}
+_ABOUT_EXTRAS = re.compile(
+    r"encrypted.content|reasoning|signature|\bitem\b|(input|messages)[.\[]\d", re.I
+)
+_ABOUT_ATTACHMENTS = re.compile(r"image|file|download|multimodal", re.I)
+_ANSWER_AS = "Give your final answer as JSON alone, matching this JSON Schema:\n"
+# Marks a message that was made shorter in memory, so that no earlier prompt's size is relied on.
+_WITHDRAWN: Json = {}
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     parts: list[bytes]  # The body, up to the end of its list of messages.
     quote: Quote
-
-
-def http_client() -> httpx2.AsyncClient:
-    """Shared by all models. The worker's own concurrency is the only bound on connections."""
-    return openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=None))
+    transcript: Transcript
 
 
 class Endpoint:
@@ -41,120 +55,164 @@ class Endpoint:
         self.model = model
         self.listing = Listing(model)
         self.timeout = as_seconds("timeout", model.timeout)
-        self._api: Api = Chat(model)
-        self._client = openai.AsyncOpenAI(
-            base_url=model.base_url,
-            # A local server needs no key, and the client refuses to start without one.
-            api_key=model.api_key or os.environ.get("OPENAI_API_KEY") or "no-key-was-set",
-            default_headers=dict(model.headers),
-            max_retries=0,  # Its retries would be billed and not counted.
-            timeout=None,
-            http_client=http,
-        )
+        self._server = server = Server(model, http)
+        api = model.api or ("responses" if server.is_openai or model.hosted_tools else "chat")
+        self._api: Api = Chat(model) if api == "chat" else Responses(model)
+        # The same name elsewhere is another model: it cannot decrypt this one's reasoning.
+        self._maker = digest([api, server.url.rpartition("@")[2], model.name])[:12]
+        official = server.is_openai or server.is_azure
+        self._is_openai_model = official or bool(_OPENAI_MODEL.match(model.name))
+        # Ollama and others silently ignore the newer name, while a refusal of the older is loud.
+        newer = official or _REFUSES_MAX_TOKENS.match(model.name)
+        chat_cap = b"max_completion_tokens" if newer else b"max_tokens"
+        self._cap_field = chat_cap if api == "chat" else b"max_output_tokens"
         self._throttles = throttles
         self._heads: dict[Any, tuple[bytes, int]] = {}
 
     def throttle(self, tenant_key: str | None) -> Throttle:
-        return self._throttles[
-            self.model.base_url, self.model.name, self.model.api_key or tenant_key
-        ]
+        return self._throttles[self._server.url, self.model.name, self._server.key(tenant_key)]
+
+    def hosted(self, dry_run: bool) -> Sequence[HostedTool]:
+        return [tool for tool in self.model.hosted_tools if not (dry_run and tool.may_act)]
 
     def request(self, prompt: Prompt, transcript: Transcript) -> Request:
+        """Raises `Fault` for a prompt that this API cannot carry."""
         head, shape = self._head(prompt)
-        items = [self._encoded(message) for message in prompt.messages]
-        reminder = self._encoded(Message("user", prompt.reminder)) if prompt.reminder else b""
-        listed = b",".join([*items, reminder] if reminder else items)
+        items, attachments, attached_bytes = [], 0, 0
+        for message in prompt.messages:
+            if message.wire is None or message.wire[0] is not self:
+                message.wire = self, self._encode(message, transcript)
+            items.append(message.wire[1])
+            if message.attachments:
+                attachments += len(message.attachments)
+                attached_bytes += sum(len(x["url"]) for x in message.attachments if can_send(x))
+            shape += message.extra is _WITHDRAWN
+        if prompt.reminder:
+            items.append(self._encode(Message("user", prompt.reminder), transcript))
+        listed = b",".join(items)
+        each = self.model.attachment_tokens
         quote = Quote(
             model=self.model.name,
             tariff=self.listing.tariff,
-            size=len(head) + len(listed),
+            size=len(head) + len(listed) - attached_bytes + attachments * (each or 0),
             shape=shape + transcript.cleared + transcript.summarised,
-            changing=len(reminder),
+            changing=len(items[-1]) if prompt.reminder else 0,
+            extra_tokens=None if attachments and each is None else 0,
             output_cap=self.model.max_output_tokens,
         )
-        return Request([head, listed], quote)
+        if prompt.hosted:
+            quote = self._with_hosted(quote, prompt.hosted)
+        return Request([head, listed], quote, transcript)
 
     async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
-        end = b"]}" if cap is None else b'],"%b":%d}' % (self._api.cap_field.encode(), cap)
-        options: openai.RequestOptions = {}
-        if tenant_key and not self.model.api_key:
-            options["headers"] = {"Authorization": f"Bearer {tenant_key}"}
+        cap_field = self._cap_field
+        end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
         try:
-            return self._read(await self._post(b"".join([*request.parts, end]), options))
+            body = b"".join([*request.parts, end])
+            return self._read(await self._server.post(self._api.path, body, tenant_key))
         except Fault as fault:
-            for secret in (self._client.api_key, tenant_key, *self.model.headers.values()):
-                if secret and len(secret) >= 8:
-                    fault.message = fault.message.replace(secret, "[secret]")
-            fault.message = fault.message[:500]
+            if fault.reason == "bad_request" and self._adjust(request, cap_field, fault.message):
+                fault.reason = "adjusted"
+            fault.message = self._server.redact(fault.message, tenant_key)[:500]
             raise
 
-    async def _post(self, body: bytes, options: openai.RequestOptions) -> bytes:
-        try:
-            response = await self._client.post(
-                self._api.path, cast_to=httpx2.Response, content=body, options=options
-            )
-        except openai.APIStatusError as error:
-            raise fault_of(error.status_code, error.body, error.response.headers) from None
-        except Exception as error:
-            # The transport's errors do not all come wrapped, and their text can hold the URL.
-            cause = error.__cause__ or error
-            reached = not _never_connected(cause)
-            problem = f"the connection failed ({type(cause).__name__})"
-            raise Fault("connection", problem, billed=reached) from None
-        return response.content
+    def cost(self, quote: Quote, tokens: Tokens, hosted: Mapping[str, int]) -> int | None:
+        if quote.tariff is None:
+            return None
+        cost = quote.tariff.cost(tokens.input, tokens.output, tokens.cached, tokens.cache_write)
+        for name, calls in hosted.items():
+            tools = [tool for tool in self.model.hosted_tools if hosted_name(tool) == name]
+            if (fee := _most([self.listing.fee(tool) for tool in tools])) is None:
+                return None
+            cost += fee * calls
+        return cost
+
+    def _adjust(self, request: Request, cap_field: bytes, complaint: str) -> bool:
+        """Change what the server refused, if that is ours to change. Otherwise an old message
+        that it no longer takes would end this run, and every later run of its session."""
+        if cap_field in _OTHER_CAP and _OTHER_CAP[cap_field][0].search(complaint):
+            self._cap_field = _OTHER_CAP[cap_field][1]
+            return True
+        extras, attachments = _ABOUT_EXTRAS.search(complaint), _ABOUT_ATTACHMENTS.search(complaint)
+        transcript, changed = request.transcript, False
+        for message in transcript.messages:
+            earlier = message.attachments and message.index < transcript.request
+            if (extras and self._extra(message)) or (attachments and earlier):
+                if earlier:
+                    message.text += "\n[What was attached here is no longer available.]"
+                message.extra, message.attachments, message.wire = _WITHDRAWN, None, None
+                changed = True
+        return changed
 
     def _read(self, content: bytes) -> Reply:
         try:
-            body = parse(content.decode("utf-8", "replace"))
-        except ValueError:
+            body = json.loads(content.decode("utf-8-sig", "replace"), strict=False)
+        except (ValueError, RecursionError):
             body = None
         if not isinstance(body, dict):
-            raise Fault("bad_reply", "the reply is not a JSON object", billed=True)
-        if body.get("error"):
-            raise fault_of(200, body["error"], {})
-        reply = self._api.read(body)
-        if len(reply.calls) > MAX_CALLS_IN_REPLY:
-            problem = f"the reply has over {MAX_CALLS_IN_REPLY} tool calls"
-            raise Fault("bad_reply", problem, billed=True, tokens=reply.tokens)
-        if reply.ending == "stop" and not reply.calls and not reply.text.strip():
-            raise Fault("bad_reply", "the reply is empty", billed=True, tokens=reply.tokens)
+            raise bad_reply("the reply is not a JSON object")
+        reply = self._api.spent(body)
+        try:
+            if body.get("error") or body.get("object") == "error":
+                raise fault_of(200, body, {})
+            self._api.read(body, reply)
+            vet(reply)
+        except (Fault, LookupError, TypeError, AttributeError, RecursionError) as error:
+            fault = error if isinstance(error, Fault) else bad_reply("the reply is malformed")
+            fault.reply, fault.billed = reply, fault.billed or reply.tokens is not None
+            raise fault from None
+        reply.extra = {"by": self._maker, **reply.extra} if reply.extra else None
         return reply
 
     def _head(self, prompt: Prompt) -> tuple[bytes, int]:
         key = (
             prompt.instructions,
             id(prompt.output_schema),
-            prompt.dry_run,
             *map(id, prompt.tools),
+            *prompt.hosted,
         )
         if key not in self._heads:
+            prompt = self._with_output(prompt) if prompt.output_schema else prompt
             head = encode(self._api.parameters(prompt))[:-1]
             head += b',"%b":[' % self._api.list_field.encode()
             head += b"".join(encode(item) + b"," for item in self._api.preamble(prompt))
-            self._heads[key] = head, zlib.crc32(head)
+            self._heads[key] = head, zlib.crc32(self._maker.encode() + head)
         return self._heads[key]
 
-    def _encoded(self, message: Message) -> bytes:
-        if message.wire is None or message.wire[0] is not self:
-            message.wire = self, encode(self._api.items(message))[1:-1]
-        return message.wire[1]
+    def _with_output(self, prompt: Prompt) -> Prompt:
+        """Local servers enforce a schema by a grammar. The model is not shown it, and under it
+        cannot call a tool."""
+        native = self.model.native_output
+        if native is None:
+            native = self._is_openai_model or not prompt.tools
+        if native and self._is_openai_model:
+            return prompt
+        told = f"{prompt.instructions}\n\n{_ANSWER_AS}{encode(prompt.output_schema).decode()}"
+        schema = prompt.output_schema if native else None
+        return replace(prompt, instructions=told.strip(), output_schema=schema)
+
+    def _with_hosted(self, quote: Quote, tools: Sequence[HostedTool]) -> Quote:
+        calls = self.model.max_hosted_calls
+        tokens = _most([tool.tokens for tool in tools])
+        fee = _most([self.listing.fee(tool) for tool in tools])
+        # After each call the model reads the prompt again, with all the results so far.
+        unbounded = tokens is None or quote.extra_tokens is None
+        return replace(
+            quote,
+            passes=calls + 1,
+            extra_tokens=None if unbounded else (tokens or 0) * calls * (calls + 1) // 2,
+            fees=None if fee is None else fee * calls,
+        )
+
+    def _extra(self, message: Message) -> Json:
+        return message.extra if message.extra and message.extra.get("by") == self._maker else {}
+
+    def _encode(self, message: Message, transcript: Transcript) -> bytes:
+        asked_now = message.attachments if message.index == transcript.request else None
+        if asked_now and isinstance(self._api, Chat) and not all(map(can_send, asked_now)):
+            raise Fault("bad_request", "Chat Completions takes a file only as a data: URL")
+        return encode(self._api.items(message, self._extra(message)))[1:-1]
 
 
-def _never_connected(error: BaseException | None) -> bool:
-    while error is not None:
-        if isinstance(error, ConnectionRefusedError) or "ClientConnector" in type(error).__name__:
-            return True
-        error = error.__cause__
-    return False
-
-
-def sendable_calls(reply: Reply, transcript: Transcript) -> list[tuple[str, str, str]]:
-    """Calls with ids and names that a server will take back, whatever this one made up."""
-    calls: list[tuple[str, str, str]] = []
-    for position, (wire_id, name, text) in enumerate(reply.calls):
-        taken = wire_id in transcript.wire_ids or any(wire_id == other[0] for other in calls)
-        if taken or not _WIRE_ID.fullmatch(wire_id):
-            # Nine letters and digits is the one form that every server accepts.
-            wire_id = f"r{transcript.end:06x}{position:02x}"
-        calls.append((wire_id, _NOT_IN_NAME.sub("_", name.strip())[:64] or "unnamed", text))
-    return calls
+def _most(values: list[int | None]) -> int | None:
+    return None if None in values else max(value or 0 for value in values)

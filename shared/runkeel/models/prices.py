@@ -6,28 +6,47 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-from runkeel.core.money import Rates, Tariff
-from runkeel.definitions.model import Model, Price
+from runkeel.core.money import Rates, Tariff, nanos
+from runkeel.definitions.model import HostedTool, Model, Price
 
 _PICOS = 10**6  # Dollars a million tokens, as pico-dollars a token.
+# The list holds standard prices. The cheaper "flex" is counted at those; a dearer tier cannot be.
+_LISTED_TIERS = (None, "auto", "default", "flex")
+_FEES = {"web_search": "web_searches_kcount", "file_search": "storage_searches_kcount"}
 
 
 class Listing:
     def __init__(self, model: Model) -> None:
         self._fixed = _fixed(model.price) if model.price else None
-        self.info = None if model.price and model.context_window else _look_up(model.name)
-        self.context_window = model.context_window or getattr(self.info, "context_window", None)
+        stated = model.price and model.context_window and not model.hosted_tools
+        self._info = None if stated else _look_up(model.name)
+        self._is_listed = model.settings.get("service_tier") in _LISTED_TIERS
+        self.context_window = model.context_window or getattr(self._info, "context_window", None)
         self._minute = -1
         self._tariff: Tariff | None = None
 
     @property
     def tariff(self) -> Tariff | None:
-        if self._fixed or self.info is None:
+        if self._fixed or self._info is None or not self._is_listed:
             return self._fixed
         # Some prices change on a date, or with the time of day.
         if (minute := int(time.time()) // 60) != self._minute:
-            self._minute, self._tariff = minute, _listed(self.info.get_prices(datetime.now(UTC)))
+            self._minute, self._tariff = minute, _listed(self._prices())
         return self._tariff
+
+    def fee(self, tool: HostedTool) -> int | None:
+        """For one call to a hosted tool, beside the tokens that it adds."""
+        if tool.price_usd is not None:
+            return nanos(str(tool.price_usd))
+        if tool.type == "mcp":
+            return 0
+        # The preview of web search costs more on some models, which the list does not say.
+        name = _FEES.get(tool.type) if self._info else None
+        thousand = getattr(self._prices(), name, None) if name else None
+        return None if thousand is None else nanos(thousand) // 1000
+
+    def _prices(self) -> Any:
+        return self._info.get_prices(datetime.now(UTC))
 
 
 @cache
@@ -44,8 +63,8 @@ def _look_up(name: str) -> Any:
 
 
 def _fixed(price: Price) -> Tariff:
-    cached = price.input if price.cached_input is None else price.cached_input
-    rates = (price.input, price.output, cached, price.input)
+    given = (price.input, price.output, price.cached_input, price.cache_write)
+    rates = (price.input if rate is None else rate for rate in given)
     return Tariff((Rates(*(int(Decimal(str(rate)) * _PICOS) for rate in rates)),))
 
 

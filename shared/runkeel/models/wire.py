@@ -1,12 +1,14 @@
 """What the two OpenAI APIs have in common: a prompt goes out, and a reply comes back."""
 
 import json
+import mimetypes
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from runkeel.core.jsontext import Json, parse
 from runkeel.core.transcript import Message
+from runkeel.definitions.model import HostedTool, Model
 from runkeel.definitions.tool import Tool
 
 _text = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
@@ -19,7 +21,7 @@ class Prompt:
     tools: Sequence[Tool] = ()
     output_schema: Json | None = None
     reminder: str = ""
-    dry_run: bool = False
+    hosted: Sequence[HostedTool] = ()
 
 
 @dataclass(slots=True)
@@ -37,6 +39,7 @@ class Reply:
     ending: Literal["stop", "length", "refusal"] = "stop"
     extra: Json | None = None
     tokens: Tokens | None = None
+    hosted: dict[str, int] = field(default_factory=dict)
 
 
 class Fault(Exception):
@@ -49,17 +52,17 @@ class Fault(Exception):
         *,
         billed: bool = False,
         retry_after: float | None = None,
-        tokens: Tokens | None = None,
+        reply: Reply | None = None,
     ) -> None:
         super().__init__(message)
-        self.reason, self.message, self.billed = reason, message, billed
-        self.retry_after, self.tokens = retry_after, tokens
+        self.reason, self.message = reason, message
+        self.billed, self.retry_after = billed, retry_after
+        self.reply = reply or Reply()  # As much as could be read, for the bill.
 
 
 class Api(Protocol):
     path: str
     list_field: str
-    cap_field: str
 
     def parameters(self, prompt: Prompt) -> Json:
         """The request, but for its list of messages and its output cap."""
@@ -67,15 +70,46 @@ class Api(Protocol):
     def preamble(self, prompt: Prompt) -> list[Json]:
         """What comes before the transcript in the list of messages."""
 
-    def items(self, message: Message) -> list[Json]: ...
+    def items(self, message: Message, extra: Json) -> list[Json]:
+        """`extra` is what `read` kept of the message, if this model made it."""
 
-    def read(self, body: Json) -> Reply:
-        """The reply in a 200 response, or `Fault`."""
+    def spent(self, body: Json) -> Reply:
+        """A reply that holds only what a 200 response says was used."""
+
+    def read(self, body: Json, reply: Reply) -> None:
+        """Fill in the rest of the reply, or raise `Fault`."""
+
+
+def bad_reply(problem: str) -> Fault:
+    return Fault("bad_reply", problem, billed=True)
 
 
 def encode(value: Any) -> bytes:
     # Servers refuse lone surrogates, escaped or not.
     return _text(value).encode("utf-8", "replace")
+
+
+def configured(model: Model, prompt: Prompt) -> Json:
+    """The parameters that both APIs spell alike."""
+    body: Json = {"model": model.name, **model.settings}
+    if model.temperature is not None:
+        body["temperature"] = model.temperature
+    if not prompt.tools and not prompt.hosted:
+        # These are refused in a request with no tools, such as one for a summary.
+        body.pop("tool_choice", None)
+        body.pop("parallel_tool_calls", None)
+    return body
+
+
+def described(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+
+
+def inline_file(attachment: Json) -> Json:
+    """Providers want a name for a file in a `data:` URL, and go by its extension."""
+    kind = attachment["url"][5:200].partition(",")[0].partition(";")[0]
+    name = attachment.get("filename") or f"file{mimetypes.guess_extension(kind) or ''}"
+    return {"filename": name, "file_data": attachment["url"]}
 
 
 def sendable_arguments(text: str) -> str:
@@ -84,10 +118,3 @@ def sendable_arguments(text: str) -> str:
         return text if isinstance(parse(text), dict) else "{}"
     except ValueError:
         return "{}"
-
-
-def count(value: Any) -> int | None:
-    """A token count, if the server gave a believable one."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**9:
-        return int(value)
-    return None

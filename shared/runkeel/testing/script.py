@@ -24,6 +24,8 @@ class Reply:
     """A reply in full detail.
 
     Args:
+        reasoning: Opaque text that the model expects to get back with this reply.
+        hosted: The provider's own tools that it used, such as `web_search`. Responses only.
         input_tokens: By default a token for four bytes of the request. So is `output_tokens`.
         delay: Seconds before the reply is sent.
         status: With any but 200, the reply is an error.
@@ -32,6 +34,8 @@ class Reply:
 
     text: str = ""
     calls: Sequence[Call] = ()
+    reasoning: str = ""
+    hosted: Sequence[str] = ()
     input_tokens: int | None = None
     cached_tokens: int = 0
     output_tokens: int | None = None
@@ -44,7 +48,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Conversation:
-    """One request to the model. `messages` are in the form of Chat Completions."""
+    """One request to the model. On either API, `messages` are in the form of Chat Completions."""
 
     messages: list[Json]
     tools: list[str]
@@ -55,6 +59,12 @@ class Conversation:
     def step(self) -> int:
         """How many replies the model has already given in this conversation."""
         return sum(message["role"] == "assistant" for message in self.messages)
+
+    @property
+    def output_cap(self) -> int | None:
+        """The most output tokens that the request allows, under whichever name."""
+        names = ("max_output_tokens", "max_completion_tokens", "max_tokens")
+        return next((self.body[name] for name in names if name in self.body), None)
 
     @property
     def instructions(self) -> str:
@@ -101,6 +111,10 @@ def as_reply(given: Scripted) -> Reply:
         case Call():
             return Reply(calls=[given])
     return Reply(calls=list(given))
+
+
+def with_ids(reply: Reply, conversation: Conversation) -> list[tuple[str, Call]]:
+    return [(f"call_{conversation.step}_{n}", call) for n, call in enumerate(reply.calls)]
 
 
 def _text(message: Json) -> str:

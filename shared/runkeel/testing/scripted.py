@@ -7,17 +7,19 @@ import socket
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from aiohttp import web
 
 from runkeel.core.jsontext import Json
+from runkeel.testing import chat_server, responses_server
 from runkeel.testing.script import Conversation, Reply, Script, as_reply
 
 _BYTES_PER_TOKEN = 4
 
 
 class ScriptedModel:
-    """Answers like a strict provider: history that a real one would refuse gets a 400.
+    """Answers on both APIs like a strict provider: history that one would refuse gets a 400.
 
     A list of replies is indexed by the number of replies already in the conversation, so it
     serves any number of runs and survives restarts. A function is given each `Conversation`.
@@ -32,21 +34,23 @@ class ScriptedModel:
         self, path: str, content: bytes, headers: Mapping[str, str]
     ) -> tuple[int, dict[str, str], bytes]:
         body = json.loads(content)
-        tools = [tool["function"]["name"] for tool in body.get("tools", ())]
+        api = responses_server if path.endswith("/responses") else chat_server
+        offered = (tool for tool in body.get("tools", ()) if tool["type"] == "function")
+        tools = [tool.get("function", tool)["name"] for tool in offered]
         headers = {name.lower(): value for name, value in headers.items()}
-        self.requests.append(conversation := Conversation(body["messages"], tools, body, headers))
         try:
-            _check_history(conversation.messages)
-            reply = await self._next(conversation)
+            self.requests.append(asked := Conversation(api.messages_of(body), tools, body, headers))
+            _check_history(asked.messages)
+            reply = await self._next(asked)
+            answer = reply.body
+            if answer is None and reply.status == 200:
+                answer = api.answer(_metered(reply, asked.output_cap, len(content)), asked)
         except Exception as error:
             self.errors.append(error)
-            reply = Reply(status=400, text=f"the scripted model: {error!r}")
+            reply, answer = Reply(status=400, text=f"the scripted model: {error!r}"), None
         await asyncio.sleep(reply.delay)
-        answer = reply.body
-        if answer is None and reply.status != 200:
+        if answer is None:
             answer = {"error": {"message": reply.text or "a scripted error"}}
-        elif answer is None:
-            answer = _completion(reply, conversation, len(content))
         raw = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         return reply.status, {"content-type": "application/json", **reply.headers}, raw
 
@@ -86,36 +90,15 @@ class ScriptedModel:
             thread.join()
 
 
-def _completion(reply: Reply, conversation: Conversation, size: int) -> Json:
-    calls = [
-        {
-            "id": f"call_{conversation.step}_{position}",
-            "type": "function",
-            "function": {"name": call.tool, "arguments": call.text},
-        }
-        for position, call in enumerate(reply.calls)
-    ]
-    message = {"role": "assistant", "content": reply.text or None, "tool_calls": calls or None}
-    ending = reply.finish_reason or ("tool_calls" if calls else "stop")
+def _metered(reply: Reply, cap: int | None, size: int) -> Reply:
+    """The reply with its token counts, cut off if it would pass the output cap."""
     given = size // _BYTES_PER_TOKEN if reply.input_tokens is None else reply.input_tokens
     written = len(reply.text) + sum(len(call.tool + call.text) for call in reply.calls)
     made = written // _BYTES_PER_TOKEN + 1 if reply.output_tokens is None else reply.output_tokens
-    if made > (cap := conversation.body.get("max_completion_tokens", made)):
-        made, ending = cap, "length"
-        message = {"role": "assistant", "content": reply.text[: cap * _BYTES_PER_TOKEN]}
-    return {
-        "id": "scripted",
-        "object": "chat.completion",
-        "created": 0,
-        "model": conversation.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
-        "usage": {
-            "prompt_tokens": given,
-            "completion_tokens": made,
-            "total_tokens": given + made,
-            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
-        },
-    }
+    if cap is not None and made > cap:
+        text = reply.text[: cap * _BYTES_PER_TOKEN]
+        reply, made = replace(reply, text=text, calls=(), finish_reason="length"), cap
+    return replace(reply, input_tokens=given, output_tokens=made)
 
 
 def _check_history(messages: list[Json]) -> None:

@@ -1,0 +1,138 @@
+"""The server behind a model: its address, which key it may see, and a POST to it."""
+
+import os
+import re
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx2
+import openai
+
+from runkeel.definitions.model import Model, fits_header, origin_of
+from runkeel.errors import DefinitionError
+from runkeel.models.faults import fault_of
+from runkeel.models.wire import Fault, bad_reply
+
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+
+_OPENAI = "https://api.openai.com/v1"
+_ACCOUNT = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+_SHORTEST_SECRET = 8
+
+
+def http_client() -> httpx2.AsyncClient:
+    """Shared by all models. The worker's own concurrency is the only bound on connections."""
+    # To aiohttp 0 means no limit, while None would leave its default of 100.
+    return openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=0))
+
+
+class Server:
+    def __init__(self, model: Model, http: httpx2.AsyncClient) -> None:
+        # A client that stands in for the network brings its own default address.
+        default = str(http.base_url) or os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI
+        url = urlsplit(model.base_url or default)
+        origin = origin_of("OPENAI_BASE_URL", url.geturl())
+        self.url = url._replace(query="", fragment="").geturl().rstrip("/")
+        self.is_openai = re.fullmatch(r"(.*\.)?api\.openai\.com", origin[1]) is not None
+        self.is_azure = origin[1].endswith((".openai.azure.com", ".cognitiveservices.azure.com"))
+
+        # What the environment holds was meant for the default address, and goes nowhere else.
+        self._is_default = origin == origin_of("OPENAI_BASE_URL", default)
+        ambient = self._is_default and model.api_key is None
+        self._key = (
+            os.environ.get("OPENAI_API_KEY", "") if ambient else model.api_key or ""
+        ).strip()
+        if not fits_header(self._key):
+            raise DefinitionError("OPENAI_API_KEY must be one line of ASCII")
+        self._tenant_keys = ambient if model.tenant_keys is None else model.tenant_keys
+        self._headers: dict[str, Any] = {} if ambient else _without_ambient_headers()
+        if not ambient:
+            self._headers["Authorization"] = f"Bearer {self._key}" if self._key else openai.omit
+        self._headers |= {name: value.strip() for name, value in model.headers.items()}
+        query = dict(parse_qsl(url.query))
+        self._client = openai.AsyncOpenAI(
+            base_url=self.url,
+            api_key=self._key or "no-key-was-set",  # The client refuses to start without one.
+            default_query=query,
+            max_retries=0,  # Its retries would be billed and not counted.
+            timeout=None,
+            http_client=http,
+        )
+        hosted = [tool.settings for tool in model.hosted_tools]
+        self._secrets = [
+            *(self._key, url.password or "", *model.headers.values()),
+            *(value for name, value in query.items() if name != "api-version"),
+            *(str(settings.get("authorization", "")) for settings in hosted),
+            *(str(x) for settings in hosted for x in dict(settings.get("headers") or {}).values()),
+        ]
+
+    def key(self, tenant_key: str | None) -> str:
+        return tenant_key.strip() if tenant_key and self._tenant_keys else self._key
+
+    async def post(self, path: str, body: bytes, tenant_key: str | None) -> bytes:
+        headers, key = self._headers, self.key(tenant_key)
+        if key != self._key:
+            if not fits_header(key):
+                raise Fault("invalid_key", "the tenant's API key is not one line of ASCII")
+            # The worker's organization and project are not the tenant's.
+            headers = _ACCOUNT | headers | {"Authorization": f"Bearer {key}"}
+        try:
+            response = await self._client.post(
+                path,
+                cast_to=httpx2.Response,
+                content=body,
+                # A redirect would take the prompt, and any key in a header, to another host.
+                options={"headers": headers, "follow_redirects": False},
+                stream=True,
+            )
+            return await _content(response)
+        except openai.APIStatusError as error:
+            fault = fault_of(error.status_code, error.body, error.response.headers)
+            if error.status_code == 401 and not key:
+                fault.message = f"HTTP 401: {self._missing_key()}"
+            raise fault from None
+        except Fault:
+            raise
+        except Exception as error:
+            # The transport's errors do not all come wrapped, and their text can hold the URL.
+            problem = f"the connection failed ({type(error.__cause__ or error).__name__})"
+            raise Fault("connection", problem, billed=not _never_connected(error)) from None
+
+    def redact(self, text: str, tenant_key: str | None) -> str:
+        for word in " ".join([*self._secrets, tenant_key or ""]).split():
+            if len(word) >= _SHORTEST_SECRET:
+                text = text.replace(word, "[secret]")
+        return text
+
+    def _missing_key(self) -> str:
+        if self._is_default:
+            return "the provider wants an API key: set OPENAI_API_KEY"
+        return (
+            "the server wants an API key: give Model(api_key=...) or tenant_keys=True, "
+            "since OPENAI_API_KEY and tenants' keys go only to the default address"
+        )
+
+
+def _without_ambient_headers() -> dict[str, Any]:
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    return _ACCOUNT | {line.partition(":")[0].strip(): openai.omit for line in lines if ":" in line}
+
+
+async def _content(response: httpx2.Response) -> bytes:
+    chunks, size = [], 0
+    try:
+        async for chunk in response.aiter_bytes():
+            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                raise bad_reply(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+            chunks.append(chunk)
+    finally:
+        await response.aclose()
+    return b"".join(chunks)
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    while error is not None:
+        if isinstance(error, ConnectionRefusedError) or "ClientConnector" in type(error).__name__:
+            return True
+        error = error.__cause__
+    return False

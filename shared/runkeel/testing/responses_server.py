@@ -1,0 +1,85 @@
+"""The provider's side of the Responses API, for a caller that stores nothing there."""
+
+from runkeel.core.jsontext import Json
+from runkeel.testing.script import Conversation, Reply, with_ids
+
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
+
+def messages_of(body: Json) -> list[Json]:
+    """The input in the form of Chat Completions, or `ValueError` if OpenAI would refuse it."""
+    instructions = body.get("instructions")
+    messages: list[Json] = [{"role": "system", "content": instructions}] if instructions else []
+    before = None
+    for item in body["input"]:
+        kind = item.get("type", "message")
+        if kind == "function_call_output" or (kind == "message" and item["role"] != "assistant"):
+            if before == "reasoning":
+                raise ValueError("a reasoning item came without its required following item")
+            messages.append(_from_caller(item))
+        else:
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant", "content": None})
+            _add(messages[-1], kind, item)
+        before = kind
+    return messages
+
+
+def _from_caller(item: Json) -> Json:
+    if "role" in item:
+        return {"role": item["role"], "content": item["content"]}
+    return {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
+
+
+def _add(message: Json, kind: str, item: Json) -> None:
+    if kind == "function_call":
+        function = {"name": item["name"], "arguments": item["arguments"]}
+        call = {"id": item["call_id"], "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(call)
+    elif kind == "message":
+        content = item["content"]
+        text = content if isinstance(content, str) else "".join(part["text"] for part in content)
+        message["content"] = (message["content"] or "") + text
+    elif kind == "reasoning":
+        if not (item.get("encrypted_content") or item.get("content")):
+            raise ValueError(f"the item {item.get('id')!r} was not found: nothing is stored")
+        message["reasoning_content"] = item.get("encrypted_content") or item["content"]
+
+
+def answer(reply: Reply, conversation: Conversation) -> Json:
+    output: list[Json] = []
+    if reply.reasoning:
+        output.append({"type": "reasoning", "summary": [], "encrypted_content": reply.reasoning})
+    for name in reply.hosted[: conversation.body.get("max_tool_calls")]:
+        if not any(tool["type"].startswith(name) for tool in conversation.body.get("tools", ())):
+            raise ValueError(f"the hosted tool {name!r} was not offered")
+        action = {"action": {"type": "search"}} if name == "web_search" else {}
+        output.append({"type": f"{name}_call", "status": "completed", **action})
+    if reply.text:
+        said = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        message = {"role": "assistant", "status": "completed", "content": said}
+        output.append({"type": "message", **message})
+    output += [
+        {"type": "function_call", "call_id": wire_id, "name": call.tool, "arguments": call.text}
+        for wire_id, call in with_ids(reply, conversation)
+    ]
+    reason = _INCOMPLETE.get(reply.finish_reason or "")
+    return {
+        "id": "scripted",
+        "object": "response",
+        "created_at": 0,
+        "model": conversation.body["model"],
+        "status": "incomplete" if reason else "completed",
+        "incomplete_details": {"reason": reason} if reason else None,
+        "output": [{"id": f"item_{conversation.step}_{n}", **x} for n, x in enumerate(output)],
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": reply.input_tokens,
+            "input_tokens_details": {"cached_tokens": reply.cached_tokens, "cache_write_tokens": 0},
+            "output_tokens": reply.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": (reply.input_tokens or 0) + (reply.output_tokens or 0),
+        },
+    }
