@@ -25,6 +25,7 @@ class Monitor:
         self._registry.register(self._gauges)
         self._registry.register(REGISTRY)  # The process's metrics, and any that tools define.
         self.close = self._gauges.close
+        self.started = False
 
     def watch(self, engine: Engine) -> Routes:
         """Call it before the engine starts."""
@@ -40,8 +41,8 @@ class Monitor:
         async def readiness() -> AsgiResponse:
             if engine.ready:
                 return text("ready")
-            if plant.draining:
-                return text("draining", 503)
+            if plant.draining or not self.started:
+                return text("draining" if plant.draining else "starting", 503)
             return text(f"the {'broker' if self._db.reachable else 'database'} is unreachable", 503)
 
         return {"/metrics": self.scrape, "/healthz": _liveness, "/readyz": readiness}

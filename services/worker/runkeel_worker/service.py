@@ -7,20 +7,25 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import structlog
-from prometheus_client import CollectorRegistry
+from faststream.asgi.response import AsgiResponse, JSONResponse
 
 from runkeel.brokers.base import Broker
 from runkeel.brokers.embedded import Embedded
 from runkeel.brokers.registry import open_broker
 from runkeel.definitions.deployment import Deployment
 from runkeel.engine.engine import Engine, Options, open_engine
-from runkeel.errors import RunkeelError
+from runkeel.engine.observer import Observer
+from runkeel.errors import MissingExtra, RunkeelError
+from runkeel.messages import asyncapi
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store import schema
 from runkeel.store.database import Database
-from runkeel_worker import logs, routes
+from runkeel_worker import http, logs
+from runkeel_worker.monitor import Monitor
+from runkeel_worker.run_log import RunLog
 from runkeel_worker.settings import Settings
 
 log = structlog.get_logger()
@@ -38,18 +43,24 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
             if settings.broker_url
             else Embedded(db)
         )
-        registry = CollectorRegistry()
+        monitor = Monitor(db)
+        stack.callback(monitor.close)
+        observers = [monitor.metrics, RunLog()]
+        if settings.tracing != "off":
+            observers.append(_tracing(settings, stack))
         options = Options(
             namespace=settings.namespace,
             concurrency=settings.concurrency,
             lease_seconds=settings.lease_seconds,
             approver_keys=keys,
+            retention_seconds=settings.retention_days and settings.retention_days * 86400,
+            observers=observers,
         )
         stack.push_async_callback(broker.close)
         engine = await stack.enter_async_context(open_engine(db, broker, deployment, options))
-        app = routes.application(registry, lambda: engine.ready)
+        routes = {**monitor.watch(engine), "/asyncapi.json": partial(_asyncapi, settings)}
         port = await stack.enter_async_context(
-            routes.listening(app, settings.http_host, settings.http_port)
+            http.listening(settings.http_host, settings.http_port, routes)
         )
         if db.sqlite:
             await schema.migrate(db, settings.namespace)
@@ -57,11 +68,27 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
             await _outwait(lambda: schema.verify(db, settings.namespace), schema.Unreachable)
         await _outwait(broker.connect, RunkeelError)
         await engine.start()
+        monitor.started = True
         log.info("the worker is started", agents=sorted(deployment.agents), http_port=port)
         try:
             yield engine
         finally:
             await engine.stop(settings.grace_seconds)
+
+
+def _tracing(settings: Settings, stack: AsyncExitStack) -> Observer:
+    try:
+        from runkeel_worker.tracing import Tracing
+    except ImportError as error:
+        raise MissingExtra("Tracing", "otel") from error
+    tracing = Tracing(settings.namespace, content=settings.tracing == "content")
+    stack.callback(tracing.close)
+    return tracing
+
+
+async def _asyncapi(settings: Settings) -> AsgiResponse:
+    scheme = settings.broker_url and settings.broker_url.partition("://")[0].lower()
+    return JSONResponse(asyncapi.document(settings.namespace, scheme))
 
 
 async def _outwait(attempt: Callable[[], Awaitable[None]], outage: type[RunkeelError]) -> None:

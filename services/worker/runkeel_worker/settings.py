@@ -40,6 +40,18 @@ class Settings(BaseSettings):
     approver_keys: Path | None = Field(
         default=None, description="A folder of public keys. Decisions must then be signed."
     )
+    retention_days: float | None = Field(
+        default=None,
+        gt=0,
+        le=36500,
+        description="Purge the content of runs that ended more than this many days ago. "
+        "Off by default.",
+    )
+    tracing: Literal["off", "spans", "content"] = Field(
+        default="off",
+        description="Send OpenTelemetry spans to OTEL_EXPORTER_OTLP_ENDPOINT. content adds "
+        "inputs, replies, and tools' arguments and results.",
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="The least severe level that is logged."
     )

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 
+import structlog
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -15,7 +16,10 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from runkeel.core.jsontext import digest
 from runkeel.core.run import Run
 from runkeel.engine.observer import Observed, Observer
+from runkeel.engine.threads import where
 from runkeel_worker.spans import RUN, Span, span_ended_by
+
+log = structlog.get_logger()
 
 _FLUSH_SECONDS = 3
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
@@ -51,6 +55,12 @@ class Tracing(Observer):
         flush.join(_FLUSH_SECONDS)
 
     def committed(self, run: Run, entries: Sequence[Observed]) -> None:
+        try:
+            self._trace(run, entries)
+        except Exception as error:  # A lost span must not cost the run its lease.
+            log.error("a span could not be made", error=where(error))
+
+    def _trace(self, run: Run, entries: Sequence[Observed]) -> None:
         carrier = {"traceparent": run.traceparent} if run.traceparent else {}
         publisher = TraceContextTextMapPropagator().extract(carrier, Context())
         root = run.parent["root_run_id"] if run.parent else run.run_id
