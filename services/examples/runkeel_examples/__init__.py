@@ -1,1 +1,13 @@
-"""The example agents and the demo."""
+"""The example agents, and the demo that runs them.
+
+`runkeel_examples.NAME` holds an example's agents, and `runkeel worker` can serve it.
+`runkeel_examples.NAME_script` holds the scripted model that stands in for a real one.
+"""
+
+import os
+
+EXAMPLES = ("workshop", "gifts", "flights", "research")
+
+
+def model_name() -> str:
+    return os.environ.get("RUNKEEL_EXAMPLE_MODEL") or "gpt-5.4-mini"

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
 from runkeel.core.jsontext import Json
-from runkeel.core.run import Run, Usage
+from runkeel.core.run import Run, Usage, fold
 from runkeel.messages.writing import timestamp
 from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables
@@ -46,6 +46,21 @@ async def story(connection: AsyncConnection, tenant: str, run_id: str) -> Json |
         "files": [{"path": path, "size": size} for path, size in sizes.items()],
         "children": children,
     }
+
+
+async def session(
+    connection: AsyncConnection, tenant: str, session_id: str, most: int | None
+) -> Json | None:
+    """A session's state and its latest `most` turns, oldest first. None if there is no session."""
+    found = (await listings.sessions(connection, [tenant], session_id=session_id)).items
+    turns = []
+    latest = partial(listings.runs, connection, [tenant], session_id=session_id)
+    async for turn in listings.every(latest, most):
+        row = await runs.find(connection, tenant, turn["run_id"])
+        run = fold(await journal.read(connection, row.id) if row and not row.erased else ())
+        output = run.output if run.finished else None
+        turns.append(turn | {"input": run.request.get("input"), "output": output})
+    return found[0] | {"turns": turns[::-1]} if found else None
 
 
 def _request(run: Run) -> Json:

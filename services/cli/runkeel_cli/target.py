@@ -1,0 +1,163 @@
+"""Where a command goes and who sends it, and the decorator that gives a command those flags."""
+
+import functools
+import getpass
+import inspect
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from runkeel import defaults
+from runkeel.errors import RunkeelError
+from runkeel_cli import exits, options
+
+if TYPE_CHECKING:
+    from sqlalchemy import Row
+    from sqlalchemy.ext.asyncio import AsyncConnection
+
+    from runkeel.client.client import Client
+    from runkeel.store.database import Database
+    from runkeel.store.listings import Page
+
+    Listing = Callable[..., Coroutine[Any, Any, Page]]
+
+Command = Callable[..., Coroutine[Any, Any, int | None]]
+
+
+@dataclass
+class Target:
+    json: options.Json = False
+    tenant: options.Tenant = None
+    broker_url: options.BrokerUrl = None
+    database_url: options.DatabaseUrl = None
+    namespace: options.Namespace = None
+    by: options.By = None
+    signing_key: options.SigningKey = None
+
+    def __post_init__(self) -> None:
+        self._db: Database | None = None
+
+    @property
+    def one_tenant(self) -> str:
+        return self.tenant or "default"
+
+    @property
+    def tenants(self) -> list[str] | None:
+        return [self.tenant] if self.tenant else None
+
+    @property
+    def person(self) -> str:
+        try:
+            return self.by or (self.signing_key and self.signing_key.stem) or getpass.getuser()
+        except (KeyError, OSError):  # A container's user often has no name.
+            raise RunkeelError("say who you are with --by") from None
+
+    @property
+    def has_database(self) -> bool:
+        return bool(self.database_url or not self.broker_url)
+
+    def client(self) -> "Client":
+        from runkeel.client.client import Client
+
+        return Client(
+            self.broker_url,
+            self.database_url,
+            namespace=self.namespace,
+            tenant=self.one_tenant,
+            signing_key=self.signing_key,
+        )
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator["AsyncConnection"]:
+        from runkeel.store import schema
+        from runkeel.store.database import Database
+
+        if not self.has_database:
+            raise RunkeelError("this needs the database too: set RUNKEEL_DATABASE_URL")
+        if self._db is None:
+            self._db = Database(self.database_url or defaults.DATABASE_URL, size=2)
+            await schema.verify(self._db, self.namespace)
+        with schema.explained(self._db):
+            async with self._db.read() as connection:
+                yield connection
+
+    async def run(self, run_id: str) -> "Row[Any]":
+        from runkeel.store import listings, runs
+
+        async with self.read() as connection:
+            if row := await runs.find(connection, self.one_tenant, run_id):
+                return row
+            others = (await listings.runs(connection, self.tenants, run_id=run_id, limit=1)).items
+        hint = f": try --tenant {others[0]['tenant']}" if others else ""
+        raise RunkeelError(f"the tenant {self.one_tenant!r} has no run {run_id!r}{hint}")
+
+    async def listing(self, query: "Listing", limit: int, **filters: Any) -> list[dict[str, Any]]:
+        """The first `limit` items of one of the store's listings, or with 0 all of them."""
+        from runkeel.store import listings
+
+        async with self.read() as connection:
+            pages = functools.partial(query, connection, **{"tenants": self.tenants} | filters)
+            return [item async for item in listings.every(pages, limit or None)]
+
+    async def waits(self, **filters: Any) -> list[dict[str, Any]]:
+        from runkeel.store import listings
+
+        return await self.listing(listings.waits, 0, **filters)
+
+    async def close(self) -> None:
+        if self._db:
+            await self._db.close()
+
+
+def command(
+    app: typer.Typer, *, signed: bool = False, name: str | None = None
+) -> Callable[[Command], Command]:
+    """Register an async function, whose first parameter is given the `Target`."""
+    shared = [f for f in fields(Target) if signed or f.name not in ("by", "signing_key")]
+
+    def register(function: Command) -> Command:
+        @functools.wraps(function)
+        def call(**flags: Any) -> None:
+            import asyncio
+
+            target = Target(**{f.name: flags.pop(f.name) for f in shared})
+            raise typer.Exit(asyncio.run(_run(function, target, flags)))
+
+        own = list(inspect.signature(function).parameters.values())[1:]
+        added = [
+            inspect.Parameter(
+                f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=f.type
+            )
+            for f in shared
+        ]
+        call.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        app.command(name)(call)
+        return function
+
+    return register
+
+
+async def _run(function: Command, target: Target, flags: dict[str, Any]) -> int:
+    import structlog
+
+    from runkeel.messages.reading import Rejected
+    from runkeel_cli.terminal import complain, print_json
+
+    # By default the adapters' logs would go to standard output, among the results.
+    structlog.configure(
+        wrapper_class=structlog.make_filtering_bound_logger("warning"),
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )
+    try:
+        return await function(target, **flags) or exits.OK
+    except Rejected as error:
+        if target.json:
+            print_json({"error": {"code": error.code, "message": error.message}}, one_line=True)
+        complain(f"refused ({error.code}): {error.message}")
+        return exits.REFUSED
+    finally:
+        await target.close()

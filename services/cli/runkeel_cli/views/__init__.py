@@ -1,0 +1,1 @@
+"""How runs, waits and events look on a terminal."""
