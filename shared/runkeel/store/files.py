@@ -15,9 +15,10 @@ async def listing(connection: AsyncConnection, run: int) -> dict[str, int]:
 async def read(connection: AsyncConnection, run: int, path: str) -> bytes | None:
     if not path.isprintable():  # No file has such a path, and a database may refuse it.
         return None
-    return await connection.scalar(
+    content: bytes | None = await connection.scalar(
         select(files.c.content).where(files.c.run == run, files.c.path == path)
     )
+    return content
 
 
 async def write(connection: AsyncConnection, run: int, path: str, content: bytes) -> None:

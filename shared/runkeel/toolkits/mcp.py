@@ -1,0 +1,82 @@
+"""The tools of an MCP server."""
+
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from os import PathLike, fspath
+
+from runkeel.definitions.tool import Options, Tool
+from runkeel.errors import DefinitionError
+from runkeel.toolkits.declarations import check_remote_options, require_extra
+from runkeel.toolkits.http import check_url
+from runkeel.toolkits.secrets import Mask, header_values, open_headers, text_values
+
+
+class MCP:
+    """Gives an agent chosen tools of an MCP server. It needs the `mcp` extra.
+
+    Args:
+        server: A URL, for streamable HTTP, or a command as a list, for stdio.
+        tools: The only tools that the agent gets: their names, or a dict from each name to its
+            options as for `@tool`. A tool is `write` unless its options say otherwise.
+        prefix: Goes before each name, to tell the tools of two servers apart.
+        env: For a command, which otherwise gets little more than `PATH` and `HOME`.
+        headers: For a URL.
+        secrets: Credentials: headers for a URL, variables for a command. Their values are masked
+            in results.
+    """
+
+    def __init__(
+        self,
+        server: str | Sequence[str | PathLike[str]],
+        *,
+        tools: Sequence[str] | Mapping[str, Options],
+        prefix: str = "",
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> None:
+        require_extra("MCP", "mcp", "mcp")
+        if isinstance(tools, str) or not tools:
+            raise DefinitionError("MCP: tools must list the names of the tools to allow")
+        self._tools: Mapping[str, Options] = (
+            tools if isinstance(tools, Mapping) else {name: {} for name in tools}
+        )
+        for name, options in self._tools.items():
+            check_remote_options(f"MCP tool {name!r}", options)
+        self._prefix = prefix
+        self._server: str | list[str]
+        if isinstance(server, str):
+            self._server = check_url("MCP: server, unless it is a command as a list,", server)
+            secrets = header_values("MCP: secrets", secrets or {})
+            self._settings = open_headers("MCP", headers or {}) | secrets
+        elif isinstance(server, Sequence) and server:
+            self._server = [fspath(part) for part in server]
+            secrets = text_values("MCP: secrets", secrets or {})
+            self._settings = text_values("MCP: env", env or {}) | secrets
+        else:
+            raise DefinitionError("MCP: server must be a URL, or a command as a list")
+        if env if isinstance(server, str) else headers:
+            raise DefinitionError("MCP: env is for a command, and headers are for a URL")
+        self._mask = Mask(secrets)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[list[Tool]]:
+        """Start or reach the server, and yield the allowed tools in the order given."""
+        from runkeel.toolkits.mcp_calls import as_tool
+        from runkeel.toolkits.mcp_link import Link
+
+        link = Link(self._server, self._settings, self._mask)
+        try:
+            offered = await link.tools()
+            if missing := [name for name in self._tools if name not in offered]:
+                raise DefinitionError(
+                    f"{link.name} has no tool {missing[0]!r}. It has: {', '.join(offered)[:2000]}"
+                )
+            # MCP allows characters in a name that models do not.
+            yield [
+                as_tool(link, offered[name], self._prefix + re.sub(r"[^\w-]", "_", name), options)
+                for name, options in self._tools.items()
+            ]
+        finally:
+            await link.close()

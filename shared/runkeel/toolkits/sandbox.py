@@ -1,0 +1,103 @@
+"""Model-written Python, run by pydantic-monty in a process of its own."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+from pydantic import Field
+
+from runkeel.core.jsontext import Json
+from runkeel.core.limits import Duration, as_count, as_seconds
+from runkeel.definitions.context import ToolContext, ToolError
+from runkeel.definitions.tool import Options, Tool, tool
+from runkeel.toolkits.declarations import refuse_effect, require_extra
+
+if TYPE_CHECKING:
+    from pydantic_monty import AsyncMonty
+
+_ERROR_CHARS = 2000
+
+
+def run_python(code: Annotated[str, Field(max_length=100_000)]) -> None:
+    """Run a Python program and get what it prints. Nothing is kept between calls.
+
+    It is a subset of Python, with math, json, re and datetime, and with no third-party packages,
+    generators, files, network or environment.
+
+    Args:
+        code: The program. It must print() its results.
+    """
+
+
+class Sandbox:
+    """Gives an agent `run_python`, a `read` tool. It needs the `sandbox` extra.
+
+    Args:
+        max_seconds: How long one program may run.
+        max_memory_bytes: How much memory one program may use.
+        options: As for `@tool`. A program is stopped once it prints over `max_result_chars`.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_seconds: Duration = 5,
+        max_memory_bytes: int = 64 * 1024 * 1024,
+        **options: Unpack[Options],
+    ) -> None:
+        require_extra("Sandbox", "sandbox", "pydantic_monty")
+        refuse_effect("Sandbox", options)
+        self._seconds = as_seconds("Sandbox: max_seconds", max_seconds)
+        self._memory = as_count("Sandbox: max_memory_bytes", max_memory_bytes)
+        options["effect"] = "read"
+        options.setdefault("timeout", self._seconds + 60)  # It includes the wait for a process.
+        self._tool = tool(run_python, **options)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[list[Tool]]:
+        from pydantic_monty import AsyncMonty
+
+        # A process runs one program, so nothing of one tenant's is left for the next.
+        async with AsyncMonty(max_checkouts_per_worker=1) as pool:
+            yield [replace(self._tool, run=partial(self._run, pool), function=None)]
+
+    async def _run(self, pool: "AsyncMonty", ctx: ToolContext, args: Json) -> str:
+        from pydantic_monty import MontyCrashedError, MontyRuntimeError, MontySyntaxError
+
+        limit, printed, problem = self._tool.max_result_chars, "", ""
+        cut_off = asyncio.timeout(None)
+
+        def collect(stream: str, text: str) -> None:
+            nonlocal printed
+            # An exception from here would not stop the program, but a cancellation does.
+            if len(printed) <= limit and len(printed := printed + text) > limit:
+                cut_off.reschedule(0)
+
+        try:
+            async with (
+                pool.checkout(
+                    limits={"max_feed_duration_secs": self._seconds, "max_memory": self._memory},
+                    os_policy={"sleep": "zero"},
+                ) as session,
+                cut_off,
+            ):
+                # With None as its last expression, only text leaves the sandbox. A value could be
+                # small there, by sharing its parts, and endless once the worker wrote it out.
+                await session.feed_run(f"{args['code']}\n\nNone", print_callback=collect)
+        except (MontyRuntimeError, MontySyntaxError) as error:
+            problem = error.display()
+        except MontyCrashedError as error:
+            problem = "it passed its time limit" if error.timed_out else "the sandbox crashed"
+        except TimeoutError:
+            if not cut_off.expired():
+                raise
+        if len(printed) > limit:
+            problem = f"it printed over {limit} characters, and was stopped"
+        if len(problem) > _ERROR_CHARS:
+            problem = f"{problem[: _ERROR_CHARS // 2]}\n[…]\n{problem[-_ERROR_CHARS // 2 :]}"
+        if problem:
+            raise ToolError(problem + (f"\nIt printed:\n{printed[:limit]}" if printed else ""))
+        return printed or "[The program printed nothing. Use print() to see a result.]"
