@@ -102,6 +102,8 @@ async def drop_dead_letters(connection: AsyncConnection, tenant: str, target: Js
     """Remove the refused commands that name the target. Returns the keys of their events."""
     [(field, value)] = target.items()
     named = (dead_letters.c.tenant == tenant) & (dead_letters.c[field] == value)
+    if field == "run_id":  # A refused `erase` is no sign that there was such a run.
+        named &= dead_letters.c.command != "erase"
     # A command that could not be parsed names nobody, so its bytes are searched.
     body, quoted = dead_letters.c.body, dumps(value).encode()
     position = (func.instr if is_sqlite(connection) else func.pg_catalog.position)(body, quoted)

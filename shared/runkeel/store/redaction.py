@@ -12,25 +12,26 @@ from runkeel.store.database import is_sqlite
 from runkeel.store.tables import messages, outbox
 from runkeel.store.tombstones import ERASED
 
-# Somebody may be waiting for these, so they are still delivered. The others are dropped.
-_STILL_OWED = (
-    *("run.finished", "command.rejected", "approval.decided", "outcome.unknown"),
-    *("data.erased", "budget.warning"),
+# Nothing is left of these without their content. Somebody may be waiting for any other.
+_DROPPED = ("approval.requested", "question.asked", "step.finished")
+# A list of what stays, so that a field which is added later is erased.
+_KEPT = (
+    *("tenant", "agent", "command", "status", "verdict", "by", "tool", "approvers"),
+    *("arguments_hash", "usage", "dry_run", "counts", "period", "budget_usd", "spent_usd"),
 )
-_CONTENT = ("metadata", "output", "arguments", "comment", "data_subject")
 
 
 def redacted(event: Json) -> Json | None:
-    name = event["type"].removeprefix("runkeel.")
-    if name not in _STILL_OWED:
+    name, before = event["type"].removeprefix("runkeel."), event["data"]
+    if name in _DROPPED:
         return None
-    data = {field: value for field, value in event["data"].items() if field not in _CONTENT}
-    if data.get("error"):
-        data["error"] = data["error"] | {"message": ERASED, "retryable": False}
+    data = {field: x for field, x in before.items() if field in _KEPT or field.endswith("_id")}
+    if error := before.get("error"):
+        data["error"] = {"code": error["code"], "message": ERASED, "retryable": False}
     if name == "outcome.unknown":
         data["reason"] = ERASED
     if name == "run.finished":
-        data |= {"output": None, "effects": [], "erased": True}
+        data = {"output": None, "error": None, "effects": [], "erased": True} | data
     return event | {"data": data}
 
 

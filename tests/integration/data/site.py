@@ -1,0 +1,126 @@
+"""One installation: a database, a broker or none, workers, and a caller who hears every event."""
+
+import asyncio
+import contextlib
+import os
+import sqlite3
+import subprocess
+from pathlib import Path
+
+from runkeel import Client
+from runkeel.brokers.registry import open_broker
+from runkeel.definitions.deployment import Deployment
+from runkeel.store import schema
+from runkeel.store.database import Database
+from runkeel.testing import ScriptedModel
+from runkeel_worker.service import running
+from runkeel_worker.settings import Settings
+from tests.integration.data import agents
+from tests.support.programs import find
+from tests.support.workers import PATIENCE, RUNKEEL, Worker, eventually
+
+
+class Site(contextlib.AsyncExitStack):
+    def __init__(self, folder, database_url, broker_url, namespace):
+        super().__init__()
+        self.folder, self.database_url = folder, database_url
+        self.broker_url, self.namespace = broker_url, namespace
+        self.settings = {
+            "database_url": database_url,
+            "broker_url": broker_url,
+            "namespace": namespace,
+        }
+        self.ledger = folder / "ledger"
+        self.ledger.touch()
+        self.model = ScriptedModel(agents.script)
+        self.model_url = self.enter_context(self.model.serve())
+        self.env = {"OPENAI_BASE_URL": self.model_url, "TEST_LEDGER": str(self.ledger)}
+        self.db = Database(database_url)
+        self.push_async_callback(self.db.close)
+        self.heard = []
+
+    async def prepare(self):
+        await schema.migrate(self.db, self.namespace)
+        if self.broker_url:
+            async with contextlib.AsyncExitStack() as stack:
+                broker = open_broker(self.broker_url, self.namespace)
+                stack.push_async_callback(broker.close)
+                await broker.connect()
+                await broker.prepare()
+        self.client = await self.enter_async_context(Client(**self.settings))
+        events = await self.enter_async_context(self.client.events(tenant="*"))
+
+        async def listen():
+            async for event in events:
+                self.heard.append(event)
+
+        self.callback(asyncio.create_task(listen()).cancel)
+        return self
+
+    def serving(self, *served, **settings):
+        """A worker in this process, for as long as the context lasts."""
+        settings = Settings(**self.settings | {"http_port": 0, "grace_seconds": 0} | settings)
+        return running(Deployment(served or [agents.clerk]), settings)
+
+    def worker(self, module=agents.__name__, *, env=None, **settings):
+        """A worker process, not yet started."""
+        worker = Worker(module, env=self.env | (env or {}), **self.settings | settings)
+        self.push(worker)
+        return worker
+
+    async def cli(self, *arguments, **settings):
+        return await runkeel(*arguments, env=self.env, **self.settings | settings)
+
+    async def run(self, input, **options):
+        return await self.client.run("clerk", input, timeout=PATIENCE, **options)
+
+    async def erase(self, **target):
+        return await self.client.erase(wait=PATIENCE, **target)
+
+    def events(self, name, **fields):
+        found = (event.data for event in self.heard if event.name == name)
+        return [data for data in found if fields.items() <= data.items()]
+
+    async def event(self, name, **fields):
+        return (await eventually(lambda: self.events(name, **fields)))[-1]
+
+    @property
+    def effects(self):
+        return self.ledger.read_text().splitlines()
+
+    def release(self):
+        (self.folder / "released").touch()
+
+    async def sql(self, statement):
+        async with self.db.write() as connection:
+            result = await connection.exec_driver_sql(statement)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    async def holds(self, text) -> bool:
+        """Whether a dump of the database has the text, or on SQLite any byte of its files."""
+        stored = await asyncio.to_thread(self._dump)
+        return text.encode() in stored or text.encode().hex().encode() in stored.lower()
+
+    def _dump(self):
+        if not self.db.sqlite:
+            return subprocess.check_output([find("pg_dump"), self.database_url])
+        path = Path(self.db.url.database)
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            dump = "\n".join(connection.iterdump()).encode()
+        # Closing the file in this process would give up the locks that SQLite holds on it.
+        return dump + subprocess.check_output(["cat", path, *path.parent.glob(f"{path.name}-wal")])
+
+
+async def runkeel(*arguments, env=None, cwd=None, **settings):
+    """Run the command line to its end. Each keyword is a setting."""
+    given = {f"RUNKEEL_{name.upper()}": str(x) for name, x in settings.items() if x is not None}
+    return await asyncio.to_thread(
+        subprocess.run,
+        [*RUNKEEL, *map(str, arguments)],
+        env=os.environ | (env or {}) | given,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )

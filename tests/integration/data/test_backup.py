@@ -1,0 +1,61 @@
+"""The documented backup and restore, and what going back in time does to effects."""
+
+import asyncio
+import contextlib
+import shutil
+import sqlite3
+import subprocess
+
+from tests.integration.data.agents import do
+from tests.support.programs import find
+from tests.support.workers import eventually
+
+
+def back_up(site, file):
+    if site.db.sqlite:
+        with contextlib.closing(sqlite3.connect(site.db.url.database)) as connection:
+            connection.execute("VACUUM INTO ?", [str(file)])
+    else:
+        dump = [find("pg_dump"), "--format=custom", "--table=runkeel_*", f"--file={file}"]
+        subprocess.run([*dump, site.database_url], check=True)
+
+
+def restore(site, file, postgres):
+    if site.db.sqlite:
+        return f"sqlite:///{shutil.copy(file, file.with_name('restored.db'))}"
+    url = postgres.create_database()
+    site.callback(postgres.drop_database, url)
+    options = ["--single-transaction", "--no-owner", f"--dbname={url}"]
+    subprocess.run([find("pg_restore"), *options, file], check=True)
+    return url
+
+
+async def test_a_restore_goes_on_from_the_backup_and_knows_nothing_of_what_came_after(
+    idle_site, new_site, postgres, tmp_path
+):
+    site, file = idle_site, tmp_path / "backup"
+    before, after = [do("charge", order="before")], [do("charge", order="after")]
+    async with site.serving(lease_seconds=1):
+        await site.run(before, run_id="before")
+        await site.client.submit("clerk", [do("refund", order="1")], run_id="waiting")
+        await site.client.submit("clerk", [do("hold")], run_id="busy")
+        asked = await site.event("approval.requested")
+        await eventually(lambda: "hold busy" in site.effects)
+        await asyncio.to_thread(back_up, site, file)
+        site.release()
+        await site.run(after, run_id="after")
+
+    restored = await new_site(restore(site, file, postgres), site.broker_url).prepare()
+    async with restored.serving():
+        assert (await restored.run(before, run_id="before")).status == "completed"
+        await restored.event("outcome.unknown", run_id="busy")
+        await restored.client.approve("waiting", asked["approval_id"], by="kim")
+        await restored.event("run.finished", run_id="waiting", status="completed")
+        await restored.run(after, run_id="after")
+    assert site.effects == [
+        "charge before",
+        "hold busy",
+        "charge after",
+        "refund 1",
+        "charge after",
+    ]

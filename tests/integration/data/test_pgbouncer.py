@@ -1,0 +1,60 @@
+"""Everything works through PgBouncer in transaction mode, with fewer servers than clients."""
+
+import asyncio
+import json
+
+import pytest
+from sqlalchemy import text
+
+from runkeel.store.database import Database
+from tests.integration.data.agents import do
+from tests.support.servers import PgBouncer
+from tests.support.workers import eventually
+
+
+@pytest.fixture(scope="module")
+def pgbouncer(postgres):
+    with PgBouncer(postgres) as server:
+        yield server
+
+
+async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
+    pgbouncer, postgres_url, nats, new_site, capsys
+):
+    site = await new_site(pgbouncer.through(postgres_url), nats.url).prepare()
+
+    async def work(number):
+        steps = [
+            do("write_file", path="a", content="text"),
+            do("helper", task="hello"),
+            do("charge", order=str(number)),
+        ]
+        return await site.run(steps, session_id=f"s{number % 10}", data_subject="who")
+
+    async with site.serving(), site.serving():
+        results = await asyncio.gather(*map(work, range(20)))
+        # An error that a retry hides would have been logged.
+        assert "unreachable" not in capsys.readouterr().out
+        await site.client.submit("clerk", [do("refund", order="1")], run_id="gated")
+        asked = await site.event("approval.requested")
+        await asyncio.to_thread(pgbouncer.kill)
+        await site.client.approve("gated", asked["approval_id"], by="kim")
+        await eventually(lambda: "unreachable" in capsys.readouterr().out)
+        await asyncio.to_thread(pgbouncer.start)
+        await site.event("run.finished", run_id="gated", status="completed")
+        assert (await site.erase(data_subject="who"))["runs"] == 40
+
+    assert {result.status for result in results} == {"completed"}
+    assert sorted(site.effects) == sorted([*(f"charge {n}" for n in range(20)), "refund 1"])
+    report = json.loads((await site.cli("doctor", "--json")).stdout)
+    assert report["healthy"]
+    assert "through a pooler" in report["findings"][0]["message"]
+
+
+async def test_statements_stay_prepared_only_on_a_direct_connection(pgbouncer, postgres_url):
+    named = text("SELECT count(*) FROM pg_prepared_statements")
+    for url, pooled in ((pgbouncer.through(postgres_url), True), (postgres_url, False)):
+        db = Database(url)
+        async with db.read() as connection:
+            assert bool(await connection.scalar(named)) != pooled == db.pooled
+        await db.close()
