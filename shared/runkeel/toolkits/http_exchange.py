@@ -30,8 +30,6 @@ async def exchange(
     client = httpx2.AsyncClient(
         verify=await asyncio.to_thread(_trust),
         timeout=httpx2.Timeout(None, connect=tool.seconds / 3),
-        # A compressed reply could swell past the output limit in one piece.
-        headers={"Accept-Encoding": "identity"},
     )
     if request.body is not None:
         client.headers["Content-Type"] = "application/json"

@@ -84,8 +84,8 @@ class Sandbox:
                 ) as session,
                 cut_off,
             ):
-                # With None as its last expression, only text leaves the sandbox. A value could be
-                # small there, by sharing its parts, and endless once the worker wrote it out.
+                # The last value is never used: it could be small in the sandbox, by sharing its
+                # parts, and endless once written out. None spares the worker a copy of it.
                 await session.feed_run(f"{args['code']}\n\nNone", print_callback=collect)
         except (MontyRuntimeError, MontySyntaxError) as error:
             problem = error.display()

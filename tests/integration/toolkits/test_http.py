@@ -150,11 +150,18 @@ async def test_an_idempotent_call_is_repeated_under_one_key(service):
 
 
 async def test_a_write_that_may_have_happened_is_never_sent_again(service):
-    service.replies = [hang_up, status(500), status(503), status(302, Location="/v1/x"), never]
-    async with serving(service.tool(timeout=2)) as rig:
-        for sent in range(1, 6):
+    service.replies = [hang_up, status(500), status(503), status(302, Location="/v1/x")]
+    async with serving(service.tool()) as rig:
+        for sent in range(1, 5):
             assert (await rig.start("order", order_id="1")).unknowns
             assert len(service.seen) == sent
+
+
+async def test_a_write_that_times_out_is_an_unknown_outcome(service):
+    service.replies = [never] * 60
+    async with serving(service.tool(timeout=0.5, retries=60)) as rig:
+        assert (await rig.start("order", order_id="1")).unknowns
+    assert len(service.seen) <= 1
 
 
 async def test_a_write_whose_success_was_seen_is_done_even_if_the_body_is_lost(service):

@@ -114,7 +114,7 @@ async def test_only_allowed_tools_are_offered_and_each_is_a_write_whatever_the_s
 
 async def test_a_tool_takes_an_approval_a_key_a_time_out_and_an_output_limit(stdio):
     add = {"effect": "idempotent", "approval": True, "key": lambda ctx, args: args["text"]}
-    tools = {"notes.add": add | {"max_result_chars": 7}, "hang": {"timeout": 3}}
+    tools = {"notes.add": add | {"max_result_chars": 7}, "hang": {"timeout": 1, "retries": 60}}
     async with serving(stdio.toolkit(tools=tools)) as rig:
         run = await rig.start("notes_add", text="once")
         assert effects(stdio) == []
@@ -160,3 +160,13 @@ async def test_a_server_that_cannot_serve_the_list_stops_the_start_with_the_caus
             async with toolkit.open():
                 pass
         assert TOKEN not in str(caught.value)
+
+
+async def test_a_frozen_child_is_replaced_and_the_write_is_sent_once(stdio):
+    async with serving(stdio.toolkit(tools={"wipe": {"timeout": 4, "retries": 60}})) as rig:
+        await rig.call("wipe", text="one")
+        frozen = effects(stdio)[0]["pid"]
+        os.kill(frozen, signal.SIGSTOP)
+        assert await rig.call("wipe", text="two") == "noted two"
+    assert [effect["text"] for effect in effects(stdio)] == ["one", "two"]
+    assert not psutil.pid_exists(frozen)
