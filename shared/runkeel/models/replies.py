@@ -67,13 +67,12 @@ def count(value: Any) -> int | None:
 def tokens_of(usage: Any) -> Tokens | None:
     """Gateways use either API's names on either API."""
     usage = as_object(usage)
-    given = count(usage.get("prompt_tokens")) or count(usage.get("input_tokens"))
-    made = count(usage.get("completion_tokens") or usage.get("output_tokens", 0))
-    if not given or made is None:
-        return None
+    given = count(usage.get("prompt_tokens")) or count(usage.get("input_tokens")) or 0
+    counts = [count(usage.get("completion_tokens")), count(usage.get("output_tokens"))]
     # Some leave reasoning out of the output count, and bill it all the same.
-    made = max(made, (count(usage.get("total_tokens")) or 0) - given)
-    if not made and "completion_tokens" not in usage and "output_tokens" not in usage:
+    counts.append(count((count(usage.get("total_tokens")) or 0) - given))
+    made = max((each for each in counts if each is not None), default=None)
+    if not given or made is None:
         return None
     details = as_object(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
     written = count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))

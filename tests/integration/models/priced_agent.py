@@ -1,0 +1,3 @@
+from tests.integration.models.rig import Desk
+
+desk = Desk().agent("gpt-5.4-mini")

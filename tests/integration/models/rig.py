@@ -1,0 +1,124 @@
+"""What the tests of both APIs share."""
+
+from contextlib import asynccontextmanager
+
+import httpx2
+
+from runkeel import Agent, Model, Price, tool
+from runkeel.models.endpoint import Endpoint
+from runkeel.models.throttle import Throttles
+from runkeel.testing import Harness, Reply, ScriptedModel
+
+APIS = ("chat", "responses")
+PRICE = Price(input=1, output=2)
+
+
+class Desk:
+    """Tools that write down each time they run."""
+
+    def __init__(self):
+        self.done = done = []
+
+        @tool(effect="read")
+        async def look(what: str = "everything") -> str:
+            """Look something up."""
+            done.append(what)
+            return f"saw {what}"
+
+        @tool(approval=True)
+        async def send(what: str) -> str:
+            """Send something."""
+            done.append(what)
+            return f"sent {what}"
+
+        self.tools = [look, send]
+
+    def agent(self, model, **options):
+        return Agent(name="desk", model=model, tools=self.tools, **options)
+
+
+def local(api="chat", **options):
+    return Model("local", api=api, **{"price": PRICE, **options})
+
+
+def in_turn(*replies):
+    """Gives each reply once, in order, whatever it is asked. The last one is repeated."""
+    waiting = list(replies)
+    return ScriptedModel(lambda _: waiting.pop(0) if len(waiting) > 1 else waiting[0])
+
+
+async def run_once(agent, server, **options):
+    async with Harness(agent, server) as harness:
+        return await harness.run("go", **options)
+
+
+def error(status, message="no", **fields):
+    return Reply(status=status, body={"error": {"message": message, **fields}})
+
+
+def completion(finish_reason="stop", **message):
+    return {
+        "choices": [{"message": {"role": "assistant", **message}, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10},
+    }
+
+
+def tool_call(arguments="{}", name="look", id="c1", **fields):
+    return {
+        "id": id,
+        "type": "function",
+        "function": {"name": name, "arguments": arguments},
+    } | fields
+
+
+def response(*output, **fields):
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    return {"status": "completed", "output": list(output), "usage": usage} | fields
+
+
+def said(text, **fields):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+    return item | {"content": content} | fields
+
+
+def function_call(arguments="{}", name="look", call_id="c1", **fields):
+    item = {"type": "function_call", "id": "fc_1", "call_id": call_id}
+    return item | {"name": name, "arguments": arguments} | fields
+
+
+def reasoning(encrypted="gAAAA"):
+    return {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": encrypted}
+
+
+IT = '{"what": "it"}'
+SIGNATURE = {"google": {"thought_signature": "AY89\x00é"}}
+OPAQUE = {
+    "chat": completion(
+        "tool_calls",
+        content="<think>Safe?</think>\nSending.",
+        reasoning_content="It is safe.",
+        reasoning_details=[{"type": "reasoning.encrypted", "data": "gAAAA", "index": 0}],
+        tool_calls=[tool_call(IT, "send", extra_content=SIGNATURE)],
+    ),
+    "responses": response(
+        reasoning(),
+        {"type": "novelty", "id": "n_1", "blob": SIGNATURE},
+        said("Sending.", phase="commentary"),
+        function_call(IT, "send", status="completed"),
+    ),
+}
+
+
+@asynccontextmanager
+async def endpoint_of(model, server):
+    """The layer below the engine, for tests that make thousands of calls."""
+
+    async def ask(request):
+        status, headers, body = await server._respond(
+            request.url.path, request.content, request.headers
+        )
+        return httpx2.Response(status, headers=headers, content=body)
+
+    async with httpx2.AsyncClient(transport=httpx2.MockTransport(ask)) as http:
+        yield Endpoint(model, http, Throttles())

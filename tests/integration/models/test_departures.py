@@ -1,0 +1,217 @@
+"""Ways in which real servers depart from the API, each taken from a public report."""
+
+import json
+
+import pytest
+
+from runkeel.testing import Harness, Reply, ScriptedModel
+from tests.integration.models.rig import (
+    completion,
+    error,
+    function_call,
+    in_turn,
+    local,
+    reasoning,
+    response,
+    run_once,
+    said,
+    tool_call,
+)
+
+ARGUMENTS = '{"what": "it"}'
+CALL = tool_call(ARGUMENTS)
+
+
+def calling(*calls, finish_reason="tool_calls", **message):
+    return completion(finish_reason, tool_calls=list(calls), **message)
+
+
+CALLS = {
+    "chat": {
+        "finish reason stop": calling(CALL, finish_reason="stop"),
+        "no finish reason": calling(CALL, finish_reason=None, content=""),
+        "arguments as an object": calling(tool_call({"what": "it"})),
+        "arguments encoded twice": calling(tool_call(json.dumps(ARGUMENTS))),
+        "a channel in the name": calling(tool_call(ARGUMENTS, "look<|channel|>commentary")),
+        "a namespace in the name": calling(tool_call(ARGUMENTS, "functions.look")),
+        "no id and no type": calling({"function": CALL["function"]}),
+        "a number for an id": calling(tool_call(ARGUMENTS, id=0)),
+        "a signature in the id": calling(tool_call(ARGUMENTS, id="c__thought__" + "A+/" * 99)),
+        "a flat call": calling({"id": "c1", **CALL["function"]}),
+        "one call with no list": completion(tool_calls=CALL),
+        "the old function_call": completion("function_call", function_call=CALL["function"]),
+        "the call in a second choice": {
+            "choices": [*completion(content="Looking.")["choices"], *calling(CALL)["choices"]]
+        },
+    },
+    "responses": {
+        "no item id": response(function_call(ARGUMENTS, id=None)),
+        "no call id": response(function_call(ARGUMENTS, call_id=None)),
+        "no status": response(function_call({"what": "it"}), status=None, error=None),
+        "reasoning that was not stored": response(reasoning(None), function_call(ARGUMENTS)),
+        "reasoning that comes last": response(function_call(ARGUMENTS), reasoning()),
+        "an empty message": response(said(""), function_call(ARGUMENTS)),
+        "a call that only a caller can run": response(
+            {"type": "custom_tool_call", "call_id": "x"}, function_call(ARGUMENTS)
+        ),
+    },
+}
+
+ANSWERS = {
+    "chat": {
+        "an empty list of calls": calling(content="Yes."),
+        "content in parts": completion(
+            content=[{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Yes."}]
+        ),
+        "thinking in the content": completion(content="<think>\nNo?\n</think>\n\nYes."),
+        "another vendor's finish reason": completion("end_turn", content="Yes."),
+        "a null error": completion(content="Yes.") | {"error": None},
+        "infinite log probabilities": completion(content="Yes.", logprob=float("-inf")),
+        "a byte order mark": b"\xef\xbb\xbf" + json.dumps(completion(content="Yes.")).encode(),
+        "blank lines that kept it alive": b"\n \n"
+        + json.dumps(completion(content="Yes.")).encode(),
+    },
+    "responses": {
+        "commentary first": response(
+            said("Let me see.", phase="commentary"), said("Yes.", phase="final_answer")
+        ),
+        "content as text": response({"role": "assistant", "content": "Yes."}),
+        "an item of a new kind": response({"type": "novelty", "id": "n1"}, said("Yes.")),
+    },
+}
+
+UNUSABLE = {
+    "chat": {
+        "only an error": {"error": {"message": "upstream failed", "code": 502}},
+        "no choices": {"choices": None},
+        "a page": b"<html>Bad gateway</html>",
+        "a stream": b'data: {"choices": []}\n\n',
+        "half a body": json.dumps(completion(content="No")).encode()[:40],
+        "nothing": completion(content=" \n"),
+        "only thinking": completion(content=None, reasoning_content="Hm"),
+        "an error in the choice": completion("error", content="No, wh"),
+        "a call left as text": completion(content='<tool_call>{"name": "look"}</tool_call>'),
+        "too many calls": calling(*[CALL] * 129),
+        "too deep": b"[" * 100_000,
+        "too large": completion(content="x" * (16 * 1024 * 1024)),
+    },
+    "responses": {
+        "failed": response(status="failed", error={"code": "server_error", "message": "Oops"}),
+        "unfinished": response(said("No"), status="in_progress"),
+        "only reasoning": response(reasoning()),
+        "only commentary": response(said("Let me see.", phase="commentary")),
+        "the other API's reply": completion(content="No"),
+    },
+}
+
+
+async def each_first(bodies, api, desk):
+    """A run for each body, which is the reply to its first request. Later ones get "Again."."""
+    waiting = dict(bodies[api])
+    server = ScriptedModel(
+        lambda asked: Reply(body=waiting.pop(asked.input)) if asked.input in waiting else "Again."
+    )
+    async with Harness(desk.agent(local(api)), server) as harness:
+        for name in bodies[api]:
+            await harness.client.submit(
+                "desk", name, run_id=name.replace(" ", "_").replace("'", "")
+            )
+        return {
+            name: await harness.get(name.replace(" ", "_").replace("'", "")) for name in bodies[api]
+        }
+
+
+async def test_a_call_whose_meaning_is_plain_runs(api, desk):
+    for name, run in (await each_first(CALLS, api, desk)).items():
+        assert (run.output, run.usage.tool_calls, run.usage.retries) == ("Again.", 1, 0), name
+    assert desk.done == ["it"] * len(CALLS[api])
+
+
+async def test_an_answer_whose_meaning_is_plain_is_taken(api, desk):
+    for name, run in (await each_first(ANSWERS, api, desk)).items():
+        assert (run.output, run.usage.retries) == ("Yes.", 0), name
+
+
+async def test_an_unusable_reply_is_a_counted_retry(api, desk):
+    for name, run in (await each_first(UNUSABLE, api, desk)).items():
+        assert (run.output, run.usage.steps, run.usage.retries) == ("Again.", 1, 1), name
+    assert desk.done == []
+
+
+async def test_an_error_then_no_choices_then_success_is_charged_three_times(desk):
+    server = in_turn(
+        Reply(body={"error": {"message": "upstream failed"}}),
+        Reply(body={"choices": [], "usage": {"prompt_tokens": 5000, "completion_tokens": 0}}),
+        Reply(text="Yes.", input_tokens=7000, output_tokens=1),
+    )
+    run = await run_once(desk.agent(local()), server)
+    assert (run.output, run.usage.retries, run.usage.estimated) == ("Yes.", 2, True)
+    assert run.usage.input_tokens > 12_000
+
+
+@pytest.mark.parametrize("ending", ["length", "tool_calls"])
+async def test_half_an_object_never_runs_and_the_model_is_told_why(api, desk, ending):
+    half = '{"what": "i'
+    body = {
+        "chat": calling(tool_call(half), finish_reason=ending),
+        "responses": response(
+            function_call(half), status="incomplete" if ending == "length" else "completed"
+        ),
+    }[api]
+    server = in_turn(Reply(body=body))
+    run = await run_once(desk.agent(local(api)), server)
+    assert desk.done == []
+    assert "not valid JSON" in (told := server.requests[-1].results[0])
+    assert ("output limit" in told) == (ending == "length")
+    assert (run.error.code, run.usage.steps, run.usage.cost_usd) == ("loop_detected", 4, "0.00048")
+
+
+async def test_empty_arguments_mean_the_defaults_unless_the_reply_was_cut_off(desk):
+    cut, whole = (calling(tool_call(""), finish_reason=x) for x in ("length", "tool_calls"))
+    server = in_turn(Reply(body=cut), Reply(body=whole), "Done.")
+    await run_once(desk.agent(local()), server)
+    assert desk.done == ["everything"]
+    assert "output limit" in server.requests[-1].results[0]
+
+
+async def test_a_refusal_ends_the_run_and_its_calls_do_not_run(desk):
+    refusal = said("") | {"content": [{"type": "refusal", "refusal": "I cannot."}]}
+    filtered = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+    for api, reply in (
+        ("chat", Reply(body=calling(CALL, refusal="I cannot."))),
+        ("chat", Reply(body=calling(CALL, finish_reason="content_filter"))),
+        ("chat", error(400, "The prompt was filtered", code="content_filter")),
+        ("responses", Reply(body=response(refusal, function_call()))),
+        ("responses", Reply(body=response(function_call(), **filtered))),
+    ):
+        run = await run_once(desk.agent(local(api)), in_turn(reply))
+        assert (run.error.code, run.usage.retries, desk.done) == ("refused", 0, [])
+
+
+async def test_usage_is_believed_only_where_it_makes_sense(desk):
+    cases = [
+        ({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 400}, (100, 0, 300)),
+        ({"input_tokens": 100.0, "output_tokens": 10, "input_tokens_details": None}, (100, 0, 10)),
+        ({"prompt_tokens": 100, "completion_tokens": None, "total_tokens": 110}, (100, 0, 10)),
+        (
+            {
+                "prompt_tokens": 100,
+                "completion_tokens": 10,
+                "prompt_tokens_details": {"cached_tokens": 900},
+            },
+            (100, 100, 10),
+        ),
+        (None, None),
+        ({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}, None),
+        ({"prompt_tokens": -1, "completion_tokens": -1}, None),
+        ({"prompt_tokens": 100}, None),
+        ({"prompt_tokens": 100, "completion_tokens": None}, None),
+        ({"prompt_tokens": 10**30, "completion_tokens": 1}, None),
+    ]
+    server = in_turn(*(Reply(body=completion(content="Yes.") | {"usage": x}) for x, _ in cases))
+    async with Harness(desk.agent(local()), server) as harness:
+        for given, expected in cases:
+            usage = (await harness.run("go")).usage
+            counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+            assert (None if usage.estimated else counts) == expected, given
+            assert float(usage.cost_usd) > 0

@@ -1,0 +1,143 @@
+"""Which failures are tried again, how often, when, and on which model."""
+
+import asyncio
+import time
+from email.utils import formatdate
+
+import pytest
+
+from runkeel import Model, Price
+from runkeel.models.faults import fault_of
+from runkeel.testing import Call, Harness, Reply, ScriptedModel
+from tests.integration.models.rig import error, in_turn, local, run_once
+from tests.support.network import HOST, free_port
+from tests.support.workers import eventually
+
+NO_QUOTA = error(429, type="insufficient_quota")
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "reason"),
+    [
+        (429, {"message": "Slow down", "code": "rate_limit_exceeded"}, "rate_limit"),
+        (429, [{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED"}}], "rate_limit"),
+        (200, {"error": {"message": "Provider returned error", "code": 429}}, "rate_limit"),
+        (200, {"error": {"code": "rate_limit_exceeded"}}, "rate_limit"),
+        (400, {"message": "Budget has been exceeded!", "type": "budget_exceeded"}, "quota"),
+        (400, {"message": "Your credit balance is too low"}, "quota"),
+        (402, "Payment Required", "quota"),
+        (403, {"message": "No access to this model"}, "invalid_key"),
+        (404, {"error": 'model "x" not found'}, "bad_request"),
+        (422, {"detail": [{"msg": "Field required"}]}, "bad_request"),
+        (501, None, "bad_request"),
+        (200, {"error": {"code": "invalid_image"}}, "bad_request"),
+        (400, {"type": "exceed_context_size_error"}, "context_overflow"),
+        (400, {"message": "This model's maximum context length is 8192"}, "context_overflow"),
+        (429, {"message": "Request too large for gpt-4o on tokens per min"}, "context_overflow"),
+        (400, {"code": "tool_use_failed"}, "bad_reply"),
+        (502, "<html>", "server_error"),
+        (529, {"type": "overloaded_error"}, "server_error"),
+    ],
+)
+def test_each_providers_error_has_its_reason(status, body, reason):
+    assert fault_of(status, body, {}).reason == reason
+
+
+def test_retry_after_is_read_in_each_form_and_bounded():
+    def wait(**headers):
+        return fault_of(429, "", {k.replace("_", "-"): v for k, v in headers.items()}).retry_after
+
+    assert (wait(retry_after="7"), wait(retry_after_ms="250")) == (7, 0.25)
+    assert 540 < wait(retry_after=formatdate(time.time() + 600, usegmt=True)) <= 600
+    assert wait(retry_after="1e9") == wait(retry_after="inf") == 3600
+    assert {wait(retry_after=x) for x in ("soon", "-1", "nan", "1:2", "")} == {None}
+
+
+async def test_a_bad_key_a_bad_request_and_no_quota_are_not_retried_and_cost_nothing(api, desk):
+    server = in_turn(error(401), error(400), NO_QUOTA)
+    async with Harness(desk.agent(local(api)), server) as harness:
+        for code in ("invalid_key", "bad_request", "quota"):
+            run = await harness.run("go")
+            assert (run.error.code, run.usage.retries, run.usage.cost_usd) == (code, 0, "0")
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("reply", [error(500), error(429), Reply(body={"choices": None})])
+async def test_retries_are_counted_and_bounded(desk, reply):
+    server = in_turn(reply)
+    run = await run_once(desk.agent(local(retries=1)), server)
+    assert (run.error.code, run.error.retryable) == ("model_error", True)
+    assert (len(server.requests), run.usage.retries, run.usage.steps) == (2, 1, 0)
+
+
+async def test_a_call_that_timed_out_is_charged_and_one_that_never_connected_is_not(desk):
+    slow = await run_once(desk.agent(local(timeout=0.05, retries=0)), in_turn(Reply(delay=60)))
+    assert (slow.error.code, slow.usage.estimated) == ("model_error", True)
+    assert float(slow.usage.cost_usd) > 0
+    away = local(base_url=f"http://{HOST}:{free_port()}/v1", retries=1)
+    down = await run_once(desk.agent(away), None)
+    assert (down.error.code, down.usage.retries, down.usage.cost_usd) == ("model_error", 1, "0")
+
+
+async def test_retry_after_is_honoured(desk):
+    times = []
+
+    def script(_):
+        times.append(harness._db.clock() / 1e6)
+        return "Yes." if times[1:] else Reply(status=503, headers={"Retry-After": "900"})
+
+    async with Harness(desk.agent(local()), ScriptedModel(script)) as harness:
+        assert (await harness.run("go")).output == "Yes."
+    assert times[1] - times[0] >= 900
+
+
+async def test_a_rate_limit_slows_all_runs_together_and_then_lets_go(desk):
+    times, crowds, in_flight = [], [], 0
+
+    async def script(_):
+        nonlocal in_flight
+        times.append(harness._db.clock() / 1e6)
+        if len(times) <= 3:
+            return Reply(status=429, headers={"Retry-After": "600"})
+        crowds.append(in_flight := in_flight + 1)
+        await asyncio.sleep(0.1)
+        in_flight -= 1
+        return "Yes."
+
+    async with Harness(desk.agent(local()), ScriptedModel(script)) as harness:
+        names = [await harness.client.submit("desk", "go")]
+        await eventually(lambda: times)
+        names += [await harness.client.submit("desk", "go") for _ in range(20)]
+        runs = [await harness.get(name) for name in names]
+    assert {run.output for run in runs} == {"Yes."}
+    assert sum(run.usage.retries for run in runs) == 3
+    assert all(times[n + 1] - times[n] >= 600 for n in range(3))
+    assert all(crowd <= n + 1 for n, crowd in enumerate(crowds)) and max(crowds) > 1
+
+
+@pytest.mark.parametrize("failure", [NO_QUOTA, error(503)])
+async def test_a_fallback_on_the_other_api_gets_valid_history_and_its_own_price(api, desk, failure):
+    other = "chat" if api == "responses" else "responses"
+    spare = Model("spare", api=other, price=Price(input=10, output=20))
+    tokens = {"input_tokens": 1000, "output_tokens": 100}
+
+    def script(asked):
+        if asked.body["model"] == "spare":
+            return Reply(text=asked.results[0], **tokens)
+        first = Reply(text="Hm.", calls=[Call("look", what="it")], reasoning="private", **tokens)
+        return failure if asked.step else first
+
+    server = ScriptedModel(script)
+    run = await run_once(desk.agent(local(api, fallbacks=[spare], retries=0)), server)
+    assert (run.output, run.usage.cost_usd, desk.done) == ("saw it", "0.0132", ["it"])
+    assert "private" in str(server.requests[1].body)
+    assert "private" not in str(server.requests[2].body)
+    assert server.requests[2].messages[1]["content"] == "Hm."
+
+
+async def test_the_same_name_at_another_address_is_not_sent_the_first_ones_reasoning(api, desk):
+    spare = local(api, base_url=f"http://{HOST}:1/v1")
+    server = in_turn(Reply(calls=[Call("look")], reasoning="private"), NO_QUOTA, "Yes.")
+    run = await run_once(desk.agent(local(api, fallbacks=[spare])), server)
+    assert (run.output, server.requests[-1].headers["host"]) == ("Yes.", f"{HOST}:1")
+    assert "private" not in str(server.requests[-1].body)
