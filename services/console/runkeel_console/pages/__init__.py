@@ -1,0 +1,1 @@
+"""The console's pages: each reads, or sends one command."""

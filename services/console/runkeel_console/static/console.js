@@ -1,0 +1,80 @@
+// Keeps a page up to date. Every page also works without it.
+"use strict";
+
+const FASTEST_MS = 2000;
+const served = new Map(); // Each live region's version, as the server last gave it.
+
+// A region that holds a form names its version, so that typing is not thrown away.
+const versionOf = (region) => region.dataset.live || region.innerHTML;
+
+function isBeingRead(region) {
+  const selection = getSelection();
+  return !region.dataset.live && !selection.isCollapsed && region.contains(selection.anchorNode);
+}
+
+function replace(region, fresh) {
+  const focused = region.contains(document.activeElement) ? document.activeElement : null;
+  const opened = [...region.querySelectorAll("details[id]")].map((d) => [d.id, d.open]);
+  region.replaceChildren(...fresh.childNodes);
+  for (const [id, open] of opened) document.getElementById(id)?.toggleAttribute("open", open);
+  if (!focused) return;
+  const same = (each) =>
+    each.tagName === focused.tagName &&
+    each.href === focused.href &&
+    each.parentElement.id === focused.parentElement?.id;
+  const link = focused.matches("a, summary") && [...region.querySelectorAll("a, summary")].find(same);
+  if (link) link.focus({ preventScroll: true });
+}
+
+function remember(root) {
+  for (const region of root.querySelectorAll("[data-live]")) served.set(region.id, versionOf(region));
+}
+
+function update(page) {
+  document.title = page.title;
+  document.body.dataset.source = page.body.dataset.source;
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const region = document.getElementById(fresh.id);
+    if (!region || !page.contains(fresh) || isBeingRead(region)) continue;
+    if (served.get(fresh.id) === versionOf(fresh)) continue;
+    served.set(fresh.id, versionOf(fresh));
+    remember(fresh);
+    replace(region, fresh);
+  }
+}
+
+function poll() {
+  if (document.hidden) return setTimeout(poll, FASTEST_MS);
+  const began = performance.now();
+  const request = new XMLHttpRequest();
+  request.open("GET", document.body.dataset.source);
+  request.responseType = "document";
+  request.timeout = 30000;
+  request.onloadend = () => {
+    const page = request.status === 200 && request.response;
+    const good = page && page.body.dataset.source;
+    const ended = !good && request.status > 0 && request.status < 500;
+    if (good) update(page);
+    document.getElementById("offline").hidden = Boolean(good) || ended;
+    document.getElementById("ended").hidden = !ended;
+    // A page that is slow to make is asked for less often.
+    const pause = Math.max(FASTEST_MS, Number(document.body.dataset.pause) * 1000);
+    setTimeout(poll, Math.min(Math.max(pause, 5 * (performance.now() - began)), 60000));
+  };
+  request.send();
+}
+
+if (document.body.dataset.source) {
+  remember(document);
+  setTimeout(poll, Math.max(FASTEST_MS, Number(document.body.dataset.pause) * 1000));
+}
+
+// A command can take seconds to be confirmed: show that, and send it once.
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.target.ariaBusy) return event.preventDefault();
+  event.target.ariaBusy = "true";
+  event.submitter?.classList.add("sending");
+});
+
+addEventListener("pageshow", (event) => event.persisted && location.reload());

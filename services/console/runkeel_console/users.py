@@ -1,0 +1,128 @@
+"""Who may use the console: the users file, and the tokens that it names by their hash."""
+
+import hashlib
+import secrets
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError
+
+from runkeel.errors import RunkeelError
+from runkeel.messages.commands import Id, Name, Strict
+from runkeel.messages.problems import describe
+
+MAX_FILE_BYTES = 1024 * 1024
+
+
+class BadUsersFile(RunkeelError):
+    pass
+
+
+def new_token() -> str:
+    return secrets.token_hex(24)
+
+
+def hash_of(token: str) -> str:
+    """A token is random and long, so a fast hash is enough and guessing needs no throttle."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _tenants(value: Any) -> Any:
+    if value == "all":
+        return None
+    if not value or not isinstance(value, list):
+        raise ValueError("must be a list, such as [acme], or the word all")
+    return value
+
+
+def _hash(value: Any) -> str:
+    if not isinstance(value, str) or len(value) != 64 or value.lower().strip("0123456789abcdef"):
+        raise ValueError("must be the 64 hex digits that `runkeel console --new-token` prints")
+    return value.lower()
+
+
+class User(Strict):
+    name: Name
+    role: Literal["viewer", "approver"]
+    tenants: Annotated[tuple[Id, ...] | None, BeforeValidator(_tenants)]
+    token_sha256: Annotated[str | None, BeforeValidator(_hash), Field(repr=False)] = None
+
+    @property
+    def decides(self) -> bool:
+        return self.role == "approver"
+
+    def sees(self, tenant: str) -> bool:
+        return self.tenants is None or tenant in self.tenants
+
+
+class _Loader(yaml.BaseLoader):
+    """Every value is text, so that the tenants `no` and `007` keep their names."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        # With a dash left out, two users would merge, and one would get the other's rights.
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"{key.value} is given twice for one user: is a '-' missing?"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def parse_users(content: bytes, *, need_tokens: bool) -> dict[str, User]:
+    """Raises `ValueError`, whose text repeats no line of the file."""
+    if len(content) > MAX_FILE_BYTES:
+        raise ValueError(f"it is over {MAX_FILE_BYTES} bytes")
+    try:
+        entries = yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ValueError(f"line {line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise ValueError("it is not plain text: save it as UTF-8") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if not entries or not isinstance(entries, list):
+        raise ValueError("it must be a YAML list of users, each starting with '- name:'")
+    users: dict[str, User] = {}
+    hashes = set()
+    for number, entry in enumerate(entries, 1):
+        try:
+            user = User.model_validate(entry)
+        except ValidationError as error:
+            raise ValueError(f"user {number}: {describe(error)}") from None
+        if user.name in users:
+            raise ValueError(f"user {number}: {user.name!r} is listed twice")
+        if need_tokens and user.token_sha256 is None:
+            problem = "token_sha256: required; `runkeel console --new-token` makes one"
+            raise ValueError(f"user {number}: {problem}")
+        if user.token_sha256 and user.token_sha256 in hashes:
+            raise ValueError(f"user {number}: token_sha256: another user has the same token")
+        users[user.name] = user
+        hashes.add(user.token_sha256)
+    return users
+
+
+class UsersFile:
+    """Read for each request, so a user is added, limited or removed with no restart."""
+
+    def __init__(self, path: Path, *, need_tokens: bool) -> None:
+        self._path, self._need_tokens = path, need_tokens
+        self._content: bytes | None = None
+        self._users: dict[str, User] = {}
+        self()
+
+    def __call__(self) -> dict[str, User]:
+        try:
+            with self._path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+            if content != self._content:
+                self._users = parse_users(content, need_tokens=self._need_tokens)
+                self._content = content
+        except (OSError, ValueError) as error:
+            # The earlier users are not kept: the edit that broke the file may have removed one.
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise BadUsersFile(f"the users file {self._path} cannot be used: {cause}") from None
+        return self._users

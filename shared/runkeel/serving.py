@@ -1,0 +1,49 @@
+"""Serving an ASGI app beside other work, in an event loop that is not the server's own."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import uvicorn
+
+from runkeel.errors import RunkeelError
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the caller's: a worker's port has to stay open while it drains."""
+        yield
+
+
+def bind(host: str, port: int, advice: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise RunkeelError(f"cannot listen on {host}:{port} ({cause}): {advice}") from None
+
+
+@asynccontextmanager
+async def serving(app: Callable[..., Any], listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # An address can hold a login token.
+        proxy_headers=False,  # A request's peer is its connection's, whatever it claims.
+        server_header=False,
+        timeout_graceful_shutdown=1,
+    )
+    server = _Server(config)
+    task = asyncio.create_task(server.serve([listener]), name="http")
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task
