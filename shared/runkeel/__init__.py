@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from runkeel.definitions.agent import Agent
     from runkeel.definitions.context import Blocked, Repair, Retryable, ToolContext, ToolError
     from runkeel.definitions.memory import Memory
-    from runkeel.definitions.model import Model, Price
+    from runkeel.definitions.model import HostedTool, Model, Price
     from runkeel.definitions.tenant import Tenant
     from runkeel.definitions.tool import Approval, Tool, tool
     from runkeel.errors import RunkeelError
@@ -24,6 +24,7 @@ __all__ = [
     "BlockingClient",
     "Client",
     "Event",
+    "HostedTool",
     "Limits",
     "Memory",
     "Model",
@@ -48,7 +49,7 @@ _MODULES = {
     "definitions.agent": ("Agent",),
     "definitions.context": ("Blocked", "Repair", "Retryable", "ToolContext", "ToolError"),
     "definitions.memory": ("Memory",),
-    "definitions.model": ("Model", "Price"),
+    "definitions.model": ("HostedTool", "Model", "Price"),
     "definitions.tenant": ("Tenant",),
     "definitions.tool": ("Approval", "Tool", "tool"),
     "errors": ("RunkeelError",),

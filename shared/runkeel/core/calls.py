@@ -18,6 +18,7 @@ class Call:
     vetted: e.Vetted | None = None
     arguments: Json | None = None  # As they will run: with defaults, and after any edit.
     key: str | None = None
+    gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
     approval: e.Settled | None = None
     wait: e.Asked | None = None
     approvers: list[str] = field(default_factory=list)
@@ -65,7 +66,7 @@ class Call:
                 self.result, self.in_flight = entry, False
             case e.Vetted():
                 self.vetted, self.arguments, self.key = entry, entry.arguments, entry.key
-                self.approval = None
+                self.approval, self.gated = None, self.gated or entry.gated
             case e.Asked():
                 self.wait = entry
                 self.approvers = entry.details.get("approvers", [])

@@ -78,7 +78,7 @@ def _prepare(run: Run, call: Call, rules: Rules) -> a.Action | None:
         return a.Note([call.resulted("failed", "Error: the tool was changed. Call it again.")])
     if call.stumble and call.failures > rule.retries:
         return a.Note([call.resulted("failed", f"Error: {call.stumble.message}")])
-    if changed or (rule.vetted and not call.vetted):
+    if changed or ((rule.vetted or call.gated) and not call.vetted):
         return a.Vet(call)
     return None
 

@@ -56,8 +56,10 @@ def _after_failure(run: Run, failure: e.ModelFailed, rules: Rules) -> a.Action |
 
 def _prompt_tokens(run: Run) -> int:
     size = run.transcript.size
-    if run.last and run.measured_size is not None and not run.last[1].estimated:
-        return run.last[1].input_tokens + (size - run.measured_size) // _CHARACTERS_PER_TOKEN
+    reply = run.last[1] if run.last else None
+    # What a hosted tool fetched is counted in one call's input, and is not in the next.
+    if reply and run.measured_size is not None and not reply.estimated and not reply.hosted:
+        return reply.input_tokens + (size - run.measured_size) // _CHARACTERS_PER_TOKEN
     return size // _CHARACTERS_PER_TOKEN
 
 

@@ -79,14 +79,14 @@ class Deployment:
 
 def load(target: str) -> Deployment:
     """The agents, `tenants` and `lifespan` of a module, given by name or as a `.py` file."""
-    module = _import(target)
+    module = import_target(target)
     agents = [value for value in vars(module).values() if isinstance(value, Agent)]
     if not agents:
         raise DefinitionError(f"{target} defines no Agent at its top level")
     return Deployment(agents, getattr(module, "tenants", None), getattr(module, "lifespan", None))
 
 
-def _import(target: str) -> ModuleType:
+def import_target(target: str) -> ModuleType:
     path = Path(target).resolve() if target.endswith(".py") else None
     if path and not path.is_file():
         raise DefinitionError(f"there is no file {target}")

@@ -29,7 +29,8 @@ from runkeel.engine.scheduler import Scheduler
 from runkeel.engine.threads import where
 from runkeel.errors import DefinitionError, RunkeelError
 from runkeel.messages.signatures import ApproverKeys
-from runkeel.models.endpoint import Endpoint, http_client
+from runkeel.models.endpoint import Endpoint
+from runkeel.models.server import http_client
 from runkeel.models.throttle import Throttle, Throttles
 from runkeel.store import agents, leases, waits
 from runkeel.store.commits import Commits

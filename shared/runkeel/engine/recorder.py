@@ -98,6 +98,7 @@ class Recorder:
             try:
                 async with plant.db.transaction(may_idle=seconds) as connection:
                     result = await work(connection)
+                    await plant.db.limit_idle(connection)
                     # The fence comes last, so that the run's row is not locked while a tool runs.
                     append, observed = self._page([], Changes(), [result], guarded=False)
                     if not (await plant.commits.write(connection, [append]))[0]:

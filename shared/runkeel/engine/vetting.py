@@ -60,8 +60,9 @@ async def vet(claim: Claim, call: Call) -> None:
         earlier = held and (held.result is not None or held.arguments_hash != digest(arguments))
         if held and earlier:
             claim.note(vetted, from_key(call, held, arguments))
-        elif tool.gate and not claim.run.dry_run:
-            asked = await _gate(claim, tool, tool.gate, call, arguments)
+        elif (tool.gate or call.gated) and not claim.run.dry_run:
+            gate = tool.gate or Approval(approvers=call.approvers)
+            asked = await _gate(claim, tool, gate, call, arguments)
             vetted.gated = asked is not None
             claim.note(vetted, *([asked] if asked else []))
         else:
@@ -92,7 +93,8 @@ async def _gate(
     claim: Claim, tool: Tool, gate: Approval, call: Call, arguments: Json
 ) -> e.Asked | None:
     try:
-        if gate.when and not await _hook(claim, tool, call, "when", gate.when, arguments):
+        when = None if call.gated else gate.when
+        if when and not await _hook(claim, tool, call, "when", when, arguments):
             return None
     except ToolError:
         pass  # If the rule cannot tell, a person is asked.

@@ -1,7 +1,12 @@
-"""Many rows as the arrays of one PostgreSQL statement."""
+"""Many rows in one statement."""
 
 from collections.abc import Sequence
 from typing import Any
+
+from sqlalchemy import ColumnElement, Select, func
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.store.database import is_sqlite
 
 
 class Columns:
@@ -18,3 +23,16 @@ class Columns:
 
     def arrays(self, rows: Sequence[Any]) -> list[list[Any]]:
         return [[getattr(row, name) for row in rows] for name in self.names]
+
+
+def one_of(
+    connection: AsyncConnection, column: ColumnElement[int], chosen: Select[Any]
+) -> ColumnElement[bool]:
+    """The chosen rows that nobody else has locked."""
+    if is_sqlite(connection):
+        return column.in_(chosen)
+    # As an array it is evaluated once. As `IN` it may be evaluated again and pass its LIMIT, or
+    # be joined to a scan of the whole table.
+    return column == func.any(
+        func.array(chosen.with_for_update(skip_locked=True).scalar_subquery())
+    )

@@ -19,6 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import JOURNAL_VERSION
+from runkeel.store.bulk import one_of
 from runkeel.store.clock import NOW
 from runkeel.store.database import among, is_sqlite
 from runkeel.store.tables import runs
@@ -111,21 +112,13 @@ async def _own(
 ) -> Rows:
     result = await connection.execute(
         update(runs)
-        .where(_one_of(connection, chosen))
+        .where(one_of(connection, runs.c.id, chosen))
         .values(status="running", owner=worker, epoch=runs.c.epoch + 1, wake_at=NOW + lease)
         .values(alone=False, **more)
         .returning(runs.c.id, runs.c.epoch, runs.c.position, runs.c.signals, runs.c.crashes)
         .returning(runs.c.tenant, runs.c.run_id, NOW.label("now"))
     )
     return sorted(result, key=lambda row: row.id)
-
-
-def _one_of(connection: AsyncConnection, chosen: Select[Any]) -> ColumnElement[bool]:
-    if is_sqlite(connection):
-        return runs.c.id.in_(chosen)
-    # As an array it is evaluated once. As `IN` it may be evaluated again, and pass its LIMIT.
-    locked = chosen.with_for_update(skip_locked=True).scalar_subquery()
-    return runs.c.id == func.any(func.array(locked))
 
 
 async def room_for(connection: AsyncConnection, tenant: str, limit: int) -> int:
@@ -142,7 +135,7 @@ async def renew(connection: AsyncConnection, worker: str, lease: int, ids: list[
     held = select(runs.c.id).where(
         among(connection, runs.c.id, ids), _RUNNING, runs.c.owner == worker
     )
-    renewal = update(runs).where(_one_of(connection, held)).values(wake_at=NOW + lease)
+    renewal = update(runs).where(one_of(connection, runs.c.id, held)).values(wake_at=NOW + lease)
     return (await connection.execute(renewal.returning(runs.c.id, runs.c.epoch))).all()
 
 

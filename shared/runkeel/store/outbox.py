@@ -7,6 +7,7 @@ from sqlalchemy import Row, bindparam, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.messages.writing import Draft
+from runkeel.store.bulk import one_of
 from runkeel.store.clock import NOW
 from runkeel.store.database import among
 from runkeel.store.tables import outbox
@@ -34,17 +35,13 @@ async def add(connection: AsyncConnection, *events: Stored) -> None:
 
 
 _DUE = select(outbox.c.id).where(outbox.c.due_at <= NOW).order_by(outbox.c.id).limit(BATCH)
-_TAKE = (
-    update(outbox)
-    .where(outbox.c.id.in_(_DUE.with_for_update(skip_locked=True)))
-    .values(due_at=NOW + bindparam("lease"))
-    .returning(outbox)
-)
+_TAKE = update(outbox).values(due_at=NOW + bindparam("lease")).returning(outbox)
 
 
 async def take(connection: AsyncConnection, lease: int) -> Sequence[Row[Any]]:
     """The oldest due events. Another relay gets them if they are not removed within the lease."""
-    return sorted(await connection.execute(_TAKE, {"lease": lease}), key=lambda row: row.id)
+    taking = _TAKE.where(one_of(connection, outbox.c.id, _DUE))
+    return sorted(await connection.execute(taking, {"lease": lease}), key=lambda row: row.id)
 
 
 async def remove(connection: AsyncConnection, ids: Collection[int]) -> None:

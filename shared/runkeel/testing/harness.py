@@ -180,7 +180,8 @@ class Harness:
     async def _start(self) -> None:
         http = None
         if self._model:
-            http = httpx2.AsyncClient(transport=httpx2.MockTransport(self._ask_model))
+            transport = httpx2.MockTransport(self._ask_model)
+            http = httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1/v1")
         options = Options(concurrency=self._concurrency, http=http)
         self._engine = await self._worker.enter_async_context(
             open_engine(self._db, self._broker, self._deployment, options)
@@ -229,7 +230,7 @@ class Harness:
         query = select(exists().where(moving), exists(tables.outbox), pausing.scalar_subquery())
         async with db.read() as connection:
             moves, publishes, pause_ends = (await connection.execute(query)).one()
-        if pause_ends and db.sqlite and not moves:
+        if pause_ends and db.sqlite and self._model and not moves:
             db.clock.advance(max(pause_ends - db.clock(), 0))
         return bool(moves or publishes or pause_ends)
 

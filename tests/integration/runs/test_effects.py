@@ -1,0 +1,178 @@
+"""What each effect promises, business keys, and dry runs."""
+
+import asyncio
+
+import pytest
+from sqlalchemy import text
+
+from runkeel import Rejected, Retryable, ToolContext, ToolError, tool
+from runkeel.testing import Call
+from tests.support.agents import agent, echo, named, paying, told
+from tests.support.workers import eventually
+
+PAY = [Call("pay", cents=5), "done"]
+
+
+def breaking(attempts: list, **options):
+    """A `pay` whose first attempt dies after its effect."""
+
+    async def pay(ctx: ToolContext, cents: int) -> str:
+        attempts.append(ctx.idempotency_key)
+        if len(attempts) == 1:
+            raise ConnectionResetError
+        return "paid"
+
+    return tool(pay, **options)
+
+
+def by_amount(conversation):
+    return "done" if conversation.results else Call("pay", cents=int(conversation.input))
+
+
+async def test_an_idempotent_call_keeps_its_key_and_no_other_call_has_it(start):
+    keys = []
+    h = await start(agent(breaking(keys, effect="idempotent")), [[PAY[0], PAY[0]], "done"])
+    await h.run("go")
+    await h.run("go")
+    assert keys[0] == keys[1] and len(set(keys)) == 4
+
+
+@pytest.mark.parametrize(
+    ("outcome", "attempts", "listed", "result"),
+    [
+        ("done", 1, "done", "receipt"),
+        ("failed", 1, "failed", "did not"),
+        ("retry", 2, "done", "paid"),
+    ],
+)
+async def test_a_broken_write_waits_for_a_resolve(start, outcome, attempts, listed, result):
+    made = []
+    h = await start(agent(breaking(made)), PAY)
+    waiting = await h.run("go")
+    await h.restart()
+    assert (waiting.status, waiting.unknowns[0].arguments) == ("waiting", {"cents": 5})
+
+    for _ in range(2):
+        run = await h.resolve(waiting, outcome, result="receipt")
+
+    assert (run.status, len(made), run.effects[0].outcome) == ("completed", attempts, listed)
+    assert result in told(h)[0]
+    assert [data["verdict"] for data in named(h, "outcome.resolved")] == [outcome]
+
+
+async def test_a_write_that_is_cut_off_or_times_out_never_runs_again(start):
+    began = []
+
+    @tool
+    async def slow() -> None:
+        began.append("slow")
+        await asyncio.Future()
+
+    @tool(timeout=0.05)
+    async def late() -> None:
+        began.append("late")
+        await asyncio.Future()
+
+    h = await start(agent(slow, late), lambda conversation: Call(conversation.input))
+    cut_off = await h.client.submit("agent", "slow")
+    await eventually(lambda: began)
+    await h.restart()
+
+    assert (await h.get(cut_off)).unknowns and (await h.run("late")).unknowns
+    assert began == ["slow", "late"]
+
+
+@pytest.mark.parametrize(
+    ("finding", "attempts", "outcome"),
+    [("found it", 1, "done"), (ToolError("voided"), 1, "failed"), (Retryable(), 2, "done")],
+)
+async def test_reconcile_settles_a_write_with_no_person(
+    start_on_sqlite, finding, attempts, outcome
+):
+    def reconcile(ctx, args):
+        if isinstance(finding, Exception):
+            raise finding
+        return finding
+
+    made = []
+    h = await start_on_sqlite(agent(breaking(made, reconcile=reconcile)), PAY)
+    run = await h.run("go")
+    assert (len(made), run.effects[0].outcome, named(h, "outcome.unknown")) == (
+        attempts,
+        outcome,
+        [],
+    )
+
+
+async def test_absence_is_still_unknown_and_reconcile_looks_again(start_on_sqlite):
+    findings, made = [None, "found it"], []
+    h = await start_on_sqlite(agent(breaking(made, reconcile=lambda *_: findings.pop(0))), PAY)
+    run = await h.run("go")
+    assert run.unknowns
+    await h.advance(6)
+    assert ((await h.get(run)).status, told(h), len(made)) == ("completed", ["found it"], 1)
+
+
+async def test_a_transactional_tool_commits_only_with_its_result(start):
+    @tool(effect="transactional", retries=0)
+    async def add(ctx: ToolContext, then: str) -> str:
+        await ctx.connection.execute(text("INSERT INTO notes VALUES (:then)"), {"then": then})
+        if then == "refuse":
+            raise ToolError("no")
+        if then == "commit":
+            await ctx.connection.commit()
+        if then == "break":
+            await ctx.connection.execute(text("SELECT * FROM no_such_table"))
+        return "added"
+
+    calls = [Call("add", then=then) for then in ("refuse", "commit", "break", "return")]
+    h = await start(agent(add), [calls, "done"])
+    async with h._db.transaction() as connection:
+        await connection.execute(text("CREATE TABLE notes (note text)"))
+
+    run = await h.run("go")
+
+    assert [effect.outcome for effect in run.effects] == ["failed", "failed", "failed", "done"]
+    async with h._db.read() as connection:
+        assert list(await connection.scalars(text("SELECT * FROM notes"))) == ["return"]
+
+
+async def test_a_business_key_gives_one_effect_across_runs_at_once(start):
+    paid = []
+    h = await start(agent(paying(paid, key=lambda ctx, args: "order-1")), by_amount)
+    ids = await asyncio.gather(*(h.client.submit("agent", "5") for _ in range(8)))
+    outcomes = sorted([(await h.get(run_id)).effects[0].outcome for run_id in ids])
+
+    assert (paid, outcomes, told(h)) == ([5], ["done"] + ["reused"] * 7, ["paid 5"])
+    await h.run("6")
+    assert "other arguments" in told(h)[0]
+    await h.run("6", tenant="other")
+    assert paid == [5, 6]
+
+
+@pytest.mark.parametrize(("outcome", "attempts"), [("done", 1), ("failed", 2)])
+async def test_an_unknown_outcome_holds_its_key_even_after_its_run(start, outcome, attempts):
+    made = []
+    h = await start(agent(breaking(made, key=lambda ctx, args: "order-1")), by_amount)
+    first = await h.cancel(await h.run("5"))
+    second = await h.run("5")
+    assert (first.effects[0].outcome, second.status, len(made)) == ("unknown", "waiting", 1)
+
+    await h.client.resolve(first.run_id, first.unknowns[0].call_id, outcome, by="ops", wait=60)
+
+    assert ((await h.get(second)).status, len(made)) == ("completed", attempts)
+    with pytest.raises(Rejected, match="already settled"):
+        await h.resolve(first, "retry")
+
+
+async def test_a_dry_run_only_reads_and_leaves_no_key(start):
+    paid = []
+    pay = paying(paid, approval=True, key=lambda ctx, args: 1, simulate=lambda ctx, args: "would")
+    h = await start(agent(pay, echo), [[Call("echo", text="real"), PAY[0]], "done"])
+
+    dry = await h.run("go", dry_run=True)
+
+    assert (dry.status, paid, told(h)) == ("completed", [], ["real", "would"])
+    assert [(e.outcome, e.arguments) for e in dry.effects] == [("simulated", {"cents": 5})]
+    await h.approve(await h.run("go"))
+    assert paid == [5]

@@ -1,0 +1,106 @@
+"""With approver keys, a decision needs a signature made for exactly that decision."""
+
+import time
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives import serialization
+
+from runkeel import Client, Rejected
+from runkeel.definitions.deployment import Deployment
+from runkeel.messages.signatures import Signer, claims, generate_key_pair
+from runkeel.testing import Call, ScriptedModel
+from runkeel_worker.service import running
+from runkeel_worker.settings import Settings
+from tests.support.agents import agent, paying
+
+
+@pytest.fixture
+def make_key(tmp_path):
+    def make(public: str):
+        private_key, public_key = generate_key_pair()
+        (tmp_path / "keys" / public).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "keys" / public).write_bytes(public_key)
+        (path := tmp_path / public.replace("/", "-").replace(".pub", ".key")).write_bytes(
+            private_key
+        )
+        return path
+
+    return make
+
+
+@pytest.fixture
+async def site(tmp_path, monkeypatch, make_key):
+    """A worker with the keys of two approvers, and a run that waits for one of them."""
+
+    class Site:
+        paid, url = [], f"sqlite:///{tmp_path / 'runkeel.db'}"  # noqa: RUF012
+        finance, sales = make_key("finance.pub"), make_key("sales.pub")
+
+    settings = Settings(database_url=Site.url, approver_keys=tmp_path / "keys", http_port=0)
+    with ScriptedModel([Call("pay", cents=5), "done"]).serve() as model_url:
+        monkeypatch.setenv("OPENAI_BASE_URL", model_url)
+        async with (
+            running(Deployment([agent(paying(Site.paid, approval=True))]), settings),
+            Client(database_url=Site.url) as Site.client,
+            Site.client.events() as events,
+        ):
+            await Site.client.submit("agent", "go", run_id="r")
+            Site.asked = (await anext(events)).data
+            yield Site
+
+
+async def test_every_signature_but_the_right_one_is_refused(site, tmp_path):
+    body = {"tenant": "default", "run_id": "r", "approval_id": site.asked["approval_id"]}
+    body |= {"verdict": "approve", "by": "finance"}
+    shown, finance = site.asked["arguments_hash"], Signer(site.finance)
+    bound = claims("runkeel", "decide", body, shown)
+    private = serialization.load_pem_private_key(site.finance.read_bytes(), None)
+    soon = {"exp": int(time.time()) + 600}
+
+    def signed(**changes):
+        return finance.sign("runkeel", "decide", body | changes, shown)
+
+    refused = [
+        (None, "must be signed"),
+        ("not a token", "not made with a key"),
+        (Signer(site.sales).sign("runkeel", "decide", body, shown), "not made with a key"),
+        (jwt.encode(bound | soon, None, "none"), "not made with a key"),
+        (jwt.encode(bound | soon, "k" * 32, "HS256"), "not made with a key"),
+        (jwt.encode(bound, private, "EdDSA"), "not made with a key"),
+        (jwt.encode(bound | {"exp": int(time.time()) - 5}, private, "EdDSA"), "expired"),
+        (signed(run_id="other"), "another run_id"),
+        (signed(tenant="other"), "another tenant"),
+        (signed(approval_id="other"), "another approval_id"),
+        (signed(verdict="reject"), "another verdict"),
+        (signed(arguments={"cents": 1}), "another edit_hash"),
+        (finance.sign("runkeel", "decide", body, "0" * 64), "another arguments_hash"),
+        (finance.sign("staging", "decide", body, shown), "another aud"),
+        (finance.sign("runkeel", "resolve", body, shown), "another command"),
+    ]
+    for signature, cause in refused:
+        with pytest.raises(Rejected, match=cause) as error:
+            await site.client.send("decide", body | {"signature": signature}, wait=60)
+        assert error.value.code == "not_allowed"
+    with pytest.raises(Rejected, match="another edit_hash"):
+        edited = body | {"arguments": {"cents": 500}, "signature": signed()}
+        await site.client.send("decide", edited, wait=60)
+    assert site.paid == []
+
+    await site.client.send("decide", body | {"signature": signed()})
+    assert ((await site.client.result("r")).status, site.paid) == ("completed", [5])
+
+
+async def test_a_key_is_rotated_with_no_restart_and_the_client_signs(site, tmp_path, make_key):
+    new_key = make_key("finance/second.pub")
+    (tmp_path / "keys" / "finance.pub").unlink()
+    decision = {"by": "finance", "arguments": {"cents": 2}, "wait": 60}
+
+    async with Client(database_url=site.url, signing_key=site.finance) as old:
+        with pytest.raises(Rejected, match="not made with a key"):
+            await old.approve("r", site.asked["approval_id"], **decision)
+    async with Client(database_url=site.url, signing_key=new_key) as new:
+        await new.approve("r", site.asked["approval_id"], **decision)
+        await new.result("r")
+
+    assert site.paid == [2]

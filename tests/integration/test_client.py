@@ -1,0 +1,76 @@
+"""The clients, against a worker in this process."""
+
+import asyncio
+
+import pytest
+
+from runkeel import BlockingClient, Client, Rejected, RunkeelError
+from runkeel.definitions.deployment import Deployment
+from runkeel.testing import Call, ScriptedModel
+from runkeel_worker.service import running
+from runkeel_worker.settings import Settings
+from tests.support.agents import agent, paying
+from tests.support.workers import eventually
+
+
+@pytest.fixture
+async def urls(tmp_path, monkeypatch, nats, namespace):
+    def script(conversation):
+        if conversation.input == "pay" and not conversation.results:
+            return Call("pay", cents=5)
+        return "y" * 2_000_000 if conversation.input == "large" else f"re: {conversation.input}"
+
+    monkeypatch.setenv("RUNKEEL_NAMESPACE", namespace)
+    urls = {"broker_url": nats.url, "database_url": f"sqlite:///{tmp_path / 'runkeel.db'}"}
+    with ScriptedModel(script).serve() as model_url:
+        monkeypatch.setenv("OPENAI_BASE_URL", model_url)
+        deployment = Deployment([agent(paying([], approval=True))])
+        async with running(deployment, Settings(**urls, http_port=0)) as engine:
+            await eventually(lambda: engine.ready)
+            yield urls
+
+
+async def test_a_client_with_only_a_broker_runs_many_at_once_and_approves(urls):
+    async with Client(urls["broker_url"]) as client:
+
+        async def approve(event):
+            if event.name == "approval.requested":
+                await client.approve(event.subject, event.data["approval_id"], by="ops", wait=60)
+
+        inputs = ["pay", *map(str, range(20))]
+        results = await asyncio.gather(*(client.run("agent", x, on_event=approve) for x in inputs))
+        assert [result.output for result in results] == [f"re: {x}" for x in inputs]
+
+        with pytest.raises(Rejected, match="no worker serves"):
+            await client.run("absent", "go")
+        with pytest.raises(Rejected, match="dryrun: unknown field"):
+            await client.submit("agent", "go", dryrun=True)
+        with pytest.raises(RunkeelError, match="needs the database"):
+            await client.run("agent", "large")
+
+
+async def test_with_the_database_a_result_is_found_late_and_whole(urls):
+    async with Client(**urls) as client:
+        assert len((await client.run("agent", "large", run_id="r")).output) == 2_000_000
+        assert len((await client.result("r")).output) == 2_000_000
+        with pytest.raises(TimeoutError):
+            await client.result("absent", timeout=0.3)
+
+
+async def test_the_blocking_client_can_be_used_from_its_own_callback(urls):
+    def work():
+        def approve(event):
+            if event.name == "approval.requested":
+                client.approve(event.subject, event.data["approval_id"], by="ops")
+
+        with BlockingClient(**urls) as client, client.events("r") as events:
+            finished = client.run("agent", "pay", run_id="r", on_event=approve)
+            return finished.status, [next(events).name for _ in range(3)]
+
+    names = ["approval.requested", "approval.decided", "run.finished"]
+    assert await asyncio.to_thread(work) == ("completed", names)
+
+
+async def test_a_client_that_is_not_open_says_so(tmp_path):
+    with pytest.raises(RunkeelError, match="async with"):
+        await Client(database_url=f"sqlite:///{tmp_path}/x.db").submit("agent", "go")

@@ -1,0 +1,108 @@
+"""Counts that keep durability cheap. Nothing here is timed."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from sqlalchemy import event, func, select, text
+
+from runkeel import Limits, Model, tool
+from runkeel.core.entries import SECOND
+from runkeel.engine import executor
+from runkeel.store import journal, leases, outbox, schema, tables
+from runkeel.store.database import Database
+from runkeel.testing import Call, Harness, ScriptedModel
+from tests.support.agents import agent, echo, paying
+
+
+async def journal_size(harness) -> tuple[int, int]:
+    """Its commits and its bytes."""
+    query = select(func.count(), func.sum(func.length(tables.journal.c.page)))
+    async with harness._db.read() as connection:
+        return tuple((await connection.execute(query)).one())
+
+
+@pytest.mark.parametrize(("name", "commits_per_step"), [("echo", 1), ("pay", 3)])
+async def test_commits_for_one_step(database_url, monkeypatch, name, commits_per_step):
+    monkeypatch.setattr(executor, "_OVERLAP_SECONDS", 600)  # Or a busy machine would add commits.
+
+    def script(conversation):
+        step = conversation.step
+        calls = {"echo": Call("echo", text=str(step)), "pay": Call("pay", cents=step)}
+        return calls[name] if step < 8 else "done"
+
+    tools = echo, paying([])
+    async with Harness(agent(*tools), ScriptedModel(script), database_url=database_url) as h:
+        await h.run("go")
+        # The request, the last model call and the end take one each.
+        assert (await journal_size(h))[0] == 8 * commits_per_step + 3
+
+
+async def test_stored_bytes_stay_near_the_size_of_a_large_transcript():
+    @tool(effect="read")
+    async def page(n: int) -> str:
+        return f"{n:05}" * 1000
+
+    def script(conversation):
+        model.requests.clear()
+        return Call("page", n=conversation.step) if conversation.step < 100 else "done"
+
+    reader = agent(page, model=Model("m"), limits=Limits(max_steps=101))
+    async with Harness(reader, model := ScriptedModel(script)) as h:
+        assert (await h.run("p" * 800_000)).status == "completed"
+        assert (await journal_size(h))[1] < 1.1 * (800_000 + 100 * 5000)
+
+
+FILL = """
+INSERT INTO runkeel_runs (tenant, run_id, agent, request_hash, version, status, created_at,
+    finished_at, wake_at, waiting_on)
+WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 30000)
+SELECT 't' || (n % 7), 'r' || n, 'agent', '', 1,
+    CASE WHEN n % 10 = 0 THEN 'waiting' WHEN n % 10 = 1 THEN 'queued' ELSE 'completed' END, n,
+    CASE WHEN n % 10 > 1 THEN n END, CASE WHEN n % 10 = 0 THEN 4000000000000000 + n END,
+    CASE WHEN n % 10 = 0 THEN 'approval' END
+FROM numbers
+"""
+FILL_OUTBOX = """
+INSERT INTO runkeel_outbox (name, key, body, created_at)
+SELECT 'run.finished', run_id, '{}', id FROM runkeel_runs
+"""
+
+
+@contextmanager
+def statements(db):
+    seen = []
+
+    def note(connection, cursor, statement, parameters, context, many):
+        seen.append((statement, parameters[0] if many else parameters))
+
+    event.listen(db.engine.sync_engine, "before_cursor_execute", note)
+    yield seen
+    event.remove(db.engine.sync_engine, "before_cursor_execute", note)
+
+
+async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
+    db = Database(database_url)
+    await schema.migrate(db, "runkeel")
+    async with db.transaction(may_idle=600) as connection:
+        for statement in (FILL, FILL_OUTBOX, "ANALYZE"):
+            await connection.execute(text(statement))
+        with statements(db) as seen:
+            assert len(await leases.lanes(connection)) == 7
+            [run, *_] = await leases.claim(connection, "w", SECOND, "t1", "agent", 10)
+            await leases.renew(connection, "w", SECOND, [run.id])
+            await leases.cancelled(connection, "w")
+            await leases.room_for(connection, "t1", 5)
+            page = journal.Append(run.id, run.epoch, 0, 0, "[]", journal.Changes(), 0, 0)
+            assert await journal.append(connection, [page]) == {run.id}
+            await connection.execute(leases.due_query(["agent"]))
+            await leases.give_back(connection, "w")
+            await outbox.remove(connection, [row.id for row in await outbox.take(connection, 1)])
+        explain = "EXPLAIN QUERY PLAN" if db.sqlite else "EXPLAIN"
+        for statement, parameters in seen:
+            rows = await connection.exec_driver_sql(f"{explain} {statement}", parameters)
+            plan = "\n".join(str(row[-1]) for row in rows)
+            # SQLite calls it a scan when it walks the outbox in key order, and stops at the limit.
+            whole = r"Seq Scan on runkeel_|SCAN (runkeel_runs|r|n)$"
+            assert not re.search(whole, plan, re.MULTILINE), f"{statement}\n{plan}"
+    await db.close()

@@ -1,0 +1,112 @@
+"""Seeded properties of the pure core."""
+
+import json
+from decimal import Decimal
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runkeel.core import entries as e
+from runkeel.core.jsontext import digest
+from runkeel.core.limits import Limits, tighten
+from runkeel.core.money import Rates, Tariff, dollars, nanos
+from runkeel.core.transcript import Message, Transcript
+from runkeel.messages.reading import Rejected, read_command
+from runkeel.messages.writing import Draft, fit
+
+seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+text = st.text(st.characters(), max_size=20)
+leaves = st.none() | st.booleans() | st.integers() | text
+values = st.recursive(
+    leaves, lambda inner: st.lists(inner) | st.dictionaries(text, inner), max_leaves=8
+)
+rate, tokens = st.integers(0, 10**8), st.integers(0, 10**6)
+tariffs = st.builds(
+    lambda low, high, above: Tariff((Rates(*low), Rates(*high, above))),
+    *[st.tuples(rate, rate, rate, rate)] * 2,
+    tokens,
+)
+
+
+@seeded
+@given(st.integers(0, 10**18))
+def test_money_survives_being_written_as_dollars(amount):
+    assert nanos(dollars(amount)) == amount
+    assert Decimal(dollars(amount)) * 10**9 == amount
+
+
+@seeded
+@given(tariffs, tokens, tokens, st.data())
+def test_no_call_within_its_bounds_costs_more_than_its_reservation(tariff, bound, cap, data):
+    given, made = data.draw(st.integers(0, bound)), data.draw(st.integers(0, cap))
+    cached = data.draw(st.integers(0, given))
+    written = data.draw(st.integers(0, given - cached))
+    assert tariff.cost(given, made, cached, written) <= tariff.worst(bound, cap)
+
+
+@seeded
+@given(tariffs, tokens, st.integers(0, 10**12), tokens)
+def test_the_output_cap_is_the_most_that_the_budget_affords(tariff, bound, budget, wanted):
+    cap = tariff.affordable_output(bound, budget, wanted)
+    assert cap == 0 or tariff.worst(bound, cap) <= budget
+    assert cap == wanted or tariff.worst(bound, cap + 1) > budget
+
+
+@seeded
+@given(st.integers(1, 50), st.integers(1, 50), st.none() | st.integers(1, 50))
+def test_a_request_can_only_tighten_limits(own, asked, own_tokens):
+    limits = Limits(max_steps=own, max_tokens=own_tokens)
+    tight = tighten(limits, {"max_steps": asked, "max_tokens": asked})
+    assert (tight.max_steps, tight.max_tokens) == (min(own, asked), min(own_tokens or asked, asked))
+
+
+@seeded
+@given(values, text)
+def test_entries_are_stored_as_ascii_and_read_back_equal(value, said):
+    entries = [e.Requested(request={"input": value}), e.Replied(model="m", text=said, cost=None)]
+    stored = e.encode(entries)
+    assert stored.isascii() and "\0" not in stored
+    assert e.encode(e.decode(stored)) == stored and digest(e.decode(stored)[0].request) == digest(
+        entries[0].request
+    )
+
+
+@seeded
+@given(st.sampled_from(["run", "decide", "erase", "x"]), st.data())
+def test_any_bytes_are_a_command_or_a_rejection(name, data):
+    fields = st.sampled_from(["run_id", "agent", "input", "limits", "tenant", "deadline", "data"])
+    objects = st.dictionaries(fields | st.just("specversion"), values | st.just("a"))
+    raw = data.draw(st.binary() | objects.map(lambda given: json.dumps(given).encode()))
+    try:
+        assert read_command(name, raw).body["tenant"]
+    except Rejected as rejected:
+        assert rejected.code in ("invalid_command", "too_large") and rejected.message
+
+
+@seeded
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.data())
+def test_no_summary_parts_a_call_from_its_result(calls_per_reply, data):
+    transcript = Transcript()
+    transcript.add(Message("user", "go"))
+    for step, count in enumerate(calls_per_reply):
+        calls = [[f"{step}.{n}", "tool", "{}", "read"] for n in range(count)]
+        transcript.add(Message("assistant", "", calls))
+        for call in calls:
+            transcript.add(Message("tool", "x" * 300, answers=call[0]))
+        if cuts := transcript.cuts():
+            transcript.summarise(data.draw(st.sampled_from(cuts)), "gist")
+        called = [call[0] for message in transcript.messages for call in message.calls or ()]
+        assert called == [message.answers for message in transcript.messages if message.answers]
+        assert "go" in [message.text for message in transcript.messages]
+
+
+@seeded
+@given(st.lists(st.integers(0, 5000), min_size=3, max_size=3))
+def test_any_event_can_be_made_to_fit_and_says_what_it_left_out(sizes):
+    large = dict(zip(("output", "effects", "metadata"), ("é" * n for n in sizes), strict=True))
+    body = Draft("run.finished", {"tenant": "t", "run_id": "r", **large}, 0, "").body("runkeel")
+    data = json.loads(fitted := fit(body, 2000))["data"]
+    assert len(fitted.encode()) <= 2000 and data["run_id"] == "r"
+    assert all(
+        name in data or name in data.get("omitted", ()) or f"{name}_ref" in data for name in large
+    )
