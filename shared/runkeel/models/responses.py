@@ -144,7 +144,7 @@ def _item(item: Json) -> Json:
 
 def _said(part: Any) -> Json:
     if isinstance(part, str):
-        return {"type": "output_text", "text": part, "annotations": []}
+        return {"type": "output_text", "text": part, "annotations": [], "logprobs": []}
     if part.get("type") == "refusal":
         return rest(part, ())
     return rest(part, ()) | {"type": "output_text", "text": text_of(part.get("text"))}

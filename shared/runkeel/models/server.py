@@ -16,7 +16,8 @@ from runkeel.models.wire import Fault, bad_reply
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 
 _OPENAI = "https://api.openai.com/v1"
-_ACCOUNT = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+_ACCOUNT = ("OpenAI-Organization", "OpenAI-Project")
+_PLAIN = ("Accept", "Content-Type", "User-Agent")
 _SHORTEST_SECRET = 8
 
 
@@ -24,6 +25,23 @@ def http_client() -> httpx2.AsyncClient:
     """Shared by all models. The worker's own concurrency is the only bound on connections."""
     # To aiohttp 0 means no limit, while None would leave its default of 100.
     return openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=0))
+
+
+class _Client(openai.AsyncOpenAI):
+    """Sends only the headers that it is given for a call."""
+
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        return {}
+
+    def usual_headers(self, ambient: bool) -> dict[str, Any]:
+        """The client's own but for its telemetry, and if `ambient` those from the environment."""
+        return {"X-Stainless-Retry-Count": openai.omit} | {
+            name: value
+            for name, value in super().default_headers.items()
+            if name in _PLAIN
+            or (ambient and isinstance(value, str) and not name.startswith("X-Stainless"))
+        }
 
 
 class Server:
@@ -45,22 +63,31 @@ class Server:
         if not fits_header(self._key):
             raise DefinitionError("OPENAI_API_KEY must be one line of ASCII")
         self._tenant_keys = ambient if model.tenant_keys is None else model.tenant_keys
-        self._headers: dict[str, Any] = {} if ambient else _without_ambient_headers()
-        if not ambient:
-            self._headers["Authorization"] = f"Bearer {self._key}" if self._key else openai.omit
-        self._headers |= {name: value.strip() for name, value in model.headers.items()}
         query = dict(parse_qsl(url.query))
-        self._client = openai.AsyncOpenAI(
+        self._client = _Client(
             base_url=self.url,
-            api_key=self._key or "no-key-was-set",  # The client refuses to start without one.
-            default_query=query,
-            max_retries=0,  # Its retries would be billed and not counted.
+            api_key="unused",  # The client refuses to start without one.
             timeout=None,
             http_client=http,
         )
+        own = {name: value.strip() for name, value in model.headers.items()}
+        usual = self._client.usual_headers(ambient)
+        self._headers = {"Authorization": _bearer(self._key)} | usual | own
+        # The worker's organization and project are not a tenant's.
+        self._tenant_headers = {k: v for k, v in usual.items() if k not in _ACCOUNT} | own
+        # Each option that is left out costs a deep copy of its default in every call.
+        self._options: openai.RequestOptions = {
+            "params": query,
+            "max_retries": 0,  # The client's retries would be billed and not counted.
+            "timeout": None,
+            "security": {},
+            # A redirect would take the prompt, and any key in a header, to another host.
+            "follow_redirects": False,
+        }
         hosted = [tool.settings for tool in model.hosted_tools]
         self._secrets = [
-            *(self._key, url.password or "", *model.headers.values()),
+            *(self._key, url.password or "", *own.values()),
+            *(x for name, x in usual.items() if isinstance(x, str) and name not in _PLAIN),
             *(value for name, value in query.items() if name != "api-version"),
             *(str(settings.get("authorization", "")) for settings in hosted),
             *(str(x) for settings in hosted for x in dict(settings.get("headers") or {}).values()),
@@ -74,15 +101,13 @@ class Server:
         if key != self._key:
             if not fits_header(key):
                 raise Fault("invalid_key", "the tenant's API key is not one line of ASCII")
-            # The worker's organization and project are not the tenant's.
-            headers = _ACCOUNT | headers | {"Authorization": f"Bearer {key}"}
+            headers = self._tenant_headers | {"Authorization": _bearer(key)}
         try:
             response = await self._client.post(
-                path,
+                self.url + path,
                 cast_to=httpx2.Response,
                 content=body,
-                # A redirect would take the prompt, and any key in a header, to another host.
-                options={"headers": headers, "follow_redirects": False},
+                options={**self._options, "headers": headers},
                 stream=True,
             )
             return await _content(response)
@@ -113,9 +138,8 @@ class Server:
         )
 
 
-def _without_ambient_headers() -> dict[str, Any]:
-    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-    return _ACCOUNT | {line.partition(":")[0].strip(): openai.omit for line in lines if ":" in line}
+def _bearer(key: str) -> Any:
+    return f"Bearer {key}" if key else openai.omit
 
 
 async def _content(response: httpx2.Response) -> bytes:

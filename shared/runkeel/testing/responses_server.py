@@ -56,7 +56,7 @@ def answer(reply: Reply, conversation: Conversation) -> Json:
         action = {"action": {"type": "search"}} if name == "web_search" else {}
         output.append({"type": f"{name}_call", "status": "completed", **action})
     if reply.text:
-        said = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        said = [{"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}]
         message = {"role": "assistant", "status": "completed", "content": said}
         output.append({"type": "message", **message})
     output += [
