@@ -22,26 +22,24 @@ def plan(conversation):
     return re.findall(r"^\d+\. (.+)$", conversation.notes, re.MULTILINE)
 
 
-async def test_it_replans_after_a_failure_and_its_report_outlives_a_crash(
-    postgres_url, nats, namespace
-):
+async def test_it_replans_after_a_failure_and_its_report_outlives_a_crash(tmp_path):
     async def stalls_once_the_report_is_written(conversation):
         if not stalled and any(call.tool == "write_file" for call in calls_of(conversation)):
             stalled.append(True)
             await asyncio.Event().wait()
         return script(conversation)
 
-    where = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
+    where = {"database_url": f"sqlite:///{tmp_path}/runkeel.db"}
     model, stalled = ScriptedModel(stalls_once_the_report_is_written), []
     with (
         model.serve() as url,
-        Worker("runkeel_examples.research", model_url=url, lease_seconds=3, **where).migrate() as w,
+        Worker("runkeel_examples.research", model_url=url, lease_seconds=3, **where) as worker,
     ):
         async with Client(**where) as client:
             run_id = await client.submit("research", REQUESTS[0])
             await eventually(lambda: stalled)
-            w.kill()
-            w.start()
+            worker.kill()
+            worker.start()
             finished = await client.result(run_id, timeout=PATIENCE)
             report = (await client.file(run_id, "report.md")).decode()
 

@@ -85,6 +85,7 @@ async def test_a_restart_between_calls_reconnects_and_one_during_a_write_is_unkn
     assert [effect["text"] for effect in effects(server)] == ["one", "two", "three"]
 
 
+@pytest.mark.parametrize("server", ["stdio", "http"], indirect=True)
 async def test_results_and_errors_reach_the_model_as_text_with_no_secret(server):
     tools = {"pictures": READ, "figures": READ, "leak": READ, "refuse": {}, "break": {}}
     async with serving(server.toolkit(tools=tools)) as rig:
