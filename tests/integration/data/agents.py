@@ -76,6 +76,8 @@ def script(conversation):
         steps = json.loads(conversation.input)
     except ValueError:
         return conversation.input
+    if "repeat" in steps:
+        return steps["repeat"] * steps["times"]
     results = conversation.results
     if len(results) == len(steps):
         return results[-1]

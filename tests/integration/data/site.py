@@ -5,6 +5,7 @@ import contextlib
 import os
 import sqlite3
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from runkeel import Client
@@ -57,10 +58,12 @@ class Site(contextlib.AsyncExitStack):
         self.callback(asyncio.create_task(listen()).cancel)
         return self
 
-    def serving(self, *served, **settings):
+    def serving(self, clerk=agents.clerk, tenants=None, **settings):
         """A worker in this process, for as long as the context lasts."""
         settings = Settings(**self.settings | {"http_port": 0, "grace_seconds": 0} | settings)
-        return running(Deployment(served or [agents.clerk]), settings)
+        # Several sites may share this process, each with a model of its own.
+        model = replace(agents.MODEL, base_url=self.model_url)
+        return running(Deployment([replace(clerk, model=model)], tenants), settings)
 
     def worker(self, module=agents.__name__, *, env=None, **settings):
         """A worker process, not yet started."""
@@ -95,6 +98,9 @@ class Site(contextlib.AsyncExitStack):
         async with self.db.write() as connection:
             result = await connection.exec_driver_sql(statement)
             return [tuple(row) for row in result] if result.returns_rows else None
+
+    async def is_empty(self, table) -> bool:
+        return not await self.sql(f"SELECT 1 FROM {table}")
 
     async def holds(self, text) -> bool:
         """Whether a dump of the database has the text, or on SQLite any byte of its files."""

@@ -16,12 +16,8 @@ async def make_old(site):
     ago = 2 * DAY * 10**6
     await site.sql(f"UPDATE runkeel_runs SET finished_at = finished_at - {ago}")
     await site.sql(f"UPDATE runkeel_dead_letters SET at = at - {ago}")
-    await eventually(lambda: _is_empty(site, "runkeel_outbox"))
+    await eventually(lambda: site.is_empty("runkeel_outbox"))
     await site.sql("DELETE FROM runkeel_messages WHERE topic = ''")
-
-
-async def _is_empty(site, table):
-    return not await site.sql(f"SELECT 1 FROM {table}")
 
 
 async def purge_all(site):
@@ -48,7 +44,7 @@ async def test_old_content_goes_in_batches_and_open_and_recent_runs_stay(site, m
     assert await purge_all(site) == [3, 1]
 
     assert not await site.holds(OLD)
-    assert await _is_empty(site, "runkeel_sessions")
+    assert await site.is_empty("runkeel_sessions")
     assert (await site.client.result("recent")).output == NEW
     assert (await site.run(steps, run_id="r", data_subject=OLD)).erased
     await site.run([do("charge", order="42", note=OLD)])
@@ -92,5 +88,5 @@ async def test_it_is_off_until_configured_and_then_runs_beside_live_work(idle_si
                 await site.event("run.finished", run_id=f"{session}{turn}", status="completed")
 
         await asyncio.gather(*map(talk, "abc"))
-        await eventually(lambda: _is_empty(site, "runkeel_journal"))
+        await eventually(lambda: site.is_empty("runkeel_journal"))
     assert len(site.effects) == len(set(site.effects)) == 24

@@ -26,6 +26,11 @@ async def test_two_migrations_at_once_and_a_third_change_the_database_once(bare_
     assert not await schema.migrate(bare_site.db, bare_site.namespace)
 
 
+async def test_one_process_can_migrate_several_databases_at_once(new_site, tmp_path):
+    sites = [new_site(f"sqlite:///{tmp_path}/{number}.db", None) for number in range(3)]
+    assert all(await asyncio.gather(*(schema.migrate(site.db, "shop") for site in sites)))
+
+
 async def test_the_migrations_build_exactly_the_tables_that_the_code_uses(bare_site):
     def differences(connection):
         options = {"version_table": VERSION_TABLE, "compare_server_default": True}

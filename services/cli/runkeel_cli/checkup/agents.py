@@ -3,10 +3,11 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import redirect_stdout
 
 from runkeel.definitions.deployment import Deployment, load
+from runkeel.definitions.model import Model
 from runkeel.engine.engine import prepare
 from runkeel.engine.plant import Runnable
 from runkeel.engine.threads import where
@@ -52,7 +53,7 @@ async def _start(deployment: Deployment) -> dict[str, Runnable]:
 
 def _faults(agent: Runnable, deployment: Deployment, settings: Settings) -> Iterator[Finding]:
     tenants = deployment.tenants.listed.values()
-    has_key = os.environ.get("OPENAI_API_KEY") or (tenants and all(t.api_key for t in tenants))
+    tenants_pay = bool(tenants) and all(tenant.api_key for tenant in tenants)
     for endpoint in agent.endpoints:
         model = endpoint.model
         if endpoint.listing.tariff is None:
@@ -61,7 +62,7 @@ def _faults(agent: Runnable, deployment: Deployment, settings: Settings) -> Iter
                 f"{model.name!r} has no known price, so its cost is neither counted nor capped: "
                 "give it Model(price=Price(input=..., output=...)).",
             )
-        if not (has_key or model.api_key or model.base_url or os.environ.get("OPENAI_BASE_URL")):
+        if lacks_key(model, os.environ) and not tenants_pay:
             # A function may give each tenant a key, and cannot be asked for all of them.
             yield Finding(
                 "warning" if callable(deployment.tenant_source) else "problem",
@@ -74,3 +75,9 @@ def _faults(agent: Runnable, deployment: Deployment, settings: Settings) -> Iter
             "its tools name approvers, but anyone can claim to be one: make keys with "
             "`runkeel keygen`, and set RUNKEEL_APPROVER_KEYS.",
         )
+
+
+def lacks_key(model: Model, env: Mapping[str, str]) -> bool:
+    """A server other than OpenAI's may need none."""
+    elsewhere = model.base_url or env.get("OPENAI_BASE_URL")
+    return not (elsewhere or model.api_key or env.get("OPENAI_API_KEY"))

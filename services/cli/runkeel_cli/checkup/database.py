@@ -21,11 +21,14 @@ _UNSAFE_IF_OFF = {
     "full_page_writes": "a power cut can corrupt the database",
     "synchronous_commit": "a crash can undo a commit, so that an effect is repeated",
 }
-_MAY_NOT = text(
-    "SELECT min(privilege || ' on ' || name) FROM unnest(CAST(:names AS text[])) name, "
-    "unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege "
-    "WHERE NOT has_table_privilege(to_regclass(name), privilege)"
-)
+_MAY_NOT = text("""
+SELECT min(privilege || ' on ' || relname)
+FROM pg_class, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE', 'USAGE']) privilege
+WHERE starts_with(relname, 'runkeel_') AND pg_table_is_visible(oid) AND CASE
+    WHEN relkind = 'r' AND privilege <> 'USAGE' THEN NOT has_table_privilege(oid, privilege)
+    WHEN relkind = 'S' AND privilege = 'USAGE' THEN NOT has_sequence_privilege(oid, privilege)
+END
+""")
 
 
 def is_new_file(db: Database) -> bool:
@@ -74,11 +77,10 @@ async def _postgres(db: Database, connection: AsyncConnection) -> list[Finding]:
 async def layout(db: Database, settings: Settings) -> AsyncIterator[Finding]:
     with schema.explained(db):
         async with db.read() as connection:
-            names = {"names": list(tables.metadata.tables)}
-            denied = None if db.sqlite else await connection.scalar(_MAY_NOT, names)
+            denied = None if db.sqlite else await connection.scalar(_MAY_NOT)
             missing = await connection.run_sync(lambda sync: list(_missing(sync)))
     if denied:
-        advice = "grant it SELECT, INSERT, UPDATE and DELETE on every runkeel_ table"
+        advice = "grant it reading and writing of the runkeel_ tables, and use of their sequences"
         yield Finding("problem", f"The database user lacks {denied}: {advice}.")
         return
     await schema.verify(db, settings.namespace)
