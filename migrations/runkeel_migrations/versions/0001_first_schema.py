@@ -287,7 +287,7 @@ def upgrade() -> None:
     op.create_index(
         "runkeel_waits_open",
         "runkeel_waits",
-        ["asked_at"],
+        ["asked_at", "agent", "topic"],
         unique=False,
         postgresql_where=sa.text("verdict IS NULL"),
         sqlite_where=sa.text("verdict IS NULL"),

@@ -6,7 +6,7 @@ from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 
 # Another try would fail in the same way, and so would another model.
-_OUR_FAULT = ("invalid_key", "bad_request")
+_OUR_FAULT = ("invalid_key", "bad_request", "refused")
 _CHARACTERS_PER_TOKEN = 4
 
 

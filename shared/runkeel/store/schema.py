@@ -2,8 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 _MIGRATION_LOCK = 0x72756E6B65656C  # "runkeel"
+_ALEMBIC = threading.Lock()
 
 
 class Unreachable(RunkeelError):
@@ -52,11 +54,23 @@ async def migrate(db: Database, namespace: str) -> bool:
                 await connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             behind = await connection.run_sync(_revision) < HEAD
             if behind:
-                await connection.run_sync(_upgrade)
+                async with _alembic_alone():
+                    await connection.run_sync(_upgrade)
             claim = upsert(connection, facts).values(name="namespace", value=namespace)
             await connection.execute(claim.on_conflict_do_nothing())
     await verify(db, namespace)
     return behind
+
+
+@asynccontextmanager
+async def _alembic_alone() -> AsyncIterator[None]:
+    """Alembic keeps the migration under way in globals, which every task and thread shares."""
+    while not _ALEMBIC.acquire(blocking=False):
+        await asyncio.sleep(0.01)
+    try:
+        yield
+    finally:
+        _ALEMBIC.release()
 
 
 async def _open_file(db: Database) -> None:

@@ -117,7 +117,7 @@ waits = Table(
     Column("verdict", Text),
     Column("settled", Text),  # The `Settled` entry.
     Index("runkeel_waits_run", "run"),
-    _partial("runkeel_waits_open", "asked_at", where="verdict IS NULL"),
+    _partial("runkeel_waits_open", "asked_at", "agent", "topic", where="verdict IS NULL"),
 )
 
 keys = Table(

@@ -34,7 +34,7 @@ async def site(tmp_path, monkeypatch, make_key):
     """A worker with the keys of two approvers, and a run that waits for one of them."""
 
     class Site:
-        paid, url = [], f"sqlite:///{tmp_path / 'runkeel.db'}"  # noqa: RUF012
+        paid, url = [], f"sqlite:///{tmp_path / 'runkeel.db'}"
         finance, sales = make_key("finance.pub"), make_key("sales.pub")
 
     settings = Settings(database_url=Site.url, approver_keys=tmp_path / "keys", http_port=0)
