@@ -98,7 +98,8 @@ class Demo:
             told = await following.tail(
                 self._screen, target, run_id, lambda wait: self._reply(replier, wait)
             )
-            story_view.outcome(self._screen, told, full=False)
+            last = number == len(self._script.REQUESTS)
+            story_view.outcome(self._screen, told if last else told | {"state": None}, full=False)
             for file in told["files"]:
                 story_view.heading(self._screen, file["path"])
                 content = await client.file(run_id, file["path"])

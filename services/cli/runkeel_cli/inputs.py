@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 def read_text(source: str) -> str:
     """A file, or standard input for `-`, in any encoding that JSON may have."""
     try:
-        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise RunkeelError(f"cannot read {_name(source)}: {error.strerror}") from None
@@ -46,9 +47,9 @@ def read_requests(source: str, defaults: Json) -> list[Json]:
     for place, given in _values(read_text(source), _name(source)):
         if not isinstance(given, dict) or "specversion" in given:
             raise RunkeelError(f"{place}: a request is a JSON object, with no envelope round it")
-        request = defaults | {name: value for name, value in given.items() if value is not None}
+        request = defaults | _present(given)
         if isinstance(given.get("limits"), dict):
-            request["limits"] = defaults.get("limits", {}) | given["limits"]
+            request["limits"] = defaults.get("limits", {}) | _present(given["limits"])
         if defaults.get("dry_run"):  # No line of a file turns a rehearsal into the real thing.
             request["dry_run"] = True
         checked = check_request(place, request)
@@ -58,6 +59,10 @@ def read_requests(source: str, defaults: Json) -> list[Json]:
     if not requests:
         raise RunkeelError(f"{_name(source)} holds no request")
     return [request for _, request in requests.values()]
+
+
+def _present(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def check_request(place: str, request: Json) -> Received:
@@ -128,9 +133,9 @@ def _time(flag: str, text: str, direction: int) -> int:
         return int((time.time() + seconds * direction) * SECOND)
     try:
         given = datetime.fromisoformat(text)
-    except ValueError:
+        return micros((given if given.tzinfo else given.replace(tzinfo=UTC)).astimezone(UTC))
+    except (ValueError, OverflowError):
         raise RunkeelError(
             f"{flag} takes a span (90s, 15m, 2h, 7d), a date (2030-01-31) "
             f"or a time (2030-01-31T09:00Z), not {text!r}"
         ) from None
-    return micros(given if given.tzinfo else given.replace(tzinfo=UTC))

@@ -144,6 +144,7 @@ def command(
 async def _run(function: Command, target: Target, flags: dict[str, Any]) -> int:
     import structlog
 
+    from runkeel.messages.commands import ID
     from runkeel.messages.reading import Rejected
     from runkeel_cli.terminal import complain, print_json
 
@@ -152,6 +153,14 @@ async def _run(function: Command, target: Target, flags: dict[str, Any]) -> int:
         wrapper_class=structlog.make_filtering_bound_logger("warning"),
         logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
     )
+    for name, value in (flags | {"tenant": target.tenant}).items():
+        # An empty filter would otherwise match everything, as when a shell variable is unset.
+        if (
+            value is not None
+            and name.endswith(("_id", "agent", "tenant"))
+            and not ID.fullmatch(value)
+        ):
+            raise RunkeelError(f"{name}: {value[:80]!r} is not an id")
     try:
         return await function(target, **flags) or exits.OK
     except Rejected as error:

@@ -59,14 +59,17 @@ def complain(problem: str) -> None:
         block(err, line("  "), "\n".join(rest))
 
 
-def block(console: Console, margin: Text, text: str, style: str = "") -> None:
+def block(
+    console: Console, margin: Text, text: str, style: str = "", first: Text | None = None
+) -> None:
     """Each line starts with the margin, so no line of the text can pass for one of ours."""
     width = max(console.width - margin.cell_len, 20)
     for each in _escaped(text.replace("\r\n", "\n")).expandtabs(4).split("\n"):
         whole = Text(each, style)
         for row in whole.wrap(console, width, overflow="fold") if console.is_terminal else [whole]:
             row.rstrip()
-            console.print(Text.assemble(margin, row))
+            console.print(Text.assemble(first or margin, row))
+            first = None
 
 
 def table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:
@@ -96,11 +99,11 @@ def status(word: str, detail: str | None = None) -> Text:
     return line((word, _STYLES.get(word, "")), (f" ({detail})" if detail else "", "dim"))
 
 
-def money(usd: str | None) -> str:
+def money(usd: str | None, places: int = 2) -> str:
     if usd is None:
         return "no price"
     whole, _, fraction = usd.partition(".")
-    return f"${whole}.{fraction:0<2}"
+    return f"${whole}.{fraction:0<{places}}"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -130,7 +133,7 @@ def busy(console: Console, *parts: Part, shown: bool = True) -> Iterator[None]:
 
 
 def can_ask() -> bool:
-    return sys.platform != "win32" and sys.stdin.isatty() and sys.stderr.isatty()
+    return sys.platform != "win32" and all(x and x.isatty() for x in (sys.stdin, sys.stderr))
 
 
 async def ask(prompt: str) -> str:

@@ -110,7 +110,7 @@ def _of_call(call: Call, entry: e.Entry) -> Json | None:
         case e.Returned(usage=usage) if call.child:
             return _moment(
                 "returned",
-                f"{call.child.request['agent']} ended after {usage['steps']} steps",
+                f"{call.child.request['agent']} ended",
                 child_run_id=call.child.request["run_id"],
                 seconds=(entry.at - call.child.at) / e.SECOND,
                 cost_usd=usd(usage["cost"]),
@@ -144,8 +144,8 @@ def _settled(call: Call, entry: e.Settled) -> Json:
 def _of_run(run: Run, entry: e.Entry) -> Json | None:
     match entry:
         case e.Requested(request=request):
-            headline = f"request for {request['agent']}" + " (dry run)" * bool(
-                request.get("dry_run")
+            headline = (
+                f"{'dry run' if request.get('dry_run') else 'request'} for {request['agent']}"
             )
             return _moment("request", headline, as_text(request["input"]))
         case e.Resumed(reason="takeover"):

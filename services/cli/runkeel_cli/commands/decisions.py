@@ -96,8 +96,8 @@ async def approve(
         approval_id := await sending.which_approval(target, run_id, approval_id, "Approve", yes)
     ):
         return exits.FAILED
-    fields = {"run_id": run_id, "approval_id": approval_id, "by": target.person}
-    fields |= {"verdict": "approve", "arguments": edit, "comment": comment}
+    names = {"run_id": run_id, "approval_id": approval_id, "by": target.person}
+    fields = names | {"verdict": "approve", "arguments": edit, "comment": comment}
     seconds = timeout if wait else None
     return await sending.send(target, "decide", fields, "Approved", seconds, arguments_hash)
 
@@ -120,8 +120,8 @@ async def reject(
         approval_id := await sending.which_approval(target, run_id, approval_id, "Reject", yes)
     ):
         return exits.FAILED
-    fields = {"run_id": run_id, "approval_id": approval_id, "by": target.person}
-    fields |= {"verdict": "reject", "comment": comment}
+    names = {"run_id": run_id, "approval_id": approval_id, "by": target.person}
+    fields = names | {"verdict": "reject", "comment": comment}
     seconds = timeout if wait else None
     return await sending.send(target, "decide", fields, "Rejected", seconds, arguments_hash)
 

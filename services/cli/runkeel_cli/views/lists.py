@@ -76,9 +76,11 @@ def dead_letters(found: list[Json], limit: int) -> None:
 
 
 def usage(by: Sequence[str], rows: list[Json], total: Json) -> None:
+    places = max(len(money(row["cost_usd"]).partition(".")[2]) for row in (*rows, total))
+
     def figures(row: Json) -> list[Part]:
         counts = ("steps", "input_tokens", "cached_tokens", "output_tokens")
-        return [*(f"{row[name]:,}" for name in counts), money(row["cost_usd"])]
+        return [*(f"{row[name]:,}" for name in counts), money(row["cost_usd"], places)]
 
     lines: list[list[Part]] = [[*(row[name] for name in by), *figures(row)] for row in rows]
     if by and len(rows) != 1:

@@ -70,12 +70,13 @@ def heading(console: Console, title: str) -> None:
 
 
 def timeline(console: Console, told: Json, start: int = 0, *, full: bool = False) -> None:
-    """The text of the final answer is left to `outcome`."""
+    """The text of the final answer is left to `outcome`, and that of an open wait to its card."""
     moments = told["timeline"]
     answer = max((n for n, m in enumerate(moments) if m["kind"] == "step"), default=None)
+    waiting = {wait["id"] for wait in told["waits"] if not wait["verdict"]}
     for number, each in enumerate(moments[start:], start):
-        answered = number == answer and told["output"] is not None
-        _moment(console, each | {"text": None} if answered else each, full)
+        later = (number == answer and told["output"] is not None) or each.get("wait_id") in waiting
+        _moment(console, each | {"text": None} if later else each, full)
 
 
 def _moment(console: Console, told: Json, full: bool) -> None:
@@ -97,6 +98,8 @@ def _moment(console: Console, told: Json, full: bool) -> None:
         block(console, _MARGIN, _cut(json_source(told["arguments"]), full))
     if told["text"]:
         block(console, _MARGIN, _cut(told["text"], full))
+    if told.get("state"):
+        block(console, _MARGIN, f"state: {_cut(json_source(told['state']), full)}", "dim")
     if told.get("plan"):
         plan(console, told["plan"], _MARGIN)
 
@@ -110,7 +113,7 @@ def _cut(text: str, full: bool) -> str:
 
 def plan(console: Console, items: list[Json], margin: Text) -> None:
     for number, item in enumerate(items, 1):
-        mark = _MARKS.get(item["status"], item["status"])
+        mark = _MARKS.get(item["status"], ("·", ""))
         say(console, margin, mark, f" {number}. {item['title']}")
         if item.get("judgement"):
             block(console, line(margin, "     "), item["judgement"], "dim")
@@ -129,7 +132,8 @@ def _branches(run: Json, branch: str, below: str) -> list[tuple[Part, ...]]:
 
 def state(console: Console, fields: Json, *, full: bool) -> None:
     for name, value in fields.items():
-        block(console, line("  "), f"{name}: {_cut(json_source(value), full)}")
+        if value is not None:
+            block(console, line("  "), f"{name}: {_cut(json_source(value), full)}")
 
 
 def files(console: Console, listed: list[Json]) -> None:

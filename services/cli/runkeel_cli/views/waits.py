@@ -51,20 +51,21 @@ def _body(console: Console, wait: Json) -> None:
         block(console, _BAR, "The arguments are not here: see `runkeel approvals`.", "bold red")
         return
     # A margin of their own, so that a summary cannot draw arguments that are not there.
-    margin = line(("├ ", "yellow"))
+    margin, folded = line(("├ ", "yellow")), line(_BAR, "  ")
     for name, value in wait["arguments"].items():
-        block(console, margin, f"{json_source(name)}: {json_source(value)}", "bold")
+        block(console, folded, f"{json_source(name)}: {json_source(value)}", "bold", margin)
     if not wait["arguments"]:
         block(console, margin, "no arguments", "dim")
 
 
 def how_to_reply(console: Console, wait: Json) -> None:
-    ids = shlex.join([wait["run_id"], wait["id"]])
-    tenant = "" if wait["tenant"] == "default" else f" --tenant {shlex.quote(wait['tenant'])}"
+    words = [] if wait["tenant"] == "default" else [f"--tenant={wait['tenant']}"]
+    words += ["--"] if wait["run_id"].startswith("-") else []
+    ids = shlex.join([*words, wait["run_id"], wait["id"]])
     command = {
-        "approval": f"approve {ids}{tenant}   (or reject)",
-        "question": f"answer {ids}{tenant} ANSWER",
-        "unknown": f"resolve {ids}{tenant} done|retry|failed",
+        "approval": f"approve {ids}   # or reject",
+        "question": f"answer {ids} ANSWER",
+        "unknown": f"resolve {ids} done|retry|failed",
     }[wait["topic"]]
     say(console, ("  runkeel " + command, "cyan"))
 

@@ -1,0 +1,79 @@
+"""`runkeel demo`, as a newcomer runs it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import urllib.request
+from http.cookiejar import CookieJar
+
+import pytest
+
+from runkeel_examples import EXAMPLES
+from tests.support.cli import Cli
+from tests.support.workers import PATIENCE, RUNKEEL
+
+
+def demo(*words, cwd=None, **env):
+    return subprocess.run(
+        [*RUNKEEL, "demo", *words],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | env,
+    )
+
+
+def test_with_no_terminal_it_approves_nothing_and_touches_no_real_deployment(tmp_path):
+    real = {"RUNKEEL_DATABASE_URL": "sqlite:///real.db", "RUNKEEL_BROKER_URL": "nonsense"}
+    done = demo(cwd=tmp_path, **real)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "The model is scripted" in done.stdout
+    assert "TW-A-02: inspected → closed" in done.stdout
+    assert "I changed nothing" in done.stdout
+    assert re.fullmatch(r"completed · 3 steps · .* · \$0\.\d+", done.stdout.splitlines()[-1])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_on_a_terminal_it_shows_the_change_and_asks(tmp_path):
+    with Cli().terminal("demo", f"--keep={tmp_path / 'kept.db'}") as terminal:
+        terminal.expect('"card_id": "TW-A-02"')
+        terminal.expect("Approve?", "y")
+        terminal.expect("Card TW-A-02 is closed.")
+        assert terminal.end() == 0
+    kept = Cli(database_url=f"sqlite:///{tmp_path / 'kept.db'}")
+    assert [run["status"] for run in kept("runs", "--json").json] == ["completed"]
+
+
+@pytest.mark.parametrize("example", EXAMPLES[1:])
+def test_each_other_example_completes(example):
+    done = demo(example, "--yes", "--json")
+    assert done.returncode == 0, done.stderr
+    results = [json.loads(line) for line in done.stdout.splitlines()]
+    assert {result["status"] for result in results} == {"completed"}
+    assert {effect["outcome"] for result in results for effect in result["effects"]} == {"done"}
+
+
+def test_a_named_model_is_called_at_the_users_endpoint():
+    words = [sys.executable, "-m", "runkeel_examples.model_server", "--port=0"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            done = demo("--yes", "--model=my-local-model", OPENAI_BASE_URL=url)
+        finally:
+            server.terminate()
+    assert (done.returncode, server.returncode) == (0, 0), done.stderr
+    assert "scripted" not in done.stdout
+    assert "step 3: my-local-model" in done.stdout
+    assert "Card TW-A-02 is closed." in done.stdout and done.stdout.endswith("no price\n")
+
+
+def test_with_the_console_the_approval_waits_in_its_inbox():
+    with Cli().terminal("demo", "--console") as terminal:
+        terminal.expect("It waits in the console's inbox.")
+        link = re.search(r"http://127\.0\.0\.1:\S+", terminal.screen)[0]
+        browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(CookieJar()))
+        with browser.open(link, timeout=PATIENCE) as page:
+            assert "close_card" in page.read().decode()

@@ -1,0 +1,118 @@
+"""Listings, usage and stories, on both databases."""
+
+import json
+from functools import partial
+
+import pytest
+
+from runkeel import RunkeelError
+from runkeel.core import entries as e
+from runkeel.reports.story import story
+from runkeel.reports.timeline import retell
+from runkeel.store import listings, usage
+from runkeel.store.database import Database
+from runkeel.testing import Harness, Reply, ScriptedModel
+from tests.support.desk import desk, orders, script, tenants
+
+PAY = ["pay", {"to": "ann", "cents": 1}]
+
+
+@pytest.fixture
+async def harness(database_url):
+    model = ScriptedModel(lambda c: script(c) if model.requests[1:] else Reply(status=429))
+    async with Harness(desk, model, tenants=tenants, database_url=database_url) as harness:
+        yield harness
+
+
+@pytest.fixture
+async def connection(harness, database_url):
+    db = Database(database_url)
+    async with db.read() as connection:
+        yield connection
+    await db.close()
+
+
+async def paged(listing, field):
+    """Two at a time, so that every cursor is used."""
+    found, after = [], None
+    while True:
+        items, after = await listing(after=after, limit=2)
+        found += [item[field] for item in items]
+        if after is None:
+            return found
+
+
+async def test_pages_filters_and_tenants_give_each_item_once(harness, connection):
+    await harness.client.cancel("not-yet-here")
+    asked = []
+    for name in "abcde":
+        tenant = "capped" if name == "e" else "default"
+        run = await harness.run(orders(PAY), run_id=name, session_id=name, tenant=tenant)
+        asked.append(run)
+    await harness.reject(asked[1])
+
+    async def runs(tenants=None, **filters):
+        found = await paged(partial(listings.runs, connection, tenants, **filters), "run_id")
+        return "".join(found)
+
+    assert await runs() == "edcba"
+    assert (await runs(["default"]), await runs(["capped", "x"]), await runs([])) == (
+        "dcba",
+        "e",
+        "",
+    )
+    assert await runs(status="waiting") == await runs(needs_person=True) == "edca"
+    assert (await runs(status="completed"), await runs(agent="helper")) == ("b", "")
+    assert (await runs(since=0, until=2**62), await runs(until=1)) == ("edcba", "")
+    waits = partial(listings.waits, connection, None)
+    assert await paged(waits, "run_id") == list("acde")
+    assert await paged(partial(waits, settled=None), "run_id") == list("edcba")
+    assert await paged(partial(listings.sessions, connection, None), "session_id") == list("bedca")
+    assert await listings.count_open(connection, ["default"]) == {"approval": 3}
+    for cursor in ("", "[]", "[1,2]", '["1"]', f"[{2**70}]", "[" * 5000):
+        with pytest.raises(RunkeelError, match="page does not exist"):
+            await listings.runs(connection, None, after=cursor)
+
+    spent = await usage.spent(connection, None, by=["day", "tenant"])
+    assert sum(row["steps"] for row in spent if row["tenant"] == "default") == 5
+    assert [row["cost_usd"] for row in spent if row["tenant"] == "capped"] == ["0.0012"]
+    assert await usage.outcomes(connection, None, by=["status"], since=0) == [
+        {"status": "completed", "runs": 1}
+    ]
+
+
+async def test_a_retried_runs_story_keeps_the_first_runs_steps_and_children(harness, connection):
+    steps = orders(["helper", {"task": "x"}])
+    await harness.run(steps, run_id="first", limits={"max_steps": 1})
+    await harness.client.retry("first", "second", limits={"max_steps": 2})
+    await harness.get("second")
+
+    told = await story(connection, "default", "second")
+    assert json.loads(json.dumps(told)) == told
+    assert [moment["kind"] for moment in told["timeline"]] == [
+        *("request", "model_failed", "step", "call", "child", "returned", "result"),
+        *("stopped", "finished", "retried", "step", "finished"),
+    ]
+    assert [(child["agent"], child["cost_usd"]) for child in told["children"]] == [
+        ("helper", "0.0012")
+    ]
+    assert (told["output"], told["error"], told["cost_usd"]) == ("You said: x", None, "0.0036")
+    assert await story(connection, "other", "second") is None
+
+
+def test_a_takeover_and_the_call_that_it_cut_off_are_told():
+    entries = [
+        e.Requested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": "x"}),
+        e.Started(definition=""),
+        e.Reserved(model="m", input_tokens=1, output_tokens=1),
+        e.Replied(model="m", text="I will mail.", calls=[["1", "mail", "{broken", "write"]]),
+        e.Began(call="1.1", effect="write"),
+        e.Resumed(reason="takeover", worker="second"),
+        e.Stumbled(call="1.1", reason="cut_off"),
+    ]
+    _, timeline = retell(entries)
+    assert (timeline[1]["text"], timeline[2]["arguments"]) == ("I will mail.", "{broken")
+    assert [moment["headline"] for moment in timeline if moment["trouble"]] == [
+        "taken over by second",
+        "mail: no result (cut off)",
+    ]
