@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from runkeel.errors import RunkeelError
-from runkeel_cli import options
+from runkeel_cli import exits, options
 
 if TYPE_CHECKING:
     from runkeel.evaluation.reports import CaseReport, Report
@@ -97,7 +97,7 @@ def evaluate(
     for target, write in ((report, reports.as_json), (junit, reports.as_junit)):
         if target:
             target.write_text(write(result), encoding="utf-8")
-    raise typer.Exit(0 if result.passed else 1)
+    raise typer.Exit(exits.OK if result.passed else exits.FAILED)
 
 
 def _cases_beside(module: str) -> Path:
@@ -146,7 +146,8 @@ def _show(report: "Report") -> None:
     say(
         out,
         (f"{passed} of {count(len(report.cases), 'case')} passed", "bold"),
-        f" in {count(len(trials), 'trial')} with {models}. Cost: {terminal.money(report.cost_usd)}.",
+        f" in {count(len(trials), 'trial')} with {models}.",
+        f" Cost: {terminal.money(report.cost_usd)}.",
     )
     if report.only_in_baseline:
         say(out, f"Only in the baseline: {', '.join(report.only_in_baseline)}")

@@ -1,0 +1,1 @@
+"""What `runkeel eval` and `runkeel replay` are made of. Nothing here is public."""

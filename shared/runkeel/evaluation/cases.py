@@ -1,0 +1,149 @@
+"""An evaluation case: a request, how people respond to it, and what should come of it."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from runkeel.core.entries import Outcome
+from runkeel.core.jsontext import Json
+from runkeel.messages.commands import Attachment, Count, Id, Name, Remark, RequestLimits, Strict
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _pattern(value: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return value
+
+
+def _short_for(field: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
+
+
+Text = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed)]
+
+
+class ExpectedCall(Strict):
+    tool: Text
+    arguments: Json = Field(default_factory=dict)
+    """Those that matter. The call may have others."""
+    outcome: Outcome | None = None
+    """Such as `done`, `failed`, `invalid` or `rejected`. A simulated call is `done`."""
+
+
+Calls = Annotated[list[Annotated[ExpectedCall, _short_for("tool")]], BeforeValidator(_listed)]
+
+
+class ExpectedAnswer(Strict):
+    """Text is compared without regard to case or runs of white space."""
+
+    contains: Texts = Field(default_factory=list)
+    """The answer has each of these."""
+    not_contains: Texts = Field(default_factory=list)
+    """It has none of these."""
+    matches: Patterns = Field(default_factory=list)
+    """Each of these regular expressions is found in it."""
+    not_matches: Patterns = Field(default_factory=list)
+    """None of these is."""
+    fields: Json = Field(default_factory=dict)
+    """A typed answer has these fields, with exactly these values."""
+    quotes: Texts = Field(default_factory=list)
+    """Each is `tool` or `tool.field`: the answer has that value from the tool's last result."""
+    grounded: Patterns = Field(default_factory=list)
+    """Whatever one of these finds in the answer is also in a tool's result or a person's words."""
+
+
+class Expectation(Strict):
+    status: Literal["completed", "failed", "waiting"] = "completed"
+    """`waiting` is a run that stops at an approval or question which the case does not answer."""
+    error: Text | None = None
+    """The error code of a failed run."""
+    calls: Calls = Field(default_factory=list)
+    """Calls that the model makes, in this order. Others may come between."""
+    no_other_calls: StrictBool = False
+    """The model makes no call but those."""
+    not_called: Calls = Field(default_factory=list)
+    """Calls that the model must not even try."""
+    approvals: Calls | None = None
+    """Exactly the approvals that are asked for, in order. `[]` means none."""
+    questions: Annotated[int, Field(ge=0, strict=True)] | None = None
+    """How many questions the agent asks."""
+    answer: ExpectedAnswer = Field(default_factory=ExpectedAnswer)
+    max_steps: Count | None = None
+    """A ceiling that the trial is judged by. It does not stop the run."""
+    max_cost_usd: Annotated[Decimal, Field(ge=0)] | None = None
+    """Likewise, with children's cost."""
+
+    @model_validator(mode="after")
+    def _only_failures_have_errors(self) -> Self:
+        if self.error and self.status != "failed":
+            raise ValueError("error needs status: failed")
+        return self
+
+
+class Decision(Strict):
+    verdict: Literal["approve", "reject"]
+    arguments: Json | None = None
+    """An edit: all the arguments that the call is to run with."""
+    comment: Remark | None = None
+
+    @model_validator(mode="after")
+    def _only_approvals_edit(self) -> Self:
+        if self.arguments is not None and self.verdict != "approve":
+            raise ValueError("only an approval can edit the arguments")
+        return self
+
+
+Decisions = Annotated[
+    list[Annotated[Decision, _short_for("verdict")]], Field(min_length=1), BeforeValidator(_listed)
+]
+InTurn = Annotated[list[Any], Field(min_length=1), BeforeValidator(_listed)]
+
+
+class Case(Strict):
+    name: Annotated[Name, BeforeValidator(_as_text)]
+    agent: Id | None = None
+    """Needed if the module has several and the file names none."""
+    input: Any
+    """Text, or any JSON."""
+    earlier: list[Any] = Field(default_factory=list)
+    """Inputs that run first, in the same session. They are paid for, and not judged."""
+    tenant: Id | None = None
+    context: Json | None = None
+    attachments: list[Attachment] | None = None
+    limits: RequestLimits | None = None
+    approvals: dict[str, Decisions] = Field(default_factory=dict)
+    """For a tool: `approve`, `reject`, a decision, or a list of them whose last one repeats."""
+    answers: Annotated[list[Any], BeforeValidator(_listed)] = Field(default_factory=list)
+    """For the agent's questions, in order."""
+    results: dict[str, InTurn] = Field(default_factory=dict)
+    """For a tool: what its calls return in place of running, as a list whose last one repeats."""
+    expect: Expectation
+
+    @model_validator(mode="after")
+    def _has_input(self) -> Self:
+        if self.input is None:
+            raise ValueError("input: required")
+        return self
+
+
+def tools_named(case: Case) -> list[tuple[str, str]]:
+    """Each field that names a tool, with the name."""
+    expect = case.expect
+    named = [(field, tool) for field in ("approvals", "results") for tool in getattr(case, field)]
+    for field in ("calls", "not_called", "approvals"):
+        named += [(f"expect.{field}", call.tool) for call in getattr(expect, field) or ()]
+    return named + [("expect.answer.quotes", path.split(".")[0]) for path in expect.answer.quotes]
