@@ -19,7 +19,7 @@ configMapGenerator:
       - AGENTS=runkeel_examples.workshop # The module to serve.
       - RUNKEEL_HTTP_HOST=0.0.0.0
       - RUNKEEL_CONCURRENCY=200
-      - RUNKEEL_GRACE_SECONDS=45
+      - RUNKEEL_GRACE_SECONDS=65 # More than the time-out of a tool, so that a deploy cuts none off.
 
 labels:
   - pairs:

@@ -13,7 +13,7 @@ spec:
       labels: { app.kubernetes.io/name: runkeel-worker }
     spec:
       # RUNKEEL_GRACE_SECONDS, and 20 more to give runs back, send events and close.
-      terminationGracePeriodSeconds: 65
+      terminationGracePeriodSeconds: 85
       automountServiceAccountToken: false
       enableServiceLinks: false # A Service named runkeel-* would set RUNKEEL_* variables.
       securityContext:

@@ -17,6 +17,7 @@ from runkeel.core.money import NANO
 from runkeel.core.run import Run
 from runkeel.definitions.served import Served
 from runkeel.engine.observer import Before, Observed, Observer
+from runkeel.models.responses import hosted_name
 
 M = TypeVar("M", Counter, Histogram)
 
@@ -31,7 +32,7 @@ FAILURE_CODES = (
 )
 MODEL_FAULTS = (
     *("rate_limit", "server_error", "timeout", "connection", "bad_reply", "context_overflow"),
-    *("quota", "invalid_key", "bad_request", "cut_off"),
+    *("quota", "invalid_key", "bad_request", "refused", "cut_off"),
 )
 _ENDINGS = (("completed", ""), ("cancelled", "cancelled"), *product(["failed"], FAILURE_CODES))
 _RETRIES = (
@@ -156,6 +157,8 @@ class Metrics(Observer):
         self._faults.start([agent], models, MODEL_FAULTS)
         self._tool_calls.start([agent], list(served.tools), get_args(e.Outcome))
         self._tool_calls.start([agent], [NO_SUCH_TOOL], ("invalid", "skipped"))
+        hosted = [hosted_name(tool) for model in served.models for tool in model.hosted_tools]
+        self._tool_calls.start([agent], hosted, ["hosted"])
         self._tool_seconds.start([agent], list(served.tools))
         gated = [name for name, tool in served.tools.items() if tool.gate]
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
@@ -182,6 +185,8 @@ class Metrics(Observer):
     def _replied(self, run: Run, entry: e.Replied, before: Before) -> None:
         self._steps[before.agent, entry.model].inc()
         self._charged(entry, before, timed=True)
+        for tool, count in entry.hosted.items() if entry.hosted else ():
+            self._tool_calls[before.agent, tool, "hosted"].inc(count)
 
     def _model_failed(self, run: Run, entry: e.ModelFailed, before: Before) -> None:
         self._faults[before.agent, entry.model, entry.reason].inc()

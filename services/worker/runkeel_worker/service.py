@@ -58,7 +58,8 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
         )
         stack.push_async_callback(broker.close)
         engine = await stack.enter_async_context(open_engine(db, broker, deployment, options))
-        routes = {**monitor.watch(engine), "/asyncapi.json": partial(_asyncapi, settings)}
+        routes = monitor.watch(engine)
+        routes["/asyncapi.json"] = partial(_asyncapi, settings)
         port = await stack.enter_async_context(
             http.listening(settings.http_host, settings.http_port, routes)
         )

@@ -11,6 +11,7 @@ from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Reso
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from runkeel.core.jsontext import digest
@@ -67,7 +68,7 @@ class Tracing(Observer):
         given = trace.get_current_span(publisher).get_span_context().trace_id
         self._ids.trace_id = given or int(digest([self._namespace, run.tenant, root])[:32], 16)
         sampling = self._provider.sampler.should_sample(publisher, self._ids.trace_id, RUN)
-        if sampling.decision.is_sampled():
+        if sampling.decision is Decision.RECORD_AND_SAMPLE:
             for entry, before in entries:
                 if span := span_ended_by(run, entry, before, self._content):
                     self._export(run, span, entry.at, self._parent(run, span) or publisher)

@@ -1,0 +1,145 @@
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import event, insert
+
+from runkeel import Client
+from runkeel.core.entries import SECOND, Stopped
+from runkeel.definitions.tenant import period_at
+from runkeel.store import gauges, signals, tables
+from runkeel.store.database import Database
+from runkeel_worker.monitor import Monitor
+from tests.integration.monitoring import rig
+from tests.integration.monitoring.measure import fill
+from tests.support.network import Proxy
+from tests.support.workers import eventually
+
+DAY = 86_400
+
+
+@pytest.fixture
+async def db(database_url):
+    await rig.migrate(database_url)
+    db = Database(database_url)
+    yield db
+    await db.close()
+
+
+async def scrape(db):
+    return rig.Scrape((await Monitor(db).scrape()).body.decode())
+
+
+async def add_run(db, name, status, age, **more):
+    values = {"tenant": "t", "run_id": name, "agent": "a", "request_hash": "", "version": 1}
+    async with db.transaction() as connection:
+        created_at = db.clock() - age * SECOND
+        await connection.execute(
+            insert(tables.runs).values(status=status, created_at=created_at, **values | more)
+        )
+
+
+async def test_the_queue_is_as_old_as_the_longest_wait_for_a_worker(db):
+    await add_run(db, "woken", "waiting", 3 * DAY, waiting_on="approval")
+    await add_run(db, "keyed", "waiting", DAY, waiting_on="key:5f2c")
+    await add_run(db, "busy", "running", DAY, wake_at=db.clock() + DAY * SECOND)
+    await add_run(db, "orphan", "running", DAY, wake_at=db.clock() - 7200 * SECOND, agent="b")
+    await add_run(db, "fresh", "queued", 3600, agent="c")
+    await add_run(db, "over", "completed", DAY)
+    async with db.transaction() as connection:
+        await signals.send(connection, tables.runs.c.run_id == "woken")
+
+    seen = await scrape(db)
+
+    assert seen("oldest_queued_seconds", agent="a") < 600
+    assert seen("oldest_queued_seconds", agent="b") == pytest.approx(7200, abs=600)
+    assert seen("oldest_queued_seconds", agent="c") == pytest.approx(3600, abs=600)
+    assert [seen("open_runs", status=s) for s in ("queued", "running", "waiting")] == [2, 2, 1]
+    assert seen("waiting_runs", reason="key") == 1 and "5f2c" not in seen.text
+
+
+async def test_the_fullest_budget_of_this_period_is_reported_and_no_tenant_is_named(db):
+    month = period_at("month", db.clock())
+    rows = [("acme", month, 850), ("bolt", month, 100), ("acme", "2001-01", 1000)]
+    async with db.transaction() as connection:
+        for tenant, period, spent in rows:
+            values = {"tenant": tenant, "period": period, "spent": spent * 10**9, "cap": 10**12}
+            await connection.execute(insert(tables.budgets).values(values))
+
+    seen = await scrape(db)
+
+    assert seen("budget_used_ratio", period="month") == pytest.approx(0.85)
+    assert seen("budget_used_ratio", period="day") == 0
+    assert seen("budgets", state="warning") == seen("budgets", state="ok") == 1
+    assert "acme" not in seen.text
+
+
+async def test_finished_runs_are_never_read(postgres, postgres_url):
+    await rig.migrate(postgres_url)
+    fill(postgres, postgres_url, finished=20_000, waiting=200)
+    db, sent = Database(postgres_url), []
+    async with db.read() as connection:
+        listener = (connection.sync_connection, "before_cursor_execute", lambda *a: sent.append(a))
+        event.listen(*listener)
+        reading = await gauges.read(connection, ["2030-01"])
+        plans = [
+            str((await connection.exec_driver_sql(f"EXPLAIN {call[2]}", call[3])).all())
+            for call in list(sent)
+        ]
+    await db.close()
+
+    assert reading.waiting[0].number == reading.waits[0].number == 200
+    large = [plan for plan in plans if "runkeel_runs" in plan or "runkeel_waits" in plan]
+    assert len(large) == 4 and not any("Seq Scan" in plan for plan in large)
+
+
+async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
+    model_url, postgres_url, nats, namespace
+):
+    await rig.migrate(postgres_url, namespace)
+    with Proxy(postgres_url) as database, Proxy(nats.url) as broker:
+        settings = {"database_url": database.url, "broker_url": broker.url, "namespace": namespace}
+        async with (
+            rig.worker(**settings) as port,
+            Client(nats.url, postgres_url, namespace=namespace) as client,
+        ):
+
+            async def says(text):
+                return text in (await port.get("/readyz")).text
+
+            await eventually(lambda: says("ready"))
+            later = datetime.now(UTC) + timedelta(days=1)
+            await client.submit("shop", "plain", not_before=later)
+            await eventually(lambda: port.shows("waiting_runs", 1, reason="not_before"))
+
+            broker.refuse()
+            await eventually(lambda: says("the broker is unreachable"))
+            await cancel_waiting(postgres_url)
+            await eventually(lambda: port.shows("outbox_events", 1))
+            assert (await port.scrape())("outbox_oldest_seconds") > 0
+            broker.restore()
+            await eventually(lambda: port.shows("outbox_events", 0))
+
+            database.freeze()
+            scrapes = await asyncio.gather(*(port.scrape() for _ in range(3)))
+            assert [seen("runs_total") for seen in scrapes] == [1, 1, 1]
+
+            database.restore()
+            database.refuse()
+            await eventually(lambda: says("the database is unreachable"))
+            seen = await port.scrape()
+            assert seen("database_up") == seen("worker_ready") == 0 and seen("open_runs") is None
+            assert (await port.get("/readyz")).status_code == 503
+            assert (await port.get("/healthz")).status_code == 200
+
+            database.restore()
+            await eventually(lambda: port.shows("open_runs", 0))
+
+
+async def cancel_waiting(url):
+    """Without the broker."""
+    db = Database(url)
+    async with db.transaction() as connection:
+        cancel = Stopped(code="cancelled", message="enough")
+        await signals.send(connection, tables.runs.c.status == "waiting", cancel)
+    await db.close()

@@ -1,0 +1,105 @@
+import re
+import socket
+from pathlib import Path
+
+import pytest
+
+from runkeel import Client, Rejected, RunkeelError
+from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS
+from tests.integration.monitoring import rig, shop
+from tests.support.network import HOST
+from tests.support.workers import ROOT, eventually
+
+
+@pytest.fixture
+async def served(model_url, tmp_path):
+    url = f"sqlite:///{tmp_path / 'runkeel.db'}"
+    async with rig.worker(database_url=url) as port, Client(database_url=url) as client:
+        yield port, client
+
+
+async def test_a_mixed_load_is_counted_in_series_that_started_at_zero(served):
+    port, client = served
+    before = await port.scrape()
+    assert before("runs_total") == before("steps_total") == before("retries_total") == 0
+
+    await rig.mixed_load(client)
+    await eventually(lambda: port.shows("runs_total", 12))
+    after = await port.scrape()
+
+    assert after.series == before.series
+    assert shop.SECRET not in after.text and "capped" not in after.text
+    assert after("runs_total", agent="helper", status="completed", code="") == 1
+    for code in ("max_steps", "guardrail", "invalid_key"):
+        assert after("runs_total", agent="shop", status="failed", code=code) == 1
+    assert after("steps_total", agent="shop", model="clerk-1") == 21
+    assert after("steps_total", agent="helper") == 2
+    assert after("cost_usd_total") == pytest.approx(23 * shop.STEP_COST)
+    for kind in ("input", "cached", "output"):
+        assert after("tokens_total", kind=kind) == 23 * shop.USAGE[f"{kind}_tokens"]
+    assert after("retries_total") == 3
+    for kind, reason in ("model", "server_error"), ("tool", "retryable"), ("output", "guardrail"):
+        assert after("retries_total", kind=kind, reason=reason) == 1
+    assert after("model_faults_total", reason="invalid_key") == 1
+    assert after("tool_calls_total", tool="(unknown)", outcome="invalid") == 1
+    assert after("tool_calls_total", tool="refund", outcome="rejected") == 1
+    assert after("approvals_total", tool="refund", verdict="approve") == 1
+    assert after("approvals_total", tool="refund", verdict="reject") == 1
+    assert after("guardrails_total", stage="input", verdict="block") == 1
+    assert after("guardrails_total", stage="input", verdict="pass") == 12
+    assert after("guardrails_total", stage="output", verdict="repair") == 1
+    assert after("guardrails_total", agent="helper") is None
+    assert after("approval_seconds_count") == 2
+    assert after("model_seconds_count") == 25
+    assert after("queue_seconds_count") == 14
+    assert after("run_steps_sum") == 21
+    assert 0 < after("run_working_seconds_sum") < after("run_seconds_sum")
+
+
+async def test_a_repeated_or_retried_run_is_not_paid_for_twice(served):
+    port, client = served
+    for _ in range(2):
+        await client.run("shop", "endless", run_id="once", limits={"max_steps": 1})
+    with pytest.raises(Rejected):
+        await client.run("nobody", "plain")
+    result = await client.result(await client.retry("once", limits={"max_steps": 2}))
+
+    await eventually(lambda: port.shows("runs_total", 2))
+    scrape = await port.scrape()
+    assert scrape("steps_total") == result.usage.steps == 2
+    assert scrape("cost_usd_total") == pytest.approx(float(result.usage.cost_usd))
+    for outcome in ("accepted", "duplicate", "rejected"):
+        assert scrape("commands_total", command="run", outcome=outcome) == 1
+    assert "nobody" not in scrape.text
+
+
+async def test_the_port_only_reports_and_every_metric_is_documented(served):
+    port, _ = served
+    assert (await port.get("/healthz")).status_code == 200
+    assert (await port.get("/asyncapi.json")).json()["asyncapi"].startswith("3.")
+    assert (await port.post("/asyncapi.json")).status_code == 405
+    assert (await port.get("/")).status_code == 404
+
+    page = (ROOT / "docs/monitoring.md").read_text()
+    exported = {
+        family.name + "_total" * (family.type == "counter")
+        for family in (await port.scrape()).families
+        if family.name.startswith("runkeel_")
+    }
+    assert exported == set(re.findall(r"^\| `(runkeel_\w+)`", page, re.MULTILINE))
+
+
+async def test_a_port_in_use_is_one_clear_error(tmp_path):
+    with socket.create_server((HOST, 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(RunkeelError, match=f"cannot listen on {HOST}:{port} .* --http-port"):
+            async with rig.worker(database_url=f"sqlite:///{tmp_path}/x.db", http_port=port):
+                pass
+
+
+def test_every_code_and_fault_in_the_source_starts_at_zero():
+    source = "".join(map(Path.read_text, (ROOT / "shared/runkeel").rglob("*.py")))
+    codes = set(re.findall(r'(?:a\.stop|e\.Stopped)\(\s*(?:code=)?"(\w+)"', source))
+    faults = set(re.findall(r'\bFault\(\s*"(\w+)"', source))
+    assert {"max_steps"} < codes <= {*FAILURE_CODES, "cancelled"}
+    assert {"rate_limit"} < faults <= set(MODEL_FAULTS)
