@@ -20,7 +20,6 @@ from runkeel.models.prices import Listing
 from runkeel.models.replies import vet
 from runkeel.models.responses import Responses, hosted_name
 from runkeel.models.server import Server
-from runkeel.models.server import http_client as http_client
 from runkeel.models.throttle import Throttle, Throttles
 from runkeel.models.wire import Api, Fault, Prompt, Reply, Tokens, bad_reply, encode
 

@@ -19,7 +19,7 @@ class Listing:
     def __init__(self, model: Model) -> None:
         self._fixed = _fixed(model.price) if model.price else None
         stated = model.price and model.context_window and not model.hosted_tools
-        self._info = None if stated else _look_up(model.name)
+        self._info: Any = None if stated else _look_up(model.name)
         self._is_listed = model.settings.get("service_tier") in _LISTED_TIERS
         self.context_window = model.context_window or getattr(self._info, "context_window", None)
         self._minute = -1

@@ -33,7 +33,7 @@ class Responses:
         self._model = model
 
     def parameters(self, prompt: Prompt) -> Json:
-        body = wire.configured(self._model, prompt) | {"store": False}
+        body: Json = {**wire.configured(self._model, prompt), "store": False}
         if prompt.instructions:
             body["instructions"] = prompt.instructions
         if self._model.reasoning:

@@ -135,6 +135,14 @@ async def test_a_fallback_on_the_other_api_gets_valid_history_and_its_own_price(
     assert server.requests[2].messages[1]["content"] == "Hm."
 
 
+async def test_runs_with_a_fallback_do_not_sit_out_a_long_rate_limit(desk):
+    limited = Reply(status=429, headers={"Retry-After": "3000"})
+    server = ScriptedModel(lambda asked: "Yes." if asked.body["model"] == "spare" else limited)
+    async with Harness(desk.agent(local(fallbacks=["spare"])), server) as harness:
+        assert [(await harness.run("go")).output for _ in range(2)] == ["Yes.", "Yes."]
+    assert [request.body["model"] for request in server.requests] == ["local", "spare", "spare"]
+
+
 async def test_the_same_name_at_another_address_is_not_sent_the_first_ones_reasoning(api, desk):
     spare = local(api, base_url=f"http://{HOST}:1/v1")
     server = in_turn(Reply(calls=[Call("look")], reasoning="private"), NO_QUOTA, "Yes.")
