@@ -1,0 +1,1 @@
+"""`make bench`: what durability costs, measured from outside and beside other systems."""

@@ -1,0 +1,26 @@
+"""What `runkeel worker` serves in the benchmark."""
+
+from runkeel import Agent, Limits, Tenant, tool
+from tests.benchmarks.task import INSTRUCTIONS, MAX_STEPS, MODEL, record
+
+
+async def lookup(key: str) -> str:
+    """Return the record stored under a key."""
+    return record(key)
+
+
+def agent(name: str, **options) -> Agent:
+    return Agent(
+        name=name,
+        model=MODEL,
+        instructions=INSTRUCTIONS,
+        tools=[tool(effect="read", **options)(lookup)],
+        limits=Limits(max_steps=MAX_STEPS),
+    )
+
+
+bench = agent("bench")
+gated = agent("gated", approval=True)
+
+# The cap is never reached: what is measured is that every call reserves against one row.
+tenants = {"default": Tenant(), "capped": Tenant(budget_usd="1000000", period="month")}

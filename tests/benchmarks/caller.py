@@ -1,0 +1,52 @@
+"""A caller of runkeel that uses nothing but the public contract, on a plain NATS connection."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import nats
+from pydantic_core import from_json, to_json
+
+
+class Caller:
+    """Each request is answered by one event: its result, or the approval that it waits for.
+
+    The caller shares the machine, so it asks for no receipt from the stream and reads events
+    without a consumer. The event that answers a request shows that both were stored.
+    """
+
+    def __init__(self, connection):
+        self._connection = connection
+        self._waiting: dict[str, asyncio.Future] = {}
+
+    async def send(self, command: str, **fields) -> None:
+        await self._connection.publish(f"runkeel.commands.{command}", to_json(fields))
+
+    async def ask(self, command: str, **fields) -> dict:
+        event = self._waiting[fields["run_id"]] = asyncio.get_running_loop().create_future()
+        await self.send(command, **fields)
+        return await event
+
+    async def submit(self, run_id: str, prompt: str, tenant: str = "default") -> str:
+        data = await self.ask("run", run_id=run_id, agent="bench", input=prompt, tenant=tenant)
+        return output(data)
+
+    async def receive(self, message) -> None:
+        data = from_json(message.data)["data"]
+        if event := self._waiting.pop(data.get("run_id"), None):
+            event.set_result(data)
+
+
+def output(data: dict) -> str:
+    if data.get("status") != "completed":
+        raise RuntimeError(f"the run did not complete: {data}")
+    return data["output"]
+
+
+@asynccontextmanager
+async def connect(url: str):
+    async with await nats.connect(url) as connection:
+        caller = Caller(connection)
+        for name in ("run.finished", "approval.requested", "command.rejected"):
+            await connection.subscribe(f"runkeel.events.{name}", cb=caller.receive)
+        await connection.flush()
+        yield caller

@@ -1,0 +1,89 @@
+"""The processes that the benchmark starts, with an environment that leads only to loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.benchmarks.meter import Sample, get
+from tests.support.network import HOST
+from tests.support.server import Server
+
+ROOT = Path(__file__).parents[2]
+RUNKEEL = Path(sys.executable).with_name("runkeel")
+PEERS_VENV = ROOT / ".venv-peers"
+PEERS_PYTHON = PEERS_VENV / "bin" / "python"
+REQUIREMENTS = Path(__file__).parent / "peers" / "requirements.txt"
+
+
+def environment(**more: object) -> dict[str, str]:
+    """Built from nothing, so that no key, proxy or setting of the developer's can take effect."""
+    return {
+        "PATH": os.environ["PATH"],
+        "PYTHONPATH": str(ROOT),
+        "OPENAI_AGENTS_DISABLE_TRACING": "1",
+        "LANGSMITH_TRACING": "false",
+        "LANGCHAIN_TRACING_V2": "false",
+        "OTEL_SDK_DISABLED": "true",
+    } | {name: str(value) for name, value in more.items()}
+
+
+class ModelServer(Server):
+    def __init__(self):
+        super().__init__()
+        self.url = f"http://{HOST}:{self.port}"
+
+    def _launch(self):
+        module = "tests.benchmarks.model_server"
+        return self._spawn(sys.executable, "-m", module, self.port, env=environment())
+
+
+class Worker(Server):
+    """`runkeel worker`, with the default for every setting that is not given."""
+
+    def __init__(self, model_url: str, **settings: object):
+        super().__init__()
+        self._environment = environment(
+            OPENAI_API_KEY="unused",
+            OPENAI_BASE_URL=f"{model_url}/v1",
+            RUNKEEL_HTTP_PORT=self.port,
+            **{f"RUNKEEL_{name.upper()}": value for name, value in settings.items()},
+        )
+
+    def migrate(self) -> None:
+        if self._spawn(RUNKEEL, "migrate", env=self._environment).wait():
+            raise RuntimeError(self.log.read_text())
+
+    def finished_runs(self) -> float:
+        families = text_string_to_metric_families(get(f"http://{HOST}:{self.port}/metrics"))
+        samples = (sample for family in families for sample in family.samples)
+        return sum(sample.value for sample in samples if sample.name == "runkeel_runs_total")
+
+    def _launch(self):
+        return self._spawn(RUNKEEL, "worker", "tests.benchmarks.agents", env=self._environment)
+
+    def _answers(self):
+        reply = self._exchange(b"GET /readyz HTTP/1.1\r\nhost: worker\r\n\r\n") or b""
+        return reply.startswith(b"HTTP/1.1 200")
+
+
+def install_peers() -> None:
+    """The peers have an environment of their own, and never become runkeel's dependencies."""
+    installed = PEERS_VENV / REQUIREMENTS.name
+    if installed.exists() and installed.read_text() == REQUIREMENTS.read_text():
+        return
+    subprocess.run([sys.executable, "-m", "venv", "--clear", PEERS_VENV], check=True)
+    pip = [PEERS_PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "--requirement", REQUIREMENTS], check=True)
+    installed.write_text(REQUIREMENTS.read_text())
+
+
+def measure_peer(name: str, model_url: str, database_url: str) -> dict[str, Sample]:
+    with tempfile.NamedTemporaryFile("r") as result:
+        command = [PEERS_PYTHON, "-m", "tests.benchmarks.peers", name, model_url, database_url]
+        subprocess.run([*command, result.name], env=environment(), stdout=sys.stderr, check=True)
+        return json.load(result)

@@ -1,0 +1,93 @@
+"""The servers of one invocation, and deployments of runkeel on them."""
+
+import asyncio
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+
+import asyncpg
+import psutil
+
+from tests.benchmarks import caller
+from tests.benchmarks.meter import STALL_SECONDS, WARM_UP, Load, Meter, Sample, ask_model, drive
+from tests.benchmarks.processes import ModelServer, Worker
+from tests.support.servers import Nats, Postgres
+
+# For each load and system, one sample for each repeat.
+Results = dict[str, dict[str, list[Sample]]]
+
+
+@dataclass
+class Deployment:
+    workers: list[Worker]
+    caller: caller.Caller
+    meter: Meter
+
+    async def measure(self, load: Load) -> Sample:
+        return await self.meter.measure(self.caller.submit, load)
+
+
+@dataclass
+class Rig:
+    postgres: Postgres
+    model: ModelServer
+    peers: list[str]
+    repeat: int
+    results: Results = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
+    started: float = field(default_factory=time.monotonic)
+
+    def say(self, text: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
+        print(f"{minutes:2}:{seconds:02}  {text}", file=sys.stderr, flush=True)
+
+    def record(self, load: str, sample: Sample, system: str = "runkeel") -> None:
+        self.results[load][system].append(sample)
+        shown = list(sample.items())[:4]
+        self.say(f"{load}, {system}: " + ", ".join(f"{name} {value:,.2f}" for name, value in shown))
+
+    @contextmanager
+    def database(self):
+        url = self.postgres.create_database()
+        try:
+            yield url
+        finally:
+            self.postgres.drop_database(url)
+
+    @asynccontextmanager
+    async def deploy(self, workers: int = 1, *, warm: bool = True, **settings):
+        """New workers on a new broker and, unless `database_url` is given, a new database."""
+        async with AsyncExitStack() as stack:
+            if "database_url" not in settings:
+                settings["database_url"] = stack.enter_context(self.database())
+            settings["broker_url"] = stack.enter_context(Nats()).url
+            fleet = [Worker(self.model.url, **settings) for _ in range(workers)]
+            fleet[0].migrate()
+            processes = [psutil.Process(stack.enter_context(each).process.pid) for each in fleet]
+            database = await asyncpg.connect(settings["database_url"])
+            stack.push_async_callback(database.close)
+            client = await stack.enter_async_context(caller.connect(settings["broker_url"]))
+            try:
+                if warm:
+                    await drive(client.submit, WARM_UP)
+                yield Deployment(fleet, client, Meter(processes, self.model.url, database))
+            except Exception as error:
+                error.add_note(f"The worker's log ends:\n{fleet[0].log.read_text()[-3000:]}")
+                raise
+
+    async def until_held(self, replies: int) -> None:
+        async def held():
+            return ask_model(self.model.url, "stats")["held"] >= replies
+
+        await until(held, every=0.05)
+
+    def release(self) -> None:
+        ask_model(self.model.url, "release")
+
+
+async def until(condition: Callable, every: float) -> None:
+    async with asyncio.timeout(5 * STALL_SECONDS):
+        while not await condition():
+            await asyncio.sleep(every)

@@ -1,0 +1,47 @@
+"""The work that every system does: one prompt, one tool, and an answer that can be checked."""
+
+import json
+import random
+import zlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cache
+
+MODEL = "gpt-5.4-mini"  # A name with a known price, so that runkeel has to work out every cost.
+INSTRUCTIONS = "You are a careful assistant. Use the lookup tool, then answer."
+MAX_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the model is to do. It travels in the prompt, so the model server keeps no state."""
+
+    steps: int = 5  # Model calls. Each but the last asks for one lookup.
+    delay: float = 0  # Seconds that each model call takes.
+    hold: tuple[int, ...] = ()  # Steps whose replies wait until the benchmark releases them.
+
+    @property
+    def prompt(self) -> str:
+        return f"Look up every key and report. {json.dumps(asdict(self))}"
+
+    @property
+    def answer(self) -> str:
+        return checksum(record(f"k{step}") for step in range(1, self.steps))
+
+
+@cache
+def read_task(prompt: str) -> Task:
+    return Task(**json.loads(prompt[prompt.index("{") :]))
+
+
+@cache
+def record(key: str) -> str:
+    """1 KB of made-up words, different for each key so that it does not compress to nothing."""
+    rng = random.Random(key)
+    syllables = [consonant + vowel for consonant in "bdklmnrst" for vowel in "aeiou"]
+    return " ".join("".join(rng.choices(syllables, k=rng.randint(1, 4))) for _ in range(400))[:1024]
+
+
+def checksum(records: Iterable[str]) -> str:
+    """The final answer. A system that loses, repeats or reorders history gets another one."""
+    return f"done {zlib.crc32(''.join(records).encode()):08x}"
