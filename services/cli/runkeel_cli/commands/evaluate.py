@@ -11,7 +11,6 @@ from runkeel_cli import exits, options
 
 if TYPE_CHECKING:
     from runkeel.evaluation.reports import CaseReport, Report
-    from runkeel.testing.script import Script
 
 app = typer.Typer()
 
@@ -60,6 +59,7 @@ def evaluate(
     from runkeel.evaluation import reports
     from runkeel.evaluation.case_files import read_cases
     from runkeel.evaluation.running import Plan, evaluate
+    from runkeel.evaluation.scripts import load_script
     from runkeel_cli import terminal
     from runkeel_worker.logs import configure
     from runkeel_worker.settings import read_settings
@@ -79,7 +79,7 @@ def evaluate(
         timeout=timeout,
         min_pass_rate=min_pass_rate,
         model=model,
-        script=_load_script(script) if script else None,
+        script=load_script(script) if script else None,
         really_run=really_run or (),
     )
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -111,15 +111,6 @@ def _require_writable(path: Path) -> None:
     """Before anything is paid for."""
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise RunkeelError(f"{path}: cannot be written: name a file in a folder that exists")
-
-
-def _load_script(target: str) -> "Script":
-    from runkeel.definitions.deployment import import_target
-
-    script: Script | None = getattr(import_target(target), "script", None)
-    if script is None or not (callable(script) or isinstance(script, list | tuple)):
-        raise RunkeelError(f"--script: {target} has no `script`, a list of replies or a function")
-    return script
 
 
 def _show(report: "Report") -> None:
