@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from runkeel import Model
+from runkeel import Model, Tenant
+from runkeel.models.server import Server, http_client
 from runkeel_cli.checkup.agents import lacks_key
 from runkeel_cli.checkup.report import examine
 from runkeel_worker.settings import Settings
@@ -139,9 +140,12 @@ async def test_faults_of_agents_are_found(
     assert capsys.readouterr().out == ""
 
 
-def test_a_key_is_wanted_only_for_a_model_at_openai():
-    assert lacks_key(Model("gpt-4o"), {})
-    assert not lacks_key(Model("gpt-4o"), {"OPENAI_API_KEY": "key"})
-    assert not lacks_key(Model("gpt-4o"), {"OPENAI_BASE_URL": "http://127.0.0.1/v1"})
-    assert not lacks_key(Model("gpt-4o", api_key="key"), {})
-    assert not lacks_key(Model("local", base_url="http://127.0.0.1/v1"), {})
+async def test_a_key_is_wanted_only_at_openai_and_then_for_every_tenant():
+    async with http_client() as http:
+        keyless, keyed = (Server(Model("gpt-4o", api_key=key), http) for key in (None, "key"))
+    assert not lacks_key(keyless, [])
+    keyless.is_openai = keyed.is_openai = True
+    assert lacks_key(keyless, [])
+    assert not lacks_key(keyed, [])
+    assert not lacks_key(keyless, [Tenant(api_key="theirs")])
+    assert lacks_key(keyless, [Tenant(api_key="theirs"), Tenant()])

@@ -1,19 +1,20 @@
 """Whether a worker could serve a module's agents, and count what they cost. No model is called."""
 
 import asyncio
-import os
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import redirect_stdout
 
+import httpx2
+
 from runkeel.definitions.deployment import Deployment, load
-from runkeel.definitions.model import Model
+from runkeel.definitions.tenant import Tenant
 from runkeel.engine.engine import prepare
 from runkeel.engine.plant import Runnable
 from runkeel.engine.threads import where
 from runkeel.errors import RunkeelError
 from runkeel.messages.signatures import ApproverKeys
-from runkeel.models.endpoint import http_client
+from runkeel.models.server import Server, http_client
 from runkeel.store.clock import Clock
 from runkeel_cli.checkup import Finding
 from runkeel_cli.terminal import count
@@ -26,24 +27,25 @@ async def check(module: str, settings: Settings) -> AsyncIterator[Finding]:
     # What the module prints must not end up in the report.
     with redirect_stdout(sys.stderr):
         deployment = load(module)
-        agents = await _start(deployment)
+        async with http_client() as http:
+            agents = await _start(deployment, http)
     for name, agent in sorted(agents.items()):
-        models = ", ".join(endpoint.model.name for endpoint in agent.endpoints)
-        fine = Finding("ok", f"{name}: {count(len(agent.served.tools), 'tool')}; priced: {models}.")
-        faults = [
-            Finding(level, f"{name}: {x}") for level, x in _faults(agent, deployment, settings)
-        ]
-        for finding in faults or [fine]:
-            yield finding
+        faults = list(_faults(agent, deployment, settings, http))
+        for level, message in faults:
+            yield Finding(level, f"{name}: {message}")
+        if not faults:
+            tools = count(len(agent.served.tools), "tool")
+            models = ", ".join(endpoint.model.name for endpoint in agent.endpoints)
+            yield Finding("ok", f"{name}: {tools}; priced: {models}.")
     if settings.approver_keys:
         ApproverKeys(settings.approver_keys)
 
 
-async def _start(deployment: Deployment) -> dict[str, Runnable]:
+async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, Runnable]:
     """As a worker does: with the lifespan entered and the toolkits opened."""
     try:
-        async with asyncio.timeout(START_SECONDS), http_client() as http, deployment.open() as up:
-            return prepare(deployment, up[0], http, Clock())
+        async with asyncio.timeout(START_SECONDS), deployment.open() as (served, _):
+            return prepare(deployment, served, http, Clock())
     except RunkeelError:
         raise
     except Exception as error:
@@ -51,22 +53,22 @@ async def _start(deployment: Deployment) -> dict[str, Runnable]:
         raise RunkeelError(f"the lifespan or a toolkit did not start: {where(error)}") from None
 
 
-def _faults(agent: Runnable, deployment: Deployment, settings: Settings) -> Iterator[Finding]:
-    tenants = deployment.tenants.listed.values()
-    tenants_pay = bool(tenants) and all(tenant.api_key for tenant in tenants)
+def _faults(
+    agent: Runnable, deployment: Deployment, settings: Settings, http: httpx2.AsyncClient
+) -> Iterator[Finding]:
     for endpoint in agent.endpoints:
-        model = endpoint.model
+        name = endpoint.model.name
         if endpoint.listing.tariff is None:
             yield Finding(
                 "warning",
-                f"{model.name!r} has no known price, so its cost is neither counted nor capped: "
+                f"{name!r} has no known price, so its cost is neither counted nor capped: "
                 "give it Model(price=Price(input=..., output=...)).",
             )
-        if lacks_key(model, os.environ) and not tenants_pay:
-            # A function may give each tenant a key, and cannot be asked for all of them.
+        if lacks_key(Server(endpoint.model, http), deployment.tenants.listed.values()):
             yield Finding(
+                # A function may give each tenant a key, and cannot be asked for all of them.
                 "warning" if callable(deployment.tenant_source) else "problem",
-                f"{model.name!r} has no API key: set OPENAI_API_KEY.",
+                f"{name!r} has no API key: set OPENAI_API_KEY, or give Model(api_key=...).",
             )
     gates = (tool.gate for tool in agent.served.tools.values())
     if not settings.approver_keys and any(gate and gate.approvers for gate in gates):
@@ -77,7 +79,7 @@ def _faults(agent: Runnable, deployment: Deployment, settings: Settings) -> Iter
         )
 
 
-def lacks_key(model: Model, env: Mapping[str, str]) -> bool:
+def lacks_key(server: Server, tenants: Iterable[Tenant]) -> bool:
     """A server other than OpenAI's may need none."""
-    elsewhere = model.base_url or env.get("OPENAI_BASE_URL")
-    return not (elsewhere or model.api_key or env.get("OPENAI_API_KEY"))
+    keys = [tenant.api_key for tenant in tenants] or [None]
+    return server.is_openai and not all(map(server.key, keys))
