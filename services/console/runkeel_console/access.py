@@ -36,10 +36,8 @@ class _Login:
 class Logins:
     """Kept in memory, so logging out ends a login for good, and so does a restart."""
 
-    def __init__(
-        self, users: Users, cookie: str, *, by_link: bool, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._users, self._clock = users, clock
+    def __init__(self, users: Users, cookie: str, *, by_link: bool) -> None:
+        self._users = users
         self.cookie, self.by_link = cookie, by_link
         self._open: dict[str, _Login] = {}
 
@@ -53,7 +51,7 @@ class Logins:
         if len(own) >= MAX_LOGINS_PER_USER:
             del self._open[own[0]]
         key = new_token()
-        self._open[key] = _Login(user.name, given, new_token(), self._clock() + LOGIN_SECONDS)
+        self._open[key] = _Login(user.name, given, new_token(), time.time() + LOGIN_SECONDS)
         return key
 
     def end(self, request: Request) -> None:
@@ -61,7 +59,7 @@ class Logins:
 
     def visitor(self, request: Request) -> Visitor | None:
         login = self._open.get(request.cookies.get(self.cookie, ""))
-        if login is None or login.ends <= self._clock():
+        if login is None or login.ends <= time.time():
             return None
         user = self._users().get(login.name)
         if user is None or user.token_sha256 != login.token_sha256:

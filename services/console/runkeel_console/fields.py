@@ -38,7 +38,7 @@ class Field:
 def argument_fields(arguments: Json) -> list[Field]:
     """Text with hidden characters is edited as JSON, where they show and come back unchanged."""
     return [
-        Field(f"field{n}", name, "text", value, "text")
+        Field(f"field{n}", name, "text", value)
         if isinstance(value, str) and not has_hidden(value)
         else Field(f"field{n}", name, "json", json_source(value, indent=2), _kind(value))
         for n, (name, value) in enumerate(arguments.items())

@@ -10,7 +10,7 @@ from runkeel.reports.text import duration, json_source, relative
 from runkeel_console import text
 
 
-def address(path: str, **query: str | None) -> str:
+def address(path: str, /, **query: str | None) -> str:
     """Ids go in the query, since they may hold `/` and `..`."""
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given else path
@@ -25,7 +25,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals |= {"address": address, "seconds_between": text.seconds_between}
-_templates.tests["hiding"] = text.has_hidden
+_templates.tests |= {"hiding": text.has_hidden, "ambiguous": text.is_ambiguous}
 _templates.filters |= {
     "as_text": text.as_text,
     "visible": text.visible,

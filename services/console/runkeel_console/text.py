@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from runkeel.core import jsontext
 from runkeel.reports.text import respell
 
 
@@ -21,6 +22,17 @@ def has_hidden(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(has_hidden, value))
     return isinstance(value, str) and spelled(value) != value
+
+
+def is_ambiguous(value: Any) -> bool:
+    """Whether text needs its quotes, or "10" would be taken for 10 and a space be missed."""
+    if not isinstance(value, str):
+        return False
+    try:
+        jsontext.parse(value)
+    except ValueError:
+        return not value or value != value.strip()
+    return True
 
 
 def spelled(value: Any) -> Any:

@@ -1,0 +1,113 @@
+"""One worker for each module, on PostgreSQL and NATS, that takes signed decisions only."""
+
+import os
+import uuid
+from types import SimpleNamespace
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import async_playwright, expect
+
+from runkeel import Client
+from runkeel.messages.signatures import generate_key_pair
+from runkeel.store.database import Database
+from runkeel.testing import ScriptedModel
+from runkeel_console import serve
+from tests.e2e.console.rig import Shop, migrated, token_of, write_users
+from tests.support import programs
+from tests.support.workers import PATIENCE, Worker
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def fleet(postgres, nats, tmp_path_factory):
+    folder, scripts = tmp_path_factory.mktemp("keys"), {}
+    private, public = generate_key_pair()
+    (folder / "console.key").write_bytes(private)
+    (folder / "_anyone.pub").write_bytes(public)
+    where = {
+        "database_url": postgres.create_database(),
+        "broker_url": nats.url,
+        "namespace": f"t{uuid.uuid4().hex[:12]}",
+    }
+    db = Database(where["database_url"], size=2)
+    await migrated(where["database_url"], where["namespace"])
+
+    def play(seen):
+        reply = scripts[seen.input][seen.step]
+        return reply(seen) if callable(reply) else reply
+
+    with (
+        ScriptedModel(play).serve() as url,
+        Worker("tests.e2e.console.agents", model_url=url, approver_keys=folder, **where) as worker,
+    ):
+        where["signing_key"] = folder / "console.key"
+        async with Client(**where) as client:
+            yield SimpleNamespace(where=where, client=client, db=db, scripts=scripts, worker=worker)
+    await db.close()
+    postgres.drop_database(where["database_url"])
+
+
+@pytest.fixture
+def shop(fleet):
+    return Shop(fleet.client, fleet.db, fleet.scripts)
+
+
+@pytest.fixture
+def users(shop, tmp_path):
+    return write_users(
+        tmp_path / "users.yaml",
+        ana=("approver", [shop.tenant]),
+        ben=("approver", [shop.tenant]),
+        vic=("viewer", [shop.tenant]),
+        oli=("approver", ["another"]),
+    )
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def console(fleet, users):
+    async with serve(**fleet.where, users=users) as link:
+        yield link
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def chromium():
+    """Playwright turns off background networking, and no name but loopback's resolves."""
+    expect.set_options(timeout=PATIENCE * 1000)
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(
+            executable_path=programs.find("chromium"),
+            chromium_sandbox=os.geteuid() != 0,
+            args=[
+                *("--disable-gpu", "--disable-quic", "--disable-sync"),
+                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            ],
+        )
+        yield browser
+        await browser.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def open_as(chromium, console):
+    """Logs in through the form. A script's error or a breach of the policy fails the test."""
+    contexts, problems = [], []
+
+    def note(message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            problems.append(message.text)
+
+    async def open_page(name, path="/", **options):
+        contexts.append(context := await chromium.new_context(base_url=console, **options))
+        context.set_default_timeout(PATIENCE * 1000)
+        page = await context.new_page()
+        page.on("console", note)
+        page.on("pageerror", lambda error: problems.append(error.message))
+        await page.goto(path)
+        await page.get_by_label("Token").fill(token_of(name))
+        async with page.expect_navigation():
+            await page.keyboard.press("Enter")
+        return page
+
+    yield open_page
+    for context in contexts:
+        await context.close()
+    assert problems == []

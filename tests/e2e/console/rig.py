@@ -1,0 +1,87 @@
+"""A tenant of a test's own, its users, and a console that they log in to."""
+
+import re
+import uuid
+from contextlib import asynccontextmanager
+
+import httpx2
+import yaml
+
+from runkeel.store import listings, schema
+from runkeel.store.database import Database
+from runkeel.testing import Call
+from runkeel_console.rendering import address
+from runkeel_console.users import hash_of
+from tests.support.workers import PATIENCE, eventually
+
+REFUND = Call("refund", order_id="A-1", cents=14900, note="Arrived broken")
+
+
+def token_of(name):
+    return f"token-of-{name}"
+
+
+def write_users(path, **users):
+    """Each user is a role and tenants."""
+    entries = [
+        {"name": name, "role": role, "tenants": tenants, "token_sha256": hash_of(token_of(name))}
+        for name, (role, tenants) in users.items()
+    ]
+    path.write_text(yaml.safe_dump(entries))
+    return path
+
+
+class Shop:
+    """Starts runs with a script each, and says where their pages are."""
+
+    def __init__(self, client, db, scripts):
+        self.client, self.db, self.scripts = client, db, scripts
+        self.tenant = f"shop-{uuid.uuid4().hex[:8]}"
+
+    async def start(self, *replies, agent="support", input=None, **options):
+        input = input or f"request {uuid.uuid4()}"
+        self.scripts[input] = replies
+        return await self.client.submit(agent, input, tenant=self.tenant, **options)
+
+    async def finished(self, run_id):
+        return await self.client.result(run_id, tenant=self.tenant, timeout=PATIENCE)
+
+    async def waits(self, run_id, settled=False):
+        async with self.db.read() as connection:
+            found = await listings.waits(connection, [self.tenant], run_id=run_id, settled=settled)
+        return found.items
+
+    async def waiting(self, *replies, **options):
+        """The first wait of a new run, which ends by repeating its last result."""
+        run_id = await self.start(*replies, lambda seen: seen.results[-1], **options)
+        return (await eventually(lambda: self.waits(run_id)))[0]
+
+    def page(self, path, id, **more):
+        return address(path, tenant=self.tenant, id=id, **more)
+
+
+class Visit(httpx2.AsyncClient):
+    """A browser with no script."""
+
+    def __init__(self, link, **options):
+        base = link.partition("/login")[0]
+        super().__init__(base_url=base, timeout=PATIENCE, trust_env=False, **options)
+
+    async def csrf(self):
+        return re.search(r'name="csrf" value="(\w+)"', (await self.get("/")).text)[1]
+
+    async def submit(self, path, **fields):
+        return await self.post(path, data={"csrf": await self.csrf(), **fields})
+
+
+@asynccontextmanager
+async def logged_in(link, name):
+    async with Visit(link) as visit:
+        assert (await visit.post("/login", data={"token": token_of(name)})).status_code == 303
+        yield visit
+
+
+async def migrated(database_url, namespace):
+    db = Database(database_url)
+    await schema.migrate(db, namespace)
+    await db.close()

@@ -1,0 +1,193 @@
+"""Who gets in, and what they may see and do."""
+
+import pytest
+
+from runkeel import RunkeelError
+from runkeel.testing import Call
+from runkeel_console import access, serve
+from runkeel_console.app import COMMANDS, MAX_FORM_BYTES, READS
+from tests.e2e.console.rig import REFUND, Visit, logged_in, token_of, write_users
+from tests.support.network import free_port
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+HEADER = "X-Forwarded-User"
+
+
+def addresses(shop, wait, paths):
+    """Every route, each aimed at this wait or its run."""
+    return [shop.page(path, wait["id" if path == "/wait" else "run_id"]) for path in paths]
+
+
+async def test_without_a_login_no_route_shows_data_or_sends_a_command(shop, console):
+    wait = await shop.waiting(REFUND)
+    async with Visit(console) as visit:
+        responses = [await visit.get(each) for each in addresses(shop, wait, READS)]
+        for each in addresses(shop, wait, COMMANDS):
+            responses.append(await visit.post(each, data={"choice": "approve", "csrf": ""}))
+        assert {(r.status_code, r.headers["location"][:6], r.text) for r in responses} == {
+            (303, "/login", "")
+        }
+        assert (await visit.post("/login", data={"token": "wrong"})).status_code == 403
+        assert (await visit.post("/login", data={"token": ""})).status_code == 403
+        # With named users a token never travels in an address.
+        await visit.get("/login", params={"token": token_of("ana")})
+        assert not visit.cookies
+        assert (await visit.get("/", headers={HEADER: "ana"})).status_code == 303
+    assert await shop.waits(wait["run_id"]) == [wait]
+
+
+async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, console):
+    wait = await shop.waiting(REFUND)
+    async with (
+        logged_in(console, "vic") as viewer,
+        logged_in(console, "oli") as stranger,
+        logged_in(console, "ana") as approver,
+    ):
+        for each in addresses(shop, wait, COMMANDS):
+            assert (await viewer.submit(each, choice="approve")).status_code == 403
+            assert (await stranger.submit(each, choice="approve")).status_code == 404
+            for csrf in ("", "é", await viewer.csrf()):
+                assert (await approver.submit(each, choice="approve", csrf=csrf)).status_code == 403
+            form = {"choice": "approve", "csrf": await approver.csrf()}
+            elsewhere = await approver.post(
+                each, data=form, headers={"origin": "http://127.0.0.1:1"}
+            )
+            assert elsewhere.status_code == 403
+        assert (await approver.get(shop.page("/cancel", wait["run_id"]))).status_code == 405
+    assert await shop.waits(wait["run_id"]) == [wait]
+
+
+async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
+    wait = await shop.waiting(REFUND)
+    async with logged_in(console, "oli") as visit:
+        for path in ("/wait", "/run", "/file"):
+            [real] = addresses(shop, wait, [path])
+            theirs, missing = await visit.get(real), await visit.get(f"{path}?tenant=another&id=x")
+            assert (theirs.status_code, theirs.text) == (404, missing.text)
+            assert (await visit.get(real.replace(shop.tenant, "another"))).status_code == 404
+        for query in ("", f"?tenant={shop.tenant}"):
+            assert "Nothing is waiting" in (await visit.get(f"/{query}")).text
+            assert "No runs" in (await visit.get(f"/runs{query}")).text
+            overview = (await visit.get(f"/overview{query}")).text
+            assert "Nothing ran" in overview
+            assert "left of" not in overview
+        assert "No run has this id" in (await visit.get(f"/runs?id={wait['run_id']}")).text
+
+
+async def test_by_is_the_logged_in_user_whatever_the_form_says(shop, console):
+    wait = await shop.waiting(Call("close_account", details={"id": 7}))
+    page = shop.page("/wait", wait["id"])
+    async with logged_in(console, "ana") as ana, logged_in(console, "ben") as ben:
+        assert "You are not one of this call" in (await ana.get(page)).text
+        assert (await ana.submit(page, choice="approve", by="ben")).status_code == 422
+        assert (await ben.submit(page, choice="approve", by="ana")).status_code == 303
+    [settled] = await shop.waits(wait["run_id"], settled=True)
+    assert settled["by"] == "ben"
+
+
+async def test_with_no_key_the_workers_refusal_is_shown(fleet, shop, users):
+    wait = await shop.waiting(REFUND)
+    unsigned = fleet.where | {"signing_key": None}
+    async with serve(**unsigned, users=users) as link, logged_in(link, "ana") as visit:
+        refused = await visit.submit(shop.page("/wait", wait["id"]), choice="approve")
+    assert "must be signed by an approver" in refused.text
+
+
+async def test_a_change_to_the_users_file_applies_to_open_logins(shop, console, users):
+    async with logged_in(console, "ana") as visit:
+        write_users(users, ana=("viewer", "all"))
+        assert "You are a viewer" in (await visit.submit("/cancel?id=x")).text
+        before = users.read_text()
+        users.write_text("- name: [")
+        assert (await visit.get("/")).status_code == 503
+        users.write_text(before.replace(access.hash_of(token_of("ana")), "0" * 64))
+        assert (await visit.get("/")).status_code == 303
+        write_users(users, ben=("viewer", "all"))
+        assert (await visit.get("/")).status_code == 303
+
+
+async def test_a_login_ends_at_log_out_and_with_time(console, monkeypatch):
+    async with logged_in(console, "ana") as visit:
+        copied = dict(visit.cookies)
+        await visit.submit("/logout")
+    async with Visit(console, cookies=copied) as visit:
+        assert (await visit.get("/")).status_code == 303
+    monkeypatch.setattr(access, "LOGIN_SECONDS", 0)
+    async with logged_in(console, "ana") as visit:
+        assert (await visit.get("/")).status_code == 303
+
+
+async def test_a_login_leads_only_to_the_consoles_own_pages(console):
+    onward = {
+        "/run?id=a%2Fb": "/run?id=a%2Fb",
+        "//x.test": "/",
+        "/\\x.test": "/",
+        "http://x.test": "/",
+    }
+    async with Visit(console) as visit:
+        for asked, given in onward.items():
+            form = {"token": f" {token_of('ana')}\n"}
+            response = await visit.post("/login", params={"next": asked}, data=form)
+            assert response.headers["location"] == given
+
+
+async def test_only_its_own_names_are_answered_and_each_answer_has_the_policy(fleet, users):
+    port, public = free_port(), {"host": "console.test", "origin": "https://console.test"}
+    async with (
+        serve(**fleet.where, users=users, port=port, url="https://Console.test/") as link,
+        Visit(f"http://127.0.0.1:{port}") as visit,
+    ):
+        assert link == "https://console.test/"
+        responses = [
+            await visit.get("/login", headers={"host": "other.test"}),
+            await visit.get("/healthz", headers={"host": "other.test"}),
+            await visit.get("/static/console.js"),
+            await visit.get("/missing"),
+            await visit.post("/login", data={"token": "x" * MAX_FORM_BYTES}),
+            await visit.post("/login", data={"token": token_of("ana")}, headers=public),
+        ]
+    assert [response.status_code for response in responses] == [400, 200, 200, 404, 413, 303]
+    assert responses[1].text == "ok"
+    for response in responses:
+        assert response.headers["content-security-policy"].startswith("default-src 'none'; ")
+        assert response.headers["cache-control"] == "no-store"
+    assert {"HttpOnly", "Secure", "SameSite=lax"} <= set(
+        responses[-1].headers["set-cookie"].split("; ")
+    )
+
+
+async def test_a_proxy_is_believed_only_from_its_own_address(fleet, shop, tmp_path):
+    wait = await shop.waiting(REFUND)
+    page, users = shop.page("/wait", wait["id"]), tmp_path / "named.yaml"
+    users.write_text("- {name: zoë, role: approver, tenants: all}", encoding="utf-8")
+    behind, named = fleet.where | {"users": users, "proxy_header": HEADER}, (HEADER, "zoë".encode())
+
+    async with serve(**behind, proxy_addresses=["127.0.0.2"]) as link, Visit(link) as visit:
+        claim = [named, ("X-Forwarded-For", "127.0.0.2")]
+        assert (await visit.get(page, headers=claim)).status_code == 403
+    async with serve(**behind, proxy_addresses=["127.0.0.0/8"]) as link:
+        async with Visit(link) as visit:
+            for headers in ([], [(HEADER, "nobody")], [named, named]):
+                assert (await visit.get(page, headers=headers)).status_code == 403
+        async with Visit(link, headers=[named]) as visit:
+            assert (await visit.submit(page, choice="approve", csrf="")).status_code == 403
+            assert (await visit.submit(page, choice="approve")).status_code == 303
+    [settled] = await shop.waits(wait["run_id"], settled=True)
+    assert settled["by"] == "zoë"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"proxy_header": HEADER}, "give all of --proxy-header, --proxy-address, --users"),
+        ({"proxy_header": HEADER, "proxy_addresses": ["proxy"]}, "--proxy-address: 'proxy'"),
+        ({"url": "console.test"}, "--url is an address such as"),
+        ({"url": "https://a.test/console"}, "--url takes no path"),
+        ({"users": None, "user": " "}, "--user: name"),
+        ({"database_url": None}, "needs the database too"),
+    ],
+)
+async def test_a_wrong_setting_is_named(fleet, users, wrong, cause):
+    with pytest.raises(RunkeelError, match=cause):
+        await serve(**fleet.where | {"users": users} | wrong).__aenter__()

@@ -1,0 +1,86 @@
+"""`runkeel console`, and the users file that it is given."""
+
+import asyncio
+import re
+from asyncio.subprocess import PIPE
+
+import pytest
+
+from runkeel import RunkeelError
+from runkeel_console import serve
+from runkeel_console.users import UsersFile
+from tests.e2e.console.rig import Visit
+from tests.support.workers import RUNKEEL
+
+HASH = "1" * 64
+ANA = f"- name: zoë\n  role: approver\n  tenants: [no, 007]\n  token_sha256: {HASH}\n"
+
+
+async def console(*flags, cwd):
+    return await asyncio.create_subprocess_exec(
+        *RUNKEEL, "console", *flags, cwd=cwd, stdout=PIPE, stderr=PIPE
+    )
+
+
+async def test_with_nothing_configured_it_prints_a_login_link_on_loopback(tmp_path):
+    process = await console("--port", "0", "--user", "ana", cwd=tmp_path)
+    try:
+        line = (await process.stdout.readline()).decode()
+        link = re.fullmatch(r"Log in: (http://127.0.0.1:(\d+)/login\?token=(\w{48}))\n", line)
+        async with Visit(link[1], follow_redirects=True) as visit:
+            assert (await visit.get("/")).url.path == "/login"
+            assert "<bdi>ana</bdi>" in (await visit.get(link[1])).text
+            assert "No runs yet" in (await visit.get("/runs")).text
+        with pytest.raises(RunkeelError, match="choose another --port"):
+            await serve(port=int(link[2])).__aenter__()
+    finally:
+        process.terminate()
+        logged = b"".join(await process.communicate()).decode()
+    assert process.returncode == 0
+    assert link[3] not in logged
+
+
+async def test_a_new_token_logs_in_the_user_whose_entry_has_its_hash(tmp_path):
+    printed = (await (await console("--new-token", cwd=tmp_path)).communicate())[0].decode()
+    users = tmp_path / "users.yaml"
+    users.write_text(f"- name: ben\n  role: viewer\n  tenants: all\n{printed.splitlines()[-1]}")
+    async with (
+        serve(database_url=f"sqlite:///{tmp_path}/runkeel.db", users=users) as link,
+        Visit(link, follow_redirects=True) as visit,
+    ):
+        token = printed.splitlines()[0].split()[-1]
+        assert "<bdi>ben</bdi>" in (await visit.post("/login", data={"token": token})).text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", " \r\n\r\n"])
+def test_a_users_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    path = tmp_path / "users.yaml"
+    path.write_bytes(f"# The team\n{ANA}".replace("\n", newline).encode(encoding))
+    [user] = UsersFile(path, need_tokens=True)().values()
+    assert (user.name, user.tenants, user.token_sha256) == ("zoë", ("no", "007"), HASH)
+
+
+MISTAKES = {
+    "must be a YAML list": b"",
+    "save it as UTF-8": ANA.encode("cp1252"),
+    "line 5: name is given twice": (ANA + ANA.replace("-", " ")).encode(),
+    "user 2: 'zoë' is listed twice": (ANA * 2).encode(),
+    "another user has the same token": (ANA + ANA.replace("zoë", "ben")).encode(),
+    "tenants: required; tenant: unknown field": ANA.replace("tenants", "tenant").encode(),
+    "tenants: must be a list": ANA.replace("[no, 007]", "").encode(),
+    "role: Input should be 'viewer' or 'approver'": ANA.replace("approver", "admin").encode(),
+    "token_sha256: must be the 64 hex digits": ANA.replace(HASH, "the-secret").encode(),
+    "token_sha256: required": ANA.partition("  token")[0].encode(),
+    "nested too deeply": b"[" * 600,
+    "over 1048576 bytes": b"#" * 2**21,
+}
+
+
+@pytest.mark.parametrize("cause", MISTAKES)
+def test_a_mistake_in_a_users_file_is_named(tmp_path, cause):
+    path = tmp_path / "users.yaml"
+    path.write_bytes(MISTAKES[cause])
+    with pytest.raises(RunkeelError, match=cause) as raised:
+        UsersFile(path, need_tokens=True)
+    assert "the-secret" not in str(raised.value)

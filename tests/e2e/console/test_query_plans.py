@@ -1,0 +1,63 @@
+"""The runs page reads a small part of a large table, by PostgreSQL's own account."""
+
+import json
+
+import asyncpg
+from sqlalchemy import Engine, event
+
+from runkeel_console import serve
+from tests.e2e.console.rig import Visit, migrated
+
+ROWS = 60_000
+FILL = f"""
+    INSERT INTO runkeel_runs
+        (tenant, run_id, agent, request_hash, version, status, waiting_on, created_at)
+    SELECT 't' || n % 7, 'run-' || n, 'a' || n % 3, '', 1,
+        CASE WHEN n % 9001 = 0 THEN 'waiting' WHEN n % 9002 = 0 THEN 'queued'
+             WHEN n % 23 = 0 THEN 'failed' ELSE 'completed' END,
+        CASE WHEN n % 9001 = 0 THEN 'approval' END, n * 60000000::bigint
+    FROM generate_series(1, {ROWS}) n;
+    ANALYZE runkeel_runs
+"""
+QUERIES = (
+    *("", "after=[300]", "id=run-17", "tenant=t3&agent=a1", "from=1970-02-01"),
+    *(f"status={status}" for status in ("failed", "waiting", "queued")),
+)
+
+
+def scans(plan):
+    if plan.get("Relation Name") == "runkeel_runs":
+        yield plan
+    for inner in plan.get("Plans", ()):
+        yield from scans(inner)
+
+
+async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespace):
+    await migrated(postgres_url, namespace)
+    statements = []
+
+    def note(connection, cursor, statement, parameters, context, many):
+        if "FROM runkeel_runs" in statement:
+            statements.append((statement, parameters))
+
+    async with (
+        asyncpg.create_pool(postgres_url, min_size=1) as pool,
+        serve(database_url=postgres_url, broker_url=nats.url, namespace=namespace) as link,
+        Visit(link) as visit,
+    ):
+        await pool.execute(FILL)
+        await visit.get(link)
+        event.listen(Engine, "before_cursor_execute", note)
+        try:
+            for query in QUERIES:
+                await visit.get(f"/runs?{query}")
+        finally:
+            event.remove(Engine, "before_cursor_execute", note)
+
+        for query, (statement, parameters) in zip(QUERIES, statements, strict=True):
+            explained = await pool.fetchval(
+                f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}", *parameters
+            )
+            [scan] = scans(json.loads(explained)[0]["Plan"])
+            assert scan["Node Type"] != "Seq Scan", query
+            assert scan["Actual Rows"] + scan.get("Rows Removed by Filter", 0) < ROWS / 40, query
