@@ -74,6 +74,7 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
         try:
             yield engine
         finally:
+            log.info("the worker is draining", runs=len(engine.scheduler.tasks))
             await engine.stop(settings.grace_seconds)
 
 

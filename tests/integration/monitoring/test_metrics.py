@@ -3,9 +3,14 @@ import socket
 from pathlib import Path
 
 import pytest
+from prometheus_client import CollectorRegistry
 
-from runkeel import Client, Rejected, RunkeelError
-from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS
+from runkeel import Agent, Client, HostedTool, Model, Rejected, RunkeelError
+from runkeel.core.entries import Replied
+from runkeel.core.run import Run
+from runkeel.definitions.served import Served
+from runkeel.engine.observer import Before
+from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS, Metrics
 from tests.integration.monitoring import rig, shop
 from tests.support.network import HOST
 from tests.support.workers import ROOT, eventually
@@ -95,6 +100,18 @@ async def test_a_port_in_use_is_one_clear_error(tmp_path):
         with pytest.raises(RunkeelError, match=f"cannot listen on {HOST}:{port} .* --http-port"):
             async with rig.worker(database_url=f"sqlite:///{tmp_path}/x.db", http_port=port):
                 pass
+
+
+def test_a_providers_own_tool_is_counted_from_zero():
+    agent = Agent(name="a", model=Model("m", hosted_tools=[HostedTool("web_search_preview")]))
+    metrics = Metrics(registry := CollectorRegistry())
+    metrics.start_at_zero({"a": Served(agent, [], {})})
+    series = ("runkeel_tool_calls_total", {"agent": "a", "tool": "web_search", "outcome": "hosted"})
+    assert registry.get_sample_value(*series) == 0
+
+    run, reply = Run(agent="a"), Replied(model="m", hosted={"web_search": 3})
+    metrics.committed(run, [(reply, Before(run, reply))])
+    assert registry.get_sample_value(*series) == 3
 
 
 def test_every_code_and_fault_in_the_source_starts_at_zero():

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from runkeel import Client, RunkeelError
 from tests.integration.monitoring import rig, shop
-from tests.support.network import HOST
+from tests.support.network import HOST, Proxy
 from tests.support.workers import Worker, eventually
 
 TRACE, PUBLISHER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -133,6 +134,20 @@ async def test_content_is_sent_when_asked_for_whatever_its_characters(spans, mod
     assert json.loads(call["gen_ai.tool.call.arguments"]) == {"order": shop.SECRET}
     assert "is paid" in call["gen_ai.tool.call.result"]
     assert "done" in attributes(spans, "chat clerk-1")["gen_ai.output.messages"]
+
+
+async def test_a_collector_that_never_answers_holds_up_neither_runs_nor_the_stop(
+    spans, model_url, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("runkeel_worker.tracing._FLUSH_SECONDS", 0.1)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "600")
+    with Proxy(os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]) as collector:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
+        collector.freeze()
+        await traced(tmp_path, "spans", "plain", "plain")
+        assert not spans
+        collector.restore()
+        await eventually(lambda: [span.name for span in spans].count("invoke_agent shop") == 2)
 
 
 async def test_tracing_is_off_unless_set_and_names_its_extra(
