@@ -199,6 +199,16 @@ def test_a_terminal_walks_through_all_that_waits(cli):
     assert [wait["run_id"] for wait in cli("approvals", "--json", *flags).json] == ["walk-left"]
 
 
+def test_a_yes_typed_early_counts_for_nothing_and_a_tall_call_names_what_scrolled_away(cli):
+    start(cli, "tall", ["pay", {"to": "ann" + "\n" * 40, "cents": 100}])
+    with cli.terminal("approve", "tall") as terminal:
+        terminal.type("y")
+        terminal.expect("scroll up to read it all. Its arguments: to, cents")
+        terminal.expect("Approve it?", "")
+        assert terminal.end() == 1
+    assert cli.waits("tall")
+
+
 def test_a_prompt_gives_way_to_another_persons_decision_and_ctrl_c_leaves_the_run(cli):
     steps = orders(PAY, ["pay", {"to": "eve", "cents": 1}])
     with cli.terminal("submit", "desk", steps, "--run-id=race") as terminal:
@@ -283,7 +293,7 @@ def test_a_name_stays_text_in_a_spreadsheet(cli, tenant):
 
 def test_a_run_of_another_tenant_is_not_addressed_by_mistake(cli):
     cli("submit", "desk", "x", "--run-id=theirs", "--tenant=acme", "-q")
-    assert "try --tenant acme" in cli("cancel", "theirs", status=2).err
+    assert "try --tenant acme" in cli("show", "theirs", status=2).err
     assert "acme" not in cli("show", "theirs", "--tenant=other", status=2).err
     assert cli("runs", "--tenant=other", "--json").json == []
 

@@ -70,6 +70,18 @@ def test_a_named_model_is_called_at_the_users_endpoint():
     assert "Card TW-A-02 is closed." in done.stdout and done.stdout.endswith("no price\n")
 
 
+def test_a_request_sent_before_any_worker_is_served_by_one_with_a_script(tmp_path):
+    cli = Cli(database_url=f"sqlite:///{tmp_path / 'runkeel.db'}", http_port=0)
+    cli("submit", "workshop", "TW-A-01?", "--run-id=early", "--no-wait")
+    example = "runkeel_examples.workshop"
+    with cli.terminal("worker", example, f"--script={example}_script") as worker:
+        worker.expect("is scripted")
+        worker.expect("started")
+        assert "label the cables" in cli("watch", "early").out
+        worker.process.terminate()
+        assert worker.end() == 0
+
+
 def test_with_the_console_the_approval_waits_in_its_inbox():
     with Cli().terminal("demo", "--console") as terminal:
         terminal.expect("It waits in the console's inbox.")

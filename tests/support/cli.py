@@ -96,7 +96,10 @@ class Terminal:
             assert self._read(), f"{text!r} never came:\n{self.screen}"
         self._seen = found + len(text)
         if typed is not None:
-            os.write(self._descriptor, f"{typed}\n".encode())
+            self.type(typed)
+
+    def type(self, line):
+        os.write(self._descriptor, f"{line}\n".encode())
 
     def end(self):
         while self._read():

@@ -15,12 +15,12 @@ from runkeel.core.jsontext import Json
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import load
 from runkeel.errors import RunkeelError
-from runkeel.testing import ScriptedModel
 from runkeel_cli import exits, following, terminal
 from runkeel_cli.replying import Replier
 from runkeel_cli.target import Target
 from runkeel_cli.terminal import block, line, say
 from runkeel_cli.views import story as story_view
+from runkeel_examples.model_server import in_place_of_openai
 from runkeel_worker import logs, service
 from runkeel_worker.settings import read_settings
 
@@ -80,8 +80,7 @@ class Demo:
                 raise RunkeelError("--model needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server")
             os.environ["RUNKEEL_EXAMPLE_MODEL"] = self.model
             return f"The model is {self.model}."
-        url = stack.enter_context(ScriptedModel(self._script.script).serve())
-        os.environ.update(OPENAI_BASE_URL=url, OPENAI_API_KEY="scripted", no_proxy="127.0.0.1")
+        stack.enter_context(in_place_of_openai(self._script.script))
         return (
             "The model is scripted, so nothing is paid: costs are what these tokens would cost. "
             "The worker, its journal and the tools are real. For a real model, give --model."

@@ -27,6 +27,8 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 def read_text(source: str) -> str:
     """A file, or standard input for `-`, in any encoding that JSON may have."""
+    if source == "-" and sys.stdin is None:
+        raise RunkeelError("standard input is closed")
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)

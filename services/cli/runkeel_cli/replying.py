@@ -3,7 +3,7 @@
 from typing import Any
 
 from runkeel.client.client import Client
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.verdicts import TARGETS
 from runkeel.errors import RunkeelError
 from runkeel.reports.text import json_source
@@ -99,7 +99,8 @@ async def _decision(wait: Json) -> Json | None:
             if not await terminal.confirm("Approve it like this?"):
                 wait_view.card(err, wait)
                 return await _decision(wait)
-            return {"verdict": "approve", "arguments": None if edit == wait["arguments"] else edit}
+            same = digest(edit) == wait["arguments_hash"]
+            return {"verdict": "approve", "arguments": None if same else edit}
     return None
 
 

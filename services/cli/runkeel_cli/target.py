@@ -1,9 +1,11 @@
 """Where a command goes and who sends it, and the decorator that gives a command those flags."""
 
+import asyncio
 import functools
 import getpass
 import inspect
 import sys
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, fields
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from runkeel.store.listings import Page
 
     Listing = Callable[..., Coroutine[Any, Any, Page]]
+
+_ARRIVAL_SECONDS = 5
 
 Command = Callable[..., Coroutine[Any, Any, int | None]]
 
@@ -85,13 +89,20 @@ class Target:
             async with self._db.read() as connection:
                 yield connection
 
-    async def run(self, run_id: str) -> "Row[Any]":
+    async def run(self, run_id: str, *, just_sent: bool = False) -> "Row[Any]":
+        """With `just_sent`, a request that may still be on its way is given time to arrive."""
         from runkeel.store import listings, runs
 
-        async with self.read() as connection:
-            if row := await runs.find(connection, self.one_tenant, run_id):
-                return row
-            others = (await listings.runs(connection, self.tenants, run_id=run_id, limit=1)).items
+        deadline = time.monotonic() + _ARRIVAL_SECONDS * just_sent
+        while True:
+            async with self.read() as connection:
+                if row := await runs.find(connection, self.one_tenant, run_id):
+                    return row
+                others = (await listings.runs(connection, self.tenants, run_id=run_id)).items
+            others = [other for other in others if other["tenant"] != self.one_tenant]
+            if time.monotonic() >= deadline:
+                break
+            await asyncio.sleep(0.1)
         hint = f": try --tenant {others[0]['tenant']}" if others else ""
         raise RunkeelError(f"the tenant {self.one_tenant!r} has no run {run_id!r}{hint}")
 
@@ -122,8 +133,6 @@ def command(
     def register(function: Command) -> Command:
         @functools.wraps(function)
         def call(**flags: Any) -> None:
-            import asyncio
-
             target = Target(**{f.name: flags.pop(f.name) for f in shared})
             raise typer.Exit(asyncio.run(_run(function, target, flags)))
 

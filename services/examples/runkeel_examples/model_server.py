@@ -1,13 +1,37 @@
 """An example's scripted model as a service, so that a deployment can be tried with no key."""
 
 import argparse
+import os
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
-from runkeel.testing import Conversation, ScriptedModel
+from runkeel.testing import ScriptedModel
+from runkeel.testing.script import Script
 from runkeel_examples import EXAMPLES
+
+
+class _Unkept(list[Any]):
+    def append(self, item: Any) -> None:
+        """A test looks at the requests afterwards. A service would only grow."""
+
+
+def _model(script: Script) -> ScriptedModel:
+    model = ScriptedModel(script)
+    model.requests, model.errors = _Unkept(), _Unkept()
+    return model
+
+
+@contextmanager
+def in_place_of_openai(script: Script) -> Iterator[None]:
+    """For the rest of this process, a model with no `base_url` of its own follows the script."""
+    with _model(script).serve() as url:
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        os.environ["no_proxy"] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
+        os.environ.update(OPENAI_BASE_URL=url, OPENAI_API_KEY="scripted")
+        yield
 
 
 def main() -> None:
@@ -16,14 +40,7 @@ def main() -> None:
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
     given = parser.parse_args()
-    script = import_module(f"runkeel_examples.{given.example}_script").script
-
-    def reply(conversation: Conversation) -> Any:
-        model.requests.clear()  # They are kept for tests, and a service would only grow.
-        model.errors.clear()
-        return script(conversation)
-
-    model = ScriptedModel(reply)
+    model = _model(import_module(f"runkeel_examples.{given.example}_script").script)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with model.serve(given.host, given.port) as url, suppress(KeyboardInterrupt):

@@ -126,6 +126,6 @@ async def cancel(
     from runkeel_cli import sending
 
     if wait and target.has_database:
-        await target.run(run_id)
+        await target.run(run_id, just_sent=True)
     fields = {"run_id": run_id, "reason": reason}
     return await sending.send(target, "cancel", fields, "Cancelled", timeout if wait else None)

@@ -127,7 +127,7 @@ async def watch(
     from runkeel_cli.views import events as event_view
 
     if run_id and target.has_database:
-        await target.run(run_id)
+        await target.run(run_id, just_sent=True)
     async with target.client() as client:
         if run_id:
             return await following.follow(

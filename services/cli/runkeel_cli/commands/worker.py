@@ -1,6 +1,8 @@
 """`runkeel worker` and `runkeel migrate`."""
 
 import inspect
+import sys
+from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
@@ -13,14 +15,28 @@ app = typer.Typer()
 
 
 def worker(
-    module: Annotated[str, typer.Argument(help="A module's name, or a .py file.")], **flags: Any
+    module: Annotated[str, typer.Argument(metavar="MODULE", help="Its name, or a .py file.")],
+    script: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODULE", help="Its `script` plays the model, to try things out with no key."
+        ),
+    ] = None,
+    **flags: Any,
 ) -> None:
     """Serve every agent in a module."""
     from runkeel.definitions.deployment import load
     from runkeel_worker import service
 
     settings = read_settings(**flags)
-    service.main(load(module), settings)
+    with ExitStack() as stack:
+        if script:
+            from runkeel.evaluation.scripts import load_script
+            from runkeel_examples.model_server import in_place_of_openai
+
+            stack.enter_context(in_place_of_openai(load_script(script)))
+            print("Every model with no base_url of its own is scripted.", file=sys.stderr)
+        service.main(load(module), settings)
 
 
 def _flag(name: str) -> inspect.Parameter:
@@ -40,7 +56,7 @@ def _flag(name: str) -> inspect.Parameter:
 
 
 worker.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [inspect.signature(worker).parameters["module"], *map(_flag, Settings.model_fields)]
+    [*list(inspect.signature(worker).parameters.values())[:-1], *map(_flag, Settings.model_fields)]
 )
 app.command()(worker)
 
