@@ -5,7 +5,7 @@ from runkeel.core.transcript import Message
 from runkeel.definitions.model import Model
 from runkeel.models import wire
 from runkeel.models.faults import fault_of
-from runkeel.models.replies import call_of, rest, split_thought, text_of, tokens_of
+from runkeel.models.replies import call_of, reached, rest, split_thought, text_of, tokens_of
 from runkeel.models.schemas import output_format
 from runkeel.models.wire import Prompt, Reply, bad_reply
 
@@ -63,7 +63,7 @@ class Chat:
     def spent(self, body: Json) -> Reply:
         return Reply(tokens=tokens_of(body.get("usage")))
 
-    def read(self, body: Json, reply: Reply) -> None:
+    def read(self, body: Json, reply: Reply, cap: int | None) -> None:
         if not (choices := body.get("choices")):
             raise bad_reply("the reply has no choices")
         # We ask for one choice. Some gateways put its text in one and each call in another.
@@ -86,7 +86,7 @@ class Chat:
         reply.extra = {name: value for name, value in extra.items() if value}
         if message.get("refusal") or "content_filter" in endings:
             reply.text, reply.ending = text_of(message.get("refusal")), "refusal"
-        elif endings[-1] in _CUT_OFF:
+        elif endings[-1] in _CUT_OFF or (endings[-1] == "none" and reached(cap, reply)):
             reply.ending = "length"
 
 

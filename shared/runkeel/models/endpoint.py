@@ -108,7 +108,7 @@ class Endpoint:
         end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
         try:
             body = b"".join([*request.parts, end])
-            return self._read(await self._server.post(self._api.path, body, tenant_key))
+            return self._read(await self._server.post(self._api.path, body, tenant_key), cap)
         except Fault as fault:
             if fault.reason == "bad_request" and self._adjust(request, cap_field, fault.message):
                 fault.reason = "adjusted"
@@ -143,7 +143,7 @@ class Endpoint:
                 changed = True
         return changed
 
-    def _read(self, content: bytes) -> Reply:
+    def _read(self, content: bytes, cap: int | None) -> Reply:
         try:
             body = json.loads(content.decode("utf-8-sig", "replace"), strict=False)
         except (ValueError, RecursionError):
@@ -154,7 +154,7 @@ class Endpoint:
         try:
             if body.get("error") or body.get("object") == "error":
                 raise fault_of(200, body, {})
-            self._api.read(body, reply)
+            self._api.read(body, reply, cap)
             vet(reply)
         except (Fault, LookupError, TypeError, AttributeError, RecursionError) as error:
             fault = error if isinstance(error, Fault) else bad_reply("the reply is malformed")

@@ -80,6 +80,11 @@ def tokens_of(usage: Any) -> Tokens | None:
     return Tokens(given, made, cached, min(written or 0, given - cached))
 
 
+def reached(cap: int | None, reply: Reply) -> bool:
+    """The one sign of a cut, from a server that does not say how a reply ended."""
+    return cap is not None and reply.tokens is not None and reply.tokens.output >= cap
+
+
 def vet(reply: Reply) -> None:
     """Leave the reply fit to act on and to store, or raise `Fault`."""
     if reply.ending == "refusal":

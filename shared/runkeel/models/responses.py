@@ -10,6 +10,7 @@ from runkeel.models.replies import (
     as_object,
     call_of,
     count,
+    reached,
     rest,
     split_thought,
     text_of,
@@ -89,7 +90,7 @@ class Responses:
                     reply.hosted[name] = calls
         return reply
 
-    def read(self, body: Json, reply: Reply) -> None:
+    def read(self, body: Json, reply: Reply, cap: int | None) -> None:
         status = body.get("status") or "completed"
         if status not in ("completed", "incomplete"):
             raise bad_reply(f"the reply's status is {str(status)[:40]}")
@@ -110,6 +111,8 @@ class Responses:
             reply.text, reply.ending = "".join(part["refusal"] for part in refusals), "refusal"
         elif status == "incomplete" or any(i.get("status") == "incomplete" for i in calls + final):
             reply.ending = "length"
+        elif "incomplete_details" not in body and reached(cap, reply):
+            reply.ending = "length"  # llama.cpp calls every reply completed.
 
 
 def hosted_name(tool: HostedTool) -> str:

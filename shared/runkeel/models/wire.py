@@ -76,7 +76,7 @@ class Api(Protocol):
     def spent(self, body: Json) -> Reply:
         """A reply that holds only what a 200 response says was used."""
 
-    def read(self, body: Json, reply: Reply) -> None:
+    def read(self, body: Json, reply: Reply, cap: int | None) -> None:
         """Fill in the rest of the reply, or raise `Fault`."""
 
 

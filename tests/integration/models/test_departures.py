@@ -174,6 +174,18 @@ async def test_empty_arguments_mean_the_defaults_unless_the_reply_was_cut_off(de
     assert "output limit" in server.requests[-1].results[0]
 
 
+async def test_an_answer_that_fills_the_cap_is_cut_off_unless_the_server_says_otherwise(api, desk):
+    if api == "chat":
+        silent, explicit = completion(None, content="Ye"), completion("stop", content="Yes.")
+        usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 16}}
+    else:
+        silent, explicit = response(said("Ye")), response(said("Yes."), incomplete_details=None)
+        usage = {"usage": {"input_tokens": 100, "output_tokens": 16}}
+    server = in_turn(Reply(body=silent | usage), Reply(body=explicit | usage))
+    run = await run_once(desk.agent(local(api, max_output_tokens=16)), server)
+    assert run.output == "Yes." and "cut off" in server.requests[1].input
+
+
 async def test_a_refusal_ends_the_run_and_its_calls_do_not_run(desk):
     refusal = said("") | {"content": [{"type": "refusal", "refusal": "I cannot."}]}
     filtered = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
