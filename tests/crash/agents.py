@@ -1,0 +1,121 @@
+"""The agents that the crash tests break. Their tools keep a log outside runkeel.
+
+A tool writes its line first and takes its time afterwards, so most faults fall between an effect
+and its result.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import time
+import uuid
+from pathlib import Path
+
+from sqlalchemy import text
+
+from runkeel import Agent, Approval, Limits, Model, Price, Tenant, ToolContext, tool
+
+HURRY_SECONDS = 2
+LEDGER = "CREATE TABLE ledger (run text, ref text)"
+PRICE = Price(input=1, output=10)
+CAPPED = "capped-"
+HOLD = "hold"  # While this file lies beside the log, async tools do not return.
+
+
+def tenants(name):
+    """A tenant such as `capped-0.5` has that many dollars."""
+    return Tenant(budget_usd=name.removeprefix(CAPPED) if name.startswith(CAPPED) else None)
+
+
+def record(ctx, tool, ref, **more):
+    receipt = f"{ref} {uuid.uuid4().hex[:8]}"
+    line = {"tool": tool, "ref": ref, "run": ctx.context["run"], "key": ctx.idempotency_key}
+    line |= {"pid": os.getpid(), "receipt": receipt, **more}
+    # One appending write, so lines are whole whoever is killed.
+    with open(ctx.context["log"], "ab", buffering=0) as log:
+        log.write(json.dumps(line).encode() + b"\n")
+    return receipt
+
+
+def read_log(path):
+    return [json.loads(line) for line in Path(path).read_text().split("\n")[:-1]]
+
+
+async def act(ctx, tool, ref, seconds, **more):
+    receipt = record(ctx, tool, ref, **more)
+    await asyncio.sleep(seconds)
+    while Path(ctx.context["log"]).with_name(HOLD).exists():
+        await asyncio.sleep(0.1)
+    return receipt
+
+
+def find_receipt(ctx, args):
+    lines = read_log(ctx.context["log"])
+    return next((line["receipt"] for line in lines if line["ref"] == args["ref"]), None)
+
+
+@tool(effect="read")
+async def look(ctx: ToolContext, ref: str, seconds: float = 0):
+    return await act(ctx, "look", ref, seconds)
+
+
+@tool(effect="idempotent", retries=20)
+async def charge(ctx: ToolContext, ref: str, seconds: float = 0):
+    return await act(ctx, "charge", ref, seconds)
+
+
+@tool(effect="transactional", retries=20, timeout=600)
+async def book(ctx: ToolContext, ref: str, seconds: float = 0):
+    row = {"run": ctx.context["run"], "ref": ref}
+    await ctx.connection.execute(text("INSERT INTO ledger VALUES (:run, :ref)"), row)
+    return await act(ctx, "book", ref, seconds)
+
+
+@tool
+async def mail(ctx: ToolContext, ref: str, seconds: float = 0):
+    return await act(ctx, "mail", ref, seconds)
+
+
+@tool(reconcile=find_receipt)
+def ship(ctx: ToolContext, ref: str, seconds: float = 0):
+    receipt = record(ctx, "ship", ref)
+    time.sleep(seconds)
+    return receipt
+
+
+@tool
+async def hog(ctx: ToolContext, ref: str, seconds: float = 0):
+    """Blocks the event loop, as a careless async tool does."""
+    receipt = record(ctx, "hog", ref)
+    time.sleep(seconds)
+    return receipt
+
+
+@tool(key=lambda ctx, args: args["ref"])
+async def checkout(ctx: ToolContext, ref: str, seconds: float = 0):
+    return await act(ctx, "checkout", ref, seconds)
+
+
+@tool(approval=True)
+async def pay(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
+    return await act(ctx, "pay", ref, seconds, cents=cents)
+
+
+@tool(approval=Approval(expires_in=HURRY_SECONDS))
+async def hurry(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
+    return await act(ctx, "hurry", ref, seconds, cents=cents)
+
+
+@tool(effect="read")
+async def poison(ctx: ToolContext, ref: str):
+    record(ctx, "poison", ref)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retries=50)
+TOOLS = [look, charge, book, mail, ship, hog, checkout, pay, hurry, poison]
+LIMITS = Limits(max_steps=30)
+
+helper = Agent(name="helper", model=MODEL, tools=TOOLS, limits=LIMITS)
+clerk = Agent(name="clerk", model=MODEL, tools=[*TOOLS, helper], limits=LIMITS)

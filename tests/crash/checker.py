@@ -1,0 +1,201 @@
+"""Holds what happened outside runkeel against the promise. It reads none of runkeel's tables."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+
+from tests.crash.agents import CAPPED
+from tests.crash.plans import GATED
+
+WRITES = ("mail", "ship", "hog", "checkout", *GATED)
+READS = ("look", "poison")
+
+
+@dataclass
+class Evidence:
+    plans: dict  # By run id: every request that the broker confirmed.
+    commands: list  # As (name, body), repeats included.
+    events: list  # As a subscriber saw them, repeats included.
+    log: list  # The lines that tools wrote.
+    ledger: list  # As (run, ref): the rows that transactional tools left.
+    bill: dict  # The model's own, in dollars by run.
+
+    def __post_init__(self):
+        self.results = {data["run_id"]: data for data in self.data("run.finished")}
+        # What the world saw, by (tool, ref). An idempotent target drops a key that it knows.
+        self.effects = defaultdict(list)
+        for line in self.log:
+            if line["tool"] in WRITES or line["tool"] == "charge":
+                earlier = self.effects[line["tool"], line["ref"]]
+                if line["tool"] in WRITES or all(each["key"] != line["key"] for each in earlier):
+                    earlier.append(line)
+        for run, ref in self.ledger:
+            self.effects["book", ref].append({"run": run})
+
+    def data(self, name):
+        """The data of each event of one type, without repeats."""
+        wanted = (event for event in self.events if event["type"] == f"runkeel.{name}")
+        return list({event["id"]: event["data"] for event in wanted}.values())
+
+    def sent(self, name):
+        return [body for command, body in self.commands if command == name]
+
+
+def lost_runs(seen):
+    return [run for run in seen.plans if run not in seen.results]
+
+
+def second_results(seen):
+    """Every `run.finished` of one run, a child too, has the same id and the same data."""
+    versions = defaultdict(set)
+    for event in seen.events:
+        if event["type"] == "runkeel.run.finished":
+            versions[event["subject"]].add(json.dumps([event["id"], event["data"]], sort_keys=True))
+    return [run for run, each in versions.items() if len(each) > 1]
+
+
+def wrong_endings(seen):
+    for plan, result in _ended(seen):
+        if result["error"] and result["error"]["code"] not in plan.may_fail_as:
+            yield f"{plan.id}: {result['error']}"
+
+
+def repeated_effects(seen):
+    """A write may run once more for each time that a person said so, and never otherwise."""
+    refs = {data["call_id"]: data["arguments"]["ref"] for data in seen.data("outcome.unknown")}
+    retried = {body["call_id"] for body in seen.sent("resolve") if body["outcome"] == "retry"}
+    allowed = Counter(refs[call_id] for call_id in retried)
+    for (tool, ref), effects in seen.effects.items():
+        if len(effects) > 1 + (allowed[ref] if tool in WRITES else 0):
+            yield f"{tool} {ref}: {len(effects)} times"
+
+
+def shared_keys(seen):
+    refs = defaultdict(set)
+    for line in seen.log:
+        refs[line["key"]].add(line["ref"])
+    return [sorted(each) for each in refs.values() if len(each) > 1]
+
+
+def unapproved_effects(seen):
+    """Both must hold: a person sent a yes for these arguments, and runkeel said that it counted."""
+    asked = {data["approval_id"]: data["arguments"] for data in seen.data("approval.requested")}
+    counted = {(x["approval_id"], x["by"]) for x in _verdicts(seen) if x["verdict"] == "approve"}
+    allowed = set()
+    for body in seen.sent("decide"):
+        if body["verdict"] == "approve" and (body["approval_id"], body["by"]) in counted:
+            arguments = body.get("arguments") or asked[body["approval_id"]]
+            allowed.add((arguments["ref"], arguments["cents"]))
+    for line in seen.log:
+        if line["tool"] in GATED and (line["ref"], line["cents"]) not in allowed:
+            yield f"{line['tool']} {line['ref']}: {line['cents']} cents"
+
+
+def unclear_approvals(seen):
+    """A gated call is asked about once, and has one verdict by the time that its run has ended."""
+    verdicts = defaultdict(set)
+    for data in _verdicts(seen):
+        verdicts[data["approval_id"]].add((data["verdict"], data["by"]))
+    asked = seen.data("approval.requested")
+    times = Counter(data["arguments"]["ref"] for data in asked)
+    for data in asked:
+        ref, given = data["arguments"]["ref"], verdicts[data["approval_id"]]
+        if times[ref] > 1 or len(given) > 1 or (not given and data["run_id"] in seen.results):
+            yield f"{ref}: asked {times[ref]} times, with verdicts {given}"
+
+
+def missing_effects(seen):
+    """A run that nothing was to stop has done all that it planned and was allowed to."""
+    approved = {x["arguments"]["ref"] for x in _verdicts(seen) if x["verdict"] == "approve"}
+    for plan, _ in _ended(seen):
+        for tool, ref in () if plan.may_fail_as else plan.calls:
+            due = ref in approved if tool in GATED else tool not in READS
+            if due and not seen.effects.get((tool, ref)):
+                yield f"{tool} {ref}"
+
+
+def misreported_effects(seen):
+    """`run.finished` owns up to every effect, and the model is told the true receipt of a key."""
+    happened = defaultdict(Counter)
+    for (tool, _), effects in seen.effects.items():
+        happened[effects[-1]["run"]][tool] += 1
+    for plan, result in _ended(seen):
+        listed = Counter((effect["tool"], effect["outcome"]) for effect in result["effects"])
+        for tool in {tool for tool, _ in listed} | happened[plan.id].keys():
+            count, done = happened[plan.id][tool], listed[tool, "done"]
+            if not done <= count <= done + listed[tool, "unknown"]:
+                yield f"{plan.id}: {tool} took effect {count} times, and it lists {dict(listed)}"
+        for told in _answer(result).get("results", ()):
+            effects = seen.effects.get(("checkout", told.partition(" ")[0]))
+            if effects and told not in [effect["receipt"] for effect in effects]:
+                yield f"{plan.id}: the model was told {told!r}"
+
+
+def lost_turns(seen):
+    """Each of a session's runs saw every run before it."""
+    sessions = defaultdict(list)
+    for plan, result in _ended(seen):
+        if plan.session and result["output"]:
+            sessions[plan.session].append(_answer(result)["turns"])
+    for session, views in sessions.items():
+        whole = max(views, key=len)
+        if any(view != whole[: len(view)] for view in views):
+            yield f"{session}: {views}"
+
+
+def passed_caps(seen):
+    tenants = Counter()
+    for plan in seen.plans.values():
+        billed = seen.bill.get(plan.id, 0)
+        tenants[plan.tenant] += billed
+        if plan.cap and billed > plan.cap:
+            yield f"{plan.id}: ${billed} of ${plan.cap}"
+    for tenant, billed in tenants.items():
+        if tenant.startswith(CAPPED) and billed > Decimal(tenant.removeprefix(CAPPED)):
+            yield f"{tenant}: ${billed}"
+
+
+def wrong_costs(seen):
+    """A run's cost is the model's bill. If it is flagged as an estimate it may be more."""
+    for plan, result in _ended(seen):
+        billed, usage = seen.bill.get(plan.id, 0), result["usage"]
+        cost = Decimal(usage["cost_usd"])
+        # With no cap to keep, a lost call is charged a typical size rather than its worst case.
+        bounded = plan.cap or plan.tenant.startswith(CAPPED)
+        if (bounded and cost < billed) if usage["estimated"] else cost != billed:
+            yield f"{plan.id}: billed ${billed}, and it says {usage}"
+
+
+CHECKS = {
+    "Lost runs": lost_runs,
+    "Runs with a second result": second_results,
+    "Runs that ended wrongly": wrong_endings,
+    "Repeated effects": repeated_effects,
+    "Idempotency keys shared by two calls": shared_keys,
+    "Unapproved effects": unapproved_effects,
+    "Approvals without exactly one verdict": unclear_approvals,
+    "Missing effects": missing_effects,
+    "Misreported effects": misreported_effects,
+    "Sessions that lost a turn": lost_turns,
+    "Caps passed": passed_caps,
+    "Costs that disagree with the bill": wrong_costs,
+}
+
+
+def violations(seen):
+    """The cases that each check found, for the checks that found any."""
+    return {title: cases for title, check in CHECKS.items() if (cases := list(check(seen)))}
+
+
+def _ended(seen):
+    return [(plan, seen.results[run]) for run, plan in seen.plans.items() if run in seen.results]
+
+
+def _verdicts(seen):
+    # Repeats are kept: two verdicts of one approval would have the same event id.
+    return [event["data"] for event in seen.events if event["type"] == "runkeel.approval.decided"]
+
+
+def _answer(result):
+    return json.loads(result["output"] or "{}")

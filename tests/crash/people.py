@@ -1,0 +1,27 @@
+"""What approvers and operators send."""
+
+from tests.crash.plans import EDITED_CENTS
+
+
+def decisions(plan, asked):
+    """The `decide` commands for an `approval.requested`, by what the plan wishes."""
+    named = {name: asked[name] for name in ("tenant", "run_id", "approval_id")}
+    yes, no = named | {"verdict": "approve", "by": "a"}, named | {"verdict": "reject", "by": "b"}
+    edit = yes | {"arguments": asked["arguments"] | {"cents": EDITED_CENTS}}
+    return {
+        "approve": [yes, yes],
+        "dither": [yes],  # Sent at about the time of the expiry.
+        "reject": [no],
+        "edit": [edit],
+        "disagree": [no, yes] if len(plan.calls) % 2 else [yes, no],
+        "ignore": [],
+    }[plan.wishes[asked["arguments"]["ref"]]]
+
+
+def resolution(unknown, log):
+    """The `resolve` for an `outcome.unknown`, from a look at the tools' log."""
+    body = {name: unknown[name] for name in ("tenant", "run_id", "call_id")} | {"by": "operator"}
+    for line in log:
+        if line["ref"] == unknown["arguments"]["ref"]:
+            return body | {"outcome": "done", "result": line["receipt"]}
+    return body | {"outcome": "retry"}

@@ -1,0 +1,201 @@
+"""Workers, a model, a caller and people, around one database and one broker."""
+
+import asyncio
+import json
+import logging
+import random
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack, suppress
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import text
+
+from runkeel.brokers.registry import open_broker
+from runkeel.store import schema
+from runkeel.store.database import Database
+from tests.crash import agents, people
+from tests.crash.callers import CALLERS
+from tests.crash.checker import Evidence, violations
+from tests.crash.forks import ForkedWorker
+from tests.crash.provider import Provider
+from tests.support.workers import PATIENCE, eventually
+
+# The caller's libraries would report every fault that is caused on purpose.
+for library in ("nats", "aio_pika", "aiormq"):
+    logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+class Rig:
+    """While `attended`, approvers do as each plan wishes and an operator resolves what is unknown."""
+
+    def __init__(self, database_url, broker_url, namespace, *, lease_seconds=1):
+        self.settings = {
+            "database_url": database_url,
+            "broker_url": broker_url,
+            "namespace": namespace,
+            "lease_seconds": lease_seconds,
+        }
+        url = broker_url or database_url
+        self.caller = CALLERS[url.partition(":")[0]](url, namespace)
+        self.provider = Provider()
+        self.attended = True
+        self.workers, self.plans, self.finished = [], {}, set()
+        self.events, self.commands = [], []
+        self._unsent = defaultdict(list)
+        self._answered = set()
+        self._tasks = set()
+
+    async def __aenter__(self):
+        async with AsyncExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-crash-"))
+            self.log = Path(folder, "effects.jsonl")
+            self.log.touch()
+            self.hold = Path(folder, agents.HOLD)
+            self._db = Database(self.settings["database_url"], size=2)
+            stack.push_async_callback(self._db.close)
+            await self._migrate()
+            self.settings["model_url"] = stack.enter_context(self.provider.model.serve())
+            self._spawn(self._listen())
+            self._spawn(self._send())
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, kind, error, traceback):
+        for worker in self.workers:
+            worker.kill()
+        for worker in self.workers[-3:] if error else ():
+            error.add_note(f"The log of {worker.name} ends:\n{worker.log.read_text()[-1500:]}")
+        # Client libraries swallow a cancellation that lands in the wrong place.
+        while tasks := [task for task in self._tasks if task.cancel()]:
+            await asyncio.wait(tasks, timeout=0.2)
+        await self._stack.aclose()
+
+    def start(self, sabotage=None, **settings):
+        self.workers.append(ForkedWorker(sabotage, **self.settings | settings).start())
+        return self.workers[-1]
+
+    async def ready(self, *workers):
+        for worker in workers:
+            await eventually(lambda worker=worker: asyncio.to_thread(lambda: worker.ready))
+        return workers[0]
+
+    def submit(self, *plans):
+        for plan in plans:
+            self.plans[plan.id] = plan
+            self.send("run", plan.request(self.log))
+
+    def send(self, command, *bodies):
+        """Each is published, and published again, until the broker confirms it."""
+        self._unsent[command] += (json.dumps(body).encode() for body in bodies)
+        self.commands += [(command, body) for body in bodies]
+
+    async def confirmed(self):
+        await eventually(lambda: not any(self._unsent.values()))
+
+    def seen(self, name):
+        return [event["data"] for event in self.events if event["type"] == f"runkeel.{name}"]
+
+    def lines(self, tool):
+        return [line for line in agents.read_log(self.log) if line["tool"] == tool]
+
+    async def sql(self, statement, **values):
+        async def execute():
+            async with self._db.write() as connection:
+                result = await connection.execute(text(statement), values)
+                return result.all() if result.returns_rows else None
+
+        return await self._db.persist(execute)
+
+    async def settle(self):
+        """Wait until every run has ended and nothing is on its way, or until nothing moves."""
+        count, since = -1, 0
+        while not (self.plans.keys() <= self.finished and await self.drained()):
+            if len(self.events) > count:
+                count, since = len(self.events), time.monotonic()
+            elif time.monotonic() - since > PATIENCE:
+                return
+            await asyncio.sleep(0.05)
+        # The refusal of one more command comes after every event that is already published.
+        last = {"run_id": "none", "new_run_id": "none", "command_id": str(len(self.events))}
+        self.send("retry", last)
+        await eventually(
+            lambda: (
+                last["command_id"] in [x.get("command_id") for x in self.seen("command.rejected")]
+            )
+        )
+
+    async def evidence(self):
+        for task in self._tasks:
+            if task.done():
+                task.result()
+        ledger = await self.sql("SELECT run, ref FROM ledger")
+        log, bill = agents.read_log(self.log), self.provider.bill
+        return Evidence(self.plans, self.commands, list(self.events), log, ledger, bill)
+
+    async def verify(self):
+        """The evidence, once all has settled with the promise kept."""
+        await self.settle()
+        seen = await self.evidence()
+        found = violations(seen)
+        assert not found, json.dumps(found, indent=1)[:5000]
+        return seen
+
+    async def _migrate(self):
+        await schema.migrate(self._db, self.settings["namespace"])
+        await self.sql(agents.LEDGER)
+        if self.settings["broker_url"]:
+            broker = open_broker(self.settings["broker_url"], self.settings["namespace"])
+            await broker.prepare()
+            await broker.close()
+
+    async def drained(self):
+        if any(self._unsent.values()) or await self.caller.backlog():
+            return False
+        return not await self.sql("SELECT id FROM runkeel_outbox LIMIT 1")
+
+    def _spawn(self, work):
+        self._tasks.add(asyncio.create_task(work))
+
+    async def _send(self):
+        while True:
+            for command, bodies in list(self._unsent.items()):
+                with suppress(Exception):
+                    if batch := bodies[:200]:
+                        await asyncio.wait_for(self.caller.publish(command, *batch), 10)
+                        del bodies[: len(batch)]
+            await asyncio.sleep(0.05)
+
+    async def _listen(self):
+        while True:
+            with suppress(Exception):
+                await self.caller.follow(self._see)
+            await asyncio.sleep(0.1)
+
+    def _see(self, body):
+        self.events.append(event := json.loads(body))
+        if event["type"] == "runkeel.run.finished":
+            self.finished.add(event["subject"])
+        elif self.attended and event["id"] not in self._answered:
+            self._answered.add(event["id"])
+            if event["type"] == "runkeel.approval.requested":
+                self._spawn(self._decide(event["data"]))
+            elif event["type"] == "runkeel.outcome.unknown":
+                self._spawn(self._resolve(event["data"]))
+
+    async def _decide(self, asked):
+        plan, ref = self.plans[asked["run_id"]], asked["arguments"]["ref"]
+        if plan.wishes[ref] == "dither":
+            left = datetime.fromisoformat(asked["expires_at"]).timestamp() - time.time()
+            await asyncio.sleep(left + random.Random(ref).uniform(-0.2, 0.05))
+        self.send("decide", *people.decisions(plan, asked))
+
+    async def _resolve(self, unknown):
+        # A paused worker may yet act, so the log says nothing until it has been awake a while.
+        while any(worker.paused for worker in self.workers):
+            await asyncio.sleep(0.5)
+        await asyncio.sleep(0.1)
+        resolution = people.resolution(unknown, agents.read_log(self.log))
+        self.send("resolve", resolution, resolution)

@@ -1,0 +1,94 @@
+"""What tests do to a worker from inside its own process. The product has no switch for any of it."""
+
+import os
+import re
+import signal
+import time
+from functools import partial
+from unittest.mock import patch
+
+import structlog
+
+from runkeel import failpoints
+from runkeel.brokers.window import Window
+from runkeel.core import next_call
+from runkeel.engine.heartbeat import Heartbeat
+from runkeel.engine.relay import Relay
+from runkeel.store import journal
+
+
+def die_at(point=None, nth=1, run=None):
+    """SIGKILL at the nth failure point that has this name, or that this run reaches."""
+    return partial(_signal_at, signal.SIGKILL, point, nth, run)
+
+
+def pause_at(point, nth=1):
+    return partial(_signal_at, signal.SIGSTOP, point, nth, None)
+
+
+def together(*sabotages):
+    return partial(_call_each, sabotages)
+
+
+def point_reached(worker):
+    found = re.search(r"^failure point (\S+)$", worker.log.read_text(), re.MULTILINE)
+    return found and found[1]
+
+
+def no_epoch_check():
+    """A worker takes any page at its position for its own, and any lease for unbroken."""
+
+    async def renew(self, db, held):
+        await sound_renew(self, db, held)
+        for lease in held:
+            lease.good_until = time.monotonic() + 1
+        return []
+
+    async def fate(connection, refused):
+        return "landed" if await sound_fate(connection, refused) == "lost" else "unread"
+
+    sound_renew, sound_fate = Heartbeat.renew, journal.fate
+    unfenced, count = re.subn(r"r\.epoch = a\.epoch", "true", journal._APPEND)
+    assert count == 1
+    patch.object(journal, "_APPEND", unfenced).start()
+    patch.object(journal, "fate", fate).start()
+    patch.object(Heartbeat, "renew", renew).start()
+
+
+def rerun_writes():
+    patch.object(next_call, "_may_repeat", lambda call, rule: True).start()
+
+
+def ack_before_commit():
+    async def serve(self, delivery, message):
+        await message.ack_sync(timeout=60)
+        await self._handle(delivery)
+
+    patch.object(Window, "_serve", serve).start()
+
+
+def break_the_relay():
+    patch.object(Relay, "_deliver", side_effect=ZeroDivisionError).start()
+
+
+def _call_each(sabotages):
+    for sabotage in sabotages:
+        sabotage()
+
+
+def _signal_at(number, point, nth, run):
+    left = nth
+
+    def hook(name):
+        nonlocal left
+        if point in (None, name) and run in (None, _current_run()):
+            left -= 1
+            if left == 0:
+                os.write(2, f"\nfailure point {name}\n".encode())
+                os.kill(os.getpid(), number)
+
+    failpoints.hook = hook
+
+
+def _current_run():
+    return structlog.contextvars.get_contextvars().get("run")
