@@ -34,8 +34,9 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(
         default=15, ge=0.5, le=3600, description="How soon a dead worker's runs move on."
     )
+    # Above the default time-out of a tool, so that a deploy makes no outcome unknown.
     grace_seconds: float = Field(
-        default=25, ge=0, le=86400, description="How long calls may go on after SIGTERM."
+        default=65, ge=0, le=86400, description="How long calls may go on after SIGTERM."
     )
     approver_keys: Path | None = Field(
         default=None, description="A folder of public keys. Decisions must then be signed."

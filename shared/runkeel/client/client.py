@@ -67,6 +67,8 @@ class Client:
     serves results that came before the wait or are too large for the broker, and files.
     """
 
+    _signer: Signer | None = None
+
     def __init__(
         self,
         broker_url: str | None = None,
@@ -82,7 +84,6 @@ class Client:
 
     def _attach(self, link: Link, tenant: str) -> None:
         self._link, self._tenant, self._listening = link, tenant, Listening(link.broker)
-        self._signer: Signer | None = None
         self._open = False
 
     async def __aenter__(self) -> Self:
