@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from runkeel.client import waiting
 from runkeel.client.link import Link
 from runkeel.client.listening import Events, Listening
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.jsontext import Json, dumps
 from runkeel.core.verdicts import TARGETS
 from runkeel.errors import RunkeelError
 from runkeel.messages.events import RunFinished
@@ -317,12 +317,12 @@ class Client:
             raw = _encode(given | {"signature": self._signer.sign(*signed)})
         return raw, received.body, received.request_hash
 
-    async def _shown(self, command: str, body: Json) -> str:
+    async def _shown(self, command: str, body: Json) -> str | None:
         field = TARGETS[command][0]
         async with self._link.read("signing with no arguments_hash") as connection:
             if (wait := await waits.find(connection, body["tenant"], body[field])) is None:
                 raise Rejected("invalid_command", f"{field}: the run has no {body[field]!r}")
-        return digest(json.loads(wait.details).get("arguments"))
+        return waits.shown_hash(json.loads(wait.details))
 
 
 def _new_id() -> str:

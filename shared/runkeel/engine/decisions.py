@@ -8,7 +8,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
 from runkeel.core import verdicts
-from runkeel.core.jsontext import digest
 from runkeel.core.run import fold
 from runkeel.engine.plant import Plant
 from runkeel.messages import writing
@@ -60,8 +59,7 @@ def _authorise(
 ) -> None:
     body, details = command.body, json.loads(wait.details)
     if keys and (command.name in SIGNED_COMMANDS or "signature" in body):
-        shown = digest(details["arguments"]) if "arguments" in details else None
-        keys.verify(namespace, command.name, body, shown)
+        keys.verify(namespace, command.name, body, waits.shown_hash(details))
     if details.get("approvers") and body["by"] not in details["approvers"]:
         raise Rejected("not_allowed", f"by: {body['by']!r} is not one of this call's approvers")
 

@@ -7,7 +7,7 @@ from sqlalchemy import Row, insert, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
-from runkeel.core.jsontext import Json, dumps
+from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.run import Run
 from runkeel.store import leases
 from runkeel.store.tables import runs, waits
@@ -29,6 +29,11 @@ def row_for(run: Run, row: int, asked: e.Asked) -> Json:
         "asked_at": asked.at,
         "expires_at": asked.expires_at,
     }
+
+
+def shown_hash(details: Json) -> str | None:
+    """What a signature is bound to. An erasure leaves the hash in place of the arguments."""
+    return digest(details["arguments"]) if "arguments" in details else details.get("arguments_hash")
 
 
 async def add(connection: AsyncConnection, values: Json) -> None:
