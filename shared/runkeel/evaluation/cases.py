@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from runkeel.core.entries import Outcome
 from runkeel.core.jsontext import Json
-from runkeel.messages.commands import Attachment, Count, Id, Name, Remark, RequestLimits, Strict
+from runkeel.messages.commands import Attachment, Id, Remark, RequestLimits, Strict
 
 
 def _listed(value: Any) -> Any:
@@ -24,7 +24,7 @@ def _pattern(value: str) -> str:
         re.compile(value)
     except (re.error, RecursionError, OverflowError) as error:
         raise ValueError(f"is not a regular expression: {error}") from None
-    return value
+    return value.replace("\u2019", "'")  # As in the answers that it is matched with.
 
 
 def _short_for(field: str) -> BeforeValidator:
@@ -79,10 +79,10 @@ class Expectation(Strict):
     """Calls that the model must not even try."""
     approvals: Calls | None = None
     """Exactly the approvals that are asked for, in order. `[]` means none."""
-    questions: Annotated[int, Field(ge=0, strict=True)] | None = None
+    questions: Annotated[int, Field(ge=0)] | None = None
     """How many questions the agent asks."""
     answer: ExpectedAnswer = Field(default_factory=ExpectedAnswer)
-    max_steps: Count | None = None
+    max_steps: Annotated[int, Field(ge=1)] | None = None
     """A ceiling that the trial is judged by. It does not stop the run."""
     max_cost_usd: Annotated[Decimal, Field(ge=0)] | None = None
     """Likewise, with children's cost."""
@@ -114,7 +114,7 @@ InTurn = Annotated[list[Any], Field(min_length=1), BeforeValidator(_listed)]
 
 
 class Case(Strict):
-    name: Annotated[Name, BeforeValidator(_as_text)]
+    name: Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_as_text)]
     agent: Id | None = None
     """Needed if the module has several and the file names none."""
     input: Any

@@ -60,6 +60,11 @@ def test_an_expectation_fails_by_its_name_only_when_unmet(field, met, unmet):
     assert [failure.partition(":")[0] for failure in failures(expecting(unmet))] == [field]
 
 
+def test_curly_and_straight_apostrophes_are_the_same():
+    expect = {"answer": {"matches": ["can\u2019t", "won't"], "contains": "can\u2019t"}}
+    assert failures(expect, answer="I can't and won\u2019t.") == []
+
+
 def test_a_typed_answer_is_judged_by_its_fields_and_values():
     expect = {"answer": {"fields": {"total": {"cents": 1200}}, "quotes": "get.cents"}}
     assert failures(expect, answer={"total": {"cents": 1200, "unit": "usd"}}) == []

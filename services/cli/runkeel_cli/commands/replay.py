@@ -1,5 +1,6 @@
 """`runkeel replay`."""
 
+import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,7 +41,10 @@ async def replay(
         stored = await read_run(connection, row)
     if module is None:
         cases = [as_case(stored)]
-        terminal.print_json(cases) if target.json else print(as_yaml(cases), end="")
+        if target.json:
+            terminal.print_json(cases)
+        else:  # A case file is UTF-8, whatever the locale.
+            sys.stdout.buffer.write(as_yaml(cases).encode())
         return exits.OK
     replayed = await replay(load(module), stored)
     terminal.print_json(asdict(replayed)) if target.json else _show(replayed)

@@ -1,0 +1,65 @@
+"""What a release stored opens in every later one."""
+
+from importlib.metadata import version
+
+import pytest
+
+from runkeel.definitions.deployment import Deployment
+from runkeel.evaluation.replay import replay
+from runkeel.evaluation.stored import read_run
+from runkeel.store import runs
+from tests.compatibility import program
+from tests.compatibility.databases import STORED, engine_of, restore
+from tests.compatibility.store import FINISHED, calls, harness_on
+
+RELEASES = sorted(folder.name for folder in STORED.iterdir())
+
+
+def test_this_version_has_stored_its_databases():
+    assert version("runkeel") in RELEASES, "run python -m tests.compatibility.store"
+
+
+@pytest.mark.parametrize("release", RELEASES)
+async def test_a_stored_database_is_opened_and_carried_to_the_end(release, database_url):
+    then = await restore(STORED / release / f"{engine_of(database_url)}.sql", database_url)
+    world = program.World()
+    async with harness_on(database_url, world) as harness:
+        client = harness.client
+        for run_id, approval_id in then["approvals"].items():
+            await client.approve(run_id, approval_id, by="lead")
+        await client.answer("turn-2", then["question_id"], "May")
+        await client.retry("failed", "retried", limits={"max_steps": 3})
+        await harness.resolve(await harness.get("in-write"), "done", result="mail W: seen")
+        await harness.run(calls("refund", order="F"), run_id="same-key")
+        repeated = await harness.run(FINISHED, run_id="finished")
+
+        results = {
+            "finished": ["refund F: done", "a.md now has 5 bytes."],
+            "retried": ["mail L: done"],
+            "turn-2": ["May"],
+            "turn-3": [],
+            "gated": ["mail G: done", "refund G: done"],
+            "parent": ['{"results": ["refund C: done"], "turns": 1, "knows_oslo": false}'],
+            "delayed": [],
+            "in-model": ['{"order": "M", "cents": 1200}'],
+            "in-write": ["mail W: seen"],
+            "in-idempotent": ["charge I: done"],
+            "same-key": ["refund F: done"],
+        }
+        ended = {run_id: await harness.get(run_id) for run_id in results}
+        assert {
+            name: run.output and run.output["results"] for name, run in ended.items()
+        } == results
+        assert ended["turn-3"].output == {"results": [], "turns": 3, "knows_oslo": True}
+        assert ended["in-model"].usage.estimated
+        assert repeated.usage.cost_usd == then["cost_usd"]
+        assert await client.file("finished", "a.md") == "café".encode()
+
+        # Only the idempotent call runs again, and under the key that its target has seen.
+        [charge] = [effect for effect in then["effects"] if effect[0] == "charge"]
+        assert sorted(world.effects) == [charge, ["refund", "C"], ["refund", "G"]]
+
+        for run_id in ("gated", "parent", "in-model", "in-write", "in-idempotent"):
+            async with harness._db.read() as connection:
+                stored = await read_run(connection, await runs.find(connection, "default", run_id))
+            assert (await replay(Deployment([program.shop]), stored)).difference is None

@@ -1,0 +1,65 @@
+"""The tutorial, word for word, in an empty folder.
+
+A block titled with a file's name is saved, an `sh` block is run, and a `text` block is what the
+command before it prints, where `...` stands for anything. The block titled `once` installs
+runkeel, for which this environment stands in.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from tests.docs.pages import TUTORIAL, blocks
+from tests.support.workers import PATIENCE, eventually
+
+
+def shows(output: str, expected: str) -> bool:
+    parts = re.split(r"\.\.\.|\n", expected)
+    pattern = ".*?".join(r"\s+".join(map(re.escape, part.split())) for part in parts)
+    return re.search(pattern, output, re.DOTALL) is not None
+
+
+@contextmanager
+def second_terminal(command, log, **options):
+    with log.open("w") as file:
+        process = subprocess.Popen(["sh", "-c", f"exec {command}"], stderr=file, **options)
+    try:
+        yield
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == 0, log.read_text()
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def test_the_tutorial_works_as_written(tmp_path):
+    folder, log = tmp_path / "library", tmp_path / "worker.log"
+    folder.mkdir()
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "RUNKEEL_HTTP_PORT": "0"}
+    options = {"cwd": folder, "env": env, "stdin": subprocess.DEVNULL}
+    run = partial(subprocess.run, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    steps = blocks(TUTORIAL)
+    with ExitStack() as worker:
+        for block, following in zip(steps, [*steps[1:], None], strict=True):
+            expected = following.text if following and following.language == "text" else ""
+            if block.title == "second terminal":
+                worker.close()
+                worker.enter_context(second_terminal(block.text, log, **options))
+                await eventually(lambda: "the worker is started" in log.read_text())
+            elif block.language == "sh" and not block.title:
+                command = partial(run, ["sh", "-ec", block.text], **options)
+                done = command()
+                # A person types more slowly than the worker reaches its gate.
+                for _ in range(20 * block.text.startswith("runkeel approvals")):
+                    done = done if shows(done.stdout, expected) else command()
+                assert done.returncode == 0, f"{block.text}\n{done.stdout}"
+                assert shows(done.stdout, expected), f"{block.text}\n{done.stdout}"
+            elif "." in block.title:
+                (folder / block.title).write_text(block.text, encoding="utf-8")
+    assert (folder / "waivers.txt").read_text() == "M-2 1250\n"
