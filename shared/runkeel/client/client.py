@@ -63,8 +63,16 @@ class Signing(Sending, total=False):
 class Client:
     """Sends commands and awaits their events. Use it with `async with`.
 
-    Each argument defaults to its `RUNKEEL_` variable. With a broker the database is optional: it
-    serves results that came before the wait or are too large for the broker, and files.
+    A command's method returns once it is sent. With `wait`, in seconds, it returns once the command
+    has taken effect, and raises `Rejected` or `TimeoutError` otherwise.
+
+    Args:
+        broker_url: By default `RUNKEEL_BROKER_URL`. With none, the SQLite file carries messages.
+        database_url: By default `RUNKEEL_DATABASE_URL`. Beside a broker it is optional, and serves
+            files and the results that came before the wait or are too large for the broker.
+        namespace: By default `RUNKEEL_NAMESPACE`.
+        tenant: For each call that names none.
+        signing_key: An approver's private key file. By default `RUNKEEL_SIGNING_KEY`.
     """
 
     _signer: Signer | None = None

@@ -27,10 +27,14 @@ class Agent:
 
     Args:
         name: What a `run` command asks for.
+        model: A model's name, or a `Model`.
+        instructions: The system prompt.
         description: What the agent is for, as told to agents that delegate or hand over to it.
         tools: Tools, toolkits, and agents to delegate to.
+        limits: By default 10 steps.
         output: A pydantic model that the answer must match.
-        state: A pydantic model for what the agent remembers. See `Memory`.
+        state: A pydantic model for what the agent remembers.
+        memory: What the model sees of `state`, and which changes are legal.
         input_guardrails: Functions of `(ctx, input)` that run before anything is spent.
         output_guardrails: Functions of `(ctx, output)` that may raise `Repair` or `Blocked`.
         max_repairs: How often a bad answer is sent back before the run fails.

@@ -40,7 +40,13 @@ class ToolResult:
 
 @dataclass(kw_only=True)
 class ToolContext:
-    """What the runtime knows about a call. The model never sees it."""
+    """What the runtime knows about a call. The model never sees it.
+
+    Args:
+        idempotency_key: The same on every attempt of one call, or of one business action.
+        context: The request's `context`.
+        deps: What the module's `lifespan` yields.
+    """
 
     run_id: str
     tenant: str = "default"

@@ -57,6 +57,8 @@ class Harness:
 
     Args:
         model: Answers every model call. With None the agents' own models are called.
+        tenants: As a module's `tenants`.
+        lifespan: As a module's `lifespan`.
         database_url: By default a temporary SQLite file. `advance` needs SQLite.
     """
 
@@ -154,6 +156,7 @@ class Harness:
         return await self._send(run, "resolve", **fields)
 
     async def cancel(self, run: RunView) -> RunView:
+        """End the run, its children and its open approvals."""
         return await self._send(run, "cancel")
 
     async def get(self, run: RunView | str, *, tenant: str = "default") -> RunView:
