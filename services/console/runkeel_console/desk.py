@@ -90,7 +90,7 @@ class Desk:
         except TimeoutError:
             detail = (
                 "No worker has confirmed it yet. This page shows it as soon as one does. "
-                "Sending it again is harmless."
+                "Sending it again is harmless, and tells you if it was refused."
             )
             notice = Notice(202, "Not confirmed yet.", detail)
         except RunkeelError as error:
@@ -106,4 +106,4 @@ Page = Callable[[Desk], Awaitable[Response]]
 
 
 def not_found(what: str) -> HTTPException:
-    return HTTPException(404, f"There is no such {what}, or it is not one of your tenants'.")
+    return HTTPException(404, f"There is no such {what}, or you do not have access to its tenant.")

@@ -71,4 +71,4 @@ def seconds_between(start: str, end: str) -> float:
 
 def opening(text: str) -> str:
     """As much of a long text as is shown before it is unfolded."""
-    return "\n".join(text[:600].split("\n")[:8])
+    return "\n".join(text[:400].split("\n")[:8])

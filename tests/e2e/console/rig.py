@@ -1,9 +1,11 @@
 """A tenant of a test's own, its users, and a console that they log in to."""
 
 import re
+import time
 import uuid
 from contextlib import asynccontextmanager
 
+import asyncpg
 import httpx2
 import yaml
 
@@ -85,3 +87,26 @@ async def migrated(database_url, namespace):
     db = Database(database_url)
     await schema.migrate(db, namespace)
     await db.close()
+
+
+async def fill(postgres_url, count):
+    """Runs spread over the last 30 days, each with one charge and no journal."""
+    month = 30 * 86_400 * 10**6
+    start = time.time_ns() // 1000 - month
+    async with asyncpg.create_pool(postgres_url, min_size=1) as pool:
+        await pool.execute(f"""
+            INSERT INTO runkeel_runs (tenant, run_id, agent, request_hash, version, status,
+                waiting_on, code, created_at, finished_at)
+            SELECT 't' || n % 7, 'run-' || n, 'a' || n % 3, '', 1, status,
+                CASE status WHEN 'waiting' THEN 'approval' END,
+                CASE status WHEN 'failed' THEN 'max_steps' END,
+                at, CASE WHEN status IN ('completed', 'failed') THEN at END
+            FROM generate_series(1, {count}::bigint) n, LATERAL (
+                SELECT {start} + n * {month // count} AS at, CASE
+                    WHEN n % 9001 = 0 THEN 'waiting' WHEN n % 9002 = 0 THEN 'queued'
+                    WHEN n % 23 = 0 THEN 'failed' ELSE 'completed' END AS status
+            ) run;
+            INSERT INTO runkeel_charges (at, run, tenant, agent, model, cost)
+            SELECT created_at, id, tenant, agent, 'scripted', 1000000 FROM runkeel_runs
+        """)
+        await pool.execute("VACUUM ANALYZE runkeel_runs, runkeel_charges")

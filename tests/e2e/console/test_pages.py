@@ -135,8 +135,7 @@ async def test_an_erased_run_and_its_approval_show_no_content(shop, visit):
     await shop.client.erase(run_id=wait["run_id"], by="ana", tenant=shop.tenant, wait=PATIENCE)
     assert "Erased." in words(await visit.get(shop.page("/run", wait["run_id"])))
     approval = await visit.get(shop.page("/wait", wait["id"]))
-    assert approval.status_code in (200, 404)
-    assert "Arrived broken" not in approval.text
+    assert approval.status_code == 404
 
 
 async def test_runs_are_filtered_paged_and_summed(shop, visit, monkeypatch):

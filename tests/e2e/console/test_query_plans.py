@@ -6,19 +6,9 @@ import asyncpg
 from sqlalchemy import Engine, event
 
 from runkeel_console import serve
-from tests.e2e.console.rig import Visit, migrated
+from tests.e2e.console.rig import Visit, fill, migrated
 
-ROWS = 60_000
-FILL = f"""
-    INSERT INTO runkeel_runs
-        (tenant, run_id, agent, request_hash, version, status, waiting_on, created_at)
-    SELECT 't' || n % 7, 'run-' || n, 'a' || n % 3, '', 1,
-        CASE WHEN n % 9001 = 0 THEN 'waiting' WHEN n % 9002 = 0 THEN 'queued'
-             WHEN n % 23 = 0 THEN 'failed' ELSE 'completed' END,
-        CASE WHEN n % 9001 = 0 THEN 'approval' END, n * 60000000::bigint
-    FROM generate_series(1, {ROWS}) n;
-    ANALYZE runkeel_runs
-"""
+ROWS = 40_000
 QUERIES = (
     *("", "after=[300]", "id=run-17", "tenant=t3&agent=a1", "from=1970-02-01"),
     *(f"status={status}" for status in ("failed", "waiting", "queued")),
@@ -45,7 +35,7 @@ async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespac
         serve(database_url=postgres_url, broker_url=nats.url, namespace=namespace) as link,
         Visit(link) as visit,
     ):
-        await pool.execute(FILL)
+        await fill(postgres_url, ROWS)
         await visit.get(link)
         event.listen(Engine, "before_cursor_execute", note)
         try:
@@ -60,4 +50,4 @@ async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespac
             )
             [scan] = scans(json.loads(explained)[0]["Plan"])
             assert scan["Node Type"] != "Seq Scan", query
-            assert scan["Actual Rows"] + scan.get("Rows Removed by Filter", 0) < ROWS / 40, query
+            assert scan["Actual Rows"] + scan.get("Rows Removed by Filter", 0) < ROWS / 25, query

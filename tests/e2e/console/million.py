@@ -1,0 +1,40 @@
+"""Times the console's pages over a million runs: python -m tests.e2e.console.million"""
+
+import asyncio
+import os
+import statistics
+import time
+from datetime import date, timedelta
+
+from runkeel import defaults
+from runkeel_console import serve
+from tests.e2e.console.rig import Visit, fill, migrated
+from tests.support.servers import Nats, Postgres
+
+PAGES = (
+    *("/runs", "/runs?after=[500000]", "/runs?id=run-17", "/runs?status=waiting"),
+    *("/runs?tenant=t3&agent=a1&status=failed", "/runs?tenant=nobody"),
+    f"/runs?to={date.today() - timedelta(25)}",
+    *("/overview", "/overview?period=month"),
+)
+
+
+async def measure(database_url, broker_url):
+    await migrated(database_url, defaults.NAMESPACE)
+    await fill(database_url, 1_000_000)
+    where = {"database_url": database_url, "broker_url": broker_url}
+    async with serve(**where, namespace=defaults.NAMESPACE) as link, Visit(link) as visit:
+        await visit.get(link)
+        for page in PAGES:
+            seconds = []
+            for _ in range(9):
+                began = time.perf_counter()
+                assert not (await visit.get(page)).is_error
+                seconds.append(time.perf_counter() - began)
+            print(f"{page:45}{statistics.median(seconds) * 1000:7.0f} ms")
+    print(f"Medians of 9, on {os.cpu_count()} cores with a load of {os.getloadavg()[0]:.1f}.")
+
+
+if __name__ == "__main__":
+    with Postgres(fsync=False) as postgres, Nats() as nats:
+        asyncio.run(measure(postgres.create_database(), nats.url))
