@@ -269,6 +269,18 @@ def test_a_sessions_state_and_a_runs_files_can_be_fetched_until_they_are_erased(
     cli("files", "kept", "a/b.md", status=2)
 
 
+def test_an_erased_runs_open_doubt_is_still_listed_and_a_refused_request_can_be_erased(cli):
+    [before] = start(cli, "gone", MAIL)
+    cli("erase", "--run-id=gone", "--yes")
+    assert cli.waits("gone")[0]["arguments_hash"] == before["arguments_hash"]
+    assert "Its arguments were erased." in cli("approvals", "--run-id=gone").out
+
+    cli("submit", "nobody", "a planted secret", "--run-id=refused", status=3)
+    assert "planted" in cli("dead-letters").out
+    cli("erase", "--run-id=refused", "--yes")
+    assert "planted" not in cli("dead-letters").out
+
+
 def test_usage_adds_up_in_each_form_and_says_what_is_left(cli):
     flag = "--tenant=capped-1"
     cli("submit", "desk", orders(["helper", {"task": "x"}]), flag)

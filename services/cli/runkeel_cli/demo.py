@@ -90,6 +90,8 @@ class Demo:
         replier, status = Replier(target, client), exits.OK
         name = f"{self.example}-{uuid.uuid4().hex[:4]}"
         session_id = name if agent.state else None
+        for more in getattr(self._script, "MORE_REQUESTS", ()) if self.in_console else ():
+            await client.submit(agent.name, more)
         for number, request in enumerate(self._script.REQUESTS, 1):
             run_id = f"{name}-{number}"
             self._screen.print()

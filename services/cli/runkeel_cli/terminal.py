@@ -64,12 +64,13 @@ def block(
 ) -> None:
     """Each line starts with the margin, so no line of the text can pass for one of ours."""
     width = max(console.width - margin.cell_len, 20)
+    rows: list[Text] = []
     for each in _escaped(text.replace("\r\n", "\n")).expandtabs(4).split("\n"):
         whole = Text(each, style)
         for row in whole.wrap(console, width, overflow="fold") if console.is_terminal else [whole]:
             row.rstrip()
-            console.print(Text.assemble(first or margin, row))
-            first = None
+            rows.append(Text.assemble(margin if rows else first or margin, row))
+    console.print(Text("\n").join(rows))
 
 
 def table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:

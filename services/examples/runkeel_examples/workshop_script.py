@@ -7,6 +7,8 @@ from runkeel.testing import Call, Conversation
 
 REQUESTS = ["The acceptance of TW-A-02 is documented. Go ahead and close the card."]
 ANSWERS: list[str] = []
+# Sent beside them under --console, so that each of its pages has something to show.
+MORE_REQUESTS = ["What is next for TW-A-01?", "What is next for TW-B-07?", "Close TW-A-01."]
 
 _CARD_ID = re.compile(r"\b[A-Z]+(?:-[A-Z0-9]+)+\b")
 _CLOSE = re.compile(r"\bclose\b|\b(as|to) (closed|done)\b", re.IGNORECASE)

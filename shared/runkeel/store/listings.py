@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Row, Select, func, literal, select, true, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.jsontext import Json, dumps
 from runkeel.core.money import dollars
 from runkeel.core.status import FINISHED, OPEN
 from runkeel.errors import RunkeelError
 from runkeel.messages.writing import timestamp
 from runkeel.store import tables
+from runkeel.store.waits import shown_hash
 
 Tenants = Collection[str] | None
 STATUSES = (*OPEN, *FINISHED)
@@ -143,7 +144,7 @@ def _wait_json(row: Row[Any]) -> Json:
         "child_run_id": None if row.asker == row.run_id else row.asker,
         "tool": row.tool,
         **{x: details.get(x) for x in ("summary", "arguments", "question", "schema", "reason")},
-        "arguments_hash": digest(details["arguments"]) if "arguments" in details else None,
+        "arguments_hash": shown_hash(details),
         "approvers": details.get("approvers", []),
         "asked_at": timestamp(row.asked_at),
         "expires_at": _time(row.expires_at),

@@ -109,8 +109,6 @@ async def erase(
     named = [f"{name} {value!r}" for name, value in fields.items() if value is not None]
     if len(named) != 1:
         raise RunkeelError("give exactly one of --run-id, --session-id and --data-subject")
-    if run_id and wait and target.has_database:
-        await target.run(run_id)
     if not yes and not terminal.can_ask():
         raise RunkeelError("erasing cannot be undone: give --yes")
     question = f"Erase everything with {named[0]}, of the tenant {target.one_tenant!r}, for good?"

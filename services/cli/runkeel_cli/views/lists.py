@@ -27,7 +27,7 @@ def sessions(found: list[Json], limit: int) -> None:
     columns: _Columns = {
         "session": lambda session: session["session_id"],
         "turns>": lambda session: f"{session['runs']:,}",
-        "cost>": lambda session: money(session["cost_usd"]),
+        "cost>": lambda session: money(session["cost_usd"]) if session["cost_usd"] else "-",
         "used": lambda session: when(session["updated_at"]),
     }
     _listed(columns, found, limit, "sessions")

@@ -41,6 +41,9 @@ def card(console: Console, wait: Json) -> None:
 def _body(console: Console, wait: Json) -> None:
     if about := wait["summary"] or wait["question"]:
         block(console, _BAR, about)
+    if wait["reason"] == "erased":
+        block(console, _BAR, "It may or may not have taken effect. Its arguments were erased.")
+        return
     if wait["reason"]:
         block(console, _BAR, f"It may or may not have taken effect: {wait['reason']}.")
     if wait["schema"]:
