@@ -107,6 +107,7 @@ class Eraser:
                 now = self._db.clock()
                 await self._announce(connection, row, json.loads(row.echo)["ids"], now)
                 await erasures.save(connection, erasure, echo=None, finished_at=now)
+                log.info("an erasure is done", erasure=erasure, counts=json.loads(row.counts))
 
     async def _announce(
         self, connection: AsyncConnection, row: Row[Any], ids: Json, at: int

@@ -23,7 +23,8 @@ async def create(connection: AsyncConnection, identity: str, by: str | None) -> 
     """None if this command was taken before."""
     values = {"identity": identity, "by": by, "counts": "{}", "asked_at": NOW}
     statement = upsert(connection, erasures).values(values).on_conflict_do_nothing()
-    return await connection.scalar(statement.returning(erasures.c.id))
+    made: int | None = await connection.scalar(statement.returning(erasures.c.id))
+    return made
 
 
 async def find(connection: AsyncConnection, identity: str) -> Row[Any]:

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Row, delete, exists, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.jsontext import dumps
+from runkeel.core.jsontext import digest, dumps
 from runkeel.store import sessions, tables
 from runkeel.store.database import among
 from runkeel.store.sessions import Session
@@ -22,16 +22,22 @@ BATCH = 50  # Root runs in one transaction.
 
 # What a later call with the same business key is told.
 _KEY_RESULT = dumps("This was already done. Its result is no longer kept.")
+_STILL_SHOWN = ("tool", "arguments_hash", "approvers")
 
-Rows = Sequence[Row[Any]]
+Rows = Sequence[Row[*tuple[Any, ...]]]
 
 
 async def lock(connection: AsyncConnection, ids: Sequence[int]) -> Rows:
     """Lock root runs and their sessions, so that no turn starts and no retry copies a journal."""
     query = select(runs).where(among(connection, runs.c.id, ids)).order_by(runs.c.id)
-    for session in sessions_of((await connection.execute(query)).all()):
+    named = sessions_of((await connection.execute(query)).all())
+    for session in named:
         await sessions.lock(connection, session)
-    return (await connection.execute(query.with_for_update())).all()
+    rows = (await connection.execute(query.with_for_update())).all()
+    # If another worker has just closed a session, locking it has made its row again.
+    for session in set(named) - set(sessions_of(rows)):
+        await _close_if_empty(connection, session)
+    return rows
 
 
 def sessions_of(rows: Rows) -> list[Session]:
@@ -72,8 +78,10 @@ async def _strip_unknown_outcomes(connection: AsyncConnection, ids: list[int]) -
     """The only waits that outlive a run. They stay, or their keys could never be resolved."""
     query = select(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_(None))
     for wait in (await connection.execute(query)).all():
-        approvers = json.loads(wait.details).get("approvers", [])
-        details = dumps({"tool": wait.tool, "reason": ERASED, "approvers": approvers})
+        shown = json.loads(wait.details)
+        if "arguments" in shown:  # A signed `resolve` is bound to their hash.
+            shown["arguments_hash"] = digest(shown["arguments"])
+        details = dumps({name: shown.get(name) for name in _STILL_SHOWN} | {"reason": ERASED})
         await connection.execute(update(waits).where(waits.c.id == wait.id).values(details=details))
 
 

@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
 from runkeel.core.jsontext import Json, dumps
+from runkeel.core.run import fold
 from runkeel.store import tables
 from runkeel.store.journal import read
 from runkeel.store.sessions import Session
@@ -29,9 +30,13 @@ class Rollback:
     values: Json = field(default_factory=dict)
     shapes: set[str | None] = field(default_factory=set)
     blind: bool = False  # A turn was purged, so what it changed is not known.
+    seen: bool = False  # Whether later turns saw any of the erased ones.
 
     def learn(self, entries: list[e.Entry]) -> None:
-        self.blind |= not entries
+        run = fold(entries)
+        if entries and (run.dry_run or not run.started):
+            return
+        self.seen, self.blind = True, self.blind or not entries
         state: Json = {}
         shape = None
         for entry in entries:
@@ -63,7 +68,7 @@ async def withdraw(connection: AsyncConnection, session: Session, erased: Collec
     for turn in turns:
         if turn.id in erased:
             rollback.learn(await read(connection, turn.id))
-        elif not turn.erased:
+        elif rollback.seen and not turn.erased:
             await _rewrite(connection, turn.id, rollback)
     kept = (await connection.execute(select(tables.sessions).where(session.row))).one()
     values: Json = {"state": None, "shape": None}

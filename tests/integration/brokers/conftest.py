@@ -34,7 +34,7 @@ def side_by_side(request):
                 async with Rig(name, servers[name]) as rig:
                     await scenario(rig)
             except Exception as error:
-                error.add_note(f"on {name}")
+                error.add_note(f"{scenario.__name__} on {name}")
                 raise
 
         async with asyncio.TaskGroup() as group:

@@ -15,66 +15,69 @@ from tests.support.servers import Proxy, free_port
 PROXIED = ("nats", "rabbitmq", "redis")
 
 
-async def test_a_long_wait_for_the_database_drops_nothing_and_piles_nothing_up(side_by_side):
-    async def scenario(rig):
-        broker, intake, bodies = await rig.adapter(), Intake(open=False), numbered(SIZE + 50)
-        await rig.stock.publish("run", *bodies)
-        stop = await rig.consume(broker, intake)
-        await until(lambda: intake.bodies)
-        # Nothing is meant to happen, for longer than the broker waits before it redelivers.
-        await asyncio.sleep(REDELIVER_SECONDS + 1)
-        assert len(intake.bodies) <= SIZE
-        intake.open.set()
-        await intake.has(*bodies)
-        await stop()
-        await rig.backlog_is(0)
-        assert intake.bodies == bodies
-
-    await side_by_side(scenario)
+async def a_long_wait_for_the_database_drops_nothing_and_piles_nothing_up(rig):
+    broker, intake, bodies = await rig.adapter(), Intake(open=False), numbered(SIZE + 50)
+    await rig.stock.publish("run", *bodies)
+    stop = await rig.consume(broker, intake)
+    await until(lambda: intake.bodies)
+    # Nothing is meant to happen, for longer than the broker waits before it redelivers.
+    await asyncio.sleep(REDELIVER_SECONDS + 1)
+    assert len(intake.bodies) <= SIZE
+    intake.open.set()
+    await intake.has(*bodies)
+    await stop()
+    await rig.backlog_is(0)
+    assert intake.bodies == bodies
 
 
-async def test_a_command_in_hand_is_not_acknowledged_by_a_later_one(side_by_side):
-    async def scenario(rig):
-        broker, seen = await rig.adapter(), []
+async def a_command_in_hand_is_not_acknowledged_by_a_later_one(rig):
+    broker, seen = await rig.adapter(), []
 
-        async def commit_all_but_the_first(delivery):
-            seen.append(delivery)
-            if delivery.body == b"first":
-                await asyncio.Event().wait()
+    async def commit_all_but_the_first(delivery):
+        seen.append(delivery)
+        if delivery.body == b"first":
+            await asyncio.Event().wait()
 
-        await rig.stock.publish("run", b"first", b"second")
-        stop = await rig.consume(broker, commit_all_but_the_first)
-        await until(lambda: len(seen) == 2)
-        await stop()
-        successor = Intake()
-        await rig.consume(await rig.adapter(), successor)
-        await successor.has(b"first")
-        assert successor.deliveries[0] == seen[0]
-
-    await side_by_side(scenario)
+    await rig.stock.publish("run", b"first", b"second")
+    stop = await rig.consume(broker, commit_all_but_the_first)
+    await until(lambda: len(seen) == 2)
+    await stop()
+    successor = Intake()
+    await rig.consume(await rig.adapter(), successor)
+    await successor.has(b"first")
+    assert successor.deliveries[0] == seen[0]
 
 
-async def test_a_silent_workers_commands_go_to_another_and_it_comes_back(side_by_side):
-    async def scenario(rig):
-        proxy = rig.enter_context(Proxy(rig.server.url))
-        silent, held, successor = await rig.adapter(proxy.url), Intake(open=False), Intake()
-        await rig.consume(silent, held)
-        await rig.stock.publish("run", b"held")
-        await held.has(b"held")
-        proxy.freeze()
-        stop_successor = await rig.consume(await rig.adapter(), successor)
-        with pytest.raises(RunkeelError, match="Cannot publish"):
-            await silent.publish(event())
-        await successor.has(b"held")
-        await stop_successor()
-        await until(lambda: not silent.ready)
-        held.open.set()
-        proxy.restore()
-        await until(lambda: silent.ready)
-        await rig.stock.publish("run", b"later")
-        await held.has(b"later")
+async def a_silent_workers_commands_go_to_another_and_it_comes_back(rig):
+    proxy = rig.enter_context(Proxy(rig.server.url))
+    silent, held, successor = await rig.adapter(proxy.url), Intake(open=False), Intake()
+    await rig.consume(silent, held)
+    await rig.stock.publish("run", b"held")
+    await held.has(b"held")
+    proxy.freeze()
+    stop_successor = await rig.consume(await rig.adapter(), successor)
+    with pytest.raises(RunkeelError, match="Cannot publish"):
+        await silent.publish(event())
+    await successor.has(b"held")
+    await stop_successor()
+    await until(lambda: not silent.ready)
+    held.open.set()
+    proxy.restore()
+    await until(lambda: silent.ready)
+    await rig.stock.publish("run", b"later")
+    await held.has(b"later")
 
-    await side_by_side(scenario, PROXIED)
+
+async def test_no_command_is_lost_when_the_broker_tires_of_waiting_for_its_ack(side_by_side):
+    """Each scenario waits out a real time-out, so they do it together."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(
+            side_by_side(a_long_wait_for_the_database_drops_nothing_and_piles_nothing_up)
+        )
+        group.create_task(side_by_side(a_command_in_hand_is_not_acknowledged_by_a_later_one))
+        group.create_task(
+            side_by_side(a_silent_workers_commands_go_to_another_and_it_comes_back, PROXIED)
+        )
 
 
 async def test_everything_goes_on_after_the_broker_is_killed_and_restarted(side_by_side, kafka):

@@ -78,7 +78,8 @@ async def test_a_stock_client_the_client_and_the_command_line_are_served_across_
 
         await site.client.submit("clerk", [do("hold")], run_id="busy")
         await eventually(lambda: site.effects)
-        stoppable = rig.name != "kafka" or not kafka.real
+        # RabbitMQ takes long to start, so only the adapters' tests restart it.
+        stoppable = rig.name in ("nats", "redis") or (rig.name == "kafka" and not kafka.real)
         async with rig.outage() if stoppable else contextlib.nullcontext():
             site.release()
             ended = "SELECT 1 FROM runkeel_runs WHERE run_id = 'busy' AND status = 'completed'"

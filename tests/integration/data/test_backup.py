@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 
+from runkeel import Agent
 from tests.integration.data.agents import do
 from tests.support.programs import find
 from tests.support.workers import eventually
@@ -39,14 +40,21 @@ async def test_a_restore_goes_on_from_the_backup_and_knows_nothing_of_what_came_
         await site.run(before, run_id="before")
         await site.client.submit("clerk", [do("refund", order="1")], run_id="waiting")
         await site.client.submit("clerk", [do("hold")], run_id="busy")
-        asked = await site.event("approval.requested")
+        await site.client.submit("clerk", [do("refund", order="2")], run_id="done-since")
+        asked = await site.event("approval.requested", run_id="waiting")
+        await site.event("approval.requested", run_id="done-since")
         await eventually(lambda: "hold busy" in site.effects)
         await asyncio.to_thread(back_up, site, file)
         site.release()
         await site.run(after, run_id="after")
 
     restored = await new_site(restore(site, file, postgres), site.broker_url).prepare()
+    async with restored.serving(Agent(name="idle", model="none")):
+        await restored.client.cancel("done-since")
+        await eventually(lambda: restored.sql("SELECT 1 FROM runkeel_runs WHERE cancelled"))
+    assert not restored.model.requests
     async with restored.serving():
+        await restored.event("run.finished", run_id="done-since", status="cancelled")
         assert (await restored.run(before, run_id="before")).status == "completed"
         await restored.event("outcome.unknown", run_id="busy")
         await restored.client.approve("waiting", asked["approval_id"], by="kim")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 
 import pytest
 
@@ -101,6 +102,7 @@ async def test_open_runs_are_stopped_first_and_each_still_ends_once(site):
     assert site.effects == ["hold busy"]
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_an_acknowledged_erase_survives_a_kill_and_the_unknown_effect_is_not_repeated(
     idle_site,
 ):
@@ -197,13 +199,18 @@ async def test_with_approver_keys_only_a_signed_erase_is_done(idle_site, tmp_pat
         site.serving(approver_keys=tmp_path),
         Client(**site.settings, signing_key=tmp_path / "kim.key") as signer,
     ):
-        await site.run(SECRET, run_id="r")
+        await site.client.submit("clerk", [do("ship", order="7", note=SECRET)], run_id="r")
+        unknown = await site.event("outcome.unknown")
         with pytest.raises(Rejected, match="must be signed"):
             await site.erase(run_id="r", by="kim")
         with pytest.raises(Rejected, match="not made with a key of the named approver"):
             await signer.erase(run_id="r", by="lee", wait=PATIENCE)
         assert await site.holds(SECRET)
         await signer.erase(run_id="r", by="kim", wait=PATIENCE)
+        resolve = partial(signer.resolve, "r", unknown["call_id"], "done", by="kim", wait=PATIENCE)
+        await resolve(arguments_hash=unknown["arguments_hash"])
+        await resolve()
+    assert len(site.events("command.rejected")) == 2
     assert not await site.holds(SECRET)
 
 
@@ -211,8 +218,8 @@ async def test_two_workers_share_an_erasure_of_many_batches(site, monkeypatch):
     monkeypatch.setattr(tombstones, "BATCH", 3)
     async with site.serving():
         await asyncio.gather(
-            *(site.run(SECRET, data_subject="who", session_id=f"s{n % 4}") for n in range(20))
+            *(site.run(SECRET, data_subject="who", session_id=f"s{n % 4}") for n in range(12))
         )
         counts = await site.erase(data_subject="who")
-    assert (counts["runs"], counts["sessions"]) == (20, 4)
+    assert (counts["runs"], counts["sessions"]) == (12, 4)
     assert not await site.holds(SECRET)

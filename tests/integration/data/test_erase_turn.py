@@ -90,3 +90,12 @@ async def test_an_erased_session_starts_afresh(site):
     await site.erase(session_id="s")
     await site.run("hello", session_id="s")
     assert [message["content"] for message in site.model.requests[-1].messages] == ["hello"]
+
+
+async def test_erasing_a_dry_run_takes_nothing_from_the_session(site):
+    await site.run([do("remember", address=SECRET)], session_id="s", run_id="r", dry_run=True)
+    await site.run([do("remember", address="Old Street")], session_id="s")
+    await site.erase(run_id="r")
+    await site.run("hello", session_id="s")
+    assert site.model.requests[-1].notes.endswith("- address: Old Street")
+    assert not await site.holds(SECRET)

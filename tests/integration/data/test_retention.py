@@ -90,3 +90,10 @@ async def test_it_is_off_until_configured_and_then_runs_beside_live_work(idle_si
         await asyncio.gather(*map(talk, "abc"))
         await eventually(lambda: site.is_empty("runkeel_journal"))
     assert len(site.effects) == len(set(site.effects)) == 24
+
+
+async def test_two_workers_that_purge_one_session_leave_nothing_of_it(site):
+    await site.run("hello", session_id=OLD)
+    await make_old(site)
+    await asyncio.gather(*(retention.purge(site.db, DAY) for _ in range(4)))
+    assert await site.is_empty("runkeel_sessions")

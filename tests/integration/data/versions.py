@@ -13,7 +13,7 @@ VERSION = os.environ["TEST_VERSION"]
 async def pay(order: str) -> str:
     """Pay for an order."""
     note_effect(f"pay {order} {VERSION}")
-    await asyncio.sleep(0.1)
+    await asyncio.sleep(0.25)
     return "paid"
 
 
