@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, inspect, select, text
 
 from runkeel.errors import RunkeelError
-from runkeel.store.database import Database, cause_of, is_passing, upsert
+from runkeel.store.database import Database, cause_of, is_denied, is_passing, upsert
 from runkeel.store.tables import facts
 from runkeel_migrations import HEAD, VERSION_TABLE
 
@@ -33,6 +33,8 @@ def explained(db: Database) -> Iterator[None]:
     except Exception as error:
         if is_passing(error) or isinstance(getattr(error, "orig", None), sqlite3.Error):
             raise Unreachable(f"cannot use the database at {db}: {cause_of(error)}") from None
+        if is_denied(error):
+            raise RunkeelError(f"cannot use the database at {db}: {cause_of(error)}") from None
         raise
 
 
