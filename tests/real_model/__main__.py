@@ -11,12 +11,11 @@ import subprocess
 import sys
 import tempfile
 from importlib.resources import files
+from pathlib import Path
 
 from runkeel import Client
 from tests.real_model.llama import CONTEXT, NAME, Llama
 from tests.support.workers import RUNKEEL, Worker
-
-AGENTS = "tests.real_model.agents"
 
 
 async def reads_a_card(client, worker):
@@ -75,17 +74,19 @@ async def check(worker, database_url) -> bool:
     return all(results)
 
 
-def evaluate(worker):
+def evaluate(env, report) -> bool:
+    """Whether the evaluation ran, whatever the model scored."""
     cases = files("runkeel_examples") / "workshop_cases.yaml"
-    command = [*RUNKEEL, "eval", AGENTS, str(cases), "--jobs", "1", "--timeout", "3600"]
-    subprocess.run(command, env=worker.env, check=False)
+    options = ("--jobs", "1", "--timeout", "3600", "--report", report)
+    subprocess.run([*RUNKEEL, "eval", "tests.real_model.workshop", cases, *options], env=env)
+    return report.exists()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make real-model", description=__doc__)
     parser.add_argument("--api", choices=("chat", "responses"), help="only this API")
     parser.add_argument("--threads", type=int, default=2, help="for the model (default 2)")
-    parser.add_argument("--no-eval", action="store_true", help="leave out the evaluation cases")
+    parser.add_argument("--only", choices=("checks", "eval"), help="only this part")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     for name in [name for name in os.environ if name.startswith(("RUNKEEL_", "OPENAI_", "OTEL_"))]:
@@ -96,10 +97,14 @@ def main() -> int:
             print(f"\n{NAME} on llama.cpp, api={api}")
             url = f"sqlite:///{folder}/{api}.db"
             env = {"REAL_MODEL_API": api}
-            with Worker(AGENTS, model_url=llama.url, database_url=url, env=env) as worker:
-                passed &= asyncio.run(check(worker, url))
-            if not options.no_eval:
-                evaluate(worker)
+            worker = Worker(
+                "tests.real_model.agents", model_url=llama.url, database_url=url, env=env
+            )
+            if options.only != "eval":
+                with worker:
+                    passed &= asyncio.run(check(worker, url))
+            if options.only != "checks":
+                passed &= evaluate(worker.env, Path(folder, f"{api}.json"))
     return 0 if passed else 1
 
 

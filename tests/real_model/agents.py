@@ -1,24 +1,13 @@
-"""The agents of a real-model run, on the API that REAL_MODEL_API names."""
+"""What the worker serves in a real-model run."""
 
-import os
 from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel
 
-from runkeel import Agent, Limits, Model, Price
-from runkeel_examples import workshop as example
-from tests.real_model.llama import CONTEXT, NAME
-
-model = Model(
-    NAME,
-    api=os.environ.get("REAL_MODEL_API", "chat"),
-    price=Price(input=1, output=1),  # Made up, so that the cap below has something to count.
-    max_output_tokens=120,
-    context_window=CONTEXT,
-    timeout=900,
-    retries=1,
-)
+from runkeel import Agent
+from tests.real_model.workshop import model
+from tests.real_model.workshop import workshop as workshop
 
 
 class Status(BaseModel):
@@ -26,9 +15,5 @@ class Status(BaseModel):
     status: Literal["open", "inspected", "closed"]
 
 
-# The example's 45 seconds are too few for a CPU.
-workshop = replace(
-    example.workshop, model=model, limits=Limits(max_steps=4, max_cost_usd="0.05", max_seconds=3600)
-)
 typed = Agent(name="typed", model=model, instructions="Extract the card's status.", output=Status)
 capped = Agent(name="capped", model=replace(model, max_output_tokens=16), max_repairs=0)
