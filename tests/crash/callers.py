@@ -14,6 +14,24 @@ from tests.support.stock_clients import StockClient, StockNats, StockRabbitMQ, S
 class NatsCaller(StockNats):
     _last = 0
 
+    @contextlib.asynccontextmanager
+    async def _connect(self):
+        impatient = {
+            "allow_reconnect": False,
+            "max_reconnect_attempts": 1,
+            "reconnect_time_wait": 0,
+        }
+        async with await nats.connect(self.url, **impatient) as client:
+            yield client
+
+    async def backlog(self):
+        # After a kill the stream can hold commands again that its consumer knows to be acked.
+        async with self._connect() as client:
+            [workers] = await client.jetstream().consumers_info(
+                f"{self.namespace.upper()}_COMMANDS"
+            )
+        return workers.num_pending + workers.num_ack_pending
+
     async def follow(self, see):
         config = api.ConsumerConfig(
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
@@ -52,8 +70,9 @@ class RedisCaller(StockRedis):
             while True:
                 stream = {f"{self.namespace}.events": self._last}
                 for _, entries in await client.xread(stream, block=250):
-                    for self._last, fields in entries:
+                    for number, fields in entries:
                         see(fields[b"data"])
+                        self._last = number
 
 
 class FileCaller(StockClient):
@@ -77,8 +96,9 @@ class FileCaller(StockClient):
     async def follow(self, see):
         sql = "SELECT id, body FROM runkeel_messages WHERE topic = '' AND id > ? ORDER BY id"
         while True:
-            for self._last, body in await asyncio.to_thread(self._execute, sql, [(self._last,)]):
+            for number, body in await asyncio.to_thread(self._execute, sql, [(self._last,)]):
                 see(body)
+                self._last = number
             await asyncio.sleep(0.02)
 
 

@@ -12,8 +12,8 @@ _HELD = "SELECT id, epoch FROM runkeel_runs WHERE status = 'running' AND owner L
 # A run has moved on once a later owner has committed to it.
 _STUCK = """
 SELECT id FROM runkeel_runs r WHERE id = ANY(:ids) AND status = 'running' AND NOT EXISTS (
-    SELECT FROM runkeel_journal j, unnest(CAST(:ids AS int8[]), CAST(:epochs AS int4[])) held(id, epoch)
-    WHERE j.run = r.id AND held.id = r.id AND j.epoch > held.epoch
+    SELECT FROM unnest(CAST(:ids AS int8[]), CAST(:epochs AS int4[])) held(id, epoch)
+    JOIN runkeel_journal j ON j.run = held.id AND j.epoch > held.epoch WHERE held.id = r.id
 )
 """
 

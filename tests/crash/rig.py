@@ -29,7 +29,7 @@ for library in ("nats", "aio_pika", "aiormq"):
 
 
 class Rig:
-    """While `attended`, approvers do as each plan wishes and an operator resolves what is unknown."""
+    """While `attended`, approvers do as each plan wishes, and an operator resolves outcomes."""
 
     def __init__(self, database_url, broker_url, namespace, *, lease_seconds=1):
         self.settings = {

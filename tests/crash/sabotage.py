@@ -1,4 +1,4 @@
-"""What tests do to a worker from inside its own process. The product has no switch for any of it."""
+"""What tests do to a worker from inside its own process. The product has no such switch."""
 
 import os
 import re

@@ -1,23 +1,18 @@
 """Any order of crashes, pauses, lost answers, duplicates, signals and time keeps the invariants."""
 
 import asyncio
+import random
 from collections import defaultdict
 from decimal import Decimal
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
 from structlog.testing import capture_logs
 
 from runkeel.core import entries as e
 from runkeel.core.run import fold
+from runkeel.store import keys
 from runkeel.store.leases import GIVE_UP_AFTER
 from tests.crash import people
 from tests.crash.agents import CAPPED
@@ -25,112 +20,110 @@ from tests.crash.checker import violations
 from tests.crash.plans import Plan
 from tests.crash.simulation import LEASE_SECONDS, Simulation
 
-TOOLS = st.sampled_from(["mail", "checkout", "pay", "hurry", "book", "charge", "look"])
-WISHES = st.sampled_from(["approve", "edit", "reject", "disagree"])
-INDEX = st.integers(0, 11)
-SHARED_BUDGET = f"{CAPPED}0.015"
+TOOLS = ("mail", "checkout", "checkout", "pay", "hurry", "book", "charge", "look")
+WISHES = ("approve", "edit", "reject", "disagree")
+SHARED_BUDGET = f"{CAPPED}0.02"
+ROUNDS = 16
 
 
-@st.composite
-def plans(draw, name):
-    plan = Plan(name, session=draw(st.sampled_from([None, "session"])))
-    match draw(st.sampled_from(["none", "none", "run", "tenant"])):
-        case "run":
-            plan.cap, plan.may_fail_as = Decimal("0.012"), ("max_cost",)
-        case "tenant":
-            plan.tenant, plan.session, plan.may_fail_as = SHARED_BUDGET, None, ("tenant_budget",)
+def any_plan(name, dice, tenant):
+    plan = Plan(name, tenant, session=dice.choice([None, None, "session"]))
+    plan.cap = dice.choice([None, None, Decimal("0.012")])
+    if plan.cap or tenant == SHARED_BUDGET:
+        plan.may_fail_as = ("max_cost", "tenant_budget")
 
     def call():
-        tool = draw(TOOLS)
-        ref = f"{plan.tenant}/order" if tool == "checkout" else None
-        made = plan.call(tool, ref=ref, wish=draw(WISHES))
-        return plan.child(made) if draw(st.integers(0, 5)) == 5 else made
+        tool = dice.choice(TOOLS)
+        made = plan.call(
+            tool, ref="order" if tool == "checkout" else None, wish=dice.choice(WISHES)
+        )
+        return plan.child(made) if dice.random() < 0.15 else made
 
-    for _ in range(draw(st.integers(1, 2))):
-        plan.then(*[call() for _ in range(draw(st.integers(1, 3)))])
-    return plan
-
-
-def pick(items, index):
-    return items[index % len(items) :][:1] if items else []
+    return plan.then(*[call() for _ in range(dice.randint(1, 3))])
 
 
-class AnyOrder(RuleBasedStateMachine):
-    def __init__(self, world, wait):
-        super().__init__()
-        self.world, self.wait = world, wait
+def one_of(items, dice):
+    return dice.sample(items, min(len(items), 1))
+
+
+class Story:
+    """Three runs, and what befalls them.
+
+    Choices come from a seeded generator: Hypothesis's own favour small and repeated values, with
+    which hardly any write is cut off.
+    """
+
+    def __init__(self, world, wait, seed):
+        self.world, self.wait, self.dice = world, wait, random.Random(seed)
         self.pages, self.takeovers = {}, 0
-        wait(world.reset())
 
-    @initialize(given=st.tuples(*map(plans, "abc")))
-    def submit(self, given):
-        for plan in given:
-            self.world.plans[plan.id] = plan
+    def unfold(self):
+        self.wait(self.world.reset())
+        tenant = self.dice.choice(["default", "default", SHARED_BUDGET])
+        for name in "abc":
+            self.world.plans[name] = plan = any_plan(name, self.dice, tenant)
             self.wait(self.world.send("run", plan.request(self.world.log)))
+        mishaps = {self.crash: 3, self.oversleep: 3, self.tick: 4, self.repeat: 4, self.cancel: 1}
+        for mishap in self.dice.choices(list(mishaps), list(mishaps.values()), k=ROUNDS):
+            self.take_turns()
+            mishap()
+            self.check()
+        self.leave_in_peace()
 
-    @rule(
-        index=INDEX,
-        halts=st.integers(1, 9),
-        loses_answers=st.booleans(),
-        failure=st.sampled_from([None] * 6 + ["server_error", "no_choices"]),
-        then=st.sampled_from(["stay", "stay", "crash", "oversleep", "hear"]),
-    )
-    def work(self, index, halts, loses_answers, failure, then):
+    def crash(self):
+        for owner in one_of(self.world.owners, self.dice):
+            self.wait(owner.crash())
+
+    def oversleep(self):
+        self.world.advance(LEASE_SECONDS + 1)
+
+    def tick(self):
+        self.world.advance(self.dice.choice([0, 1, 3]))
+
+    def repeat(self):
+        self.wait(self.world.send(*self.dice.choice(self.world.commands)))
+
+    def cancel(self):
+        plan = self.dice.choice(list(self.world.plans.values()))
+        plan.may_fail_as += ("cancelled",)
+        self.wait(self.world.send("cancel", {"tenant": plan.tenant, "run_id": plan.id}))
+
+    def take_turns(self):
         self.claim()
-        for owner in pick(self.world.owners, index):
-            owner.loses_answers, self.world.provider.failure = loses_answers, failure
-            for _ in range(halts):
-                self.wait(owner.step())
-            self.world.provider.failure = None
-            if then == "crash":
-                self.wait(owner.crash())
-            if then in ("crash", "oversleep"):
-                self.world.advance(LEASE_SECONDS + 1)
-            if then == "hear":
-                self.answer(index)
+        for _ in range(6):
+            for owner in one_of(self.world.owners, self.dice):
+                owner.loses_answers = self.dice.random() < 0.15
+                failure = self.dice.choices([None, "server_error", "no_choices"], [18, 1, 1])[0]
+                self.world.provider.failure = failure
+                self.step(owner)
+        self.world.provider.failure = None
+        if self.dice.random() < 0.5:
+            for command in one_of(self.open_questions(), self.dice):
+                self.wait(self.world.send(*command))
 
-    @rule(halts=st.integers(1, 6))
-    def all_work(self, halts):
-        self.claim()
-        for _ in range(halts):
-            for owner in self.world.owners:
-                self.wait(owner.step())
+    def step(self, owner):
+        [row] = self.world.sql(f"SELECT epoch FROM runkeel_runs WHERE id = {owner.lease.row}")
+        before = self.world.log.stat().st_size
+        self.wait(owner.step())
+        started_a_tool = self.world.log.stat().st_size > before
+        assert owner.lease.epoch == row.epoch or not started_a_tool
 
-    @rule(seconds=st.sampled_from([1, 3, LEASE_SECONDS + 1]))
-    def time_passes(self, seconds):
-        self.world.advance(seconds)
-
-    @rule(index=INDEX)
-    def answer(self, index):
-        for command in pick(self.open_questions(), index):
-            self.wait(self.world.send(*command))
-
-    @rule(index=st.integers(0, 30))
-    def repeat_a_command(self, index):
-        for command in pick(self.world.commands, index):
-            self.wait(self.world.send(*command))
-
-    @rule(index=INDEX)
-    def cancel(self, index):
-        # Mostly nobody cancels, or few runs would get far.
-        for plan in list(self.world.plans.values())[index : index + (index == 2)]:
-            plan.may_fail_as += ("cancelled",)
-            self.wait(self.world.send("cancel", {"tenant": plan.tenant, "run_id": plan.id}))
-
-    @invariant()
-    def the_promise_holds_so_far(self):
+    def check(self):
         seen = self.world.evidence()
         found = violations(seen)
         assert found.keys() <= {"Lost runs"}, found
         # Nothing is paused between its last check and its tool, so no retry can be wrong here.
         assert all(len(effects) <= 1 for effects in seen.effects.values())
+        self.check_tables(seen.results)
+        return not found
 
-    @invariant()
-    def the_tables_agree_with_the_journals(self):
+    def check_tables(self, ended):
         pages = defaultdict(list)
         for row in self.world.sql("SELECT * FROM runkeel_journal ORDER BY run, position"):
             pages[row.run].append(row)
-        ended, reserved = self.world.evidence().results, 0
+        reserved = 0
+        signalled = {row.run for row in self.world.sql("SELECT run FROM runkeel_signals")}
+        pending_keys = self.world.sql("SELECT key FROM runkeel_keys WHERE result IS NULL")
         for row in self.world.sql("SELECT * FROM runkeel_runs"):
             own, before = pages[row.id], self.pages.get(row.id, [])
             assert own[: len(before)] == before
@@ -141,6 +134,9 @@ class AnyOrder(RuleBasedStateMachine):
             assert bool(run.finished) == bool(row.finished_at) == (row.run_id in ended)
             assert not (run.finished and (run.open_calls or run.reservation))
             assert not (row.cancelled and row.status == "completed")
+            # Whatever is to wake a waiting run is still to come.
+            assert not (row.status == "waiting" and row.id in signalled)
+            assert pending_keys or not (row.waiting_on or "").startswith(keys.WAIT_PREFIX)
             if run.reservation and run.reservation.period:
                 reserved += run.reservation.cost
         self.pages = pages
@@ -151,20 +147,18 @@ class AnyOrder(RuleBasedStateMachine):
             assert (budget.reserved, budget.spent) == (reserved, sum(x.cost for x in charges))
             assert budget.reserved + budget.spent <= budget.cap
 
-    def teardown(self):
-        """Left in peace, and given its answers, every run ends."""
+    def leave_in_peace(self):
+        """Given its answers, every run ends."""
         for _ in range(40):
             self.claim()
             for owner in self.world.owners:
                 while not owner.task.done():
-                    self.wait(owner.step())
-            self.the_tables_agree_with_the_journals()
-            if self.world.plans.keys() <= self.world.evidence().results.keys():
+                    self.step(owner)
+            if self.check():
                 break
             for command in self.open_questions():
                 self.wait(self.world.send(*command))
             self.world.advance(LEASE_SECONDS + 1)
-        self.the_promise_holds_so_far()
         assert violations(self.world.evidence()) == {}
         assert not self.world.sql("SELECT * FROM runkeel_signals")
 
@@ -195,21 +189,24 @@ class AnyOrder(RuleBasedStateMachine):
 
 @pytest.mark.timeout(600)
 def test_any_order_of_events_keeps_the_invariants(tmp_path):
-    chosen = settings(
-        max_examples=40,
-        stateful_step_count=30,
+    # A smaller seed is no simpler, so nothing is shrunk.
+    @settings(
+        max_examples=60,
         derandomize=True,
         deadline=None,
-        database=None,
-        phases=[Phase.generate],  # Shrinking would take many minutes.
-        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],
+        suppress_health_check=[HealthCheck.too_slow],
     )
+    @given(seed=st.integers(0, 2**32))
+    def holds(seed):
+        Story(world, wait, seed).unfold()
+
     world = Simulation(tmp_path)
     with asyncio.Runner() as runner, capture_logs() as logs:
         wait = runner.get_loop().run_until_complete
         wait(world.open())
         try:
-            run_state_machine_as_test(lambda: AnyOrder(world, wait), settings=chosen)
+            holds()
         finally:
             wait(world.close())
 

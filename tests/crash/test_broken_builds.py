@@ -1,7 +1,11 @@
 """The checker can fail: it catches workers that were broken on purpose."""
 
+from dataclasses import replace
+from decimal import Decimal
+
 from tests.crash import sabotage
-from tests.crash.checker import violations
+from tests.crash.agents import CAPPED
+from tests.crash.checker import CHECKS, violations
 from tests.crash.plans import Plan
 from tests.crash.sabotage import die_at, pause_at, together
 from tests.support.workers import eventually
@@ -39,3 +43,47 @@ async def test_a_build_that_acks_before_it_commits_is_caught(rig):
     await eventually(rig.drained)
 
     assert violations(await rig.evidence()) == {"Lost runs": ["acked"]}
+
+
+async def test_every_check_notices_its_kind_of_harm(rig):
+    rig.start()
+    plan = Plan("run", session="session", cap=Decimal(1)).then("charge", "book", "mail", "pay")
+    rig.submit(plan, Plan("later", session="session"))
+    sound = await rig.verify()
+
+    def event(name):
+        events = (each for each in sound.events if each["subject"] == "run")
+        return next(each for each in events if each["type"] == f"runkeel.{name}")
+
+    def replaced(name, **data):
+        changed = event(name) | {"data": event(name)["data"] | data}
+        return {"events": [changed if each == event(name) else each for each in sound.events]}
+
+    def with_line(tool, **changes):
+        return {"log": [*sound.log, rig.lines(tool)[0] | changes]}
+
+    expired = replaced("approval.decided", verdict="expired")
+    harms = [
+        ("Lost runs", {"events": []}),
+        (
+            "Runs with a second result",
+            {"events": [*sound.events, event("run.finished") | {"id": 2}]},
+        ),
+        ("Runs that ended wrongly", replaced("run.finished", error={"code": "model_error"})),
+        ("Repeated effects", {"ledger": sound.ledger * 2}),
+        ("Repeated effects", with_line("charge", key="another")),
+        ("Idempotency keys shared by two calls", with_line("charge", ref="another")),
+        ("Unapproved effects", with_line("pay", cents=1)),
+        ("Unapproved effects", {"commands": []}),
+        ("Unapproved effects", expired),
+        ("Approvals without exactly one verdict", {"events": sound.events + expired["events"]}),
+        ("Missing effects", {"ledger": []}),
+        ("Misreported effects", replaced("run.finished", effects=[])),
+        ("Sessions that lost a turn", replaced("run.finished", output='{"turns": ["another"]}')),
+        ("Caps passed", {"bill": {"run": Decimal("1.000001")}}),
+        ("Caps passed", {"plans": {"run": replace(plan, tenant=f"{CAPPED}0.001")}}),
+        ("Costs that disagree with the bill", {"bill": sound.bill + sound.bill}),
+    ]
+    assert {title for title, _ in harms} == CHECKS.keys()
+    for title, changes in harms:
+        assert title in violations(replace(sound, **changes))
