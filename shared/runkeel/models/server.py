@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
+from aiohttp import ClientConnectorError
 
 from runkeel.definitions.model import Model, fits_header, origin_of
 from runkeel.errors import DefinitionError
@@ -51,6 +52,7 @@ class Server:
         url = urlsplit(model.base_url or default)
         origin = origin_of("OPENAI_BASE_URL", url.geturl())
         self.url = url._replace(query="", fragment="").geturl().rstrip("/")
+        self._address = f"{origin[1]}:{origin[2]}"
         self.is_openai = re.fullmatch(r"(.*\.)?api\.openai\.com", origin[1]) is not None
         self.is_azure = origin[1].endswith((".openai.azure.com", ".cognitiveservices.azure.com"))
 
@@ -118,10 +120,8 @@ class Server:
             raise fault from None
         except Fault:
             raise
-        except Exception as error:
-            # The transport's errors do not all come wrapped, and their text can hold the URL.
-            problem = f"the connection failed ({type(error.__cause__ or error).__name__})"
-            raise Fault("connection", problem, billed=not _never_connected(error)) from None
+        except Exception as error:  # The transport's errors do not all come wrapped.
+            raise _connection_fault(self._address, error) from None
 
     def redact(self, text: str, tenant_key: str | None) -> str:
         for word in " ".join([*self._secrets, tenant_key or ""]).split():
@@ -154,9 +154,16 @@ async def _content(response: httpx2.Response) -> bytes:
     return b"".join(chunks)
 
 
-def _never_connected(error: BaseException | None) -> bool:
-    while error is not None:
-        if isinstance(error, ConnectionRefusedError) or "ClientConnector" in type(error).__name__:
-            return True
-        error = error.__cause__
-    return False
+def _connection_fault(address: str, error: BaseException) -> Fault:
+    """Goes by the innermost error: the transport renames a refused connection to a time-out.
+
+    Their text is left out, since it can hold the whole URL.
+    """
+    causes = [error]
+    while causes[-1].__cause__ is not None:
+        causes.append(causes[-1].__cause__)
+    cause = type(causes[-1]).__name__
+    if any(isinstance(each, ConnectionRefusedError | ClientConnectorError) for each in causes):
+        problem = f"no connection to {address} ({cause}): check base_url or OPENAI_BASE_URL"
+        return Fault("connection", problem)
+    return Fault("connection", f"the connection to {address} broke ({cause})", billed=True)

@@ -77,6 +77,8 @@ async def test_a_call_that_timed_out_is_charged_and_one_that_never_connected_is_
     away = local(base_url=f"http://{HOST}:{free_port()}/v1", retries=1)
     down = await run_once(desk.agent(away), None)
     assert (down.error.code, down.usage.retries, down.usage.cost_usd) == ("model_error", 1, "0")
+    assert f"no connection to {HOST}:" in down.error.message
+    assert "ConnectionRefusedError" in down.error.message
 
 
 async def test_retry_after_is_honoured(desk):
