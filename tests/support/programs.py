@@ -107,14 +107,17 @@ def _install_from_conda_forge() -> None:
         subprocess.run([*create, "--prefix", TOOLS / package, package])
 
 
+def _missing_node_packages() -> list[str]:
+    return [f"{x}@{v}" for x, v in NODE_PACKAGES.items() if not (NODE_MODULES / x).is_dir()]
+
+
 def _install_from_npm() -> None:
-    npm = _locate("npm")
-    if npm and not all((NODE_MODULES / name).is_dir() for name in NODE_PACKAGES):
-        quiet = ["--silent", "--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
-        packages = [f"{name}@{version}" for name, version in NODE_PACKAGES.items()]
+    npm, packages = _locate("npm"), _missing_node_packages()
+    if npm and packages:
+        quiet = ["--loglevel=error", "--no-audit", "--no-fund", "--no-update-notifier"]
+        install = [npm, "install", *quiet, "--ignore-scripts", "--prefix", NODE_MODULES.parent]
         env = {**os.environ, "PATH": f"{Path(npm).parent}{os.pathsep}{os.environ['PATH']}"}
-        install = [npm, "install", *quiet, "--prefix", NODE_MODULES.parent, *packages]
-        subprocess.run(install, env=env, check=True)
+        subprocess.run([*install, *packages], env=env)
 
 
 if __name__ == "__main__":
@@ -122,4 +125,5 @@ if __name__ == "__main__":
     _unpack_from_debian()
     _install_from_conda_forge()
     _install_from_npm()
-    sys.exit("\n".join(map(_advice, _missing())) or None)
+    lacking = [f"The tests need npm to install {name}." for name in _missing_node_packages()]
+    sys.exit("\n".join([*map(_advice, _missing()), *lacking]) or None)

@@ -93,15 +93,21 @@ class Database:
         import asyncpg
 
         pooled = self.pooled
-        connection = await asyncpg.connect(
-            # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
-            self.url.render_as_string(hide_password=False),
-            timeout=_CONNECT_SECONDS,
-            command_timeout=self._statement_seconds,
-            # A pooler may give each statement to another server connection. With no cache,
-            # statements have no name, and each is sent again with its values.
-            statement_cache_size=0 if pooled else 100,
-        )
+        try:
+            connection = await asyncpg.connect(
+                # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
+                self.url.render_as_string(hide_password=False),
+                timeout=_CONNECT_SECONDS,
+                command_timeout=self._statement_seconds,
+                # A pooler may give each statement to another server connection. With no cache,
+                # statements have no name, and each is sent again with its values.
+                statement_cache_size=0 if pooled else 100,
+            )
+        except (asyncpg.UndefinedObjectError, asyncpg.CantChangeRuntimeParamError) as error:
+            # asyncpg sends an option that it does not know to the server, as a setting.
+            raise ConnectionError(f"{cause_of(error)}: take it out of the URL") from None
+        except asyncpg.InsufficientPrivilegeError as error:
+            raise ConnectionError(cause_of(error)) from None
         if pooled:
             return connection
         try:
@@ -125,6 +131,11 @@ class Database:
             pool_use_lifo=True,
             hide_parameters=True,
         )
+
+        @event.listens_for(engine.sync_engine, "do_connect")
+        def try_the_path(*_: Any) -> None:
+            # When aiosqlite cannot open a file, its thread outlives the loop and prints a trace.
+            sqlite3.connect(str(self.url.database)).close()
 
         @event.listens_for(engine.sync_engine, "connect")
         def prepare(connection: Any, record: Any) -> None:
@@ -210,7 +221,9 @@ def parse_url(url: str) -> URL:
         parsed = URL.create("unknown")
     backend = parsed.drivername.partition("+")[0]
     if backend in ("postgresql", "postgres"):
-        return parsed.set(drivername="postgresql")
+        # As URLs for SQLAlchemy's asyncpg driver spell it.
+        options = {"sslmode" if name == "ssl" else name: x for name, x in parsed.query.items()}
+        return parsed.set(drivername="postgresql", query=options)
     if backend == "sqlite" and parsed.database and parsed.database != ":memory:":
         return parsed.set(database=str(Path(parsed.database).expanduser().resolve()))
     raise RunkeelError("the database URL must be postgresql://USER@HOST/NAME or sqlite:///FILE")
@@ -225,6 +238,11 @@ def is_passing(error: BaseException) -> bool:
         return isinstance(original, sqlite3.OperationalError) and original.sqlite_errorcode != 1
     passing = OSError | exc.DBAPIError | exc.TimeoutError
     return isinstance(error, passing) or type(error).__module__.startswith("asyncpg")
+
+
+def is_denied(error: BaseException) -> bool:
+    """Whether the database's user lacks a right."""
+    return _sqlstate(error) == "42501"
 
 
 def cause_of(error: BaseException) -> str:

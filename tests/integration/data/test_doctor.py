@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runkeel import Model, Tenant
+from runkeel import Model, RunkeelError, Tenant
 from runkeel.models.server import Server, http_client
 from runkeel_cli.checkup.agents import lacks_key
 from runkeel_cli.checkup.report import examine
@@ -60,6 +60,16 @@ async def test_what_is_unprepared_is_left_so(postgres_url, nats, namespace, tmp_
     assert not list(tmp_path.iterdir())
 
 
+async def test_a_database_url_that_cannot_work_is_explained(postgres, tmp_path):
+    for url, cause in (
+        (f"{postgres.url}?channel_binding=require", '"channel_binding": take it out of the URL'),
+        (f"{postgres.url}?ssl=require", "rejected SSL upgrade"),
+        (f"{postgres.url}-absent", 'database "postgres-absent" does not exist'),
+        (f"sqlite:///{tmp_path}", "unable to open database file"),
+    ):
+        assert cause in await faults(database_url=url)
+
+
 async def test_settings_that_lose_work_are_problems(postgres, postgres_url, new_site):
     name = postgres_url.rpartition("/")[2]
     with Redis(config="appendfsync everysec") as redis:
@@ -77,6 +87,9 @@ async def test_a_user_without_rights_is_told_what_to_grant(postgres_url, nats, n
     await site.sql(f"CREATE ROLE {site.namespace} LOGIN")
     url = postgres_url.replace("postgres@", f"{site.namespace}@")
     assert "lacks DELETE on runkeel_" in await faults(**site.settings | {"database_url": url})
+    with pytest.raises(RunkeelError, match="permission denied for table runkeel_"):
+        async with site.serving(database_url=url):
+            pytest.fail("the worker started")
 
     grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public"
     await site.sql(f"{grant} TO {site.namespace}")
