@@ -46,6 +46,7 @@ class Notes(BaseModel):
         (lambda: agent(state=Needy), "needs a default: name: required"),
         (lambda: agent(state=Notes, memory=Memory(hidden=["nme"])), "no field 'nme'"),
         (lambda: Agent(name="two words", model="m"), "a name is"),
+        (lambda: load("agents.py:support"), "name only the module or file"),
         (lambda: Deployment([agent(), agent()]), "two agents are named"),
         (lambda: Deployment([agent(handoffs=["absent"])]), "not served"),
     ],

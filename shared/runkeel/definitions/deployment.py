@@ -87,6 +87,8 @@ def load(target: str) -> Deployment:
 
 
 def import_target(target: str) -> ModuleType:
+    if ":" in Path(target).name:
+        raise DefinitionError(f"{target}: name only the module or file, with no ':' after it")
     path = Path(target).resolve() if target.endswith(".py") else None
     if path and not path.is_file():
         raise DefinitionError(f"there is no file {target}")

@@ -104,12 +104,15 @@ async def test_a_tenants_key_is_used_and_stored_nowhere(start_on_sqlite, tmp_pat
 
 
 async def test_a_tenants_concurrency_holds_across_workers(start):
-    running, most = set(), []
+    running, most, two_at_once = set(), [], asyncio.Event()
 
     @tool(effect="read")
     async def work() -> None:
         running.add(token := object())
         most.append(len(running))
+        if len(running) == 2:
+            two_at_once.set()
+        await two_at_once.wait()
         await asyncio.sleep(0.05)
         running.remove(token)
 
