@@ -14,6 +14,7 @@ from importlib import import_module
 import docstring_parser
 from pydantic import BaseModel
 
+from runkeel import Tool
 from runkeel.definitions.context import ToolResult
 from runkeel.testing.harness import RunView
 from tests.compatibility.items import Item
@@ -22,6 +23,7 @@ MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing")
 # Users are handed these and never import them.
 HANDED_OUT = {"runkeel": [ToolResult], "runkeel.testing": [RunView]}
 NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected")
+FIXED_EFFECT = ("Sandbox", "Workspace")
 # Of these classes, the members that are for users. The rest serve the engine.
 ONLY = {
     "Tool": ("name", "description", "schema", "effect", "__call__"),
@@ -52,6 +54,8 @@ def _class(cls) -> Item:
         ]
     elif item.name not in NOT_CONSTRUCTED:
         item.parts = _parameters(cls.__init__, inspect.getdoc(cls))
+    if item.name in FIXED_EFFECT:
+        item.parts = [part for part in item.parts if part.name != "effect"]
     taken = {part.name for part in item.parts}
     members = _members(cls)
     names = ONLY.get(item.name, [name for name in members if not name.startswith("_")])
@@ -78,6 +82,9 @@ def _members(cls) -> dict[str, Callable[[], Item]]:
 
 def _function(name, function) -> Item:
     parts = _parameters(function, inspect.getdoc(function))
+    if name == "tool":  # Its options have their defaults in `Tool`.
+        for part in parts[1:]:
+            part.default = _default(getattr(Tool, part.name))
     returns = alternatives(inspect.signature(function).return_annotation)
     kind = "async function" if inspect.iscoroutinefunction(function) else "function"
     return Item(f"{name}()", _about(function), returns, fixed=kind, given=False, parts=parts)

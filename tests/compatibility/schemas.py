@@ -22,7 +22,10 @@ def cases() -> list[Item]:
 
 
 def reports() -> list[Item]:
-    return _described({"Report": Report}, given=False)
+    objects = _described({"Report": Report}, given=False)
+    for field in (field for each in objects for field in each.parts):
+        field.required = True  # A report is written with all its fields.
+    return objects
 
 
 def _described(models, *, given: bool) -> list[Item]:

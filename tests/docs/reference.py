@@ -45,6 +45,7 @@ def pages() -> dict[str, str]:
 
 def _python() -> Iterable[str]:
     yield "Only these three modules are public. A duration is seconds or a `timedelta`."
+    yield "A parameter is given by name unless it is listed under *By position*."
     for module in python_names():
         yield from (f"## `{module.name}`", module.about)
         for item in module.parts:
@@ -54,10 +55,12 @@ def _python() -> Iterable[str]:
 def _callable(item: Item, level: str, owner: str) -> Iterable[str]:
     yield from (f"{level} `{owner}{item.name}`", item.about)
     if item.fixed.startswith("a kind of"):
-        yield f"An exception, and {item.fixed.replace('of ', 'of `')}`."
+        yield f"A subclass of `{item.fixed.split()[-1]}`."
     if item.types and item.types != ["None"]:
         yield f"{'Awaited, it gives' if 'async' in item.fixed else 'Returns'} {_types(item)}."
     methods = [part for part in item.parts if part.name.endswith("()")]
+    if placed := [f"`{part.name}`" for part in item.parts if part.fixed.startswith("position")]:
+        yield f"By position: {', '.join(placed)}."
     yield _fields("Parameter", [part for part in item.parts if part.given])
     yield _fields("Attribute", [p for p in item.parts if not p.given and p not in methods])
     if item.name == "BlockingClient":
@@ -149,7 +152,7 @@ def _fields(heading: str, parts: list[Item]) -> str:
 
 
 def _types(item: Item) -> str:
-    return ", ".join(f"`{each}`" for each in item.types if each != "null")
+    return " or ".join(f"`{each}`" for each in item.types if each != "null" or not item.given)
 
 
 def _default(item: Item) -> str:

@@ -68,7 +68,7 @@ class Lockstep:
         run, record = self._run, self._record
         try:
             while record:
-                if run.started and run.agent not in self._plant.agents:
+                if run.agent and run.agent not in self._plant.agents:
                     raise _Differs(Deed(f"goes on as {run.agent}"), Deed("has no such agent"))
                 if is_from_outside(run, record[0], self._previous):
                     await self._vet_edit(record[0])

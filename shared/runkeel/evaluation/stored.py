@@ -8,6 +8,7 @@ from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
+from runkeel.core.calls import Call
 from runkeel.core.jsontext import Json
 from runkeel.core.run import fold
 from runkeel.core.transcript import Transcript
@@ -58,16 +59,23 @@ def as_case(stored: StoredRun) -> Json:
         | ({"arguments": call.arguments} if type(call.arguments) is dict else {})
         for call in seen.calls
     ]
+    gates_seen = not any(_needed_no_yes(c) for x in stored.family for c in fold(x).closed_calls)
     expect = {
         "status": seen.status,
         **({"error": seen.error["code"]} if seen.error else {}),
         "calls": calls,
         "no_other_calls": True,
-        **({} if run.dry_run else {"approvals": [c.tool for c in seen.calls if c.asked_approval]}),
+        **({"approvals": [c.tool for c in seen.calls if c.asked_approval]} if gates_seen else {}),
         "questions": len(seen.questions),
         "max_steps": max(seen.steps, 1),
     }
     return {k: v for k, v in case.items() if v or k == "input"} | {"expect": expect}
+
+
+def _needed_no_yes(call: Call) -> bool:
+    """In a dry run, or under a business key that was taken. A trial may be asked all the same."""
+    outcome = call.result and call.result.outcome
+    return outcome in ("simulated", "reused") or (outcome == "invalid" and call.key is not None)
 
 
 def _responses(journals: list[Journal]) -> Json:
@@ -82,7 +90,7 @@ def _responses(journals: list[Journal]) -> Json:
         if call.approval and call.approval.arguments is not None:
             edit = {"verdict": "approve", "arguments": call.approval.arguments}
             approvals[call.tool].append(edit)
-        elif call.approval or result.outcome == "simulated":
+        elif call.approval or _needed_no_yes(call):
             approvals[call.tool].append("approve")
         elif result.outcome in ("rejected", "expired") and call.effect != "local":
             why = settled[-1].comment

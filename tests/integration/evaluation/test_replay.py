@@ -94,7 +94,7 @@ async def test_checks_that_pass_and_new_wording_are_no_difference():
         assert (replayed.difference, replayed.definition_changed) == (None, True)
 
 
-async def test_every_way_in_which_a_wait_ends_replays():
+async def test_every_way_in_which_a_gated_call_ends_replays_and_exports():
     async with Harness(shop, ScriptedModel(script)) as harness:
         rejected = await harness.reject(await harness.run("a"), by="lead", comment="no")
         cancelled = await harness.cancel(await harness.run("b"))
@@ -105,6 +105,8 @@ async def test_every_way_in_which_a_wait_ends_replays():
         key_taken, dry = await harness.run("e"), await harness.run("f", dry_run=True)
         for run in (rejected, cancelled, expired, edited, key_taken, dry):
             assert await difference(harness, run, shop) is None
+        unasked = [Case(**as_case(await stored(harness, run))) for run in (key_taken, dry, expired)]
+        assert (await evaluate("m", Deployment([shop]), unasked, Plan(script=script))).passed
         picky = with_refund(check=lambda ctx, args: args["cents"] != 1100)
         assert "refuses the approver's edit" in (await difference(harness, edited, picky)).today
 

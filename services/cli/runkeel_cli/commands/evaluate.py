@@ -1,6 +1,7 @@
 """`runkeel eval`."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -104,7 +105,9 @@ def _cases_beside(module: str) -> Path:
     from importlib import import_module
 
     source = Path(module if module.endswith(".py") else str(import_module(module).__file__))
-    return source.with_name(f"{source.stem}_cases.yaml")
+    if not (beside := source.with_name(f"{source.stem}_cases.yaml")).exists():
+        raise RunkeelError(f"name a file of cases after the module, or write {beside}")
+    return beside
 
 
 def _require_writable(path: Path) -> None:
@@ -114,6 +117,7 @@ def _require_writable(path: Path) -> None:
 
 
 def _show(report: "Report") -> None:
+    from runkeel.core.run import as_text
     from runkeel_cli import terminal
     from runkeel_cli.terminal import count, out, say
 
@@ -121,16 +125,17 @@ def _show(report: "Report") -> None:
     headings = ["", "case", "passed>", "steps>", "cost>", *compared]
     terminal.table(out, headings, map(_row, report.cases))
     for case in report.cases:
-        failed = [(n, trial) for n, trial in enumerate(case.trials, 1) if trial.failures]
-        for number, trial in failed[:3]:
+        alike = Counter(tuple(trial.failures) for trial in case.trials if trial.failures)
+        for failures, times in alike.most_common(3):
             out.print()
-            say(out, (case.name, "bold"), f", trial {number}")
-            for failure in trial.failures:
+            say(out, (case.name, "bold"), f", in {count(times, 'trial')}")
+            for failure in failures:
                 say(out, "  ", (failure, "red"))
-            if trial.answer is not None:
-                say(out, ("  It answered: ", "dim"), str(trial.answer)[:500])
+            answer = next(t.answer for t in case.trials if tuple(t.failures) == failures)
+            if answer is not None:
+                say(out, ("  It answered: ", "dim"), as_text(answer)[:500])
     trials = [trial for case in report.cases for trial in case.trials]
-    models = ", ".join(sorted({model for trial in trials for model in trial.models})) or "no model"
+    models = ", ".join(sorted({model for trial in trials for model in trial.models})) or "no reply"
     models += " (scripted)" * report.scripted
     passed = sum(case.passed for case in report.cases)
     out.print()
