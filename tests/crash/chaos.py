@@ -21,6 +21,7 @@ BROKERS = {"nats": Nats, "rabbitmq": RabbitMQ, "redis": Redis}
 LEASE_SECONDS = 2
 RECOVERY_SECONDS = LEASE_SECONDS + 2
 _REPEATED = 0.1  # The share of requests that is published again.
+_RUNS_A_SECOND = 50
 _SLICES = 10
 
 
@@ -53,7 +54,7 @@ async def _feed(rig, plans, start, end, dice):
             rig.submit(plans[number])
             if dice.random() < _REPEATED:  # Of a run that is new, under way or long finished.
                 rig.submit(plans[max(number - dice.choice([0, _SLICES, 500]), 0)])
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(max((end - start) / _RUNS_A_SECOND, 1) / _SLICES)
 
 
 def _open(rig):

@@ -8,7 +8,6 @@ from tests.crash.provider import FAILURES
 from tests.support.workers import eventually
 
 WORKERS = 3
-_HELD = "SELECT id, epoch FROM runkeel_runs WHERE status = 'running' AND owner LIKE :owner"
 # A run has moved on once a later owner has committed to it.
 _STUCK = """
 SELECT id FROM runkeel_runs r WHERE id = ANY(:ids) AND status = 'running' AND NOT EXISTS (
@@ -65,14 +64,14 @@ class Faults:
     async def pause(self, slot):
         worker = self.fleet[slot]
         worker.pause()
-        held = await self._held(worker)
+        held = await self._rig.held(worker)
         await asyncio.sleep(self._lease + self._dice.uniform(0, 1))
         worker.resume()
         return held
 
     async def terminate(self, slot):
         worker = self.fleet[slot]
-        held = await self._held(worker)
+        held = await self._rig.held(worker)
         if await asyncio.to_thread(worker.stop) != 0:
             self.surprises.append(
                 f"a worker did not stop cleanly: {worker.log.read_text()[-1000:]}"
@@ -87,7 +86,7 @@ class Faults:
         return await self._restart(self._broker)
 
     async def cut(self, _):
-        held = await self._held(self.fleet[0])
+        held = await self._rig.held(self.fleet[0])
         for _ in range(5):
             for proxy in self._proxies.values():
                 proxy.cut()
@@ -98,7 +97,7 @@ class Faults:
         """Past the lease the worker runs on, and hears nothing from either server."""
         for proxy in self._proxies.values():
             proxy.freeze()
-        held = await self._held(self.fleet[0])
+        held = await self._rig.held(self.fleet[0])
         await asyncio.sleep(self._lease + self._dice.uniform(0, 1))
         for proxy in self._proxies.values():
             proxy.restore()
@@ -118,19 +117,16 @@ class Faults:
     async def _kill(self, slot):
         worker = self.fleet[slot]
         worker.kill()
-        held = await self._held(worker)
+        held = await self._rig.held(worker)
         self.fleet[slot] = self._start(slot)
         return held
 
     async def _restart(self, server):
-        held = await self._rig.sql(_HELD, owner="%")
+        held = await self._rig.held()
         await asyncio.to_thread(self._dice.choice([server.kill, server.stop]))
         await asyncio.sleep(self._dice.uniform(0, 0.5))
         await asyncio.to_thread(server.start)
         return held
-
-    async def _held(self, worker):
-        return await self._rig.sql(_HELD, owner=f"{worker.name}%")
 
     async def _moved_on(self, held):
         values = {"ids": [run.id for run in held], "epochs": [run.epoch for run in held]}

@@ -93,7 +93,7 @@ def _mixed(number, dice, capped):
             return plan.call(tool, ref=f"{plan.tenant}/order-{number // 20}", seconds=0.1)
         wishes = ["approve", "approve", "reject", "edit", "disagree"]
         wish = dice.choice(["approve", "ignore", "dither"] if tool == "hurry" else wishes)
-        return plan.call(tool, wish=wish, seconds=round(dice.uniform(0, 0.08), 3))
+        return plan.call(tool, wish=wish, seconds=round(dice.uniform(0, 0.3), 3))
 
     for _ in range(dice.choice([1, 1, 2])):
         if dice.random() < 0.07:

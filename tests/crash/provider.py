@@ -22,6 +22,7 @@ class Provider:
         self.failed = 0
 
     def _reply(self, conversation):
+        self.model.requests.clear()  # A long run's would fill a gigabyte.
         body = conversation.body
         messages = body["messages"]
         turns = [index for index, message in enumerate(messages) if message["role"] == "user"]

@@ -109,6 +109,11 @@ class Rig:
 
         return await self._db.persist(execute)
 
+    async def held(self, worker=None):
+        """The runs that one worker holds, or that any does."""
+        query = "SELECT id, epoch FROM runkeel_runs WHERE status = 'running' AND owner LIKE :owner"
+        return await self.sql(query, owner=f"{worker.name if worker else ''}%")
+
     async def settle(self):
         """Wait until every run has ended and nothing is on its way, or until nothing moves."""
         count, since = -1, 0
@@ -132,7 +137,7 @@ class Rig:
             if task.done():
                 task.result()
         ledger = await self.sql("SELECT run, ref FROM ledger")
-        log, bill = agents.read_log(self.log), self.provider.bill
+        log, bill = agents.read_log(self.log), self.provider.bill.copy()
         return Evidence(self.plans, self.commands, list(self.events), log, ledger, bill)
 
     async def verify(self):

@@ -63,6 +63,11 @@ async def test_an_approval_near_its_expiry_has_one_verdict_across_a_pause(rig):
         rig.submit(plan.then(gated, plan.call("look", seconds=0.4)))
     await eventually(lambda: sleeper.paused)
     rig.start()
+
+    async def taken_over():
+        return not await rig.held(sleeper)
+
+    await eventually(taken_over)
     await eventually(lambda: rig.seen("approval.decided"))
     sleeper.resume()
     seen = await rig.verify()

@@ -86,7 +86,7 @@ async def test_sigterm_in_a_burst_lets_calls_end_and_hands_the_rest_over_at_once
     rig.hold.touch()
     rig.provider.stalled.add("slow")
     # The leases outlast the test, so the runs can move only by being given back.
-    worker = rig.start(lease_seconds=3600, grace_seconds=3, concurrency=30)
+    worker = rig.start(lease_seconds=3600, grace_seconds=4, concurrency=30)
     rig.submit(Plan("slow").then("mail"))
     await eventually(lambda: rig.provider.asked)
     rig.submit(*(Plan(f"run-{n}").then("mail").then("mail") for n in range(99)))
