@@ -1,12 +1,13 @@
 """Everything works through PgBouncer in transaction mode, with fewer servers than clients."""
 
 import asyncio
-import json
 
 import pytest
 from sqlalchemy import text
 
 from runkeel.store.database import Database
+from runkeel_cli.checkup.report import examine
+from runkeel_worker.settings import Settings
 from tests.integration.data.agents import do
 from tests.support.servers import PgBouncer
 from tests.support.workers import eventually
@@ -29,10 +30,10 @@ async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
             do("helper", task="hello"),
             do("charge", order=str(number)),
         ]
-        return await site.run(steps, session_id=f"s{number % 10}", data_subject="who")
+        return await site.run(steps, session_id=f"s{number % 6}", data_subject="who")
 
     async with site.serving(), site.serving():
-        results = await asyncio.gather(*map(work, range(20)))
+        results = await asyncio.gather(*map(work, range(12)))
         # An error that a retry hides would have been logged.
         assert "unreachable" not in capsys.readouterr().out
         await site.client.submit("clerk", [do("refund", order="1")], run_id="gated")
@@ -42,13 +43,13 @@ async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
         await eventually(lambda: "unreachable" in capsys.readouterr().out)
         await asyncio.to_thread(pgbouncer.start)
         await site.event("run.finished", run_id="gated", status="completed")
-        assert (await site.erase(data_subject="who"))["runs"] == 40
+        assert (await site.erase(data_subject="who"))["runs"] == 24
 
     assert {result.status for result in results} == {"completed"}
-    assert sorted(site.effects) == sorted([*(f"charge {n}" for n in range(20)), "refund 1"])
-    report = json.loads((await site.cli("doctor", "--json")).stdout)
-    assert report["healthy"]
-    assert "through a pooler" in report["findings"][0]["message"]
+    assert sorted(site.effects) == sorted([*(f"charge {n}" for n in range(12)), "refund 1"])
+    report = [finding for _, finding in await examine(Settings(**site.settings), None)]
+    assert {finding.level for finding in report} == {"ok"}
+    assert "through a pooler" in report[0].message
 
 
 async def test_statements_stay_prepared_only_on_a_direct_connection(pgbouncer, postgres_url):

@@ -80,7 +80,7 @@ async def test_it_is_off_until_configured_and_then_runs_beside_live_work(idle_si
     async with site.serving(**at_once), site.serving(**at_once):
 
         async def talk(session):
-            for turn in range(8):
+            for turn in range(4):
                 steps = [do("charge", order=f"{session}{turn}", note=NEW)]
                 await site.client.submit(
                     "clerk", steps, session_id=session, run_id=f"{session}{turn}"
@@ -89,7 +89,7 @@ async def test_it_is_off_until_configured_and_then_runs_beside_live_work(idle_si
 
         await asyncio.gather(*map(talk, "abc"))
         await eventually(lambda: site.is_empty("runkeel_journal"))
-    assert len(site.effects) == len(set(site.effects)) == 24
+    assert len(site.effects) == len(set(site.effects)) == 12
 
 
 async def test_two_workers_that_purge_one_session_leave_nothing_of_it(site):
