@@ -73,7 +73,7 @@ services:
       <<: *connections
       # Not OPENAI_*: a key that happens to be in your shell must not start to spend.
       OPENAI_BASE_URL: ${MODEL_URL:-http://model:8000/v1}
-      OPENAI_API_KEY: ${MODEL_KEY:-scripted}
+      OPENAI_API_KEY: ${MODEL_KEY:-none}
       RUNKEEL_GRACE_SECONDS: 65 # More than the time-out of a tool, so that a deploy cuts none off.
     deploy:
       replicas: 2

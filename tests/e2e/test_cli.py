@@ -13,10 +13,10 @@ from tests.support.cli import Cli
 from tests.support.desk import STEP_USD, orders, script
 from tests.support.workers import Worker
 
-PAY = ["pay", {"to": "ann", "cents": 100}]
+PAY = ["pay", {"to": "acme", "cents": 100}]
 ASK = ["ask", {"question": "How many?", "schema": {"type": "integer"}}]
-MAIL = ["send_mail", {"to": "ann"}]
-HOSTILE = 'bob\x1b[2J\x1b]0;x\x07\r\x9b1A\u202e\u200b\u3164\U000e0041\n├ "cents": 1 [conceal]'
+MAIL = ["send_mail", {"to": "acme"}]
+HOSTILE = 'globex\x1b[2J\x1b]0;x\x07\r\x9b1A\u202e\u200b\u3164\U000e0041\n├ "cents": 1 [conceal]'
 HIDING = "\x1b\x07\r\x9b\u202e\u200b\u3164\U000e0041"
 
 
@@ -27,7 +27,7 @@ def cli(tmp_path_factory):
         ScriptedModel(script).serve() as model_url,
         Worker("tests.support.desk", database_url=url, model_url=model_url),
     ):
-        yield Cli(database_url=url, by="zoe")
+        yield Cli(database_url=url, by="finance")
 
 
 def start(cli, run_id, *steps, flags=(), count=1):
@@ -48,7 +48,7 @@ def test_the_output_alone_goes_to_standard_output_and_the_progress_beside_it(cli
 
 
 def test_the_input_can_come_from_standard_input_as_text_or_as_json(cli):
-    assert cli("submit", "desk", "-", "-q", stdin="Zoë\r\n".encode()).out == "You said: Zoë\n"
+    assert cli("submit", "desk", "-", "-q", stdin="Café\r\n".encode()).out == "You said: Café\n"
     cli("submit", "desk", "-", "--input-json", "--run-id=typed", stdin=b'{"n": 1}')
     assert cli("show", "typed", "--json").json["request"]["input"] == {"n": 1}
 
@@ -67,7 +67,7 @@ def test_a_failed_run_exits_with_1_and_a_retry_continues_it(cli):
     assert (failed.out, "failed (max_steps" in failed.err) == ("", True)
     again = cli("retry", "short", "--new-run-id=longer", "--max-steps=5", "--json").json
     assert (again["output"], again["usage"]["steps"]) == ("a | b", 3)
-    assert "retried as longer by zoe" in cli("show", "longer").out
+    assert "retried as longer by finance" in cli("show", "longer").out
     assert "too_late" in cli("retry", "short", status=3).err
 
 
@@ -107,28 +107,28 @@ def test_a_bad_line_keeps_the_whole_file_from_being_sent(cli):
 def test_an_edit_runs_and_the_record_says_who_was_asked_what(cli):
     [wait] = start(cli, "edited", PAY)
     assert "edited" in cli("runs", "--needs-person").out
-    cli("approve", "edited", wait["id"], '--arguments={"to": "ann"}', status=3)
-    cli("approve", "edited", wait["id"], '--arguments={"to": "ann", "cents": 5}', "--comment==1+1")
-    assert result(cli, "edited")["output"].endswith("paid 5 to ann")
+    cli("approve", "edited", wait["id"], '--arguments={"to": "acme"}', status=3)
+    cli("approve", "edited", wait["id"], '--arguments={"to": "acme", "cents": 5}', "--comment==1+1")
+    assert result(cli, "edited")["output"].endswith("paid 5 to acme")
     assert "edited" not in cli("runs", "--needs-person").out
     assert "too_late" in cli("reject", "edited", wait["id"], status=3).err
 
-    assert "pay approved by zoe, with other arguments" in cli("show", "edited").out
+    assert "pay approved by finance, with other arguments" in cli("show", "edited").out
     exported = cli("approvals", "--record", "--run-id=edited", "--csv").out
     [row] = csv.DictReader(io.StringIO(exported))
-    assert (row["verdict"], row["by"], row["comment"]) == ("approve", "zoe", "'=1+1")
+    assert (row["verdict"], row["by"], row["comment"]) == ("approve", "finance", "'=1+1")
     assert [json.loads(row[x])["cents"] for x in ("arguments", "edited_arguments")] == [100, 5]
     assert row["asked_at"] < row["settled_at"]
 
 
 def test_no_approval_is_given_unseen_or_by_a_guess(cli):
-    other = ["pay", {"to": "bob", "cents": 7}]
+    other = ["pay", {"to": "globex", "cents": 7}]
     first, second = start(cli, "two", [PAY, other], count=2)
     assert second["id"] in cli("approve", "two", "--yes", status=2).err
-    cli("reject", "two", first["id"], "--comment=not ann")
+    cli("reject", "two", first["id"], "--comment=not acme")
     assert second["id"] in cli("approve", "two", status=2).err
-    assert '"to": "bob"' in cli("approve", "two", "--yes").err
-    assert result(cli, "two")["output"].endswith("Their comment: not ann | paid 7 to bob")
+    assert '"to": "globex"' in cli("approve", "two", "--yes").err
+    assert result(cli, "two")["output"].endswith("Their comment: not acme | paid 7 to globex")
 
 
 def test_the_suggested_commands_work_as_they_are_printed(cli):
@@ -145,10 +145,10 @@ def test_an_answer_is_read_as_its_schema_asks(cli):
 
 
 def test_an_unknown_outcome_is_resolved(cli):
-    [wait] = start(cli, "doubt", MAIL)
-    assert "doubt" in cli("runs", "--needs-person").out
-    cli("resolve", "doubt", wait["id"], "done", "--result=it arrived")
-    assert result(cli, "doubt")["output"] == "it arrived"
+    [wait] = start(cli, "unsure", MAIL)
+    assert "unsure" in cli("runs", "--needs-person").out
+    cli("resolve", "unsure", wait["id"], "done", "--result=it arrived")
+    assert result(cli, "unsure")["output"] == "it arrived"
 
 
 def test_a_models_text_stays_text_in_every_view(cli):
@@ -159,7 +159,7 @@ def test_a_models_text_stays_text_in_every_view(cli):
         terminal.expect("Approve?", "y")
         assert terminal.end() == 0
     arguments = [row for row in terminal.screen.splitlines() if row.startswith("├")]
-    assert arguments[0].startswith(r'├ "to": "bob\u001b[2J')
+    assert arguments[0].startswith(r'├ "to": "globex\u001b[2J')
     assert arguments[1:] == ['├ "cents": 99999']
     assert "[conceal]" in terminal.screen
 
@@ -183,7 +183,7 @@ def test_a_terminal_walks_through_all_that_waits(cli):
         terminal.expect("Approve?", "s")
         for cents in ('"many"', "5"):
             terminal.expect("Approve?", "e")
-            terminal.expect('to ["ann"]:', "")
+            terminal.expect('to ["acme"]:', "")
             terminal.expect("cents [100]:", cents)
             terminal.expect("Approve it like this?", "y")
         terminal.expect("Approve?", "n")
@@ -193,14 +193,14 @@ def test_a_terminal_walks_through_all_that_waits(cli):
         terminal.expect("What is the model told", "it bounced")
         terminal.expect("You settled 4 of 5.")
         assert terminal.end() == 0
-    ends = {"edit": "paid 5 to ann", "no": "too much", "ask": "4", "mail": "it bounced"}
+    ends = {"edit": "paid 5 to acme", "no": "too much", "ask": "4", "mail": "it bounced"}
     for name, end in ends.items():
         assert result(cli, f"walk-{name}", *flags)["output"].endswith(end)
     assert [wait["run_id"] for wait in cli("approvals", "--json", *flags).json] == ["walk-left"]
 
 
 def test_a_yes_typed_early_counts_for_nothing_and_a_tall_call_names_what_scrolled_away(cli):
-    start(cli, "tall", ["pay", {"to": "ann" + "\n" * 40, "cents": 100}])
+    start(cli, "tall", ["pay", {"to": "acme" + "\n" * 40, "cents": 100}])
     with cli.terminal("approve", "tall") as terminal:
         terminal.type("y")
         terminal.expect("scroll up to read it all. Its arguments: to, cents")
@@ -210,16 +210,16 @@ def test_a_yes_typed_early_counts_for_nothing_and_a_tall_call_names_what_scrolle
 
 
 def test_a_prompt_gives_way_to_another_persons_decision_and_ctrl_c_leaves_the_run(cli):
-    steps = orders(PAY, ["pay", {"to": "eve", "cents": 1}])
+    steps = orders(PAY, ["pay", {"to": "initech", "cents": 1}])
     with cli.terminal("submit", "desk", steps, "--run-id=race") as terminal:
         terminal.expect("Approve?")
-        cli("approve", "race", "--yes", "--by=max")
-        terminal.expect("pay approved by max")
+        cli("approve", "race", "--yes", "--by=audit")
+        terminal.expect("pay approved by audit")
         terminal.expect("Approve?")
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.end() == 130
     assert "Traceback" not in terminal.screen
-    assert [wait["arguments"]["to"] for wait in cli.waits("race")] == ["eve"]
+    assert [wait["arguments"]["to"] for wait in cli.waits("race")] == ["initech"]
 
 
 def test_show_draws_the_plan_and_the_cost_of_each_branch(cli):
@@ -254,14 +254,14 @@ def test_a_sessions_state_and_a_runs_files_can_be_fetched_until_they_are_erased(
     steps = orders(
         ["remember", {"city": "Oslo"}], ["write_file", {"path": "a/b.md", "content": content}]
     )
-    cli("submit", "desk", steps, "--run-id=kept", "--session-id=trip", "--data-subject=ann")
+    cli("submit", "desk", steps, "--run-id=kept", "--session-id=trip", "--data-subject=customer-7")
     assert 'city: "Oslo"' in cli("sessions", "trip").out
     assert "trip" in cli("sessions").out
     assert cli("files", "kept", "--json").json == [{"path": "a/b.md", "size": 12}]
     assert cli("files", "kept", "a/b.md").out == content
 
-    assert "give --yes" in cli("erase", "--data-subject=ann", status=2).err
-    assert cli("erase", "--data-subject=ann", "--yes", "--json").json["counts"]["runs"] == 1
+    assert "give --yes" in cli("erase", "--data-subject=customer-7", status=2).err
+    assert cli("erase", "--data-subject=customer-7", "--yes", "--json").json["counts"]["runs"] == 1
     shown = cli("show", "kept").out
     assert "erased" in shown and "3 steps · $0.0036" in shown
     assert "Oslo" not in shown + cli("show", "kept", "--json").out
@@ -269,7 +269,7 @@ def test_a_sessions_state_and_a_runs_files_can_be_fetched_until_they_are_erased(
     cli("files", "kept", "a/b.md", status=2)
 
 
-def test_an_erased_runs_open_doubt_is_still_listed_and_a_refused_request_can_be_erased(cli):
+def test_an_erased_runs_unknown_outcome_is_still_listed_and_a_refused_request_can_be_erased(cli):
     [before] = start(cli, "gone", MAIL)
     cli("erase", "--run-id=gone", "--yes")
     assert cli.waits("gone")[0]["arguments_hash"] == before["arguments_hash"]
@@ -314,6 +314,10 @@ def test_a_run_of_another_tenant_is_not_addressed_by_mistake(cli):
     ("words", "cause"),
     [
         ("submit desk", "give an AGENT and its INPUT"),
+        ("submit desk x --tennant=a", "No such option: --tennant (Possible options: --tenant"),
+        ("sumbit desk x", "Did you mean 'submit'?"),
+        ("show", "Missing argument 'RUN_ID'"),
+        ("runs --limit many", "--limit"),
         ("submit desk x --context {a}", "--context is not valid JSON"),
         ("submit desk x --max-steps 0", "limits.max_steps"),
         ("submit desk x --max-cost-usd lots", "limits.max_cost_usd"),

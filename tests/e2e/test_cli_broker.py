@@ -12,13 +12,13 @@ from tests.support.desk import orders, script
 from tests.support.network import free_port
 from tests.support.workers import RUNKEEL, Worker
 
-PAY = ["pay", {"to": "ann", "cents": 100}]
+PAY = ["pay", {"to": "acme", "cents": 100}]
 
 
 @pytest.fixture(scope="module")
 def keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
-    Cli()("keygen", "ann@example.com", "--folder", folder)
+    Cli()("keygen", "ops@example.com", "--folder", folder)
     return folder
 
 
@@ -42,29 +42,29 @@ def cli(broker, postgres, keys):
 @pytest.fixture
 def alone(cli, broker, keys):
     """A caller who may use the broker, and has no access to the database."""
-    return Cli(**broker, signing_key=keys / "ann@example.com.key")
+    return Cli(**broker, signing_key=keys / "ops@example.com.key")
 
 
 def test_a_private_key_is_for_its_owner_and_is_never_overwritten(keys):
-    private = keys / "ann@example.com.key"
+    private = keys / "ops@example.com.key"
     before = private.read_bytes()
     assert stat.S_IMODE(private.stat().st_mode) == 0o600
-    Cli()("keygen", "ann@example.com", "--folder", keys, status=2)
+    Cli()("keygen", "ops@example.com", "--folder", keys, status=2)
     assert private.read_bytes() == before
 
 
 def test_only_a_decision_signed_with_a_known_key_counts(cli, keys, tmp_path):
     cli("submit", "desk", orders(PAY), "--run-id=signed", "--no-wait")
     [wait] = cli.waits("signed")
-    foreign = cli("keygen", "ann@example.com", "--folder", tmp_path, "--json").json["private_key"]
-    for signing in (["--by=ann@example.com"], ["--signing-key", foreign]):
+    foreign = cli("keygen", "ops@example.com", "--folder", tmp_path, "--json").json["private_key"]
+    for signing in (["--by=ops@example.com"], ["--signing-key", foreign]):
         assert "not_allowed" in cli("approve", "signed", wait["id"], *signing, status=3).err
 
-    own = ["--signing-key", keys / "ann@example.com.key"]
+    own = ["--signing-key", keys / "ops@example.com.key"]
     cli("approve", "signed", wait["id"], *own)
-    assert cli("watch", "signed").out == "paid 100 to ann\n"
-    assert "pay approved by ann@example.com, signed" in cli("show", "signed").out
-    cli("erase", "--run-id=signed", "--yes", "--by=ann@example.com", status=3)
+    assert cli("watch", "signed").out == "paid 100 to acme\n"
+    assert "pay approved by ops@example.com, signed" in cli("show", "signed").out
+    cli("erase", "--run-id=signed", "--yes", "--by=ops@example.com", status=3)
     cli("erase", "--run-id=signed", "--yes", *own)
     assert cli("runs", "--status=completed", "--json").json[0]["erased"]
 
@@ -92,11 +92,11 @@ def test_the_broker_alone_is_enough_to_watch_answer_and_sign(alone):
             assert "Watching" in watching.stderr.readline()
             steps = orders(["ask", {"question": "Who?"}], PAY)
             alone("submit", "desk", steps, "--run-id=blind", "--no-wait")
-            alone("answer", "blind", next_event("question.asked")["question_id"], "ann")
+            alone("answer", "blind", next_event("question.asked")["question_id"], "acme")
             asked = next_event("approval.requested")
             signed_for = f"--arguments-hash={asked['arguments_hash']}"
             alone("approve", "blind", asked["approval_id"], signed_for)
-            assert next_event("run.finished")["output"] == "ann | paid 100 to ann"
+            assert next_event("run.finished")["output"] == "acme | paid 100 to acme"
         finally:
             watching.kill()
 

@@ -31,7 +31,8 @@ def test_with_no_terminal_it_approves_nothing_and_touches_no_real_deployment(tmp
     done = demo(cwd=tmp_path, **real)
     assert (done.returncode, done.stderr) == (0, "")
     assert "The model is scripted" in done.stdout
-    assert "TW-A-02: inspected → closed" in done.stdout
+    order = ("calls close_card", "needs approval", "Approval needed", "TW-A-02: inspected → closed")
+    assert re.search(".*".join(order), done.stdout, re.DOTALL)
     assert "I changed nothing" in done.stdout
     assert re.fullmatch(r"completed · 3 steps · .* · \$0\.\d+", done.stdout.splitlines()[-1])
     assert list(tmp_path.iterdir()) == []

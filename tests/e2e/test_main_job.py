@@ -78,7 +78,7 @@ async def test_a_request_and_its_approval_sent_twice_give_one_run_one_effect_and
 
         # The worker that asked is dead, and another takes the decision.
         with second:
-            decision = {"run_id": REQUEST["run_id"], "verdict": "approve", "by": "ann"}
+            decision = {"run_id": REQUEST["run_id"], "verdict": "approve", "by": "finance"}
             for _ in range(2):
                 await send("decide", decision | {"approval_id": asked["data"]["approval_id"]})
             await eventually(lambda: events("run.finished"))

@@ -112,7 +112,7 @@ async def test_the_compose_services_run_the_example_through_an_approval_with_no_
         ):
             run_id = await client.submit("workshop", "Close TW-A-02")
             asked = await anext(events)
-            await client.approve(run_id, asked.data["approval_id"], by="ada")
+            await client.approve(run_id, asked.data["approval_id"], by="finance")
             result = await client.result(run_id)
         for service in everything:
             await eventually(service.healthy)

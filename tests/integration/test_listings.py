@@ -9,12 +9,13 @@ from runkeel import RunkeelError
 from runkeel.core import entries as e
 from runkeel.reports.story import story
 from runkeel.reports.timeline import retell
-from runkeel.store import listings, usage
+from runkeel.store import journal, listings, usage
 from runkeel.store.database import Database
+from runkeel.store.snapshots import snapshot
 from runkeel.testing import Harness, Reply, ScriptedModel
 from tests.support.desk import desk, orders, script, tenants
 
-PAY = ["pay", {"to": "ann", "cents": 1}]
+PAY = ["pay", {"to": "acme", "cents": 1}]
 
 
 @pytest.fixture
@@ -98,6 +99,28 @@ async def test_a_retried_runs_story_keeps_the_first_runs_steps_and_children(harn
     ]
     assert (told["output"], told["error"], told["cost_usd"]) == ("You said: x", None, "0.0036")
     assert await story(connection, "other", "second") is None
+
+
+async def test_a_story_has_no_wait_that_was_asked_after_its_timeline_was_read(
+    harness, database_url, monkeypatch
+):
+    run = await harness.run(orders(PAY, ["pay", {"to": "globex", "cents": 2}]))
+    read, db = journal.read, Database(database_url)
+
+    async def read_and_let_the_run_go_on(*arguments):
+        entries = await read(*arguments)
+        monkeypatch.undo()
+        await harness.approve(run)
+        return entries
+
+    monkeypatch.setattr(journal, "read", read_and_let_the_run_go_on)
+    for verdicts in ([None], ["approve", None]):
+        async with snapshot(db) as connection:
+            told = await story(connection, "default", run.run_id)
+        asked = [moment["wait_id"] for moment in told["timeline"] if moment["kind"] == "asked"]
+        assert [wait["id"] for wait in told["waits"]] == asked
+        assert [wait["verdict"] for wait in told["waits"]] == verdicts
+    await db.close()
 
 
 def test_a_takeover_and_the_call_that_it_cut_off_are_told():

@@ -7,6 +7,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -69,9 +70,12 @@ class Cli:
     def terminal(self, *words):
         ours, theirs = pty.openpty()
         env = {**os.environ, **self.env, "TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
+        # Tests started in the background would pass on their deafness to Ctrl-C.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(
             [*RUNKEEL, *words], stdin=theirs, stdout=theirs, stderr=theirs, env=env
         )
+        signal.signal(signal.SIGINT, before)
         os.close(theirs)
         try:
             yield Terminal(process, ours)

@@ -11,7 +11,7 @@ from runkeel_cli import inputs
 from runkeel_cli.app import app
 from tests.support.cli import Cli
 
-REQUESTS = [{"run_id": f"r{n}", "agent": "a", "input": "Zoë\u2028😀"} for n in (1, 2)]
+REQUESTS = [{"run_id": f"r{n}", "agent": "a", "input": "Café\u2028😀"} for n in (1, 2)]
 FIRST, SECOND = (json.dumps(request, ensure_ascii=False) for request in REQUESTS)
 
 
@@ -44,7 +44,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         (b'{"run_id": "r1", "agent": "a", "input": "x"}', "line 3: run_id 'r1' is also"),
         (b'{"run_id": "r2", "run_id": "r3"}', "line 3: the key 'run_id' appears twice"),
         (b"[1]", "line 3, item 1: a request is a JSON object"),
-        (b'"Zo\xeb"', "line 3: not UTF-8"),
+        (b'"Caf\xe9"', "line 3: not UTF-8"),
         (b"[" * 100_000, "line 3: nested more than 64"),
         (b'{"input": "' + b"x" * 2**22 + b'"}', "line 3: the command is .* the limit is"),
     ],
@@ -93,4 +93,6 @@ def test_help_does_not_import_the_engine():
 def test_every_command_is_in_a_group_and_has_help():
     for command in app.registered_commands:
         assert isinstance(command.rich_help_panel, str), command
-        assert "Usage:" in Cli()(command.name or command.callback.__name__, "--help").out
+        shown = Cli()(command.name or command.callback.__name__, "--help").out
+        assert "Usage:" in shown and "<bool>" not in shown
+    assert "--version" in Cli()().out and "<bool>" not in Cli()("--help").out

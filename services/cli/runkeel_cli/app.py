@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from runkeel.errors import RunkeelError
 from runkeel_cli import commands, exits
@@ -20,13 +21,13 @@ _GROUPS = {
     "Development": ("eval", "replay", "asyncapi"),
 }
 
+_HELP = ["--help", "-h"]
+
 app = typer.Typer(
     help="Run LLM agents durably, within limits, with approvals. Start with: runkeel demo",
     epilog="Exit status: 0 done, 1 the run failed, 2 a mistake, 3 refused, 4 stopped waiting.",
-    no_args_is_help=True,
     add_completion=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-    pretty_exceptions_enable=False,  # They show local variables, which may be secrets.
+    context_settings={"help_option_names": _HELP},
 )
 
 
@@ -65,11 +66,24 @@ def _before_any_command(
             stream.reconfigure(errors="backslashreplace")
 
 
+def _root() -> TyperGroup:
+    """In help, typer would write `<bool>` after each flag that takes no value."""
+    root = typer.main.get_group(app)
+    for command in (root, *root.commands.values()):
+        for option in command.get_params(typer.Context(command, help_option_names=_HELP)):
+            if isinstance(option, TyperOption) and option.is_flag:
+                option.metavar = ""
+    return root
+
+
 def main() -> None:
     try:
-        app(prog_name="runkeel")
+        sys.exit(_root()(sys.argv[1:] or ["--help"], "runkeel", standalone_mode=False))
+    except typer.TyperException as error:
+        problem = " ".join(error.format_message().split())
     except RunkeelError as error:
-        from runkeel_cli.terminal import complain
+        problem = str(error)
+    from runkeel_cli.terminal import complain
 
-        complain(str(error))
-        sys.exit(exits.MISTAKE)
+    complain(problem)
+    sys.exit(exits.MISTAKE)

@@ -1,8 +1,8 @@
 """Showing a run as it happens, until it ends."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from rich.console import Console
@@ -10,13 +10,15 @@ from rich.console import Console
 from runkeel.client.client import Client
 from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED
-from runkeel.messages.events import RunFinished
+from runkeel.messages.events import Event, RunFinished
 from runkeel.reports.story import story
+from runkeel.reports.text import in_full
 from runkeel.store.schema import Unreachable
 from runkeel_cli import exits, terminal
 from runkeel_cli.replying import Replier
+from runkeel_cli.sending import expecting_a_worker
 from runkeel_cli.target import Target
-from runkeel_cli.terminal import err, say
+from runkeel_cli.terminal import err
 from runkeel_cli.views import events as event_view
 from runkeel_cli.views import story as story_view
 from runkeel_cli.views import waits as wait_view
@@ -25,7 +27,6 @@ Send = Callable[[], Coroutine[Any, Any, object]]
 Reply = Callable[[Json], Coroutine[Any, Any, object]]
 
 _QUICKEST, _SLOWEST = 0.05, 0.5
-_HINT_SECONDS = 5
 
 
 async def follow(
@@ -53,7 +54,7 @@ async def follow(
     elif finished["output"] is not None:
         if not quiet:
             err.print()
-        terminal.print_text(story_view.as_shown(finished["output"]))
+        terminal.print_text(in_full(finished["output"]))
     if not quiet or finished["error"]:
         story_view.totals(err, finished)
     return exits.OK if finished["status"] == "completed" else exits.FAILED
@@ -77,28 +78,21 @@ async def _by_journal(
 async def _by_events(
     target: Target, client: Client, run_id: str, send: Send | None, quiet: bool
 ) -> RunFinished[Any]:
-    # The first task listens before the second sends, or a quick run could end unseen.
-    result = asyncio.create_task(
-        client.result(run_id, on_event=None if quiet else event_view.progress)
-    )
-    tasks: list[asyncio.Task[Any]] = [result, *([asyncio.create_task(send())] if send else [])]
-    try:
-        for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
-            task.result()
-        return await result
-    finally:
-        for task in tasks:
-            task.cancel()
+    def show(event: Event) -> None:
+        hint.cancel()
+        event_view.progress(event)
 
-
-@contextmanager
-def expecting_a_worker() -> Iterator[None]:
-    hint = "No worker has taken this yet. It is kept until one does: runkeel worker MODULE"
-    timer = asyncio.get_running_loop().call_later(_HINT_SECONDS, say, err, (hint, "yellow"))
-    try:
-        yield
-    finally:
-        timer.cancel()
+    with expecting_a_worker(wanted=bool(send) and not quiet) as hint:
+        # The first task listens before the second sends, or a quick run could end unseen.
+        result = asyncio.create_task(client.result(run_id, on_event=None if quiet else show))
+        tasks: list[asyncio.Task[Any]] = [result, *([asyncio.create_task(send())] if send else [])]
+        try:
+            for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+                task.result()
+            return await result
+        finally:
+            for task in tasks:
+                task.cancel()
 
 
 async def tail(console: Console, target: Target, run_id: str, reply: Reply | None) -> Json:

@@ -2,14 +2,13 @@
 
 import json
 import re
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from runkeel import textfiles
 from runkeel.core import jsontext
 from runkeel.core.entries import SECOND
 from runkeel.core.jsontext import Json
@@ -26,21 +25,8 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def read_text(source: str) -> str:
-    """A file, or standard input for `-`, in any encoding that JSON may have."""
-    if source == "-" and sys.stdin is None:
-        raise RunkeelError("standard input is closed")
-    try:
-        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise RunkeelError(f"cannot read {_name(source)}: {error.strerror}") from None
-    if len(raw) > MAX_FILE_BYTES:
-        raise RunkeelError(f"{_name(source)} is over {MAX_FILE_BYTES >> 20} MiB: split it")
-    try:
-        return raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError as error:
-        number = raw.count(b"\n", 0, error.start) + 1
-        raise RunkeelError(f"{_name(source)}, line {number}: not UTF-8; save it as UTF-8") from None
+    """A file, or standard input for `-`."""
+    return textfiles.read_text(None if source == "-" else Path(source), MAX_FILE_BYTES)
 
 
 def read_requests(source: str, defaults: Json) -> list[Json]:

@@ -3,17 +3,17 @@
 from typing import Any
 
 from runkeel.client.client import Client
-from runkeel.core.jsontext import Json, digest
-from runkeel.core.verdicts import TARGETS
+from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
+from runkeel.reports.replies import reply_to
 from runkeel.reports.text import json_source
-from runkeel_cli import inputs, terminal
+from runkeel_cli import exits, inputs, sending, terminal
 from runkeel_cli.target import Target
-from runkeel_cli.terminal import ask, err, say
+from runkeel_cli.terminal import ask, count, err, say
 from runkeel_cli.views import waits as wait_view
 
 _PATIENCE_SECONDS = 30
-_COMMANDS = {topic: (command, field) for command, (field, topic) in TARGETS.items()}
+_VERBS = {"approve": ("Approve", "Approved"), "reject": ("Reject", "Rejected")}
 
 
 class Replier:
@@ -44,11 +44,8 @@ class Replier:
         return False
 
     async def send(self, wait: Json, fields: Json) -> None:
-        command, field = _COMMANDS[wait["topic"]]
-        names = {"tenant": wait["tenant"], "run_id": wait["run_id"], field: wait["id"]}
         await self._client.send(
-            command,
-            names | {"by": self._target.person} | fields,
+            *reply_to(wait, self._target.person, fields),
             wait=_PATIENCE_SECONDS,
             arguments_hash=wait["arguments_hash"],  # A signature is for what was shown.
         )
@@ -77,6 +74,35 @@ async def walk_through(target: Target, waits: list[Json]) -> None:
     say(err, f"You settled {settled:,} of {len(waits):,}.")
 
 
+async def decide(
+    target: Target, fields: Json, yes: bool, wait: float | None, arguments_hash: str | None
+) -> int:
+    """With no `approval_id`, the run's only approval is shown, and decided if that is confirmed."""
+    verb, done = _VERBS[fields["verdict"]]
+    if target.has_database or not fields["approval_id"]:
+        await target.run(fields["run_id"])
+    if not fields["approval_id"]:
+        only = await _only_approval(target, fields["run_id"])
+        if not yes and not terminal.can_ask():
+            raise RunkeelError(f"name the approval, {only['id']}, or give --yes")
+        wait_view.card(err, only)
+        if not (yes or await terminal.confirm(f"{verb} it?")):
+            return exits.FAILED
+        fields = fields | {"approval_id": only["id"]}
+    signed = fields | {"by": target.person}
+    return await sending.send(target, "decide", signed, done, wait, arguments_hash)
+
+
+async def _only_approval(target: Target, run_id: str) -> Json:
+    waits = await target.waits(run_id=run_id, topic="approval", tenants=[target.one_tenant])
+    if not waits:
+        raise RunkeelError(f"the run {run_id!r} has no open approval")
+    if len(waits) > 1:
+        names = ", ".join(f"{wait['id']} ({wait['tool']})" for wait in waits)
+        raise RunkeelError(f"the run has {count(len(waits), 'open approval')}; name one: {names}")
+    return waits[0]
+
+
 async def _choose(question: str, *choices: str) -> str:
     """Enter alone chooses nothing. Every question can be skipped."""
     choices = (*choices, "skip")
@@ -99,8 +125,7 @@ async def _decision(wait: Json) -> Json | None:
             if not await terminal.confirm("Approve it like this?"):
                 wait_view.card(err, wait)
                 return await _decision(wait)
-            same = digest(edit) == wait["arguments_hash"]
-            return {"verdict": "approve", "arguments": None if same else edit}
+            return {"verdict": "approve", "arguments": edit}
     return None
 
 

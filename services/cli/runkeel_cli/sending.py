@@ -1,12 +1,34 @@
 """Sending one command, and saying what became of it."""
 
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
 from runkeel.core.jsontext import Json
-from runkeel.errors import RunkeelError
 from runkeel_cli import exits, terminal
-from runkeel_cli.following import expecting_a_worker
 from runkeel_cli.target import Target
-from runkeel_cli.terminal import count, err, out, say
-from runkeel_cli.views import waits as wait_view
+from runkeel_cli.terminal import err, out, say
+
+HINT_SECONDS = 5.0
+
+
+@contextmanager
+def expecting_a_worker(
+    *, wanted: bool = True, arrived: Callable[[], Awaitable[bool]] | None = None
+) -> Iterator[asyncio.Task[None]]:
+    """Gives a hint if the block lasts long, unless its task is cancelled or `arrived` says so."""
+
+    async def hint() -> None:
+        await asyncio.sleep(HINT_SECONDS)
+        if wanted and not (arrived and await arrived()):
+            advice = "What was sent is kept. If no worker is running: runkeel worker MODULE"
+            say(err, (f"No worker has answered yet. {advice}", "yellow"))
+
+    task = asyncio.create_task(hint())
+    try:
+        yield task
+    finally:
+        task.cancel()
 
 
 async def send(
@@ -34,23 +56,3 @@ async def send(
     else:
         say(out, "Sent." if wait is None else f"{done}.")
     return exits.OK
-
-
-async def which_approval(
-    target: Target, run_id: str, named: str | None, verb: str, yes: bool
-) -> str | None:
-    """The named one, or else the run's only one if it is confirmed once it has been shown."""
-    if target.has_database or not named:
-        await target.run(run_id)
-    if named:
-        return named
-    waits = await target.waits(run_id=run_id, topic="approval", tenants=[target.one_tenant])
-    if not waits:
-        raise RunkeelError(f"the run {run_id!r} has no open approval")
-    if len(waits) > 1:
-        names = ", ".join(f"{wait['id']} ({wait['tool']})" for wait in waits)
-        raise RunkeelError(f"the run has {count(len(waits), 'open approval')}; name one: {names}")
-    if not yes and not terminal.can_ask():
-        raise RunkeelError(f"name the approval, {waits[0]['id']}, or give --yes")
-    wait_view.card(err, waits[0])
-    return str(waits[0]["id"]) if yes or await terminal.confirm(f"{verb} it?") else None

@@ -79,15 +79,15 @@ class Target:
     async def read(self) -> AsyncIterator["AsyncConnection"]:
         from runkeel.store import schema
         from runkeel.store.database import Database
+        from runkeel.store.snapshots import snapshot
 
         if not self.has_database:
             raise RunkeelError("this needs the database too: set RUNKEEL_DATABASE_URL")
         if self._db is None:
             self._db = Database(self.database_url or defaults.DATABASE_URL, size=2)
             await schema.verify(self._db, self.namespace)
-        with schema.explained(self._db):
-            async with self._db.read() as connection:
-                yield connection
+        async with snapshot(self._db) as connection:
+            yield connection
 
     async def run(self, run_id: str, *, just_sent: bool = False) -> "Row[Any]":
         """With `just_sent`, a request that may still be on its way is given time to arrive."""
@@ -155,7 +155,7 @@ async def _run(function: Command, target: Target, flags: dict[str, Any]) -> int:
 
     from runkeel.messages.commands import ID
     from runkeel.messages.reading import Rejected
-    from runkeel_cli.terminal import complain, print_json
+    from runkeel_cli.terminal import cause, complain, print_json
 
     # By default the adapters' logs would go to standard output, among the results.
     structlog.configure(
@@ -173,9 +173,10 @@ async def _run(function: Command, target: Target, flags: dict[str, Any]) -> int:
     try:
         return await function(target, **flags) or exits.OK
     except Rejected as error:
+        refusal = {"code": error.code, "message": error.message}
         if target.json:
-            print_json({"error": {"code": error.code, "message": error.message}}, one_line=True)
-        complain(f"refused ({error.code}): {error.message}")
+            print_json({"error": refusal}, one_line=True)
+        complain(f"refused: {cause(refusal, target.one_tenant)}")
         return exits.REFUSED
     finally:
         await target.close()

@@ -92,6 +92,12 @@ def print_json(value: Any, *, one_line: bool = False) -> None:
     print(json.dumps(value, indent=None if one_line else 2), flush=True)
 
 
+def cause(error: dict[str, Any], tenant: str) -> str:
+    """Why a command was refused or a run failed."""
+    unnamed = error["code"] == "unknown_tenant" and tenant == "default"
+    return f"{error['code']}: {error['message']}" + "; name one with --tenant" * unnamed
+
+
 def print_text(text: str) -> None:
     print(_escaped(text.replace("\r\n", "\n")), flush=True)
 
@@ -113,10 +119,6 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 def when(timestamp: str) -> str:
     return relative(datetime.fromisoformat(timestamp).timestamp() - time.time())
-
-
-def utc(timestamp: str) -> str:
-    return f"{timestamp[:10]} {timestamp[11:19]} UTC"
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """What a page has to work with: the visitor, the database, the client and the templates."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,8 +16,9 @@ from runkeel import Client, Rejected, RunkeelError
 from runkeel.core.jsontext import Json
 from runkeel.messages.commands import ID
 from runkeel.messages.writing import timestamp
-from runkeel.store import listings, schema
+from runkeel.store import listings
 from runkeel.store.database import Database
+from runkeel.store.snapshots import snapshot
 from runkeel_console.rendering import render
 from runkeel_console.users import User
 
@@ -47,11 +48,8 @@ class Desk:
     db: Database
     client: Client
 
-    @asynccontextmanager
-    async def read(self) -> AsyncIterator[AsyncConnection]:
-        with schema.explained(self.db):
-            async with self.db.read() as connection:
-                yield connection
+    def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        return snapshot(self.db)
 
     def query(self, name: str) -> str | None:
         return self.request.query_params.get(name, "").strip() or None

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse
 
-from runkeel.reports.text import duration, json_source, relative
+from runkeel.reports.text import duration, in_full, json_source, relative, utc
 from runkeel_console import text
 
 
@@ -27,11 +27,11 @@ _templates = jinja2.Environment(
 _templates.globals |= {"address": address, "seconds_between": text.seconds_between}
 _templates.tests |= {"hiding": text.has_hidden, "ambiguous": text.is_ambiguous}
 _templates.filters |= {
-    "as_text": text.as_text,
+    "in_full": in_full,
     "visible": text.visible,
     "money": text.money,
     "opening": text.opening,
-    "utc": text.utc,
+    "utc": utc,
     "duration": duration,
     "relative": relative,
     "json_source": json_source,

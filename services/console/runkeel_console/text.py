@@ -1,6 +1,5 @@
 """How values are written on a page. Text from outside never hides or reorders anything."""
 
-import json
 import unicodedata
 from datetime import datetime
 from decimal import Decimal
@@ -9,11 +8,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from runkeel.core import jsontext
-from runkeel.reports.text import respell
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+from runkeel.reports.text import in_full, respell
 
 
 def has_hidden(value: Any) -> bool:
@@ -49,7 +44,7 @@ def visible(value: Any) -> Markup:
         name = unicodedata.name(character, "control or unassigned character").lower()
         return f'<mark title="{name}">U+{ord(character):04X}</mark>'
 
-    return Markup(respell(str(escape(as_text(value))), label))
+    return Markup(respell(str(escape(in_full(value))), label))
 
 
 def money(usd: str | Decimal | None) -> str:
@@ -59,10 +54,6 @@ def money(usd: str | Decimal | None) -> str:
     if 0 < amount < Decimal("0.0001"):
         return "<$0.0001"
     return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.4f}"
-
-
-def utc(time: str) -> str:
-    return f"{time[:10]} {time[11:19]} UTC"
 
 
 def seconds_between(start: str, end: str) -> float:

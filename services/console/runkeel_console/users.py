@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from runkeel.errors import RunkeelError
 from runkeel.messages.commands import Id, Name, Strict
 from runkeel.messages.problems import describe
+from runkeel.textfiles import read_text
 
 MAX_FILE_BYTES = 1024 * 1024
 
@@ -71,17 +72,15 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def parse_users(content: bytes, *, need_tokens: bool) -> dict[str, User]:
+def parse_users(content: str, *, need_tokens: bool) -> dict[str, User]:
     """Raises `ValueError`, whose text repeats no line of the file."""
-    if len(content) > MAX_FILE_BYTES:
-        raise ValueError(f"it is over {MAX_FILE_BYTES} bytes")
     try:
         entries = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f"line {line}: {error.problem}") from None
     except yaml.YAMLError:
-        raise ValueError("it is not plain text: save it as UTF-8") from None
+        raise ValueError("it is not plain text") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not entries or not isinstance(entries, list):
@@ -110,19 +109,18 @@ class UsersFile:
 
     def __init__(self, path: Path, *, need_tokens: bool) -> None:
         self._path, self._need_tokens = path, need_tokens
-        self._content: bytes | None = None
+        self._content: str | None = None
         self._users: dict[str, User] = {}
         self()
 
     def __call__(self) -> dict[str, User]:
         try:
-            with self._path.open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
+            content = read_text(self._path, MAX_FILE_BYTES)
             if content != self._content:
                 self._users = parse_users(content, need_tokens=self._need_tokens)
                 self._content = content
-        except (OSError, ValueError) as error:
+        except (RunkeelError, ValueError) as error:
             # The earlier users are not kept: the edit that broke the file may have removed one.
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise BadUsersFile(f"the users file {self._path} cannot be used: {cause}") from None
+            cause = error if isinstance(error, RunkeelError) else f"{self._path}: {error}"
+            raise BadUsersFile(f"the users file cannot be used: {cause}") from None
         return self._users

@@ -30,7 +30,8 @@ def in_place_of_openai(script: Script) -> Iterator[None]:
     with _model(script).serve() as url:
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         os.environ["no_proxy"] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
-        os.environ.update(OPENAI_BASE_URL=url, OPENAI_API_KEY="scripted")
+        # A key as long as a real one would be masked wherever a message has that word.
+        os.environ.update(OPENAI_BASE_URL=url, OPENAI_API_KEY="none")
         yield
 
 

@@ -20,6 +20,7 @@ async def story(connection: AsyncConnection, tenant: str, run_id: str) -> Json |
     """The fields of `listings.run_json`, and the rest of what is known. None if there is no run.
 
     Of an erased run only the status and the totals are left: `request` is null, the lists empty.
+    The parts agree with each other if the connection is a `snapshot`.
     """
     row = await runs.find(connection, tenant, run_id)
     if row is None:

@@ -33,6 +33,15 @@ def json_source(value: Any, indent: int | None = None) -> str:
     return respell(json.dumps(value, ensure_ascii=False, indent=indent), json_escape)
 
 
+def in_full(value: Any) -> str:
+    """Text as it is, and anything else as JSON. Whoever shows it still has to `respell` it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def utc(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:19]} UTC"
+
+
 def duration(seconds: float) -> str:
     if seconds < 0.9995:
         return f"{max(seconds, 0) * 1000:.0f} ms"

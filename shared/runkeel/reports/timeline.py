@@ -149,7 +149,8 @@ def _of_run(run: Run, entry: e.Entry) -> Json | None:
             )
             return _moment("request", headline, as_text(request["input"]))
         case e.Resumed(reason="takeover"):
-            return _moment("takeover", f"taken over by {entry.worker}", trouble=True)
+            why = "The worker that had the run lost its lease. The run goes on from its journal."
+            return _moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
         case e.Retried():
             headline = f"retried as {entry.run_id}" + f" by {entry.by}" * bool(entry.by)
             return _moment("retried", headline, by=entry.by)

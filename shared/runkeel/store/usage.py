@@ -43,25 +43,26 @@ async def spent(
         func.count().filter(_charges.estimated).label("estimated_calls"),
         func.count().filter(_charges.cost.is_(None)).label("unpriced_calls"),
     ).where(among_tenants(_charges.tenant, tenants), *between(_charges.at, since, until))
-    rows = await connection.execute(query.group_by(*groups).order_by(*groups))
+    # Asked for an order, PostgreSQL would sort every charge and not the few groups.
+    rows = (await connection.execute(query.group_by(*groups))).mappings()
     return [
         _labels(row, by)
         | {name: int(row[name]) for name in COUNTS}
         | {"cost_usd": usd(row["cost"] if row["unpriced_calls"] else row["cost"] or 0)}
         | {name: row[name] for name in ("estimated_calls", "unpriced_calls")}
-        for row in rows.mappings()
+        for row in sorted(rows, key=lambda row: [row[name] for name in by])
     ]
 
 
 async def outcomes(
     connection: AsyncConnection, tenants: Tenants, *, by: Sequence[str], since: int
 ) -> list[Json]:
-    """How many runs ended, by `day`, `hour`, `tenant`, `agent`, `status` or `code`."""
+    """How many runs ended, by `day`, `hour`, `tenant`, `agent`, `status` or `code`. In no order."""
     own = tables.runs.c
     groups = _groups(tables.runs, own.finished_at, by)
     query = select(*groups, func.count().label("runs"))
     query = query.where(among_tenants(own.tenant, tenants), own.finished_at >= since)
-    rows = await connection.execute(query.group_by(*groups).order_by(*groups))
+    rows = await connection.execute(query.group_by(*groups))
     return [_labels(row, by) | {"runs": row["runs"]} for row in rows.mappings()]
 
 

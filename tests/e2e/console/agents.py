@@ -32,7 +32,7 @@ def refund(order_id: str, cents: int, note: str = "") -> dict:
     return {"order_id": order_id, "cents": cents, "note": note}
 
 
-@tool(effect="idempotent", approval=Approval(approvers=["ben"]))
+@tool(effect="idempotent", approval=Approval(approvers=["legal"]))
 def close_account(details: dict) -> str:
     """Close a customer's account."""
     return "closed"

@@ -56,10 +56,10 @@ def shop(fleet):
 def users(shop, tmp_path):
     return write_users(
         tmp_path / "users.yaml",
-        ana=("approver", [shop.tenant]),
-        ben=("approver", [shop.tenant]),
-        vic=("viewer", [shop.tenant]),
-        oli=("approver", ["another"]),
+        finance=("approver", [shop.tenant]),
+        legal=("approver", [shop.tenant]),
+        auditor=("viewer", [shop.tenant]),
+        outsider=("approver", ["another"]),
     )
 
 

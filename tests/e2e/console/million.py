@@ -32,7 +32,7 @@ async def measure(database_url, broker_url):
                 assert not (await visit.get(page)).is_error
                 seconds.append(time.perf_counter() - began)
             print(f"{page:45}{statistics.median(seconds) * 1000:7.0f} ms")
-    print(f"Medians of 9, on {os.cpu_count()} cores with a load of {os.getloadavg()[0]:.1f}.")
+    print(f"Medians of 9, on {os.cpu_count()} cores.")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Shop:
         run_id = await self.start(*replies, lambda seen: seen.results[-1], **options)
         return (await eventually(lambda: self.waits(run_id)))[0]
 
-    def page(self, path, id, **more):
+    def page(self, path, id, /, **more):
         return address(path, tenant=self.tenant, id=id, **more)
 
 

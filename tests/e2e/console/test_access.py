@@ -1,12 +1,17 @@
 """Who gets in, and what they may see and do."""
 
+import re
+
 import pytest
 
 from runkeel import RunkeelError
-from runkeel.testing import Call
+from runkeel.reports.story import story
+from runkeel.store import usage
+from runkeel.testing import Call, Reply
 from runkeel_console import access, serve
 from runkeel_console.app import COMMANDS, MAX_FORM_BYTES, READS
-from tests.e2e.console.rig import REFUND, Visit, logged_in, token_of, write_users
+from runkeel_console.text import money
+from tests.e2e.console.rig import REFUND, Shop, Visit, logged_in, token_of, write_users
 from tests.support.network import free_port
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -31,18 +36,18 @@ async def test_without_a_login_no_route_shows_data_or_sends_a_command(shop, cons
         assert (await visit.post("/login", data={"token": "wrong"})).status_code == 403
         assert (await visit.post("/login", data={"token": ""})).status_code == 403
         # With named users a token never travels in an address.
-        await visit.get("/login", params={"token": token_of("ana")})
+        await visit.get("/login", params={"token": token_of("finance")})
         assert not visit.cookies
-        assert (await visit.get("/", headers={HEADER: "ana"})).status_code == 303
+        assert (await visit.get("/", headers={HEADER: "finance"})).status_code == 303
     assert await shop.waits(wait["run_id"]) == [wait]
 
 
 async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, console):
     wait = await shop.waiting(REFUND)
     async with (
-        logged_in(console, "vic") as viewer,
-        logged_in(console, "oli") as stranger,
-        logged_in(console, "ana") as approver,
+        logged_in(console, "auditor") as viewer,
+        logged_in(console, "outsider") as stranger,
+        logged_in(console, "finance") as approver,
     ):
         for each in addresses(shop, wait, COMMANDS):
             assert (await viewer.submit(each, choice="approve")).status_code == 403
@@ -60,7 +65,7 @@ async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, co
 
 async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
     wait = await shop.waiting(REFUND)
-    async with logged_in(console, "oli") as visit:
+    async with logged_in(console, "outsider") as visit:
         for path in ("/wait", "/run", "/file"):
             [real] = addresses(shop, wait, [path])
             theirs, missing = await visit.get(real), await visit.get(f"{path}?tenant=another&id=x")
@@ -75,46 +80,84 @@ async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
         assert "No run has this id" in (await visit.get(f"/runs?id={wait['run_id']}")).text
 
 
+async def test_a_user_with_runs_of_their_own_is_shown_and_counts_no_other_tenants(
+    fleet, shop, console, users
+):
+    other = Shop(fleet.client, fleet.db, fleet.scripts)
+    write_users(users, finance=("approver", [shop.tenant]))
+    for each, word in ((shop, "ours"), (other, "theirs")):
+        shop.scripts[word] = [Reply(text=word, input_tokens=900, output_tokens=100)]
+        calls = [Call("clerk", task=word), Call("write_file", path=f"{word}.md", content=word)]
+        plan = [Call("write_plan", items=[word]), *calls]
+        judged = Call("judge_item", number=1, status="done", judgement=word)
+        await each.finished(await each.start(*plan, judged, word, agent="planner", run_id="same"))
+        await each.waiting(Call("remember", customer=word), REFUND, session_id="same", run_id=word)
+    async with fleet.db.read() as connection:
+        [child] = (await story(connection, other.tenant, "same"))["children"]
+
+    async with logged_in(console, "finance") as visit:
+        for path in (
+            *("/", "/runs", "/runs?id=same", "/overview", "/overview?period=month"),
+            *(shop.page("/run", run_id) for run_id in ("same", "ours")),
+        ):
+            page = await visit.get(path, follow_redirects=True)
+            assert page.status_code == 200
+            assert other.tenant not in page.text and "theirs" not in page.text, path
+        assert "<title>(1) Inbox" in (await visit.get("/")).text
+        overview = (await visit.get("/overview")).text
+        assert sum(map(int, re.findall(r"(\d+) completed</title>", overview))) == 2
+        async with fleet.db.read() as connection:
+            [own] = await usage.spent(connection, [shop.tenant], by=[])
+        assert f"<dt>Spent</dt><dd>{money(own['cost_usd'])}</dd>" in overview
+        assert (await visit.get(shop.page("/file", "same", path="ours.md"))).text == "ours"
+        for path in (
+            *(each.page("/file", "same", path="theirs.md") for each in (shop, other)),
+            other.page("/run", child["run_id"]),
+            shop.page("/run", "theirs"),
+        ):
+            assert (await visit.get(path)).status_code == 404, path
+
+
 async def test_by_is_the_logged_in_user_whatever_the_form_says(shop, console):
     wait = await shop.waiting(Call("close_account", details={"id": 7}))
     page = shop.page("/wait", wait["id"])
-    async with logged_in(console, "ana") as ana, logged_in(console, "ben") as ben:
-        assert "You are not one of this call" in (await ana.get(page)).text
-        assert (await ana.submit(page, choice="approve", by="ben")).status_code == 422
-        assert (await ben.submit(page, choice="approve", by="ana")).status_code == 303
+    async with logged_in(console, "finance") as finance, logged_in(console, "legal") as legal:
+        assert "You are not one of this call" in (await finance.get(page)).text
+        assert (await finance.submit(page, choice="approve", by="legal")).status_code == 422
+        assert (await legal.submit(page, choice="approve", by="finance")).status_code == 303
     [settled] = await shop.waits(wait["run_id"], settled=True)
-    assert settled["by"] == "ben"
+    assert settled["by"] == "legal"
 
 
 async def test_with_no_key_the_workers_refusal_is_shown(fleet, shop, users):
     wait = await shop.waiting(REFUND)
     unsigned = fleet.where | {"signing_key": None}
-    async with serve(**unsigned, users=users) as link, logged_in(link, "ana") as visit:
+    async with serve(**unsigned, users=users) as link, logged_in(link, "finance") as visit:
         refused = await visit.submit(shop.page("/wait", wait["id"]), choice="approve")
     assert "must be signed by an approver" in refused.text
 
 
 async def test_a_change_to_the_users_file_applies_to_open_logins(shop, console, users):
-    async with logged_in(console, "ana") as visit:
-        write_users(users, ana=("viewer", "all"))
+    async with logged_in(console, "finance") as visit:
+        write_users(users, finance=("viewer", "all"))
         assert "You are a viewer" in (await visit.submit("/cancel?id=x")).text
         before = users.read_text()
         users.write_text("- name: [")
         assert (await visit.get("/")).status_code == 503
-        users.write_text(before.replace(access.hash_of(token_of("ana")), "0" * 64))
+        users.write_text(before.replace(access.hash_of(token_of("finance")), "0" * 64))
         assert (await visit.get("/")).status_code == 303
-        write_users(users, ben=("viewer", "all"))
+        write_users(users, legal=("viewer", "all"))
         assert (await visit.get("/")).status_code == 303
 
 
 async def test_a_login_ends_at_log_out_and_with_time(console, monkeypatch):
-    async with logged_in(console, "ana") as visit:
+    async with logged_in(console, "finance") as visit:
         copied = dict(visit.cookies)
         await visit.submit("/logout")
     async with Visit(console, cookies=copied) as visit:
         assert (await visit.get("/")).status_code == 303
     monkeypatch.setattr(access, "LOGIN_SECONDS", 0)
-    async with logged_in(console, "ana") as visit:
+    async with logged_in(console, "finance") as visit:
         assert (await visit.get("/")).status_code == 303
 
 
@@ -127,7 +170,7 @@ async def test_a_login_leads_only_to_the_consoles_own_pages(console):
     }
     async with Visit(console) as visit:
         for asked, given in onward.items():
-            form = {"token": f" {token_of('ana')}\n"}
+            form = {"token": f" {token_of('finance')}\n"}
             response = await visit.post("/login", params={"next": asked}, data=form)
             assert response.headers["location"] == given
 
@@ -145,7 +188,7 @@ async def test_only_its_own_names_are_answered_and_each_answer_has_the_policy(fl
             await visit.get("/static/console.js"),
             await visit.get("/missing"),
             await visit.post("/login", data={"token": "x" * MAX_FORM_BYTES}),
-            await visit.post("/login", data={"token": token_of("ana")}, headers=public),
+            await visit.post("/login", data={"token": token_of("finance")}, headers=public),
         ]
     assert [response.status_code for response in responses] == [400, 200, 200, 404, 413, 303]
     assert responses[1].text == "ok"
@@ -160,8 +203,11 @@ async def test_only_its_own_names_are_answered_and_each_answer_has_the_policy(fl
 async def test_a_proxy_is_believed_only_from_its_own_address(fleet, shop, tmp_path):
     wait = await shop.waiting(REFUND)
     page, users = shop.page("/wait", wait["id"]), tmp_path / "named.yaml"
-    users.write_text("- {name: zoë, role: approver, tenants: all}", encoding="utf-8")
-    behind, named = fleet.where | {"users": users, "proxy_header": HEADER}, (HEADER, "zoë".encode())
+    users.write_text("- {name: trésorerie, role: approver, tenants: all}", encoding="utf-8")
+    behind, named = (
+        fleet.where | {"users": users, "proxy_header": HEADER},
+        (HEADER, "trésorerie".encode()),
+    )
 
     async with serve(**behind, proxy_addresses=["127.0.0.2"]) as link, Visit(link) as visit:
         claim = [named, ("X-Forwarded-For", "127.0.0.2")]
@@ -174,7 +220,7 @@ async def test_a_proxy_is_believed_only_from_its_own_address(fleet, shop, tmp_pa
             assert (await visit.submit(page, choice="approve", csrf="")).status_code == 403
             assert (await visit.submit(page, choice="approve")).status_code == 303
     [settled] = await shop.waits(wait["run_id"], settled=True)
-    assert settled["by"] == "zoë"
+    assert settled["by"] == "trésorerie"
 
 
 @pytest.mark.parametrize(

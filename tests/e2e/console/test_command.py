@@ -13,7 +13,7 @@ from tests.e2e.console.rig import Visit
 from tests.support.workers import RUNKEEL
 
 HASH = "1" * 64
-ANA = f"- name: zoë\n  role: approver\n  tenants: [no, 007]\n  token_sha256: {HASH}\n"
+ENTRY = f"- name: trésorerie\n  role: approver\n  tenants: [no, 007]\n  token_sha256: {HASH}\n"
 
 
 async def console(*flags, cwd):
@@ -23,13 +23,13 @@ async def console(*flags, cwd):
 
 
 async def test_with_nothing_configured_it_prints_a_login_link_on_loopback(tmp_path):
-    process = await console("--port", "0", "--user", "ana", cwd=tmp_path)
+    process = await console("--port", "0", "--user", "finance", cwd=tmp_path)
     try:
         line = (await process.stdout.readline()).decode()
         link = re.fullmatch(r"Log in: (http://127.0.0.1:(\d+)/login\?token=(\w{48}))\n", line)
         async with Visit(link[1], follow_redirects=True) as visit:
             assert (await visit.get("/")).url.path == "/login"
-            assert "<bdi>ana</bdi>" in (await visit.get(link[1])).text
+            assert "<bdi>finance</bdi>" in (await visit.get(link[1])).text
             assert "No runs yet" in (await visit.get("/runs")).text
         with pytest.raises(RunkeelError, match="choose another --port"):
             await serve(port=int(link[2])).__aenter__()
@@ -43,37 +43,37 @@ async def test_with_nothing_configured_it_prints_a_login_link_on_loopback(tmp_pa
 async def test_a_new_token_logs_in_the_user_whose_entry_has_its_hash(tmp_path):
     printed = (await (await console("--new-token", cwd=tmp_path)).communicate())[0].decode()
     users = tmp_path / "users.yaml"
-    users.write_text(f"- name: ben\n  role: viewer\n  tenants: all\n{printed.splitlines()[-1]}")
+    users.write_text(f"- name: legal\n  role: viewer\n  tenants: all\n{printed.splitlines()[-1]}")
     async with (
         serve(database_url=f"sqlite:///{tmp_path}/runkeel.db", users=users) as link,
         Visit(link, follow_redirects=True) as visit,
     ):
         token = printed.splitlines()[0].split()[-1]
-        assert "<bdi>ben</bdi>" in (await visit.post("/login", data={"token": token})).text
+        assert "<bdi>legal</bdi>" in (await visit.post("/login", data={"token": token})).text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", " \r\n\r\n"])
 def test_a_users_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
     path = tmp_path / "users.yaml"
-    path.write_bytes(f"# The team\n{ANA}".replace("\n", newline).encode(encoding))
+    path.write_bytes(f"# The team\n{ENTRY}".replace("\n", newline).encode(encoding))
     [user] = UsersFile(path, need_tokens=True)().values()
-    assert (user.name, user.tenants, user.token_sha256) == ("zoë", ("no", "007"), HASH)
+    assert (user.name, user.tenants, user.token_sha256) == ("trésorerie", ("no", "007"), HASH)
 
 
 MISTAKES = {
     "must be a YAML list": b"",
-    "save it as UTF-8": ANA.encode("cp1252"),
-    "line 5: name is given twice": (ANA + ANA.replace("-", " ")).encode(),
-    "user 2: 'zoë' is listed twice": (ANA * 2).encode(),
-    "another user has the same token": (ANA + ANA.replace("zoë", "ben")).encode(),
-    "tenants: required; tenant: unknown field": ANA.replace("tenants", "tenant").encode(),
-    "tenants: must be a list": ANA.replace("[no, 007]", "").encode(),
-    "role: Input should be 'viewer' or 'approver'": ANA.replace("approver", "admin").encode(),
-    "token_sha256: must be the 64 hex digits": ANA.replace(HASH, "the-secret").encode(),
-    "token_sha256: required": ANA.partition("  token")[0].encode(),
+    "save it as UTF-8": ENTRY.encode("cp1252"),
+    "line 5: name is given twice": (ENTRY + ENTRY.replace("-", " ")).encode(),
+    "user 2: 'trésorerie' is listed twice": (ENTRY * 2).encode(),
+    "another user has the same token": (ENTRY + ENTRY.replace("trésorerie", "legal")).encode(),
+    "tenants: required; tenant: unknown field": ENTRY.replace("tenants", "tenant").encode(),
+    "tenants: must be a list": ENTRY.replace("[no, 007]", "").encode(),
+    "role: Input should be 'viewer' or 'approver'": ENTRY.replace("approver", "admin").encode(),
+    "token_sha256: must be the 64 hex digits": ENTRY.replace(HASH, "the-secret").encode(),
+    "token_sha256: required": ENTRY.partition("  token")[0].encode(),
     "nested too deeply": b"[" * 600,
-    "over 1048576 bytes": b"#" * 2**21,
+    "over 1 MiB": b"#" * 2**21,
 }
 
 

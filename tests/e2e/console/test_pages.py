@@ -19,7 +19,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def visit(console):
-    async with logged_in(console, "ana") as visit:
+    async with logged_in(console, "finance") as visit:
         yield visit
 
 
@@ -115,6 +115,25 @@ async def test_a_run_shows_its_plan_children_costs_and_files(shop, visit):
     assert file.headers["content-disposition"].startswith("attachment;")
 
 
+async def test_a_takeover_is_shown_with_the_call_that_it_cut_off(fleet, shop, visit, postgres):
+    asked = []
+
+    def stalls_once(seen):
+        asked.append(seen)
+        return Reply(text="Back at work.", delay=0 if asked[1:] else PATIENCE)
+
+    run_id = await shop.start(stalls_once)
+    await eventually(lambda: asked)
+    fleet.worker.kill()
+    lapse = "UPDATE runkeel_runs SET wake_at = 1 WHERE status = 'running'"
+    postgres.execute(lapse, fleet.where["database_url"])
+    fleet.worker.start()
+    await shop.finished(run_id)
+    page = await visit.get(shop.page("/run", run_id))
+    assert re.search(r"taken over by \S+ .* lost its lease.* scripted failed.* step 1", words(page))
+    assert page.text.count('<li class="bad">') == 2
+
+
 async def test_a_failed_run_is_retried_once_however_often_the_form_is_sent(shop, visit):
     replies = iter([Reply(status=400), "Second time lucky."])
     run_id = await shop.start(lambda _: next(replies))
@@ -125,14 +144,14 @@ async def test_a_failed_run_is_retried_once_however_often_the_form_is_sent(shop,
         sent = await visit.submit(shop.page("/retry", run_id), new_run_id=new)
         assert sent.headers["location"] == shop.page("/run", new)
     assert (await shop.finished(new)).output == "Second time lucky."
-    assert f"retried as {new} by ana" in words(await visit.get(shop.page("/run", new)))
+    assert f"retried as {new} by finance" in words(await visit.get(shop.page("/run", new)))
     for path in ("/retry", "/cancel"):
         assert "Too late" in words(await visit.submit(shop.page(path, run_id), new_run_id="other"))
 
 
 async def test_an_erased_run_and_its_approval_show_no_content(shop, visit):
     wait = await shop.waiting(REFUND)
-    await shop.client.erase(run_id=wait["run_id"], by="ana", tenant=shop.tenant, wait=PATIENCE)
+    await shop.client.erase(run_id=wait["run_id"], by="finance", tenant=shop.tenant, wait=PATIENCE)
     assert "Erased." in words(await visit.get(shop.page("/run", wait["run_id"])))
     approval = await visit.get(shop.page("/wait", wait["id"]))
     assert approval.status_code == 404
@@ -190,7 +209,7 @@ async def test_a_bad_address_gets_a_page_that_says_why(shop, visit):
         ("/runs?id=%00", 200, "No run has this id"),
         ("/overview?tenant=%00", 200, "Nothing ran"),
         (shop.page("/run", "\x00"), 404, "no such run"),
-        (shop.page("/wait", "gone"), 404, "no such request"),
+        (shop.page("/wait", "gone"), 404, "no such approval"),
     ):
         response = await visit.get(address)
         assert (response.status_code, shown in words(response)) == (status, True), address
@@ -201,7 +220,7 @@ async def test_it_says_when_the_database_is_away_and_recovers(fleet, users, post
     await migrated(postgres_url, fleet.where["namespace"])
     name = postgres_url.rpartition("/")[2]
     where = fleet.where | {"database_url": postgres_url}
-    async with serve(**where, users=users) as link, logged_in(link, "ana") as visit:
+    async with serve(**where, users=users) as link, logged_in(link, "finance") as visit:
         postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         sessions = f"FROM pg_stat_activity WHERE datname = '{name}'"
         postgres.execute(f"SELECT pg_terminate_backend(pid, 60000) {sessions}")

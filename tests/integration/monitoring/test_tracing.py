@@ -87,7 +87,7 @@ async def test_one_trace_leads_from_the_publisher_through_two_workers_to_the_res
             await eventually(lambda: [span.name for span in spans].count("queue") == 3)
         async with rig.worker(tracing="spans", **settings) as port:
             async with client.events("traced") as events:
-                await client.approve("traced", asked.data["approval_id"], by="ada")
+                await client.approve("traced", asked.data["approval_id"], by="finance")
                 finished = await anext(e async for e in events if e.name == "run.finished")
             await client.result("stuck")
             assert (await port.scrape())("takeovers_total", agent="shop") >= 1

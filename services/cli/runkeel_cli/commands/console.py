@@ -16,7 +16,7 @@ def _flag(name: str, help: str) -> Any:
     return typer.Option(envvar=f"RUNKEEL_CONSOLE_{name}", help=help)
 
 
-@app.command(rich_help_panel="Serve")
+@app.command()
 def console(
     host: Annotated[str, _flag("HOST", "Where to listen.")] = "127.0.0.1",
     port: Annotated[

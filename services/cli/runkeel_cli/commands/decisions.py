@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from runkeel.errors import RunkeelError
-from runkeel_cli import exits, options
+from runkeel_cli import options
 from runkeel_cli.target import Target, command
 
 app = typer.Typer()
@@ -89,17 +89,11 @@ async def approve(
     timeout: options.Timeout = 30,
 ) -> int:
     """Let a gated call run."""
-    from runkeel_cli import inputs, sending
+    from runkeel_cli import inputs, replying
 
-    edit = inputs.json_value("--arguments", arguments)
-    if not (
-        approval_id := await sending.which_approval(target, run_id, approval_id, "Approve", yes)
-    ):
-        return exits.FAILED
-    names = {"run_id": run_id, "approval_id": approval_id, "by": target.person}
-    fields = names | {"verdict": "approve", "arguments": edit, "comment": comment}
-    seconds = timeout if wait else None
-    return await sending.send(target, "decide", fields, "Approved", seconds, arguments_hash)
+    fields = {"run_id": run_id, "approval_id": approval_id, "verdict": "approve"}
+    fields |= {"arguments": inputs.json_value("--arguments", arguments), "comment": comment}
+    return await replying.decide(target, fields, yes, timeout if wait else None, arguments_hash)
 
 
 @command(app, signed=True)
@@ -114,16 +108,10 @@ async def reject(
     timeout: options.Timeout = 30,
 ) -> int:
     """Refuse a gated call. The run goes on without it."""
-    from runkeel_cli import sending
+    from runkeel_cli import replying
 
-    if not (
-        approval_id := await sending.which_approval(target, run_id, approval_id, "Reject", yes)
-    ):
-        return exits.FAILED
-    names = {"run_id": run_id, "approval_id": approval_id, "by": target.person}
-    fields = names | {"verdict": "reject", "comment": comment}
-    seconds = timeout if wait else None
-    return await sending.send(target, "decide", fields, "Rejected", seconds, arguments_hash)
+    fields = {"run_id": run_id, "approval_id": approval_id, "verdict": "reject", "comment": comment}
+    return await replying.decide(target, fields, yes, timeout if wait else None, arguments_hash)
 
 
 @command(app, signed=True)

@@ -22,7 +22,7 @@ async def runs(
     status: Annotated[Status | None, typer.Option(metavar="STATUS", help=", ".join(Status))] = None,
     needs_person: Annotated[
         bool,
-        typer.Option("--needs-person", help="Only those with an approval, question or doubt open."),
+        typer.Option("--needs-person", help="Only those that wait for a person."),
     ] = False,
     agent: options.Agent = None,
     session_id: Annotated[str | None, typer.Option(metavar="ID", help="Only its turns.")] = None,

@@ -6,7 +6,7 @@ from runkeel.core.jsontext import Json
 from runkeel.core.verdicts import TARGETS
 from runkeel.messages.events import Event
 from runkeel.reports.text import duration, json_source
-from runkeel_cli.terminal import Part, err, money, say, status
+from runkeel_cli.terminal import Part, cause, err, money, say, status
 from runkeel_cli.views import story, waits
 
 WAITS = {"approval.requested": "decide", "question.asked": "answer", "outcome.unknown": "resolve"}
@@ -43,7 +43,7 @@ def _about(name: str, data: Json) -> list[Part]:
         figures = [duration(data["seconds"]), money(data["cost_usd"])]
         return [" · ".join([f"step {data['step']}", *calls, *figures])]
     if name == "command.rejected":
-        return [("{}: {code}: {message}".format(data["command"], **data["error"]), "red")]
+        return [(f"{data['command']}: {cause(data['error'], data['tenant'])}", "red")]
     rest = {field: value for field, value in data.items() if field not in _USUAL}
     return [json_source(rest) if rest else data.get("agent", "")]
 

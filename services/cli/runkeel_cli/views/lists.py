@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from runkeel.core.jsontext import Json
-from runkeel_cli.terminal import Part, block, count, err, line, money, out, say, table, utc, when
+from runkeel.reports.text import in_full, utc
+from runkeel_cli.terminal import Part, block, count, err, line, money, out, say, table, when
 from runkeel_cli.views import story
 
 BUDGET_FIGURES = ("period", "budget_usd", "spent_usd", "reserved_usd", "left_usd")
@@ -58,7 +59,7 @@ def session(told: Json) -> None:
         say(out, (f"{utc(turn['created_at'])}  {turn['run_id']}  ", "dim"), story.run_status(turn))
         for mark, field in ((("▸ ", "bold"), "input"), (("│ ", "green"), "output")):
             if turn[field] is not None:
-                block(out, line(mark), story.as_shown(turn[field]))
+                block(out, line(mark), in_full(turn[field]))
     if told["state"]:
         story.heading(out, "State")
         story.state(out, told["state"], full=True)

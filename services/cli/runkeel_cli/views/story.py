@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.text import Text
 
 from runkeel.core.jsontext import Json
-from runkeel.reports.text import duration, json_source
-from runkeel_cli.terminal import Part, block, count, line, money, say, status, table, utc
+from runkeel.reports.text import duration, in_full, json_source, utc
+from runkeel_cli.terminal import Part, block, cause, count, line, money, say, status, table
 from runkeel_cli.views import waits
 
 _SHOWN_CHARS, _SHOWN_LINES = 600, 8
@@ -61,7 +61,7 @@ def outcome(console: Console, told: Json, *, full: bool) -> None:
         state(console, told["state"], full=full)
     if told["output"] is not None:
         heading(console, "Output")
-        block(console, line(("│ ", "dim")), as_shown(told["output"]))
+        block(console, line(("│ ", "dim")), in_full(told["output"]))
 
 
 def heading(console: Console, title: str) -> None:
@@ -149,10 +149,6 @@ def cost(run: Json) -> str:
     return money(run["cost_usd"]) if run["steps"] or run["cost_usd"] else "-"
 
 
-def as_shown(output: object) -> str:
-    return output if isinstance(output, str) else json_source(output, indent=2)
-
-
 def _tokens(usage: Json) -> str:
     cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
     return f"{usage['input_tokens']:,} in{cached}, {usage['output_tokens']:,} out"
@@ -167,5 +163,5 @@ def totals(console: Console, run: Json, *before: Part) -> None:
     tokens = usage["input_tokens"] + usage["output_tokens"]
     figures += [count(tokens, "token")] if tokens else []
     figures += [money(usage["cost_usd"]) + " (partly estimated)" * usage["estimated"]]
-    why = f"{error['code']}: {error['message']}" if error else None
+    why = cause(error, run["tenant"]) if error else None
     say(console, *before, status(run["status"], why), " · ", " · ".join(figures))

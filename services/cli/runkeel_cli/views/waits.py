@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.text import Text
 
 from runkeel.core.jsontext import Json
-from runkeel.reports.text import json_source
-from runkeel_cli.terminal import block, count, line, say, status, table, utc, when
+from runkeel.reports.text import json_source, utc
+from runkeel_cli.terminal import block, count, line, say, status, table, when
 
 _TITLES = {"approval": "Approval needed", "question": "Question", "unknown": "Outcome unknown"}
 RECORD_TIMES = ("asked_at", "expires_at", "settled_at")
@@ -82,7 +82,7 @@ def cards(console: Console, waits: list[Json]) -> None:
 def record_table(console: Console, waits: list[Json]) -> None:
     table(
         console,
-        ("asked", "run", "kind", "tool", "verdict", "by", "settled", "arguments"),
+        ("asked", "run", "topic", "tool", "verdict", "by", "settled", "arguments"),
         (
             (
                 utc(wait["asked_at"]),

@@ -3,9 +3,9 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runkeel.core.jsontext import Json, digest
-from runkeel.core.verdicts import TARGETS
+from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
+from runkeel.reports.replies import reply_to
 from runkeel.reports.story import story
 from runkeel.store import listings
 from runkeel_console import fields
@@ -13,7 +13,7 @@ from runkeel_console.desk import Desk, Notice, not_found
 from runkeel_console.rendering import address, see
 
 PAGE_SIZE = 30
-_COMMANDS = {topic: (command, field) for command, (field, topic) in TARGETS.items()}
+_A_WAIT = "approval, question or unknown outcome"
 
 
 async def inbox(desk: Desk) -> Response:
@@ -26,15 +26,13 @@ async def one(desk: Desk) -> Response:
 
 async def settle(desk: Desk) -> Response:
     wait = await _find(desk)
-    command, id_field = _COMMANDS[wait["topic"]]
-    named = {"tenant": wait["tenant"], "run_id": wait["run_id"], id_field: wait["id"]}
     notice: Notice | None
     try:
         said = _said(wait, desk.form)
     except RunkeelError as error:
         notice = Notice(422, "Nothing was sent.", str(error))
     else:
-        notice = await desk.send(command, {**named, **said, "by": desk.user.name})
+        notice = await desk.send(*reply_to(wait, desk.user.name, said))
     if notice is None:
         return see(address("/wait", tenant=wait["tenant"], id=wait["id"], sent="1"))
     return await _show(desk, await _find(desk), notice)
@@ -47,12 +45,7 @@ def _said(wait: Json, form: dict[str, str]) -> Json:
             return {"verdict": choice, "comment": comment}
         case "approval", "edit":
             edit = fields.read_arguments(wait["arguments"], form)
-            changed = digest(edit) != wait["arguments_hash"]
-            return {
-                "verdict": "approve",
-                "comment": comment,
-                "arguments": edit if changed else None,
-            }
+            return {"verdict": "approve", "comment": comment, "arguments": edit}
         case "question", "answer":
             return {"answer": fields.read_answer(wait["schema"], form)}
         case "unknown", "done" | "retry" | "failed":
@@ -61,11 +54,11 @@ def _said(wait: Json, form: dict[str, str]) -> Json:
 
 
 async def _find(desk: Desk) -> Json:
-    tenant, wait_id = desk.named("request")
+    tenant, wait_id = desk.named(_A_WAIT)
     async with desk.read() as connection:
         found = await listings.waits(connection, [tenant], settled=None, wait_id=wait_id)
     if not found.items:
-        raise not_found("request")
+        raise not_found(_A_WAIT)
     return found.items[0]
 
 
