@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from runkeel import Agent, Approval, Limits, Memory, Model, RunkeelError, Tenant, ToolContext, tool
 from runkeel.definitions.deployment import Deployment, load
@@ -14,10 +14,15 @@ def unhinted(x): ...
 def opaque(peer: socket.socket): ...
 def starred(*names: str): ...
 def plain(): ...
+async def awaited(_): ...
 
 
 class Needy(BaseModel):
     name: str
+
+
+class Hushed(BaseModel):
+    token: SecretStr | None = None
 
 
 class Notes(BaseModel):
@@ -34,6 +39,10 @@ class Notes(BaseModel):
         (lambda: tool(plain, aproval=True), "no option 'aproval'"),
         (lambda: tool(plain, effect="transactional"), "must be async"),
         (lambda: tool(plain, timeout=0), "timeout must be above 0"),
+        (lambda: tool(plain, available=awaited), "available must be a plain function"),
+        (lambda: agent(state=Notes, memory=Memory(upgrade=awaited)), "must be a plain function"),
+        (lambda: Deployment([], tenants=awaited), "tenants must be a plain function"),
+        (lambda: agent(state=Hushed), "can hold no secret"),
         (lambda: Approval(approvers="finance"), "list of names"),
         (lambda: Limits(max_steps=0), "max_steps must be a whole number of at least 1"),
         (lambda: Limits(max_steps=None), "max_steps must be a whole number"),

@@ -181,8 +181,8 @@ def upgrade() -> None:
         "runkeel_runs",
         ["owner"],
         unique=False,
-        postgresql_where=sa.text("cancelled AND status = 'running'"),
-        sqlite_where=sa.text("cancelled AND status = 'running'"),
+        postgresql_where=sa.text("cancelled AND finished_at IS NULL"),
+        sqlite_where=sa.text("cancelled AND finished_at IS NULL"),
     )
     op.create_index(
         "runkeel_runs_finished",

@@ -19,6 +19,7 @@ class Call:
     arguments: Json | None = None  # As they will run: with defaults, and after any edit.
     key: str | None = None
     gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
+    stale: bool = False  # An earlier call of its reply has changed something since it was vetted.
     approval: e.Settled | None = None
     wait: e.Asked | None = None
     approvers: list[str] = field(default_factory=list)
@@ -30,6 +31,7 @@ class Call:
     in_doubt: bool = False  # An attempt may have had its effect.
     reconciles: int = 0
     child: e.Spawned | None = None
+    spawned_after: int = 0  # The run's working time when the child was started.
     recalled: bool = False
     result: e.Resulted | None = None
     signature: str = field(init=False)  # Equal for two calls that ask for the same thing.
@@ -67,6 +69,7 @@ class Call:
             case e.Vetted():
                 self.vetted, self.arguments, self.key = entry, entry.arguments, entry.key
                 self.approval, self.gated = None, self.gated or entry.gated
+                self.stale = False
             case e.Asked():
                 self.wait = entry
                 self.approvers = entry.details.get("approvers", [])

@@ -10,6 +10,7 @@ from runkeel.core.rules import Rules
 from runkeel.core.run import Run, as_text
 
 CHILD_PREFIX = "runkeel:child"
+RECALL = e.Stopped(code="cancelled", message="its parent ended")
 _INHERITED = ("tenant", "context", "metadata", "reply_to", "dry_run", "deadline", "data_subject")
 
 
@@ -43,7 +44,7 @@ def _share(run: Run, rules: Rules) -> Json | None:
     limits: Json = {"max_depth": rules.limits.max_depth - 1}
     if rules.max_cost is not None:
         lent = sum(nanos(share.get("max_cost_usd", 0)) for share in running)
-        cost = (rules.max_cost - (run.usage.cost or 0) - lent) // due
+        cost = (rules.max_cost - run.usage.priced - lent) // due
         if cost < 1:
             return None
         limits["max_cost_usd"] = dollars(cost)
@@ -65,7 +66,11 @@ def returned(child: Run) -> list[e.Entry]:
         problem = (
             f"Error: {child.request['agent']} ended as {child.stop.code}: {child.stop.message}"
         )
+        if acted := [x for x in child.effects if x["outcome"] in ("done", "reused", "unknown")]:
+            listed = ", ".join(f"{effect['tool']} ({effect['outcome']})" for effect in acted)
+            problem += f"\nBefore that it called: {listed}. Do not have these repeated."
         result = e.Resulted(call=call, outcome="failed", content=problem)
     else:
         result = e.Resulted(call=call, outcome="done", content=as_text(child.output))
-    return [e.Returned(call=call, usage=asdict(child.usage), effects=child.effects), result]
+    usage = asdict(child.usage)
+    return [e.Returned(call=call, usage=usage, effects=child.effects, worked=child.worked), result]

@@ -58,6 +58,7 @@ class Retried(Entry):
 
     run_id: str
     limits: Json | None = None
+    resolved: dict[str, str] | None = None  # The verdicts on its unknown outcomes, by call id.
     awaits_turn: bool = False
     by: str | None = None
     command_id: str | None = None
@@ -123,6 +124,7 @@ class Stopped(Entry):
     code: str
     message: str
     retryable: bool = False
+    command_id: str | None = None  # Of a `cancel`.
 
 
 class Finished(Entry):
@@ -260,6 +262,7 @@ class Returned(Entry):
     call: str
     usage: Json
     effects: list[Json]
+    worked: int = 0
 
 
 class Resulted(Entry):

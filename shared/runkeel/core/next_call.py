@@ -27,13 +27,17 @@ def next_call(run: Run, rules: Rules) -> a.Action:
         waits = call.wait or call.child or (call.stumble and run.at < call.stumble.retry_at)
         rule = rules.tools.get(call.tool)
         if rule and rule.effect == "read":
+            if _is_outdated(call, rule):
+                return a.Vet(call)
             reads += [] if waits else [call]
         elif call.child:
             children_running = True
         elif waits or held_up or (children_running and not (rule and rule.delegates)):
             held_up = True
+        elif reads:
+            break
         else:
-            return a.Read(reads) if reads else a.Execute(call)
+            return a.Vet(call) if _is_outdated(call, rule) else a.Execute(call)
     if reads:
         return a.Read(reads)
     reasons = [call.wait.topic for call in calls if call.wait]
@@ -81,6 +85,11 @@ def _prepare(run: Run, call: Call, rules: Rules) -> a.Action | None:
     if changed or ((rule.vetted or call.gated) and not call.vetted):
         return a.Vet(call)
     return None
+
+
+def _is_outdated(call: Call, rule: ToolRule | None) -> bool:
+    """Or three payments in one reply would each pass a limit that the three together do not."""
+    return bool(call.stale and rule and rule.hooked and not call.gated and not call.attempts)
 
 
 def _may_repeat(call: Call, rule: ToolRule | None) -> bool:

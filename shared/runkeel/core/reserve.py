@@ -37,7 +37,7 @@ def reserve(
     """The reservation and the output cap to send, or why the run cannot afford the call."""
     budgets = {} if tenant_left is None else {"tenant_budget": tenant_left}
     if rules.max_cost is not None:
-        budgets["max_cost"] = rules.max_cost - (run.usage.cost or 0)
+        budgets["max_cost"] = rules.max_cost - run.usage.priced
     max_tokens = rules.limits.max_tokens
     if not budgets and max_tokens is None:
         typical = quote.size // _TYPICAL_BYTES_PER_TOKEN

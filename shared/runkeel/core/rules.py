@@ -17,6 +17,7 @@ class ToolRule:
     fingerprint: str = ""
     retries: int = 2
     vetted: bool = True  # False only for a read with no hooks, which has nothing to journal.
+    hooked: bool = False  # Its `check`, `when` or `key` may depend on what other calls change.
     reconciles: bool = False
     delegates: bool = False
 

@@ -21,6 +21,7 @@ class Usage:
     cached_tokens: int = 0
     output_tokens: int = 0
     cost: int | None = 0
+    priced: int = 0  # The part of the cost that is known, which is what a cap goes by.
     estimated: bool = False
 
     @property
@@ -32,10 +33,12 @@ class Usage:
         self.cached_tokens += spent.cached_tokens
         self.output_tokens += spent.output_tokens
         self.cost = None if self.cost is None or spent.cost is None else self.cost + spent.cost
+        self.priced += spent.priced if isinstance(spent, Usage) else spent.cost or 0
         self.estimated |= spent.estimated
 
     def public(self) -> Json:
-        counts = {name: getattr(self, name) for name in self.__slots__ if name != "cost"}
+        shown = (name for name in self.__slots__ if name not in ("cost", "priced"))
+        counts = {name: getattr(self, name) for name in shown}
         return counts | {"cost_usd": None if self.cost is None else dollars(self.cost)}
 
 
@@ -149,6 +152,7 @@ class Run:
                 self.plan = entry.items
             case e.HandedOver():
                 self.agent, self.inherited_limits, self.model_index = entry.agent, entry.limits, 0
+                self.input_checked = False
             case e.Reported():
                 self.reported = self.usage.steps
             case e.FellBack():
@@ -161,11 +165,18 @@ class Run:
         kept = {k: v for k, v in self.request.items() if k not in ("deadline", "not_before")}
         self.request = kept | {"run_id": entry.run_id, "command_id": entry.command_id}
         if entry.limits is not None:
-            self.request["limits"] = entry.limits
+            self.request["limits"] = self.request.get("limits", {}) | entry.limits
         self.stop = self.finished = self.failure = self.answer = self.accepted = None
         self.failures = self.model_index = self.repairs = self.overflows = 0
         self.requested_at, self.awaits_turn = entry.at, entry.awaits_turn
         self.repeats.clear()
+        for index, effect in enumerate(self.effects):
+            verdict = (entry.resolved or {}).get(effect["call_id"])
+            if verdict and effect["outcome"] == "unknown":
+                self.effects[index] = effect | {"outcome": verdict}
+                finding = "took effect" if verdict == "done" else "did not take effect"
+                note = f"[The {effect['tool']} call whose outcome was unknown {finding}.]"
+                self.transcript.add(Message("user", note))
 
     def _apply_check(self, entry: e.Checked) -> None:
         if entry.verdict == "block":
@@ -221,14 +232,20 @@ class Run:
                 self.settled[entry.wait] = entry
             case e.Spawned():
                 self.children += 1
+                call.spawned_after = self.worked
             case e.Returned():
                 self.usage.charge(Usage(**entry.usage))
                 self.effects += entry.effects
+                # Children that ran side by side count as long as the slowest took.
+                self.worked = max(self.worked, call.spawned_after + entry.worked)
 
     def _close(self, call: Call, result: e.Resulted) -> None:
         del self.open_calls[call.id]
         self.closed_calls.append(call)
         self.usage.tool_calls += result.outcome != "skipped"
+        if call.effect != "read" and result.outcome in ("done", "simulated"):
+            for other in self.open_calls.values():
+                other.stale = True
         if result.state:
             self.state = self.state | result.state
         if call.effect not in (None, "read", "local"):

@@ -13,7 +13,7 @@ from runkeel.core import entries as e
 from runkeel.core.calls import Call
 from runkeel.core.children import spawn
 from runkeel.core.jsontext import Json
-from runkeel.core.limits import as_seconds, limits_json
+from runkeel.core.limits import as_seconds, limits_json, tighten
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.definitions.agent import Agent
@@ -102,16 +102,18 @@ def child_tool(child: Agent) -> Tool:
     return local_tool(delegate, local, name=child.name, description=description, delegates=True)
 
 
-def handoff_tool(target: Agent) -> Tool:
+def handoff_tool(source: Agent, target: Agent) -> Tool:
     def hand_over() -> None: ...
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
         # The other calls would be judged by the next agent's tools and gates.
         if len(run.open_calls) > 1:
             raise ToolError("hand over in a reply that has no other tool call")
+        # The request's limits are left out, since a retry may raise them.
+        limits = tighten(source.limits, run.inherited_limits)
         return [
             call.resulted("done", f"The {target.name} agent now has this conversation."),
-            e.HandedOver(agent=target.name, limits=limits_json(rules.limits)),
+            e.HandedOver(agent=target.name, limits=limits_json(limits)),
         ]
 
     description = f"Hand the conversation over to the {target.name} agent. {target.description}"

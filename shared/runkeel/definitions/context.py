@@ -1,12 +1,13 @@
 """What a tool, a hook or a guardrail is given, and how it says no."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from runkeel.core.jsontext import Json
-from runkeel.errors import RunkeelError
+from runkeel.errors import DefinitionError, RunkeelError
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
@@ -85,6 +86,12 @@ class ToolContext:
             raise RunkeelError("ctx.engine exists only in a run")
         engine: AsyncEngine = self._database.engine
         return engine
+
+
+def refuse_async(where: str, function: object) -> None:
+    """For functions that are called without being awaited, where a coroutine would count as yes."""
+    if inspect.iscoroutinefunction(function):
+        raise DefinitionError(f"{where} must be a plain function, not an async one")
 
 
 Hook = Callable[[ToolContext, Json], Any]

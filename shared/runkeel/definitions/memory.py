@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError
 from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.limits import as_count
 from runkeel.core.run import as_text
-from runkeel.definitions.context import ToolError
+from runkeel.definitions.context import ToolError, refuse_async
 from runkeel.definitions.signature import Untitled
 from runkeel.errors import DefinitionError
 from runkeel.messages.problems import describe
@@ -44,6 +44,8 @@ class StateSchema:
     def __init__(self, model: type[BaseModel], memory: Memory, where: str) -> None:
         self._model, self.memory = model, memory
         as_count(f"{where}: Memory.max_bytes", memory.max_bytes)
+        refuse_async(f"{where}: Memory.summary", memory.summary)
+        refuse_async(f"{where}: Memory.upgrade", memory.upgrade)
         for name in (*memory.writable, *memory.hidden, *memory.transitions):
             if name not in model.model_fields:
                 raise DefinitionError(f"{where}: {model.__name__} has no field {name!r}")
@@ -54,6 +56,8 @@ class StateSchema:
                 f"{where}: every field of the state needs a default: {describe(error)}"
             ) from None
         self._schema = model.model_json_schema(by_alias=False, schema_generator=Untitled)
+        if '"writeOnly":true' in dumps(self._schema):
+            raise DefinitionError(f"{where}: the state is journalled, so it can hold no secret")
         self.shape = digest(self._schema)[:16]
 
     def open(self, stored: Json) -> BaseModel:
@@ -75,10 +79,12 @@ class StateSchema:
 
     def patch(self, stored: Json, values: Json) -> Json:
         try:
-            after = self._dump(self.open(stored | values))
+            was, now = vars(self.open(stored)), self.open(stored | values)
         except ValidationError as error:
             raise ToolError(f"the state would be invalid: {describe(error)}") from None
-        changed = {name: value for name, value in after.items() if value != stored.get(name)}
+        # Values are compared, not their JSON, in which a set has no fixed order.
+        after = self._dump(now)
+        changed = {name: x for name, x in after.items() if vars(now).get(name) != was.get(name)}
         for name, moves in self.memory.transitions.items():
             allowed = moves.get(stored[name], ())
             if name in changed and changed[name] not in allowed:

@@ -27,7 +27,8 @@ class Served:
 
         own = [builtins.child_tool(item) for item in agent.tools if isinstance(item, Agent)]
         for target in agent.handoffs:
-            own.append(builtins.handoff_tool(agents[target] if isinstance(target, str) else target))
+            target = agents[target] if isinstance(target, str) else target
+            own.append(builtins.handoff_tool(agent, target))
         if self.state and self.state.memory.writable:
             own.append(builtins.remember_tool(self.state))
         if agent.ask:

@@ -3,10 +3,11 @@
 import inspect
 import typing
 from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import docstring_parser
-from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
@@ -53,7 +54,7 @@ class Signature:
     def complete(self, given: Json) -> Json:
         """`given` with its defaults, as JSON that parses to the same arguments again."""
         arguments = self.parse(given)
-        plain: Json = to_jsonable_python(arguments, inf_nan_mode="null", fallback=str)
+        plain: Json = to_jsonable_python(in_order(arguments), inf_nan_mode="null", fallback=str)
         try:
             if self.parse(plain) == arguments:
                 return plain
@@ -61,6 +62,19 @@ class Signature:
             pass
         # A validator changes its value, and would change it again: keep what the model wrote.
         return {k: v for k, v in plain.items() if k in self.schema["properties"]} | given
+
+
+def in_order(value: Any) -> Any:
+    """The value with its sets sorted, since each process lists a set in an order of its own."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump(by_alias=True, round_trip=True, warnings=False)
+    elif is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, dict):
+        return {key: in_order(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(in_order, value), key=repr)
+    return [in_order(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _parameters(function: Callable[..., Any], where: str) -> list[inspect.Parameter]:

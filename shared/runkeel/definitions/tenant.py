@@ -11,6 +11,7 @@ import structlog
 from runkeel.core.entries import SECOND
 from runkeel.core.limits import Dollars, as_count, as_dollars
 from runkeel.core.money import nanos
+from runkeel.definitions.context import refuse_async
 from runkeel.errors import DefinitionError
 
 log = structlog.get_logger()
@@ -54,6 +55,8 @@ def period_at(period: str, at: int) -> str:
 
 TenantSource = Mapping[str, Tenant] | Callable[[str], Tenant | None] | None
 _ANYONE = Tenant()
+# While the lookup is down, a tenant's runs are stored and call no model.
+UNAVAILABLE = Tenant(max_concurrency=1)
 
 
 class Tenants:
@@ -65,6 +68,7 @@ class Tenants:
             isinstance(tenant, Tenant) for tenant in self.listed.values()
         ):
             raise DefinitionError("tenants must map names to Tenant, or be a function that does")
+        refuse_async("tenants", source)
         self._source = source
         self._known: dict[str, tuple[float, Tenant]] = {}
 
@@ -78,9 +82,13 @@ class Tenants:
             return known
         try:
             tenant = self._source(name)
+        except KeyError:
+            tenant = None
         except Exception as error:
             # A lookup that is down must not end the runs of a tenant that it knew a moment ago.
             log.error("the tenants function failed", tenant=name, error=type(error).__name__)
+            if known is None:
+                return UNAVAILABLE
             tenant = known
         if not isinstance(tenant, Tenant):
             self._known.pop(name, None)

@@ -15,7 +15,7 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import Duration, as_count, as_seconds
 from runkeel.core.rules import EFFECTS, Rules, ToolRule
 from runkeel.core.run import Run
-from runkeel.definitions.context import Hook, ToolContext
+from runkeel.definitions.context import Hook, ToolContext, refuse_async
 from runkeel.definitions.signature import Signature
 from runkeel.errors import DefinitionError
 
@@ -107,6 +107,7 @@ class Tool:
         for hook in ("key", "reconcile", "check", "simulate", "available"):
             if getattr(self, hook) is not None and not callable(getattr(self, hook)):
                 raise DefinitionError(f"{where}: {hook} must be a function")
+        refuse_async(f"{where}: available", self.available)
         if self.effect == "transactional" and not inspect.iscoroutinefunction(self.run):
             raise DefinitionError(f"{where}: a transactional tool must be async")
         if self.effect == "read" and self.key:
@@ -132,12 +133,14 @@ class Tool:
     @cached_property
     def rule(self) -> ToolRule:
         plain = self.local or (self.effect == "read" and not self.gate and not self.check)
+        approvers = sorted(self.gate.approvers) if self.gate else None
         return ToolRule(
             effect="local" if self.local else self.effect,
-            # A new gate counts as a change, so that a call vetted before it is vetted again.
-            fingerprint=digest([_meaning(self.schema), self.effect, bool(self.gate)])[:16],
+            # A new gate or approver counts as a change, so that an earlier call is vetted again.
+            fingerprint=digest([_meaning(self.schema), self.effect, approvers])[:16],
             retries=self.retries,
             vetted=not plain,
+            hooked=bool(self.check or self.key or (self.gate and self.gate.when)),
             reconciles=self.reconcile is not None,
             delegates=self.delegates,
         )

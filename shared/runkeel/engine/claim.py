@@ -14,13 +14,17 @@ from runkeel.core.calls import Call
 from runkeel.core.limits import tighten
 from runkeel.core.next_action import time_left
 from runkeel.core.rules import Rules
+from runkeel.definitions.agent import Agent
 from runkeel.definitions.context import ToolContext, ToolResult
+from runkeel.definitions.served import Served
 from runkeel.engine.plant import Plant, Runnable
 from runkeel.engine.recorder import Recorder
 
 HOOK_SECONDS = 60
 # A timer may fire a little early, and must not leave a sliver of time for one more call.
 _SLACK_SECONDS = 0.01
+# Stands in for an agent that this worker does not have, whose run it can only close.
+_NOT_SERVED = Runnable(Served(Agent(name="none", model="none"), [], {}), [], Rules())
 
 
 class Claim:
@@ -32,7 +36,7 @@ class Claim:
 
     @property
     def agent(self) -> Runnable:
-        return self.plant.agents[self.run.agent]
+        return self.plant.agents.get(self.run.agent, _NOT_SERVED)
 
     @property
     def rules(self) -> Rules:

@@ -7,6 +7,7 @@ from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import entries as e
+from runkeel.core.children import RECALL
 from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED
 from runkeel.engine.decisions import propose
@@ -69,7 +70,7 @@ class Commands:
     async def _run(self, connection: AsyncConnection, command: Received) -> str:
         body = command.body
         if known := await runs.find(connection, body["tenant"], body["run_id"]):
-            return await self._repeat(connection, known, command.request_hash, "run_id")
+            return await self._repeat(connection, known, command, "run_id")
         await self._admit(connection, body["tenant"], body["agent"], body.get("limits"))
         awaits_turn = await _join_session(connection, body["tenant"], body.get("session_id"))
         new = runs.new_run(self.requested(command, awaits_turn=awaits_turn), command.request_hash)
@@ -97,13 +98,15 @@ class Commands:
             raise Rejected("invalid_command", problem)
 
     async def _repeat(
-        self, connection: AsyncConnection, run: Row[Any], request_hash: str, field: str
+        self, connection: AsyncConnection, run: Row[Any], command: Received, field: str
     ) -> str:
-        if run.request_hash != request_hash:
+        if run.request_hash != command.request_hash:
             problem = f"{field}: {run.run_id!r} was already used for a different request"
             raise Rejected("run_id_conflict", problem)
         if run.status in FINISHED:
             draft = await finished_event(connection, run)
+            if "command_id" in command.body:
+                draft.data["command_id"] = command.body["command_id"]
             again = outbox.stored(draft, self._plant.namespace)
             await outbox.add(connection, again._replace(created_at=self._plant.db.clock()))
         return "duplicate"
@@ -111,7 +114,9 @@ class Commands:
     async def _cancel(self, connection: AsyncConnection, command: Received) -> str:
         tenant, run_id = command.body["tenant"], command.body["run_id"]
         reason = command.body.get("reason", "the run was cancelled")
-        cancel = e.Stopped(code="cancelled", message=reason)
+        cancel = e.Stopped(
+            code="cancelled", message=reason, command_id=command.body.get("command_id")
+        )
         run = await runs.lock(connection, runs.named(tenant, run_id))
         if run is None:
             kept = await runs.expect(connection, tenant, run_id, cancel)
@@ -121,6 +126,9 @@ class Commands:
         if run.status in FINISHED:
             raise Rejected("too_late", f"run_id: the run has already {run.status}")
         self._cancelled = await signals.send(connection, tables.runs.c.id == run.id, cancel)
+        # At once, or a child could start an effect while its parent waits for a slot.
+        for child in await runs.open_below(connection, run.id):
+            await signals.send(connection, tables.runs.c.id == child, RECALL)
         return "accepted"
 
     async def _propose(self, connection: AsyncConnection, command: Received) -> str:
@@ -130,7 +138,7 @@ class Commands:
         body = command.body
         tenant, request_hash = body["tenant"], command.request_hash
         if known := await runs.find(connection, tenant, body["new_run_id"]):
-            return await self._repeat(connection, known, request_hash, "new_run_id")
+            return await self._repeat(connection, known, command, "new_run_id")
         if (old := await runs.find(connection, tenant, body["run_id"])) is None:
             raise Rejected("unknown_run", f"run_id: there is no run {body['run_id']!r}")
         awaits_turn = await _join_session(connection, tenant, old.session_id)
@@ -142,6 +150,7 @@ class Commands:
         retried = e.Retried(
             at=max(self._plant.db.clock(), old.finished_at + 1),
             run_id=body["new_run_id"],
+            resolved=await waits.resolved(connection, old.id) or None,
             awaits_turn=awaits_turn,
             **{name: body.get(name) for name in ("limits", "by", "command_id")},
         )

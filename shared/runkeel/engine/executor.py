@@ -59,15 +59,14 @@ async def _carry_on(claim: Claim) -> None:
         claim.note(
             e.Resumed(reason="takeover" if lease.taken_over else "claim", worker=plant.worker)
         )
-    if run.agent not in plant.agents:
-        problem = f"the run was handed over to {run.agent!r}, which is no longer served"
-        claim.note(e.Stopped(code="unknown_agent", message=problem))
-        run.agent = run.request["agent"]
     if lease.crashes >= leases.GIVE_UP_AFTER:
         problem = f"its worker died {lease.crashes} times with no progress, even with no other run"
         claim.note(e.Stopped(code="too_many_crashes", message=problem))
     if lease.signals:
         await read_signals(claim, after=0)
+    if run.agent not in plant.agents and not run.stop:
+        problem = f"the run was handed over to {run.agent!r}, which is no longer served"
+        claim.note(e.Stopped(code="unknown_agent", message=problem))
     while claim.recorder.open:
         if lease.lost:
             raise Lost

@@ -109,6 +109,8 @@ class Scheduler:
         if len(due["waiting"]) == leases.TIMER_BATCH:
             self.poll()
         await self._take_over(due["running"])
+        if ids := due["cancelled"][: self.free]:
+            await self._own(partial(self._take, leases.take_to_close, ids), len(ids))
 
     async def _take_over(self, lapsed: list[int]) -> None:
         self._lapsed = 0
@@ -120,11 +122,14 @@ class Scheduler:
         count = min(len(lapsed), self.free)
         self._lapsed = len(lapsed) - count
         if count:
-            await self._own(partial(self._take, lapsed[:count]), count, taken_over=True)
+            take = partial(self._take, leases.take_over, lapsed[:count])
+            await self._own(take, count, taken_over=True)
 
-    async def _take(self, ids: list[int]) -> Collection[Row[Any]]:
+    async def _take(
+        self, how: Callable[..., Awaitable[leases.Rows]], ids: list[int]
+    ) -> leases.Rows:
         async with self._db.write() as connection:
-            return await leases.take_over(connection, self._plant.worker, self._lease, ids)
+            return await how(connection, self._plant.worker, self._lease, ids)
 
     async def _claim(self) -> None:
         if not self.free:

@@ -132,6 +132,8 @@ async def _cause_effect(claim: Claim, tool: Tool, call: Call, args: Json) -> Non
         else:
             claim.note(await attempt())
     except Exception as error:
+        if call.in_doubt and isinstance(error, ToolError):
+            error = Retryable(str(error))  # That this attempt did nothing says nothing of the last.
         claim.note(_failure(claim, tool, call, error, seconds))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import structlog
+from pydantic_core import to_jsonable_python
 
 from runkeel.core import entries as e
 from runkeel.core import jsontext
@@ -13,6 +14,7 @@ from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.limits import as_seconds
 from runkeel.core.run import as_text
 from runkeel.definitions.context import ToolError
+from runkeel.definitions.signature import in_order
 from runkeel.definitions.tool import Approval, Tool
 from runkeel.engine.claim import Claim
 from runkeel.engine.threads import where
@@ -55,12 +57,13 @@ async def vet(claim: Claim, call: Call) -> None:
         arguments, key = await examine(claim, tool, call, given_arguments(claim, tool, call))
         fingerprint = tool.rule.fingerprint
         vetted = e.Vetted(call=call.id, arguments=arguments, fingerprint=fingerprint, key=key)
-        # Nobody is asked about an action that has already happened, or in a dry run.
+        simulated = claim.run.dry_run and tool.effect != "read"
+        # Nobody is asked about an action that has already happened, or is only simulated.
         held = await find_key(claim, tool, key) if key and tool.gate else None
         earlier = held and (held.result is not None or held.arguments_hash != digest(arguments))
         if held and earlier:
             claim.note(vetted, from_key(call, held, arguments))
-        elif (tool.gate or call.gated) and not claim.run.dry_run:
+        elif (tool.gate or call.gated) and not simulated:
             gate = tool.gate or Approval(approvers=call.approvers)
             asked = await _gate(claim, tool, gate, call, arguments)
             vetted.gated = asked is not None
@@ -84,7 +87,9 @@ async def examine(claim: Claim, tool: Tool, call: Call, given: Json) -> tuple[Js
     if key is None:
         return arguments, None
     try:
-        return arguments, digest(json.loads(json.dumps(key, default=str)))[:32]
+        # An object that is not data is refused: its text would differ from one call to the next.
+        text = json.dumps(in_order(key), default=to_jsonable_python)
+        return arguments, digest(json.loads(text))[:32]
     except (TypeError, ValueError) as error:
         raise _closed("key", error) from None
 
@@ -96,7 +101,7 @@ async def _gate(
         when = None if call.gated else gate.when
         if when and not await _hook(claim, tool, call, "when", when, arguments):
             return None
-    except ToolError:
+    except Exception:
         pass  # If the rule cannot tell, a person is asked.
     summary = gate.summary
     if callable(summary):

@@ -10,6 +10,7 @@ import yaml
 
 from runkeel.core import jsontext
 from runkeel.errors import RunkeelError
+from runkeel.textfiles import read_text
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_VALUES = 1_000_000  # With YAML's aliases expanded.
@@ -33,24 +34,14 @@ class _Loader(yaml.SafeLoader):
 
 def read_document(path: Path, max_bytes: int = MAX_BYTES, suffix: str = "") -> Any:
     """The value in a file. That of a JSON Lines file is the list of its lines' values."""
+    text = read_text(path, max_bytes)
     try:
-        with path.open("rb") as file:
-            data = file.read(max_bytes + 1)
-    except OSError as error:
-        raise RunkeelError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(data) > max_bytes:
-        raise RunkeelError(f"{path}: is larger than the limit of {max_bytes >> 20} MiB")
-    try:
-        text = data.decode(json.detect_encoding(data))
         match suffix or path.suffix.lower():
             case ".json":
                 return jsontext.parse(text)
             case ".jsonl" | ".ndjson":
                 return list(_lines(text))
         return _yaml(text)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise RunkeelError(f"{path}: line {line} is not UTF-8: save the file as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise RunkeelError(f"{path}: line {line}: {error.problem}") from None

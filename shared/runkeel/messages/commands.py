@@ -19,6 +19,7 @@ from pydantic import (
 
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.limits import MAX_DOLLARS, MAX_SECONDS
+from runkeel.core.money import dollars, nanos
 
 ID = re.compile(r"[A-Za-z0-9_.:/@+=-]{1,200}")
 RESERVED_PREFIX = "runkeel:"
@@ -68,6 +69,12 @@ Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_printab
 Remark = Annotated[str, StringConstraints(max_length=4000)]
 Jws = Annotated[str, StringConstraints(max_length=8192)]
 Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number)]
+# Rounded down to a nano-dollar, and in one spelling, so that 1 and 1.0 are the same request.
+Amount = Annotated[
+    Decimal,
+    Field(ge=Decimal(dollars(1)), le=MAX_DOLLARS),
+    AfterValidator(lambda amount: Decimal(dollars(nanos(amount)))),
+]
 Time = Annotated[AwareDatetime, BeforeValidator(_timestamp)]
 
 
@@ -84,7 +91,7 @@ class RequestLimits(Strict):
         None
     )
     max_tokens: Count | None = None
-    max_cost_usd: Annotated[Decimal, Field(gt=0, le=MAX_DOLLARS)] | None = None
+    max_cost_usd: Amount | None = None
     max_repeats: Count | None = None
     max_children: Count | None = None
     max_depth: Annotated[int, Field(ge=0, le=100), BeforeValidator(_number)] | None = None
@@ -189,7 +196,7 @@ class RetryCommand(Command):
     run_id: Id
     new_run_id: NewId
     limits: RequestLimits | None = None
-    """In place of the first request's. What was spent still counts."""
+    """Each takes the place of the first request's. What was spent still counts."""
     by: Name | None = None
 
 

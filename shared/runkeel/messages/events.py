@@ -68,6 +68,8 @@ class RunFinished(Data, Generic[Output]):
     effects: list[Effect] = Field(default_factory=list)
     usage: Usage
     session_id: str | None = None
+    cancel_command_id: str | None = None
+    """Of the `cancel` that ended the run. It is also the `command_id` if the request had none."""
     dry_run: bool = False
     parent_run_id: str | None = None
     erased: bool = False

@@ -96,6 +96,9 @@ def finished(run: Run, entry: e.Finished) -> Draft:
         "effects": run.effects,
         "usage": run.usage.public(),
     }
+    if run.stop and run.stop.command_id:
+        data = {"command_id": run.stop.command_id} | data
+        data["cancel_command_id"] = run.stop.command_id
     if run.dry_run:
         data["dry_run"] = True
     if run.parent:

@@ -3,8 +3,8 @@
 from functools import partial
 
 from runkeel.core import entries as e
-from runkeel.core.children import returned
-from runkeel.core.jsontext import digest
+from runkeel.core.children import RECALL, returned
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.run import Run
 from runkeel.messages.writing import event_for
 from runkeel.store import keys, outbox, runs, sessions, signals, tables, waits
@@ -25,6 +25,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: e.Entry, namespace:
             _result(changes, run, row, entry)
         case e.Finished():
             _finish(changes, run, row)
+        case e.StateOpened():
+            _save_state(changes, run, entry.state, entry.shape)
         case e.Asked():
             write(partial(waits.add, values=waits.row_for(run, row, entry)))
         case e.Settled():
@@ -45,8 +47,7 @@ def add_changes(changes: Changes, run: Run, row: int, entry: e.Entry, namespace:
             spawned = run.open_calls[entry.call].child
             assert spawned is not None
             child = runs.named(run.tenant, spawned.request["run_id"])
-            cancel = e.Stopped(code="cancelled", message="its parent ended")
-            write(lambda connection: signals.send(connection, child, cancel))
+            write(lambda connection: signals.send(connection, child, RECALL))
 
 
 def _charge(changes: Changes, run: Run, row: int, entry: e.Charged) -> None:
@@ -65,11 +66,15 @@ def _result(changes: Changes, run: Run, row: int, entry: e.Resulted) -> None:
     if run.open_calls[entry.call].holds_key and entry.outcome != "unknown":
         result = entry.content if entry.outcome == "done" else None
         changes.writes.append(partial(keys.settle, run=row, call=entry.call, result=result))
-    if entry.state and (session := session_of(run)) and not run.dry_run:
-        state = run.state | entry.state
+    if entry.state:
+        _save_state(changes, run, run.state | entry.state, run.shape)
+
+
+def _save_state(changes: Changes, run: Run, state: Json, shape: str | None) -> None:
+    if (session := session_of(run)) and not run.dry_run:
         changes.locks.append(partial(sessions.lock, session=session))
         changes.writes.append(
-            partial(sessions.save_state, session=session, state=state, shape=run.shape)
+            partial(sessions.save_state, session=session, state=state, shape=shape)
         )
 
 

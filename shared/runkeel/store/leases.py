@@ -39,6 +39,13 @@ def has_status(status: str) -> ColumnElement[bool]:
 
 _RUNNING = has_status("running") & runs.c.wake_at.is_not(None)
 
+_CANCELLED = select(runs.c.id).where(text("cancelled AND finished_at IS NULL"))
+# Closing a cancelled run needs nothing of its agent, which may no longer be served anywhere.
+_TO_CLOSE = _CANCELLED.where(
+    runs.c.version <= JOURNAL_VERSION,
+    (runs.c.status == "queued") | ((runs.c.status == "running") & (runs.c.wake_at <= NOW)),
+)
+
 # One index probe for each tenant and agent that has queued runs, however many those are.
 _LANES = text("""
 WITH RECURSIVE heads(id) AS (
@@ -61,7 +68,10 @@ async def lanes(connection: AsyncConnection) -> Rows:
 
 
 def due_query(agents: Collection[str]) -> Any:
-    """Timers that have run out: of waiting runs, of leases, and of kept cancels."""
+    """Timers that have run out: of waiting runs, of leases, and of kept cancels.
+
+    Cancelled runs of other agents come with them, as `cancelled`.
+    """
 
     def part(status: str, *more: ColumnElement[bool]) -> Select[Any]:
         due = select(runs.c.id, runs.c.status).where(
@@ -70,7 +80,8 @@ def due_query(agents: Collection[str]) -> Any:
         return select(due.order_by(runs.c.wake_at).limit(TIMER_BATCH).subquery())
 
     ours = runs.c.agent.in_(list(agents)) & (runs.c.version <= JOURNAL_VERSION)
-    return union_all(part("waiting"), part("running", ours), part("expected"))
+    others = _TO_CLOSE.add_columns(literal_column("'cancelled'")).where(~ours)
+    return union_all(part("waiting"), part("running", ours), part("expected"), others)
 
 
 async def wake(
@@ -105,6 +116,12 @@ async def take_over(connection: AsyncConnection, worker: str, lease: int, ids: l
     counts = (runs.c.crashes < SUSPECT_AFTER) | runs.c.alone
     crashes = runs.c.crashes + case((counts, 1), else_=0)
     return await _own(connection, lapsed, worker, lease, crashes=crashes)
+
+
+async def take_to_close(
+    connection: AsyncConnection, worker: str, lease: int, ids: list[int]
+) -> Rows:
+    return await _own(connection, _TO_CLOSE.where(among(connection, runs.c.id, ids)), worker, lease)
 
 
 async def _own(
@@ -145,10 +162,7 @@ async def epochs(connection: AsyncConnection, ids: list[int]) -> dict[int, int]:
 
 
 async def cancelled(connection: AsyncConnection, worker: str) -> set[int]:
-    query = select(runs.c.id).where(
-        text("cancelled AND status = 'running'"), runs.c.owner == worker
-    )
-    return set(await connection.scalars(query))
+    return set(await connection.scalars(_CANCELLED.where(runs.c.owner == worker)))
 
 
 async def mark_alone(connection: AsyncConnection, run: int, epoch: int) -> None:

@@ -105,6 +105,11 @@ async def lock(connection: AsyncConnection, run: ColumnElement[bool]) -> Row[Any
     return (await connection.execute(select(runs).where(run).with_for_update())).first()
 
 
+async def open_below(connection: AsyncConnection, root: int) -> Sequence[int]:
+    query = select(runs.c.id).where(runs.c.root == root, runs.c.finished_at.is_(None))
+    return (await connection.scalars(query.order_by(runs.c.id))).all()
+
+
 async def expect(connection: AsyncConnection, tenant: str, run_id: str, cancel: e.Stopped) -> bool:
     """Keep a `cancel` for a run that has not arrived, under the name that the run will ask for."""
     values = {"tenant": tenant, "run_id": run_id, "agent": "", "request_hash": "", "version": 0}

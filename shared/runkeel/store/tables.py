@@ -70,7 +70,7 @@ runs = Table(
     _partial("runkeel_runs_queue", "tenant", "agent", "id", where="status = 'queued'"),
     _partial("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     _partial("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
-    _partial("runkeel_runs_cancelled", "owner", where="cancelled AND status = 'running'"),
+    _partial("runkeel_runs_cancelled", "owner", where="cancelled AND finished_at IS NULL"),
     _partial("runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"),
     _partial("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     _partial("runkeel_runs_root", "root", where="root IS NOT NULL"),

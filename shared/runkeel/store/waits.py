@@ -56,6 +56,13 @@ async def any_open(connection: AsyncConnection, tenant: str, run_id: str) -> str
     return str(wait) if wait else None
 
 
+async def resolved(connection: AsyncConnection, root: int) -> dict[str, str]:
+    """The verdicts on the unknown outcomes of a run and its children."""
+    tree = select(runs.c.id).where((runs.c.id == root) | (runs.c.root == root))
+    query = select(waits).where(waits.c.run.in_(tree), waits.c.topic == "unknown")
+    return {row.id: row.verdict for row in await connection.execute(query)}
+
+
 async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[str, str]) -> None:
     """Wake the runs whose open approvals are for another version of a tool, to ask again."""
     outdated = select(waits.c.run).where(

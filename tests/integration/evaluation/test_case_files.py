@@ -71,17 +71,17 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 99}x]\n
         ("- input: !!python/name:os.getcwd", "line 1: the tag .* is not allowed"),
         ("agnet: a\ncases: []", "agnet: unknown field"),
         ("# Nothing yet", "has no cases"),
-        ("- name: a\n  input: café".encode("cp1252"), "line 2 is not UTF-8"),
+        ("- name: a\n  input: café".encode("cp1252"), "line 2: not UTF-8"),
         ("[" * 70 + "]" * 70, "nested more than 64"),
         ("- " * 5000, "nested more than 64"),
         ("&a [*a]", "nested more than 64"),
         (BOMB, "more than 1,000,000 values"),
-        (b" " * (MAX_BYTES + 1), "larger than the limit of 16 MiB"),
+        (b" " * (MAX_BYTES + 1), "is over 16 MiB"),
     ],
     ids=lambda value: ascii(value[:24]),
 )
 def test_a_mistake_is_named_by_its_place(tmp_path, content, problem):
-    with pytest.raises(RunkeelError, match=f"cases.yaml: .*{problem}"):
+    with pytest.raises(RunkeelError, match=f"cases.yaml.*{problem}"):
         read(tmp_path, content)
 
 

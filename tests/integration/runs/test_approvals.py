@@ -197,3 +197,37 @@ async def test_a_question_expires_and_an_agent_can_give_up(start_on_sqlite):
     run = await h.get(run)
     assert (run.status, run.error.code, run.error.message) == ("failed", "gave_up", "nobody knows")
     assert "leave out $ref" in told(h)[0] and told(h)[1] == "Nobody answered in time."
+
+
+async def test_a_dry_run_asks_before_a_gated_read_since_that_really_runs(start_on_sqlite):
+    read = []
+    h = await start_on_sqlite(agent(paying(read, effect="read", approval=True)), PAY)
+    run = await h.run("go", dry_run=True)
+    assert (run.status, read) == ("waiting", [])
+    await h.approve(run)
+    assert read == [100]
+
+
+@pytest.mark.parametrize(("hook", "status"), [("when", "waiting"), ("check", "completed")])
+async def test_a_hook_sees_what_earlier_calls_of_its_reply_did(start_on_sqlite, hook, status):
+    paid = []
+
+    def over(ctx, args):
+        return sum(paid) + args["cents"] > 100
+
+    options = {"approval": Approval(when=over)}
+    if hook == "check":
+        options = {"check": lambda ctx, args: not over(ctx, args)}
+    calls = [Call("pay", cents=cents) for cents in (90, 91, 92)]
+    h = await start_on_sqlite(agent(paying(paid, **options)), [calls, "done"])
+    assert ((await h.run("go")).status, paid) == (status, [90])
+
+
+async def test_a_deploy_that_changes_the_approvers_asks_the_new_ones(start_on_sqlite):
+    paid = []
+    h = await start_on_sqlite(agent(paying(paid, approval=Approval(approvers=["sales"]))), PAY)
+    run = await h.run("go")
+    await h.restart(agent(paying(paid, approval=Approval(approvers=["finance"]))))
+    with pytest.raises(Rejected, match=r"withdrawn|deploy"):
+        await h.approve(run, by="sales")
+    assert ((await h.get(run)).approvals[0].approvers, paid) == (["finance"], [])

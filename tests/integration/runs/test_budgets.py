@@ -137,3 +137,16 @@ async def test_one_tenants_backlog_does_not_hold_up_another(start):
     go.set()
     await h.get(run_id)
     assert [request.input for request in h.model.requests].index("one") <= 4
+
+
+async def test_a_tenants_function_that_is_down_loses_no_request(start_on_sqlite):
+    failures = [ConnectionError()] * 10
+
+    def tenants(name):
+        if failures:
+            raise failures.pop()
+        return Tenant(api_key="the-tenants-own")
+
+    h = await start_on_sqlite(agent(), ["done"], tenants=tenants)
+    assert (await h.run("go")).status == "completed"
+    assert h.model.requests[0].headers["authorization"] == "Bearer the-tenants-own"

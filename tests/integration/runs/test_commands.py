@@ -140,3 +140,27 @@ async def test_a_retry_goes_on_from_the_failure_and_repeats_nothing(start):
         with pytest.raises(Rejected) as refused:
             await h.client.retry(run_id, wait=60)
         assert refused.value.code == code
+
+
+async def test_a_run_whose_agent_is_no_longer_served_can_be_cancelled(start):
+    h = await start(agent(paying([], approval=True)), [Call("pay", cents=5)])
+    run = await h.run("go")
+    await h.restart(agent(name="renamed"))
+    assert (await h.cancel(run)).status == "cancelled"
+    assert named(h, "approval.decided")[0]["verdict"] == "withdrawn"
+
+
+async def test_one_amount_in_any_spelling_is_the_same_request(start_on_sqlite):
+    h = await start_on_sqlite(agent(), ["done"])
+    for amount in (10, 10.0, "10.00", "1e1"):
+        await h.run("go", run_id="r", limits={"max_cost_usd": amount})
+    assert len(h.model.requests) == 1
+
+
+async def test_events_echo_the_command_that_they_answer(start_on_sqlite):
+    h = await start_on_sqlite(agent(paying([], approval=True)), [Call("pay", cents=5)])
+    await h.run("go", run_id="r", command_id="first")
+    await h.client.send("cancel", {"run_id": "r", "command_id": "stop"}, wait=60)
+    await h.run("go", run_id="r", command_id="again")
+    echoed = [(data["command_id"], data["cancel_command_id"]) for data in named(h, "run.finished")]
+    assert echoed == [("first", "stop"), ("again", "stop")]

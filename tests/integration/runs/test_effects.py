@@ -1,6 +1,7 @@
 """What each effect promises, business keys, and dry runs."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import text
@@ -176,3 +177,42 @@ async def test_a_dry_run_only_reads_and_leaves_no_key(start):
     assert [(e.outcome, e.arguments) for e in dry.effects] == [("simulated", {"cents": 5})]
     await h.approve(await h.run("go"))
     assert paid == [5]
+
+
+async def test_a_refused_second_attempt_does_not_show_that_the_first_failed(start_on_sqlite):
+    errors = [ConnectionResetError(), ToolError("that key is in use")]
+
+    @tool(effect="idempotent", retries=1)
+    async def pay(cents: int) -> None:
+        raise errors.pop(0)
+
+    h = await start_on_sqlite(agent(pay), PAY)
+    assert (await h.run("go")).unknowns[0].reason == "that key is in use"
+
+
+async def test_a_retry_learns_how_an_unknown_outcome_was_resolved(start_on_sqlite):
+    h = await start_on_sqlite(agent(breaking([])), PAY)
+    run = await h.run("go", deadline=datetime.now(UTC) + timedelta(hours=1))
+    await h.advance(timedelta(hours=2))
+    with pytest.raises(Rejected, match="first resolve"):
+        await h.client.retry(run.run_id, wait=60)
+    await h.resolve(run, "failed")
+
+    again = await h.get(await h.client.retry(run.run_id))
+
+    assert (again.status, again.effects[0].outcome) == ("completed", "failed")
+    assert "did not take effect" in h.model.requests[-1].input
+
+
+async def test_a_business_key_is_made_from_data_alone_whatever_its_order(start_on_sqlite):
+    sent = []
+
+    # These two collide in a small set, so the order in which it lists them is that of insertion.
+    @tool(key=lambda ctx, args: args["to"] or object())
+    async def mail(to: set[int]) -> None:
+        sent.append(to)
+
+    calls = [Call("mail", to=to) for to in ([1, 9], [9, 1], [])]
+    h = await start_on_sqlite(agent(mail), [calls, "done"])
+    outcomes = [effect.outcome for effect in (await h.run("go")).effects]
+    assert (outcomes, sent) == (["done", "reused", "invalid"], [{1, 9}])

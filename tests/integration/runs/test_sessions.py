@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import uuid
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from runkeel import Limits, Memory, Model, ToolContext, ToolError, tool
 from runkeel.testing import Call, Reply
@@ -190,3 +191,21 @@ async def test_a_reported_overflow_clears_old_results_then_summarises(start_on_s
     first = lambda mark: next(n for n, text in enumerate(prompts) if mark in text)  # noqa: E731
     assert first("old result was removed") < first("the gist")
     assert (await h.run("y" * 6000)).error.code == "context_overflow"
+
+
+async def test_reading_a_set_is_no_change_and_a_made_up_default_stays(start_on_sqlite):
+    class Seen(BaseModel):
+        ids: set[int] = set()
+        ticket: uuid.UUID = Field(default_factory=uuid.uuid4)
+
+    @tool
+    async def see(ctx: ToolContext) -> None:
+        ctx.state.ids |= {7, 15}
+
+    @tool(effect="read")
+    async def count(ctx: ToolContext) -> int:
+        return len(ctx.state.ids)
+
+    h = await start_on_sqlite(agent(see, count, state=Seen), obeying)
+    runs = [await h.run(calls, session_id="s") for calls in ([], [("see", {})], [("count", {})])]
+    assert (told(h), len({run.state["ticket"] for run in runs})) == (["2"], 1)

@@ -4,6 +4,7 @@ import asyncio
 from decimal import Decimal
 
 from runkeel import Limits
+from runkeel.core.entries import SECOND
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, echo, named, paying, told
 
@@ -110,3 +111,69 @@ async def test_a_hand_over_keeps_the_conversation_and_the_tighter_limits(start):
 
     assert (run.error.code, run.usage.steps) == ("max_steps", 3)
     assert (h.model.requests[-1].input, h.model.requests[-1].tools) == ("my invoice", ["echo"])
+
+
+async def test_a_parent_is_told_what_its_failed_child_had_done(start_on_sqlite):
+    child_options = {"limits": Limits(max_steps=1)}
+    script = delegating(["pay"], lambda conversation: Call("pay", cents=5))
+    h = await start_on_sqlite(team(paying([]), child_options=child_options), script)
+    await h.run("go")
+    assert "max_steps" in told(h)[0] and "pay (done)" in told(h)[0]
+
+
+async def test_an_approval_that_follows_the_roots_cancel_runs_nothing(start):
+    paid = []
+    grandchild = agent(paying(paid, approval=True), name="grandchild")
+
+    def script(conversation):
+        [name] = conversation.tools
+        return Call("pay", cents=5) if name == "pay" else Call(name, task="pay")
+
+    h = await start(team(grandchild), script)
+    run = await h.run("go")
+    await asyncio.gather(
+        h.client.cancel(run.run_id),
+        h.client.approve(run.run_id, run.approvals[0].approval_id, by="ops"),
+    )
+    assert ((await h.get(run)).status, paid) == ("cancelled", [])
+
+
+async def test_childrens_working_time_counts_for_their_parent(start_on_sqlite):
+    def script(conversation):
+        if conversation.instructions == "child":
+            h._db.clock.advance(400 * SECOND)
+            return "done"
+        return Call("child", task=str(conversation.step))
+
+    h = await start_on_sqlite(team(limits=Limits(max_seconds=1000)), script)
+    run = await h.run("go")
+    assert (run.error.code, run.usage.steps) == ("max_seconds", 3)
+
+
+def handing_over(conversation):
+    if "hand_over_to_second" in conversation.tools:
+        return Call("hand_over_to_second")
+    call = Call("echo", text=str(conversation.step))
+    return Reply(calls=[call], input_tokens=100, output_tokens=200)
+
+
+async def test_a_cap_holds_after_a_hand_over_from_an_unpriced_model(start_on_sqlite):
+    second = agent(echo, name="second", limits=Limits(max_cost_usd="0.005"))
+    h = await start_on_sqlite(agent(model="homemade", handoffs=[second]), handing_over)
+    run = await h.run("go")
+    assert (run.error.code, run.usage.cost_usd) == ("max_cost", None)
+    assert run.usage.steps <= 4
+
+
+async def test_the_next_agents_input_guardrails_run_after_a_hand_over(start_on_sqlite):
+    second = agent(name="second", input_guardrails=[lambda ctx, text: False])
+    first = agent(handoffs=[second], input_guardrails=[lambda ctx, text: True])
+    h = await start_on_sqlite(first, handing_over)
+    assert (await h.run("go")).error.code == "guardrail"
+
+
+async def test_a_retry_raises_the_limits_that_it_names_even_after_a_hand_over(start_on_sqlite):
+    h = await start_on_sqlite(agent(handoffs=[agent(echo, name="second")]), handing_over)
+    run = await h.run("go", limits={"max_steps": 2, "max_tool_calls": 4})
+    again = await h.get(await h.client.retry(run.run_id, limits={"max_steps": 9}))
+    assert (run.error.code, again.error.code) == ("max_steps", "max_tool_calls")
