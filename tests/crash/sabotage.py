@@ -16,9 +16,11 @@ from runkeel.engine.heartbeat import Heartbeat
 from runkeel.engine.relay import Relay
 from runkeel.store import journal
 
+REACHED = "reached its failure point"
 
-def die_at(point=None, nth=1, run=None):
-    """SIGKILL at the nth failure point that has this name, or that this run reaches."""
+
+def die_at(point, nth=1, run=None):
+    """SIGKILL the nth time that the point is reached, by this run if one is named."""
     return partial(_signal_at, signal.SIGKILL, point, nth, run)
 
 
@@ -28,11 +30,6 @@ def pause_at(point, nth=1):
 
 def together(*sabotages):
     return partial(_call_each, sabotages)
-
-
-def point_reached(worker):
-    found = re.search(r"^failure point (\S+)$", worker.log.read_text(), re.MULTILINE)
-    return found and found[1]
 
 
 def no_epoch_check():
@@ -81,10 +78,10 @@ def _signal_at(number, point, nth, run):
 
     def hook(name):
         nonlocal left
-        if point in (None, name) and run in (None, _current_run()):
+        if name == point and run in (None, _current_run()):
             left -= 1
             if left == 0:
-                os.write(2, f"\nfailure point {name}\n".encode())
+                os.write(2, f"{REACHED}, {name}\n".encode())
                 os.kill(os.getpid(), number)
 
     failpoints.hook = hook

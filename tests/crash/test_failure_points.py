@@ -10,7 +10,7 @@ import pytest
 import runkeel
 from tests.crash.plans import Plan
 from tests.crash.rig import Rig
-from tests.crash.sabotage import die_at, point_reached
+from tests.crash.sabotage import REACHED, die_at
 from tests.support.workers import eventually
 
 CALLS = ("look", "charge", "book", "checkout", "pay")
@@ -26,35 +26,37 @@ def named_points():
     return {name for text in sources for name in re.findall(r'failpoints\.reach\("(.+)"\)', text)}
 
 
-async def sacrifice(rig, name, sabotage):
-    """The point at which the worker died, or None if its run ended first."""
+async def dies(rig, name, sabotage):
+    """False if the worker's run ends first."""
     # No lease lapses by itself, so the next victim leaves this one's run as it is.
     victim = rig.start(sabotage, lease_seconds=3600)
-    rig.submit(Plan(name).then(*CALLS))
+    # A session's run is never claimed at intake, so it is sure to meet the scheduler.
+    rig.submit(Plan(name, session=name if name == "claim.after" else None).then(*CALLS))
     await eventually(lambda: not victim.running or name in rig.finished)
     victim.kill()
-    return point_reached(victim)
+    return REACHED in victim.log.read_text()
 
 
 @pytest.mark.timeout(600)
 async def test_dying_at_any_failure_point_keeps_the_promise(database_url, nats, namespace):
     broker_url = None if database_url.startswith("sqlite") else nats.url
+    points, deaths = named_points() - {"erase.after"}, Counter()
     async with Rig(database_url, broker_url, namespace) as rig:
-        deaths = Counter()
         for point in SHARED_POINTS:
-            deaths[await sacrifice(rig, point, die_at(point))] += 1
-        for nth in itertools.count(1):
-            name = f"point-{nth}"
-            if not (point := await sacrifice(rig, name, die_at(nth=nth, run=name))):
-                break
-            deaths[point] += 1
+            deaths[point] += await dies(rig, point, die_at(point))
+        for point in sorted(points - set(SHARED_POINTS)):
+            for nth in itertools.count(1):
+                name = f"{point}-{nth}"
+                if not await dies(rig, name, die_at(point, nth, run=name)):
+                    break
+                deaths[point] += 1
 
         await rig.sql("UPDATE runkeel_runs SET wake_at = 0 WHERE status = 'running'")
         await rig.sql("UPDATE runkeel_outbox SET due_at = 0")
         rig.start(lease_seconds=15)
         await rig.verify()
 
-    assert deaths.keys() == named_points() - {"erase.after"}
+    assert {point for point, count in deaths.items() if count} == points
     assert min(deaths["tool.before"], deaths["tool.after"]) >= len(CALLS)
     assert {data["tool"] for data in rig.seen("outcome.unknown")} == {"checkout", "pay"}
     assert {body["outcome"] for name, body in rig.commands if name == "resolve"} == {

@@ -28,6 +28,7 @@ async def test_a_tool_that_lasts_three_leases_keeps_its_run(rig):
 @pytest.mark.parametrize(
     ("tool", "point", "nth"),
     [
+        pytest.param("look", "commit.after", 1, id="before a model call"),
         pytest.param("look", "model.after", 1, id="with a reply"),
         pytest.param("mail", "commit.before", 2, id="before its intent"),
         pytest.param("mail", "commit.after", 2, id="after its intent"),
@@ -40,7 +41,7 @@ async def test_a_paused_worker_that_wakes_writes_nothing_and_starts_no_tool(rig,
     rig.submit(Plan("run").then(tool).then("charge"))
     await eventually(lambda: sleeper.paused)
     rig.start()
-    if point == "commit.after":
+    if (tool, point) == ("mail", "commit.after"):
         [unknown, *_] = await eventually(lambda: rig.seen("outcome.unknown"))
         rig.send("resolve", people.resolution(unknown, log=[]))
     await eventually(lambda: rig.finished)
