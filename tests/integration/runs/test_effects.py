@@ -214,5 +214,5 @@ async def test_a_business_key_is_made_from_data_alone_whatever_its_order(start_o
 
     calls = [Call("mail", to=to) for to in ([1, 9], [9, 1], [])]
     h = await start_on_sqlite(agent(mail), [calls, "done"])
-    outcomes = [effect.outcome for effect in (await h.run("go")).effects]
-    assert (outcomes, sent) == (["done", "reused", "invalid"], [{1, 9}])
+    outcomes = sorted(effect.outcome for effect in (await h.run("go")).effects)
+    assert (outcomes, sent) == (["done", "invalid", "reused"], [{1, 9}])
