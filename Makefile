@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BROKER ?= nats
+PROCESSES ?= 4
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
@@ -12,8 +13,10 @@ help: ## List the targets
 demo: $(VENV)/.runtime ## Run an agent through an approval, with no key, server or root (ARGS=--yes)
 	@$(BIN)/runkeel demo $(ARGS)
 
-test: tools lint ## Set up everything, then run the linters and every test
-	$(BIN)/pytest -n 2 $(ARGS)
+# Many tests wait for a lease or a server, so there are more test processes than cores.
+test: ## Set up everything, then run the linters and every test
+	$(MAKE) --no-print-directory --jobs=2 tools lint
+	$(BIN)/pytest -n $(PROCESSES) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.development ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -21,13 +24,13 @@ lint: $(VENV)/.development ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-tools: $(VENV)/.development ## Install the servers and programs that tests need, if missing
-	$(BIN)/python -m tests.support.programs
+tools: ## Install the servers and programs that tests need, if missing
+	$(PYTHON) -m tests.support.programs
 
-chaos: tools ## Break workers and servers under load (BROKER=nats, rabbitmq or redis)
+chaos: tools $(VENV)/.development ## Break workers and servers under load (BROKER=nats, rabbitmq or redis)
 	$(BIN)/python -m tests.crash.chaos --broker $(BROKER) $(ARGS)
 
-bench: tools ## Measure throughput and latency
+bench: tools $(VENV)/.development ## Measure throughput and latency
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 real-model: $(VENV)/.development ## Run agents against a real model
@@ -44,5 +47,5 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 # pip reads dependency groups from 25.1 on.
 $(VENV)/.development: pyproject.toml | $(BIN)/python
 	$(PIP) 'pip>=25.1'
-	$(PIP) --editable '.[all]' --group dev
+	$(PIP) --no-compile --editable '.[all]' --group dev
 	@touch $@ $(VENV)/.runtime

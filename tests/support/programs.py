@@ -31,7 +31,6 @@ PROGRAMS = {
     "promtool": Packages("prometheus", None, standalone=True),
     "pgbouncer": Packages("pgbouncer", None),
     "chromium": Packages("chromium", None),
-    "chromedriver": Packages("chromium-driver", None),
     "node": Packages("nodejs", "nodejs"),
     "npm": Packages("npm", "nodejs"),
     # Debian 12 has only the retired Compose 1.
