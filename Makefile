@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BROKER ?= nats
 PROCESSES ?= 4
+# Every worker that a test starts would otherwise compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 

@@ -1,18 +1,19 @@
 """An agent's typed state: what the model sees of it, and which changes are legal."""
 
 import copy
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.limits import as_count
 from runkeel.core.run import as_text
 from runkeel.definitions.context import ToolError, refuse_async
-from runkeel.definitions.signature import Untitled
+from runkeel.definitions.signature import Untitled, in_order
 from runkeel.errors import DefinitionError
 from runkeel.messages.problems import describe
 
@@ -79,12 +80,11 @@ class StateSchema:
 
     def patch(self, stored: Json, values: Json) -> Json:
         try:
-            was, now = vars(self.open(stored)), self.open(stored | values)
+            was, now = self.open(stored), self.open(stored | values)
         except ValidationError as error:
             raise ToolError(f"the state would be invalid: {describe(error)}") from None
-        # Values are compared, not their JSON, in which a set has no fixed order.
         after = self._dump(now)
-        changed = {name: x for name, x in after.items() if vars(now).get(name) != was.get(name)}
+        changed = {name: x for name, x in after.items() if _form(now, name) != _form(was, name)}
         for name, moves in self.memory.transitions.items():
             allowed = moves.get(stored[name], ())
             if name in changed and changed[name] not in allowed:
@@ -120,3 +120,8 @@ class StateSchema:
 
     def _dump(self, state: BaseModel) -> Json:
         return state.model_dump(mode="json", by_alias=False, round_trip=True, warnings=False)
+
+
+def _form(state: BaseModel, name: str) -> str:
+    """Equal for equal values, in whichever order this process lists a set."""
+    return json.dumps(to_jsonable_python(in_order(getattr(state, name, None)), fallback=repr))

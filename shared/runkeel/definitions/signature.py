@@ -7,7 +7,14 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 import docstring_parser
-from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PydanticUserError,
+    RootModel,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
@@ -66,8 +73,11 @@ class Signature:
 
 def in_order(value: Any) -> Any:
     """The value with its sets sorted, since each process lists a set in an order of its own."""
+    if isinstance(value, RootModel):
+        value = value.root
     if isinstance(value, BaseModel):
-        value = value.model_dump(by_alias=True, round_trip=True, warnings=False)
+        aliases = {name: field.alias for name, field in type(value).model_fields.items()}
+        value = {aliases.get(name) or name: item for name, item in value}
     elif is_dataclass(value) and not isinstance(value, type):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):

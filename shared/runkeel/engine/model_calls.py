@@ -155,7 +155,9 @@ async def _reserve(
 
 
 def _idle(run: Run) -> int:
-    return run.at - max(run.last[1].at if run.last else 0, run.requested_at)
+    """How long it has been the model's turn."""
+    ends = (run.last and run.last[1], run.started, *(call.result for call in run.calls))
+    return run.at - max(run.requested_at, *(entry.at if entry else 0 for entry in ends))
 
 
 def _wait_a_while(run: Run, reason: str) -> a.Action:

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from pydantic import BaseModel
 from sqlalchemy import text
 
 from runkeel import Rejected, Retryable, ToolContext, ToolError, tool
@@ -188,6 +189,22 @@ async def test_a_refused_second_attempt_does_not_show_that_the_first_failed(star
 
     h = await start_on_sqlite(agent(pay), PAY)
     assert (await h.run("go")).unknowns[0].reason == "that key is in use"
+
+
+async def test_arguments_may_hold_a_set_of_models(start_on_sqlite):
+    class Seat(BaseModel, frozen=True):
+        row: int
+
+    class Party(BaseModel):
+        seats: set[Seat]
+
+    @tool(approval=True)
+    async def book(party: Party) -> None: ...
+
+    call = Call("book", party={"seats": [{"row": 2}, {"row": 1}]})
+    h = await start_on_sqlite(agent(book), [call])
+    shown = (await h.run("go")).approvals[0].arguments
+    assert shown == {"party": {"seats": [{"row": 1}, {"row": 2}]}}
 
 
 async def test_a_retry_learns_how_an_unknown_outcome_was_resolved(start_on_sqlite):
