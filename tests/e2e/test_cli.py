@@ -11,7 +11,7 @@ import pytest
 from runkeel.testing import ScriptedModel
 from tests.support.cli import Cli
 from tests.support.desk import STEP_USD, orders, script
-from tests.support.workers import Worker
+from tests.support.forks import ForkedWorker
 
 PAY = ["pay", {"to": "acme", "cents": 100}]
 ASK = ["ask", {"question": "How many?", "schema": {"type": "integer"}}]
@@ -25,7 +25,7 @@ def cli(tmp_path_factory):
     url = f"sqlite:///{tmp_path_factory.mktemp('cli') / 'runkeel.db'}"
     with (
         ScriptedModel(script).serve() as model_url,
-        Worker("tests.support.desk", database_url=url, model_url=model_url),
+        ForkedWorker("tests.support.desk", database_url=url, model_url=model_url),
     ):
         yield Cli(database_url=url, by="finance")
 
@@ -201,8 +201,7 @@ def test_a_terminal_walks_through_all_that_waits(cli):
 
 def test_a_yes_typed_early_counts_for_nothing_and_a_tall_call_names_what_scrolled_away(cli):
     start(cli, "tall", ["pay", {"to": "acme" + "\n" * 40, "cents": 100}])
-    with cli.terminal("approve", "tall") as terminal:
-        terminal.type("y")
+    with cli.terminal("approve", "tall", typed_early="y\n") as terminal:
         terminal.expect("scroll up to read it all. Its arguments: to, cents")
         terminal.expect("Approve it?", "")
         assert terminal.end() == 1

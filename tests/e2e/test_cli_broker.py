@@ -9,8 +9,9 @@ import pytest
 from runkeel.testing import ScriptedModel
 from tests.support.cli import Cli
 from tests.support.desk import orders, script
+from tests.support.forks import ForkedWorker
 from tests.support.network import free_port
-from tests.support.workers import RUNKEEL, Worker
+from tests.support.workers import RUNKEEL
 
 PAY = ["pay", {"to": "acme", "cents": 100}]
 
@@ -33,7 +34,7 @@ def cli(broker, postgres, keys):
     (cli := Cli(**where))("migrate")
     with (
         ScriptedModel(script).serve() as url,
-        Worker("tests.support.desk", model_url=url, approver_keys=keys, **where),
+        ForkedWorker("tests.support.desk", model_url=url, approver_keys=keys, **where),
     ):
         yield cli
     postgres.drop_database(where["database_url"])
@@ -56,7 +57,8 @@ def test_a_private_key_is_for_its_owner_and_is_never_overwritten(keys):
 def test_only_a_decision_signed_with_a_known_key_counts(cli, keys, tmp_path):
     cli("submit", "desk", orders(PAY), "--run-id=signed", "--no-wait")
     [wait] = cli.waits("signed")
-    foreign = cli("keygen", "ops@example.com", "--folder", tmp_path, "--json").json["private_key"]
+    cli("keygen", "ops@example.com", "--folder", tmp_path)
+    foreign = tmp_path / "ops@example.com.key"
     for signing in (["--by=ops@example.com"], ["--signing-key", foreign]):
         assert "not_allowed" in cli("approve", "signed", wait["id"], *signing, status=3).err
 
@@ -80,7 +82,7 @@ def test_the_broker_alone_gives_progress_results_and_refusals(alone):
 
 
 def test_the_broker_alone_is_enough_to_watch_answer_and_sign(alone):
-    env = Worker("", env=alone.env).env
+    env = ForkedWorker("", env=alone.env).env
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*RUNKEEL, "watch", "--json"], env=env, **pipes) as watching:
 

@@ -1,7 +1,5 @@
 """`runkeel demo`, as a newcomer runs it."""
 
-import json
-import os
 import re
 import subprocess
 import sys
@@ -12,29 +10,19 @@ import pytest
 
 from runkeel_examples import EXAMPLES
 from tests.support.cli import Cli
-from tests.support.workers import PATIENCE, RUNKEEL
+from tests.support.workers import PATIENCE
 
 
-def demo(*words, cwd=None, **env):
-    return subprocess.run(
-        [*RUNKEEL, "demo", *words],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        cwd=cwd,
-        env=os.environ | env,
-    )
-
-
-def test_with_no_terminal_it_approves_nothing_and_touches_no_real_deployment(tmp_path):
+def test_with_no_terminal_it_approves_nothing_and_touches_no_real_deployment(tmp_path, monkeypatch):
     real = {"RUNKEEL_DATABASE_URL": "sqlite:///real.db", "RUNKEEL_BROKER_URL": "nonsense"}
-    done = demo(cwd=tmp_path, **real)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "The model is scripted" in done.stdout
+    monkeypatch.chdir(tmp_path)
+    done = Cli().apart("demo", **real)
+    assert (done.status, done.err) == (0, "")
+    assert "The model is scripted" in done.out
     order = ("calls close_card", "needs approval", "Approval needed", "TW-A-02: inspected → closed")
-    assert re.search(".*".join(order), done.stdout, re.DOTALL)
-    assert "I changed nothing" in done.stdout
-    assert re.fullmatch(r"completed · 3 steps · .* · \$0\.\d+", done.stdout.splitlines()[-1])
+    assert re.search(".*".join(order), done.out, re.DOTALL)
+    assert "I changed nothing" in done.out
+    assert re.fullmatch(r"completed · 3 steps · .* · \$0\.\d+", done.out.splitlines()[-1])
     assert list(tmp_path.iterdir()) == []
 
 
@@ -50,9 +38,9 @@ def test_on_a_terminal_it_shows_the_change_and_asks(tmp_path):
 
 @pytest.mark.parametrize("example", EXAMPLES[1:])
 def test_each_other_example_completes(example):
-    done = demo(example, "--yes", "--json")
-    assert done.returncode == 0, done.stderr
-    results = [json.loads(line) for line in done.stdout.splitlines()]
+    done = Cli().apart("demo", example, "--yes", "--json")
+    assert done.status == 0, done.err
+    results = done.lines
     assert {result["status"] for result in results} == {"completed"}
     assert {effect["outcome"] for result in results for effect in result["effects"]} == {"done"}
 
@@ -62,13 +50,13 @@ def test_a_named_model_is_called_at_the_users_endpoint():
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = server.stdout.readline().split()[-1]
-            done = demo("--yes", "--model=my-local-model", OPENAI_BASE_URL=url)
+            done = Cli().apart("demo", "--yes", "--model=my-local-model", OPENAI_BASE_URL=url)
         finally:
             server.terminate()
-    assert (done.returncode, server.returncode) == (0, 0), done.stderr
-    assert "scripted" not in done.stdout
-    assert "step 3: my-local-model" in done.stdout
-    assert "Card TW-A-02 is closed." in done.stdout and done.stdout.endswith("no price\n")
+    assert (done.status, server.returncode) == (0, 0), done.err
+    assert "scripted" not in done.out
+    assert "step 3: my-local-model" in done.out
+    assert "Card TW-A-02 is closed." in done.out and done.out.endswith("no price\n")
 
 
 def test_a_request_sent_before_any_worker_is_served_by_one_with_a_script(tmp_path):

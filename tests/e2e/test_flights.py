@@ -4,7 +4,8 @@ from runkeel import Client
 from runkeel.testing import Call, Harness, ScriptedModel
 from runkeel_examples.flights import flights
 from runkeel_examples.flights_script import QUESTIONS, REQUESTS, script
-from tests.support.workers import PATIENCE, Worker
+from tests.support.forks import ForkedWorker
+from tests.support.workers import PATIENCE
 
 TRIP = "Find flights from London to New York on 15 March for traveller@example.com."
 
@@ -13,7 +14,7 @@ async def test_facts_outlive_a_crash_between_every_two_runs_and_nothing_is_asked
     where = {"database_url": f"sqlite:///{tmp_path}/runkeel.db"}
     model, answers = ScriptedModel(script), []
     with model.serve() as url:
-        worker = Worker("runkeel_examples.flights", model_url=url, **where)
+        worker = ForkedWorker("runkeel_examples.flights", model_url=url, **where)
         async with Client(**where) as client:
             for request in REQUESTS[:4]:
                 with worker:

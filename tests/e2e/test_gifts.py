@@ -13,7 +13,9 @@ from runkeel.toolkits import MCP
 from runkeel_examples.gifts import Shortlist, gifts, lifespan, steady
 from runkeel_examples.gifts_script import ANSWERS, REQUESTS, script
 from runkeel_examples.turn import calls_of
-from tests.support.workers import PATIENCE, Worker, eventually
+from tests.support.cli import Cli
+from tests.support.forks import ForkedWorker
+from tests.support.workers import PATIENCE, eventually
 
 COMPLETE = f"{REQUESTS[0]} {ANSWERS[0]}"
 
@@ -42,9 +44,10 @@ async def test_it_asks_searches_both_vendors_and_buys_once_approved_across_a_cra
     postgres_url, nats, namespace, drafts
 ):
     where = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
+    assert Cli(**where).apart("migrate").status == 0
     with (
         ScriptedModel(script).serve() as url,
-        Worker("runkeel_examples.gifts", model_url=url, **where).migrate() as worker,
+        ForkedWorker("runkeel_examples.gifts", model_url=url, **where) as worker,
     ):
         async with Client(**where) as client, client.events() as events:
             run_id = await client.submit("gifts", REQUESTS[0])

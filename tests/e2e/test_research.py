@@ -7,7 +7,8 @@ from runkeel import Client
 from runkeel.testing import Harness, ScriptedModel
 from runkeel_examples.research_script import REQUESTS, script
 from runkeel_examples.turn import calls_of
-from tests.support.workers import PATIENCE, Worker, eventually
+from tests.support.forks import ForkedWorker
+from tests.support.workers import PATIENCE, eventually
 
 
 @pytest.fixture
@@ -33,7 +34,9 @@ async def test_it_replans_after_a_failure_and_its_report_outlives_a_crash(tmp_pa
     model, stalled = ScriptedModel(stalls_once_the_report_is_written), []
     with (
         model.serve() as url,
-        Worker("runkeel_examples.research", model_url=url, lease_seconds=3, **where) as worker,
+        ForkedWorker(
+            "runkeel_examples.research", model_url=url, lease_seconds=3, **where
+        ) as worker,
     ):
         async with Client(**where) as client:
             run_id = await client.submit("research", REQUESTS[0])

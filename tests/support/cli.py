@@ -7,8 +7,7 @@ import os
 import pty
 import re
 import select
-import signal
-import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from unittest.mock import patch
@@ -16,7 +15,8 @@ from unittest.mock import patch
 import structlog
 
 from runkeel_cli.app import main
-from tests.support.workers import PATIENCE, RUNKEEL
+from tests.support.forks import Fork
+from tests.support.workers import PATIENCE
 
 
 @dataclass
@@ -58,6 +58,14 @@ class Cli:
         assert status is None or done.status == status, done
         return done
 
+    def apart(self, *words, **env):
+        """In a process of its own, with no input: for a command that takes over its process."""
+        with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
+            process = Fork(words, os.environ | self.env | env, (os.devnull, out.name, err.name))
+            status = process.wait(PATIENCE)
+            process.kill()
+            return Done(status, out.read(), err.read())
+
     def waits(self, run_id, *flags, count=1):
         """A run's open waits, once there are so many."""
         deadline = time.monotonic() + PATIENCE
@@ -67,22 +75,18 @@ class Cli:
         return found
 
     @contextlib.contextmanager
-    def terminal(self, *words):
+    def terminal(self, *words, typed_early=""):
         ours, theirs = pty.openpty()
+        os.write(ours, typed_early.encode())
         env = {**os.environ, **self.env, "TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
-        # Tests started in the background would pass on their deafness to Ctrl-C.
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
-        process = subprocess.Popen(
-            [*RUNKEEL, *words], stdin=theirs, stdout=theirs, stderr=theirs, env=env
-        )
-        signal.signal(signal.SIGINT, before)
-        os.close(theirs)
+        process = Fork(words, env, [os.ttyname(theirs)] * 3)
         try:
             yield Terminal(process, ours)
         finally:
             process.kill()
             process.wait()
             os.close(ours)
+            os.close(theirs)
 
 
 class Terminal:
@@ -100,10 +104,7 @@ class Terminal:
             assert self._read(), f"{text!r} never came:\n{self.screen}"
         self._seen = found + len(text)
         if typed is not None:
-            self.type(typed)
-
-    def type(self, line):
-        os.write(self._descriptor, f"{line}\n".encode())
+            os.write(self._descriptor, f"{typed}\n".encode())
 
     def end(self):
         while self._read():
@@ -111,10 +112,9 @@ class Terminal:
         return self.process.wait(PATIENCE)
 
     def _read(self):
-        try:
-            ready = select.select([self._descriptor], [], [], PATIENCE)[0]
-            more = os.read(self._descriptor, 65536) if ready else b""
-        except OSError:  # How Linux says that the other end has closed.
-            more = b""
-        self._raw += more
-        return bool(more)
+        """False once the process has ended and all that it printed is read."""
+        watched = [self._descriptor, self.process.sentinel]
+        if self._descriptor not in select.select(watched, [], [], PATIENCE)[0]:
+            return False
+        self._raw += os.read(self._descriptor, 65536)
+        return True

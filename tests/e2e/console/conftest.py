@@ -15,7 +15,8 @@ from runkeel.testing import ScriptedModel
 from runkeel_console import serve
 from tests.e2e.console.rig import Shop, migrated, token_of, write_users
 from tests.support import programs
-from tests.support.workers import PATIENCE, Worker
+from tests.support.forks import ForkedWorker
+from tests.support.workers import PATIENCE
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -38,7 +39,9 @@ async def fleet(postgres, nats, tmp_path_factory):
 
     with (
         ScriptedModel(play).serve() as url,
-        Worker("tests.e2e.console.agents", model_url=url, approver_keys=folder, **where) as worker,
+        ForkedWorker(
+            "tests.e2e.console.agents", model_url=url, approver_keys=folder, **where
+        ) as worker,
     ):
         where["signing_key"] = folder / "console.key"
         async with Client(**where) as client:

@@ -10,20 +10,16 @@ from runkeel import RunkeelError
 from runkeel_console import serve
 from runkeel_console.users import UsersFile
 from tests.e2e.console.rig import Visit
+from tests.support.cli import Cli
 from tests.support.workers import RUNKEEL
 
 HASH = "1" * 64
 ENTRY = f"- name: trésorerie\n  role: approver\n  tenants: [no, 007]\n  token_sha256: {HASH}\n"
 
 
-async def console(*flags, cwd):
-    return await asyncio.create_subprocess_exec(
-        *RUNKEEL, "console", *flags, cwd=cwd, stdout=PIPE, stderr=PIPE
-    )
-
-
 async def test_with_nothing_configured_it_prints_a_login_link_on_loopback(tmp_path):
-    process = await console("--port", "0", "--user", "finance", cwd=tmp_path)
+    words = (*RUNKEEL, "console", "--port", "0", "--user", "finance")
+    process = await asyncio.create_subprocess_exec(*words, cwd=tmp_path, stdout=PIPE, stderr=PIPE)
     try:
         line = (await process.stdout.readline()).decode()
         link = re.fullmatch(r"Log in: (http://127.0.0.1:(\d+)/login\?token=(\w{48}))\n", line)
@@ -41,7 +37,7 @@ async def test_with_nothing_configured_it_prints_a_login_link_on_loopback(tmp_pa
 
 
 async def test_a_new_token_logs_in_the_user_whose_entry_has_its_hash(tmp_path):
-    printed = (await (await console("--new-token", cwd=tmp_path)).communicate())[0].decode()
+    printed = Cli()("console", "--new-token").out
     users = tmp_path / "users.yaml"
     users.write_text(f"- name: legal\n  role: viewer\n  tenants: all\n{printed.splitlines()[-1]}")
     async with (

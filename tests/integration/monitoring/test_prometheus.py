@@ -10,10 +10,11 @@ import yaml
 from runkeel import Client
 from runkeel.core import entries
 from tests.integration.monitoring import rig, shop
+from tests.support.forks import ForkedWorker
 from tests.support.network import HOST
 from tests.support.programs import find
 from tests.support.server import Server
-from tests.support.workers import ROOT, Worker, eventually
+from tests.support.workers import ROOT, eventually
 
 CONFIG = ROOT / "deploy/prometheus"
 RULES = yaml.safe_load((CONFIG / "alerts.yml").read_text())["groups"][0]["rules"]
@@ -56,7 +57,9 @@ async def test_every_panel_has_data_and_agrees_with_the_database(
 ):
     await rig.migrate(postgres_url, namespace)
     settings = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
-    workers = [Worker(shop.__name__, model_url=model_url, concurrency=4, **settings) for _ in "ab"]
+    workers = [
+        ForkedWorker(shop.__name__, model_url=model_url, concurrency=4, **settings) for _ in "ab"
+    ]
     with Prometheus(workers) as query, workers[0], workers[1]:
         await eventually(lambda: query(*PANELS["Workers ready"]) == [2])
         async with Client(nats.url, postgres_url, namespace=namespace) as client:

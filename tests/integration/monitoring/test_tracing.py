@@ -10,8 +10,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from runkeel import Client, RunkeelError
 from tests.integration.monitoring import rig, shop
+from tests.support.forks import ForkedWorker
 from tests.support.network import HOST, Proxy
-from tests.support.workers import Worker, eventually
+from tests.support.workers import eventually
 
 TRACE, PUBLISHER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
@@ -67,7 +68,9 @@ async def test_one_trace_leads_from_the_publisher_through_two_workers_to_the_res
 ):
     await rig.migrate(postgres_url, namespace)
     settings = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
-    first = Worker(shop.__name__, model_url=model_url, tracing="spans", lease_seconds=2, **settings)
+    first = ForkedWorker(
+        shop.__name__, model_url=model_url, tracing="spans", lease_seconds=2, **settings
+    )
     publisher = await nats_client.connect(nats.url)
 
     async def publish(run_id, text, traceparent):

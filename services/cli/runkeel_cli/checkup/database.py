@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import SECOND
 from runkeel.store import gauges, schema, tables
 from runkeel.store.database import POOL_SIZE, Database
+from runkeel.store.snapshots import snapshot
 from runkeel_cli.checkup import Finding
 from runkeel_cli.terminal import count
 from runkeel_migrations import HEAD
@@ -39,9 +40,8 @@ async def server(db: Database, settings: Settings) -> AsyncIterator[Finding]:
     if is_new_file(db):
         yield Finding("ok", f"There is no file at {db} yet. A worker creates it.")
         return
-    with schema.explained(db):
-        async with db.read() as connection:
-            found = await (_sqlite if db.sqlite else _postgres)(db, connection)
+    async with snapshot(db) as connection:
+        found = await (_sqlite if db.sqlite else _postgres)(db, connection)
     for finding in found:
         yield finding
     if db.sqlite and settings.broker_url:
@@ -75,10 +75,9 @@ async def _postgres(db: Database, connection: AsyncConnection) -> list[Finding]:
 
 
 async def layout(db: Database, settings: Settings) -> AsyncIterator[Finding]:
-    with schema.explained(db):
-        async with db.read() as connection:
-            denied = None if db.sqlite else await connection.scalar(_MAY_NOT)
-            missing = await connection.run_sync(lambda sync: list(_missing(sync)))
+    async with snapshot(db) as connection:
+        denied = None if db.sqlite else await connection.scalar(_MAY_NOT)
+        missing = await connection.run_sync(lambda sync: list(_missing(sync)))
     if denied:
         advice = "grant it reading and writing of the runkeel_ tables, and use of their sequences"
         yield Finding("problem", f"The database user lacks {denied}: {advice}.")
@@ -104,11 +103,10 @@ def _missing(connection: Connection) -> Iterator[str]:
 
 async def work(db: Database) -> AsyncIterator[Finding]:
     erasures = tables.erasures.c
-    with schema.explained(db):
-        async with db.read() as connection:
-            reading = await gauges.read(connection, ())
-            unfinished = select(func.min(erasures.asked_at)).where(erasures.finished_at.is_(None))
-            erasing_since = await connection.scalar(unfinished)
+    async with snapshot(db) as connection:
+        reading = await gauges.read(connection, ())
+        unfinished = select(func.min(erasures.asked_at)).where(erasures.finished_at.is_(None))
+        erasing_since = await connection.scalar(unfinished)
 
     def stale(since: int | None) -> bool:
         return since is not None and reading.now - since > STALE_MINUTES * 60 * SECOND

@@ -177,7 +177,6 @@ async def resolve(
 def keygen(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The approver, as `by` names them.")],
     folder: Annotated[Path, typer.Option(help="Where to write the two files.")] = Path(),
-    json: options.Json = False,
 ) -> None:
     """Make an approver's key pair: NAME.key and NAME.pub."""
     from runkeel.messages.signatures import generate_key_pair
@@ -198,8 +197,5 @@ def keygen(
                 file.write(key)
     except OSError as error:
         raise RunkeelError(f"cannot write {error.filename}: {error.strerror}") from None
-    if json:
-        terminal.print_json({"name": name, "private_key": str(private), "public_key": str(public)})
-    else:
-        terminal.say(terminal.out, f"{private}  Keep it secret, and give it as --signing-key.")
-        terminal.say(terminal.out, f"{public}  Put it in the workers' --approver-keys folder.")
+    terminal.say(terminal.out, f"{private}  Keep it secret, and give it as --signing-key.")
+    terminal.say(terminal.out, f"{public}  Put it in the workers' --approver-keys folder.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from runkeel_cli import options
+from runkeel_cli import exits, options
 
 app = typer.Typer()
 
@@ -49,4 +49,4 @@ def doctor(
             terminal.say(terminal.out, (f"{level:9}", _STYLES[level]), f"{area:10}{message}")
         if module is None:
             terminal.say(terminal.err, ("To check agents too: runkeel doctor MODULE", "dim"))
-    raise typer.Exit(0 if healthy else 1)
+    raise typer.Exit(exits.OK if healthy else exits.FAILED)
