@@ -137,6 +137,9 @@ def _closed(name: str, error: Exception) -> ToolError:
 
 
 async def find_key(claim: Claim, tool: Tool, key: str) -> Any:
+    if claim.recorder.changes.writes:  # One of them may settle this very key.
+        await claim.recorder.flush()
+
     async def find() -> Any:
         async with claim.plant.db.read() as connection:
             return await keys.find(connection, keys.Key(claim.run.tenant, tool.name, key))
