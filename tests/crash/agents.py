@@ -115,7 +115,7 @@ async def poison(ctx: ToolContext, ref: str):
 
 MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retries=50)
 TOOLS = [look, charge, book, mail, ship, hog, checkout, pay, hurry, poison]
-LIMITS = Limits(max_steps=30)
+LIMITS = Limits(max_steps=30, max_repeats=10)
 
 helper = Agent(name="helper", model=MODEL, tools=TOOLS, limits=LIMITS)
 clerk = Agent(name="clerk", model=MODEL, tools=[*TOOLS, helper], limits=LIMITS)

@@ -1,6 +1,7 @@
 """Any order of crashes, pauses, lost answers, duplicates, signals and time keeps the invariants."""
 
 import asyncio
+import itertools
 import random
 from collections import defaultdict
 from decimal import Decimal
@@ -152,7 +153,10 @@ class Story:
         for _ in range(40):
             self.claim()
             for owner in self.world.owners:
-                while not owner.task.done():
+                for halts in itertools.count():
+                    if owner.task.done():
+                        break
+                    assert halts < 200, "it spins"
                     self.step(owner)
             if self.check():
                 break

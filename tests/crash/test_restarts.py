@@ -6,7 +6,7 @@ from runkeel.brokers.adapter import REDELIVER_SECONDS
 from tests.crash import people
 from tests.crash.plans import Plan
 from tests.crash.rig import Rig
-from tests.crash.sabotage import pause_at
+from tests.crash.sabotage import die_at, pause_at
 from tests.support.servers import Postgres
 from tests.support.workers import eventually
 
@@ -26,6 +26,16 @@ async def test_a_kill_while_a_child_waits_for_approval_repeats_nothing(rig):
     assert {data["approval_id"] for data in rig.seen("approval.requested")} == {
         asked["approval_id"]
     }
+
+
+async def test_a_second_call_with_the_same_key_gets_the_result_that_a_person_gave(rig):
+    victim, plan = rig.start(die_at("tool.after")), Plan("run")
+    rig.submit(plan.then(*(plan.call("checkout", ref="order") for _ in range(2))))
+    await eventually(lambda: not victim.running)
+    rig.start()
+    seen = await rig.verify()
+
+    assert [effect["outcome"] for effect in seen.results["run"]["effects"]] == ["done", "reused"]
 
 
 async def test_a_request_that_comes_again_during_and_after_a_long_run_starts_nothing(rig):
