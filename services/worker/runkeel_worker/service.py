@@ -1,6 +1,7 @@
 """The worker process: its wiring, and its life from start to SIGTERM."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -108,6 +109,9 @@ async def _outwait(attempt: Callable[[], Awaitable[None]], outage: type[RunkeelE
 async def serve(deployment: Deployment, settings: Settings) -> None:
     """Work until cancelled. Raises if a background task dies."""
     async with running(deployment, settings) as engine:
+        # The collector would otherwise walk all that was imported, and every open run, very often.
+        gc.freeze()
+        gc.set_threshold(20_000)
         raise await engine.failure()
 
 

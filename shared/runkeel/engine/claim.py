@@ -65,7 +65,7 @@ class Claim:
             run_id=run.run_id,
             tenant=run.tenant,
             idempotency_key=call.idempotency_key() if call else "",
-            context=deepcopy(run.request.get("context", {})),
+            context=deepcopy(run.request["context"]) if "context" in run.request else {},
             deps=self.plant.deps,
             dry_run=run.dry_run,
             _open_state=partial(state.open, run.state) if state else lambda: None,

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -34,6 +35,23 @@ class _Client(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, Any]:
         return {}
+
+    @cached_property
+    def _patterns(self) -> dict[tuple[str, Any], dict[str, Any]]:
+        return {}
+
+    def _build_request(self, options: Any, *, retries_taken: int = 0) -> httpx2.Request:
+        """Only the body differs between calls, and building the rest is a fifth of a step's CPU."""
+        key = options.url, options.headers["Authorization"]
+        if key not in self._patterns:
+            built = super()._build_request(options, retries_taken=retries_taken)
+            del built.headers["Content-Length"]  # The transport counts the body itself.
+            self._patterns[key] = {
+                name: getattr(built, name) for name in ("method", "url", "headers", "extensions")
+            }
+        request = httpx2.Request(**self._patterns[key], stream=httpx2.ByteStream(options.content))
+        request.read()
+        return request
 
     def usual_headers(self, ambient: bool) -> dict[str, Any]:
         """The client's own but for its telemetry, and if `ambient` those from the environment."""
