@@ -22,6 +22,7 @@ from runkeel.engine.lease import Lease
 from runkeel.engine.plant import Plant
 from runkeel.engine.recorder import Recorder
 from runkeel.evaluation.deeds import Deed, deed, is_bookkeeping, is_from_outside
+from runkeel.store.journal import Changes
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class _Listener:
     def __init__(self, run: Run) -> None:
         self.run, self.lease = run, Lease(0, 0, 0, good_until=float("inf"))
         self.entries: list[e.Entry] = []
+        self.changes = Changes()
 
     def note(self, *entries: e.Entry) -> None:
         self.entries += entries
