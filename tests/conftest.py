@@ -1,5 +1,6 @@
 """Fixtures for every test. A server starts when the first test asks for it."""
 
+import gc
 import os
 import uuid
 
@@ -67,6 +68,12 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def namespace():
     return f"t{uuid.uuid4().hex[:12]}"
+
+
+def pytest_collection_finish():
+    # Much of the suite's time would otherwise go to walking what it has imported.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_configure(config):

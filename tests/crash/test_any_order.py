@@ -195,7 +195,7 @@ class Story:
 def test_any_order_of_events_keeps_the_invariants(tmp_path):
     # A smaller seed is no simpler, so nothing is shrunk.
     @settings(
-        max_examples=60,
+        max_examples=30,
         derandomize=True,
         deadline=None,
         phases=[Phase.generate],

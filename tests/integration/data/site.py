@@ -17,8 +17,9 @@ from runkeel.testing import ScriptedModel
 from runkeel_worker.service import running
 from runkeel_worker.settings import Settings
 from tests.integration.data import agents
+from tests.support.forks import ForkedWorker
 from tests.support.programs import find
-from tests.support.workers import PATIENCE, RUNKEEL, Worker, eventually
+from tests.support.workers import PATIENCE, RUNKEEL, eventually
 
 
 class Site(contextlib.AsyncExitStack):
@@ -67,7 +68,7 @@ class Site(contextlib.AsyncExitStack):
 
     def worker(self, module=agents.__name__, *, env=None, **settings):
         """A worker process, not yet started."""
-        worker = Worker(module, env=self.env | (env or {}), **self.settings | settings)
+        worker = ForkedWorker(module, env=self.env | (env or {}), **self.settings | settings)
         self.push(worker)
         return worker
 

@@ -12,7 +12,8 @@ from runkeel.store import tables
 from runkeel.store.database import Database
 from runkeel.testing import Call, Reply, ScriptedModel
 from tests.integration.models.rig import local, run_once
-from tests.support.workers import Worker, eventually
+from tests.support.forks import ForkedWorker
+from tests.support.workers import eventually
 
 CACHED = {"input_tokens": 1000, "cached_tokens": 800, "output_tokens": 100}
 
@@ -26,7 +27,7 @@ async def test_a_step_is_priced_once_across_a_restart_and_every_record_agrees(
     step = (200 * Decimal("0.75") + 800 * Decimal("0.075") + 100 * Decimal("4.5")) / 10**6
     settings = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
     with server.serve() as url:
-        worker = Worker("tests.integration.models.priced_agent", model_url=url, **settings)
+        worker = ForkedWorker("tests.integration.models.priced_agent", model_url=url, **settings)
         with worker.migrate():
             async with Client(**settings) as client:
                 async with client.events() as events:
