@@ -12,6 +12,7 @@ from runkeel.brokers.base import Delivery, Handler
 
 SIZE = 256
 SETTLE_SECONDS = 1.0
+ACK_SECONDS = 5.0
 
 log = structlog.get_logger("runkeel.brokers")
 
@@ -76,5 +77,7 @@ class Window(Generic[Receipt]):
         failpoints.reach("ack.before")
         # A lost ack means a redelivery, which the intake recognises.
         with suppress(Exception):
-            await self._ack(receipt)
+            # A client may wait for ever on a connection that died, and the window would not empty.
+            async with asyncio.timeout(ACK_SECONDS):
+                await self._ack(receipt)
         failpoints.reach("ack.after")

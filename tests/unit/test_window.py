@@ -1,0 +1,11 @@
+import asyncio
+
+from runkeel.brokers import window
+from runkeel.brokers.base import Delivery
+
+
+async def test_an_ack_that_never_returns_does_not_keep_a_worker_from_reconnecting(monkeypatch):
+    monkeypatch.setattr(window, "ACK_SECONDS", 0.01)
+    held = window.Window(lambda delivery: asyncio.sleep(0), lambda receipt: asyncio.Future())
+    held.start(Delivery("run", b"{}"), "receipt")
+    assert await asyncio.wait_for(held.room(window.SIZE), 30) == window.SIZE
