@@ -51,7 +51,7 @@ async def stock_events(rig, name, count=1, **fields):
 
 def approval(asked):
     ids = {name: asked[name] for name in ("run_id", "approval_id")}
-    return json.dumps({**ids, "verdict": "approve", "by": "kim"}).encode()
+    return json.dumps({**ids, "verdict": "approve", "by": "finance"}).encode()
 
 
 async def test_a_stock_client_the_client_and_the_command_line_are_served_across_a_restart(

@@ -57,7 +57,7 @@ async def test_a_restore_goes_on_from_the_backup_and_knows_nothing_of_what_came_
         await restored.event("run.finished", run_id="done-since", status="cancelled")
         assert (await restored.run(before, run_id="before")).status == "completed"
         await restored.event("outcome.unknown", run_id="busy")
-        await restored.client.approve("waiting", asked["approval_id"], by="kim")
+        await restored.client.approve("waiting", asked["approval_id"], by="finance")
         await restored.event("run.finished", run_id="waiting", status="completed")
         await restored.run(after, run_id="after")
     assert site.effects == [

@@ -124,7 +124,7 @@ async def lifespan():
     yield
 """
 GATED = """
-@tool(approval=Approval(approvers=["kim"]))
+@tool(approval=Approval(approvers=["finance"]))
 def refund() -> str:
     "Refund."
 """

@@ -37,7 +37,7 @@ async def test_nothing_is_left_of_the_content_and_others_keep_theirs(site, field
     extras = {"context": {"a": SECRET}, "metadata": {"b": SECRET}, "progress": True}
     await client.submit("clerk", steps, **names, **extras)
     asked = await site.event("approval.requested")
-    await client.approve("r", asked["approval_id"], by="kim", comment=SECRET)
+    await client.approve("r", asked["approval_id"], by="finance", comment=SECRET)
     asked = await site.event("question.asked")
     await client.answer("r", asked["question_id"], SECRET)
     assert (await site.event("run.finished", run_id="r"))["output"] == SECRET
@@ -128,7 +128,7 @@ async def test_an_unknown_outcome_can_still_be_resolved_and_holds_its_key_until_
     await site.erase(run_id="r")
     assert not await site.holds(SECRET)
 
-    await site.client.resolve("r", unknown["call_id"], "done", by="kim", result="sent", wait=30)
+    await site.client.resolve("r", unknown["call_id"], "done", by="finance", result="sent", wait=30)
     assert (await site.run([do("ship", order="7", note=SECRET)])).output == "sent"
     assert site.effects == ["ship 7"]
 
@@ -193,21 +193,23 @@ async def test_a_wrong_run_is_refused_and_an_unknown_person_has_nothing_to_erase
 
 async def test_with_approver_keys_only_a_signed_erase_is_done(idle_site, tmp_path):
     site, (private, public) = idle_site, generate_key_pair()
-    (tmp_path / "kim.pub").write_bytes(public)
-    (tmp_path / "kim.key").write_bytes(private)
+    (tmp_path / "finance.pub").write_bytes(public)
+    (tmp_path / "finance.key").write_bytes(private)
     async with (
         site.serving(approver_keys=tmp_path),
-        Client(**site.settings, signing_key=tmp_path / "kim.key") as signer,
+        Client(**site.settings, signing_key=tmp_path / "finance.key") as signer,
     ):
         await site.client.submit("clerk", [do("ship", order="7", note=SECRET)], run_id="r")
         unknown = await site.event("outcome.unknown")
         with pytest.raises(Rejected, match="must be signed"):
-            await site.erase(run_id="r", by="kim")
+            await site.erase(run_id="r", by="finance")
         with pytest.raises(Rejected, match="not made with a key of the named approver"):
-            await signer.erase(run_id="r", by="lee", wait=PATIENCE)
+            await signer.erase(run_id="r", by="sales", wait=PATIENCE)
         assert await site.holds(SECRET)
-        await signer.erase(run_id="r", by="kim", wait=PATIENCE)
-        resolve = partial(signer.resolve, "r", unknown["call_id"], "done", by="kim", wait=PATIENCE)
+        await signer.erase(run_id="r", by="finance", wait=PATIENCE)
+        resolve = partial(
+            signer.resolve, "r", unknown["call_id"], "done", by="finance", wait=PATIENCE
+        )
         await resolve(arguments_hash=unknown["arguments_hash"])
         await resolve()
     assert len(site.events("command.rejected")) == 2

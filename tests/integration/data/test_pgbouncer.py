@@ -39,7 +39,7 @@ async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
         await site.client.submit("clerk", [do("refund", order="1")], run_id="gated")
         asked = await site.event("approval.requested")
         await asyncio.to_thread(pgbouncer.kill)
-        await site.client.approve("gated", asked["approval_id"], by="kim")
+        await site.client.approve("gated", asked["approval_id"], by="finance")
         await eventually(lambda: "unreachable" in capsys.readouterr().out)
         await asyncio.to_thread(pgbouncer.start)
         await site.event("run.finished", run_id="gated", status="completed")

@@ -48,7 +48,7 @@ async def test_old_content_goes_in_batches_and_open_and_recent_runs_stay(site, m
     assert (await site.client.result("recent")).output == NEW
     assert (await site.run(steps, run_id="r", data_subject=OLD)).erased
     await site.run([do("charge", order="42", note=OLD)])
-    await site.client.approve("open", asked["approval_id"], by="kim")
+    await site.client.approve("open", asked["approval_id"], by="finance")
     await site.event("run.finished", run_id="open", status="completed")
     assert site.effects == ["charge 42", "refund 1"]
 

@@ -47,7 +47,7 @@ async def test_a_rolling_deploy_loses_and_repeats_nothing(postgres_url, nats, ne
     await some_more_runs_finish()
 
     await start("new")
-    await client.approve("refund1", asked["refund1"], by="kim")
+    await client.approve("refund1", asked["refund1"], by="finance")
     for number in range(4):
         await submit(f"n{number}", ("pay", f"n{number}"), agent="newcomer")
     await some_more_runs_finish()
@@ -59,15 +59,15 @@ async def test_a_rolling_deploy_loses_and_repeats_nothing(postgres_url, nats, ne
     await loading
 
     # An approval outlives a deploy, unless its tool has changed: then it is asked for again.
-    await client.approve("refund2", asked["refund2"], by="kim")
+    await client.approve("refund2", asked["refund2"], by="finance")
     with pytest.raises(Rejected) as refused:
-        await client.approve("credit1", asked["credit1"], by="kim", wait=PATIENCE)
+        await client.approve("credit1", asked["credit1"], by="finance", wait=PATIENCE)
     assert refused.value.code == "too_late"
     await site.event("approval.decided", approval_id=asked["credit1"], verdict="withdrawn")
     again = await site.event(
         "approval.requested", arguments={"order": "credit1", "currency": "EUR"}
     )
-    await client.approve("credit1", again["approval_id"], by="kim")
+    await client.approve("credit1", again["approval_id"], by="finance")
     await eventually(lambda: finished() == set(submitted))
 
     assert {data["status"] for data in site.events("run.finished")} == {"completed"}

@@ -1,0 +1,25 @@
+"""The README's agent is served, and its stock NATS client is answered, as they stand."""
+
+import ast
+import subprocess
+import sys
+
+from runkeel.testing import Call, ScriptedModel
+from tests.docs.pages import ROOT, blocks
+from tests.support.forks import ForkedWorker
+from tests.support.servers import Nats
+
+
+def test_the_stock_client_gets_one_result_however_often_it_asks(tmp_path, postgres_url):
+    agent, caller = (b.text for b in blocks(ROOT / "README.md") if b.language == "python")
+    (module := tmp_path / "support.py").write_text(agent)
+    model = ScriptedModel([Call("get_order", order_id="A-1"), "It came to 250 dollars."])
+
+    with Nats() as nats, model.serve() as model_url:
+        settings = {"broker_url": nats.url, "database_url": postgres_url, "model_url": model_url}
+        ask = [sys.executable, "-c", caller.replace("nats://localhost:4222", nats.url)]
+        with ForkedWorker(module, **settings).migrate():
+            first, second = (subprocess.check_output(ask, text=True) for _ in range(2))
+
+    assert (first, len(model.requests)) == (second, 2)
+    assert ast.literal_eval(first)["output"] == "It came to 250 dollars."
