@@ -146,10 +146,9 @@ class Client:
     ) -> RunFinished[Any]:
         """Start a run and await its end. A time-out ends the wait, not the run."""
         raw, body, request_hash = await self._prepare("run", _request(agent, input, options), None)
-        body["request_hash"] = request_hash
         async with asyncio.timeout(timeout), self._events(body["tenant"], body["run_id"]) as events:
             await self._link.broker.send("run", raw)
-            data = await waiting.result(self._link, events, body, on_event, sent=True)
+            data = await waiting.result(self._link, events, body, on_event, request_hash)
         return _typed(data, output)
 
     async def result(
@@ -165,7 +164,7 @@ class Client:
         body = {"tenant": tenant or self._tenant, "run_id": run_id}
         async with asyncio.timeout(timeout), self._events(body["tenant"], run_id) as events:
             data = await waiting.stored_result(self._link, body) if self._link.db else None
-            data = data or await waiting.result(self._link, events, body, on_event, sent=False)
+            data = data or await waiting.result(self._link, events, body, on_event, None)
         return _typed(data, output)
 
     def events(

@@ -26,7 +26,7 @@ _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.25, 2
 
 
 async def result(
-    link: Link, events: Events, body: Json, on_event: OnEvent | None, *, sent: bool
+    link: Link, events: Events, body: Json, on_event: OnEvent | None, request_hash: str | None
 ) -> Json:
     """The `data` of the run's `run.finished`."""
     seen: set[str] = set()
@@ -45,7 +45,7 @@ async def result(
 
     async def look() -> Json | None:
         # A finished run under this id may be another request's: only its rejection would tell.
-        return await stored_result(link, body, body.get("request_hash") if sent else None)
+        return await stored_result(link, body, request_hash)
 
     return await _first(link, events, judge, look)
 
