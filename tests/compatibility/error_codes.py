@@ -49,8 +49,8 @@ OF_COMMANDS = {
 }
 
 # The functions that are given a code, with its position among their arguments.
-_END_RUNS = {"stop": 0, "Stopped": 0, "send_back": 2}
-_REJECT_COMMANDS = {"Rejected": 0, "_refuse": 1, "Refused": 0, "refusal": 1}
+_END_RUNS = {"stop_run": 0, "RunStopping": 0, "send_back": 2}
+_REJECT_COMMANDS = {"Rejected": 0, "_refuse": 1, "DecisionRefused": 0, "refusal": 1}
 _SOURCE = Path(runkeel.__file__).parent
 
 

@@ -4,7 +4,7 @@ import json
 
 from runkeel.evaluation.cases import Case
 from runkeel.evaluation.reports import Report
-from runkeel.messages.commands import COMMAND_MODELS
+from runkeel.messages.catalog import COMMAND_MODELS
 from runkeel.messages.events import EVENT_MODELS, Event
 from tests.compatibility.items import Item
 

@@ -107,7 +107,7 @@ class Rig:
                 result = await connection.execute(text(statement), values)
                 return result.all() if result.returns_rows else None
 
-        return await self._db.persist(execute)
+        return await self._db.retry_while_down(execute)
 
     async def held(self, worker=None):
         """The runs that one worker holds, or that any does."""

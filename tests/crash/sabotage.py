@@ -10,10 +10,10 @@ from unittest.mock import patch
 import structlog
 
 from runkeel import failpoints
-from runkeel.brokers.window import Window
+from runkeel.brokers.in_flight import InFlightCommands
 from runkeel.core import next_call
-from runkeel.engine.heartbeat import Heartbeat
-from runkeel.engine.relay import Relay
+from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.engine.worker.relay import Relay
 from runkeel.store import journal
 
 REACHED = "reached its failure point"
@@ -41,14 +41,14 @@ def no_epoch_check():
             lease.good_until = time.monotonic() + 1
         return []
 
-    async def fate(connection, refused):
-        return "landed" if await sound_fate(connection, refused) == "lost" else "unread"
+    async def commit_status(connection, refused):
+        return "landed" if await sound_status(connection, refused) == "lost" else "unread"
 
-    sound_renew, sound_fate = Heartbeat.renew, journal.fate
+    sound_renew, sound_status = Heartbeat.renew, journal.commit_status
     unfenced, count = re.subn(r"r\.epoch = a\.epoch", "true", journal._APPEND)
     assert count == 1
     patch.object(journal, "_APPEND", unfenced).start()
-    patch.object(journal, "fate", fate).start()
+    patch.object(journal, "commit_status", commit_status).start()
     patch.object(Heartbeat, "renew", renew).start()
 
 
@@ -61,7 +61,7 @@ def ack_before_commit():
         await message.ack_sync(timeout=60)
         await self._handle(delivery)
 
-    patch.object(Window, "_serve", serve).start()
+    patch.object(InFlightCommands, "_serve", serve).start()
 
 
 def break_the_relay():

@@ -16,13 +16,13 @@ import httpx2
 
 from runkeel.brokers.base import Delivery
 from runkeel.core import actions
-from runkeel.core.entries import SECOND
+from runkeel.core.times import SECOND
 from runkeel.definitions.deployment import Deployment
-from runkeel.engine import executor
 from runkeel.engine.engine import Options, open_engine
-from runkeel.engine.heartbeat import Heartbeat
 from runkeel.engine.lease import Lease
-from runkeel.engine.solitude import Solitude
+from runkeel.engine.run import executor
+from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.store import leases, schema, tables
 from runkeel.store.clock import NOW, Clock
 from runkeel.store.database import Database
@@ -43,18 +43,22 @@ class StillClock(Clock):
 
 
 class Owner:
-    def __init__(self, plant, name, row, taken_over):
+    def __init__(self, worker, name, row, taken_over):
         self.lease = Lease(
             row.id, row.epoch, row.position, float("inf"), row.signals, row.crashes, taken_over
         )
         self.loses_answers = False
-        self._commits, self._go, self._halted = plant.commits, None, asyncio.Event()
+        self._commits, self._go, self._halted = worker.commits, None, asyncio.Event()
         ours = SimpleNamespace(
-            commit=self._commit, fate=plant.commits.fate, write=plant.commits.write
+            commit=self._commit,
+            commit_status=worker.commits.commit_status,
+            write=worker.commits.write,
         )
-        heartbeat = Heartbeat(plant.db, name, LEASE_SECONDS)
-        plant = replace(plant, worker=name, heartbeat=heartbeat, solitude=Solitude(), commits=ours)
-        self.task = asyncio.create_task(self._work(plant))
+        heartbeat = Heartbeat(worker.db, name, LEASE_SECONDS)
+        worker = replace(
+            worker, name=name, heartbeat=heartbeat, quarantine=CrashQuarantine(), commits=ours
+        )
+        self.task = asyncio.create_task(self._work(worker))
         self.task.add_done_callback(lambda _: self._halted.set())
 
     async def step(self):
@@ -69,15 +73,15 @@ class Owner:
         self.task.cancel()
         await asyncio.wait([self.task])
 
-    async def _work(self, plant):
+    async def _work(self, worker):
         await self._halt()
-        await executor.execute(plant, self.lease)
+        await executor.execute(worker, self.lease)
 
     async def _commit(self, append):
         await self._halt()
-        fate = await self._commits.commit(append)
+        status = await self._commits.commit(append)
         await self._halt()
-        return await self._commits.commit(append) if self.loses_answers else fate
+        return await self._commits.commit(append) if self.loses_answers else status
 
     async def _halt(self):
         self._go = asyncio.get_running_loop().create_future()
@@ -108,7 +112,7 @@ class Simulation:
         self._engine = await self._stack.enter_async_context(
             open_engine(self._db, Direct(), deployment, options)
         )
-        self._engine.add_task("commits", self._engine.plant.commits.serve)
+        self._engine.add_task("commits", self._engine.worker.commits.serve)
         self._engine.add_task("intake", self._engine._intake.serve)
 
     async def close(self):
@@ -157,7 +161,7 @@ class Simulation:
             rows = list(lapsed)
             for lane in await leases.lanes(connection):
                 rows += await leases.claim(connection, name, lease, lane.tenant, lane.agent, 100)
-        self._owners += [Owner(self._engine.plant, name, row, row in lapsed) for row in rows]
+        self._owners += [Owner(self._engine.worker, name, row, row in lapsed) for row in rows]
         return lapsed
 
     async def _ask_model(self, request):

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from runkeel.core import entries as e
+from runkeel.core.entries import decode_page
 from runkeel.core.run import fold
 from runkeel.store import keys
 from runkeel.store.leases import GIVE_UP_AFTER
@@ -131,7 +131,7 @@ class Story:
             assert [page.position for page in own] == list(range(row.position))
             # Only the newest owner has written since the last look.
             assert {page.epoch for page in own[max(len(before), 1) :]} <= {row.epoch}
-            run = fold(entry for page in own for entry in e.decode(page.page))
+            run = fold(entry for page in own for entry in decode_page(page.page))
             assert bool(run.finished) == bool(row.finished_at) == (row.run_id in ended)
             assert not (run.finished and (run.open_calls or run.reservation))
             assert not (row.cancelled and row.status == "completed")

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import event, func, select, text
 
 from runkeel import Limits, Model, tool
-from runkeel.core.entries import SECOND
-from runkeel.engine import executor
+from runkeel.core.times import SECOND
+from runkeel.engine.run import executor
 from runkeel.store import journal, leases, outbox, schema, tables
 from runkeel.store.database import Database
 from runkeel.testing import Call, Harness, ScriptedModel
@@ -32,10 +32,10 @@ async def test_commits_for_one_step(database_url, monkeypatch, name, commits_per
         return calls[name] if step < 8 else "done"
 
     tools = echo, paying([])
-    async with Harness(agent(*tools), ScriptedModel(script), database_url=database_url) as h:
-        await h.run("go")
+    async with Harness(agent(*tools), ScriptedModel(script), database_url=database_url) as harness:
+        await harness.run("go")
         # The request, the last model call and the end take one each.
-        assert (await journal_size(h))[0] == 8 * commits_per_step + 3
+        assert (await journal_size(harness))[0] == 8 * commits_per_step + 3
 
 
 async def test_stored_bytes_stay_near_the_size_of_a_large_transcript():
@@ -48,9 +48,9 @@ async def test_stored_bytes_stay_near_the_size_of_a_large_transcript():
         return Call("page", n=conversation.step) if conversation.step < 100 else "done"
 
     reader = agent(page, model=Model("m"), limits=Limits(max_steps=101))
-    async with Harness(reader, model := ScriptedModel(script)) as h:
-        assert (await h.run("p" * 800_000)).status == "completed"
-        assert (await journal_size(h))[1] < 1.1 * (800_000 + 100 * 5000)
+    async with Harness(reader, model := ScriptedModel(script)) as harness:
+        assert (await harness.run("p" * 800_000)).status == "completed"
+        assert (await journal_size(harness))[1] < 1.1 * (800_000 + 100 * 5000)
 
 
 FILL = """
@@ -98,7 +98,7 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
             await connection.execute(leases.due_query(["agent"]))
             await leases.give_back(connection, "w")
             await outbox.remove(connection, [row.id for row in await outbox.take(connection, 1)])
-        explain = "EXPLAIN QUERY PLAN" if db.sqlite else "EXPLAIN"
+        explain = "EXPLAIN QUERY PLAN" if db.is_local_file else "EXPLAIN"
         for statement, parameters in seen:
             rows = await connection.exec_driver_sql(f"{explain} {statement}", parameters)
             plan = "\n".join(str(row[-1]) for row in rows)

@@ -6,7 +6,15 @@ from functools import partial
 import pytest
 
 from runkeel import RunkeelError
-from runkeel.core import entries as e
+from runkeel.core.entries import (
+    ModelCallReserved,
+    ModelReplied,
+    RunRequested,
+    RunResumed,
+    RunStarted,
+    ToolAttemptFailed,
+    ToolStarted,
+)
 from runkeel.reports.story import story
 from runkeel.reports.timeline import retell
 from runkeel.store import journal, listings, usage
@@ -125,13 +133,13 @@ async def test_a_story_has_no_wait_that_was_asked_after_its_timeline_was_read(
 
 def test_a_takeover_and_the_call_that_it_cut_off_are_told():
     entries = [
-        e.Requested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": "x"}),
-        e.Started(definition=""),
-        e.Reserved(model="m", input_tokens=1, output_tokens=1),
-        e.Replied(model="m", text="I will mail.", calls=[["1", "mail", "{broken", "write"]]),
-        e.Began(call="1.1", effect="write"),
-        e.Resumed(reason="takeover", worker="second"),
-        e.Stumbled(call="1.1", reason="cut_off"),
+        RunRequested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": "x"}),
+        RunStarted(definition=""),
+        ModelCallReserved(model="m", input_tokens=1, output_tokens=1),
+        ModelReplied(model="m", text="I will mail.", calls=[["1", "mail", "{broken", "write"]]),
+        ToolStarted(call="1.1", effect="write"),
+        RunResumed(reason="takeover", worker="second"),
+        ToolAttemptFailed(call="1.1", reason="cut_off"),
     ]
     _, timeline = retell(entries)
     assert (timeline[1]["text"], timeline[2]["arguments"]) == ("I will mail.", "{broken")

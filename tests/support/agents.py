@@ -27,11 +27,11 @@ def paying(paid: list, **options):
     return tool(pay, **options)
 
 
-def named(harness, name: str) -> list[dict]:
+def events_named(harness, name: str) -> list[dict]:
     """The `data` of each event of that name."""
     return [event.data for event in harness.events if event.name == name]
 
 
-def told(harness) -> list[str]:
+def tool_results(harness) -> list[str]:
     """The tool results in the model's latest request."""
     return harness.model.requests[-1].results

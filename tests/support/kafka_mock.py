@@ -7,7 +7,7 @@ from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from confluent_kafka import cimpl
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from runkeel.brokers.base import COMMANDS
+from runkeel.messages.catalog import COMMAND_NAMES
 
 # The mock's controls are in the C library that confluent-kafka bundles, but not in its Python API.
 _library = ctypes.CDLL(cimpl.__file__)
@@ -67,7 +67,10 @@ class KafkaMock:
             for name in names:
                 admin.create_topics([NewTopic(name, 1, -1)])[name].result()
             return
-        names += [f"{namespace}.events", *(f"{namespace}.commands.{name}" for name in COMMANDS)]
+        names += [
+            f"{namespace}.events",
+            *(f"{namespace}.commands.{name}" for name in COMMAND_NAMES),
+        ]
         for name in names:
             _create_topic(self._cluster, name.encode(), 2, 1)
 

@@ -6,13 +6,13 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runkeel.core import entries as e
+from runkeel.core.entries import ModelReplied, RunRequested, decode_page, encode_page
 from runkeel.core.jsontext import digest
 from runkeel.core.limits import Limits, tighten
-from runkeel.core.money import Rates, Tariff, dollars, nanos
+from runkeel.core.money import PriceTier, TieredPrice, dollars, nanos
 from runkeel.core.transcript import Message, Transcript
 from runkeel.messages.reading import Rejected, read_command
-from runkeel.messages.writing import Draft, fit
+from runkeel.messages.writing import EventDraft, fit
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 text = st.text(st.characters(), max_size=20)
@@ -22,7 +22,7 @@ values = st.recursive(
 )
 rate, tokens = st.integers(0, 10**8), st.integers(0, 10**6)
 tariffs = st.builds(
-    lambda low, high, above: Tariff((Rates(*low), Rates(*high, above))),
+    lambda low, high, above: TieredPrice((PriceTier(*low), PriceTier(*high, above))),
     *[st.tuples(rate, rate, rate, rate)] * 2,
     tokens,
 )
@@ -37,19 +37,19 @@ def test_money_survives_being_written_as_dollars(amount):
 
 @seeded
 @given(tariffs, tokens, tokens, st.data())
-def test_no_call_within_its_bounds_costs_more_than_its_reservation(tariff, bound, cap, data):
+def test_no_call_within_its_bounds_costs_more_than_its_reservation(price, bound, cap, data):
     given, made = data.draw(st.integers(0, bound)), data.draw(st.integers(0, cap))
     cached = data.draw(st.integers(0, given))
     written = data.draw(st.integers(0, given - cached))
-    assert tariff.cost(given, made, cached, written) <= tariff.worst(bound, cap)
+    assert price.cost(given, made, cached, written) <= price.worst(bound, cap)
 
 
 @seeded
 @given(tariffs, tokens, st.integers(0, 10**12), tokens)
-def test_the_output_cap_is_the_most_that_the_budget_affords(tariff, bound, budget, wanted):
-    cap = tariff.affordable_output(bound, budget, wanted)
-    assert cap == 0 or tariff.worst(bound, cap) <= budget
-    assert cap == wanted or tariff.worst(bound, cap + 1) > budget
+def test_the_output_cap_is_the_most_that_the_budget_affords(price, bound, budget, wanted):
+    cap = price.affordable_output(bound, budget, wanted)
+    assert cap == 0 or price.worst(bound, cap) <= budget
+    assert cap == wanted or price.worst(bound, cap + 1) > budget
 
 
 @seeded
@@ -63,12 +63,15 @@ def test_a_request_can_only_tighten_limits(own, asked, own_tokens):
 @seeded
 @given(values, text)
 def test_entries_are_stored_as_ascii_and_read_back_equal(value, said):
-    entries = [e.Requested(request={"input": value}), e.Replied(model="m", text=said, cost=None)]
-    stored = e.encode(entries)
+    entries = [
+        RunRequested(request={"input": value}),
+        ModelReplied(model="m", text=said, cost=None),
+    ]
+    stored = encode_page(entries)
     assert stored.isascii() and "\0" not in stored
-    assert e.encode(e.decode(stored)) == stored and digest(e.decode(stored)[0].request) == digest(
-        entries[0].request
-    )
+    assert encode_page(decode_page(stored)) == stored and digest(
+        decode_page(stored)[0].request
+    ) == digest(entries[0].request)
 
 
 @seeded
@@ -104,7 +107,9 @@ def test_no_summary_parts_a_call_from_its_result(calls_per_reply, data):
 @given(st.lists(st.integers(0, 5000), min_size=3, max_size=3))
 def test_any_event_can_be_made_to_fit_and_says_what_it_left_out(sizes):
     large = dict(zip(("output", "effects", "metadata"), ("é" * n for n in sizes), strict=True))
-    body = Draft("run.finished", {"tenant": "t", "run_id": "r", **large}, 0, "").body("runkeel")
+    body = EventDraft("run.finished", {"tenant": "t", "run_id": "r", **large}, 0, "").body(
+        "runkeel"
+    )
     data = json.loads(fitted := fit(body, 2000))["data"]
     assert len(fitted.encode()) <= 2000 and data["run_id"] == "r"
     assert all(

@@ -10,11 +10,10 @@ from typing import Any
 
 from runkeel import textfiles
 from runkeel.core import jsontext
-from runkeel.core.entries import SECOND
 from runkeel.core.jsontext import Json
+from runkeel.core.times import SECOND, micros, timestamp
 from runkeel.errors import RunkeelError
-from runkeel.messages.reading import Received, Rejected, micros, read_command
-from runkeel.messages.writing import timestamp
+from runkeel.messages.reading import Received, Rejected, read_command
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 

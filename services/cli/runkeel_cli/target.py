@@ -153,7 +153,7 @@ def command(
 async def _run(function: Command, target: Target, flags: dict[str, Any]) -> int:
     import structlog
 
-    from runkeel.messages.commands import ID
+    from runkeel.messages.fields import ID
     from runkeel.messages.reading import Rejected
     from runkeel_cli.terminal import cause, complain, print_json
 

@@ -14,8 +14,8 @@ from starlette.responses import Response
 
 from runkeel import Client, Rejected, RunkeelError
 from runkeel.core.jsontext import Json
-from runkeel.messages.commands import ID
-from runkeel.messages.writing import timestamp
+from runkeel.core.times import timestamp
+from runkeel.messages.fields import ID
 from runkeel.store import listings
 from runkeel.store.database import Database
 from runkeel.store.snapshots import snapshot

@@ -10,7 +10,7 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError
 
 from runkeel.errors import RunkeelError
-from runkeel.messages.commands import Id, Name, Strict
+from runkeel.messages.fields import Id, Name, Strict
 from runkeel.messages.problems import describe
 from runkeel.textfiles import read_text
 

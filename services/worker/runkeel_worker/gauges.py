@@ -11,10 +11,11 @@ import structlog
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from runkeel.core.entries import SECOND, WaitKind
+from runkeel.core.entries import WaitKind
 from runkeel.core.status import OPEN
+from runkeel.core.times import SECOND
 from runkeel.definitions.tenant import period_at
-from runkeel.engine.threads import where
+from runkeel.errors import error_location
 from runkeel.store import gauges
 from runkeel.store.database import Database, is_passing
 
@@ -67,7 +68,7 @@ class Gauges(Collector):
         except Exception as error:
             self._read_at = float("-inf")
             if not is_passing(error):  # The engine logs an outage, once.
-                log.error("the gauges could not be read", error=where(error))
+                log.error("the gauges could not be read", error=error_location(error))
             return
         rest = min((self._read_at - began) * _REST_FACTOR, _MAX_REST_SECONDS)
         self._due_at = self._read_at + rest

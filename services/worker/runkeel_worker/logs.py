@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict
 
-from runkeel.engine.threads import where
+from runkeel.errors import error_location
 from runkeel_worker.settings import Settings
 
 log = structlog.get_logger()
@@ -42,7 +42,7 @@ def _place_exception(logger: Any, level: str, event: EventDict) -> EventDict:
     if given := event.pop("exc_info", None):
         error = given[1] if isinstance(given, tuple) else given
         if error := error if isinstance(error, BaseException) else sys.exception():
-            event["error"] = where(error)
+            event["error"] = error_location(error)
     return event
 
 

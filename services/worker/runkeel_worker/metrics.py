@@ -10,13 +10,28 @@ from typing import Any, TypeVar, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from runkeel.brokers.base import COMMANDS
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
+from runkeel.core.entries import (
+    ContentChecked,
+    DecisionRefused,
+    Entry,
+    ModelCallEnded,
+    ModelCallFailed,
+    ModelReplied,
+    Outcome,
+    RunEnded,
+    RunResumed,
+    RunStarted,
+    ToolFinished,
+    WaitSettled,
+    retry_of,
+)
 from runkeel.core.money import NANO
 from runkeel.core.run import Run
+from runkeel.core.times import SECOND
 from runkeel.definitions.served import Served
-from runkeel.engine.observer import Before, Observed, Observer
+from runkeel.engine.observer import Observed, Observer, StateBefore
+from runkeel.messages.catalog import COMMAND_NAMES
 from runkeel.models.responses import hosted_name
 
 M = TypeVar("M", Counter, Histogram)
@@ -113,20 +128,20 @@ class Metrics(Observer):
         )
 
         self._guarded: set[tuple[str, str]] = set()
-        self._handlers: dict[type[e.Entry], Callable[[Run, Any, Before], None]] = {
-            e.Started: self._started,
-            e.Resumed: self._resumed,
-            e.Replied: self._replied,
-            e.ModelFailed: self._model_failed,
-            e.Checked: self._checked,
-            e.Settled: self._settled,
-            e.Refused: self._refused,
-            e.Resulted: self._resulted,
-            e.Finished: self._finished,
+        self._handlers: dict[type[Entry], Callable[[Run, Any, StateBefore], None]] = {
+            RunStarted: self._started,
+            RunResumed: self._resumed,
+            ModelReplied: self._replied,
+            ModelCallFailed: self._model_failed,
+            ContentChecked: self._checked,
+            WaitSettled: self._settled,
+            DecisionRefused: self._refused,
+            ToolFinished: self._resulted,
+            RunEnded: self._finished,
         }
 
     def start_at_zero(self, agents: Mapping[str, Served]) -> None:
-        self._commands.start(COMMANDS, ("accepted", "duplicate", "rejected"))
+        self._commands.start(COMMAND_NAMES, ("accepted", "duplicate", "rejected"))
         self._commands.start(["unknown"], ["rejected"])
         for name, served in agents.items():
             self._start_runs(name)
@@ -155,12 +170,12 @@ class Metrics(Observer):
             series.start([agent], models)
         self._tokens.start([agent], models, ("input", "cached", "output"))
         self._faults.start([agent], models, MODEL_FAULTS)
-        self._tool_calls.start([agent], list(served.tools), get_args(e.Outcome))
+        self._tool_calls.start([agent], list(served.tools), get_args(Outcome))
         self._tool_calls.start([agent], [NO_SUCH_TOOL], ("invalid", "skipped"))
         hosted = [hosted_name(tool) for model in served.models for tool in model.hosted_tools]
         self._tool_calls.start([agent], hosted, ["hosted"])
         self._tool_seconds.start([agent], list(served.tools))
-        gated = [name for name, tool in served.tools.items() if tool.gate]
+        gated = [name for name, tool in served.tools.items() if tool.approval_rule]
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
         self._approval_seconds.start([agent], gated)
 
@@ -169,31 +184,31 @@ class Metrics(Observer):
 
     def committed(self, run: Run, entries: Sequence[Observed]) -> None:
         for entry, before in entries:
-            if retry := e.retry_of(entry):
+            if retry := retry_of(entry):
                 self._retries[before.agent, *retry].inc()
             if handler := self._handlers.get(type(entry)):
                 handler(run, entry, before)
 
-    def _started(self, run: Run, entry: e.Started, before: Before) -> None:
+    def _started(self, run: Run, entry: RunStarted, before: StateBefore) -> None:
         due = max(run.requested_at, run.request.get("not_before", 0))
-        self._queue_seconds[before.agent].observe((entry.at - due) / e.SECOND)
+        self._queue_seconds[before.agent].observe((entry.at - due) / SECOND)
 
-    def _resumed(self, run: Run, entry: e.Resumed, before: Before) -> None:
+    def _resumed(self, run: Run, entry: RunResumed, before: StateBefore) -> None:
         if entry.reason == "takeover":
             self._takeovers[before.agent].inc()
 
-    def _replied(self, run: Run, entry: e.Replied, before: Before) -> None:
+    def _replied(self, run: Run, entry: ModelReplied, before: StateBefore) -> None:
         self._steps[before.agent, entry.model].inc()
         self._charged(entry, before, timed=True)
         for tool, count in entry.hosted.items() if entry.hosted else ():
             self._tool_calls[before.agent, tool, "hosted"].inc(count)
 
-    def _model_failed(self, run: Run, entry: e.ModelFailed, before: Before) -> None:
+    def _model_failed(self, run: Run, entry: ModelCallFailed, before: StateBefore) -> None:
         self._faults[before.agent, entry.model, entry.reason].inc()
         # A call that was cut off ends, in the journal, only when another worker finds it.
         self._charged(entry, before, timed=entry.reason != "cut_off")
 
-    def _charged(self, entry: e.Charged, before: Before, *, timed: bool) -> None:
+    def _charged(self, entry: ModelCallEnded, before: StateBefore, *, timed: bool) -> None:
         agent, model = before.agent, entry.model
         self._tokens[agent, model, "input"].inc(entry.input_tokens)
         self._tokens[agent, model, "output"].inc(entry.output_tokens)
@@ -202,33 +217,33 @@ class Metrics(Observer):
         if entry.cost:
             self._cost[agent, model].inc(entry.cost / NANO)
         if timed and before.reservation:
-            self._model_seconds[agent, model].observe((entry.at - before.reservation.at) / e.SECOND)
+            self._model_seconds[agent, model].observe((entry.at - before.reservation.at) / SECOND)
 
-    def _checked(self, run: Run, entry: e.Checked, before: Before) -> None:
+    def _checked(self, run: Run, entry: ContentChecked, before: StateBefore) -> None:
         if entry.code == "guardrail" and (before.agent, entry.stage) in self._guarded:
             self._guardrails[before.agent, entry.stage, entry.verdict].inc()
 
-    def _settled(self, run: Run, entry: e.Settled, before: Before) -> None:
+    def _settled(self, run: Run, entry: WaitSettled, before: StateBefore) -> None:
         if before.wait and before.wait.topic == "approval":
             agent, tool = before.agent, tool_name(before.call)
             self._approvals[agent, tool, entry.verdict].inc()
-            self._approval_seconds[agent, tool].observe((entry.at - before.wait.at) / e.SECOND)
+            self._approval_seconds[agent, tool].observe((entry.at - before.wait.at) / SECOND)
 
-    def _refused(self, run: Run, entry: e.Refused, before: Before) -> None:
+    def _refused(self, run: Run, entry: DecisionRefused, before: StateBefore) -> None:
         self.handled(entry.command, "rejected")
 
-    def _resulted(self, run: Run, entry: e.Resulted, before: Before) -> None:
+    def _resulted(self, run: Run, entry: ToolFinished, before: StateBefore) -> None:
         agent, tool = before.agent, tool_name(before.call)
         self._tool_calls[agent, tool, entry.outcome].inc()
         if entry.seconds is not None:
             self._tool_seconds[agent, tool].observe(entry.seconds)
 
-    def _finished(self, run: Run, entry: e.Finished, before: Before) -> None:
+    def _finished(self, run: Run, entry: RunEnded, before: StateBefore) -> None:
         # The agent that was asked, as in `run.finished`, whichever it handed over to.
         agent = run.request["agent"]
         self._runs[agent, entry.status, run.stop.code if run.stop else ""].inc()
-        self._run_seconds[agent].observe((entry.at - run.requested_at) / e.SECOND)
-        self._working_seconds[agent].observe(run.worked / e.SECOND)
+        self._run_seconds[agent].observe((entry.at - run.requested_at) / SECOND)
+        self._working_seconds[agent].observe(run.worked / SECOND)
         self._run_steps[agent].observe(run.usage.steps)
         if run.usage.cost is not None:
             self._run_cost[agent].observe(run.usage.cost / NANO)

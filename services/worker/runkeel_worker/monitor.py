@@ -29,11 +29,11 @@ class Monitor:
 
     def watch(self, engine: Engine) -> Routes:
         """Call it before the engine starts."""
-        plant = engine.plant
-        self.metrics.start_at_zero({name: each.served for name, each in plant.agents.items()})
+        worker = engine.worker
+        self.metrics.start_at_zero({name: each.served for name, each in worker.agents.items()})
         for name, about, value in (
             ("ready", "Whether it is taking commands.", lambda: engine.ready),
-            ("slots", "Runs that it may execute at once.", lambda: plant.concurrency),
+            ("slots", "Runs that it may execute at once.", lambda: worker.concurrency),
             ("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks)),
         ):
             Gauge(f"runkeel_worker_{name}", about, registry=self._registry).set_function(value)
@@ -41,8 +41,8 @@ class Monitor:
         async def readiness() -> AsgiResponse:
             if engine.ready:
                 return text("ready")
-            if plant.draining or not self.started:
-                return text("draining" if plant.draining else "starting", 503)
+            if worker.draining or not self.started:
+                return text("draining" if worker.draining else "starting", 503)
             return text(f"the {'broker' if self._db.reachable else 'database'} is unreachable", 503)
 
         return {"/metrics": self.scrape, "/healthz": _liveness, "/readyz": readiness}

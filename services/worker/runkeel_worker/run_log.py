@@ -6,19 +6,39 @@ from typing import Any
 
 import structlog
 
-from runkeel.core import entries as e
+from runkeel.core.entries import (
+    ContentChecked,
+    DecisionRefused,
+    Entry,
+    HandedOver,
+    ModelCallFailed,
+    ModelFellBack,
+    ModelReplied,
+    RunEnded,
+    RunResumed,
+    RunStarted,
+    RunWaiting,
+    ToolAttemptFailed,
+    ToolFinished,
+    WaitOpened,
+    WaitSettled,
+)
 from runkeel.core.money import dollars
 from runkeel.core.run import Run
-from runkeel.engine.observer import Before, Observed, Observer
+from runkeel.core.times import SECOND
+from runkeel.engine.observer import Observed, Observer, StateBefore
 from runkeel_worker.metrics import tool_name
 
 _Line = tuple[str, dict[str, Any]]
 
 # What happens at every step is for debugging, so a busy worker writes two lines a run.
-_LEVELS: dict[type[e.Entry], int] = {
-    **dict.fromkeys((e.Replied, e.Resulted, e.Checked, e.Parked), logging.DEBUG),
-    **dict.fromkeys((e.Started, e.Asked, e.Settled, e.HandedOver, e.Finished), logging.INFO),
-    **dict.fromkeys((e.ModelFailed, e.FellBack, e.Stumbled, e.Resumed, e.Refused), logging.WARNING),
+_LEVELS: dict[type[Entry], int] = {
+    **dict.fromkeys((ModelReplied, ToolFinished, ContentChecked, RunWaiting), logging.DEBUG),
+    **dict.fromkeys((RunStarted, WaitOpened, WaitSettled, HandedOver, RunEnded), logging.INFO),
+    **dict.fromkeys(
+        (ModelCallFailed, ModelFellBack, ToolAttemptFailed, RunResumed, DecisionRefused),
+        logging.WARNING,
+    ),
 }
 
 
@@ -36,49 +56,49 @@ class RunLog(Observer):
                 self._log.log(level, line[0], **whose, step=_step(run, entry), **line[1])
 
 
-def _step(run: Run, entry: e.Entry) -> int:
+def _step(run: Run, entry: Entry) -> int:
     # No reply follows a failed call in one commit: the next try is committed before it is made.
-    return run.usage.steps + isinstance(entry, e.ModelFailed | e.FellBack)
+    return run.usage.steps + isinstance(entry, ModelCallFailed | ModelFellBack)
 
 
-def _line(run: Run, entry: e.Entry, before: Before) -> _Line | None:
+def _line(run: Run, entry: Entry, before: StateBefore) -> _Line | None:
     match entry:
-        case e.Started():
+        case RunStarted():
             return "run started", {"parent": run.parent["run_id"]} if run.parent else {}
-        case e.Finished():
+        case RunEnded():
             return "run finished", _ending(run, entry)
-        case e.Resumed(reason="takeover"):
+        case RunResumed(reason="takeover"):
             return "run taken over", {}
-        case e.Parked():
+        case RunWaiting():
             return "run waits", {"reason": entry.reason.partition(":")[0]}
-        case e.HandedOver():
+        case HandedOver():
             return "run handed over", {"to": entry.agent}
-        case e.Replied():
+        case ModelReplied():
             tokens = {"input_tokens": entry.input_tokens, "output_tokens": entry.output_tokens}
             return "model answered", {"model": entry.model, **tokens}
-        case e.ModelFailed():
+        case ModelCallFailed():
             return "model call failed", {"model": entry.model, "reason": entry.reason}
-        case e.FellBack():
+        case ModelFellBack():
             return "falling back to the next model", {}
-        case e.Checked():
+        case ContentChecked():
             return f"{entry.stage} checked", {"verdict": entry.verdict}
-        case e.Resulted():
+        case ToolFinished():
             return "tool call ended", {"outcome": entry.outcome, "seconds": entry.seconds}
-        case e.Stumbled():
+        case ToolAttemptFailed():
             return "tool attempt failed", {"reason": entry.reason}
-        case e.Asked():
+        case WaitOpened():
             return "a person is asked", {"topic": entry.topic, "id": entry.wait}
-        case e.Settled():
+        case WaitSettled():
             return "wait settled", {"id": entry.wait, "verdict": entry.verdict}
-        case e.Refused():
+        case DecisionRefused():
             return "a command was rejected", {"command": entry.command, "code": entry.code}
     return None
 
 
-def _ending(run: Run, entry: e.Finished) -> dict[str, Any]:
+def _ending(run: Run, entry: RunEnded) -> dict[str, Any]:
     return {
         "status": entry.status,
         "code": run.stop.code if run.stop else None,
         "cost_usd": None if run.usage.cost is None else dollars(run.usage.cost),
-        "seconds": round((entry.at - run.requested_at) / e.SECOND, 3),
+        "seconds": round((entry.at - run.requested_at) / SECOND, 3),
     }

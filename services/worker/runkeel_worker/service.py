@@ -64,7 +64,7 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
         port = await stack.enter_async_context(
             http.listening(settings.http_host, settings.http_port, routes)
         )
-        if db.sqlite:
+        if db.is_local_file:
             await schema.migrate(db, settings.namespace)
         else:
             await _outwait(lambda: schema.verify(db, settings.namespace), schema.Unreachable)

@@ -7,13 +7,25 @@ between workers or wait for a week, and no span is ever held open in memory.
 from dataclasses import dataclass, field
 from typing import Any
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
-from runkeel.core.jsontext import Json, dumps
+from runkeel.core.entries import (
+    Entry,
+    ModelCallEnded,
+    ModelCallFailed,
+    ModelCallReserved,
+    ModelReplied,
+    RunEnded,
+    RunResumed,
+    RunStarted,
+    ToolFinished,
+    WaitSettled,
+)
+from runkeel.core.jsontext import Json, as_text, dumps
 from runkeel.core.money import dollars
-from runkeel.core.run import Run, Usage, as_text
-from runkeel.engine.observer import Before
-from runkeel.engine.tool_calls import shorten
+from runkeel.core.run import Run, Usage
+from runkeel.core.times import SECOND
+from runkeel.engine.observer import StateBefore
+from runkeel.engine.run.tool_calls import shorten
 from runkeel_worker.metrics import tool_name
 
 RUN = "run"
@@ -34,25 +46,25 @@ class Span:
     error: str | None = None
 
 
-def span_ended_by(run: Run, entry: e.Entry, before: Before, content: bool) -> Span | None:
+def span_ended_by(run: Run, entry: Entry, before: StateBefore, content: bool) -> Span | None:
     match entry:
-        case e.Finished():
+        case RunEnded():
             return _run(run, entry, content)
-        case e.Charged() if before.reservation:
+        case ModelCallEnded() if before.reservation:
             return _model_call(entry, before.reservation, content)
-        case e.Resulted() if before.call:
+        case ToolFinished() if before.call:
             return _tool_call(run, entry, before.call, content)
-        case e.Settled() if wait := before.wait:
+        case WaitSettled() if wait := before.wait:
             told = {"runkeel.wait.id": entry.wait, "runkeel.wait.verdict": entry.verdict}
             return Span(f"wait {wait.topic}", wait.at, told, parent=entry.call)
-        case e.Started():
+        case RunStarted():
             return Span("queue", run.requested_at)
-        case e.Resumed(reason="takeover"):
+        case RunResumed(reason="takeover"):
             return Span("takeover", entry.at)
     return None
 
 
-def _run(run: Run, entry: e.Finished, content: bool) -> Span:
+def _run(run: Run, entry: RunEnded, content: bool) -> Span:
     agent = run.request["agent"]
     attributes = _usage(run.usage) | {
         "gen_ai.operation.name": "invoke_agent",
@@ -72,13 +84,13 @@ def _run(run: Run, entry: e.Finished, content: bool) -> Span:
     return Span(f"invoke_agent {agent}", run.requested_at, attributes, key=RUN, error=error)
 
 
-def _model_call(entry: e.Charged, reservation: e.Reserved, content: bool) -> Span:
+def _model_call(entry: ModelCallEnded, reservation: ModelCallReserved, content: bool) -> Span:
     attributes = _usage(entry) | {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",  # The convention names the API that the client speaks.
         "gen_ai.request.model": entry.model,
     }
-    if isinstance(entry, e.Replied):
+    if isinstance(entry, ModelReplied):
         calls = entry.calls or []
         reason = "tool_call" if calls and entry.ending == "stop" else _FINISH_REASONS[entry.ending]
         attributes["gen_ai.response.finish_reasons"] = [reason]
@@ -89,11 +101,11 @@ def _model_call(entry: e.Charged, reservation: e.Reserved, content: bool) -> Spa
                 for id, name, text, *_ in calls
             ]
             attributes["gen_ai.output.messages"] = _answer(parts, reason)
-    error = entry.reason if isinstance(entry, e.ModelFailed) else None
+    error = entry.reason if isinstance(entry, ModelCallFailed) else None
     return Span(f"chat {entry.model}", reservation.at, attributes, remote=True, error=error)
 
 
-def _tool_call(run: Run, entry: e.Resulted, call: Call, content: bool) -> Span:
+def _tool_call(run: Run, entry: ToolFinished, call: Call, content: bool) -> Span:
     tool = tool_name(call)
     attributes = {
         "gen_ai.operation.name": "execute_tool",
@@ -111,12 +123,12 @@ def _tool_call(run: Run, entry: e.Resulted, call: Call, content: bool) -> Span:
     # A call that waited or was tried again spans all that, from the reply that asked for it.
     start = run.last[1].at if run.last else entry.at
     if entry.seconds is not None and not (call.asks or call.failures):
-        start = max(start, entry.at - int(entry.seconds * e.SECOND))
+        start = max(start, entry.at - int(entry.seconds * SECOND))
     error = entry.outcome if entry.outcome in _FAILED_CALLS else None
     return Span(f"execute_tool {tool}", start, attributes, key=call.id, error=error)
 
 
-def _usage(spent: e.Charged | Usage) -> Json:
+def _usage(spent: ModelCallEnded | Usage) -> Json:
     return {
         "gen_ai.usage.input_tokens": spent.input_tokens,
         "gen_ai.usage.cache_read.input_tokens": spent.cached_tokens,

@@ -17,7 +17,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from runkeel.core.jsontext import digest
 from runkeel.core.run import Run
 from runkeel.engine.observer import Observed, Observer
-from runkeel.engine.threads import where
+from runkeel.errors import error_location
 from runkeel_worker.spans import RUN, Span, span_ended_by
 
 log = structlog.get_logger()
@@ -59,7 +59,7 @@ class Tracing(Observer):
         try:
             self._trace(run, entries)
         except Exception as error:  # A lost span must not cost the run its lease.
-            log.error("a span could not be made", error=where(error))
+            log.error("a span could not be made", error=error_location(error))
 
     def _trace(self, run: Run, entries: Sequence[Observed]) -> None:
         carrier = {"traceparent": run.traceparent} if run.traceparent else {}

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Handler, Outgoing
-from runkeel.brokers.window import SIZE, Receipt, Window, log
+from runkeel.brokers.in_flight import SIZE, InFlightCommands, Receipt, log
 from runkeel.errors import RunkeelError
 
 TIMEOUT = 5.0
@@ -84,7 +84,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             raise self._failure("publish to", error) from None
 
     async def consume(self, handle: Handler) -> None:
-        window = Window(handle, self._ack)
+        window = InFlightCommands(handle, self._ack)
 
         async def receive() -> None:
             try:
@@ -177,7 +177,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             delay = 0.1 if time.monotonic() - started > TIMEOUT else min(delay * 2, 2)
             await asyncio.sleep(delay * random.uniform(0.75, 1))
 
-    async def _keep_renewing(self, window: Window[Receipt]) -> None:
+    async def _keep_renewing(self, window: InFlightCommands[Receipt]) -> None:
         task = asyncio.current_task()
         while task is not None and not task.cancelling():
             await asyncio.sleep(RENEW_SECONDS)
@@ -203,7 +203,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     async def _diagnose(self, connection: Connection) -> list[str]: ...
 
     @abstractmethod
-    async def _receive(self, connection: Connection, window: Window[Receipt]) -> None:
+    async def _receive(self, connection: Connection, window: InFlightCommands[Receipt]) -> None:
         """Set `ready` and fill the window until something fails."""
 
     @abstractmethod

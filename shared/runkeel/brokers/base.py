@@ -5,8 +5,6 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-COMMANDS = ("run", "cancel", "decide", "answer", "resolve", "retry", "erase")
-
 
 @dataclass(frozen=True, slots=True)
 class Delivery:

@@ -9,13 +9,14 @@ from typing import Any
 from sqlalchemy import Executable, Row, delete, func, insert, select
 
 from runkeel import failpoints
-from runkeel.brokers.base import COMMANDS, Delivery, Handler, Outgoing
-from runkeel.core.entries import SECOND
+from runkeel.brokers.base import Delivery, Handler, Outgoing
+from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import COMMAND_NAMES
 from runkeel.store import schema
+from runkeel.store.batcher import Batcher
 from runkeel.store.clock import NOW
 from runkeel.store.database import Database
-from runkeel.store.groups import Groups
 from runkeel.store.tables import messages
 
 EVENT_SECONDS = 600  # How long a listener may lag.
@@ -23,14 +24,14 @@ _BATCH = 128
 # Other processes' messages are found by looking: often after activity, less often when idle.
 _QUICKEST, _SLOWEST = 0.005, 0.2
 
-_COMMANDS = select(messages).where(messages.c.topic.in_(COMMANDS)).order_by(messages.c.id)
+_COMMANDS = select(messages).where(messages.c.topic.in_(COMMAND_NAMES)).order_by(messages.c.id)
 
 
 class Embedded:
     max_event_bytes = 1024 * 1024
 
     def __init__(self, db: Database) -> None:
-        if not db.sqlite:
+        if not db.is_local_file:
             raise RunkeelError(
                 "PostgreSQL needs a broker: set RUNKEEL_BROKER_URL, or leave out the database URL "
                 "to run on a SQLite file"
@@ -38,7 +39,7 @@ class Embedded:
         self._db = db
         self.ready = False
         self._listeners: set[asyncio.Event] = set()
-        self._events = Groups(self._add_events)
+        self._events = Batcher(self._add_events)
         self._writer: asyncio.Task[None] | None = None
         self._swept_at = 0.0
 
@@ -85,7 +86,9 @@ class Embedded:
 
     async def _acknowledge(self, ids: list[int]) -> None:
         failpoints.reach("ack.before")
-        await self._db.persist(lambda: self._write(delete(messages).where(messages.c.id.in_(ids))))
+        await self._db.retry_while_down(
+            lambda: self._write(delete(messages).where(messages.c.id.in_(ids)))
+        )
         failpoints.reach("ack.after")
 
     @asynccontextmanager
@@ -120,7 +123,7 @@ class Embedded:
         pause = _QUICKEST
         while True:
             arrived.clear()
-            if rows := await self._db.persist(look):
+            if rows := await self._db.retry_while_down(look):
                 return rows
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):

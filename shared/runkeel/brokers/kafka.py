@@ -26,7 +26,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.window import SIZE, Window, log
+from runkeel.brokers.in_flight import SIZE, InFlightCommands, log
 
 POLL_SECONDS = 0.25
 NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
@@ -106,7 +106,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
     async def _diagnose(self, connection: _Connection) -> list[str]:
         return await self._topics.diagnose(connection.admin)
 
-    async def _receive(self, connection: _Connection, window: Window[_Receipt]) -> None:
+    async def _receive(self, connection: _Connection, window: InFlightCommands[_Receipt]) -> None:
         consumer = connection.broker.config.builder(
             *map(confluent.Topic, self._topics.commands),
             partitions=(),

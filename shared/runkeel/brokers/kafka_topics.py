@@ -8,8 +8,8 @@ from confluent_kafka.admin import ConfigResource, NewTopic  # type: ignore[attr-
 
 from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, TIMEOUT
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import COMMANDS
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import COMMAND_NAMES
 
 PARTITIONS = 6
 # Kafka deletes by age whether or not a record was read, so this is the longest safe outage.
@@ -52,7 +52,7 @@ def client_config(address: Address) -> dict[str, Any]:
 
 class Topics:
     def __init__(self, namespace: str) -> None:
-        self.commands = {f"{namespace}.commands.{name}": name for name in COMMANDS}
+        self.commands = {f"{namespace}.commands.{name}": name for name in COMMAND_NAMES}
         self.events = f"{namespace}.events"
 
     async def missing(self, admin: Any, timeout: float = TIMEOUT - 2) -> list[str]:

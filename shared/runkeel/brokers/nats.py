@@ -26,7 +26,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.window import SIZE, Window
+from runkeel.brokers.in_flight import SIZE, InFlightCommands
 
 # Short, because a paused worker's open pull goes on collecting commands until it expires.
 PULL_SECONDS = 3
@@ -102,7 +102,7 @@ class Nats(Adapter[_Connection, Msg]):
     async def _diagnose(self, connection: _Connection) -> list[str]:
         return await nats_streams.diagnose(connection.client, self._namespace)
 
-    async def _receive(self, connection: _Connection, window: Window[Msg]) -> None:
+    async def _receive(self, connection: _Connection, window: InFlightCommands[Msg]) -> None:
         prefix = len(f"{self._namespace}.commands.")
 
         async def take(message: Msg) -> None:

@@ -30,7 +30,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.window import SIZE, Window
+from runkeel.brokers.in_flight import SIZE, InFlightCommands
 
 # The server takes back a silent worker's commands after two or three of these.
 HEARTBEAT_SECONDS = 3
@@ -120,7 +120,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         return problems
 
     async def _receive(
-        self, connection: _Connection, window: Window[AbstractIncomingMessage]
+        self, connection: _Connection, window: InFlightCommands[AbstractIncomingMessage]
     ) -> None:
         _tolerate_bad_envelopes()
         prefix = f"{self._namespace}.commands."

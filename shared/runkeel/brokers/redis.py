@@ -26,9 +26,10 @@ from runkeel.brokers.adapter import (
     Listener,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import COMMANDS, Delivery, Outgoing
-from runkeel.brokers.window import SIZE, Window, log
+from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.in_flight import SIZE, InFlightCommands, log
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import COMMAND_NAMES
 
 GROUP = "workers"
 # One name for all: a pending entry is reclaimed by its age, and Redis never forgets a consumer.
@@ -89,7 +90,7 @@ class Redis(Adapter[_Connection, _Receipt]):
         login = f"{quote(address.user, safe='')}:{quote(address.password, safe='')}"
         self._url = f"redis://{login}@{address.only_host()}{address.path}?protocol=2"
         self._security = BaseSecurity(ssl_context=address.ssl_context())
-        self._streams = {f"{namespace}.commands.{name}".encode(): name for name in COMMANDS}
+        self._streams = {f"{namespace}.commands.{name}".encode(): name for name in COMMAND_NAMES}
         self._events = f"{namespace}.events"
 
     async def _connect(self) -> _Connection:
@@ -142,7 +143,7 @@ class Redis(Adapter[_Connection, _Receipt]):
             problems.append("Redis may evict whole streams: set maxmemory-policy noeviction.")
         return problems
 
-    async def _receive(self, connection: _Connection, window: Window[_Receipt]) -> None:
+    async def _receive(self, connection: _Connection, window: InFlightCommands[_Receipt]) -> None:
         client, reclaim_at = connection.client, 0.0
         unread = dict.fromkeys(self._streams, ">")
         self.ready = True

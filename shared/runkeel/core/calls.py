@@ -3,7 +3,19 @@
 import json
 from dataclasses import dataclass, field
 
-from runkeel.core import entries as e
+from runkeel.core.entries import (
+    ChildCancelRequested,
+    ChildStarted,
+    Entry,
+    Outcome,
+    ToolAttemptFailed,
+    ToolFinished,
+    ToolReconciled,
+    ToolStarted,
+    ToolValidated,
+    WaitOpened,
+    WaitSettled,
+)
 from runkeel.core.jsontext import Json, digest
 
 
@@ -15,25 +27,25 @@ class Call:
     tool: str
     text: str  # The arguments as the model wrote them.
     effect: str | None  # None if the agent has no such tool.
-    vetted: e.Vetted | None = None
+    vetted: ToolValidated | None = None
     arguments: Json | None = None  # As they will run: with defaults, and after any edit.
     key: str | None = None
     gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
     stale: bool = False  # An earlier call of its reply has changed something since it was vetted.
-    approval: e.Settled | None = None
-    wait: e.Asked | None = None
+    approval: WaitSettled | None = None
+    wait: WaitOpened | None = None
     approvers: list[str] = field(default_factory=list)
     asks: int = 0
     attempts: int = 0
     failures: int = 0
     in_flight: bool = False
-    stumble: e.Stumbled | None = None
+    stumble: ToolAttemptFailed | None = None
     in_doubt: bool = False  # An attempt may have had its effect.
     reconciles: int = 0
-    child: e.Spawned | None = None
+    child: ChildStarted | None = None
     spawned_after: int = 0  # The run's working time when the child was started.
     recalled: bool = False
-    result: e.Resulted | None = None
+    result: ToolFinished | None = None
     signature: str = field(init=False)  # Equal for two calls that ask for the same thing.
 
     def __post_init__(self) -> None:
@@ -59,22 +71,22 @@ class Call:
             return digest([self.origin[0], self.tool, self.key])[:32]
         return digest([*self.origin, self.id])[:32]
 
-    def resulted(self, outcome: e.Outcome, content: str) -> e.Resulted:
-        return e.Resulted(call=self.id, outcome=outcome, content=content)
+    def resulted(self, outcome: Outcome, content: str) -> ToolFinished:
+        return ToolFinished(call=self.id, outcome=outcome, content=content)
 
-    def apply(self, entry: e.Entry) -> None:
+    def apply(self, entry: Entry) -> None:
         match entry:
-            case e.Resulted():
+            case ToolFinished():
                 self.result, self.in_flight = entry, False
-            case e.Vetted():
+            case ToolValidated():
                 self.vetted, self.arguments, self.key = entry, entry.arguments, entry.key
                 self.approval, self.gated = None, self.gated or entry.gated
                 self.stale = False
-            case e.Asked():
+            case WaitOpened():
                 self.wait = entry
                 self.approvers = entry.details.get("approvers", [])
                 self.asks += 1
-            case e.Settled():
+            case WaitSettled():
                 self.wait = None
                 if entry.verdict == "approve":
                     self.approval = entry
@@ -84,19 +96,19 @@ class Call:
                     self.vetted = None
                 elif entry.verdict == "retry":
                     self.stumble, self.in_doubt, self.failures = None, False, 0
-            case e.Began():
+            case ToolStarted():
                 self.effect, self.stumble, self.reconciles = entry.effect, None, 0
                 self.in_flight = entry.effect != "read"
                 self.attempts += 1
-            case e.Stumbled():
+            case ToolAttemptFailed():
                 self.stumble, self.in_flight = entry, False
                 self.failures += entry.reason != "cut_off"
                 if entry.reason != "retryable" and self.effect in ("write", "idempotent"):
                     self.in_doubt = True
-            case e.Reconciled():
+            case ToolReconciled():
                 self.reconciles += 1
                 self.in_doubt = self.in_doubt and not entry.retry
-            case e.Spawned():
+            case ChildStarted():
                 self.child = entry
-            case e.Recalled():
+            case ChildCancelRequested():
                 self.recalled = True

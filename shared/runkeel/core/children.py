@@ -2,19 +2,20 @@
 
 from dataclasses import asdict
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
-from runkeel.core.jsontext import Json
+from runkeel.core.entries import ChildFinished, ChildStarted, Entry, RunStopping, ToolFinished
+from runkeel.core.jsontext import Json, as_text
 from runkeel.core.money import dollars, nanos
 from runkeel.core.rules import Rules
-from runkeel.core.run import Run, as_text
+from runkeel.core.run import Run
+from runkeel.core.times import SECOND
 
 CHILD_PREFIX = "runkeel:child"
-RECALL = e.Stopped(code="cancelled", message="its parent ended")
+RECALL = RunStopping(code="cancelled", message="its parent ended")
 _INHERITED = ("tenant", "context", "metadata", "reply_to", "dry_run", "deadline", "data_subject")
 
 
-def spawn(run: Run, call: Call, rules: Rules, agent: str, task: str) -> e.Entry:
+def spawn(run: Run, call: Call, rules: Rules, agent: str, task: str) -> Entry:
     if rules.limits.max_depth < 1:
         return call.resulted("invalid", "Error: delegation is nested too deeply. Do this yourself.")
     if run.children >= rules.limits.max_children:
@@ -25,7 +26,7 @@ def spawn(run: Run, call: Call, rules: Rules, agent: str, task: str) -> e.Entry:
         return call.resulted("invalid", "Error: the budget has nothing left to delegate.")
     request = {name: run.request[name] for name in _INHERITED if name in run.request}
     run_id = call.name(CHILD_PREFIX, 0)
-    return e.Spawned(
+    return ChildStarted(
         call=call.id, request=request | {"run_id": run_id, "agent": agent, "input": task, **limits}
     )
 
@@ -54,11 +55,11 @@ def _share(run: Run, rules: Rules) -> Json | None:
         if limits["max_tokens"] < 1:
             return None
     if rules.max_work is not None:
-        limits["max_seconds"] = max(rules.max_work - run.worked, 1) / e.SECOND
+        limits["max_seconds"] = max(rules.max_work - run.worked, 1) / SECOND
     return {"limits": limits}
 
 
-def returned(child: Run) -> list[e.Entry]:
+def returned(child: Run) -> list[Entry]:
     """The signal from a finished child to its parent."""
     assert child.parent is not None
     call = child.parent["call"]
@@ -69,8 +70,11 @@ def returned(child: Run) -> list[e.Entry]:
         if acted := [x for x in child.effects if x["outcome"] in ("done", "reused", "unknown")]:
             listed = ", ".join(f"{effect['tool']} ({effect['outcome']})" for effect in acted)
             problem += f"\nBefore that it called: {listed}. Do not have these repeated."
-        result = e.Resulted(call=call, outcome="failed", content=problem)
+        result = ToolFinished(call=call, outcome="failed", content=problem)
     else:
-        result = e.Resulted(call=call, outcome="done", content=as_text(child.output))
+        result = ToolFinished(call=call, outcome="done", content=as_text(child.output))
     usage = asdict(child.usage)
-    return [e.Returned(call=call, usage=usage, effects=child.effects, worked=child.worked), result]
+    return [
+        ChildFinished(call=call, usage=usage, effects=child.effects, worked=child.worked),
+        result,
+    ]

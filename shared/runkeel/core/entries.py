@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 from runkeel.core.jsontext import Json, dumps
 
 JOURNAL_VERSION = 1
-SECOND = 1_000_000  # Times are microseconds since 1970, on the database's clock.
 
 WaitKind = Literal["approval", "question", "unknown"]
 Outcome = Literal[
@@ -32,28 +31,28 @@ class _Recorded:
     kind: ClassVar[str]
     defaults: ClassVar[Json]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, kind: str) -> None:
         dataclass(kw_only=True)(cls)
-        cls.kind = cls.__name__.lower()
+        cls.kind = kind
         cls.defaults = {f.name: f.default for f in fields(cls)}  # type: ignore[arg-type]
         _KINDS[cls.kind] = cls  # type: ignore[assignment]
 
 
-class Entry(_Recorded):
+class Entry(_Recorded, kind="entry"):
     at: int = 0  # Rises strictly within a journal.
 
 
 # The run
 
 
-class Requested(Entry):
+class RunRequested(Entry, kind="requested"):
     request: Json  # The `run` command, with times in microseconds.
     parent: Json | None = None  # Of a child: `id`, `run_id`, `call`, `root`, `root_run_id`
     awaits_turn: bool = False
     traceparent: str | None = None
 
 
-class Retried(Entry):
+class RunRetried(Entry, kind="retried"):
     """Follows a copy of a failed run's journal."""
 
     run_id: str
@@ -64,34 +63,34 @@ class Retried(Entry):
     command_id: str | None = None
 
 
-class Resumed(Entry):
+class RunResumed(Entry, kind="resumed"):
     """The time since the last entry was not working time."""
 
     reason: Literal["claim", "takeover", "delay"]
     worker: str | None = None
 
 
-class Woke(Entry):
+class TimePassed(Entry, kind="woke"):
     """Time has passed."""
 
 
-class TurnCame(Entry):
+class TurnCame(Entry, kind="turncame"):
     """The session's earlier runs have ended."""
 
 
-class Started(Entry):
+class RunStarted(Entry, kind="started"):
     definition: str
     history: list[list[int]] | None = None  # The session's earlier turns: [run, end of messages]
     state: Json | None = None
     shape: str | None = None
 
 
-class StateOpened(Entry):
+class StateOpened(Entry, kind="stateopened"):
     state: Json
     shape: str
 
 
-class Checked(Entry):
+class ContentChecked(Entry, kind="checked"):
     stage: Literal["input", "output"]
     verdict: Literal["pass", "repair", "block"]
     code: str = "guardrail"
@@ -99,26 +98,26 @@ class Checked(Entry):
     output: Any = None  # The typed output, if it passed.
 
 
-class Planned(Entry):
+class PlanChanged(Entry, kind="planned"):
     items: list[Json]  # Each has `title`, `status` and, once judged, `judgement`.
     replan: bool = False
 
 
-class HandedOver(Entry):
+class HandedOver(Entry, kind="handedover"):
     agent: str
     limits: Json
 
 
-class Reported(Entry):
+class StepReported(Entry, kind="reported"):
     """A step's progress event."""
 
 
-class Parked(Entry):
+class RunWaiting(Entry, kind="parked"):
     reason: str
     until: int | None = None
 
 
-class Stopped(Entry):
+class RunStopping(Entry, kind="stopped"):
     """The run is to end, once its open calls are closed."""
 
     code: str
@@ -127,14 +126,14 @@ class Stopped(Entry):
     command_id: str | None = None  # Of a `cancel`.
 
 
-class Finished(Entry):
+class RunEnded(Entry, kind="finished"):
     status: Literal["completed", "failed", "cancelled"]
 
 
 # Model calls
 
 
-class Reserved(Entry):
+class ModelCallReserved(Entry, kind="reserved"):
     """A model call is about to be paid for. This is what it costs if no answer says otherwise."""
 
     model: str
@@ -149,7 +148,7 @@ class Reserved(Entry):
     retry: str | None = None
 
 
-class Charged(Entry):
+class ModelCallEnded(Entry, kind="charged"):
     model: str
     input_tokens: int = 0
     cached_tokens: int = 0
@@ -158,7 +157,7 @@ class Charged(Entry):
     estimated: bool = False
 
 
-class Replied(Charged):
+class ModelReplied(ModelCallEnded, kind="replied"):
     text: str = ""
     calls: list[list[Any]] | None = None  # [id on the wire, tool, arguments as text, effect]
     ending: Literal["stop", "length", "refusal"] = "stop"
@@ -166,17 +165,17 @@ class Replied(Charged):
     hosted: dict[str, int] | None = None  # Calls to the provider's own tools, by tool.
 
 
-class ModelFailed(Charged):
+class ModelCallFailed(ModelCallEnded, kind="modelfailed"):
     reason: str
     message: str = ""
     retry_at: int = 0
 
 
-class FellBack(Entry):
+class ModelFellBack(Entry, kind="fellback"):
     """Later calls go to the next model."""
 
 
-class Cleared(Entry):
+class OldResultsCleared(Entry, kind="cleared"):
     """Tool results before this index are left out of later prompts."""
 
     before: int
@@ -185,7 +184,7 @@ class Cleared(Entry):
 # Tool calls
 
 
-class Vetted(Entry):
+class ToolValidated(Entry, kind="vetted"):
     call: str
     arguments: Json
     fingerprint: str
@@ -193,7 +192,7 @@ class Vetted(Entry):
     gated: bool = False
 
 
-class Asked(Entry):
+class WaitOpened(Entry, kind="asked"):
     call: str
     wait: str
     topic: WaitKind
@@ -201,7 +200,7 @@ class Asked(Entry):
     expires_at: int | None = None
 
 
-class Proposed(Entry):
+class DecisionReceived(Entry, kind="proposed"):
     """A `decide`, `answer` or `resolve`. It travels as a signal, and is judged, not journalled."""
 
     command: str
@@ -209,7 +208,7 @@ class Proposed(Entry):
     body: Json
 
 
-class Settled(Entry):
+class WaitSettled(Entry, kind="settled"):
     call: str
     wait: str
     verdict: str
@@ -222,20 +221,20 @@ class Settled(Entry):
     signature: str | None = None
 
 
-class Refused(Entry):
+class DecisionRefused(Entry, kind="refused"):
     command: str
     ids: Json
     code: str
     message: str
 
 
-class Began(Entry):
+class ToolStarted(Entry, kind="began"):
     call: str
     effect: str
     retry: str | None = None
 
 
-class Stumbled(Entry):
+class ToolAttemptFailed(Entry, kind="stumbled"):
     """An attempt ended with no result."""
 
     call: str
@@ -244,28 +243,28 @@ class Stumbled(Entry):
     retry_at: int = 0
 
 
-class Reconciled(Entry):
+class ToolReconciled(Entry, kind="reconciled"):
     call: str
     retry: bool = False  # The attempt is known never to take effect.
 
 
-class Spawned(Entry):
+class ChildStarted(Entry, kind="spawned"):
     call: str
     request: Json
 
 
-class Recalled(Entry):
+class ChildCancelRequested(Entry, kind="recalled"):
     call: str
 
 
-class Returned(Entry):
+class ChildFinished(Entry, kind="returned"):
     call: str
     usage: Json
     effects: list[Json]
     worked: int = 0
 
 
-class Resulted(Entry):
+class ToolFinished(Entry, kind="resulted"):
     call: str
     outcome: Outcome
     content: str
@@ -273,11 +272,11 @@ class Resulted(Entry):
     seconds: float | None = None
 
 
-def encode(entries: Iterable[Entry]) -> str:
-    return dumps([as_json(entry) for entry in entries])
+def encode_page(entries: Iterable[Entry]) -> str:
+    return dumps([entry_as_json(entry) for entry in entries])
 
 
-def as_json(entry: Entry) -> Json:
+def entry_as_json(entry: Entry) -> Json:
     stored: Json = {"kind": entry.kind}
     for name, value in vars(entry).items():
         default = entry.defaults[name]
@@ -286,16 +285,16 @@ def as_json(entry: Entry) -> Json:
     return stored
 
 
-def decode(text: str) -> list[Entry]:
+def decode_page(text: str) -> list[Entry]:
     return [_KINDS[stored.pop("kind")](**stored) for stored in json.loads(text)]
 
 
 def retry_of(entry: Entry) -> tuple[str, str] | None:
     """The kind and reason of the retry that this entry starts, if it starts one."""
-    if isinstance(entry, Reserved) and entry.retry:
+    if isinstance(entry, ModelCallReserved) and entry.retry:
         return "model", entry.retry
-    if isinstance(entry, Began) and entry.retry:
+    if isinstance(entry, ToolStarted) and entry.retry:
         return "tool", entry.retry
-    if isinstance(entry, Checked) and entry.verdict == "repair":
+    if isinstance(entry, ContentChecked) and entry.verdict == "repair":
         return "output", entry.code
     return None

@@ -19,6 +19,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(_sorted(_whole_numbers(value)).encode()).hexdigest()
 
 
+def as_text(value: Any) -> str:
+    """Return text as it is, and any other value as JSON that a model or a person can read."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def _whole_numbers(value: Any) -> Any:
     # JSON has one number type: other languages write 1.0 as 1.
     if isinstance(value, dict):

@@ -18,7 +18,7 @@ def dollars(amount: int) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Rates:
+class PriceTier:
     """Pico-dollars for one token, in a call of more than `above` input tokens."""
 
     input: int
@@ -29,8 +29,8 @@ class Rates:
 
 
 @dataclass(frozen=True, slots=True)
-class Tariff:
-    tiers: tuple[Rates, ...]  # In rising order of `above`.
+class TieredPrice:
+    tiers: tuple[PriceTier, ...]  # In rising order of `above`.
 
     def cost(self, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0) -> int:
         """`input_tokens` includes those read from the cache and those written to it."""
@@ -55,7 +55,7 @@ class Tariff:
             return 0
         return min(wanted, left // per_output) if per_output else wanted
 
-    def _reached(self, input_tokens: int) -> list[Rates]:
+    def _reached(self, input_tokens: int) -> list[PriceTier]:
         return [rates for rates in self.tiers if input_tokens > rates.above]
 
     def _dearest(self, input_tokens: int) -> tuple[int, int]:

@@ -1,17 +1,28 @@
 """The next action while a step has open tool calls."""
 
-from runkeel.core import actions as a
-from runkeel.core import entries as e
 from runkeel.core import verdicts
+from runkeel.core.actions import (
+    Action,
+    Commit,
+    Note,
+    Reconcile,
+    RunReads,
+    RunTool,
+    ValidateCall,
+    stop_run,
+    wait_for,
+)
 from runkeel.core.calls import Call
+from runkeel.core.entries import ChildCancelRequested, ToolAttemptFailed, WaitOpened
 from runkeel.core.rules import Rules, ToolRule
 from runkeel.core.run import Run
+from runkeel.core.times import SECOND
 
 # `reconcile` runs before a person is asked, and again this long after.
-_RECONCILE_AGAIN = (5 * e.SECOND, 60 * e.SECOND, 600 * e.SECOND)
+_RECONCILE_AGAIN = (5 * SECOND, 60 * SECOND, 600 * SECOND)
 
 
-def next_call(run: Run, rules: Rules) -> a.Action:
+def next_call(run: Run, rules: Rules) -> Action:
     calls = list(run.open_calls.values())
     if len(calls) == len(run.calls) and (action := _over_limit(run, calls, rules)):
         return action
@@ -28,7 +39,7 @@ def next_call(run: Run, rules: Rules) -> a.Action:
         rule = rules.tools.get(call.tool)
         if rule and rule.effect == "read":
             if _is_outdated(call, rule):
-                return a.Vet(call)
+                return ValidateCall(call)
             reads += [] if waits else [call]
         elif call.child:
             children_running = True
@@ -37,22 +48,22 @@ def next_call(run: Run, rules: Rules) -> a.Action:
         elif reads:
             break
         else:
-            return a.Vet(call) if _is_outdated(call, rule) else a.Execute(call)
+            return ValidateCall(call) if _is_outdated(call, rule) else RunTool(call)
     if reads:
-        return a.Read(reads)
+        return RunReads(reads)
     reasons = [call.wait.topic for call in calls if call.wait]
     reason = reasons[0] if reasons else "children" if children_running else "backoff"
-    return a.wait(run, reason, *(_due(run, call, rules) for call in calls))
+    return wait_for(run, reason, *(_due(run, call, rules) for call in calls))
 
 
-def _over_limit(run: Run, calls: list[Call], rules: Rules) -> a.Action | None:
+def _over_limit(run: Run, calls: list[Call], rules: Rules) -> Action | None:
     limits = rules.limits
     allowed = limits.max_tool_calls
     if allowed is not None and run.usage.tool_calls + len(calls) > allowed:
-        return a.stop("max_tool_calls", f"the model asked for more than {allowed} tool calls")
+        return stop_run("max_tool_calls", f"the model asked for more than {allowed} tool calls")
     for call in calls:
         if run.repeats.get(call.signature, ("", 0))[1] >= limits.max_repeats:
-            return a.stop(
+            return stop_run(
                 "loop_detected",
                 f"{call.tool[:80]} was called again after giving the same result for the same "
                 f"arguments {limits.max_repeats} times",
@@ -60,30 +71,30 @@ def _over_limit(run: Run, calls: list[Call], rules: Rules) -> a.Action | None:
     return None
 
 
-def _prepare(run: Run, call: Call, rules: Rules) -> a.Action | None:
+def _prepare(run: Run, call: Call, rules: Rules) -> Action | None:
     """Whatever a call needs before it can run or wait."""
     rule = rules.tools.get(call.tool)
     if call.in_flight:
-        return a.Note([_cut_off(call)])
+        return Note([_cut_off(call)])
     if call.child:
         return None
     changed = rule is None or bool(call.vetted and call.vetted.fingerprint != rule.fingerprint)
     if call.in_doubt and (changed or not _may_repeat(call, rule)):
         return _settle_doubt(run, call, rule)
     if call.wait and call.wait.expires_at is not None and run.at >= call.wait.expires_at:
-        return a.Commit(verdicts.expire(call))
+        return Commit(verdicts.expire(call))
     if call.wait and changed:
-        return a.Note([verdicts.withdraw(call, "the tool was changed by a deploy")])
+        return Note([verdicts.withdraw(call, "the tool was changed by a deploy")])
     if rule is None:
         known = ", ".join(rules.tools) or "none"
         problem = f"Error: there is no tool named {call.tool[:80]!r}. The tools are: {known}."
-        return a.Note([call.resulted("invalid", problem)])
+        return Note([call.resulted("invalid", problem)])
     if changed and call.attempts:
-        return a.Note([call.resulted("failed", "Error: the tool was changed. Call it again.")])
+        return Note([call.resulted("failed", "Error: the tool was changed. Call it again.")])
     if call.stumble and call.failures > rule.retries:
-        return a.Note([call.resulted("failed", f"Error: {call.stumble.message}")])
+        return Note([call.resulted("failed", f"Error: {call.stumble.message}")])
     if changed or ((rule.vetted or call.gated) and not call.vetted):
-        return a.Vet(call)
+        return ValidateCall(call)
     return None
 
 
@@ -97,11 +108,11 @@ def _may_repeat(call: Call, rule: ToolRule | None) -> bool:
     return call.effect == "idempotent" and not call.wait and call.failures <= retries
 
 
-def _settle_doubt(run: Run, call: Call, rule: ToolRule | None) -> a.Action | None:
+def _settle_doubt(run: Run, call: Call, rule: ToolRule | None) -> Action | None:
     due = _reconcile_at(call) if rule and rule.reconciles else None
     if due is not None and run.at >= due:
-        return a.Reconcile(call)
-    return None if call.wait else a.Note([_ask_outcome(call)])
+        return Reconcile(call)
+    return None if call.wait else Note([_ask_outcome(call)])
 
 
 def _reconcile_at(call: Call) -> int | None:
@@ -121,11 +132,11 @@ def _due(run: Run, call: Call, rules: Rules) -> int | None:
     return call.stumble.retry_at if call.stumble and run.at < call.stumble.retry_at else None
 
 
-def _cut_off(call: Call) -> e.Stumbled:
-    return e.Stumbled(call=call.id, reason="cut_off", message="the call was cut off")
+def _cut_off(call: Call) -> ToolAttemptFailed:
+    return ToolAttemptFailed(call=call.id, reason="cut_off", message="the call was cut off")
 
 
-def _ask_outcome(call: Call) -> e.Asked:
+def _ask_outcome(call: Call) -> WaitOpened:
     assert call.stumble is not None
     details = {
         "tool": call.tool,
@@ -133,26 +144,26 @@ def _ask_outcome(call: Call) -> e.Asked:
         "reason": call.stumble.message,
         "approvers": call.approvers,  # Running a gated call again is for them to say, too.
     }
-    return e.Asked(call=call.id, wait=call.public_id, topic="unknown", details=details)
+    return WaitOpened(call=call.id, wait=call.public_id, topic="unknown", details=details)
 
 
-def close_calls(run: Run) -> a.Action | None:
+def close_calls(run: Run) -> Action | None:
     """Give every open call of a stopping run its result, so that the history stays valid."""
     for call in run.open_calls.values():
         if call.child:
             if not call.recalled:
-                return a.Note([e.Recalled(call=call.id)])
+                return Note([ChildCancelRequested(call=call.id)])
         elif call.in_flight:
-            return a.Note([_cut_off(call)])
+            return Note([_cut_off(call)])
         elif call.in_doubt and not call.wait:
-            return a.Note([_ask_outcome(call)])
+            return Note([_ask_outcome(call)])
         elif call.in_doubt:
             warning = "The outcome is unknown: this may have taken effect. Do not repeat it."
-            return a.Note([call.resulted("unknown", warning)])
+            return Note([call.resulted("unknown", warning)])
         elif call.wait:
-            return a.Note([verdicts.withdraw(call, "the run is ending")])
+            return Note([verdicts.withdraw(call, "the run is ending")])
         elif call.stumble:
-            return a.Note([call.resulted("interrupted", "Interrupted: the run ended first.")])
+            return Note([call.resulted("interrupted", "Interrupted: the run ended first.")])
         else:
-            return a.Note([call.resulted("skipped", "Not run: the run ended first.")])
-    return a.wait(run, "children") if run.open_calls else None
+            return Note([call.resulted("skipped", "Not run: the run ended first.")])
+    return wait_for(run, "children") if run.open_calls else None

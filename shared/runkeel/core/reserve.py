@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from runkeel.core import entries as e
-from runkeel.core.money import MIN_OUTPUT_TOKENS, Tariff, dollars
+from runkeel.core.entries import ModelCallReserved, RunStopping
+from runkeel.core.money import MIN_OUTPUT_TOKENS, TieredPrice, dollars
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 
@@ -21,7 +21,7 @@ class Quote:
     """A request that is ready to send, apart from its output cap."""
 
     model: str
-    tariff: Tariff | None
+    price: TieredPrice | None
     size: int  # Bytes, since no token is shorter than a byte. An attachment counts as its bound.
     shape: int  # Equal for two requests if the later one only adds to the earlier.
     changing: int = 0  # Bytes at the end that are rewritten for every call.
@@ -33,7 +33,7 @@ class Quote:
 
 def reserve(
     run: Run, rules: Rules, quote: Quote, tenant_left: int | None
-) -> tuple[e.Reserved, int | None] | e.Stopped:
+) -> tuple[ModelCallReserved, int | None] | RunStopping:
     """The reservation and the output cap to send, or why the run cannot afford the call."""
     budgets = {} if tenant_left is None else {"tenant_budget": tenant_left}
     if rules.max_cost is not None:
@@ -48,24 +48,24 @@ def reserve(
             f"under a cap, {quote.model} needs a bound on attachments and hosted tools: "
             "give Model(attachment_tokens=...) or HostedTool(tokens=...)"
         )
-        return e.Stopped(code="unbounded", message=problem)
+        return RunStopping(code="unbounded", message=problem)
 
     bound = _input_bound(run, quote) * quote.passes + quote.extra_tokens
     wanted = quote.output_cap or DEFAULT_OUTPUT_CAP
     affordable = {} if max_tokens is None else {"max_tokens": max_tokens - run.usage.tokens - bound}
     for code, left in budgets.items():
-        if quote.tariff is None or quote.fees is None:
-            unpriced = f"a hosted tool of {quote.model}" if quote.tariff else quote.model
+        if quote.price is None or quote.fees is None:
+            unpriced = f"a hosted tool of {quote.model}" if quote.price else quote.model
             problem = f"{unpriced} has no known price, so a cap on cost cannot be kept"
-            return e.Stopped(code="unbounded", message=problem)
-        affordable[code] = quote.tariff.affordable_output(bound, left - quote.fees, wanted)
+            return RunStopping(code="unbounded", message=problem)
+        affordable[code] = quote.price.affordable_output(bound, left - quote.fees, wanted)
     code = min(affordable, key=affordable.__getitem__)
     if affordable[code] >= wanted:
         return _reserved(run, quote, bound, wanted, None), wanted
     if affordable[code] >= MIN_OUTPUT_TOKENS:
         return _reserved(run, quote, bound, affordable[code], code), affordable[code]
     remainder = f"${dollars(max(budgets[code], 0))}" if code in budgets else "what is"
-    return e.Stopped(
+    return RunStopping(
         code=code,
         message=f"the next model call, of up to {bound} input tokens, could need more than "
         f"{remainder} left under {code}",
@@ -84,11 +84,13 @@ def _input_bound(run: Run, quote: Quote) -> int:
     return bound + _TEMPLATE_TOKENS
 
 
-def _reserved(run: Run, quote: Quote, tokens: int, output: int, by: str | None) -> e.Reserved:
+def _reserved(
+    run: Run, quote: Quote, tokens: int, output: int, by: str | None
+) -> ModelCallReserved:
     cost = None
-    if quote.tariff and quote.fees is not None:
-        cost = quote.tariff.worst(tokens, output) + quote.fees
-    return e.Reserved(
+    if quote.price and quote.fees is not None:
+        cost = quote.price.worst(tokens, output) + quote.fees
+    return ModelCallReserved(
         model=quote.model,
         input_tokens=tokens,
         output_tokens=output,

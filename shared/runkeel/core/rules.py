@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from runkeel.core.entries import SECOND
 from runkeel.core.limits import Limits
 from runkeel.core.money import nanos
+from runkeel.core.times import SECOND
 
 # "local" is the effect of runkeel's own tools, which change nothing but the journal.
 EFFECTS = ("read", "idempotent", "transactional", "write")

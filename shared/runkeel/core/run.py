@@ -1,13 +1,37 @@
 """A run's state: the fold of its journal."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
-from runkeel.core.jsontext import Json
+from runkeel.core.entries import (
+    ChildFinished,
+    ChildStarted,
+    ContentChecked,
+    Entry,
+    HandedOver,
+    ModelCallEnded,
+    ModelCallFailed,
+    ModelCallReserved,
+    ModelFellBack,
+    ModelReplied,
+    OldResultsCleared,
+    PlanChanged,
+    RunEnded,
+    RunRequested,
+    RunResumed,
+    RunRetried,
+    RunStarted,
+    RunStopping,
+    StateOpened,
+    StepReported,
+    ToolFinished,
+    TurnCame,
+    WaitSettled,
+    retry_of,
+)
+from runkeel.core.jsontext import Json, as_text
 from runkeel.core.money import dollars
 from runkeel.core.transcript import Message, Transcript
 
@@ -28,7 +52,7 @@ class Usage:
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def charge(self, spent: "e.Charged | Usage") -> None:
+    def charge(self, spent: "ModelCallEnded | Usage") -> None:
         self.input_tokens += spent.input_tokens
         self.cached_tokens += spent.cached_tokens
         self.output_tokens += spent.output_tokens
@@ -57,20 +81,20 @@ class Run:
     usage: Usage = field(default_factory=Usage)
 
     awaits_turn: bool = False
-    started: e.Started | None = None
+    started: RunStarted | None = None
     input_checked: bool = False
     state: Json = field(default_factory=dict)
     shape: str | None = None
     plan: list[Json] | None = None
     replans: int = 0
 
-    reservation: e.Reserved | None = None  # Open: a model call is in flight, or was cut off.
+    reservation: ModelCallReserved | None = None  # Open: a model call is in flight, or was cut off.
     model_index: int = 0
-    failure: e.ModelFailed | None = None
+    failure: ModelCallFailed | None = None
     failures: int = 0
     overflows: int = 0
     # The last reply with its reservation: from these the size of the next prompt is known.
-    last: tuple[e.Reserved, e.Replied] | None = None
+    last: tuple[ModelCallReserved, ModelReplied] | None = None
     measured_size: int | None = None  # The transcript's size at `last`; None once it is compacted.
     compacted: bool = False  # A summary was made since the last step.
 
@@ -78,16 +102,16 @@ class Run:
     open_calls: dict[str, Call] = field(default_factory=dict)
     closed_calls: list[Call] = field(default_factory=list)
     repeats: dict[str, tuple[str, int]] = field(default_factory=dict)
-    settled: dict[str, e.Settled] = field(default_factory=dict)
+    settled: dict[str, WaitSettled] = field(default_factory=dict)
     children: int = 0
     effects: list[Json] = field(default_factory=list)
     reported: int = 0
 
-    answer: e.Replied | None = None
+    answer: ModelReplied | None = None
     repairs: int = 0
-    accepted: e.Checked | None = None
-    stop: e.Stopped | None = None
-    finished: e.Finished | None = None
+    accepted: ContentChecked | None = None
+    stop: RunStopping | None = None
+    finished: RunEnded | None = None
 
     @property
     def tenant(self) -> str:
@@ -108,60 +132,60 @@ class Run:
         typed = self.accepted.output if self.accepted else None
         return self.answer.text if typed is None else typed
 
-    def apply(self, entry: e.Entry) -> None:
-        if self.started and not isinstance(entry, e.Resumed | e.Retried):
+    def apply(self, entry: Entry) -> None:
+        if self.started and not isinstance(entry, RunResumed | RunRetried):
             self.worked += entry.at - self.at
         self.at = entry.at
-        self.usage.retries += e.retry_of(entry) is not None
+        self.usage.retries += retry_of(entry) is not None
         if (call_id := getattr(entry, "call", None)) is not None:
             self._apply_to_call(self.open_calls[call_id], entry)
-        elif isinstance(entry, e.Reserved):
+        elif isinstance(entry, ModelCallReserved):
             self.reservation = entry
-        elif isinstance(entry, e.Charged):
+        elif isinstance(entry, ModelCallEnded):
             self._apply_charge(entry)
         else:
             self._apply_to_run(entry)
 
-    def _apply_to_run(self, entry: e.Entry) -> None:
+    def _apply_to_run(self, entry: Entry) -> None:
         match entry:
-            case e.Requested():
+            case RunRequested():
                 self.request, self.parent = entry.request, entry.parent
                 self.agent, self.requested_at = entry.request["agent"], entry.at
                 self.awaits_turn, self.traceparent = entry.awaits_turn, entry.traceparent
-            case e.Started():
+            case RunStarted():
                 self.started, self.state, self.shape = entry, entry.state or {}, entry.shape
                 self.transcript.end = entry.history[-1][1] if entry.history else 0
                 self.transcript.request = self.transcript.end
                 text = as_text(self.request["input"])
                 attachments = self.request.get("attachments")
                 self.transcript.add(Message("user", text, attachments=attachments))
-            case e.Finished():
+            case RunEnded():
                 self.finished = entry
-            case e.Stopped():
+            case RunStopping():
                 self.stop = self.stop or entry
-            case e.Retried():
+            case RunRetried():
                 self._apply_retry(entry)
-            case e.TurnCame():
+            case TurnCame():
                 self.awaits_turn = False
-            case e.StateOpened():
+            case StateOpened():
                 self.state, self.shape = entry.state, entry.shape
-            case e.Checked():
+            case ContentChecked():
                 self._apply_check(entry)
-            case e.Planned():
+            case PlanChanged():
                 self.replans += entry.replan
                 self.plan = entry.items
-            case e.HandedOver():
+            case HandedOver():
                 self.agent, self.inherited_limits, self.model_index = entry.agent, entry.limits, 0
                 self.input_checked = False
-            case e.Reported():
+            case StepReported():
                 self.reported = self.usage.steps
-            case e.FellBack():
+            case ModelFellBack():
                 self.model_index, self.failures = self.model_index + 1, 0
-            case e.Cleared():
+            case OldResultsCleared():
                 self.transcript.clear(entry.before)
                 self.measured_size, self.overflows = None, 0
 
-    def _apply_retry(self, entry: e.Retried) -> None:
+    def _apply_retry(self, entry: RunRetried) -> None:
         kept = {k: v for k, v in self.request.items() if k not in ("deadline", "not_before")}
         self.request = kept | {"run_id": entry.run_id, "command_id": entry.command_id}
         if entry.limits is not None:
@@ -178,9 +202,9 @@ class Run:
                 note = f"[The {effect['tool']} call whose outcome was unknown {finding}.]"
                 self.transcript.add(Message("user", note))
 
-    def _apply_check(self, entry: e.Checked) -> None:
+    def _apply_check(self, entry: ContentChecked) -> None:
         if entry.verdict == "block":
-            self.stop = self.stop or e.Stopped(code=entry.code, message=entry.message)
+            self.stop = self.stop or RunStopping(code=entry.code, message=entry.message)
         elif entry.stage == "input":
             self.input_checked = True
         elif entry.verdict == "pass":
@@ -190,17 +214,17 @@ class Run:
             self.repairs += 1
             self.transcript.add(Message("user", f"Your answer was not accepted. {entry.message}"))
 
-    def _apply_charge(self, entry: e.Charged) -> None:
+    def _apply_charge(self, entry: ModelCallEnded) -> None:
         reservation, self.reservation = self.reservation, None
         assert reservation is not None
         self.usage.charge(entry)
-        if isinstance(entry, e.ModelFailed):
+        if isinstance(entry, ModelCallFailed):
             self.failure = entry
             if entry.reason == "context_overflow":
                 self.overflows += 1
             elif entry.reason != "cut_off":
                 self.failures += 1
-        elif isinstance(entry, e.Replied):
+        elif isinstance(entry, ModelReplied):
             self.usage.steps += 1
             self.failure, self.failures, self.overflows = None, 0, 0
             self.last, self.calls = (reservation, entry), []
@@ -211,7 +235,7 @@ class Run:
             else:
                 self._apply_reply(entry)
 
-    def _apply_reply(self, reply: e.Replied) -> None:
+    def _apply_reply(self, reply: ModelReplied) -> None:
         self.measured_size = self.transcript.size
         if reply.text or reply.calls:
             self.transcript.add(
@@ -223,23 +247,23 @@ class Run:
             self.calls.append(Call(f"{self.usage.steps}.{position}", origin, *spec))
         self.open_calls = {call.id: call for call in self.calls}
 
-    def _apply_to_call(self, call: Call, entry: e.Entry) -> None:
+    def _apply_to_call(self, call: Call, entry: Entry) -> None:
         call.apply(entry)
         match entry:
-            case e.Resulted():
+            case ToolFinished():
                 self._close(call, entry)
-            case e.Settled():
+            case WaitSettled():
                 self.settled[entry.wait] = entry
-            case e.Spawned():
+            case ChildStarted():
                 self.children += 1
                 call.spawned_after = self.worked
-            case e.Returned():
+            case ChildFinished():
                 self.usage.charge(Usage(**entry.usage))
                 self.effects += entry.effects
                 # Children that ran side by side count as long as the slowest took.
                 self.worked = max(self.worked, call.spawned_after + entry.worked)
 
-    def _close(self, call: Call, result: e.Resulted) -> None:
+    def _close(self, call: Call, result: ToolFinished) -> None:
         del self.open_calls[call.id]
         self.closed_calls.append(call)
         self.usage.tool_calls += result.outcome != "skipped"
@@ -264,15 +288,11 @@ class Run:
                 self.transcript.add(Message("tool", _result_text(each), answers=each.wire_id))
 
 
-def fold(entries: Iterable[e.Entry], earlier: Transcript | None = None) -> Run:
+def fold(entries: Iterable[Entry], earlier: Transcript | None = None) -> Run:
     run = Run(earlier or Transcript())
     for entry in entries:
         run.apply(entry)
     return run
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _result_text(call: Call) -> str:

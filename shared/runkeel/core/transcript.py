@@ -13,7 +13,7 @@ SUMMARY = "Summary of the conversation so far:\n"
 class Message:
     role: Literal["user", "assistant", "tool"]
     text: str
-    calls: list[list[Any]] | None = None  # As in `Replied`.
+    calls: list[list[Any]] | None = None  # As in `ModelReplied`.
     answers: str | None = None  # The wire id of the call that a tool message answers.
     attachments: list[Json] | None = None
     model: str | None = None

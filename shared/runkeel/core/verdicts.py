@@ -1,9 +1,8 @@
 """How a wait for a person ends, and what the model is then told."""
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
-from runkeel.core.jsontext import Json, digest
-from runkeel.core.run import as_text
+from runkeel.core.entries import Entry, WaitSettled
+from runkeel.core.jsontext import Json, as_text, digest
 
 # For each command that ends a wait: the field that names the wait, and the wait's topic.
 TARGETS = {
@@ -19,13 +18,13 @@ def decision_digest(body: Json) -> str:
     return digest([body.get(name) for name in names])[:32]
 
 
-def settlement(call: str, wait: str, body: Json) -> e.Settled:
+def settlement(call: str, wait: str, body: Json) -> WaitSettled:
     verdict = body.get("verdict") or body.get("outcome") or "answered"
     given: Json = {name: body.get(name) for name in ("by", "comment", "command_id", "signature")}
-    return e.Settled(call=call, wait=wait, verdict=verdict, digest=decision_digest(body), **given)
+    return WaitSettled(call=call, wait=wait, verdict=verdict, digest=decision_digest(body), **given)
 
 
-def settle(call: Call, body: Json) -> list[e.Entry]:
+def settle(call: Call, body: Json) -> list[Entry]:
     """The entries for a valid `decide`, `answer` or `resolve`."""
     assert call.wait is not None
     settled = settlement(call.id, call.wait.wait, body)
@@ -47,18 +46,18 @@ def resolved_text(body: Json) -> str:
     return as_text(body.get("result", "Done: a person confirmed that this took effect."))
 
 
-def expire(call: Call) -> list[e.Entry]:
+def expire(call: Call) -> list[Entry]:
     assert call.wait is not None
     told = "Nobody answered in time."
     if call.wait.topic == "approval":
         told = "Not run: the request for approval expired."
-    settled = e.Settled(call=call.id, wait=call.wait.wait, verdict="expired")
+    settled = WaitSettled(call=call.id, wait=call.wait.wait, verdict="expired")
     return [settled, call.resulted("expired", told)]
 
 
-def withdraw(call: Call, why: str) -> e.Settled:
+def withdraw(call: Call, why: str) -> WaitSettled:
     assert call.wait is not None
-    return e.Settled(call=call.id, wait=call.wait.wait, verdict="withdrawn", comment=why)
+    return WaitSettled(call=call.id, wait=call.wait.wait, verdict="withdrawn", comment=why)
 
 
 def already(verdict: str, by: str | None) -> str:

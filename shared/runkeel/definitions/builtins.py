@@ -9,13 +9,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
 from runkeel.core.children import spawn
+from runkeel.core.entries import Entry, HandedOver, RunStopping, WaitOpened
 from runkeel.core.jsontext import Json
 from runkeel.core.limits import as_seconds, limits_json, tighten
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
+from runkeel.core.times import SECOND
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.context import ToolError
 from runkeel.definitions.memory import StateSchema
@@ -30,7 +31,7 @@ def local_tool(declaration: Callable[..., Any], local: Local, **changes: Any) ->
 
 
 def ask_tool(agent: Agent) -> Tool:
-    lifetime = int(as_seconds("ask_expires_in", agent.ask_expires_in) * e.SECOND)
+    lifetime = int(as_seconds("ask_expires_in", agent.ask_expires_in) * SECOND)
 
     def ask(question: Text, schema: dict[str, Any] | None = None) -> None:
         """Ask the person who made the request for something that is missing, and wait.
@@ -40,12 +41,14 @@ def ask_tool(agent: Agent) -> Tool:
             schema: A JSON Schema that the answer must match, if free text will not do.
         """
 
-    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         if args["schema"] is not None and (problem := schema_problem(args["schema"])):
             raise ToolError(f"the schema cannot be used: {problem}")
         wait = call.name("question", call.asks)
         expiry = run.at + lifetime
-        return [e.Asked(call=call.id, wait=wait, topic="question", details=args, expires_at=expiry)]
+        return [
+            WaitOpened(call=call.id, wait=wait, topic="question", details=args, expires_at=expiry)
+        ]
 
     return local_tool(ask, local)
 
@@ -58,8 +61,8 @@ def give_up_tool() -> Tool:
             reason: What was tried, and why it cannot work.
         """
 
-    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
-        stopped = e.Stopped(code="gave_up", message=args["reason"][:2000])
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
+        stopped = RunStopping(code="gave_up", message=args["reason"][:2000])
         return [call.resulted("done", "The task was given up."), stopped]
 
     return local_tool(give_up, local)
@@ -76,7 +79,7 @@ def remember_tool(state: StateSchema) -> Tool:
     def remember() -> None:
         """Record facts as soon as you learn them. Give only the fields that change."""
 
-    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         writable = state.memory.writable
         if closed := [name for name in args if name not in writable]:
             raise ToolError(f"{closed[0]!r} cannot be set. The fields are: {', '.join(writable)}")
@@ -95,7 +98,7 @@ def child_tool(child: Agent) -> Tool:
             task: The whole task: the agent sees nothing else of this conversation.
         """
 
-    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         return [spawn(run, call, rules, child.name, args["task"])]
 
     description = child.description or f"Delegate a task to the {child.name} agent."
@@ -105,7 +108,7 @@ def child_tool(child: Agent) -> Tool:
 def handoff_tool(source: Agent, target: Agent) -> Tool:
     def hand_over() -> None: ...
 
-    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+    def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         # The other calls would be judged by the next agent's tools and gates.
         if len(run.open_calls) > 1:
             raise ToolError("hand over in a reply that has no other tool call")
@@ -113,7 +116,7 @@ def handoff_tool(source: Agent, target: Agent) -> Tool:
         limits = tighten(source.limits, run.inherited_limits)
         return [
             call.resulted("done", f"The {target.name} agent now has this conversation."),
-            e.HandedOver(agent=target.name, limits=limits_json(limits)),
+            HandedOver(agent=target.name, limits=limits_json(limits)),
         ]
 
     description = f"Hand the conversation over to the {target.name} agent. {target.description}"

@@ -9,9 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.jsontext import Json, as_text, digest, dumps
 from runkeel.core.limits import as_count
-from runkeel.core.run import as_text
 from runkeel.definitions.context import ToolError, refuse_async
 from runkeel.definitions.signature import Untitled, in_order
 from runkeel.errors import DefinitionError

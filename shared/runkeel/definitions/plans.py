@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
+from runkeel.core.entries import Entry, PlanChanged, RunStopping
 from runkeel.core.jsontext import Json
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
@@ -32,18 +32,18 @@ def plan_tools(max_replans: int) -> list[Tool]:
             items: What is still to do, in order.
         """
 
-    def write(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+    def write(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         replan = run.plan is not None
         if replan and run.replans >= max_replans:
             failed = [item["judgement"] for item in run.plan or () if item["status"] == "failed"]
             why = f"the plan was rewritten {max_replans} times, which is the limit"
             return [
                 call.resulted("invalid", f"Error: {why}."),
-                e.Stopped(code="gave_up", message="; ".join([why, *failed[-1:]])),
+                RunStopping(code="gave_up", message="; ".join([why, *failed[-1:]])),
             ]
         kept = [item for item in run.plan or () if item["status"] != "open"]
         items = kept + [{"title": title, "status": "open"} for title in args["items"]]
-        return [e.Planned(items=items, replan=replan), call.resulted("done", describe(items))]
+        return [PlanChanged(items=items, replan=replan), call.resulted("done", describe(items))]
 
     def judge_item(number: int, status: Literal["done", "failed"], judgement: Line) -> None:
         """Judge the result of one item of the plan.
@@ -53,13 +53,13 @@ def plan_tools(max_replans: int) -> list[Tool]:
             judgement: What you observed, and why it does or does not complete the item.
         """
 
-    def judge(run: Run, call: Call, rules: Rules, args: Json) -> list[e.Entry]:
+    def judge(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         items, index = list(run.plan or ()), args["number"] - 1
         if not 0 <= index < len(items) or items[index]["status"] != "open":
             raise ToolError(f"item {args['number']} is not open. The plan is:\n{describe(items)}")
         items[index] = items[index] | {"status": args["status"], "judgement": args["judgement"]}
         told = f"Item {args['number']} is {args['status']}."
-        return [e.Planned(items=items), call.resulted("done", told)]
+        return [PlanChanged(items=items), call.resulted("done", told)]
 
     return [local_tool(write_plan, write), local_tool(judge_item, judge)]
 

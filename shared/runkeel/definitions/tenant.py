@@ -8,9 +8,9 @@ from typing import Literal
 
 import structlog
 
-from runkeel.core.entries import SECOND
 from runkeel.core.limits import Dollars, as_count, as_dollars
 from runkeel.core.money import nanos
+from runkeel.core.times import SECOND
 from runkeel.definitions.context import refuse_async
 from runkeel.errors import DefinitionError
 

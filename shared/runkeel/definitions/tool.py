@@ -123,7 +123,7 @@ class Tool:
         return (self.function or self.run)(*args, **kwargs)
 
     @cached_property
-    def gate(self) -> Approval | None:
+    def approval_rule(self) -> Approval | None:
         return Approval() if self.approval is True else self.approval or None
 
     @cached_property
@@ -132,15 +132,15 @@ class Tool:
 
     @cached_property
     def rule(self) -> ToolRule:
-        plain = self.local or (self.effect == "read" and not self.gate and not self.check)
-        approvers = sorted(self.gate.approvers) if self.gate else None
+        plain = self.local or (self.effect == "read" and not self.approval_rule and not self.check)
+        approvers = sorted(self.approval_rule.approvers) if self.approval_rule else None
         return ToolRule(
             effect="local" if self.local else self.effect,
             # A new gate or approver counts as a change, so that an earlier call is vetted again.
             fingerprint=digest([_meaning(self.schema), self.effect, approvers])[:16],
             retries=self.retries,
             vetted=not plain,
-            hooked=bool(self.check or self.key or (self.gate and self.gate.when)),
+            hooked=bool(self.check or self.key or (self.approval_rule and self.approval_rule.when)),
             reconciles=self.reconcile is not None,
             delegates=self.delegates,
         )

@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
 from runkeel.core.children import RECALL
+from runkeel.core.entries import RunRequested, RunRetried, RunStopping
 from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED
+from runkeel.engine.context import WorkerContext
 from runkeel.engine.decisions import propose
-from runkeel.engine.plant import Plant
-from runkeel.engine.scheduler import Scheduler
+from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.messages.reading import Received, Rejected
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store import agents, journal, outbox, runs, sessions, signals, tables, waits
@@ -24,9 +24,9 @@ Handler = Callable[[AsyncConnection, Received], Awaitable[str]]
 
 class Commands:
     def __init__(
-        self, plant: Plant, scheduler: Scheduler, keys: ApproverKeys | None, erase: Handler
+        self, worker: WorkerContext, scheduler: Scheduler, keys: ApproverKeys | None, erase: Handler
     ) -> None:
-        self._plant, self._scheduler, self._keys = plant, scheduler, keys
+        self._worker, self._scheduler, self._keys = worker, scheduler, keys
         self._cancelled: int | None = None
         self._handlers: dict[str, Handler] = {
             "run": self._run,
@@ -41,7 +41,7 @@ class Commands:
     async def handle(self, command: Received) -> str:
         """Returns `accepted` or `duplicate`, or raises `Rejected`."""
         self._cancelled = None
-        async with self._plant.db.transaction() as connection:
+        async with self._worker.db.transaction() as connection:
             outcome = await self._handlers[command.name](connection, command)
         if self._cancelled is not None:
             self._scheduler.interrupt(self._cancelled)
@@ -51,17 +51,17 @@ class Commands:
     def is_ordinary(self, command: Received) -> bool:
         """Whether a command is a `run` that needs nothing looked up or locked."""
         body = command.body
-        agent = self._plant.agents.get(body["agent"]) if command.name == "run" else None
+        agent = self._worker.agents.get(body["agent"]) if command.name == "run" else None
         return (
             agent is not None
             and "session_id" not in body
-            and self._plant.tenants.find(body["tenant"]) is not None
+            and self._worker.tenants.find(body["tenant"]) is not None
             and ("max_cost_usd" not in body.get("limits", ()) or agent.priced)
         )
 
-    def requested(self, command: Received, *, awaits_turn: bool = False) -> e.Requested:
-        return e.Requested(
-            at=self._plant.db.clock(),
+    def requested(self, command: Received, *, awaits_turn: bool = False) -> RunRequested:
+        return RunRequested(
+            at=self._worker.db.clock(),
             request=command.body,
             awaits_turn=awaits_turn,
             traceparent=command.traceparent,
@@ -81,9 +81,9 @@ class Commands:
     async def _admit(
         self, connection: AsyncConnection, tenant: str, agent: str, limits: Json | None
     ) -> None:
-        if here := self._plant.agents.get(agent):
+        if here := self._worker.agents.get(agent):
             # Otherwise the tenants are those of another module, whose worker checks them.
-            if self._plant.tenants.find(tenant) is None:
+            if self._worker.tenants.find(tenant) is None:
                 raise Rejected("unknown_tenant", f"tenant: {tenant!r} is not known")
             priced = {agent: here.priced}
         else:
@@ -107,14 +107,14 @@ class Commands:
             draft = await finished_event(connection, run)
             if "command_id" in command.body:
                 draft.data["command_id"] = command.body["command_id"]
-            again = outbox.stored(draft, self._plant.namespace)
-            await outbox.add(connection, again._replace(created_at=self._plant.db.clock()))
+            again = outbox.stored(draft, self._worker.namespace)
+            await outbox.add(connection, again._replace(created_at=self._worker.db.clock()))
         return "duplicate"
 
     async def _cancel(self, connection: AsyncConnection, command: Received) -> str:
         tenant, run_id = command.body["tenant"], command.body["run_id"]
         reason = command.body.get("reason", "the run was cancelled")
-        cancel = e.Stopped(
+        cancel = RunStopping(
             code="cancelled", message=reason, command_id=command.body.get("command_id")
         )
         run = await runs.lock(connection, runs.named(tenant, run_id))
@@ -132,7 +132,7 @@ class Commands:
         return "accepted"
 
     async def _propose(self, connection: AsyncConnection, command: Received) -> str:
-        return await propose(connection, command, self._plant, self._keys)
+        return await propose(connection, command, self._worker, self._keys)
 
     async def _retry(self, connection: AsyncConnection, command: Received) -> str:
         body = command.body
@@ -147,8 +147,8 @@ class Commands:
             return "duplicate"
         first = await _retriable(connection, old)
         await self._admit(connection, tenant, old.agent, body.get("limits"))
-        retried = e.Retried(
-            at=max(self._plant.db.clock(), old.finished_at + 1),
+        retried = RunRetried(
+            at=max(self._worker.db.clock(), old.finished_at + 1),
             run_id=body["new_run_id"],
             resolved=await waits.resolved(connection, old.id) or None,
             awaits_turn=awaits_turn,
@@ -179,7 +179,7 @@ async def _create(connection: AsyncConnection, new: runs.NewRun) -> int | None:
     return row
 
 
-async def _retriable(connection: AsyncConnection, old: Row[Any]) -> e.Requested:
+async def _retriable(connection: AsyncConnection, old: Row[Any]) -> RunRequested:
     if old.status != "failed":
         raise Rejected("not_allowed", f"run_id: only a failed run is retried; it is {old.status}")
     if old.parent is not None:

@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
 from runkeel.core import verdicts
+from runkeel.core.entries import DecisionReceived
 from runkeel.core.run import fold
-from runkeel.engine.plant import Plant
+from runkeel.engine.context import WorkerContext
 from runkeel.messages import writing
 from runkeel.messages.answers import answer_problem
 from runkeel.messages.reading import Received, Rejected
@@ -19,7 +19,10 @@ from runkeel.store.clock import NOW
 
 
 async def propose(
-    connection: AsyncConnection, command: Received, plant: Plant, approvers: ApproverKeys | None
+    connection: AsyncConnection,
+    command: Received,
+    worker: WorkerContext,
+    approvers: ApproverKeys | None,
 ) -> str:
     body = command.body
     field, topic = verdicts.TARGETS[command.name]
@@ -33,7 +36,7 @@ async def propose(
         or (wait.run != named.id and wait.run_id != named.run_id)
     ):
         raise Rejected("invalid_command", f"{field}: the run has no {body[field]!r}")
-    _authorise(command, wait, plant.namespace, approvers)
+    _authorise(command, wait, worker.namespace, approvers)
 
     # Under the run's lock the wait cannot be settled, by an expiry or anything else.
     await runs.lock(connection, owner := tables.runs.c.id == wait.run)
@@ -48,9 +51,9 @@ async def propose(
         raise Rejected("invalid_command", problem)
     # The worker's reading of the clock may lag, and would then let a late decision in.
     now = (await connection.execute(select(NOW))).scalar_one()
-    proposal = e.Proposed(at=now, command=command.name, wait=wait.id, body=body)
+    proposal = DecisionReceived(at=now, command=command.name, wait=wait.id, body=body)
     if await signals.send(connection, owner, proposal) is None:
-        await _resolve_after_the_end(connection, wait, proposal, plant.namespace)
+        await _resolve_after_the_end(connection, wait, proposal, worker.namespace)
     return "accepted"
 
 
@@ -65,7 +68,7 @@ def _authorise(
 
 
 async def _resolve_after_the_end(
-    connection: AsyncConnection, wait: Row[Any], proposal: e.Proposed, namespace: str
+    connection: AsyncConnection, wait: Row[Any], proposal: DecisionReceived, namespace: str
 ) -> None:
     """An unknown outcome outlives its run, and keeps its business key until it is resolved."""
     body = proposal.body

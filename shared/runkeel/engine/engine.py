@@ -16,18 +16,17 @@ from runkeel.brokers.base import Broker
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment
 from runkeel.definitions.served import Served
-from runkeel.engine import retention
 from runkeel.engine.commands import Commands
-from runkeel.engine.eraser import Eraser
-from runkeel.engine.executor import execute
-from runkeel.engine.heartbeat import Heartbeat
-from runkeel.engine.intake import Intake
+from runkeel.engine.context import Runnable, WorkerContext
 from runkeel.engine.observer import Observer
-from runkeel.engine.plant import Plant, Runnable
-from runkeel.engine.relay import Relay
-from runkeel.engine.scheduler import Scheduler
-from runkeel.engine.threads import where
-from runkeel.errors import DefinitionError, RunkeelError
+from runkeel.engine.run.executor import execute
+from runkeel.engine.worker import retention
+from runkeel.engine.worker.eraser import Eraser
+from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.engine.worker.intake import Intake
+from runkeel.engine.worker.relay import Relay
+from runkeel.engine.worker.scheduler import Scheduler
+from runkeel.errors import DefinitionError, RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.server import http_client
@@ -64,38 +63,38 @@ class Engine:
     ) -> None:
         self._db, self._broker = db, broker
         self._relay = Relay(db, broker, options.lease_seconds)
-        worker = f"{socket.gethostname()[:40]}-{uuid.uuid4().hex[:8]}"
-        self.plant = plant = Plant(
+        name = f"{socket.gethostname()[:40]}-{uuid.uuid4().hex[:8]}"
+        self.worker = worker = WorkerContext(
             db=db,
             namespace=options.namespace,
-            worker=worker,
+            name=name,
             concurrency=options.concurrency,
             lease_seconds=options.lease_seconds,
             agents=runnable,
             tenants=deployment.tenants,
             deps=deps,
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
-            heartbeat=Heartbeat(db, worker, options.lease_seconds),
+            heartbeat=Heartbeat(db, name, options.lease_seconds),
             observers=options.observers,
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
         )
-        self.scheduler: Scheduler = Scheduler(plant, partial(execute, plant))
-        self._eraser = Eraser(plant, options.approver_keys)
+        self.scheduler: Scheduler = Scheduler(worker, partial(execute, worker))
+        self._eraser = Eraser(worker, options.approver_keys)
         self._retention_seconds = options.retention_seconds
-        commands = Commands(plant, self.scheduler, options.approver_keys, self._eraser.accept)
-        self._intake = Intake(plant, self.scheduler, commands)
+        commands = Commands(worker, self.scheduler, options.approver_keys, self._eraser.accept)
+        self._intake = Intake(worker, self.scheduler, commands)
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
     def ready(self) -> bool:
         answering = self._db.reachable and not self.scheduler.stalled
-        return self._broker.ready and answering and not self.plant.draining
+        return self._broker.ready and answering and not self.worker.draining
 
     async def start(self) -> None:
-        await self._db.persist(self._register)
-        self.add_task("commits", self.plant.commits.serve)
-        self.add_task("heartbeat", self.plant.heartbeat.serve)
+        await self._db.retry_while_down(self._register)
+        self.add_task("commits", self.worker.commits.serve)
+        self.add_task("heartbeat", self.worker.heartbeat.serve)
         self.add_task("relay", self._relay.serve)
         self.add_task("scheduler", self.scheduler.serve)
         self.add_task("eraser", self._eraser.serve)
@@ -113,12 +112,18 @@ class Engine:
         done, _ = await asyncio.wait(self._tasks.values(), return_when=asyncio.FIRST_COMPLETED)
         task = done.pop()
         error = None if task.cancelled() else task.exception()
-        cause = error if isinstance(error, RunkeelError) else where(error) if error else "it ended"
+        cause = (
+            error
+            if isinstance(error, RunkeelError)
+            else error_location(error)
+            if error
+            else "it ended"
+        )
         return RunkeelError(f"the worker's {task.get_name()} task died: {cause}")
 
     async def stop(self, grace_seconds: float) -> None:
         """Take nothing new, let calls in flight end, and give the other runs back at once."""
-        self.plant.draining = True
+        self.worker.draining = True
         self._tasks["consumer"].cancel()
         if self.scheduler.tasks and grace_seconds:
             await asyncio.wait(self.scheduler.tasks.values(), timeout=grace_seconds)
@@ -129,15 +134,15 @@ class Engine:
         with suppress(Exception):
             async with asyncio.timeout(_HANDOVER_SECONDS):
                 async with self._db.write() as connection:
-                    await leases.give_back(connection, self.plant.worker)
+                    await leases.give_back(connection, self.worker.name)
                 await self._tasks["relay"]
 
     async def close(self) -> None:
         await _cancel([*self._tasks.values(), *self.scheduler.tasks.values()])
-        self.plant.threads.close()
+        self.worker.threads.close()
 
     async def _register(self) -> None:
-        for name, agent in sorted(self.plant.agents.items()):
+        for name, agent in sorted(self.worker.agents.items()):
             async with self._db.transaction() as connection:
                 await agents.register(connection, name, agent.served.definition, agent.priced)
                 tools = {tool: rule.fingerprint for tool, rule in agent.rules.tools.items()}
@@ -153,7 +158,7 @@ async def open_engine(
         http = options.http or await stack.enter_async_context(http_client())
         served, deps = await stack.enter_async_context(deployment.open())
         runnable = prepare(deployment, served, http, db.clock)
-        named = (tool.gate for each in served.values() for tool in each.tools.values())
+        named = (tool.approval_rule for each in served.values() for tool in each.tools.values())
         if not options.approver_keys and any(gate and gate.approvers for gate in named):
             log.warning("tools name approvers, but with no approver keys `by` is only a claim")
         engine = Engine(db, broker, deployment, runnable, deps, options)
@@ -171,7 +176,7 @@ def prepare(
     throttles = Throttles(partial(Throttle, clock))
     for name, each in served.items():
         endpoints = [Endpoint(model, http, throttles) for model in each.models]
-        windows = [x.listing.context_window for x in endpoints if x.listing.context_window]
+        windows = [x.facts.context_window for x in endpoints if x.facts.context_window]
         rules = replace(each.rules, compact_at=min(windows) * 3 // 4 if windows else None)
         runnable[name] = Runnable(each, endpoints, rules)
     budgeted = any(t.budget_usd is not None for t in deployment.tenants.listed.values())
@@ -186,7 +191,7 @@ def _require_prices(
 ) -> None:
     seen.add(agent.name)
     for endpoint in runnable[agent.name].endpoints:
-        if endpoint.listing.tariff is None:
+        if endpoint.facts.price is None:
             raise DefinitionError(
                 f"agent {agent.name!r} runs under a cap on cost, but {endpoint.model.name!r} has "
                 "no known price: give it Model(price=Price(input=..., output=...))"

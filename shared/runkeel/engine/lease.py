@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from runkeel.core.entries import Requested
+from runkeel.core.entries import RunRequested
 
 
 class Lost(BaseException):
@@ -26,7 +26,7 @@ class Lease:
     signals: int = 0
     crashes: int = 0
     taken_over: bool = False
-    requested: Requested | None = None  # The whole journal of a run that was claimed at intake.
+    requested: RunRequested | None = None  # The whole journal of a run that was claimed at intake.
     lost: bool = False
     signalled: bool = False
     cancel_seen: bool = False

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from runkeel.core import entries as e
+from runkeel.core.entries import Entry
 from runkeel.core.run import Run
 
 # An entry, with what was true just before it and is gone from the run's state by the commit.
-Observed = tuple[e.Entry, "Before"]
+Observed = tuple[Entry, "StateBefore"]
 
 
-class Before:
+class StateBefore:
     __slots__ = ("agent", "call", "reservation", "wait")
 
-    def __init__(self, run: Run, entry: e.Entry) -> None:
+    def __init__(self, run: Run, entry: Entry) -> None:
         self.agent, self.reservation = run.agent, run.reservation
         self.call = run.open_calls.get(getattr(entry, "call", ""))
         self.wait = self.call.wait if self.call else None

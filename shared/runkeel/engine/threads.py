@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import inspect
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -64,10 +63,3 @@ def _no_stop(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
     except StopIteration as error:  # A future cannot hold one, and would never end.
         raise Exited("StopIteration") from error
-
-
-def where(error: BaseException) -> str:
-    """An error's type and place, for a log. Its text may hold a secret."""
-    frames = traceback.extract_tb(error.__traceback__)[-3:]
-    places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
-    return f"{type(error).__name__} at {places}"

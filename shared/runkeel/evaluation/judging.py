@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from runkeel.core.jsontext import digest
-from runkeel.core.run import as_text
+from runkeel.core.jsontext import as_text, digest
 from runkeel.evaluation.cases import Case, Expectation, ExpectedAnswer, ExpectedCall
 from runkeel.evaluation.trials import MadeCall, Trial, json_or_text
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import httpx2
 
 from runkeel.brokers.embedded import Embedded
-from runkeel.core import entries as e
+from runkeel.core.entries import RunStarted
 from runkeel.core.run import fold
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.deployment import Deployment
+from runkeel.engine.context import WorkerContext
 from runkeel.engine.engine import Options, open_engine
-from runkeel.engine.plant import Plant
 from runkeel.errors import RunkeelError
-from runkeel.evaluation.lockstep import Difference, Lockstep
+from runkeel.evaluation.replayer import Difference, Replayer
 from runkeel.evaluation.scratch import empty_database
 from runkeel.evaluation.stand_ins import open_module, returning
 from runkeel.evaluation.stored import StoredRun
@@ -36,13 +36,13 @@ async def replay(deployment: Deployment, stored: StoredRun) -> Replayed:
     if (name := folded[0].request["agent"]) not in deployment.agents:
         raise RunkeelError(f"the run is of the agent {name!r}, which the module does not define")
     differences, changed = [], False
-    async with _idle_plant(deployment) as plant:
+    async with _idle_worker(deployment) as worker:
         for entries, run in zip(stored.family, folded, strict=True):
             earlier = stored.history if run is folded[0] else Transcript()
-            if difference := await Lockstep(plant, entries, earlier).first_difference():
+            if difference := await Replayer(worker, entries, earlier).first_difference():
                 differences.append(difference)
-            today = plant.agents.get(run.request["agent"])
-            then = [entry.definition for entry in entries if isinstance(entry, e.Started)]
+            today = worker.agents.get(run.request["agent"])
+            then = [entry.definition for entry in entries if isinstance(entry, RunStarted)]
             changed |= today is None or any(each != today.served.definition for each in then)
     return Replayed(
         run_id=folded[0].run_id,
@@ -55,7 +55,7 @@ async def replay(deployment: Deployment, stored: StoredRun) -> Replayed:
 
 
 @asynccontextmanager
-async def _idle_plant(deployment: Deployment) -> AsyncIterator[Plant]:
+async def _idle_worker(deployment: Deployment) -> AsyncIterator[WorkerContext]:
     """It has an empty database, no route to a model, no tenants' budgets, and hollow tools."""
     async with AsyncExitStack() as stack:
         opened = await stack.enter_async_context(open_module(deployment))
@@ -66,4 +66,4 @@ async def _idle_plant(deployment: Deployment) -> AsyncIterator[Plant]:
         options = Options(http=await stack.enter_async_context(nowhere))
         hollow = Deployment(agents, lifespan=opened.lifespan)
         engine = await stack.enter_async_context(open_engine(db, Embedded(db), hollow, options))
-        yield engine.plant
+        yield engine.worker

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
+from runkeel.core.entries import JOURNAL_VERSION, RunStarted
 from runkeel.core.jsontext import Json
 from runkeel.core.run import fold
 from runkeel.core.transcript import Transcript
@@ -28,10 +28,10 @@ async def read_run(connection: AsyncConnection, row: Row[Any]) -> StoredRun:
     run_id = row.run_id
     if row.erased:
         raise RunkeelError(f"the content of the run {run_id!r} was erased or purged")
-    if row.version > e.JOURNAL_VERSION:
+    if row.version > JOURNAL_VERSION:
         raise RunkeelError(f"the run {run_id!r} was stored by a later version: upgrade runkeel")
     family = await read_family(connection, row.id)
-    history = next((x.history for x in family[0] if isinstance(x, e.Started)), None)
+    history = next((x.history for x in family[0] if isinstance(x, RunStarted)), None)
     earlier = [await read_family(connection, turn) for turn, _ in history or ()]
     transcript = await journal.read_history(connection, history)
     return StoredRun(family, [each for each in earlier if each], transcript)

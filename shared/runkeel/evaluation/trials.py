@@ -7,13 +7,21 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
+from runkeel.core.entries import (
+    Entry,
+    ModelCallFailed,
+    ModelReplied,
+    ToolFinished,
+    ToolValidated,
+    WaitOpened,
+    WaitSettled,
+)
 from runkeel.core.jsontext import Json, parse
 from runkeel.core.run import Run, fold
 from runkeel.store import journal, tables
 
-Journal = list[e.Entry]
+Journal = list[Entry]
 
 
 class MadeCall(BaseModel):
@@ -77,20 +85,20 @@ def _calls(entries: Journal, trial: Trial) -> list[tuple[int, MadeCall]]:
         run.apply(entry)
         made = found[name][1] if (name := getattr(entry, "call", "")) else None
         match entry:
-            case e.Replied():
+            case ModelReplied():
                 found |= {c.id: (entry.at, _as_asked(c)) for c in run.open_calls.values()}
                 trial.models += [entry.model] * (entry.model not in trial.models)
-            case e.ModelFailed():
+            case ModelCallFailed():
                 trial.model_errors.append(f"{entry.model}: {entry.reason}: {entry.message}")
-            case e.Vetted() if made:
+            case ToolValidated() if made:
                 made.arguments = entry.arguments
-            case e.Asked(topic="approval") if made:
+            case WaitOpened(topic="approval") if made:
                 made.asked_approval = True
-            case e.Asked(topic="question"):
+            case WaitOpened(topic="question"):
                 trial.questions.append(entry.details["question"])
-            case e.Settled(verdict="approve" | "reject") if made:
+            case WaitSettled(verdict="approve" | "reject") if made:
                 made.verdict, made.edit = entry.verdict, entry.arguments
-            case e.Resulted() if made:
+            case ToolFinished() if made:
                 made.outcome, made.result = entry.outcome, entry.content
     waiting = [call for call in run.open_calls.values() if call.wait]
     trial.waits_for += [f"{call.tool} ({call.wait.topic})" for call in waiting if call.wait]

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from runkeel.core.jsontext import Json
-from runkeel.messages.commands import COMMAND_MODELS
+from runkeel.messages.catalog import COMMAND_MODELS
 from runkeel.messages.events import EVENT_MODELS, Event
 
 _ONE_EVENT_STREAM = ("redis", "kafka")

@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
 
 from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
+from runkeel.core.times import micros
 from runkeel.errors import RunkeelError
-from runkeel.messages.commands import COMMAND_MODELS, ID, MAX_METADATA_BYTES, Command
+from runkeel.messages.catalog import COMMAND_MODELS, Command
+from runkeel.messages.fields import ID, MAX_METADATA_BYTES
 from runkeel.messages.problems import describe
 
 MAX_COMMAND_BYTES = 4 * 1024 * 1024
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
@@ -89,10 +90,6 @@ def named_ids(given: Json) -> Json:
     if isinstance(metadata, dict) and len(jsontext.dumps(metadata)) <= MAX_METADATA_BYTES:
         ids["metadata"] = metadata
     return ids
-
-
-def micros(time: datetime) -> int:
-    return (time - EPOCH) // timedelta(microseconds=1)
 
 
 def _matches(pattern: re.Pattern[str], value: Any) -> bool:

@@ -2,15 +2,22 @@
 
 import json
 from dataclasses import dataclass
-from datetime import timedelta
 from urllib.parse import quote
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
+from runkeel.core.entries import (
+    DecisionRefused,
+    Entry,
+    RunEnded,
+    RunStarted,
+    StepReported,
+    WaitOpened,
+    WaitSettled,
+)
 from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.money import dollars
 from runkeel.core.run import Run
-from runkeel.messages.reading import EPOCH
+from runkeel.core.times import SECOND, timestamp
 
 _ASKS = {
     "approval": ("approval.requested", "approval.decided", "approval_id"),
@@ -20,7 +27,7 @@ _ASKS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class EventDraft:
     name: str
     data: Json
     at: int
@@ -49,17 +56,12 @@ class Draft:
         return dumps({name: value for name, value in event.items() if value is not None})
 
 
-def timestamp(at: int) -> str:
-    time = EPOCH + timedelta(microseconds=at)
-    return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
-def event_for(run: Run, entry: e.Entry) -> Draft | None:
+def event_for(run: Run, entry: Entry) -> EventDraft | None:
     """`run` is the state just before the entry."""
     match entry:
-        case e.Finished():
+        case RunEnded():
             return finished(run, entry)
-        case e.Asked():
+        case WaitOpened():
             name, _, id_field = _ASKS[entry.topic]
             data = {id_field: entry.wait, **entry.details}
             if "arguments" in data:
@@ -67,21 +69,21 @@ def event_for(run: Run, entry: e.Entry) -> Draft | None:
             if entry.expires_at is not None:
                 data["expires_at"] = timestamp(entry.expires_at)
             return _draft(run, entry, name, entry.wait, data | _as_root(run))
-        case e.Settled():
+        case WaitSettled():
             call = run.open_calls[entry.call]
             assert call.wait is not None
             return settled(run, entry, call.wait.topic, call)
-        case e.Refused():
+        case DecisionRefused():
             data = entry.ids | refusal(entry.command, entry.code, entry.message)
             return _draft(run, entry, "command.rejected", str(entry.at), data)
-        case e.Started() if run.request.get("progress"):
+        case RunStarted() if run.request.get("progress"):
             return _draft(run, entry, "run.started", "", _echo(run))
-        case e.Reported():
+        case StepReported():
             return _draft(run, entry, "step.finished", str(run.usage.steps), _step(run))
     return None
 
 
-def finished(run: Run, entry: e.Finished) -> Draft:
+def finished(run: Run, entry: RunEnded) -> EventDraft:
     error = None
     if run.stop:
         error = {
@@ -107,7 +109,7 @@ def finished(run: Run, entry: e.Finished) -> Draft:
     return _draft(run, entry, "run.finished", "", data, reply=not run.parent)
 
 
-def settled(run: Run, entry: e.Settled, topic: str, call: Call | None = None) -> Draft:
+def settled(run: Run, entry: WaitSettled, topic: str, call: Call | None = None) -> EventDraft:
     _, name, id_field = _ASKS[topic]
     data: Json = {id_field: entry.wait, "verdict": entry.verdict, "by": entry.by}
     if call and topic == "approval":
@@ -123,8 +125,8 @@ def refusal(command: str, code: str, message: str) -> Json:
 
 
 def _draft(
-    run: Run, entry: e.Entry, name: str, about: str, data: Json, reply: bool = True
-) -> Draft:
+    run: Run, entry: Entry, name: str, about: str, data: Json, reply: bool = True
+) -> EventDraft:
     known = {
         "tenant": run.tenant,
         "run_id": run.run_id,
@@ -132,7 +134,7 @@ def _draft(
         "metadata": run.request.get("metadata", {}),
     }
     reply_to = run.request.get("reply_to") if reply else None
-    return Draft(name, known | data, entry.at, about, reply_to, run.traceparent)
+    return EventDraft(name, known | data, entry.at, about, reply_to, run.traceparent)
 
 
 def _echo(run: Run) -> Json:
@@ -158,7 +160,7 @@ def _step(run: Run) -> Json:
         ],
         "usage": run.usage.public(),
         "cost_usd": None if reply.cost is None else dollars(reply.cost),
-        "seconds": (run.at - reservation.at) / e.SECOND,
+        "seconds": (run.at - reservation.at) / SECOND,
         "plan": run.plan,
     }
 

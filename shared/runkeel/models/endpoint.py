@@ -16,7 +16,7 @@ from runkeel.core.transcript import Message, Transcript
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models.chat import Chat, can_send
 from runkeel.models.faults import fault_of
-from runkeel.models.prices import Listing
+from runkeel.models.prices import ModelFacts
 from runkeel.models.replies import vet
 from runkeel.models.responses import Responses, hosted_name
 from runkeel.models.server import Server
@@ -52,7 +52,7 @@ class Request:
 class Endpoint:
     def __init__(self, model: Model, http: httpx2.AsyncClient, throttles: Throttles) -> None:
         self.model = model
-        self.listing = Listing(model)
+        self.facts = ModelFacts(model)
         self.timeout = as_seconds("timeout", model.timeout)
         self._server = server = Server(model, http)
         api = model.api or ("responses" if server.is_openai or model.hosted_tools else "chat")
@@ -92,7 +92,7 @@ class Endpoint:
         each = self.model.attachment_tokens
         quote = Quote(
             model=self.model.name,
-            tariff=self.listing.tariff,
+            price=self.facts.price,
             size=len(head) + len(listed) - attached_bytes + attachments * (each or 0),
             shape=shape + transcript.cleared + transcript.summarised,
             changing=len(items[-1]) if prompt.reminder else 0,
@@ -116,12 +116,12 @@ class Endpoint:
             raise
 
     def cost(self, quote: Quote, tokens: Tokens, hosted: Mapping[str, int]) -> int | None:
-        if quote.tariff is None:
+        if quote.price is None:
             return None
-        cost = quote.tariff.cost(tokens.input, tokens.output, tokens.cached, tokens.cache_write)
+        cost = quote.price.cost(tokens.input, tokens.output, tokens.cached, tokens.cache_write)
         for name, calls in hosted.items():
             tools = [tool for tool in self.model.hosted_tools if hosted_name(tool) == name]
-            if (fee := _most([self.listing.fee(tool) for tool in tools])) is None:
+            if (fee := _most([self.facts.fee(tool) for tool in tools])) is None:
                 return None
             cost += fee * calls
         return cost
@@ -193,7 +193,7 @@ class Endpoint:
     def _with_hosted(self, quote: Quote, tools: Sequence[HostedTool]) -> Quote:
         calls = self.model.max_hosted_calls
         tokens = _most([tool.tokens for tool in tools])
-        fee = _most([self.listing.fee(tool) for tool in tools])
+        fee = _most([self.facts.fee(tool) for tool in tools])
         # After each call the model reads the prompt again, with all the results so far.
         unbounded = tokens is None or quote.extra_tokens is None
         return replace(

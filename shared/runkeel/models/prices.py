@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-from runkeel.core.money import Rates, Tariff, nanos
+from runkeel.core.money import PriceTier, TieredPrice, nanos
 from runkeel.definitions.model import HostedTool, Model, Price
 
 _PICOS = 10**6  # Dollars a million tokens, as pico-dollars a token.
@@ -15,7 +15,7 @@ _LISTED_TIERS = (None, "auto", "default", "flex")
 _FEES = {"web_search": "web_searches_kcount", "file_search": "storage_searches_kcount"}
 
 
-class Listing:
+class ModelFacts:
     def __init__(self, model: Model) -> None:
         self._fixed = _fixed(model.price) if model.price else None
         stated = model.price and model.context_window and not model.hosted_tools
@@ -23,16 +23,16 @@ class Listing:
         self._is_listed = model.settings.get("service_tier") in _LISTED_TIERS
         self.context_window = model.context_window or getattr(self._info, "context_window", None)
         self._minute = -1
-        self._tariff: Tariff | None = None
+        self._price: TieredPrice | None = None
 
     @property
-    def tariff(self) -> Tariff | None:
+    def price(self) -> TieredPrice | None:
         if self._fixed or self._info is None or not self._is_listed:
             return self._fixed
         # Some prices change on a date, or with the time of day.
         if (minute := int(time.time()) // 60) != self._minute:
-            self._minute, self._tariff = minute, _listed(self._prices())
-        return self._tariff
+            self._minute, self._price = minute, _listed(self._prices())
+        return self._price
 
     def fee(self, tool: HostedTool) -> int | None:
         """For one call to a hosted tool, beside the tokens that it adds."""
@@ -62,13 +62,13 @@ def _look_up(name: str) -> Any:
     return None
 
 
-def _fixed(price: Price) -> Tariff:
+def _fixed(price: Price) -> TieredPrice:
     given = (price.input, price.output, price.cached_input, price.cache_write)
     rates = (price.input if rate is None else rate for rate in given)
-    return Tariff((Rates(*(int(Decimal(str(rate)) * _PICOS) for rate in rates)),))
+    return TieredPrice((PriceTier(*(int(Decimal(str(rate)) * _PICOS) for rate in rates)),))
 
 
-def _listed(prices: Any) -> Tariff | None:
+def _listed(prices: Any) -> TieredPrice | None:
     if prices.input_mtok is None or prices.output_mtok is None:
         return None
     columns = [
@@ -79,8 +79,11 @@ def _listed(prices: Any) -> Tariff | None:
         )
     ]
     starts = {-1} | {tier.start for rate in columns for tier in getattr(rate, "tiers", ())}
-    return Tariff(
-        tuple(Rates(*(_rate(rate, start) for rate in columns), start) for start in sorted(starts))  # type: ignore[call-arg]
+    return TieredPrice(
+        tuple(
+            PriceTier(*(_rate(rate, start) for rate in columns), above=start)  # type: ignore[misc]
+            for start in sorted(starts)
+        )
     )
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import ChildStarted, Entry
 from runkeel.core.jsontext import Json
 from runkeel.core.run import Run, Usage, fold
-from runkeel.messages.writing import timestamp
+from runkeel.core.times import SECOND, timestamp
 from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables
 
@@ -38,7 +38,7 @@ async def story(connection: AsyncConnection, tenant: str, run_id: str) -> Json |
         "output": run.output if run.finished else None,
         "error": _error(run, row),
         "usage": usage.public(),
-        "working_seconds": run.worked / e.SECOND,
+        "working_seconds": run.worked / SECOND,
         "effects": run.effects,
         "timeline": timeline,
         "waits": sorted(waits, key=lambda wait: wait["asked_at"]),
@@ -76,11 +76,11 @@ def _error(run: Run, row: Row[Any]) -> Json | None:
 
 
 async def _family(
-    connection: AsyncConnection, row: Row[Any], entries: Sequence[e.Entry]
+    connection: AsyncConnection, row: Row[Any], entries: Sequence[Entry]
 ) -> tuple[list[Json], list[int]]:
     """The tree below the run, and its rows. A branch's `cost_usd` takes in its ended children."""
     # A retried run's journal names children that hang from the run which it continues.
-    spawned = {entry.request["run_id"] for entry in entries if isinstance(entry, e.Spawned)}
+    spawned = {entry.request["run_id"] for entry in entries if isinstance(entry, ChildStarted)}
     own = tables.runs.c
     theirs = select(own.root).where(own.tenant == row.tenant, own.run_id.in_(spawned))
     roots = {row.root or row.id, *(await connection.scalars(theirs) if spawned else ())}

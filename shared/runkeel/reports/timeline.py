@@ -8,12 +8,37 @@ a reader can show one of a kind that it does not know. Some kinds add `call`, `t
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from runkeel.core import entries as e
 from runkeel.core import jsontext
 from runkeel.core.calls import Call
-from runkeel.core.jsontext import Json
-from runkeel.core.run import Run, as_text
-from runkeel.messages.writing import timestamp
+from runkeel.core.entries import (
+    ChildFinished,
+    ChildStarted,
+    ContentChecked,
+    DecisionRefused,
+    Entry,
+    HandedOver,
+    ModelCallEnded,
+    ModelCallFailed,
+    ModelFellBack,
+    ModelReplied,
+    OldResultsCleared,
+    PlanChanged,
+    RunEnded,
+    RunRequested,
+    RunResumed,
+    RunRetried,
+    RunStopping,
+    RunWaiting,
+    ToolAttemptFailed,
+    ToolFinished,
+    ToolReconciled,
+    ToolStarted,
+    WaitOpened,
+    WaitSettled,
+)
+from runkeel.core.jsontext import Json, as_text
+from runkeel.core.run import Run
+from runkeel.core.times import SECOND, timestamp
 from runkeel.store.listings import usd
 
 _VERDICTS = {
@@ -32,7 +57,7 @@ _PARKED = {
 _FINE = ("done", "reused", "simulated")
 
 
-def retell(entries: Iterable[e.Entry]) -> tuple[Run, list[Json]]:
+def retell(entries: Iterable[Entry]) -> tuple[Run, list[Json]]:
     """The run's state, and its timeline."""
     run, timeline = Run(), []
     for entry in entries:
@@ -47,9 +72,9 @@ def _moment(kind: str, headline: str, text: str | None = None, **more: Any) -> J
     return {"kind": kind, "headline": headline} | usual | more
 
 
-def _moments(run: Run, entry: e.Entry) -> Iterator[Json]:
+def _moments(run: Run, entry: Entry) -> Iterator[Json]:
     """`run` is the state just before the entry."""
-    if isinstance(entry, e.Charged):
+    if isinstance(entry, ModelCallEnded):
         yield from _of_model(run, entry)
     elif (call_id := getattr(entry, "call", None)) is not None:
         call = run.open_calls[call_id]
@@ -59,15 +84,15 @@ def _moments(run: Run, entry: e.Entry) -> Iterator[Json]:
         yield moment
 
 
-def _of_model(run: Run, entry: e.Charged) -> Iterator[Json]:
+def _of_model(run: Run, entry: ModelCallEnded) -> Iterator[Json]:
     assert run.reservation is not None
     counts = ("model", "input_tokens", "cached_tokens", "output_tokens", "estimated")
     spent = {name: getattr(entry, name) for name in counts}
-    spent |= {"seconds": (entry.at - run.reservation.at) / e.SECOND, "cost_usd": usd(entry.cost)}
-    if isinstance(entry, e.ModelFailed):
+    spent |= {"seconds": (entry.at - run.reservation.at) / SECOND, "cost_usd": usd(entry.cost)}
+    if isinstance(entry, ModelCallFailed):
         headline = f"{entry.model} failed: {entry.reason}"
         yield _moment("model_failed", headline, entry.message, trouble=True, **spent)
-    elif isinstance(entry, e.Replied):
+    elif isinstance(entry, ModelReplied):
         step = run.usage.steps + 1
         notes = [f"{name} x{count}" for name, count in (entry.hosted or {}).items()]
         notes += ["summarised the history"] if run.reservation.summarises is not None else []
@@ -86,39 +111,39 @@ def _arguments(text: str) -> Any:
         return text
 
 
-def _of_call(call: Call, entry: e.Entry) -> Json | None:
+def _of_call(call: Call, entry: Entry) -> Json | None:
     match entry:
-        case e.Resulted(outcome=outcome):
+        case ToolFinished(outcome=outcome):
             more = {"outcome": outcome, "seconds": entry.seconds, "state": entry.state}
             headline = f"{call.tool}: {outcome}"
             return _moment("result", headline, entry.content, trouble=outcome not in _FINE, **more)
-        case e.Asked():
+        case WaitOpened():
             return _asked(call, entry)
-        case e.Settled():
+        case WaitSettled():
             return _settled(call, entry)
-        case e.Stumbled():
+        case ToolAttemptFailed():
             headline = f"{call.tool}: no result ({entry.reason.replace('_', ' ')})"
             return _moment("stumbled", headline, entry.message, trouble=True)
-        case e.Began(retry=str()):
+        case ToolStarted(retry=str()):
             return _moment("retry", f"{call.tool} runs again")
-        case e.Reconciled():
+        case ToolReconciled():
             found = ": it never took effect" if entry.retry else ""
             return _moment("reconciled", f"{call.tool} was looked up by its reconcile hook{found}")
-        case e.Spawned(request=request):
+        case ChildStarted(request=request):
             child = request["run_id"]
             return _moment("child", f"starts {request['agent']} as {child}", child_run_id=child)
-        case e.Returned(usage=usage) if call.child:
+        case ChildFinished(usage=usage) if call.child:
             return _moment(
                 "returned",
                 f"{call.child.request['agent']} ended",
                 child_run_id=call.child.request["run_id"],
-                seconds=(entry.at - call.child.at) / e.SECOND,
+                seconds=(entry.at - call.child.at) / SECOND,
                 cost_usd=usd(usage["cost"]),
             )
     return None
 
 
-def _asked(call: Call, entry: e.Asked) -> Json:
+def _asked(call: Call, entry: WaitOpened) -> Json:
     details = entry.details
     if entry.topic == "question":
         return _moment("asked", "asks a question", details["question"], wait_id=entry.wait)
@@ -130,51 +155,51 @@ def _asked(call: Call, entry: e.Asked) -> Json:
     return _moment("asked", f"{call.tool} needs approval{whose}", details["summary"], **more)
 
 
-def _settled(call: Call, entry: e.Settled) -> Json:
+def _settled(call: Call, entry: WaitSettled) -> Json:
     headline = f"{call.tool} {_VERDICTS.get(entry.verdict, entry.verdict)}"
     headline += f" by {entry.by}" * bool(entry.by) + ", signed" * bool(entry.signature)
     more: Json = {"wait_id": entry.wait, "verdict": entry.verdict, "by": entry.by}
     if call.wait:
-        more["seconds"] = (entry.at - call.wait.at) / e.SECOND
+        more["seconds"] = (entry.at - call.wait.at) / SECOND
     if entry.arguments is not None:
         headline, more["arguments"] = f"{headline}, with other arguments", entry.arguments
     return _moment("settled", headline, entry.comment, **more)
 
 
-def _of_run(run: Run, entry: e.Entry) -> Json | None:
+def _of_run(run: Run, entry: Entry) -> Json | None:
     match entry:
-        case e.Requested(request=request):
+        case RunRequested(request=request):
             headline = (
                 f"{'dry run' if request.get('dry_run') else 'request'} for {request['agent']}"
             )
             return _moment("request", headline, as_text(request["input"]))
-        case e.Resumed(reason="takeover"):
+        case RunResumed(reason="takeover"):
             why = "The worker that had the run lost its lease. The run goes on from its journal."
             return _moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
-        case e.Retried():
+        case RunRetried():
             headline = f"retried as {entry.run_id}" + f" by {entry.by}" * bool(entry.by)
             return _moment("retried", headline, by=entry.by)
-        case e.Checked() if entry.verdict != "pass":
+        case ContentChecked() if entry.verdict != "pass":
             done = "sent back for repair" if entry.verdict == "repair" else "blocked"
             return _moment("check", f"{entry.stage} {done}", entry.message, trouble=True)
-        case e.Planned() if entry.replan or run.plan is None:
+        case PlanChanged() if entry.replan or run.plan is None:
             headline = "rewrites the plan" if entry.replan else "writes a plan"
             return _moment("plan", headline, plan=entry.items)
-        case e.HandedOver():
+        case HandedOver():
             return _moment("handover", f"hands over to {entry.agent}")
-        case e.FellBack():
+        case ModelFellBack():
             return _moment("fallback", "falls back to the next model", trouble=True)
-        case e.Cleared():
+        case OldResultsCleared():
             return _moment("compacted", "old tool results are left out of the prompt")
-        case e.Parked() if what := _PARKED.get(entry.reason.partition(":")[0]):
+        case RunWaiting() if what := _PARKED.get(entry.reason.partition(":")[0]):
             return _moment("waiting", f"waits for {what}")
-        case e.Refused():
+        case DecisionRefused():
             headline = f"a {entry.command} command was refused: {entry.code}"
             return _moment("refused", headline, entry.message, trouble=True)
-        case e.Stopped() if not run.stop:
+        case RunStopping() if not run.stop:
             return _moment("stopped", f"stops: {entry.code}", entry.message, trouble=True)
-        case e.Finished():
-            seconds = (entry.at - run.requested_at) / e.SECOND
+        case RunEnded():
+            seconds = (entry.at - run.requested_at) / SECOND
             return _moment(
                 "finished", entry.status, seconds=seconds, trouble=entry.status != "completed"
             )

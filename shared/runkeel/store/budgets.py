@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.money import dollars
-from runkeel.messages.writing import Draft
+from runkeel.messages.writing import EventDraft
 from runkeel.store import outbox
 from runkeel.store.clock import NOW
 from runkeel.store.database import upsert
@@ -60,7 +60,7 @@ async def move(connection: AsyncConnection, movements: Iterable[Movement], names
             )
             amounts = {"budget_usd": dollars(row.cap), "spent_usd": dollars(row.spent)}
             data = {"tenant": tenant, "period": period, **amounts}
-            warning = Draft("budget.warning", data, row.now, f"{period} {row.cap}")
+            warning = EventDraft("budget.warning", data, row.now, f"{period} {row.cap}")
             await outbox.add(connection, outbox.stored(warning, namespace))
     return warned
 

@@ -2,8 +2,21 @@
 
 from functools import partial
 
-from runkeel.core import entries as e
 from runkeel.core.children import RECALL, returned
+from runkeel.core.entries import (
+    ChildCancelRequested,
+    ChildStarted,
+    Entry,
+    ModelCallEnded,
+    ModelReplied,
+    RunEnded,
+    RunRequested,
+    StateOpened,
+    ToolFinished,
+    ToolStarted,
+    WaitOpened,
+    WaitSettled,
+)
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.run import Run
 from runkeel.messages.writing import event_for
@@ -13,47 +26,47 @@ from runkeel.store.journal import Changes, Charge
 from runkeel.store.sessions import Session
 
 
-def add_changes(changes: Changes, run: Run, row: int, entry: e.Entry, namespace: str) -> None:
+def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: str) -> None:
     """`run` is the state just before the entry, and `row` its row."""
     if draft := event_for(run, entry):
         changes.events.append(outbox.stored(draft, namespace, row))
     write = changes.writes.append
     match entry:
-        case e.Charged():
+        case ModelCallEnded():
             _charge(changes, run, row, entry)
-        case e.Resulted():
+        case ToolFinished():
             _result(changes, run, row, entry)
-        case e.Finished():
+        case RunEnded():
             _finish(changes, run, row)
-        case e.StateOpened():
+        case StateOpened():
             _save_state(changes, run, entry.state, entry.shape)
-        case e.Asked():
+        case WaitOpened():
             write(partial(waits.add, values=waits.row_for(run, row, entry)))
-        case e.Settled():
+        case WaitSettled():
             write(partial(waits.close, settled=entry))
-        case e.Began():
+        case ToolStarted():
             call = run.open_calls[entry.call]
             if call.key is not None and not call.holds_key:
                 key, arguments = keys.Key(run.tenant, call.tool, call.key), digest(call.arguments)
                 write(partial(keys.claim, key=key, arguments=arguments, run=row, call=call.id))
-        case e.Spawned():
+        case ChildStarted():
             above = run.parent or {"root": row, "root_run_id": run.run_id}
             parent = above | {"id": row, "run_id": run.run_id, "call": entry.call}
-            requested = e.Requested(
+            requested = RunRequested(
                 at=entry.at, request=entry.request, parent=parent, traceparent=run.traceparent
             )
             write(partial(runs.create, new=[runs.new_run(requested, "")]))
-        case e.Recalled():
+        case ChildCancelRequested():
             spawned = run.open_calls[entry.call].child
             assert spawned is not None
             child = runs.named(run.tenant, spawned.request["run_id"])
             write(lambda connection: signals.send(connection, child, RECALL))
 
 
-def _charge(changes: Changes, run: Run, row: int, entry: e.Charged) -> None:
+def _charge(changes: Changes, run: Run, row: int, entry: ModelCallEnded) -> None:
     assert run.reservation is not None
     if entry.input_tokens or entry.output_tokens:
-        steps = int(isinstance(entry, e.Replied))
+        steps = int(isinstance(entry, ModelReplied))
         tokens = (entry.input_tokens, entry.cached_tokens, entry.output_tokens)
         whose = (entry.at, row, run.tenant, run.agent, entry.model)
         changes.charges.append(Charge(*whose, steps, *tokens, entry.cost, entry.estimated))
@@ -62,7 +75,7 @@ def _charge(changes: Changes, run: Run, row: int, entry: e.Charged) -> None:
         changes.movements.append(Movement(run.tenant, period, -held, entry.cost or 0))
 
 
-def _result(changes: Changes, run: Run, row: int, entry: e.Resulted) -> None:
+def _result(changes: Changes, run: Run, row: int, entry: ToolFinished) -> None:
     if run.open_calls[entry.call].holds_key and entry.outcome != "unknown":
         result = entry.content if entry.outcome == "done" else None
         changes.writes.append(partial(keys.settle, run=row, call=entry.call, result=result))

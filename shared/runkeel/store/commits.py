@@ -8,8 +8,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
 from runkeel.store import budgets, journal
+from runkeel.store.batcher import Batcher
 from runkeel.store.database import Database
-from runkeel.store.groups import Groups
 from runkeel.store.journal import Append
 
 
@@ -17,7 +17,7 @@ class Commits:
     def __init__(self, db: Database, namespace: str, on_events: Callable[[], None]) -> None:
         self._db, self._namespace, self._on_events = db, namespace, on_events
         # Runs under a tenant's cap share its row, so they do not hold up the others.
-        self._plain, self._budgeted = Groups(self._together), Groups(self._together)
+        self._plain, self._budgeted = Batcher(self._together), Batcher(self._together)
 
     async def serve(self) -> None:
         await asyncio.gather(self._plain.serve(), self._budgeted.serve())
@@ -32,20 +32,20 @@ class Commits:
                 append
             )
         failpoints.reach("commit.after")
-        return "landed" if landed else await self.fate(append)
+        return "landed" if landed else await self.commit_status(append)
 
-    async def fate(self, append: Append) -> str:
+    async def commit_status(self, append: Append) -> str:
         async def look() -> str:
             async with self._db.write() as connection:
-                return await journal.fate(connection, append)
+                return await journal.commit_status(connection, append)
 
-        return await self._db.persist(look)
+        return await self._db.retry_while_down(look)
 
     async def _together(self, appends: Sequence[Append]) -> list[bool]:
         if len({append.id for append in appends}) < len(appends):
             # A run that this worker lost and claimed again: each owner must meet its own fence.
             return [(await self._together([append]))[0] for append in appends]
-        landed = await self._db.persist(partial(self._attempt, appends))
+        landed = await self._db.retry_while_down(partial(self._attempt, appends))
         return [append.id in landed for append in appends]
 
     async def _attempt(self, appends: Sequence[Append]) -> set[int]:

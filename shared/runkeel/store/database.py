@@ -52,7 +52,7 @@ class Database:
         statement_seconds: float = _STATEMENT_SECONDS,
     ) -> None:
         self.url = parse_url(url)
-        self.sqlite = self.url.get_backend_name() == "sqlite"
+        self.is_local_file = self.url.get_backend_name() == "sqlite"
         self.clock = clock or Clock()
         self.pooled = False  # Whether a connection was found to go through PgBouncer or the like.
         self.reachable = True
@@ -60,11 +60,13 @@ class Database:
         self._given, self._stall_seconds = url, stall_seconds
         self._statement_seconds = statement_seconds
         self._writer = asyncio.Lock()
-        self.engine = self._sqlite_engine(size) if self.sqlite else self._postgres_engine(size)
+        self.engine = (
+            self._sqlite_engine(size) if self.is_local_file else self._postgres_engine(size)
+        )
 
     def __str__(self) -> str:
         """The address, with no credentials."""
-        if self.sqlite:
+        if self.is_local_file:
             return str(self.url.database)
         return f"postgresql://{self.url.host}:{self.url.port or 5432}/{self.url.database}"
 
@@ -153,11 +155,11 @@ class Database:
 
     def write(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """For work that is one statement on PostgreSQL, where it then needs no BEGIN or COMMIT."""
-        return self.transaction() if self.sqlite else self.engine.connect()
+        return self.transaction() if self.is_local_file else self.engine.connect()
 
     @asynccontextmanager
     async def transaction(self, may_idle: float = 0) -> AsyncIterator[AsyncConnection]:
-        if self.sqlite:
+        if self.is_local_file:
             async with self._writer, self.engine.begin() as connection:
                 await connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
@@ -170,11 +172,11 @@ class Database:
 
     async def limit_idle(self, connection: AsyncConnection, may_idle: float = 0) -> None:
         """A worker that is paused in mid-transaction must not keep its locks."""
-        if not self.sqlite:
+        if not self.is_local_file:
             millis = min(int((self._stall_seconds + may_idle) * 1000), 2**31 - 1)
             await connection.execute(_END_IF_IDLE, {"millis": str(millis)})
 
-    async def persist(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def retry_while_down(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do `work` again until the database answers. It must be safe to repeat."""
         delay = 0.05
         while True:
@@ -197,7 +199,7 @@ class Database:
 
     async def empty_log(self) -> bool:
         """Drop the old pages in SQLite's write-ahead log. False if a reader still needs them."""
-        if not self.sqlite:
+        if not self.is_local_file:
             return True
         async with self._writer, self.engine.connect() as connection:
             # Writers wait as long as this does, so it does not outwait a backup.
@@ -209,7 +211,7 @@ class Database:
                 await connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     async def set_clock(self) -> None:
-        if not self.sqlite:
+        if not self.is_local_file:
             async with self.read() as connection:
                 self.clock.set((await connection.execute(select(NOW))).scalar_one())
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, delete, exists, func, literal, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import RunStopping
 from runkeel.core.jsontext import Json, dumps
 from runkeel.store import redaction, signals, tombstones, turns
 from runkeel.store.clock import NOW
@@ -67,7 +67,7 @@ async def advance(connection: AsyncConnection, erasure: int) -> Counter[str]:
         counts = await _erase(connection, erasure, await tombstones.lock(connection, batch))
     going = mine.where(runs.c.finished_at.is_(None), ~runs.c.cancelled).order_by(erasing.c.run)
     for run in (await connection.scalars(going.limit(_STOP_BATCH))).all():
-        stop = e.Stopped(code="cancelled", message="the run is being erased")
+        stop = RunStopping(code="cancelled", message="the run is being erased")
         await signals.send(connection, runs.c.id == run, stop)
     return counts
 

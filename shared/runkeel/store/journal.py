@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import Entry, RunRequested, RunStarted, decode_page
 from runkeel.core.run import Run, fold
 from runkeel.core.status import FINISHED
 from runkeel.core.transcript import Transcript
@@ -15,7 +15,7 @@ from runkeel.store import outbox
 from runkeel.store.budgets import Movement
 from runkeel.store.bulk import Columns
 from runkeel.store.database import among, is_sqlite
-from runkeel.store.outbox import Stored
+from runkeel.store.outbox import OutboxEvent
 from runkeel.store.tables import charges, journal, runs
 
 Write = Callable[[AsyncConnection], Awaitable[object]]
@@ -39,7 +39,7 @@ class Charge(NamedTuple):
 class Changes:
     """What some entries change outside the journal, in the same commit."""
 
-    events: list[Stored] = field(default_factory=list)
+    events: list[OutboxEvent] = field(default_factory=list)
     charges: list[Charge] = field(default_factory=list)
     movements: list[Movement] = field(default_factory=list)
     locks: list[Write] = field(default_factory=list)  # Taken before the run's own row.
@@ -158,7 +158,7 @@ async def _append_on_sqlite(connection: AsyncConnection, appends: Sequence[Appen
     return {each.id for each in fenced}
 
 
-async def fate(connection: AsyncConnection, refused: Append) -> str:
+async def commit_status(connection: AsyncConnection, refused: Append) -> str:
     """Why an append did not go through now: it had `landed` before, or is `lost`, or `unread`."""
     # The lock waits for a commit of ours that the server may still be working on.
     locked = select(runs.c.epoch, runs.c.status).where(runs.c.id == refused.id).with_for_update()
@@ -174,15 +174,15 @@ _PAGES = (
 )
 
 
-async def read(connection: AsyncConnection, run: int) -> list[e.Entry]:
+async def read(connection: AsyncConnection, run: int) -> list[Entry]:
     pages = await connection.scalars(_PAGES, {"run": run})
-    return [entry for page in pages for entry in e.decode(page)]
+    return [entry for page in pages for entry in decode_page(page)]
 
 
-async def first_entry(connection: AsyncConnection, run: int) -> e.Requested | None:
+async def first_entry(connection: AsyncConnection, run: int) -> RunRequested | None:
     page = await connection.scalar(_PAGES.limit(1), {"run": run})
-    first = e.decode(page)[0] if page else None
-    return first if isinstance(first, e.Requested) else None
+    first = decode_page(page)[0] if page else None
+    return first if isinstance(first, RunRequested) else None
 
 
 async def read_history(connection: AsyncConnection, history: list[list[int]] | None) -> Transcript:
@@ -191,9 +191,9 @@ async def read_history(connection: AsyncConnection, history: list[list[int]] | N
     if history:
         wanted = among(connection, journal.c.run, [run for run, _ in history])
         query = select(journal.c.run, journal.c.page).where(wanted).order_by(journal.c.position)
-        entries: dict[int, list[e.Entry]] = {run: [] for run, _ in history}
+        entries: dict[int, list[Entry]] = {run: [] for run, _ in history}
         for row in await connection.execute(query):
-            entries[row.run] += e.decode(row.page)
+            entries[row.run] += decode_page(row.page)
         for turn in entries.values():
             fold(turn, transcript)
     return transcript
@@ -202,5 +202,5 @@ async def read_history(connection: AsyncConnection, history: list[list[int]] | N
 async def load(connection: AsyncConnection, run: int) -> Run:
     """A run's state, with its session's earlier messages."""
     entries = await read(connection, run)
-    history = next((entry.history for entry in entries if isinstance(entry, e.Started)), None)
+    history = next((entry.history for entry in entries if isinstance(entry, RunStarted)), None)
     return fold(entries, await read_history(connection, history))

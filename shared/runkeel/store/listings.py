@@ -13,8 +13,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.money import dollars
 from runkeel.core.status import FINISHED, OPEN
+from runkeel.core.times import timestamp
 from runkeel.errors import RunkeelError
-from runkeel.messages.writing import timestamp
 from runkeel.store import tables
 from runkeel.store.waits import shown_hash
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, bindparam, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.messages.writing import Draft
+from runkeel.messages.writing import EventDraft
 from runkeel.store.clock import NOW, POSTGRES_NOW
 from runkeel.store.database import among, is_sqlite
 from runkeel.store.tables import outbox
@@ -14,7 +14,7 @@ from runkeel.store.tables import outbox
 BATCH = 128
 
 
-class Stored(NamedTuple):
+class OutboxEvent(NamedTuple):
     run: int
     name: str
     key: str
@@ -23,13 +23,15 @@ class Stored(NamedTuple):
     created_at: int
 
 
-def stored(draft: Draft, namespace: str, run: int = 0) -> Stored:
-    return Stored(run, draft.name, draft.key, draft.reply_to, draft.body(namespace), draft.at)
+def stored(draft: EventDraft, namespace: str, run: int = 0) -> OutboxEvent:
+    return OutboxEvent(run, draft.name, draft.key, draft.reply_to, draft.body(namespace), draft.at)
 
 
-async def add(connection: AsyncConnection, *events: Stored) -> None:
+async def add(connection: AsyncConnection, *events: OutboxEvent) -> None:
     if events:
-        rows = [{name: getattr(event, name) for name in Stored._fields[1:]} for event in events]
+        rows = [
+            {name: getattr(event, name) for name in OutboxEvent._fields[1:]} for event in events
+        ]
         await connection.execute(insert(outbox), rows)
 
 

@@ -6,11 +6,11 @@ from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.run import Usage, fold
-from runkeel.messages.writing import Draft, finished
+from runkeel.messages.writing import EventDraft, finished
 from runkeel.store import journal
 
 
-async def finished_event(connection: AsyncConnection, row: Row[Any]) -> Draft:
+async def finished_event(connection: AsyncConnection, row: Row[Any]) -> EventDraft:
     """The same event as when the run ended, or what a tombstone still knows of it."""
     run = fold(await journal.read(connection, row.id))
     if run.finished:
@@ -19,4 +19,4 @@ async def finished_event(connection: AsyncConnection, row: Row[Any]) -> Draft:
     data = {name: getattr(row, name) for name in ("tenant", "run_id", "agent", "status")}
     usage = Usage(steps=row.steps, cost=row.cost).public()
     data |= {"output": None, "error": error, "effects": [], "usage": usage, "erased": True}
-    return Draft("run.finished", data, row.finished_at, "")
+    return EventDraft("run.finished", data, row.finished_at, "")

@@ -7,7 +7,16 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, delete, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import (
+    JOURNAL_VERSION,
+    Entry,
+    RunRequested,
+    RunRetried,
+    RunStopping,
+    decode_page,
+    encode_page,
+)
+from runkeel.core.times import SECOND
 from runkeel.store.bulk import Columns
 from runkeel.store.clock import NOW, POSTGRES_NOW
 from runkeel.store.database import is_sqlite, upsert
@@ -33,11 +42,11 @@ class NewRun:
     epoch: int = 0
 
 
-def new_run(requested: e.Requested, request_hash: str) -> NewRun:
+def new_run(requested: RunRequested, request_hash: str) -> NewRun:
     request, parent = requested.request, requested.parent or {}
     return NewRun(
         *(request["tenant"], request["run_id"], request["agent"], request_hash),
-        *(e.encode([requested]), requested.at),
+        *(encode_page([requested]), requested.at),
         *(request.get("session_id"), request.get("data_subject")),
         *(parent.get("id"), parent.get("root")),
     )
@@ -53,7 +62,7 @@ _STORED = _N.names[:-1]
 _CREATE = f"""
 WITH new AS (SELECT * FROM {_N}), made AS (
     INSERT INTO runkeel_runs ({", ".join(_STORED)}, version, position, wake_at)
-    SELECT {", ".join(_STORED)}, {e.JOURNAL_VERSION}, 1,
+    SELECT {", ".join(_STORED)}, {JOURNAL_VERSION}, 1,
         CASE WHEN status = 'running' THEN {POSTGRES_NOW} + $1::int8 END
     FROM new ORDER BY n
     ON CONFLICT (run_id, tenant) DO NOTHING
@@ -75,7 +84,7 @@ async def create(
         return {(row.tenant, row.run_id): row.id for row in rows}
     values = [
         {name: getattr(each, name) for name in _STORED}
-        | {"version": e.JOURNAL_VERSION, "position": 1}
+        | {"version": JOURNAL_VERSION, "position": 1}
         | {"wake_at": each.created_at + lease if each.status == "running" else None}
         for each in new
     ]
@@ -110,37 +119,41 @@ async def open_below(connection: AsyncConnection, root: int) -> Sequence[int]:
     return (await connection.scalars(query.order_by(runs.c.id))).all()
 
 
-async def expect(connection: AsyncConnection, tenant: str, run_id: str, cancel: e.Stopped) -> bool:
+async def expect(
+    connection: AsyncConnection, tenant: str, run_id: str, cancel: RunStopping
+) -> bool:
     """Keep a `cancel` for a run that has not arrived, under the name that the run will ask for."""
     values = {"tenant": tenant, "run_id": run_id, "agent": "", "request_hash": "", "version": 0}
     row = await connection.scalar(
         upsert(connection, runs)
         .values(status="expected", created_at=NOW, **values)
-        .values(wake_at=NOW + EARLY_CANCEL_SECONDS * e.SECOND)
+        .values(wake_at=NOW + EARLY_CANCEL_SECONDS * SECOND)
         .on_conflict_do_nothing()
         .returning(runs.c.id)
     )
     if row is not None:
-        await connection.execute(insert(signals).values(run=row, number=1, page=e.encode([cancel])))
+        await connection.execute(
+            insert(signals).values(run=row, number=1, page=encode_page([cancel]))
+        )
     return row is not None
 
 
-async def take_expected(connection: AsyncConnection, which: ColumnElement[bool]) -> list[e.Entry]:
+async def take_expected(connection: AsyncConnection, which: ColumnElement[bool]) -> list[Entry]:
     """Remove kept cancels, and return them."""
     gone = delete(runs).where(which, runs.c.status == "expected").returning(runs.c.id)
     rows = list(await connection.scalars(gone))
     kept = delete(signals).where(signals.c.run.in_(rows)).returning(signals.c.page)
-    return [x for page in await connection.scalars(kept) for x in e.decode(page)] if rows else []
+    return [x for page in await connection.scalars(kept) for x in decode_page(page)] if rows else []
 
 
 async def continue_as(
-    connection: AsyncConnection, old: Row[Any], new: int, entry: e.Retried
+    connection: AsyncConnection, old: Row[Any], new: int, entry: RunRetried
 ) -> None:
     """Give the run `new`, which has its first page, the rest of `old`'s journal and its files."""
     pages = select(literal(new), journal.c.position, literal(0), journal.c.page)
     pages = pages.where(journal.c.run == old.id, journal.c.position > 0)
     await connection.execute(insert(journal).from_select(list(journal.c), pages))
-    last = {"run": new, "position": old.position, "epoch": 0, "page": e.encode([entry])}
+    last = {"run": new, "position": old.position, "epoch": 0, "page": encode_page([entry])}
     await connection.execute(insert(journal), last)
     kept = select(literal(new), files.c.path, files.c.content).where(files.c.run == old.id)
     await connection.execute(insert(files).from_select(list(files.c), kept))

@@ -49,10 +49,10 @@ def alembic_config(connection: Connection) -> "Config":
 async def migrate(db: Database, namespace: str) -> bool:
     """Bring the schema up to date, and say whether anything had to change."""
     with explained(db):
-        if db.sqlite:
+        if db.is_local_file:
             await _open_file(db)
         async with db.transaction(may_idle=600) as connection:
-            if not db.sqlite:
+            if not db.is_local_file:
                 await connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             behind = await connection.run_sync(_revision) < HEAD
             if behind:
@@ -89,7 +89,7 @@ async def _open_file(db: Database) -> None:
 
 
 async def verify(db: Database, namespace: str | None) -> None:
-    if db.sqlite and not Path(str(db.url.database)).exists():
+    if db.is_local_file and not Path(str(db.url.database)).exists():
         raise RunkeelError(f"there is no database at {db}: start a worker, or give --database-url")
     with explained(db):
         async with db.read() as connection:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import TurnCame
 from runkeel.core.jsontext import Json, dumps
 from runkeel.store import signals
 from runkeel.store.clock import NOW
@@ -50,11 +50,11 @@ async def latest(connection: AsyncConnection, session: Session) -> int | None:
 async def pass_turn(connection: AsyncConnection, session: Session, finished: int) -> None:
     following = await first_open(connection, session)
     if following is not None and following > finished:
-        await signals.send(connection, runs.c.id == following, e.TurnCame())
+        await signals.send(connection, runs.c.id == following, TurnCame())
 
 
 async def read(connection: AsyncConnection, session: Session) -> Json:
-    """`history`, `state` and `shape`, as `Started` takes them."""
+    """`history`, `state` and `shape`, as `RunStarted` takes them."""
     row = (await connection.execute(select(sessions).where(session.row))).first()
     if row is None:
         return {}

@@ -14,7 +14,7 @@ async def snapshot(db: Database) -> AsyncIterator[AsyncConnection]:
     """Its queries see no commit that comes after the first of them, and hold up no writer."""
     with explained(db):
         async with db.read() as connection:
-            if db.sqlite:
+            if db.is_local_file:
                 await connection.exec_driver_sql("BEGIN")
             else:
                 await connection.execution_options(isolation_level="REPEATABLE READ")

@@ -115,7 +115,7 @@ waits = Table(
     Column("asked_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
     Column("verdict", Text),
-    Column("settled", Text),  # The `Settled` entry.
+    Column("settled", Text),  # The `WaitSettled` entry.
     Index("runkeel_waits_run", "run"),
     _partial("runkeel_waits_open", "asked_at", "agent", "topic", where="verdict IS NULL"),
 )
@@ -138,7 +138,7 @@ sessions = Table(
     metadata,
     Column("tenant", Text, primary_key=True),
     Column("session_id", Text, primary_key=True),
-    Column("history", Text),  # As in `Started`.
+    Column("history", Text),  # As in `RunStarted`.
     Column("state", Text),
     Column("shape", Text),
     Column("updated_at", BigInteger, nullable=False),

@@ -12,7 +12,16 @@ from dataclasses import dataclass, field
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import (
+    Entry,
+    ModelCallReserved,
+    ModelReplied,
+    RunStarted,
+    StateOpened,
+    ToolFinished,
+    decode_page,
+    encode_page,
+)
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.run import fold
 from runkeel.store import tables
@@ -32,7 +41,7 @@ class Rollback:
     blind: bool = False  # A turn was purged, so what it changed is not known.
     seen: bool = False  # Whether later turns saw any of the erased ones.
 
-    def learn(self, entries: list[e.Entry]) -> None:
+    def learn(self, entries: list[Entry]) -> None:
         run = fold(entries)
         if entries and (run.dry_run or not run.started):
             return
@@ -40,9 +49,9 @@ class Rollback:
         state: Json = {}
         shape = None
         for entry in entries:
-            if isinstance(entry, e.Started | e.StateOpened):
+            if isinstance(entry, RunStarted | StateOpened):
                 state, shape = entry.state or {}, entry.shape
-            elif isinstance(entry, e.Resulted) and entry.state:
+            elif isinstance(entry, ToolFinished) and entry.state:
                 self.values = {name: state.get(name) for name in entry.state} | self.values
                 self.shapes.add(shape)
 
@@ -82,21 +91,21 @@ async def _rewrite(connection: AsyncConnection, run: int, rollback: Rollback) ->
     pages = select(journal).where(journal.c.run == run).order_by(journal.c.position)
     known, summarising = True, False
     for row in (await connection.execute(pages)).all():
-        entries = e.decode(row.page)
-        before = e.encode(entries)
+        entries = decode_page(row.page)
+        before = encode_page(entries)
         for entry in entries:
             match entry:
-                case e.Started() | e.StateOpened() if entry.state:
+                case RunStarted() | StateOpened() if entry.state:
                     known = rollback.applies_to(entry.shape)
                     # With no shape, an open run opens its state again, from the defaults.
                     entry.state = (rollback.undo(entry.state) if known else None) or {}
                     entry.shape = entry.shape if known else ""
-                case e.Resulted():
+                case ToolFinished():
                     entry.state = rollback.undo(entry.state) if known else None
-                case e.Reserved():
+                case ModelCallReserved():
                     summarising = entry.summarises is not None
-                case e.Replied() if summarising:
+                case ModelReplied() if summarising:
                     entry.text, entry.extra = _SUMMARY, None
-        if (page := e.encode(entries)) != before:
+        if (page := encode_page(entries)) != before:
             here = (journal.c.run == run) & (journal.c.position == row.position)
             await connection.execute(update(journal).where(here).values(page=page))

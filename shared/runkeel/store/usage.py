@@ -6,11 +6,10 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, RowMapping, Table, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import SECOND
 from runkeel.core.jsontext import Json
 from runkeel.core.money import dollars
+from runkeel.core.times import SECOND, timestamp
 from runkeel.errors import RunkeelError
-from runkeel.messages.writing import timestamp
 from runkeel.store import tables
 from runkeel.store.listings import Tenants, among_tenants, between, usd
 

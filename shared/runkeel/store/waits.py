@@ -6,14 +6,14 @@ from typing import Any
 from sqlalchemy import Row, insert, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core import entries as e
+from runkeel.core.entries import WaitOpened, WaitSettled, entry_as_json
 from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.run import Run
 from runkeel.store import leases
 from runkeel.store.tables import runs, waits
 
 
-def row_for(run: Run, row: int, asked: e.Asked) -> Json:
+def row_for(run: Run, row: int, asked: WaitOpened) -> Json:
     call = run.open_calls[asked.call]
     return {
         "id": asked.wait,
@@ -40,8 +40,8 @@ async def add(connection: AsyncConnection, values: Json) -> None:
     await connection.execute(insert(waits), values)
 
 
-async def close(connection: AsyncConnection, settled: e.Settled) -> None:
-    values = {"verdict": settled.verdict, "settled": dumps(e.as_json(settled))}
+async def close(connection: AsyncConnection, settled: WaitSettled) -> None:
+    values = {"verdict": settled.verdict, "settled": dumps(entry_as_json(settled))}
     await connection.execute(update(waits).where(waits.c.id == settled.wait).values(values))
 
 

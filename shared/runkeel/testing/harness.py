@@ -14,9 +14,9 @@ from sqlalchemy import exists, func, select
 from runkeel import defaults
 from runkeel.client.client import Client, RunOptions
 from runkeel.client.link import Link
-from runkeel.core.entries import SECOND
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.run import fold
+from runkeel.core.times import SECOND
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment, Lifespan
 from runkeel.definitions.tenant import TenantSource
@@ -166,7 +166,7 @@ class Harness:
 
     async def advance(self, duration: Duration) -> None:
         """Move the clock on, so that approvals expire and delayed runs start."""
-        if not self._db.sqlite:
+        if not self._db.is_local_file:
             raise RunkeelError("only on SQLite can the clock be advanced")
         self._db.clock.advance(int(as_seconds("duration", duration) * SECOND))
         await self._settle()
@@ -233,7 +233,7 @@ class Harness:
         query = select(exists().where(moving), exists(tables.outbox), pausing.scalar_subquery())
         async with db.read() as connection:
             moves, publishes, pause_ends = (await connection.execute(query)).one()
-        if pause_ends and db.sqlite and self._model and not moves:
+        if pause_ends and db.is_local_file and self._model and not moves:
             db.clock.advance(max(pause_ends - db.clock(), 0))
         return bool(moves or publishes or pause_ends)
 

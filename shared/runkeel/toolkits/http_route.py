@@ -7,8 +7,7 @@ from urllib.parse import quote, urlencode
 
 from pydantic_core import to_json, to_jsonable_python
 
-from runkeel.core.jsontext import Json
-from runkeel.core.run import as_text
+from runkeel.core.jsontext import Json, as_text
 from runkeel.definitions.context import ToolError
 from runkeel.definitions.tool import Tool
 from runkeel.errors import DefinitionError

@@ -7,8 +7,7 @@ from mcp import MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
 from referencing import Registry
 
-from runkeel.core.jsontext import Json
-from runkeel.core.run import as_text
+from runkeel.core.jsontext import Json, as_text
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError

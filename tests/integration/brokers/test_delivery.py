@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from runkeel import failpoints
-from runkeel.brokers.base import COMMANDS
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import COMMAND_NAMES
 from tests.integration.brokers.rig import Intake, Rig, event, numbered, until
 
 TRACEPARENT = "00-" + "1" * 32 + "-" + "2" * 16 + "-01"
@@ -26,11 +26,11 @@ async def test_commands_published_before_the_first_worker_are_served_in_order_an
 async def test_every_command_arrives_under_its_name_with_its_own_id(rig):
     broker, intake = await rig.adapter(), Intake()
     await rig.consume(broker, intake)
-    for command in COMMANDS:
+    for command in COMMAND_NAMES:
         await broker.send(command, command.encode())
-    await intake.has(*(command.encode() for command in COMMANDS))
+    await intake.has(*(command.encode() for command in COMMAND_NAMES))
     assert all(delivery.body.decode() == delivery.command for delivery in intake.deliveries)
-    assert len({delivery.id for delivery in intake.deliveries} - {None}) == len(COMMANDS)
+    assert len({delivery.id for delivery in intake.deliveries} - {None}) == len(COMMAND_NAMES)
 
 
 async def test_junk_and_the_trace_header_are_handed_over_untouched(rig):

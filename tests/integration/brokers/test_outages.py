@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from runkeel.brokers.adapter import REDELIVER_SECONDS
+from runkeel.brokers.in_flight import SIZE
 from runkeel.brokers.registry import open_broker
-from runkeel.brokers.window import SIZE
 from runkeel.errors import RunkeelError
 from tests.integration.brokers.rig import Intake, Rig, event, numbered, until
 from tests.support.servers import Proxy, free_port

@@ -109,7 +109,7 @@ class Site(contextlib.AsyncExitStack):
         return text.encode() in stored or text.encode().hex().encode() in stored.lower()
 
     def _dump(self):
-        if not self.db.sqlite:
+        if not self.db.is_local_file:
             return subprocess.check_output([find("pg_dump"), self.database_url])
         path = Path(self.db.url.database)
         with contextlib.closing(sqlite3.connect(path)) as connection:

@@ -14,7 +14,7 @@ from jsonschema import Draft7Validator
 
 from runkeel import Rejected, Tenant
 from runkeel.messages.asyncapi import document
-from runkeel.messages.commands import COMMAND_MODELS, RunCommand
+from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from runkeel.messages.events import EVENT_MODELS
 from runkeel.messages.reading import read_command
 from tests.integration.data.agents import do

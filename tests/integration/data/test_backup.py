@@ -13,7 +13,7 @@ from tests.support.workers import eventually
 
 
 def back_up(site, file):
-    if site.db.sqlite:
+    if site.db.is_local_file:
         with contextlib.closing(sqlite3.connect(site.db.url.database)) as connection:
             connection.execute("VACUUM INTO ?", [str(file)])
     else:
@@ -22,7 +22,7 @@ def back_up(site, file):
 
 
 def restore(site, file, postgres):
-    if site.db.sqlite:
+    if site.db.is_local_file:
         return f"sqlite:///{shutil.copy(file, file.with_name('restored.db'))}"
     url = postgres.create_database()
     site.callback(postgres.drop_database, url)

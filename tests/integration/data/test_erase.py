@@ -53,7 +53,7 @@ async def test_nothing_is_left_of_the_content_and_others_keep_theirs(site, field
     counts = await site.erase(**{field: names[field]})
 
     assert not await site.holds(SECRET)
-    assert counts.pop("events") > 0 or not site.db.sqlite
+    assert counts.pop("events") > 0 or not site.db.is_local_file
     expected = {"runs": 2, "sessions": 1, "waits": 2, "files": 1, "results": 1, "dead_letters": 3}
     assert counts == expected
     assert (await client.result("r", tenant="another")).output == OTHER

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from runkeel.engine import retention
+from runkeel.engine.worker import retention
 from runkeel.store import tombstones
 from tests.integration.data.agents import do
 from tests.support.workers import eventually

@@ -41,7 +41,7 @@ async def test_the_migrations_build_exactly_the_tables_that_the_code_uses(bare_s
 
     # Alembic does not compare the conditions of partial indexes.
     indexes = "SELECT indexdef FROM pg_indexes WHERE tablename LIKE 'runkeel%' ORDER BY 1"
-    if bare_site.db.sqlite:
+    if bare_site.db.is_local_file:
         indexes = "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql > '' ORDER BY 1"
     await schema.migrate(bare_site.db, bare_site.namespace)
     migrated = await bare_site.sql(indexes)
@@ -86,7 +86,7 @@ async def test_a_worker_prepares_a_new_sqlite_file_and_refuses_one_that_is_no_da
     new_site, tmp_path
 ):
     async with new_site(f"sqlite:///{tmp_path}/new/runkeel.db", None).serving() as engine:
-        await schema.verify(engine.plant.db, None)
+        await schema.verify(engine.worker.db, None)
     (tmp_path / "notes.db").write_text("not a database " * 100)
     with pytest.raises(RunkeelError, match=r"notes\.db: file is not a database"):
         async with new_site(f"sqlite:///{tmp_path}/notes.db", None).serving():

@@ -27,7 +27,7 @@ async def test_hosted_calls_are_journalled_counted_and_priced():
         async with harness._db.read() as connection:
             row = await runs.find(connection, "default", run.run_id)
             stored = await journal.read(connection, row.id)
-    (reply,) = (entry for entry in stored if isinstance(entry, entries.Replied))
+    (reply,) = (entry for entry in stored if isinstance(entry, entries.ModelReplied))
     assert reply.hosted == {"web_search": 2}
     assert [item["type"] for item in reply.extra["items"]][:2] == ["web_search_call"] * 2
     assert run.usage.cost_usd == "0.0212"  # $0.75 and $4.50 a million tokens, and a cent a search.

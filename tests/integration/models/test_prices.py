@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from runkeel import Client, Model, Price
 from runkeel.core.money import NANO
-from runkeel.models.prices import Listing
+from runkeel.models.prices import ModelFacts
 from runkeel.store import tables
 from runkeel.store.database import Database
 from runkeel.testing import Call, Reply, ScriptedModel
@@ -56,8 +56,8 @@ async def test_a_stated_price_has_its_own_rate_for_cached_tokens(api, desk):
 
 @pytest.mark.parametrize("name", ["gpt-4o-mini", "gpt-5.4", "gpt-5.6", "claude-sonnet-4-5", "o3"])
 def test_costs_agree_with_the_price_list_in_every_tier_and_stay_within_the_worst_case(name):
-    rng, tariff = random.Random(name), Listing(Model(f"gateway/{name}")).tariff
-    edges = [rates.above + step for rates in tariff.tiers[1:] for step in (-1, 0, 1)]
+    rng, price = random.Random(name), ModelFacts(Model(f"gateway/{name}")).price
+    edges = [rates.above + step for rates in price.tiers[1:] for step in (-1, 0, 1)]
     for given in (*edges, *(rng.randrange(1, 400_000) for _ in range(50))):
         made, cached = rng.randrange(10_000), rng.randrange(given)
         written = rng.randrange(given - cached)
@@ -67,11 +67,11 @@ def test_costs_agree_with_the_price_list_in_every_tier_and_stay_within_the_worst
             cache_read_tokens=cached,
             cache_write_tokens=written,
         )
-        cost = tariff.cost(given, made, cached, written)
+        cost = price.cost(given, made, cached, written)
         assert 0 <= cost - calc_price(usage, name).total_price * NANO < 1, usage
-        assert cost <= tariff.worst(given + rng.randrange(100_000), made)
+        assert cost <= price.worst(given + rng.randrange(100_000), made)
 
 
 def test_a_price_is_never_guessed():
-    assert Listing(Model("my-fine-tune")).tariff is None
-    assert Listing(Model("gpt-5.4", settings={"service_tier": "priority"})).tariff is None
+    assert ModelFacts(Model("my-fine-tune")).price is None
+    assert ModelFacts(Model("gpt-5.4", settings={"service_tier": "priority"})).price is None

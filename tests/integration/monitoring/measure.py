@@ -8,9 +8,16 @@ from contextlib import redirect_stderr
 import psutil
 from prometheus_client import CollectorRegistry
 
-from runkeel.core import entries as e
+from runkeel.core.entries import (
+    ModelCallReserved,
+    ModelReplied,
+    RunEnded,
+    RunRequested,
+    RunStarted,
+    ToolFinished,
+)
 from runkeel.core.run import Run
-from runkeel.engine.observer import Before
+from runkeel.engine.observer import StateBefore
 from runkeel.store import gauges
 from runkeel.store.database import Database
 from runkeel_worker import logs
@@ -46,17 +53,19 @@ def fill(postgres, url, *, finished, waiting):
 
 
 def one_run():
-    entries = [e.Requested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": ""})]
-    entries.append(e.Started(definition=""))
+    entries = [RunRequested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": ""})]
+    entries.append(RunStarted(definition=""))
     for step in range(1, STEPS + 1):
         entries += [
-            e.Reserved(model="m", input_tokens=100, output_tokens=10),
-            e.Replied(model="m", cost=1000, calls=[["c", "look_up", "{}", "read"]], **shop.USAGE),
-            e.Resulted(call=f"{step}.1", outcome="done", content="", seconds=0.1),
+            ModelCallReserved(model="m", input_tokens=100, output_tokens=10),
+            ModelReplied(
+                model="m", cost=1000, calls=[["c", "look_up", "{}", "read"]], **shop.USAGE
+            ),
+            ToolFinished(call=f"{step}.1", outcome="done", content="", seconds=0.1),
         ]
     run, observed = Run(), []
-    for entry in (*entries, e.Finished(status="completed")):
-        observed.append((entry, Before(run, entry)))
+    for entry in (*entries, RunEnded(status="completed")):
+        observed.append((entry, StateBefore(run, entry)))
         run.apply(entry)
     return run, observed
 

@@ -5,7 +5,8 @@ import pytest
 from sqlalchemy import event, insert
 
 from runkeel import Client
-from runkeel.core.entries import SECOND, Stopped
+from runkeel.core.entries import RunStopping
+from runkeel.core.times import SECOND
 from runkeel.definitions.tenant import period_at
 from runkeel.store import gauges, signals, tables
 from runkeel.store.database import Database
@@ -140,6 +141,6 @@ async def cancel_waiting(url):
     """Without the broker."""
     db = Database(url)
     async with db.transaction() as connection:
-        cancel = Stopped(code="cancelled", message="enough")
+        cancel = RunStopping(code="cancelled", message="enough")
         await signals.send(connection, tables.runs.c.status == "waiting", cancel)
     await db.close()

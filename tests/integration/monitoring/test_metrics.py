@@ -6,10 +6,10 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from runkeel import Agent, Client, HostedTool, Model, Rejected, RunkeelError
-from runkeel.core.entries import Replied
+from runkeel.core.entries import ModelReplied
 from runkeel.core.run import Run
 from runkeel.definitions.served import Served
-from runkeel.engine.observer import Before
+from runkeel.engine.observer import StateBefore
 from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS, Metrics
 from tests.integration.monitoring import rig, shop
 from tests.support.network import HOST
@@ -109,14 +109,14 @@ def test_a_providers_own_tool_is_counted_from_zero():
     series = ("runkeel_tool_calls_total", {"agent": "a", "tool": "web_search", "outcome": "hosted"})
     assert registry.get_sample_value(*series) == 0
 
-    run, reply = Run(agent="a"), Replied(model="m", hosted={"web_search": 3})
-    metrics.committed(run, [(reply, Before(run, reply))])
+    run, reply = Run(agent="a"), ModelReplied(model="m", hosted={"web_search": 3})
+    metrics.committed(run, [(reply, StateBefore(run, reply))])
     assert registry.get_sample_value(*series) == 3
 
 
 def test_every_code_and_fault_in_the_source_starts_at_zero():
     source = "".join(map(Path.read_text, (ROOT / "shared/runkeel").rglob("*.py")))
-    codes = set(re.findall(r'(?:a\.stop|e\.Stopped)\(\s*(?:code=)?"(\w+)"', source))
+    codes = set(re.findall(r'(?:stop_run|RunStopping)\(\s*(?:code=)?"(\w+)"', source))
     faults = set(re.findall(r'\bFault\(\s*"(\w+)"', source))
     assert {"max_steps"} < codes <= {*FAILURE_CODES, "cancelled"}
     assert {"rate_limit"} < faults <= set(MODEL_FAULTS)

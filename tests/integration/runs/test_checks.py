@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from runkeel import Blocked, Repair
 from runkeel.testing import Call, Reply
-from tests.support.agents import agent, echo, named, told
+from tests.support.agents import agent, echo, events_named, tool_results
 
 
 class Pick(BaseModel):
@@ -17,11 +17,11 @@ GOOD = {"id": "a", "score": 1}
 
 
 async def test_a_bad_answer_goes_back_with_its_errors_and_a_good_one_is_typed(start):
-    h = await start(agent(output=Pick), ["no", {"id": "a"}, GOOD])
-    finished = await h.client.run("agent", "go", output=Pick)
+    harness = await start(agent(output=Pick), ["no", {"id": "a"}, GOOD])
+    finished = await harness.client.run("agent", "go", output=Pick)
     assert (finished.output, finished.usage.retries) == (Pick(**GOOD), 2)
-    assert "score: required" in h.model.requests[-1].input
-    assert named(h, "run.finished")[0]["output"] == GOOD
+    assert "score: required" in harness.model.requests[-1].input
+    assert events_named(harness, "run.finished")[0]["output"] == GOOD
 
 
 @pytest.mark.parametrize(
@@ -33,8 +33,8 @@ async def test_a_bad_answer_goes_back_with_its_errors_and_a_good_one_is_typed(st
     ],
 )
 async def test_an_unusable_answer_never_completes(start_on_sqlite, options, reply, code, steps):
-    h = await start_on_sqlite(agent(**options), lambda conversation: reply)
-    run = await h.run("go")
+    harness = await start_on_sqlite(agent(**options), lambda conversation: reply)
+    run = await harness.run("go")
     assert (run.status, run.error.code, run.usage.steps) == ("failed", code, steps)
     assert run.output is None
 
@@ -45,16 +45,16 @@ async def test_an_input_guardrail_spends_nothing_and_fails_closed(start_on_sqlit
             raise Blocked("be polite")
         return {"fine": None, "no": False}[text]
 
-    h = await start_on_sqlite(agent(input_guardrails=[guard]), ["done"])
-    runs = [await h.run(text, session_id="s") for text in ("rude", "no", "secret")]
+    harness = await start_on_sqlite(agent(input_guardrails=[guard]), ["done"])
+    runs = [await harness.run(text, session_id="s") for text in ("rude", "no", "secret")]
     assert [run.error.code for run in runs] == ["guardrail"] * 3
     assert (runs[0].error.message, runs[2].error.message) == (
         "be polite",
         "guard failed (KeyError)",
     )
-    assert not h.model.requests
-    await h.run("fine", session_id="s")
-    assert len(h.model.requests[0].messages) == 1
+    assert not harness.model.requests
+    await harness.run("fine", session_id="s")
+    assert len(harness.model.requests[0].messages) == 1
 
 
 async def test_an_output_guardrail_catches_an_invented_id(start_on_sqlite):
@@ -67,10 +67,10 @@ async def test_an_output_guardrail_catches_an_invented_id(start_on_sqlite):
         answers = [GOOD | {"id": "z"}, GOOD | {"id": "z"} if stubborn else GOOD, GOOD | {"id": "z"}]
         return [Call("echo", text="a"), *answers][conversation.step]
 
-    h = await start_on_sqlite(agent(echo, output=Pick, output_guardrails=[known]), script)
-    assert (await h.run("go")).output == GOOD
-    assert "no tool returned z" in h.model.requests[-1].input
-    assert (await h.run("stubborn")).error.code == "guardrail"
+    harness = await start_on_sqlite(agent(echo, output=Pick, output_guardrails=[known]), script)
+    assert (await harness.run("go")).output == GOOD
+    assert "no tool returned z" in harness.model.requests[-1].input
+    assert (await harness.run("stubborn")).error.code == "guardrail"
 
 
 def judge(number, status):
@@ -87,11 +87,17 @@ async def test_a_replan_keeps_what_is_done(start):
         judge(3, "done"),
         "done",
     ]
-    h = await start(agent(echo, plan=True), script)
-    run = await h.run("go", progress=True)
+    harness = await start(agent(echo, plan=True), script)
+    run = await harness.run("go", progress=True)
 
-    assert (run.output, h.model.requests[1].results) == ("done", ["Error: call write_plan first"])
-    plan = [(item["title"], item["status"]) for item in named(h, "step.finished")[-1]["plan"]]
+    assert (run.output, harness.model.requests[1].results) == (
+        "done",
+        ["Error: call write_plan first"],
+    )
+    plan = [
+        (item["title"], item["status"])
+        for item in events_named(harness, "step.finished")[-1]["plan"]
+    ]
     assert plan == [("find", "done"), ("fetch", "failed"), ("use the copy", "done")]
 
 
@@ -99,7 +105,7 @@ async def test_replans_are_bounded(start_on_sqlite):
     def script(conversation):
         return [Call("write_plan", items=[f"try {conversation.step}"]), judge(9, "done")]
 
-    h = await start_on_sqlite(agent(plan=True, max_replans=1), script)
-    run = await h.run("go")
+    harness = await start_on_sqlite(agent(plan=True, max_replans=1), script)
+    run = await harness.run("go")
     assert (run.error.code, run.usage.steps) == ("gave_up", 3)
-    assert "item 9 is not open" in told(h)[1]
+    assert "item 9 is not open" in tool_results(harness)[1]

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from runkeel import Limits, Rejected
 from runkeel.store import dead_letters, tables
 from runkeel.testing import Call, Reply
-from tests.support.agents import agent, echo, named, paying
+from tests.support.agents import agent, echo, events_named, paying
 from tests.support.workers import eventually
 
 RUN = {"run_id": "r", "agent": "agent", "input": {"a": 1, "b": [1.0]}}
@@ -20,24 +20,24 @@ def run_command(**changes) -> bytes:
 
 
 async def test_the_same_request_starts_nothing_and_gets_its_result_again(start):
-    h = await start(agent(), ["done"])
+    harness = await start(agent(), ["done"])
     respelt = b'{ "input": {"b": [1], "a": 1}, "dry_run": null,\r\n"agent":"agent", "run_id":"r"}'
     enveloped = json.dumps({"specversion": "1.0", "id": "1", "data": RUN}).encode()
     for body in (run_command(), respelt, b"\xef\xbb\xbf" + respelt, enveloped):
-        await h._broker.send("run", body)
-        await h.get("r")
+        await harness._broker.send("run", body)
+        await harness.get("r")
 
-    assert len(h.model.requests) == 1
-    assert len(h.events) == 4 and all(event == h.events[0] for event in h.events)
+    assert len(harness.model.requests) == 1
+    assert len(harness.events) == 4 and all(event == harness.events[0] for event in harness.events)
 
 
 async def test_other_content_under_a_used_id_is_refused_but_not_in_another_tenant(start):
-    h = await start(agent(), ["done"])
-    await h.run("one", run_id="r")
+    harness = await start(agent(), ["done"])
+    await harness.run("one", run_id="r")
     with pytest.raises(Rejected) as refused:
-        await h.client.run("agent", "two", run_id="r")
+        await harness.client.run("agent", "two", run_id="r")
     assert refused.value.code == "run_id_conflict"
-    assert (await h.run("two", run_id="r", tenant="other")).status == "completed"
+    assert (await harness.run("two", run_id="r", tenant="other")).status == "completed"
 
 
 BROKEN = [
@@ -65,72 +65,78 @@ BROKEN = [
 
 
 async def test_each_broken_command_gets_one_rejection_and_blocks_nothing(start):
-    h = await start(agent(), ["done"])
+    harness = await start(agent(), ["done"])
     for body, _, _ in BROKEN:
-        await h._broker.send("run", body)
-    assert (await h.run("go")).status == "completed"
+        await harness._broker.send("run", body)
+    assert (await harness.run("go")).status == "completed"
 
-    for data, (_, code, cause) in zip(named(h, "command.rejected"), BROKEN, strict=True):
+    for data, (_, code, cause) in zip(
+        events_named(harness, "command.rejected"), BROKEN, strict=True
+    ):
         assert (data["error"]["code"], cause in data["error"]["message"]) == (code, True), data
-    async with h._db.read() as connection:
+    async with harness._db.read() as connection:
         letters = (await connection.execute(select(tables.dead_letters))).all()
     assert sorted(letter.size for letter in letters) == sorted(len(body) for body, *_ in BROKEN)
     assert max(len(letter.body) for letter in letters) == dead_letters.MAX_BODY_BYTES
 
 
 async def test_a_cancel_ends_a_model_call_and_charges_it_as_an_estimate(start):
-    h = await start(agent(), [Reply(text="late", delay=600)])
-    run_id = await h.client.submit("agent", "go")
-    await eventually(lambda: h.model.requests)
+    harness = await start(agent(), [Reply(text="late", delay=600)])
+    run_id = await harness.client.submit("agent", "go")
+    await eventually(lambda: harness.model.requests)
 
-    await h.client.cancel(run_id, reason="not needed", wait=60)
-    await h.client.cancel(run_id, wait=60)
+    await harness.client.cancel(run_id, reason="not needed", wait=60)
+    await harness.client.cancel(run_id, wait=60)
 
-    run = await h.get(run_id)
+    run = await harness.get(run_id)
     assert (run.status, run.error.message) == ("cancelled", "not needed")
     assert run.usage.estimated and float(run.usage.cost_usd) > 0
-    assert len(h.events) == 1
+    assert len(harness.events) == 1
 
 
 async def test_a_cancel_that_overtakes_its_run_is_kept_for_an_hour(start_on_sqlite):
-    h = await start_on_sqlite(agent(), ["done"])
-    await h.client.cancel("soon")
-    await h.client.cancel("late")
-    assert (await h.run("go", run_id="soon")).status == "cancelled"
-    assert not h.model.requests
-    await h.advance(timedelta(minutes=61))
-    late = await h.run("go", run_id="late")
+    harness = await start_on_sqlite(agent(), ["done"])
+    await harness.client.cancel("soon")
+    await harness.client.cancel("late")
+    assert (await harness.run("go", run_id="soon")).status == "cancelled"
+    assert not harness.model.requests
+    await harness.advance(timedelta(minutes=61))
+    late = await harness.run("go", run_id="late")
     assert late.status == "completed"
     with pytest.raises(Rejected, match="already completed"):
-        await h.cancel(late)
+        await harness.cancel(late)
 
 
 async def test_a_run_waits_for_not_before_and_ends_at_its_deadline(start_on_sqlite):
     paid = []
-    h = await start_on_sqlite(agent(paying(paid, approval=True)), [Call("pay", cents=1), "done"])
+    harness = await start_on_sqlite(
+        agent(paying(paid, approval=True)), [Call("pay", cents=1), "done"]
+    )
     now = datetime.now(UTC)
-    run = await h.run("go", not_before=now + timedelta(hours=1), deadline=now + timedelta(hours=2))
-    assert (run.status, h.model.requests) == ("waiting", [])
+    run = await harness.run(
+        "go", not_before=now + timedelta(hours=1), deadline=now + timedelta(hours=2)
+    )
+    assert (run.status, harness.model.requests) == ("waiting", [])
 
-    await h.advance(timedelta(minutes=61))
-    assert (await h.get(run)).approvals
-    await h.advance(timedelta(minutes=61))
+    await harness.advance(timedelta(minutes=61))
+    assert (await harness.get(run)).approvals
+    await harness.advance(timedelta(minutes=61))
 
-    assert ((await h.get(run)).error.code, paid) == ("deadline", [])
-    assert named(h, "approval.decided")[0]["verdict"] == "withdrawn"
+    assert ((await harness.get(run)).error.code, paid) == ("deadline", [])
+    assert events_named(harness, "approval.decided")[0]["verdict"] == "withdrawn"
 
 
 async def test_a_retry_goes_on_from_the_failure_and_repeats_nothing(start):
     paid = []
     script = [Call("pay", cents=5), Call("echo", text="a"), "done"]
-    h = await start(agent(paying(paid), echo, limits=Limits(max_steps=5)), script)
-    failed = await h.run("go", limits={"max_steps": 1})
+    harness = await start(agent(paying(paid), echo, limits=Limits(max_steps=5)), script)
+    failed = await harness.run("go", limits={"max_steps": 1})
 
     for _ in range(2):
-        await h.client.retry(failed.run_id, "again", limits={"max_steps": 5}, wait=60)
-    run = await h.get("again")
+        await harness.client.retry(failed.run_id, "again", limits={"max_steps": 5}, wait=60)
+    run = await harness.get("again")
 
-    assert (run.status, run.usage.steps, len(h.model.requests)) == ("completed", 3, 3)
+    assert (run.status, run.usage.steps, len(harness.model.requests)) == ("completed", 3, 3)
     assert (paid, run.effects) == ([5], failed.effects)
     for run_id, code in (
         (failed.run_id, "too_late"),
@@ -138,29 +144,32 @@ async def test_a_retry_goes_on_from_the_failure_and_repeats_nothing(start):
         ("x", "unknown_run"),
     ):
         with pytest.raises(Rejected) as refused:
-            await h.client.retry(run_id, wait=60)
+            await harness.client.retry(run_id, wait=60)
         assert refused.value.code == code
 
 
 async def test_a_run_whose_agent_is_no_longer_served_can_be_cancelled(start):
-    h = await start(agent(paying([], approval=True)), [Call("pay", cents=5)])
-    run = await h.run("go")
-    await h.restart(agent(name="renamed"))
-    assert (await h.cancel(run)).status == "cancelled"
-    assert named(h, "approval.decided")[0]["verdict"] == "withdrawn"
+    harness = await start(agent(paying([], approval=True)), [Call("pay", cents=5)])
+    run = await harness.run("go")
+    await harness.restart(agent(name="renamed"))
+    assert (await harness.cancel(run)).status == "cancelled"
+    assert events_named(harness, "approval.decided")[0]["verdict"] == "withdrawn"
 
 
 async def test_one_amount_in_any_spelling_is_the_same_request(start_on_sqlite):
-    h = await start_on_sqlite(agent(), ["done"])
+    harness = await start_on_sqlite(agent(), ["done"])
     for amount in (10, 10.0, "10.00", "1e1"):
-        await h.run("go", run_id="r", limits={"max_cost_usd": amount})
-    assert len(h.model.requests) == 1
+        await harness.run("go", run_id="r", limits={"max_cost_usd": amount})
+    assert len(harness.model.requests) == 1
 
 
 async def test_events_echo_the_command_that_they_answer(start_on_sqlite):
-    h = await start_on_sqlite(agent(paying([], approval=True)), [Call("pay", cents=5)])
-    await h.run("go", run_id="r", command_id="first")
-    await h.client.send("cancel", {"run_id": "r", "command_id": "stop"}, wait=60)
-    await h.run("go", run_id="r", command_id="again")
-    echoed = [(data["command_id"], data["cancel_command_id"]) for data in named(h, "run.finished")]
+    harness = await start_on_sqlite(agent(paying([], approval=True)), [Call("pay", cents=5)])
+    await harness.run("go", run_id="r", command_id="first")
+    await harness.client.send("cancel", {"run_id": "r", "command_id": "stop"}, wait=60)
+    await harness.run("go", run_id="r", command_id="again")
+    echoed = [
+        (data["command_id"], data["cancel_command_id"])
+        for data in events_named(harness, "run.finished")
+    ]
     assert echoed == [("first", "stop"), ("again", "stop")]

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from runkeel import Rejected, Retryable, ToolContext, ToolError, tool
 from runkeel.testing import Call
-from tests.support.agents import agent, echo, named, paying, told
+from tests.support.agents import agent, echo, events_named, paying, tool_results
 from tests.support.workers import eventually
 
 PAY = [Call("pay", cents=5), "done"]
@@ -33,9 +33,9 @@ def by_amount(conversation):
 
 async def test_an_idempotent_call_keeps_its_key_and_no_other_call_has_it(start):
     keys = []
-    h = await start(agent(breaking(keys, effect="idempotent")), [[PAY[0], PAY[0]], "done"])
-    await h.run("go")
-    await h.run("go")
+    harness = await start(agent(breaking(keys, effect="idempotent")), [[PAY[0], PAY[0]], "done"])
+    await harness.run("go")
+    await harness.run("go")
     assert keys[0] == keys[1] and len(set(keys)) == 4
 
 
@@ -49,17 +49,17 @@ async def test_an_idempotent_call_keeps_its_key_and_no_other_call_has_it(start):
 )
 async def test_a_broken_write_waits_for_a_resolve(start, outcome, attempts, listed, result):
     made = []
-    h = await start(agent(breaking(made)), PAY)
-    waiting = await h.run("go")
-    await h.restart()
+    harness = await start(agent(breaking(made)), PAY)
+    waiting = await harness.run("go")
+    await harness.restart()
     assert (waiting.status, waiting.unknowns[0].arguments) == ("waiting", {"cents": 5})
 
     for _ in range(2):
-        run = await h.resolve(waiting, outcome, result="receipt")
+        run = await harness.resolve(waiting, outcome, result="receipt")
 
     assert (run.status, len(made), run.effects[0].outcome) == ("completed", attempts, listed)
-    assert result in told(h)[0]
-    assert [data["verdict"] for data in named(h, "outcome.resolved")] == [outcome]
+    assert result in tool_results(harness)[0]
+    assert [data["verdict"] for data in events_named(harness, "outcome.resolved")] == [outcome]
 
 
 async def test_a_write_that_is_cut_off_or_times_out_never_runs_again(start):
@@ -75,12 +75,12 @@ async def test_a_write_that_is_cut_off_or_times_out_never_runs_again(start):
         began.append("late")
         await asyncio.Future()
 
-    h = await start(agent(slow, late), lambda conversation: Call(conversation.input))
-    cut_off = await h.client.submit("agent", "slow")
+    harness = await start(agent(slow, late), lambda conversation: Call(conversation.input))
+    cut_off = await harness.client.submit("agent", "slow")
     await eventually(lambda: began)
-    await h.restart()
+    await harness.restart()
 
-    assert (await h.get(cut_off)).unknowns and (await h.run("late")).unknowns
+    assert (await harness.get(cut_off)).unknowns and (await harness.run("late")).unknowns
     assert began == ["slow", "late"]
 
 
@@ -97,9 +97,9 @@ async def test_reconcile_settles_a_write_with_no_person(
         return finding
 
     made = []
-    h = await start_on_sqlite(agent(breaking(made, reconcile=reconcile)), PAY)
-    run = await h.run("go")
-    assert (len(made), run.effects[0].outcome, named(h, "outcome.unknown")) == (
+    harness = await start_on_sqlite(agent(breaking(made, reconcile=reconcile)), PAY)
+    run = await harness.run("go")
+    assert (len(made), run.effects[0].outcome, events_named(harness, "outcome.unknown")) == (
         attempts,
         outcome,
         [],
@@ -108,11 +108,17 @@ async def test_reconcile_settles_a_write_with_no_person(
 
 async def test_absence_is_still_unknown_and_reconcile_looks_again(start_on_sqlite):
     findings, made = [None, "found it"], []
-    h = await start_on_sqlite(agent(breaking(made, reconcile=lambda *_: findings.pop(0))), PAY)
-    run = await h.run("go")
+    harness = await start_on_sqlite(
+        agent(breaking(made, reconcile=lambda *_: findings.pop(0))), PAY
+    )
+    run = await harness.run("go")
     assert run.unknowns
-    await h.advance(6)
-    assert ((await h.get(run)).status, told(h), len(made)) == ("completed", ["found it"], 1)
+    await harness.advance(6)
+    assert ((await harness.get(run)).status, tool_results(harness), len(made)) == (
+        "completed",
+        ["found it"],
+        1,
+    )
 
 
 async def test_a_transactional_tool_commits_only_with_its_result(start):
@@ -128,55 +134,57 @@ async def test_a_transactional_tool_commits_only_with_its_result(start):
         return "added"
 
     calls = [Call("add", then=then) for then in ("refuse", "commit", "break", "return")]
-    h = await start(agent(add), [calls, "done"])
-    async with h._db.transaction() as connection:
+    harness = await start(agent(add), [calls, "done"])
+    async with harness._db.transaction() as connection:
         await connection.execute(text("CREATE TABLE notes (note text)"))
 
-    run = await h.run("go")
+    run = await harness.run("go")
 
     assert [effect.outcome for effect in run.effects] == ["failed", "failed", "failed", "done"]
-    async with h._db.read() as connection:
+    async with harness._db.read() as connection:
         assert list(await connection.scalars(text("SELECT * FROM notes"))) == ["return"]
 
 
 async def test_a_business_key_gives_one_effect_across_runs_at_once(start):
     paid = []
-    h = await start(agent(paying(paid, key=lambda ctx, args: "order-1")), by_amount)
-    ids = await asyncio.gather(*(h.client.submit("agent", "5") for _ in range(8)))
-    outcomes = sorted([(await h.get(run_id)).effects[0].outcome for run_id in ids])
+    harness = await start(agent(paying(paid, key=lambda ctx, args: "order-1")), by_amount)
+    ids = await asyncio.gather(*(harness.client.submit("agent", "5") for _ in range(8)))
+    outcomes = sorted([(await harness.get(run_id)).effects[0].outcome for run_id in ids])
 
-    assert (paid, outcomes, told(h)) == ([5], ["done"] + ["reused"] * 7, ["paid 5"])
-    await h.run("6")
-    assert "other arguments" in told(h)[0]
-    await h.run("6", tenant="other")
+    assert (paid, outcomes, tool_results(harness)) == ([5], ["done"] + ["reused"] * 7, ["paid 5"])
+    await harness.run("6")
+    assert "other arguments" in tool_results(harness)[0]
+    await harness.run("6", tenant="other")
     assert paid == [5, 6]
 
 
 @pytest.mark.parametrize(("outcome", "attempts"), [("done", 1), ("failed", 2)])
 async def test_an_unknown_outcome_holds_its_key_even_after_its_run(start, outcome, attempts):
     made = []
-    h = await start(agent(breaking(made, key=lambda ctx, args: "order-1")), by_amount)
-    first = await h.cancel(await h.run("5"))
-    second = await h.run("5")
+    harness = await start(agent(breaking(made, key=lambda ctx, args: "order-1")), by_amount)
+    first = await harness.cancel(await harness.run("5"))
+    second = await harness.run("5")
     assert (first.effects[0].outcome, second.status, len(made)) == ("unknown", "waiting", 1)
 
-    await h.client.resolve(first.run_id, first.unknowns[0].call_id, outcome, by="ops", wait=60)
+    await harness.client.resolve(
+        first.run_id, first.unknowns[0].call_id, outcome, by="ops", wait=60
+    )
 
-    assert ((await h.get(second)).status, len(made)) == ("completed", attempts)
+    assert ((await harness.get(second)).status, len(made)) == ("completed", attempts)
     with pytest.raises(Rejected, match="already settled"):
-        await h.resolve(first, "retry")
+        await harness.resolve(first, "retry")
 
 
 async def test_a_dry_run_only_reads_and_leaves_no_key(start):
     paid = []
     pay = paying(paid, approval=True, key=lambda ctx, args: 1, simulate=lambda ctx, args: "would")
-    h = await start(agent(pay, echo), [[Call("echo", text="real"), PAY[0]], "done"])
+    harness = await start(agent(pay, echo), [[Call("echo", text="real"), PAY[0]], "done"])
 
-    dry = await h.run("go", dry_run=True)
+    dry = await harness.run("go", dry_run=True)
 
-    assert (dry.status, paid, told(h)) == ("completed", [], ["real", "would"])
+    assert (dry.status, paid, tool_results(harness)) == ("completed", [], ["real", "would"])
     assert [(e.outcome, e.arguments) for e in dry.effects] == [("simulated", {"cents": 5})]
-    await h.approve(await h.run("go"))
+    await harness.approve(await harness.run("go"))
     assert paid == [5]
 
 
@@ -187,8 +195,8 @@ async def test_a_refused_second_attempt_does_not_show_that_the_first_failed(star
     async def pay(cents: int) -> None:
         raise errors.pop(0)
 
-    h = await start_on_sqlite(agent(pay), PAY)
-    assert (await h.run("go")).unknowns[0].reason == "that key is in use"
+    harness = await start_on_sqlite(agent(pay), PAY)
+    assert (await harness.run("go")).unknowns[0].reason == "that key is in use"
 
 
 async def test_arguments_may_hold_a_set_of_models(start_on_sqlite):
@@ -202,23 +210,23 @@ async def test_arguments_may_hold_a_set_of_models(start_on_sqlite):
     async def book(party: Party) -> None: ...
 
     call = Call("book", party={"seats": [{"row": 2}, {"row": 1}]})
-    h = await start_on_sqlite(agent(book), [call])
-    shown = (await h.run("go")).approvals[0].arguments
+    harness = await start_on_sqlite(agent(book), [call])
+    shown = (await harness.run("go")).approvals[0].arguments
     assert shown == {"party": {"seats": [{"row": 1}, {"row": 2}]}}
 
 
 async def test_a_retry_learns_how_an_unknown_outcome_was_resolved(start_on_sqlite):
-    h = await start_on_sqlite(agent(breaking([])), PAY)
-    run = await h.run("go", deadline=datetime.now(UTC) + timedelta(hours=1))
-    await h.advance(timedelta(hours=2))
+    harness = await start_on_sqlite(agent(breaking([])), PAY)
+    run = await harness.run("go", deadline=datetime.now(UTC) + timedelta(hours=1))
+    await harness.advance(timedelta(hours=2))
     with pytest.raises(Rejected, match="first resolve"):
-        await h.client.retry(run.run_id, wait=60)
-    await h.resolve(run, "failed")
+        await harness.client.retry(run.run_id, wait=60)
+    await harness.resolve(run, "failed")
 
-    again = await h.get(await h.client.retry(run.run_id))
+    again = await harness.get(await harness.client.retry(run.run_id))
 
     assert (again.status, again.effects[0].outcome) == ("completed", "failed")
-    assert "did not take effect" in h.model.requests[-1].input
+    assert "did not take effect" in harness.model.requests[-1].input
 
 
 async def test_a_business_key_is_made_from_data_alone_whatever_its_order(start_on_sqlite):
@@ -230,6 +238,6 @@ async def test_a_business_key_is_made_from_data_alone_whatever_its_order(start_o
         sent.append(to)
 
     calls = [Call("mail", to=to) for to in ([1, 9], [9, 1], [])]
-    h = await start_on_sqlite(agent(mail), [calls, "done"])
-    outcomes = sorted(effect.outcome for effect in (await h.run("go")).effects)
+    harness = await start_on_sqlite(agent(mail), [calls, "done"])
+    outcomes = sorted(effect.outcome for effect in (await harness.run("go")).effects)
     assert (outcomes, sent) == (["done", "invalid", "reused"], [{1, 9}])

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from runkeel import Limits, Retryable, ToolContext, ToolError, tool
 from runkeel.testing import Call, Reply
-from tests.support.agents import agent, echo, named, told
+from tests.support.agents import agent, echo, events_named, tool_results
 
 
 def endless(conversation):
@@ -21,13 +21,13 @@ async def test_a_run_sends_every_role_and_adds_up_its_usage(start):
     usage = {"input_tokens": 100, "output_tokens": 10}
     calls = [Call("echo", text="a"), Call("echo", text="b")]
     script = [Reply(calls=calls, **usage), Reply(text="done", **usage)]
-    h = await start(agent(echo, instructions="Be brief."), script)
+    harness = await start(agent(echo, instructions="Be brief."), script)
 
-    run = await h.run({"order": 7})
+    run = await harness.run({"order": 7})
 
     assert (run.status, run.output) == ("completed", "done")
     assert (run.usage.steps, run.usage.tool_calls, run.usage.cost_usd) == (2, 2, "0.0004")
-    last = h.model.requests[-1]
+    last = harness.model.requests[-1]
     assert [m["role"] for m in last.messages] == ["system", "user", "assistant", "tool", "tool"]
     assert (last.input, last.results) == ('{"order": 7}', ["a", "b"])
 
@@ -44,26 +44,30 @@ async def test_tools_get_the_context_and_the_model_never_does(start_on_sqlite):
         seen.append((ctx.run_id, ctx.tenant, ctx.context, ctx.deps))
         return "ok"
 
-    h = await start_on_sqlite(agent(look), [Call("look"), "done"], lifespan=lifespan)
-    await h.run("go", run_id="r", tenant="t", context={"user": "hush"})
+    harness = await start_on_sqlite(agent(look), [Call("look"), "done"], lifespan=lifespan)
+    await harness.run("go", run_id="r", tenant="t", context={"user": "hush"})
 
     assert seen == [("r", "t", {"user": "hush"}, "the pool")]
-    assert "hush" not in str([request.body for request in h.model.requests]) + str(h.events)
-    assert h.model.requests[0].body["tools"][0]["function"]["parameters"]["properties"] == {}
+    assert "hush" not in str([request.body for request in harness.model.requests]) + str(
+        harness.events
+    )
+    assert harness.model.requests[0].body["tools"][0]["function"]["parameters"]["properties"] == {}
 
 
 async def test_progress_events_rise_in_sequence_and_are_cloudevents(start):
-    h = await start(agent(echo), [Call("echo", text="a"), "done"])
-    await h.run("go", progress=True, metadata={"ticket": 4})
-    await h.run("quiet")
+    harness = await start(agent(echo), [Call("echo", text="a"), "done"])
+    await harness.run("go", progress=True, metadata={"ticket": 4})
+    await harness.run("quiet")
 
     names = ["run.started", "step.finished", "step.finished", "run.finished", "run.finished"]
-    assert [event.name for event in h.events] == names
-    sequences = [event.sequence for event in h.events[:4]]
+    assert [event.name for event in harness.events] == names
+    sequences = [event.sequence for event in harness.events[:4]]
     assert sequences == sorted(set(sequences))
-    assert all(event.data["metadata"] == {"ticket": 4} for event in h.events[:4])
-    assert [(t["tool"], t["outcome"]) for t in h.events[1].data["tools"]] == [("echo", "done")]
-    for event in h.events:
+    assert all(event.data["metadata"] == {"ticket": 4} for event in harness.events[:4])
+    assert [(t["tool"], t["outcome"]) for t in harness.events[1].data["tools"]] == [
+        ("echo", "done")
+    ]
+    for event in harness.events:
         assert JSONFormat().read(None, event.model_dump_json()).get_id() == event.id
 
 
@@ -75,9 +79,9 @@ async def test_sync_reads_run_side_by_side_off_the_loop(start_on_sqlite):
         together.wait()
         return n
 
-    h = await start_on_sqlite(agent(meet), [[Call("meet", n=n) for n in range(3)], "done"])
-    await h.run("go")
-    assert told(h) == ["0", "1", "2"]
+    harness = await start_on_sqlite(agent(meet), [[Call("meet", n=n) for n in range(3)], "done"])
+    await harness.run("go")
+    assert tool_results(harness) == ["0", "1", "2"]
 
 
 class Order(BaseModel):
@@ -98,14 +102,14 @@ async def test_each_kind_of_bad_call_goes_back_to_the_model(start_on_sqlite):
     calls = [Call("nope"), Call("find", order={"id": "x"}), Call("find", "[]")]
     calls += [Call("find", order={"id": 4}, more=1)]
     calls += [Call("find", order={"id": n}) for n in range(1, 5)]
-    h = await start_on_sqlite(agent(find), [calls, "done"])
+    harness = await start_on_sqlite(agent(find), [calls, "done"])
 
-    assert (await h.run("go")).status == "completed"
+    assert (await harness.run("go")).status == "completed"
     expected = ["The tools are: find", "order.id: ", "JSON object", "more: unknown field"]
     expected += ["no such order", "(ConnectionError)", "failed unexpectedly", '{"id": 4}']
-    for result, part in zip(told(h), expected, strict=True):
+    for result, part in zip(tool_results(harness), expected, strict=True):
         assert part in result
-    assert "hunter2" not in str(told(h))
+    assert "hunter2" not in str(tool_results(harness))
 
 
 async def test_a_retryable_tool_is_tried_again_a_counted_number_of_times(start_on_sqlite):
@@ -116,10 +120,10 @@ async def test_a_retryable_tool_is_tried_again_a_counted_number_of_times(start_o
         attempts.append(1)
         raise Retryable("the mail server is busy")
 
-    h = await start_on_sqlite(agent(send), [Call("send"), "done"])
-    run = await h.run("go")
+    harness = await start_on_sqlite(agent(send), [Call("send"), "done"])
+    run = await harness.run("go")
     assert (len(attempts), run.usage.retries) == (2, 1)
-    assert told(h) == ["Error: the mail server is busy"]
+    assert tool_results(harness) == ["Error: the mail server is busy"]
 
 
 @pytest.mark.parametrize(
@@ -133,24 +137,26 @@ async def test_a_retryable_tool_is_tried_again_a_counted_number_of_times(start_o
 async def test_a_count_stops_a_model_that_would_go_on(
     start_on_sqlite, limits, code, model_calls, tool_calls
 ):
-    h = await start_on_sqlite(agent(echo, limits=Limits(**limits)), endless)
-    run = await h.run("go")
+    harness = await start_on_sqlite(agent(echo, limits=Limits(**limits)), endless)
+    run = await harness.run("go")
     assert (run.status, run.error.code) == ("failed", code)
-    assert (len(h.model.requests), run.usage.tool_calls) == (model_calls, tool_calls)
+    assert (len(harness.model.requests), run.usage.tool_calls) == (model_calls, tool_calls)
 
 
 async def test_working_time_cuts_a_slow_model_call_short(start_on_sqlite):
-    h = await start_on_sqlite(agent(limits=Limits(max_seconds=0.5)), [Reply(text="x", delay=600)])
-    run = await h.run("go")
+    harness = await start_on_sqlite(
+        agent(limits=Limits(max_seconds=0.5)), [Reply(text="x", delay=600)]
+    )
+    run = await harness.run("go")
     assert run.error.code == "max_seconds"
-    assert len(h.model.requests) <= 1
+    assert len(harness.model.requests) <= 1
 
 
 async def test_a_request_tightens_limits_and_never_loosens_them(start_on_sqlite):
-    h = await start_on_sqlite(agent(echo, limits=Limits(max_steps=3)), endless)
-    assert (await h.run("go", limits={"max_steps": 2})).usage.steps == 2
-    assert (await h.run("go", limits={"max_steps": 50})).usage.steps == 3
-    assert (await h.run("go", limits={"max_tool_calls": 1})).error.code == "max_tool_calls"
+    harness = await start_on_sqlite(agent(echo, limits=Limits(max_steps=3)), endless)
+    assert (await harness.run("go", limits={"max_steps": 2})).usage.steps == 2
+    assert (await harness.run("go", limits={"max_steps": 50})).usage.steps == 3
+    assert (await harness.run("go", limits={"max_tool_calls": 1})).error.code == "max_tool_calls"
 
 
 async def test_a_repeated_failing_call_is_a_loop_and_a_changing_poll_is_not(start_on_sqlite):
@@ -165,10 +171,10 @@ async def test_a_repeated_failing_call_is_a_loop_and_a_changing_poll_is_not(star
     def script(conversation):
         return "done" if conversation.step == 8 else Call("poll", job=conversation.input)
 
-    h = await start_on_sqlite(agent(poll), script)
-    stuck = await h.run("gone")
+    harness = await start_on_sqlite(agent(poll), script)
+    stuck = await harness.run("gone")
     assert (stuck.error.code, stuck.usage.tool_calls) == ("loop_detected", 3)
-    assert (await h.run("moving")).status == "completed"
+    assert (await harness.run("moving")).status == "completed"
 
 
 async def test_a_read_that_hangs_times_out(start_on_sqlite):
@@ -176,9 +182,9 @@ async def test_a_read_that_hangs_times_out(start_on_sqlite):
     async def hang() -> None:
         await asyncio.Future()
 
-    h = await start_on_sqlite(agent(hang), [Call("hang"), "done"])
-    await h.run("go")
-    assert "timed out" in told(h)[0]
+    harness = await start_on_sqlite(agent(hang), [Call("hang"), "done"])
+    await harness.run("go")
+    assert "timed out" in tool_results(harness)[0]
 
 
 @pytest.mark.parametrize("odd", ["\0", "\ud800"])
@@ -196,14 +202,14 @@ async def test_odd_text_anywhere_ends_normally(start, odd):
 
     arguments = {"k\0": "v\0"}
     script = [Reply(text=odd, calls=[Call("store", data=arguments), Call("fail")]), f"end{odd}"]
-    h = await start(agent(store, fail), script)
+    harness = await start(agent(store, fail), script)
 
-    run = await h.run({odd: odd}, metadata={odd: odd}, context={odd: odd}, session_id="s")
-    await h.restart()
-    run = await h.approve(run)
+    run = await harness.run({odd: odd}, metadata={odd: odd}, context={odd: odd}, session_id="s")
+    await harness.restart()
+    run = await harness.approve(run)
 
     assert (run.status, run.output, ran) == ("completed", f"end{odd}", [arguments])
-    assert named(h, "run.finished")[0]["metadata"] == {odd: odd}
+    assert events_named(harness, "run.finished")[0]["metadata"] == {odd: odd}
 
 
 async def test_huge_values_are_cut_or_sent_by_reference(start):
@@ -215,13 +221,17 @@ async def test_huge_values_are_cut_or_sent_by_reference(start):
         return "x" * 5_000_000
 
     answer = "y" * 2_000_000
-    h = await start(agent(dump), lambda c: [Call("dump"), answer][c.step] if c.input else "small")
+    harness = await start(
+        agent(dump), lambda c: [Call("dump"), answer][c.step] if c.input else "small"
+    )
 
-    finished = await h.client.run("agent", "go")
+    finished = await harness.client.run("agent", "go")
 
     assert (finished.output == answer, ran) == (True, [1])
-    assert told(h) == ["x" * 1000 + "\n[Cut: 4999000 of 5000000 characters are left out.]"]
-    assert (await h.run("")).output == "small"
-    large, small = named(h, "run.finished")
+    assert tool_results(harness) == [
+        "x" * 1000 + "\n[Cut: 4999000 of 5000000 characters are left out.]"
+    ]
+    assert (await harness.run("")).output == "small"
+    large, small = events_named(harness, "run.finished")
     assert "output" not in large and large["output_ref"].endswith("/output")
     assert small["output"] == "small"

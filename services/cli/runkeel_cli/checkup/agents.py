@@ -9,10 +9,9 @@ import httpx2
 
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.tenant import Tenant
+from runkeel.engine.context import Runnable
 from runkeel.engine.engine import prepare
-from runkeel.engine.plant import Runnable
-from runkeel.engine.threads import where
-from runkeel.errors import RunkeelError
+from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import Server, http_client
 from runkeel.store.clock import Clock
@@ -50,7 +49,9 @@ async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, 
         raise
     except Exception as error:
         # The text of a user's exception may hold a secret.
-        raise RunkeelError(f"the lifespan or a toolkit did not start: {where(error)}") from None
+        raise RunkeelError(
+            f"the lifespan or a toolkit did not start: {error_location(error)}"
+        ) from None
 
 
 def _faults(
@@ -58,7 +59,7 @@ def _faults(
 ) -> Iterator[Finding]:
     for endpoint in agent.endpoints:
         name = endpoint.model.name
-        if endpoint.listing.tariff is None:
+        if endpoint.facts.price is None:
             yield Finding(
                 "warning",
                 f"{name!r} has no known price, so its cost is neither counted nor capped: "
@@ -70,7 +71,7 @@ def _faults(
                 "warning" if callable(deployment.tenant_source) else "problem",
                 f"{name!r} has no API key: set OPENAI_API_KEY, or give Model(api_key=...).",
             )
-    gates = (tool.gate for tool in agent.served.tools.values())
+    gates = (tool.approval_rule for tool in agent.served.tools.values())
     if not settings.approver_keys and any(gate and gate.approvers for gate in gates):
         yield Finding(
             "warning",

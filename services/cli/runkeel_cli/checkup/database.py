@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, inspect, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import SECOND
+from runkeel.core.times import SECOND
 from runkeel.store import gauges, schema, tables
 from runkeel.store.database import POOL_SIZE, Database
 from runkeel.store.snapshots import snapshot
@@ -33,7 +33,7 @@ END
 
 
 def is_new_file(db: Database) -> bool:
-    return db.sqlite and not Path(str(db.url.database)).exists()
+    return db.is_local_file and not Path(str(db.url.database)).exists()
 
 
 async def server(db: Database, settings: Settings) -> AsyncIterator[Finding]:
@@ -41,10 +41,10 @@ async def server(db: Database, settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("ok", f"There is no file at {db} yet. A worker creates it.")
         return
     async with snapshot(db) as connection:
-        found = await (_sqlite if db.sqlite else _postgres)(db, connection)
+        found = await (_sqlite if db.is_local_file else _postgres)(db, connection)
     for finding in found:
         yield finding
-    if db.sqlite and settings.broker_url:
+    if db.is_local_file and settings.broker_url:
         yield Finding("warning", "SQLite serves one machine: for more, use PostgreSQL.")
 
 
@@ -76,7 +76,7 @@ async def _postgres(db: Database, connection: AsyncConnection) -> list[Finding]:
 
 async def layout(db: Database, settings: Settings) -> AsyncIterator[Finding]:
     async with snapshot(db) as connection:
-        denied = None if db.sqlite else await connection.scalar(_MAY_NOT)
+        denied = None if db.is_local_file else await connection.scalar(_MAY_NOT)
         missing = await connection.run_sync(lambda sync: list(_missing(sync)))
     if denied:
         advice = "grant it reading and writing of the runkeel_ tables, and use of their sequences"

@@ -117,7 +117,7 @@ def _require_writable(path: Path) -> None:
 
 
 def _show(report: "Report") -> None:
-    from runkeel.core.run import as_text
+    from runkeel.core.jsontext import as_text
     from runkeel_cli import terminal
     from runkeel_cli.terminal import count, out, say
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runkeel.core.entries import SECOND
 from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED
-from runkeel.messages.reading import EPOCH
+from runkeel.core.times import EPOCH, SECOND
 from runkeel.store import usage
 from runkeel_console.charts import bar_chart
 from runkeel_console.desk import Desk

@@ -7,9 +7,8 @@ from urllib.parse import quote
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runkeel.core.entries import SECOND
-from runkeel.messages.commands import ID
-from runkeel.messages.reading import micros
+from runkeel.core.times import SECOND, micros
+from runkeel.messages.fields import ID
 from runkeel.reports.story import story
 from runkeel.store import agents, files, listings, runs
 from runkeel_console.desk import Desk, Notice, not_found

@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlalchemy import delete, select, text
 
-from runkeel.core.entries import SECOND
+from runkeel.core.times import SECOND
 from runkeel.store import tombstones
 from runkeel.store.clock import NOW
 from runkeel.store.database import Database
@@ -18,7 +18,7 @@ _LOOK_SECONDS = 60
 async def serve(db: Database, seconds: float) -> None:
     while True:
         began = time.monotonic()
-        if await db.persist(partial(purge, db, seconds)):
+        if await db.retry_while_down(partial(purge, db, seconds)):
             # Live work has the database for at least three quarters of the time.
             await asyncio.sleep(min(3 * (time.monotonic() - began), _LOOK_SECONDS))
         else:

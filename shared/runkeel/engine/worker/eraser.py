@@ -12,12 +12,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
 from runkeel.core.jsontext import Json, digest, dumps
-from runkeel.engine.alarm import Alarm
-from runkeel.engine.plant import Plant
-from runkeel.engine.threads import where
+from runkeel.engine.context import WorkerContext
+from runkeel.engine.worker.alarm import Alarm
+from runkeel.errors import error_location
 from runkeel.messages.reading import Received, Rejected
 from runkeel.messages.signatures import ApproverKeys
-from runkeel.messages.writing import Draft
+from runkeel.messages.writing import EventDraft
 from runkeel.store import erasures, journal, outbox, redaction, runs, tables
 
 log = structlog.get_logger()
@@ -29,15 +29,15 @@ _QUICKEST, _SLOWEST = 0.01, 1.0
 
 
 class Eraser:
-    def __init__(self, plant: Plant, keys: ApproverKeys | None) -> None:
-        self._plant, self._db, self._keys = plant, plant.db, keys
+    def __init__(self, worker: WorkerContext, keys: ApproverKeys | None) -> None:
+        self._worker, self._db, self._keys = worker, worker.db, keys
         self._alarm = Alarm()
         self._pause = _SLOWEST
 
     async def accept(self, connection: AsyncConnection, command: Received) -> str:
         body = command.body
         if self._keys:
-            self._keys.verify(self._plant.namespace, command.name, body, None)
+            self._keys.verify(self._worker.namespace, command.name, body, None)
         tenant, target = body["tenant"], {name: body[name] for name in _TARGETS if name in body}
         ids = {name: body[name] for name in _ECHOED if name in body}
         # Only a `command_id` can tell a repeat from a wish to erase what has come since.
@@ -62,12 +62,16 @@ class Eraser:
 
     async def serve(self) -> None:
         while True:
-            for erasure in await self._db.persist(self._unfinished):
+            for erasure in await self._db.retry_while_down(self._unfinished):
                 try:
                     await self._carry_on(erasure)
                 except Exception as error:
                     # One that cannot go on must stop neither the worker nor the others.
-                    log.error("an erasure failed, and is kept", erasure=erasure, error=where(error))
+                    log.error(
+                        "an erasure failed, and is kept",
+                        erasure=erasure,
+                        error=error_location(error),
+                    )
             pause, self._pause = self._pause, min(self._pause * 1.5, _SLOWEST)
             await self._alarm.wait(pause)
 
@@ -76,11 +80,11 @@ class Eraser:
             return list(await erasures.unfinished(connection))
 
     async def _carry_on(self, erasure: int) -> None:
-        done = await self._db.persist(partial(self._step, erasure))
+        done = await self._db.retry_while_down(partial(self._step, erasure))
         failpoints.reach("erase.after")
-        if done and await self._db.persist(self._db.empty_log):
-            await self._db.persist(partial(self._finish, erasure))
-            self._plant.wake_relay()
+        if done and await self._db.retry_while_down(self._db.empty_log):
+            await self._db.retry_while_down(partial(self._finish, erasure))
+            self._worker.wake_relay()
 
     async def _step(self, erasure: int) -> bool:
         """Whether nothing is left to erase."""
@@ -113,8 +117,8 @@ class Eraser:
         self, connection: AsyncConnection, row: Row[Any], ids: Json, at: int
     ) -> None:
         counts = dict.fromkeys(erasures.COUNTED, 0) | json.loads(row.counts)
-        draft = Draft("data.erased", ids | {"counts": counts}, at, row.identity)
-        event = outbox.stored(draft, self._plant.namespace)
+        draft = EventDraft("data.erased", ids | {"counts": counts}, at, row.identity)
+        event = outbox.stored(draft, self._worker.namespace)
         await outbox.add(connection, event._replace(created_at=self._db.clock()))
 
 

@@ -20,7 +20,7 @@ log = structlog.get_logger("runkeel.brokers")
 Receipt = TypeVar("Receipt")
 
 
-class Window(Generic[Receipt]):
+class InFlightCommands(Generic[Receipt]):
     """Holds each command until it is committed, however long that takes.
 
     No command is ever given back for another try: brokers redeliver at once, without end or up to

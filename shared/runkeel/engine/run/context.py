@@ -9,16 +9,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from runkeel.core import entries as e
 from runkeel.core.calls import Call
 from runkeel.core.limits import tighten
 from runkeel.core.next_action import time_left
 from runkeel.core.rules import Rules
+from runkeel.core.times import SECOND
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.context import ToolContext, ToolResult
 from runkeel.definitions.served import Served
-from runkeel.engine.plant import Plant, Runnable
-from runkeel.engine.recorder import Recorder
+from runkeel.engine.context import Runnable, WorkerContext
+from runkeel.engine.run.recorder import Recorder
 
 HOOK_SECONDS = 60
 # A timer may fire a little early, and must not leave a sliver of time for one more call.
@@ -27,16 +27,16 @@ _SLACK_SECONDS = 0.01
 _NOT_SERVED = Runnable(Served(Agent(name="none", model="none"), [], {}), [], Rules())
 
 
-class Claim:
-    def __init__(self, plant: Plant, recorder: Recorder) -> None:
-        self.plant, self.recorder = plant, recorder
+class RunContext:
+    def __init__(self, worker: WorkerContext, recorder: Recorder) -> None:
+        self.worker, self.recorder = worker, recorder
         self.run, self.lease = recorder.run, recorder.lease
         self.note, self.commit = recorder.note, recorder.commit
         self._rules: tuple[Any, Rules] | None = None
 
     @property
     def agent(self) -> Runnable:
-        return self.plant.agents.get(self.run.agent, _NOT_SERVED)
+        return self.worker.agents.get(self.run.agent, _NOT_SERVED)
 
     @property
     def rules(self) -> Rules:
@@ -57,26 +57,26 @@ class Claim:
         seconds = min(0.5 * 2 ** min(failures, 10), 30) * random.uniform(0.5, 1)
         if at_least is not None:
             seconds = max(seconds, at_least + random.uniform(0, 0.1))
-        return self.plant.db.clock() + int(seconds * e.SECOND)
+        return self.worker.db.clock() + int(seconds * SECOND)
 
-    def context(self, call: Call | None = None) -> ToolContext:
+    def tool_context(self, call: Call | None = None) -> ToolContext:
         run, state = self.run, self.agent.served.state
         return ToolContext(
             run_id=run.run_id,
             tenant=run.tenant,
             idempotency_key=call.idempotency_key() if call else "",
             context=deepcopy(run.request["context"]) if "context" in run.request else {},
-            deps=self.plant.deps,
+            deps=self.worker.deps,
             dry_run=run.dry_run,
             _open_state=partial(state.open, run.state) if state else lambda: None,
             _results=self._results,
-            _database=self.plant.db,
+            _database=self.worker.db,
             _row=self.lease.row,
         )
 
     async def hook(self, function: Callable[..., Any], ctx: ToolContext, value: Any) -> Any:
         async with asyncio.timeout(HOOK_SECONDS):
-            return await self.plant.threads.call(function, ctx, value)
+            return await self.worker.threads.call(function, ctx, value)
 
     def _results(self) -> list[ToolResult]:
         return [

@@ -3,7 +3,7 @@
 import asyncio
 
 
-class Solitude:
+class CrashQuarantine:
     def __init__(self) -> None:
         self._suspects = 0
         self._busy: set[object] = set()

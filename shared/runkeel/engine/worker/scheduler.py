@@ -10,10 +10,10 @@ from typing import Any
 from sqlalchemy import Row
 
 from runkeel import failpoints
-from runkeel.core.entries import SECOND
-from runkeel.engine.alarm import Alarm
+from runkeel.core.times import SECOND
+from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
-from runkeel.engine.plant import Plant
+from runkeel.engine.worker.alarm import Alarm
 from runkeel.store import leases, runs, tables
 from runkeel.store.clock import NOW
 from runkeel.store.database import among
@@ -25,10 +25,10 @@ _STALLED_SECONDS = 10
 
 
 class Scheduler:
-    def __init__(self, plant: Plant, execute: Callable[[Lease], Awaitable[None]]) -> None:
-        self._plant, self._db, self._execute = plant, plant.db, execute
-        self._lease = int(plant.lease_seconds * SECOND)
-        self._due = leases.due_query(plant.agents)
+    def __init__(self, worker: WorkerContext, execute: Callable[[Lease], Awaitable[None]]) -> None:
+        self._worker, self._db, self._execute = worker, worker.db, execute
+        self._lease = int(worker.lease_seconds * SECOND)
+        self._due = leases.due_query(worker.agents)
         self._alarm = Alarm()
         self.tasks: dict[Lease, asyncio.Task[None]] = {}
         self._promised = 0  # Slots kept for claims that are being committed.
@@ -42,10 +42,10 @@ class Scheduler:
 
     @property
     def free(self) -> int:
-        plant = self._plant
-        if plant.draining or plant.solitude.wanted:
+        worker = self._worker
+        if worker.draining or worker.quarantine.wanted:
             return 0
-        return max(plant.concurrency - len(self.tasks) - self._promised - plant.threads.stray, 0)
+        return max(worker.concurrency - len(self.tasks) - self._promised - worker.threads.stray, 0)
 
     @property
     def stalled(self) -> bool:
@@ -60,16 +60,16 @@ class Scheduler:
         self._polled_at = float("-inf")
         self.wake()
 
-    def promise(self, tenant: str, agent: str) -> bool:
+    def reserve_slot(self, tenant: str, agent: str) -> bool:
         """Keep a slot for a run that is claimed as it is created, if that overtakes no other."""
         if self._backlog or self._claiming or self._lapsed or not self.free:
             return False
-        if agent not in self._plant.agents or self._limit(tenant) is not None:
+        if agent not in self._worker.agents or self._limit(tenant) is not None:
             return False
         self._promised += 1
         return True
 
-    def redeem(self, lease: Lease | None) -> None:
+    def fill_slot(self, lease: Lease | None) -> None:
         self._promised -= 1
         if lease:
             self._start(lease)
@@ -84,10 +84,10 @@ class Scheduler:
         while True:
             if time.monotonic() - self._polled_at >= POLL_SECONDS or (self._lapsed and self.free):
                 self._polled_at = time.monotonic()
-                await self._db.persist(self._timers)
-                await self._db.persist(self._claim)
+                await self._db.retry_while_down(self._timers)
+                await self._db.retry_while_down(self._claim)
             elif self._backlog:
-                await self._db.persist(self._claim)
+                await self._db.retry_while_down(self._claim)
             self._answered_at = time.monotonic()
             await self._alarm.wait(max(self._polled_at + POLL_SECONDS - time.monotonic(), 0.001))
 
@@ -115,7 +115,7 @@ class Scheduler:
     async def _take_over(self, lapsed: list[int]) -> None:
         self._lapsed = 0
         # An outage lapses every lease. Living owners get a moment to renew theirs.
-        if not lapsed or time.monotonic() - self._db.failed_at < min(self._plant.lease_seconds, 2):
+        if not lapsed or time.monotonic() - self._db.failed_at < min(self._worker.lease_seconds, 2):
             return
         ours = {lease.row for lease in self.tasks if not lease.lost}
         lapsed = [row for row in lapsed if row not in ours]
@@ -129,7 +129,7 @@ class Scheduler:
         self, how: Callable[..., Awaitable[leases.Rows]], ids: list[int]
     ) -> leases.Rows:
         async with self._db.write() as connection:
-            return await how(connection, self._plant.worker, self._lease, ids)
+            return await how(connection, self._worker.name, self._lease, ids)
 
     async def _claim(self) -> None:
         if not self.free:
@@ -137,7 +137,7 @@ class Scheduler:
             return
         self._backlog = False
         async with self._db.read() as connection:
-            found = [x for x in await leases.lanes(connection) if x.agent in self._plant.agents]
+            found = [x for x in await leases.lanes(connection) if x.agent in self._worker.agents]
         self._limited = any(self._limit(lane.tenant) for lane in found)
         self._served = {lane.tenant: self._served.get(lane.tenant, 0) for lane in found}
         self._claiming = True
@@ -157,7 +157,7 @@ class Scheduler:
         async with self._db.write() if limit is None else self._db.transaction() as connection:
             if limit is not None:
                 count = min(count, await leases.room_for(connection, lane.tenant, limit))
-            who = (self._plant.worker, self._lease, lane.tenant, lane.agent)
+            who = (self._worker.name, self._lease, lane.tenant, lane.agent)
             return await leases.claim(connection, *who, count) if count else ()
 
     async def _own(
@@ -166,7 +166,7 @@ class Scheduler:
         count: int,
         taken_over: bool = False,
     ) -> int:
-        good_until = time.monotonic() + self._plant.lease_seconds
+        good_until = time.monotonic() + self._worker.lease_seconds
         self._promised += count
         try:
             rows = await claim()
@@ -180,18 +180,18 @@ class Scheduler:
         return len(rows)
 
     def _limit(self, tenant: str) -> int | None:
-        found = self._plant.tenants.find(tenant)
+        found = self._worker.tenants.find(tenant)
         return found.max_concurrency if found else None
 
     def _start(self, lease: Lease) -> None:
-        self._plant.heartbeat.leases.add(lease)
+        self._worker.heartbeat.leases.add(lease)
         self.tasks[lease] = asyncio.create_task(self._hold(lease))
 
     async def _hold(self, lease: Lease) -> None:
         try:
             await self._execute(lease)
         finally:
-            self._plant.heartbeat.leases.discard(lease)
+            self._worker.heartbeat.leases.discard(lease)
             del self.tasks[lease]
             self._backlog |= self._limited
             if self._backlog or self._lapsed:

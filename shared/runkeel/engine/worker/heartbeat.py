@@ -5,7 +5,7 @@ import threading
 import time
 from functools import partial
 
-from runkeel.core.entries import SECOND
+from runkeel.core.times import SECOND
 from runkeel.engine.lease import Lease
 from runkeel.store import leases
 from runkeel.store.database import Database
@@ -41,7 +41,7 @@ class Heartbeat:
             while True:
                 await asyncio.sleep(min(self._seconds / 8, 0.5))
                 if self.leases:
-                    await db.persist(partial(self._tick, db, loop))
+                    await db.retry_while_down(partial(self._tick, db, loop))
         finally:
             await db.close()
 

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 MAX_GROUP = 256
 
 
-class Groups(Generic[Item, Result]):
+class Batcher(Generic[Item, Result]):
     """A group is whatever arrived while the last one was being done, so nothing waits for a timer.
 
     If a group fails its members are done singly, so that only the one at fault gets the error.

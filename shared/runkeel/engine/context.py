@@ -8,10 +8,10 @@ from typing import Any
 from runkeel.core.rules import Rules
 from runkeel.definitions.served import Served
 from runkeel.definitions.tenant import Tenants
-from runkeel.engine.heartbeat import Heartbeat
 from runkeel.engine.observer import Observer
-from runkeel.engine.solitude import Solitude
 from runkeel.engine.threads import Threads
+from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.models.endpoint import Endpoint
 from runkeel.store.commits import Commits
 from runkeel.store.database import POOL_SIZE, Database
@@ -25,14 +25,14 @@ class Runnable:
 
     @property
     def priced(self) -> bool:
-        return all(endpoint.listing.tariff for endpoint in self.endpoints)
+        return all(endpoint.facts.price for endpoint in self.endpoints)
 
 
 @dataclass(kw_only=True)
-class Plant:
+class WorkerContext:
     db: Database
     namespace: str
-    worker: str
+    name: str
     concurrency: int
     lease_seconds: float
     agents: Mapping[str, Runnable]
@@ -45,7 +45,7 @@ class Plant:
     wake_scheduler: Callable[[], None]
     draining: bool = False
     threads: Threads = field(default_factory=Threads)
-    solitude: Solitude = field(default_factory=Solitude)
+    quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)
     # Transactional tools must leave connections for commits.
     transactions: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(POOL_SIZE // 2)

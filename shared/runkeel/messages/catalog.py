@@ -1,109 +1,27 @@
 """The commands that callers publish."""
 
-import re
-from datetime import datetime
-from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    AwareDatetime,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     StrictBool,
     StringConstraints,
     model_validator,
 )
 
-from runkeel.core.jsontext import Json, dumps
-from runkeel.core.limits import MAX_DOLLARS, MAX_SECONDS
-from runkeel.core.money import dollars, nanos
-
-ID = re.compile(r"[A-Za-z0-9_.:/@+=-]{1,200}")
-RESERVED_PREFIX = "runkeel:"
-MAX_METADATA_BYTES = 16 * 1024
-
-
-def _id(value: str) -> str:
-    if not ID.fullmatch(value):
-        raise ValueError("an id is 1 to 200 letters, digits or any of _ . : / @ + = -")
-    return value
-
-
-def _unreserved(value: str) -> str:
-    if value.startswith(RESERVED_PREFIX):
-        raise ValueError(f"ids that start with {RESERVED_PREFIX!r} are runkeel's own")
-    return value
-
-
-def _small(value: Json) -> Json:
-    if len(dumps(value)) > MAX_METADATA_BYTES:
-        raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes as JSON")
-    return value
-
-
-def _printable(value: str) -> str:
-    if not value.strip() or not value.isprintable():
-        raise ValueError("must be a name with no control characters")
-    return value
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, bool | str):
-        raise ValueError("must be a number")
-    return value
-
-
-def _timestamp(value: Any) -> Any:
-    # A bare number could be seconds, milliseconds or a duration.
-    if not isinstance(value, datetime) and not (isinstance(value, str) and ":" in value):
-        raise ValueError("must be an RFC 3339 time with an offset, such as 2030-01-31T09:00:00Z")
-    return value
-
-
-Id = Annotated[str, AfterValidator(_id), Field(json_schema_extra={"pattern": f"^{ID.pattern}$"})]
-NewId = Annotated[Id, AfterValidator(_unreserved)]
-Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_printable)]
-Remark = Annotated[str, StringConstraints(max_length=4000)]
-Jws = Annotated[str, StringConstraints(max_length=8192)]
-Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number)]
-# Rounded down to a nano-dollar, and in one spelling, so that 1 and 1.0 are the same request.
-Amount = Annotated[
-    Decimal,
-    Field(ge=Decimal(dollars(1)), le=MAX_DOLLARS),
-    AfterValidator(lambda amount: Decimal(dollars(nanos(amount)))),
-]
-Time = Annotated[AwareDatetime, BeforeValidator(_timestamp)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
-
-class RequestLimits(Strict):
-    """Each applies only where it is tighter than the agent's own."""
-
-    max_steps: Count | None = None
-    max_tool_calls: Count | None = None
-    max_seconds: Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_number)] | None = (
-        None
-    )
-    max_tokens: Count | None = None
-    max_cost_usd: Amount | None = None
-    max_repeats: Count | None = None
-    max_children: Count | None = None
-    max_depth: Annotated[int, Field(ge=0, le=100), BeforeValidator(_number)] | None = None
-
-
-class Attachment(Strict):
-    """An image or a file for the model."""
-
-    type: Literal["image", "file"]
-    url: Annotated[str, StringConstraints(pattern=r"^(https?://|data:)")]
-    """A `data:` URL, or an address that the provider fetches. The worker fetches nothing."""
-    filename: Name | None = None
+from runkeel.core.jsontext import Json
+from runkeel.messages.fields import (
+    Attachment,
+    Id,
+    Jws,
+    Metadata,
+    Name,
+    NewId,
+    Remark,
+    RequestLimits,
+    Strict,
+    Time,
+)
 
 
 class Command(Strict):
@@ -126,7 +44,7 @@ class RunCommand(Command):
     attachments: Annotated[list[Attachment], Field(max_length=20)] | None = None
     context: Json | None = None
     """For tools. The model never sees it."""
-    metadata: Annotated[Json, AfterValidator(_small)] | None = None
+    metadata: Metadata | None = None
     """Echoed in every event."""
     reply_to: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,100}$")] | None = None
     """The run's events also go to `runkeel.replies.<reply_to>`."""
@@ -225,3 +143,4 @@ COMMAND_MODELS: dict[str, type[Command]] = {
     "retry": RetryCommand,
     "erase": EraseCommand,
 }
+COMMAND_NAMES = tuple(COMMAND_MODELS)

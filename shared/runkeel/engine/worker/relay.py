@@ -9,8 +9,8 @@ from sqlalchemy import Row
 
 from runkeel import failpoints
 from runkeel.brokers.base import Broker, Outgoing
-from runkeel.core.entries import SECOND
-from runkeel.engine.alarm import Alarm
+from runkeel.core.times import SECOND
+from runkeel.engine.worker.alarm import Alarm
 from runkeel.messages.writing import fit
 from runkeel.store import outbox
 from runkeel.store.database import Database
@@ -31,7 +31,7 @@ class Relay:
     async def serve(self) -> None:
         while True:
             last_round = self._last_round
-            rows = await self._db.persist(self._take)
+            rows = await self._db.retry_while_down(self._take)
             if rows:
                 await self._deliver(rows)
             if self._pause:
@@ -75,7 +75,7 @@ class Relay:
                 if failed:
                     await outbox.put_back(connection, failed, delay)
 
-        await self._db.persist(record)
+        await self._db.retry_while_down(record)
 
     async def _publish(self, row: Row[Any]) -> None:
         body = fit(row.body, self._broker.max_event_bytes).encode()

@@ -1,0 +1,1 @@
+"""Carrying one claimed run on, an action at a time."""

@@ -1,0 +1,13 @@
+import asyncio
+
+from runkeel.brokers import in_flight
+from runkeel.brokers.base import Delivery
+
+
+async def test_an_ack_that_never_returns_does_not_keep_a_worker_from_reconnecting(monkeypatch):
+    monkeypatch.setattr(in_flight, "ACK_SECONDS", 0.01)
+    held = in_flight.InFlightCommands(
+        lambda delivery: asyncio.sleep(0), lambda receipt: asyncio.Future()
+    )
+    held.start(Delivery("run", b"{}"), "receipt")
+    assert await asyncio.wait_for(held.room(in_flight.SIZE), 30) == in_flight.SIZE
