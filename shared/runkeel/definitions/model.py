@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from runkeel.core.jsontext import dumps
@@ -167,13 +167,20 @@ def chain(model: Model | str) -> list[Model]:
     return [model, *(each for fallback in model.fallbacks for each in chain(fallback))]
 
 
-def origin_of(where: str, url: str) -> tuple[str, str, int]:
-    """The scheme, host and port: who gets to see a request."""
+class Origin(NamedTuple):
+    """The part of a URL that says who gets to see a request."""
+
+    scheme: str
+    host: str
+    port: int
+
+
+def origin_of(where: str, url: str) -> Origin:
     try:
         parts = urlsplit(url if isinstance(url, str) and url.isprintable() else "")
         if parts.scheme in ("http", "https") and parts.hostname:
             usual = 443 if parts.scheme == "https" else 80
-            return parts.scheme, parts.hostname, parts.port or usual
+            return Origin(parts.scheme, parts.hostname, parts.port or usual)
     except ValueError:
         pass
     raise DefinitionError(f"{where} must be an http:// or https:// address")

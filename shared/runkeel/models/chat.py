@@ -4,8 +4,15 @@ from runkeel.core.jsontext import Json
 from runkeel.core.transcript import Message
 from runkeel.definitions.model import Model
 from runkeel.models import wire
-from runkeel.models.faults import fault_of
-from runkeel.models.replies import call_of, reached, rest, split_thought, text_of, tokens_of
+from runkeel.models.provider_errors import classify_error
+from runkeel.models.replies import (
+    fills_output_cap,
+    other_fields,
+    read_call,
+    read_text,
+    read_tokens,
+    split_thought,
+)
 from runkeel.models.schemas import output_format
 from runkeel.models.wire import Prompt, Reply, bad_reply
 
@@ -13,11 +20,14 @@ from runkeel.models.wire import Prompt, Reply, bad_reply
 _NOT_EXTRA = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
 _NOT_CALL_EXTRA = ("id", "type", "function", "index", "name", "arguments")
 
+# Values of `finish_reason`.
 _CUT_OFF = ("length", "max_tokens", "model_length")
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
-class Chat:
+class ChatApi:
+    """The `wire.Api` for Chat Completions."""
+
     path = "/chat/completions"
     list_field = "messages"
 
@@ -25,12 +35,12 @@ class Chat:
         self._model = model
 
     def parameters(self, prompt: Prompt) -> Json:
-        body = wire.configured(self._model, prompt)
+        body = wire.common_parameters(self._model, prompt)
         if self._model.reasoning:
             body["reasoning_effort"] = self._model.reasoning
         if prompt.tools:
             body["tools"] = [
-                {"type": "function", "function": wire.described(tool)} for tool in prompt.tools
+                {"type": "function", "function": wire.describe_tool(tool)} for tool in prompt.tools
             ]
         if prompt.output_schema:
             described = output_format(prompt.output_schema)
@@ -46,7 +56,8 @@ class Chat:
         if message.answers is not None:
             item["tool_call_id"] = message.answers
         if message.attachments:
-            item["content"] = [{"type": "text", "text": text}, *map(_part, message.attachments)]
+            attached = [_attachment_part(attachment) for attachment in message.attachments]
+            item["content"] = [{"type": "text", "text": text}, *attached]
         if message.calls:
             item["content"] = text or None
             item["tool_calls"] = [
@@ -60,42 +71,39 @@ class Chat:
             ]
         return [item]
 
-    def spent(self, body: Json) -> Reply:
-        return Reply(tokens=tokens_of(body.get("usage")))
+    def read_usage(self, body: Json) -> Reply:
+        return Reply(tokens=read_tokens(body.get("usage")))
 
-    def read(self, body: Json, reply: Reply, cap: int | None) -> None:
-        if not (choices := body.get("choices")):
+    def read_content(self, body: Json, reply: Reply, cap: int | None) -> None:
+        choices = body.get("choices")
+        if not choices:
             raise bad_reply("the reply has no choices")
         # We ask for one choice. Some gateways put its text in one and each call in another.
-        calls = [call for each in choices for call in _calls(each.get("message") or {})]
-        choice, endings = choices[0], [str(each.get("finish_reason")).lower() for each in choices]
-        if choice.get("error") or endings[0] in _BROKEN_OFF:
-            raise fault_of(200, choice.get("error") or f"it ended with {endings[0]}", {})
-        message = choice.get("message") or {}
-        thought, reply.text = split_thought(text_of(message.get("content")))
-        reply.calls = [call_of(call.get("id"), call.get("function") or call) for call in calls]
-        extra = {
-            "thought": thought,
-            "message": rest(message, _NOT_EXTRA),
-            "calls": {
-                str(position): kept
-                for position, call in enumerate(calls)
-                if (kept := rest(call, _NOT_CALL_EXTRA))
-            },
-        }
-        reply.extra = {name: value for name, value in extra.items() if value}
+        calls = [call for choice in choices for call in _calls_in(choice)]
+        endings = [str(choice.get("finish_reason")).lower() for choice in choices]
+        error = choices[0].get("error")
+        if error or endings[0] in _BROKEN_OFF:
+            raise classify_error(200, error or f"it ended with {endings[0]}", {})
+
+        message = choices[0].get("message") or {}
+        thought, reply.text = split_thought(read_text(message.get("content")))
+        reply.calls = [read_call(call.get("id"), call.get("function") or call) for call in calls]
+        reply.extra = _extra(thought, message, calls)
+
+        ending_is_unstated = endings[-1] == "none"
         if message.get("refusal") or "content_filter" in endings:
-            reply.text, reply.ending = text_of(message.get("refusal")), "refusal"
-        elif endings[-1] in _CUT_OFF or (endings[-1] == "none" and reached(cap, reply)):
+            reply.text = read_text(message.get("refusal"))
+            reply.ending = "refusal"
+        elif endings[-1] in _CUT_OFF or (ending_is_unstated and fills_output_cap(reply, cap)):
             reply.ending = "length"
 
 
 def can_send(attachment: Json) -> bool:
-    """This API has no field for the address of a file."""
+    """Return whether this API can carry an attachment. It has no field for a file's address."""
     return bool(attachment["type"] == "image" or attachment["url"].startswith("data:"))
 
 
-def _part(attachment: Json) -> Json:
+def _attachment_part(attachment: Json) -> Json:
     if not can_send(attachment):
         return {"type": "text", "text": "[A file was attached here that you cannot read.]"}
     if attachment["type"] == "image":
@@ -103,6 +111,17 @@ def _part(attachment: Json) -> Json:
     return {"type": "file", "file": wire.inline_file(attachment)}
 
 
-def _calls(message: Json) -> list[Json]:
+def _calls_in(choice: Json) -> list[Json]:
+    message = choice.get("message") or {}
     calls = message.get("tool_calls") or message.get("function_call") or []
     return calls if isinstance(calls, list) else [calls]
+
+
+def _extra(thought: str, message: Json, calls: list[Json]) -> Json:
+    """Return what the server may want back with this message, such as a thought signature."""
+    call_extras = {}
+    for position, call in enumerate(calls):
+        if fields := other_fields(call, _NOT_CALL_EXTRA):
+            call_extras[str(position)] = fields
+    extra = {"thought": thought, "message": other_fields(message, _NOT_EXTRA), "calls": call_extras}
+    return {name: value for name, value in extra.items() if value}

@@ -1,11 +1,14 @@
-"""One model at one address: a prompt becomes bytes, and bytes become a reply."""
+"""One model at one address: a prompt becomes bytes, and bytes become a reply.
+
+A request is joined from pieces that are each encoded once, so a step encodes only what is new.
+"""
 
 import json
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import httpx2
 
@@ -14,15 +17,16 @@ from runkeel.core.limits import as_seconds
 from runkeel.core.reserve import Quote
 from runkeel.core.transcript import Message, Transcript
 from runkeel.definitions.model import HostedTool, Model
-from runkeel.models.chat import Chat, can_send
-from runkeel.models.faults import fault_of
+from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.prices import ModelFacts
-from runkeel.models.replies import vet
-from runkeel.models.responses import Responses, hosted_name
+from runkeel.models.provider_errors import classify_error
+from runkeel.models.replies import make_usable
+from runkeel.models.responses import ResponsesApi, hosted_name
 from runkeel.models.server import Server
-from runkeel.models.throttle import Throttle, Throttles
-from runkeel.models.wire import Api, Fault, Prompt, Reply, Tokens, bad_reply, encode
+from runkeel.models.throttle import Throttle, ThrottleKey, Throttles
+from runkeel.models.wire import Api, ModelError, Prompt, Reply, TokenCounts, bad_reply, encode
 
+_MAX_ERROR_CHARS = 500
 _OPENAI_MODEL = re.compile(r"(.*/)?(gpt-\d|o\d)")
 _REFUSES_MAX_TOKENS = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
 # By the parameter that was sent: how a server says that it wants the other one.
@@ -44,84 +48,113 @@ _WITHDRAWN: Json = {}
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """A model call that is encoded and quoted. It lacks the output cap, which the budget sets."""
+
     parts: list[bytes]  # The body, up to the end of its list of messages.
     quote: Quote
     transcript: Transcript
 
 
+class _Head(NamedTuple):
+    """The start of a request's body, up to the transcript's first message."""
+
+    content: bytes
+    checksum: int
+
+
 class Endpoint:
+    """A model as one worker calls it, with its server, its API and its price."""
+
     def __init__(self, model: Model, http: httpx2.AsyncClient, throttles: Throttles) -> None:
         self.model = model
         self.facts = ModelFacts(model)
         self.timeout = as_seconds("timeout", model.timeout)
         self._server = server = Server(model, http)
-        api = model.api or ("responses" if server.is_openai or model.hosted_tools else "chat")
-        self._api: Api = Chat(model) if api == "chat" else Responses(model)
-        # The same name elsewhere is another model: it cannot decrypt this one's reasoning.
-        self._maker = digest([api, server.url.rpartition("@")[2], model.name])[:12]
-        official = server.is_openai or server.is_azure
-        self._is_openai_model = official or bool(_OPENAI_MODEL.match(model.name))
-        # Ollama and others silently ignore the newer name, while a refusal of the older is loud.
-        newer = official or _REFUSES_MAX_TOKENS.match(model.name)
-        chat_cap = b"max_completion_tokens" if newer else b"max_tokens"
-        self._cap_field = chat_cap if api == "chat" else b"max_output_tokens"
         self._throttles = throttles
-        self._heads: dict[Any, tuple[bytes, int]] = {}
+        self._heads: dict[Hashable, _Head] = {}
+
+        api = model.api or ("responses" if server.is_openai or model.hosted_tools else "chat")
+        self._api: Api = ChatApi(model) if api == "chat" else ResponsesApi(model)
+        # Stored with each reply's extra fields, so that they go back only to their author. The
+        # same name elsewhere is another model: it cannot decrypt this one's reasoning.
+        url_without_credentials = server.url.rpartition("@")[2]
+        self._author_id = digest([api, url_without_credentials, model.name])[:12]
+
+        is_official = server.is_openai or server.is_azure
+        self._is_openai_model = is_official or bool(_OPENAI_MODEL.match(model.name))
+        if api == "responses":
+            self._cap_field = b"max_output_tokens"
+        elif is_official or _REFUSES_MAX_TOKENS.match(model.name):
+            self._cap_field = b"max_completion_tokens"
+        else:
+            # Ollama and others silently ignore the newer name, while a refusal of this one is loud.
+            self._cap_field = b"max_tokens"
 
     def throttle(self, tenant_key: str | None) -> Throttle:
-        return self._throttles[self._server.url, self.model.name, self._server.key(tenant_key)]
+        """Return the throttle of the rate limit that a tenant's calls count against."""
+        api_key = self._server.key(tenant_key)
+        return self._throttles[ThrottleKey(self._server.url, self.model.name, api_key)]
 
     def hosted(self, dry_run: bool) -> Sequence[HostedTool]:
+        """Return the hosted tools to offer. A dry run gets none that can act."""
         return [tool for tool in self.model.hosted_tools if not (dry_run and tool.may_act)]
 
     def request(self, prompt: Prompt, transcript: Transcript) -> Request:
-        """Raises `Fault` for a prompt that this API cannot carry."""
-        head, shape = self._head(prompt)
-        items, attachments, attached_bytes = [], 0, 0
+        """Encode and quote a prompt, or raise `ModelError` if this API cannot carry it."""
+        head = self._head(prompt)
+        shape = head.checksum
+        items = []
+        attachments: list[Json] = []
         for message in prompt.messages:
             if message.wire is None or message.wire[0] is not self:
                 message.wire = self, self._encode(message, transcript)
             items.append(message.wire[1])
             if message.attachments:
-                attachments += len(message.attachments)
-                attached_bytes += sum(len(x["url"]) for x in message.attachments if can_send(x))
+                attachments += message.attachments
             shape += message.extra is _WITHDRAWN
         if prompt.reminder:
             items.append(self._encode(Message("user", prompt.reminder), transcript))
         listed = b",".join(items)
-        each = self.model.attachment_tokens
+
+        # An attachment counts as its stated bound, and not as its bytes.
+        bound = self.model.attachment_tokens
+        attached_bytes = sum(len(each["url"]) for each in attachments if can_send(each))
         quote = Quote(
             model=self.model.name,
             price=self.facts.price,
-            size=len(head) + len(listed) - attached_bytes + attachments * (each or 0),
+            size=len(head.content) + len(listed) - attached_bytes + len(attachments) * (bound or 0),
             shape=shape + transcript.cleared + transcript.summarised,
             changing=len(items[-1]) if prompt.reminder else 0,
-            extra_tokens=None if attachments and each is None else 0,
+            extra_tokens=None if attachments and bound is None else 0,
             output_cap=self.model.max_output_tokens,
         )
         if prompt.hosted:
-            quote = self._with_hosted(quote, prompt.hosted)
-        return Request([head, listed], quote, transcript)
+            quote = self._add_hosted_tools(quote, prompt.hosted)
+        return Request([head.content, listed], quote, transcript)
 
     async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
+        """Call the model once, with at most `cap` output tokens, or raise `ModelError`."""
         cap_field = self._cap_field
         end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
+        body = b"".join([*request.parts, end])
         try:
-            body = b"".join([*request.parts, end])
-            return self._read(await self._server.post(self._api.path, body, tenant_key), cap)
-        except Fault as fault:
-            if fault.reason == "bad_request" and self._adjust(request, cap_field, fault.message):
-                fault.reason = "adjusted"
-            fault.message = self._server.redact(fault.message, tenant_key)[:500]
+            content = await self._server.post(self._api.path, body, tenant_key)
+            return self._read(content, cap)
+        except ModelError as error:
+            if error.reason == "bad_request" and self._adjust(request, cap_field, error.message):
+                error.reason = "adjusted"
+            error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
             raise
 
-    def cost(self, quote: Quote, tokens: Tokens, hosted: Mapping[str, int]) -> int | None:
+    def cost(self, quote: Quote, tokens: TokenCounts, hosted: Mapping[str, int]) -> int | None:
+        """Return what a call cost in nano-dollars, or None if any of its prices is not known."""
         if quote.price is None:
             return None
         cost = quote.price.cost(tokens.input, tokens.output, tokens.cached, tokens.cache_write)
         for name, calls in hosted.items():
             tools = [tool for tool in self.model.hosted_tools if hosted_name(tool) == name]
-            if (fee := _most([self.facts.fee(tool) for tool in tools])) is None:
+            fee = _highest([self.facts.fee(tool) for tool in tools])
+            if fee is None:
                 return None
             cost += fee * calls
         return cost
@@ -144,26 +177,23 @@ class Endpoint:
         return changed
 
     def _read(self, content: bytes, cap: int | None) -> Reply:
-        try:
-            body = json.loads(content.decode("utf-8-sig", "replace"), strict=False)
-        except (ValueError, RecursionError):
-            body = None
-        if not isinstance(body, dict):
-            raise bad_reply("the reply is not a JSON object")
-        reply = self._api.spent(body)
+        body = _parse_body(content)
+        reply = self._api.read_usage(body)
         try:
             if body.get("error") or body.get("object") == "error":
-                raise fault_of(200, body, {})
-            self._api.read(body, reply, cap)
-            vet(reply)
-        except (Fault, LookupError, TypeError, AttributeError, RecursionError) as error:
-            fault = error if isinstance(error, Fault) else bad_reply("the reply is malformed")
-            fault.reply, fault.billed = reply, fault.billed or reply.tokens is not None
-            raise fault from None
-        reply.extra = {"by": self._maker, **reply.extra} if reply.extra else None
+                raise classify_error(200, body, {})
+            self._api.read_content(body, reply, cap)
+            make_usable(reply)
+        except (ModelError, LookupError, TypeError, AttributeError, RecursionError) as cause:
+            error = cause if isinstance(cause, ModelError) else bad_reply("the reply is malformed")
+            error.reply = reply
+            error.billed = error.billed or reply.tokens is not None
+            raise error from None
+        reply.extra = {"by": self._author_id, **reply.extra} if reply.extra else None
         return reply
 
-    def _head(self, prompt: Prompt) -> tuple[bytes, int]:
+    def _head(self, prompt: Prompt) -> _Head:
+        # Schemas and tools cannot be hashed, but they live as long as the worker.
         key = (
             prompt.instructions,
             id(prompt.output_schema),
@@ -171,47 +201,73 @@ class Endpoint:
             *prompt.hosted,
         )
         if key not in self._heads:
-            prompt = self._with_output(prompt) if prompt.output_schema else prompt
-            head = encode(self._api.parameters(prompt))[:-1]
-            head += b',"%b":[' % self._api.list_field.encode()
-            head += b"".join(encode(item) + b"," for item in self._api.preamble(prompt))
-            self._heads[key] = head, zlib.crc32(self._maker.encode() + head)
+            self._heads[key] = self._encode_head(prompt)
         return self._heads[key]
 
-    def _with_output(self, prompt: Prompt) -> Prompt:
-        """Local servers enforce a schema by a grammar. The model is not shown it, and under it
-        cannot call a tool."""
-        native = self.model.native_output
-        if native is None:
-            native = self._is_openai_model or not prompt.tools
-        if native and self._is_openai_model:
-            return prompt
-        told = f"{prompt.instructions}\n\n{_ANSWER_AS}{encode(prompt.output_schema).decode()}"
-        schema = prompt.output_schema if native else None
-        return replace(prompt, instructions=told.strip(), output_schema=schema)
+    def _encode_head(self, prompt: Prompt) -> _Head:
+        if prompt.output_schema:
+            prompt = self._ask_for_output(prompt)
+        content = encode(self._api.parameters(prompt)).removesuffix(b"}")
+        content += b',"%b":[' % self._api.list_field.encode()
+        for item in self._api.preamble(prompt):
+            content += encode(item) + b","
+        return _Head(content, zlib.crc32(self._author_id.encode() + content))
 
-    def _with_hosted(self, quote: Quote, tools: Sequence[HostedTool]) -> Quote:
-        calls = self.model.max_hosted_calls
-        tokens = _most([tool.tokens for tool in tools])
-        fee = _most([self.facts.fee(tool) for tool in tools])
-        # After each call the model reads the prompt again, with all the results so far.
-        unbounded = tokens is None or quote.extra_tokens is None
+    def _ask_for_output(self, prompt: Prompt) -> Prompt:
+        """Return the prompt with its output schema where this model will heed it.
+
+        Local servers enforce a schema by a grammar. The model is not shown it, so it goes in the
+        instructions too. Under it the model cannot call a tool, so beside tools it is left out.
+        """
+        server_enforces = self.model.native_output
+        if server_enforces is None:
+            server_enforces = self._is_openai_model or not prompt.tools
+        if server_enforces and self._is_openai_model:
+            return prompt
+        schema_text = encode(prompt.output_schema).decode()
         return replace(
-            quote,
-            passes=calls + 1,
-            extra_tokens=None if unbounded else (tokens or 0) * calls * (calls + 1) // 2,
-            fees=None if fee is None else fee * calls,
+            prompt,
+            instructions=f"{prompt.instructions}\n\n{_ANSWER_AS}{schema_text}".strip(),
+            output_schema=prompt.output_schema if server_enforces else None,
         )
 
+    def _add_hosted_tools(self, quote: Quote, tools: Sequence[HostedTool]) -> Quote:
+        """Return the quote for the worst case, in which the model makes every call that it may."""
+        calls = self.model.max_hosted_calls
+        result_tokens = _highest([tool.tokens for tool in tools])
+        fee = _highest([self.facts.fee(tool) for tool in tools])
+        extra_tokens = None
+        if result_tokens is not None and quote.extra_tokens is not None:
+            # After each call the model reads the prompt again, with all the results so far.
+            extra_tokens = result_tokens * calls * (calls + 1) // 2
+        fees = None if fee is None else fee * calls
+        return replace(quote, passes=calls + 1, extra_tokens=extra_tokens, fees=fees)
+
     def _extra(self, message: Message) -> Json:
-        return message.extra if message.extra and message.extra.get("by") == self._maker else {}
+        """Return a message's extra fields if this model wrote them. No other can read them."""
+        if message.extra and message.extra.get("by") == self._author_id:
+            return message.extra
+        return {}
 
     def _encode(self, message: Message, transcript: Transcript) -> bytes:
-        asked_now = message.attachments if message.index == transcript.request else None
-        if asked_now and isinstance(self._api, Chat) and not all(map(can_send, asked_now)):
-            raise Fault("bad_request", "Chat Completions takes a file only as a data: URL")
+        """Return a message's items as JSON, without the brackets around them."""
+        new_attachments = message.attachments if message.index == transcript.request else None
+        is_chat = isinstance(self._api, ChatApi)
+        if new_attachments and is_chat and not all(map(can_send, new_attachments)):
+            raise ModelError("bad_request", "Chat Completions takes a file only as a data: URL")
         return encode(self._api.items(message, self._extra(message)))[1:-1]
 
 
-def _most(values: list[int | None]) -> int | None:
+def _parse_body(content: bytes) -> Json:
+    try:
+        body = json.loads(content.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise bad_reply("the reply is not a JSON object")
+    return body
+
+
+def _highest(values: list[int | None]) -> int | None:
+    """Return the highest value, or None if any is not known."""
     return None if None in values else max(value or 0 for value in values)

@@ -1,4 +1,8 @@
-"""Reading what servers really send: accepted where the meaning is plain, refused where not."""
+"""Lenient readers for the parts of a reply, shared by both APIs.
+
+Real servers depart from the API in many ways. A departure is accepted where its meaning is plain,
+and refused where it is not.
+"""
 
 import json
 import re
@@ -7,10 +11,11 @@ from typing import Any
 
 from runkeel.core.jsontext import Json, dumps, parse
 from runkeel.core.transcript import Transcript
-from runkeel.models.wire import Reply, Tokens, bad_reply
+from runkeel.models.wire import Reply, ReplyCall, TokenCounts, bad_reply
 
 MAX_CALLS_IN_REPLY = 128
 
+_MAX_NAME_CHARS = 64
 # OpenAI's Chat Completions takes back no longer id, and any model may fall back to it.
 _WIRE_ID = re.compile(r"[\w.:-]{1,40}", re.ASCII)
 _NOT_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
@@ -19,77 +24,107 @@ _UNPARSED_CALL = re.compile(r"\s*(?:<tool_call>|\[TOOL_CALLS\]|<function=)")
 
 
 def as_object(value: Any) -> Json:
+    """Return the value if it is a JSON object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
-def rest(value: Json, taken: tuple[str, ...]) -> Json:
-    return {name: item for name, item in value.items() if name not in taken and item is not None}
+def other_fields(value: Json, leave_out: tuple[str, ...]) -> Json:
+    """Return an object without the named fields, and without those that are null."""
+    return {
+        name: item for name, item in value.items() if name not in leave_out and item is not None
+    }
 
 
-def text_of(content: Any) -> str:
+def read_text(content: Any) -> str:
+    """Return a message's text, whether it came as a string, as a list of parts or not at all."""
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list):
         raise bad_reply("the reply's content is not text")
-    return "".join(
-        part if isinstance(part, str) else part["text"]
-        for part in content
-        if isinstance(part, str) or part.get("type", "text") in ("text", "output_text")
-    )
+    pieces = []
+    for part in content:
+        if isinstance(part, str):
+            pieces.append(part)
+        elif part.get("type", "text") in ("text", "output_text"):
+            pieces.append(part["text"])
+    return "".join(pieces)
 
 
 def split_thought(text: str) -> tuple[str, str]:
-    """A server with no reasoning parser leaves the model's thinking in front of its answer."""
+    """Return the thinking that a server with no reasoning parser leaves in front, and the rest."""
     thought = _THOUGHT.match(text)
     return (thought[0], text[thought.end() :]) if thought else ("", text)
 
 
-def call_of(wire_id: Any, function: Json) -> tuple[str, str, str]:
-    name, arguments = function.get("name"), function.get("arguments")
+def read_call(wire_id: Any, function: Json) -> ReplyCall:
+    return ReplyCall(
+        wire_id=wire_id if isinstance(wire_id, str) else "",
+        tool=_read_tool_name(function.get("name")),
+        arguments=_read_arguments(function.get("arguments")),
+    )
+
+
+def _read_tool_name(name: Any) -> str:
+    if not isinstance(name, str):
+        return "unnamed"
+    # Some templates leak into the name, as in "functions.search<|channel|>commentary".
+    name = name.partition("<|")[0].strip().removeprefix("functions.")
+    return _NOT_IN_NAME.sub("_", name[:_MAX_NAME_CHARS]) or "unnamed"
+
+
+def _read_arguments(arguments: Any) -> str:
     if isinstance(arguments, str) and arguments.startswith('"'):
         with suppress(ValueError):  # Encoded twice.
             arguments = json.loads(arguments)
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    # Some templates leak into the name, as in "functions.search<|channel|>commentary".
-    name = name.partition("<|")[0].strip() if isinstance(name, str) else ""
-    name = _NOT_IN_NAME.sub("_", name.removeprefix("functions.")[:64]) or "unnamed"
-    text = "{}" if text.strip() in ("", "null") else text
-    return wire_id if isinstance(wire_id, str) else "", name, text
+    return "{}" if text.strip() in ("", "null") else text
 
 
-def count(value: Any) -> int | None:
-    """A count, if the server gave a believable one."""
+def read_count(value: Any) -> int | None:
+    """Return a count, if the server gave a believable one."""
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**9:
         return int(value)
     return None
 
 
-def tokens_of(usage: Any) -> Tokens | None:
-    """Gateways use either API's names on either API."""
+def read_tokens(usage: Any) -> TokenCounts | None:
+    """Return the usage, if it makes sense. Gateways use either API's names on either API."""
     usage = as_object(usage)
-    given = count(usage.get("prompt_tokens")) or count(usage.get("input_tokens")) or 0
-    counts = [count(usage.get("completion_tokens")), count(usage.get("output_tokens"))]
-    # Some leave reasoning out of the output count, and bill it all the same.
-    counts.append(count((count(usage.get("total_tokens")) or 0) - given))
-    made = max((each for each in counts if each is not None), default=None)
-    if not given or made is None:
+    input_tokens = read_count(usage.get("prompt_tokens")) or read_count(usage.get("input_tokens"))
+    if not input_tokens:
+        return None
+    total_tokens = read_count(usage.get("total_tokens")) or 0
+    output_counts = (
+        read_count(usage.get("completion_tokens")),
+        read_count(usage.get("output_tokens")),
+        # Some leave reasoning out of the output count, and bill it all the same.
+        read_count(total_tokens - input_tokens),
+    )
+    output_tokens = max((count for count in output_counts if count is not None), default=None)
+    if output_tokens is None:
         return None
     details = as_object(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
-    written = count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))
-    cached = min(count(details.get("cached_tokens")) or 0, given)
-    return Tokens(given, made, cached, min(written or 0, given - cached))
+    cached = min(read_count(details.get("cached_tokens")) or 0, input_tokens)
+    written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+    return TokenCounts(
+        input=input_tokens,
+        output=output_tokens,
+        cached=cached,
+        cache_write=min(read_count(written) or 0, input_tokens - cached),
+    )
 
 
-def reached(cap: int | None, reply: Reply) -> bool:
-    """The one sign of a cut, from a server that does not say how a reply ended."""
+def fills_output_cap(reply: Reply, cap: int | None) -> bool:
+    """Return whether a reply used its whole cap: the only sign of a cut, on some servers."""
     return cap is not None and reply.tokens is not None and reply.tokens.output >= cap
 
 
-def vet(reply: Reply) -> None:
-    """Leave the reply fit to act on and to store, or raise `Fault`."""
+def make_usable(reply: Reply) -> None:
+    """Make a reply safe to act on and to store, or raise `ModelError`."""
     if reply.ending == "refusal":
         reply.text = reply.text or "its content filter stopped the reply"
-        reply.calls, reply.extra = [], None
+        reply.calls = []
+        reply.extra = None
     if reply.text.isspace():
         reply.text = ""
     if len(reply.calls) > MAX_CALLS_IN_REPLY:
@@ -99,25 +134,33 @@ def vet(reply: Reply) -> None:
             raise bad_reply("the reply is empty")
         if _UNPARSED_CALL.match(reply.text):
             raise bad_reply("the server left a tool call as text: check its tool-call parser")
-    if reply.ending == "length" and reply.calls and reply.calls[-1][2] == "{}":
-        # Cut off before its arguments: it must not run with the defaults.
-        reply.calls[-1] = (*reply.calls[-1][:2], "{")
-    if reply.extra:
-        try:
-            parse(dumps(reply.extra))
-        except (ValueError, RecursionError):
-            reply.extra = None
+    if reply.ending == "length" and reply.calls and reply.calls[-1].arguments == "{}":
+        # The call was cut off before its arguments. Broken JSON keeps it from running with the
+        # defaults.
+        reply.calls[-1] = reply.calls[-1]._replace(arguments="{")
+    if reply.extra and not _can_be_stored(reply.extra):
+        reply.extra = None
 
 
-def sendable_calls(reply: Reply, transcript: Transcript) -> list[tuple[str, str, str]]:
-    """Calls with ids that a server will take back, whatever this one made up."""
-    calls: list[tuple[str, str, str]] = []
+def _can_be_stored(value: Json) -> bool:
+    try:
+        parse(dumps(value))
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def sendable_calls(reply: Reply, transcript: Transcript) -> list[ReplyCall]:
+    """Return the reply's calls, with a new id for any whose own a server would not take back."""
+    calls: list[ReplyCall] = []
     used: set[str] = set()
-    serial = transcript.end << 8
-    for wire_id, name, text in reply.calls:
+    serial = transcript.end * 256  # Each message has a range of its own.
+    for call in reply.calls:
+        wire_id = call.wire_id
         while wire_id in transcript.wire_ids or wire_id in used or not _WIRE_ID.fullmatch(wire_id):
             # Nine letters and digits is the one form that every server accepts.
-            wire_id, serial = f"r{serial:08x}", serial + 1
+            wire_id = f"r{serial:08x}"
+            serial += 1
         used.add(wire_id)
-        calls.append((wire_id, name, text))
+        calls.append(ReplyCall(wire_id, call.tool, call.arguments))
     return calls

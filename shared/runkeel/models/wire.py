@@ -1,49 +1,70 @@
-"""What the two OpenAI APIs have in common: a prompt goes out, and a reply comes back."""
+"""The types and helpers that both OpenAI APIs share: a prompt goes out, and a reply comes back."""
 
 import json
 import mimetypes
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from runkeel.core.jsontext import Json, parse
 from runkeel.core.transcript import Message
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.definitions.tool import Tool
 
-_text = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+_compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """All that a model is shown in one step, in a form that belongs to neither API."""
+
     instructions: str
     messages: Sequence[Message]
     tools: Sequence[Tool] = ()
     output_schema: Json | None = None
-    reminder: str = ""
+    reminder: str = ""  # A last message, written anew for each step and never stored.
     hosted: Sequence[HostedTool] = ()
 
 
 @dataclass(slots=True)
-class Tokens:
+class TokenCounts:
+    """The tokens that a server says one model call used. `input` includes those of the cache."""
+
     input: int
     output: int
     cached: int = 0
     cache_write: int = 0
 
 
+class ReplyCall(NamedTuple):
+    """A tool call as the model asked for it."""
+
+    wire_id: str  # The server's name for it, which may be empty or used before.
+    tool: str
+    arguments: str  # Meant to be JSON, but not yet parsed.
+
+
 @dataclass(slots=True)
 class Reply:
+    """What a model answered, in a form that belongs to neither API."""
+
     text: str = ""
-    calls: list[tuple[str, str, str]] = field(default_factory=list)  # id, tool, arguments
+    calls: list[ReplyCall] = field(default_factory=list)
     ending: Literal["stop", "length", "refusal"] = "stop"
-    extra: Json | None = None
-    tokens: Tokens | None = None
-    hosted: dict[str, int] = field(default_factory=dict)
+    extra: Json | None = None  # What the model wants back with this reply, such as its reasoning.
+    tokens: TokenCounts | None = None
+    hosted: dict[str, int] = field(default_factory=dict)  # Billed calls, by hosted tool.
 
 
-class Fault(Exception):
-    """A call that gave no usable reply. `billed` says whether it may have cost money."""
+class ModelError(Exception):
+    """A model call that gave no usable reply.
+
+    Args:
+        reason: The kind of failure, which is journalled and decides whether to try again.
+        billed: Whether the call may have cost money.
+        retry_after: The seconds that the server asked us to wait.
+        reply: As much as could be read, for the bill.
+    """
 
     def __init__(
         self,
@@ -55,42 +76,47 @@ class Fault(Exception):
         reply: Reply | None = None,
     ) -> None:
         super().__init__(message)
-        self.reason, self.message = reason, message
-        self.billed, self.retry_after = billed, retry_after
-        self.reply = reply or Reply()  # As much as could be read, for the bill.
+        self.reason = reason
+        self.message = message
+        self.billed = billed
+        self.retry_after = retry_after
+        self.reply = reply or Reply()
 
 
 class Api(Protocol):
+    """How one of the two APIs spells a request and a reply."""
+
     path: str
-    list_field: str
+    list_field: str  # The request's field that holds the list of messages.
 
     def parameters(self, prompt: Prompt) -> Json:
-        """The request, but for its list of messages and its output cap."""
+        """Return the request without its list of messages and its output cap."""
 
     def preamble(self, prompt: Prompt) -> list[Json]:
-        """What comes before the transcript in the list of messages."""
+        """Return what comes before the transcript in the list of messages."""
 
     def items(self, message: Message, extra: Json) -> list[Json]:
-        """`extra` is what `read` kept of the message, if this model made it."""
+        """Return a message as items of the list. `extra` is empty unless this model wrote it."""
 
-    def spent(self, body: Json) -> Reply:
-        """A reply that holds only what a 200 response says was used."""
+    def read_usage(self, body: Json) -> Reply:
+        """Return a reply that holds only what a 200 response says was used."""
 
-    def read(self, body: Json, reply: Reply, cap: int | None) -> None:
-        """Fill in the rest of the reply, or raise `Fault`."""
+    def read_content(self, body: Json, reply: Reply, cap: int | None) -> None:
+        """Fill in the rest of the reply, or raise `ModelError`."""
 
 
-def bad_reply(problem: str) -> Fault:
-    return Fault("bad_reply", problem, billed=True)
+def bad_reply(problem: str) -> ModelError:
+    """Return the error for a reply that arrived, and so was paid for, but cannot be used."""
+    return ModelError("bad_reply", problem, billed=True)
 
 
 def encode(value: Any) -> bytes:
-    # Servers refuse lone surrogates, escaped or not.
-    return _text(value).encode("utf-8", "replace")
+    """Return compact JSON. Lone surrogates become `?`: servers refuse them, escaped or not."""
+    return _compact_json(value).encode("utf-8", "replace")
 
 
-def configured(model: Model, prompt: Prompt) -> Json:
-    """The parameters that both APIs spell alike."""
+def common_parameters(model: Model, prompt: Prompt) -> Json:
+    """Return the parameters that both APIs spell alike."""
     body: Json = {"model": model.name, **model.settings}
     if model.temperature is not None:
         body["temperature"] = model.temperature
@@ -101,19 +127,20 @@ def configured(model: Model, prompt: Prompt) -> Json:
     return body
 
 
-def described(tool: Tool) -> Json:
+def describe_tool(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
 def inline_file(attachment: Json) -> Json:
-    """Providers want a name for a file in a `data:` URL, and go by its extension."""
-    kind = attachment["url"][5:200].partition(",")[0].partition(";")[0]
-    name = attachment.get("filename") or f"file{mimetypes.guess_extension(kind) or ''}"
+    """Return a file in a `data:` URL with a name, since providers go by its extension."""
+    header = attachment["url"][len("data:") : 200].partition(",")[0]
+    media_type = header.partition(";")[0]
+    name = attachment.get("filename") or f"file{mimetypes.guess_extension(media_type) or ''}"
     return {"filename": name, "file_data": attachment["url"]}
 
 
 def sendable_arguments(text: str) -> str:
-    """Servers parse the arguments in the history, so broken ones go back as an empty object."""
+    """Return a past call's arguments, or `{}` if they are broken, since servers parse them."""
     try:
         return text if isinstance(parse(text), dict) else "{}"
     except ValueError:

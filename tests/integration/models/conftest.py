@@ -1,6 +1,8 @@
+"""Fixtures for the tests of model calls."""
+
 import pytest
 
-from tests.integration.models.rig import APIS, Desk
+from tests.integration.models.helpers import APIS, Toolbox
 
 
 @pytest.fixture(params=APIS)
@@ -9,5 +11,5 @@ def api(request):
 
 
 @pytest.fixture
-def desk():
-    return Desk()
+def toolbox():
+    return Toolbox()

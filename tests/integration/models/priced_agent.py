@@ -1,3 +1,3 @@
-from tests.integration.models.rig import Desk
+from tests.integration.models.helpers import Toolbox
 
-desk = Desk().agent("gpt-5.4-mini")
+toolbox = Toolbox().agent("gpt-5.4-mini")

@@ -1,10 +1,12 @@
+"""A wrong model or hosted tool is refused when it is declared."""
+
 import pytest
 
 from runkeel import HostedTool, Model, RunkeelError
 
 
 @pytest.mark.parametrize(
-    ("options", "named"),
+    ("options", "cause"),
     [
         ({"api": "completions"}, "api must be"),
         ({"base_url": "localhost:8000/v1"}, "base_url must be"),
@@ -21,14 +23,14 @@ from runkeel import HostedTool, Model, RunkeelError
         ({"hosted_tools": [HostedTool("web_search")], "api": "chat"}, "need api='responses'"),
     ],
 )
-def test_a_wrong_model_is_refused_by_name_without_its_secrets(options, named):
-    with pytest.raises(RunkeelError, match=named) as refused:
+def test_a_wrong_model_is_refused_by_name_without_its_secrets(options, cause):
+    with pytest.raises(RunkeelError, match=cause) as refused:
         Model("m", **options)
     assert "model 'm'" in str(refused.value) and "hunter2" not in str(refused.value)
 
 
 @pytest.mark.parametrize(
-    ("kind", "options", "named"),
+    ("kind", "options", "cause"),
     [
         ("mcp", {}, "may_act=True"),
         ("something_new", {}, "may_act=True"),
@@ -38,6 +40,6 @@ def test_a_wrong_model_is_refused_by_name_without_its_secrets(options, named):
         ("computer", {"may_act": True}, "not run by the provider"),
     ],
 )
-def test_a_hosted_tool_that_can_act_needs_an_opt_in(kind, options, named):
-    with pytest.raises(RunkeelError, match=named):
+def test_a_hosted_tool_that_can_act_needs_an_opt_in(kind, options, cause):
+    with pytest.raises(RunkeelError, match=cause):
         HostedTool(kind, **options)

@@ -5,30 +5,34 @@ import json
 
 from runkeel import Agent, ToolContext, tool
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
-from tests.integration.models.rig import (
-    OPAQUE,
-    completion,
-    error,
+from tests.integration.models.helpers import (
+    REPLIES_WITH_EXTRAS,
+    chat_body,
+    error_reply,
     function_call,
-    in_turn,
-    local,
-    response,
+    local_model,
+    replying_in_turn,
+    responses_body,
     tool_call,
 )
 from tests.support.workers import eventually
 
 
-async def test_reasoning_goes_back_unchanged_after_a_pause_and_a_restart(api, desk, database_url):
-    server = ScriptedModel([Reply(body=OPAQUE[api]), "Sent."])
-    async with Harness(desk.agent(local(api)), server, database_url=database_url) as harness:
+async def test_reasoning_goes_back_unchanged_after_a_pause_and_a_restart(
+    api, toolbox, database_url
+):
+    server = ScriptedModel([Reply(body=REPLIES_WITH_EXTRAS[api]), "Sent."])
+    async with Harness(
+        toolbox.agent(local_model(api)), server, database_url=database_url
+    ) as harness:
         run = await harness.run("go")
         await harness.restart()
         assert (await harness.approve(run)).output == "Sent."
     body = server.requests[-1].body
     if api == "chat":
-        assert body["messages"][1] == OPAQUE[api]["choices"][0]["message"]
+        assert body["messages"][1] == REPLIES_WITH_EXTRAS[api]["choices"][0]["message"]
     else:
-        assert (body["input"][1:-1], body["store"]) == (OPAQUE[api]["output"], False)
+        assert (body["input"][1:-1], body["store"]) == (REPLIES_WITH_EXTRAS[api]["output"], False)
 
 
 async def test_calls_with_empty_ids_keep_distinct_ones_across_a_crash(api):
@@ -44,11 +48,11 @@ async def test_calls_with_empty_ids_keep_distinct_ones_across_a_crash(api):
 
     texts = ('{"what": "a"}', '{"what": "b"}')
     body = {
-        "chat": completion(tool_calls=[tool_call(text, id="") for text in texts]),
-        "responses": response(*(function_call(text, call_id="") for text in texts)),
+        "chat": chat_body(tool_calls=[tool_call(text, id="") for text in texts]),
+        "responses": responses_body(*(function_call(text, call_id="") for text in texts)),
     }[api]
     server = ScriptedModel([Reply(body=body), Reply(body=body), "Done."])
-    async with Harness(Agent(name="a", model=local(api), tools=[look]), server) as harness:
+    async with Harness(Agent(name="a", model=local_model(api), tools=[look]), server) as harness:
         run_id = await harness.client.submit("a", "go")
         await eventually(lambda: len(keys) == 2)
         await harness.restart()
@@ -63,31 +67,33 @@ async def test_calls_with_empty_ids_keep_distinct_ones_across_a_crash(api):
     assert results == {id: f"saw {json.loads(text)['what']}" for id, text in asked.items()}
 
 
-async def test_reasoning_that_the_server_no_longer_takes_does_not_end_the_session(api, desk):
+async def test_reasoning_that_the_server_no_longer_takes_does_not_end_the_session(api, toolbox):
     def script(asked):
         if "stale" in str(asked.body):
-            return error(400, "The encrypted content could not be verified.")
+            return error_reply(400, "The encrypted content could not be verified.")
         return Reply(text="Yes.", reasoning="fresh" if asked.step else "stale")
 
-    async with Harness(desk.agent(local(api)), ScriptedModel(script)) as harness:
+    async with Harness(toolbox.agent(local_model(api)), ScriptedModel(script)) as harness:
         runs = [await harness.run("go", session_id="s") for _ in range(2)]
     assert [(run.output, run.usage.retries) for run in runs] == [("Yes.", 0), ("Yes.", 1)]
 
 
-async def test_a_refusal_that_withdrawing_reasoning_does_not_cure_is_a_bad_request(desk):
-    server = in_turn(Reply(calls=[Call("look")], reasoning="r"), error(400, "Bad reasoning"))
-    async with Harness(desk.agent(local()), server) as harness:
+async def test_a_refusal_that_withdrawing_reasoning_does_not_cure_is_a_bad_request(toolbox):
+    server = replying_in_turn(
+        Reply(calls=[Call("look")], reasoning="r"), error_reply(400, "Bad reasoning")
+    )
+    async with Harness(toolbox.agent(local_model()), server) as harness:
         run = await harness.run("go")
     assert (run.error.code, run.usage.retries) == ("bad_request", 1)
 
 
-async def test_an_attachment_whose_address_has_expired_does_not_end_the_session(api, desk):
+async def test_an_attachment_whose_address_has_expired_does_not_end_the_session(api, toolbox):
     def script(asked):
         gone = asked.input != "first" and "a.png" in str(asked.body)
-        return error(400, "Error while downloading") if gone else "Yes."
+        return error_reply(400, "Error while downloading") if gone else "Yes."
 
     image = [{"type": "image", "url": "http://127.0.0.1:1/a.png"}]
-    async with Harness(desk.agent(local(api)), server := ScriptedModel(script)) as harness:
+    async with Harness(toolbox.agent(local_model(api)), server := ScriptedModel(script)) as harness:
         await harness.run("first", session_id="s", attachments=image)
         assert (await harness.run("second", session_id="s")).output == "Yes."
         assert "no longer available" in str(server.requests[-1].body)

@@ -1,3 +1,5 @@
+"""Tools that the provider runs are counted, capped and never repeated."""
+
 import asyncio
 
 import pytest
@@ -6,7 +8,14 @@ from runkeel import Agent, HostedTool, Limits, Model
 from runkeel.core import entries
 from runkeel.store import journal, runs
 from runkeel.testing import Harness, Reply, ScriptedModel
-from tests.integration.models.rig import error, in_turn, local, response, run_once, said
+from tests.integration.models.helpers import (
+    error_reply,
+    local_model,
+    message_item,
+    replying_in_turn,
+    responses_body,
+    run_once,
+)
 from tests.support.workers import eventually
 
 SEARCH = HostedTool("web_search", tokens=1000)
@@ -22,7 +31,7 @@ def researcher(*tools, name="gpt-5.4-mini", **limits):
 
 async def test_hosted_calls_are_journalled_counted_and_priced():
     found = Reply(text="Found.", hosted=["web_search"] * 5, input_tokens=1000, output_tokens=100)
-    async with Harness(researcher(SEARCH), in_turn(found)) as harness:
+    async with Harness(researcher(SEARCH), replying_in_turn(found)) as harness:
         run = await harness.run("go")
         async with harness._db.read() as connection:
             row = await runs.find(connection, "default", run.run_id)
@@ -36,8 +45,11 @@ async def test_hosted_calls_are_journalled_counted_and_priced():
 async def test_the_providers_own_count_is_billed_even_for_a_reply_that_is_retried():
     searches = [{"type": "web_search_call"}] * 2
     counted = {"tool_usage": {"web_search": {"num_requests": 1}}}
-    server = in_turn(Reply(body=response(*searches, **counted)), Reply(body=response(said("No."))))
-    model = local("responses", hosted_tools=[HostedTool("web_search", price_usd="0.5")])
+    server = replying_in_turn(
+        Reply(body=responses_body(*searches, **counted)),
+        Reply(body=responses_body(message_item("No."))),
+    )
+    model = local_model("responses", hosted_tools=[HostedTool("web_search", price_usd="0.5")])
     run = await run_once(Agent(name="a", model=model), server)
     assert (run.usage.retries, run.usage.cost_usd) == (1, "0.50024")
 
@@ -57,15 +69,15 @@ async def test_a_cap_holds_when_every_search_is_used_and_everything_is_read_agai
 async def test_under_a_cap_a_hosted_tool_needs_a_bound_and_a_price():
     unpriced = HostedTool("code_interpreter", tokens=1000)
     for tool, missing in ((HostedTool("web_search"), "tokens="), (unpriced, "no known price")):
-        run = await run_once(researcher(tool, max_cost_usd=1), server := in_turn("No."))
+        run = await run_once(researcher(tool, max_cost_usd=1), server := replying_in_turn("No."))
         assert (run.error.code, server.requests) == ("unbounded", [])
         assert missing in run.error.message
-    used = in_turn(Reply(text="4", hosted=["code_interpreter"]))
+    used = replying_in_turn(Reply(text="4", hosted=["code_interpreter"]))
     assert (await run_once(researcher(unpriced), used)).usage.cost_usd is None
 
 
 async def test_a_tool_that_can_act_is_left_out_of_a_dry_run():
-    async with Harness(researcher(SEARCH, SHOP), server := in_turn("Yes.")) as harness:
+    async with Harness(researcher(SEARCH, SHOP), server := replying_in_turn("Yes.")) as harness:
         await harness.run("go", dry_run=True)
         await harness.run("go")
     dry, real = (request.body["tools"] for request in server.requests)
@@ -75,7 +87,7 @@ async def test_a_tool_that_can_act_is_left_out_of_a_dry_run():
 
 @pytest.mark.parametrize(("status", "calls"), [(500, 1), (504, 1), (200, 1), (429, 2)])
 async def test_a_call_in_which_a_tool_may_have_acted_is_not_made_again(status, calls):
-    server = in_turn(error(status, "Could not use shop-secret-1"), "Yes.")
+    server = replying_in_turn(error_reply(status, "Could not use shop-secret-1"), "Yes.")
     run = await run_once(researcher(SHOP), server)
     assert len(server.requests) == calls
     if calls == 1:

@@ -9,9 +9,9 @@ from runkeel import HostedTool, Limits
 from runkeel.core.jsontext import dumps
 from runkeel.core.transcript import Message, Transcript
 from runkeel.models.replies import sendable_calls
-from runkeel.models.wire import Fault, Prompt
+from runkeel.models.wire import ModelError, Prompt
 from runkeel.testing import Harness, Reply, ScriptedModel
-from tests.integration.models.rig import OPAQUE, endpoint_of, local
+from tests.integration.models.helpers import REPLIES_WITH_EXTRAS, endpoint_of, local_model
 
 JUNK = [
     *(None, True, 0, -1, 1.5, 10**40, float("nan"), float("inf"), [], {}, [None], [[]], [{}]),
@@ -34,7 +34,7 @@ def places(value, depth=8):
 
 
 def mutated(api, rng):
-    body = json.loads(json.dumps(OPAQUE[api]).replace('"send"', '"look"'))
+    body = json.loads(json.dumps(REPLIES_WITH_EXTRAS[api]).replace('"send"', '"look"'))
     for _ in range(rng.randint(1, 3)):
         parent, key = rng.choice(list(places(body)) or [({"a": 0}, "a")])
         match rng.randrange(6):
@@ -58,7 +58,7 @@ async def test_a_reply_is_either_a_fault_or_fit_to_store_and_send_back(api):
         json.dumps(asked.body, allow_nan=False, ensure_ascii=False).encode()
         return Reply(body=mutated(api, rng))
 
-    model = local(api, hosted_tools=[HostedTool("web_search")] * (api == "responses"))
+    model = local_model(api, hosted_tools=[HostedTool("web_search")] * (api == "responses"))
     async with endpoint_of(model, server := ScriptedModel(script)) as endpoint:
         for _ in range(400):
             transcript = Transcript()
@@ -67,7 +67,7 @@ async def test_a_reply_is_either_a_fault_or_fit_to_store_and_send_back(api):
                 request = endpoint.request(Prompt("", transcript.messages), transcript)
                 try:
                     reply = await endpoint.send(request, None, None)
-                except Fault as fault:
+                except ModelError as fault:
                     assert not server.errors, server.requests[-1].body
                     outcomes[fault.reason] += 1
                     continue
@@ -81,20 +81,22 @@ async def test_a_reply_is_either_a_fault_or_fit_to_store_and_send_back(api):
     assert outcomes["stop"] > 100 < outcomes["bad_reply"]
 
 
-async def test_every_run_ends_and_its_session_goes_on(api, desk):
+async def test_every_run_ends_and_its_session_goes_on(api, toolbox):
     rng = random.Random(2)
     bodies = {f"s{n}": [mutated(api, rng) for _ in range(4)] for n in range(15)}
     server = ScriptedModel(
         lambda asked: Reply(body=left.pop()) if (left := bodies.get(asked.input)) else "Fine."
     )
-    agent = desk.agent(local(api, retries=0), limits=Limits(max_repeats=10))
+    agent = toolbox.agent(local_model(api, retries=0), limits=Limits(max_repeats=10))
     async with Harness(agent, server) as harness:
         for suffix in ("", " again"):
-            submits = (harness.client.submit("desk", x + suffix, session_id=x) for x in bodies)
+            submits = (
+                harness.client.submit("desk", each + suffix, session_id=each) for each in bodies
+            )
             await harness.get((await asyncio.gather(*submits))[-1])
         ended = [event.data for event in harness.events if event.name == "run.finished"]
     first, second = ended[: len(bodies)], ended[len(bodies) :]
     codes = {run["error"]["code"] for run in first if run.get("error")}
     assert codes <= {"model_error", "refused", "invalid_output"}
     assert [run["output"] for run in second] == ["Fine."] * len(bodies)
-    assert desk.done
+    assert toolbox.done

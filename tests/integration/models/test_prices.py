@@ -1,3 +1,5 @@
+"""What a model call costs, and that every record agrees on it."""
+
 import random
 from decimal import Decimal
 
@@ -11,7 +13,7 @@ from runkeel.models.prices import ModelFacts
 from runkeel.store import tables
 from runkeel.store.database import Database
 from runkeel.testing import Call, Reply, ScriptedModel
-from tests.integration.models.rig import local, run_once
+from tests.integration.models.helpers import local_model, run_once
 from tests.support.forks import ForkedWorker
 from tests.support.workers import eventually
 
@@ -48,9 +50,9 @@ async def test_a_step_is_priced_once_across_a_restart_and_every_record_agrees(
     assert before == after == pytest.approx(float(step))
 
 
-async def test_a_stated_price_has_its_own_rate_for_cached_tokens(api, desk):
-    model = local(api, price=Price(input=10, output=20, cached_input="0.5"))
-    run = await run_once(desk.agent(model), ScriptedModel([Reply(text="Yes.", **CACHED)]))
+async def test_a_stated_price_has_its_own_rate_for_cached_tokens(api, toolbox):
+    model = local_model(api, price=Price(input=10, output=20, cached_input="0.5"))
+    run = await run_once(toolbox.agent(model), ScriptedModel([Reply(text="Yes.", **CACHED)]))
     assert run.usage.cost_usd == "0.0044"
 
 

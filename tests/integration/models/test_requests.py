@@ -18,7 +18,13 @@ from runkeel.models.schemas import output_format
 from runkeel.models.throttle import Throttles
 from runkeel.models.wire import Prompt
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
-from tests.integration.models.rig import endpoint_of, error, in_turn, local, run_once
+from tests.integration.models.helpers import (
+    endpoint_of,
+    error_reply,
+    local_model,
+    replying_in_turn,
+    run_once,
+)
 
 PDF = "data:application/pdf;base64," + "QUJD" * 50_000
 IMAGE = {"type": "image", "url": "https://images.example/a.png"}
@@ -33,14 +39,14 @@ class Verdict(BaseModel):
     why: str = "because"
 
 
-def whole(value):
+def materialise(value):
     """pydantic checks an Iterable only as it is read."""
     if isinstance(value, dict):
-        return {name: whole(item) for name, item in value.items()}
-    return value if isinstance(value, str | int | float | None) else list(map(whole, value))
+        return {name: materialise(item) for name, item in value.items()}
+    return value if isinstance(value, str | int | float | None) else list(map(materialise, value))
 
 
-async def test_requests_with_every_feature_fit_the_clients_types(api, desk):
+async def test_requests_with_every_feature_fit_the_clients_types(api, toolbox):
     hosted = [HostedTool("web_search")] * (api == "responses")
     model = Model(
         "gpt-5.4-mini",
@@ -53,12 +59,12 @@ async def test_requests_with_every_feature_fit_the_clients_types(api, desk):
     )
     first = Reply(text="Hm.", calls=[Call("look")], hosted=[tool.type for tool in hosted])
     server = ScriptedModel([first, {"sure": True}])
-    agent = desk.agent(model, instructions="Be brief.", output=Verdict)
+    agent = toolbox.agent(model, instructions="Be brief.", output=Verdict)
     run = await run_once(agent, server, attachments=[IMAGE, {"type": "file", "url": PDF}])
     assert run.output == {"sure": True, "why": "because"}
     body = server.requests[-1].body
     # Validation drops a field that the types do not have, so nothing may go missing.
-    assert whole(TypeAdapter(PARAMETERS[api]).validate_python(body)) == body
+    assert materialise(TypeAdapter(PARAMETERS[api]).validate_python(body)) == body
     assert IMAGE["url"] in str(body) and str(body).count(PDF) == 1 and "'file.pdf'" in str(body)
     if api == "chat":
         assert (body["reasoning_effort"], body["max_completion_tokens"]) == ("low", 500)
@@ -85,23 +91,25 @@ async def test_replies_that_fit_the_clients_types_are_read_as_the_client_reads_t
                 text, call = typed.output_text, typed.output[-1]
                 call = (call.call_id, call.name, call.arguments)
                 cached = typed.usage.input_tokens_details
-    async with endpoint_of(local(api), in_turn(Reply(body=raw.content))) as endpoint:
+    async with endpoint_of(local_model(api), replying_in_turn(Reply(body=raw.content))) as endpoint:
         read = await endpoint.send(endpoint.request(Prompt("", asked), Transcript()), None, None)
     assert (read.text, read.calls, read.tokens.cached) == (text, [call], cached.cached_tokens)
     assert read.tokens.input + read.tokens.output == typed.usage.total_tokens
 
 
-async def sent(model, cap=None, **prompt):
-    async with endpoint_of(model, server := in_turn("Yes.")) as endpoint:
+async def request_sent(model, cap=None, **prompt):
+    async with endpoint_of(model, server := replying_in_turn("Yes.")) as endpoint:
         request = endpoint.request(Prompt("", [Message("user", "go")], **prompt), Transcript())
         await endpoint.send(request, cap, None)
     return server.requests[0]
 
 
 async def test_a_setting_is_sent_only_when_it_is_configured():
-    assert (await sent(local("chat"))).body.keys() == {"model", "messages"}
-    assert (await sent(local("responses"))).body.keys() == {"model", "input", "store"}
-    body = (await sent(local(temperature=0, settings={"seed": 1, "tool_choice": "auto"}))).body
+    assert (await request_sent(local_model("chat"))).body.keys() == {"model", "messages"}
+    assert (await request_sent(local_model("responses"))).body.keys() == {"model", "input", "store"}
+    body = (
+        await request_sent(local_model(temperature=0, settings={"seed": 1, "tool_choice": "auto"}))
+    ).body
     assert (body["temperature"], body["seed"], "tool_choice" in body) == (0, 1, False)
 
 
@@ -135,23 +143,25 @@ def test_the_api_and_the_name_of_the_output_cap_follow_the_server(name, base_url
     ],
 )
 async def test_a_server_that_refuses_the_caps_name_gets_the_other(name, refused, complaint):
-    server = ScriptedModel(lambda asked: error(400, complaint) if refused in asked.body else "Yes.")
+    server = ScriptedModel(
+        lambda asked: error_reply(400, complaint) if refused in asked.body else "Yes."
+    )
     async with Harness(Agent(name="a", model=Model(name, max_output_tokens=99)), server) as harness:
         runs = [await harness.run("go") for _ in range(2)]
     assert [(run.output, run.usage.retries) for run in runs] == [("Yes.", 1), ("Yes.", 0)]
     assert [request.output_cap for request in server.requests] == [99, 99, 99]
 
 
-async def test_a_local_model_is_shown_the_schema_and_is_not_bound_by_it_beside_tools(desk):
-    async def how(model, tools):
-        asked = await sent(model, tools=tools, output_schema=Verdict.model_json_schema())
+async def test_a_local_model_is_shown_the_schema_and_is_not_bound_by_it_beside_tools(toolbox):
+    async def enforced_and_shown(model, tools):
+        asked = await request_sent(model, tools=tools, output_schema=Verdict.model_json_schema())
         return "response_format" in asked.body, '"sure"' in asked.instructions
 
-    assert await how(local(), desk.tools) == (False, True)
-    assert await how(local(), []) == (True, True)
-    assert await how(local(native_output=True), desk.tools) == (True, True)
-    assert await how(local(native_output=False), []) == (False, True)
-    assert await how(Model("gpt-5.4"), desk.tools) == (True, False)
+    assert await enforced_and_shown(local_model(), toolbox.tools) == (False, True)
+    assert await enforced_and_shown(local_model(), []) == (True, True)
+    assert await enforced_and_shown(local_model(native_output=True), toolbox.tools) == (True, True)
+    assert await enforced_and_shown(local_model(native_output=False), []) == (False, True)
+    assert await enforced_and_shown(Model("gpt-5.4"), toolbox.tools) == (True, False)
 
 
 class Cat(BaseModel):
@@ -204,10 +214,12 @@ def test_a_schema_that_strict_mode_would_narrow_is_sent_as_it_is(kind):
     assert output_format(schema) == {"name": "answer", "schema": schema, "strict": False}
 
 
-async def test_under_a_cap_an_attachment_counts_as_its_stated_bound_and_needs_one(api, desk):
+async def test_under_a_cap_an_attachment_counts_as_its_stated_bound_and_needs_one(api, toolbox):
     async def outcome(bound):
-        agent = desk.agent(local(api, attachment_tokens=bound), limits=Limits(max_tokens=10_000))
-        server = in_turn(Reply(text="Yes.", input_tokens=3000))
+        agent = toolbox.agent(
+            local_model(api, attachment_tokens=bound), limits=Limits(max_tokens=10_000)
+        )
+        server = replying_in_turn(Reply(text="Yes.", input_tokens=3000))
         run = await run_once(agent, server, attachments=[{"type": "file", "url": PDF}])
         return run.error.code if run.error else run.output, len(server.requests)
 
@@ -216,9 +228,9 @@ async def test_under_a_cap_an_attachment_counts_as_its_stated_bound_and_needs_on
     assert await outcome(5000) == ("Yes.", 1)
 
 
-async def test_a_file_by_address_goes_to_responses_and_is_refused_for_chat(api, desk):
-    file, server = {"type": "file", "url": "https://files.example/a.pdf"}, in_turn("Yes.")
-    run = await run_once(desk.agent(local(api)), server, attachments=[file])
+async def test_a_file_by_address_goes_to_responses_and_is_refused_for_chat(api, toolbox):
+    file, server = {"type": "file", "url": "https://files.example/a.pdf"}, replying_in_turn("Yes.")
+    run = await run_once(toolbox.agent(local_model(api)), server, attachments=[file])
     if api == "chat":
         assert (run.error.code, server.requests) == ("bad_request", [])
         assert "data: URL" in run.error.message

@@ -4,7 +4,12 @@ import json
 
 import pytest
 
-from tests.integration.models.rig import function_call, in_turn, reasoning, tool_call
+from tests.integration.models.helpers import (
+    function_call,
+    reasoning_item,
+    replying_in_turn,
+    tool_call,
+)
 
 USER = {"role": "user", "content": "go"}
 OUTPUT = {"type": "function_call_output", "call_id": "c1", "output": "seen"}
@@ -26,12 +31,12 @@ def calling(*calls):
         ("input", [OUTPUT], "answers no open call"),
         ("input", [function_call(call_id=""), OUTPUT], "empty"),
         ("input", [function_call("[]"), OUTPUT], "not an object"),
-        ("input", [reasoning(), USER], "required following item"),
-        ("input", [reasoning(None), function_call(), OUTPUT], "nothing is stored"),
+        ("input", [reasoning_item(), USER], "required following item"),
+        ("input", [reasoning_item(None), function_call(), OUTPUT], "nothing is stored"),
     ],
 )
 async def test_invalid_history_gets_a_400(field, history, complaint):
     path = "/v1/responses" if field == "input" else "/v1/chat/completions"
     body = json.dumps({"model": "m", field: [USER, *history]}).encode()
-    status, _, answer = await in_turn("Yes.")._respond(path, body, {})
+    status, _, answer = await replying_in_turn("Yes.")._respond(path, body, {})
     assert status == 400 and complaint in answer.decode()

@@ -1,7 +1,6 @@
 """Gateways and keys, over real connections on loopback."""
 
 import asyncio
-from contextlib import asynccontextmanager
 
 import pytest
 from aiohttp import web
@@ -9,16 +8,15 @@ from aiohttp import web
 from runkeel import Agent, Model, Tenant
 from runkeel.models.server import Server, http_client
 from runkeel.testing import Harness, Reply, ScriptedModel
-from tests.integration.models.rig import error, in_turn, run_once
-from tests.support.network import HOST, free_port
+from tests.integration.models.helpers import error_reply, raw_server, replying_in_turn, run_once
 
 TENANTS = {"default": Tenant(), "acme": Tenant(api_key="sk-tenant-key\n")}
 
 
 @pytest.fixture
-def home(monkeypatch):
+def default_server(monkeypatch):
     """The default address, with all that the openai client reads from the environment."""
-    server = ScriptedModel(lambda asked: error(503) if asked.input == "down" else "Yes.")
+    server = ScriptedModel(lambda asked: error_reply(503) if asked.input == "down" else "Yes.")
     with server.serve() as url:
         for name, value in {
             "BASE_URL": url,
@@ -31,13 +29,13 @@ def home(monkeypatch):
         yield server
 
 
-async def test_keys_go_to_the_default_address_and_not_to_a_fallback_elsewhere(home):
-    with (other := in_turn("Elsewhere.")).serve() as url:
+async def test_keys_go_to_the_default_address_and_not_to_a_fallback_elsewhere(default_server):
+    with (other := replying_in_turn("Elsewhere.")).serve() as url:
         model = Model("m", retries=0, fallbacks=[Model("m", base_url=url)])
         async with Harness(Agent(name="a", model=model), None, tenants=TENANTS) as harness:
             for tenant in TENANTS:
                 assert (await harness.run("down", tenant=tenant)).output == "Elsewhere."
-    workers, tenants = (request.headers for request in home.requests)
+    workers, tenants = (request.headers for request in default_server.requests)
     assert workers["authorization"] == "Bearer sk-worker-key"
     assert (workers["openai-organization"], workers["x-proxy-key"]) == (
         "org-worker",
@@ -49,8 +47,8 @@ async def test_keys_go_to_the_default_address_and_not_to_a_fallback_elsewhere(ho
         assert "authorization" not in request.headers and "worker" not in str(request.headers)
 
 
-async def test_a_gateway_gets_its_own_key_and_a_tenants_only_if_asked_to(home):
-    with (gateway := in_turn("Yes.")).serve() as url:
+async def test_a_gateway_gets_its_own_key_and_a_tenants_only_if_asked_to(default_server):
+    with (gateway := replying_in_turn("Yes.")).serve() as url:
         own = Agent(name="own", model=Model("m", base_url=url, api_key="sk-gateway"))
         model = Model("m", base_url=url, api_key="sk-gateway", tenant_keys=True)
         agents = [own, Agent(name="shared", model=model)]
@@ -61,9 +59,9 @@ async def test_a_gateway_gets_its_own_key_and_a_tenants_only_if_asked_to(home):
     assert keys == ["Bearer sk-gateway", "Bearer sk-tenant-key", "Bearer sk-gateway"]
 
 
-async def test_a_redirect_is_not_followed(home, monkeypatch):
-    with (other := in_turn("No.")).serve() as url:
-        moved = in_turn(Reply(status=307, headers={"Location": f"{url}/chat/completions"}))
+async def test_a_redirect_is_not_followed(default_server, monkeypatch):
+    with (other := replying_in_turn("No.")).serve() as url:
+        moved = replying_in_turn(Reply(status=307, headers={"Location": f"{url}/chat/completions"}))
         with moved.serve() as first:
             model = Model("m", base_url=first, headers={"api-key": "azure-secret"})
             run = await run_once(Agent(name="a", model=model), None)
@@ -71,28 +69,17 @@ async def test_a_redirect_is_not_followed(home, monkeypatch):
 
 
 async def test_no_secret_that_a_server_echoes_reaches_the_runs_error():
-    server = ScriptedModel(lambda asked: error(400, " ".join(sorted(asked.headers.values()))))
+    server = ScriptedModel(lambda asked: error_reply(400, " ".join(sorted(asked.headers.values()))))
     model = Model("m", headers={"X-Key": "Token header-secret"})
     async with Harness(Agent(name="a", model=model), server, tenants=TENANTS) as harness:
         message = (await harness.run("go", tenant="acme")).error.message
     assert "Bearer [secret]" in message and "Token [secret]" in message
 
 
-async def test_a_server_that_wants_a_key_it_was_not_sent_says_how_to_give_one(home):
-    with in_turn(error(401)).serve() as url:
+async def test_a_server_that_wants_a_key_it_was_not_sent_says_how_to_give_one(default_server):
+    with replying_in_turn(error_reply(401)).serve() as url:
         run = await run_once(Agent(name="a", model=Model("m", base_url=url)), None)
     assert run.error.code == "invalid_key" and "Model(api_key=" in run.error.message
-
-
-@asynccontextmanager
-async def raw_server(handle):
-    runner, port = web.ServerRunner(web.Server(handle), shutdown_timeout=0.01), free_port()
-    await runner.setup()
-    await web.TCPSite(runner, HOST, port, backlog=1024).start()
-    try:
-        yield f"http://{HOST}:{port}"
-    finally:
-        await runner.cleanup()
 
 
 async def test_an_azure_deployments_address_keeps_its_query_and_its_header():

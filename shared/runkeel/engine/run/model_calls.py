@@ -29,7 +29,7 @@ from runkeel.errors import error_location
 from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
 from runkeel.models.throttle import Throttle
-from runkeel.models.wire import Fault, Prompt, Reply
+from runkeel.models.wire import ModelError, Prompt, Reply
 from runkeel.store import budgets
 from runkeel.store.journal import Changes
 
@@ -76,7 +76,7 @@ async def ask_model(context: RunContext, summarise_before: int | None) -> Action
         return stop_run("invalid_state", f"the state's summary failed ({type(error).__name__})")
     try:
         request = endpoint.request(prompt, run.transcript)
-    except Fault as fault:
+    except ModelError as fault:
         return stop_run(fault.reason, f"{endpoint.model.name}: {fault.message}")
     throttle.enter()
     try:
@@ -189,13 +189,13 @@ async def _call(
         async with context.lease.interruptible(seconds):
             reply = await endpoint.send(request, cap, tenant.api_key)
         if reservation.summarises is not None and (reply.ending == "refusal" or not reply.text):
-            raise Fault("bad_reply", "the summary is empty", billed=True, reply=reply)
+            raise ModelError("bad_reply", "the summary is empty", billed=True, reply=reply)
     except Interrupted:
         context.note(unanswered(reservation, "cut_off"))
     except TimeoutError:
-        fault = Fault("timeout", f"no reply within {seconds:.3g} s", billed=True)
+        fault = ModelError("timeout", f"no reply within {seconds:.3g} s", billed=True)
         context.note(_failed(context, fault, charge(fault.reply)))
-    except Fault as fault:
+    except ModelError as fault:
         context.note(failure := _failed(context, fault, charge(fault.reply, fault.billed)))
         if _too_long(context, failure.retry_at):
             context.note(ModelFellBack())
@@ -208,7 +208,7 @@ async def _call(
             log.warning("the server ignored the output cap", model=reservation.model, cap=cap)
 
 
-def _failed(context: RunContext, fault: Fault, charge: Json) -> ModelCallFailed:
+def _failed(context: RunContext, fault: ModelError, charge: Json) -> ModelCallFailed:
     retry_at = context.back_off(context.run.failures, fault.retry_after)
     return ModelCallFailed(reason=fault.reason, message=fault.message, retry_at=retry_at, **charge)
 

@@ -3,17 +3,19 @@
 from contextlib import asynccontextmanager
 
 import httpx2
+from aiohttp import web
 
 from runkeel import Agent, Model, Price, tool
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.throttle import Throttles
 from runkeel.testing import Harness, Reply, ScriptedModel
+from tests.support.network import HOST, free_port
 
 APIS = ("chat", "responses")
 PRICE = Price(input=1, output=2)
 
 
-class Desk:
+class Toolbox:
     """Tools that write down each time they run."""
 
     def __init__(self):
@@ -37,12 +39,12 @@ class Desk:
         return Agent(name="desk", model=model, tools=self.tools, **options)
 
 
-def local(api="chat", **options):
+def local_model(api="chat", **options):
     return Model("local", api=api, **{"price": PRICE, **options})
 
 
-def in_turn(*replies):
-    """Gives each reply once, in order, whatever it is asked. The last one is repeated."""
+def replying_in_turn(*replies):
+    """Return a model that gives the replies in order, whatever it is asked. The last repeats."""
     waiting = list(replies)
     return ScriptedModel(lambda _: waiting.pop(0) if len(waiting) > 1 else waiting[0])
 
@@ -52,11 +54,11 @@ async def run_once(agent, server, **options):
         return await harness.run("go", **options)
 
 
-def error(status, message="no", **fields):
+def error_reply(status, message="no", **fields):
     return Reply(status=status, body={"error": {"message": message, **fields}})
 
 
-def completion(finish_reason="stop", **message):
+def chat_body(finish_reason="stop", **message):
     return {
         "choices": [{"message": {"role": "assistant", **message}, "finish_reason": finish_reason}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 10},
@@ -71,12 +73,12 @@ def tool_call(arguments="{}", name="look", id="c1", **fields):
     } | fields
 
 
-def response(*output, **fields):
+def responses_body(*output, **fields):
     usage = {"input_tokens": 100, "output_tokens": 10}
     return {"status": "completed", "output": list(output), "usage": usage} | fields
 
 
-def said(text, **fields):
+def message_item(text, **fields):
     content = [{"type": "output_text", "text": text, "annotations": []}]
     item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
     return item | {"content": content} | fields
@@ -87,25 +89,25 @@ def function_call(arguments="{}", name="look", call_id="c1", **fields):
     return item | {"name": name, "arguments": arguments} | fields
 
 
-def reasoning(encrypted="gAAAA"):
+def reasoning_item(encrypted="gAAAA"):
     return {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": encrypted}
 
 
-IT = '{"what": "it"}'
+ARGUMENTS = '{"what": "it"}'
 SIGNATURE = {"google": {"thought_signature": "AY89\x00é"}}
-OPAQUE = {
-    "chat": completion(
+REPLIES_WITH_EXTRAS = {
+    "chat": chat_body(
         "tool_calls",
         content="<think>Safe?</think>\nSending.",
         reasoning_content="It is safe.",
         reasoning_details=[{"type": "reasoning.encrypted", "data": "gAAAA", "index": 0}],
-        tool_calls=[tool_call(IT, "send", extra_content=SIGNATURE)],
+        tool_calls=[tool_call(ARGUMENTS, "send", extra_content=SIGNATURE)],
     ),
-    "responses": response(
-        reasoning(),
+    "responses": responses_body(
+        reasoning_item(),
         {"type": "novelty", "id": "n_1", "blob": SIGNATURE},
-        said("Sending.", phase="commentary"),
-        function_call(IT, "send", status="completed"),
+        message_item("Sending.", phase="commentary"),
+        function_call(ARGUMENTS, "send", status="completed"),
     ),
 }
 
@@ -122,3 +124,15 @@ async def endpoint_of(model, server):
 
     async with httpx2.AsyncClient(transport=httpx2.MockTransport(ask)) as http:
         yield Endpoint(model, http, Throttles())
+
+
+@asynccontextmanager
+async def raw_server(handle):
+    """Serve an aiohttp handler on loopback, and yield its URL."""
+    runner, port = web.ServerRunner(web.Server(handle), shutdown_timeout=0.01), free_port()
+    await runner.setup()
+    await web.TCPSite(runner, HOST, port, backlog=1024).start()
+    try:
+        yield f"http://{HOST}:{port}"
+    finally:
+        await runner.cleanup()
