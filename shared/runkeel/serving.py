@@ -12,13 +12,18 @@ from runkeel.errors import RunkeelError
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that leaves signals to its caller.
+
+    uvicorn would close the port on SIGTERM, and a worker's has to stay open while it drains.
+    """
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the caller's: a worker's port has to stay open while it drains."""
         yield
 
 
 def bind(host: str, port: int, advice: str) -> socket.socket:
+    """Return a listening socket, or raise a `RunkeelError` that ends with `advice`."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
@@ -29,6 +34,7 @@ def bind(host: str, port: int, advice: str) -> socket.socket:
 
 @asynccontextmanager
 async def serving(app: Callable[..., Any], listener: socket.socket) -> AsyncIterator[None]:
+    """Serve `app` on `listener` in a background task, for as long as the context lasts."""
     config = uvicorn.Config(
         app,
         interface="asgi3",

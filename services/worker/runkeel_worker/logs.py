@@ -1,4 +1,7 @@
-"""Structured logs on standard error. An exception's text never enters: it may hold anything."""
+"""Structured logs on standard error.
+
+An exception's text is never logged, because it may hold a secret or a run's content.
+"""
 
 import logging
 import re
@@ -16,17 +19,18 @@ log = structlog.get_logger()
 
 
 def configure(settings: Settings) -> None:
+    """Send the whole process's logs and warnings to standard error, as text or as JSON."""
     terminal = sys.stderr.isatty()
-    text = settings.log_format == "text" or (settings.log_format == "auto" and terminal)
+    as_text = settings.log_format == "text" or (settings.log_format == "auto" and terminal)
     # As its repr, a value cannot move the cursor or forge a line.
     console = structlog.dev.ConsoleRenderer(colors=terminal, repr_native_str=True, sort_keys=False)
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("%H:%M:%S" if text else "iso", utc=not text),
-            _place_exception,
-            console if text else structlog.processors.JSONRenderer(),
+            structlog.processors.TimeStamper("%H:%M:%S" if as_text else "iso", utc=not as_text),
+            _replace_exception_with_location,
+            console if as_text else structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
@@ -34,26 +38,34 @@ def configure(settings: Settings) -> None:
     )
     # Only warnings, since libraries log prompts and keys for debugging. As the last resort it
     # gives way to any handler that the agents' module sets up.
-    logging.lastResort = _Libraries(logging.WARNING)
+    logging.lastResort = _LibraryLogHandler(logging.WARNING)
     warnings.showwarning = _show_warning
 
 
-def _place_exception(logger: Any, level: str, event: EventDict) -> EventDict:
-    if given := event.pop("exc_info", None):
-        error = given[1] if isinstance(given, tuple) else given
-        if error := error if isinstance(error, BaseException) else sys.exception():
-            event["error"] = error_location(error)
+def _replace_exception_with_location(logger: Any, level: str, event: EventDict) -> EventDict:
+    """Log an exception's type and where it was raised, in place of its text and traceback."""
+    exc_info = event.pop("exc_info", None)
+    if not exc_info:
+        return event
+    # It is a triple from `sys.exc_info()`, an exception, or True for the one being handled.
+    error = exc_info[1] if isinstance(exc_info, tuple) else exc_info
+    if not isinstance(error, BaseException):
+        error = sys.exception()
+    if error is not None:
+        event["error"] = error_location(error)
     return event
 
 
-class _Libraries(logging.Handler):
+class _LibraryLogHandler(logging.Handler):
+    """A handler that passes libraries' records to structlog, less any exception's text."""
+
     def emit(self, record: logging.LogRecord) -> None:
         if isinstance(record.msg, BaseException):
             record.msg = type(record.msg).__name__
         if isinstance(record.args, tuple):
             record.args = tuple(
-                type(each).__name__ if isinstance(each, BaseException) else each
-                for each in record.args
+                type(argument).__name__ if isinstance(argument, BaseException) else argument
+                for argument in record.args
             )
         try:
             message = record.getMessage()
@@ -68,6 +80,6 @@ class _Libraries(logging.Handler):
 def _show_warning(
     message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
 ) -> None:
-    # pydantic quotes the offending values on the later lines.
+    """Log a warning's first line only: pydantic quotes the offending values on the others."""
     first_line = str(message).partition("\n")[0]
     log.warning(first_line, category=category.__name__, place=f"{filename}:{lineno}")

@@ -1,5 +1,7 @@
 """What a worker shows of itself: its metrics and its health."""
 
+from collections.abc import Callable
+
 from faststream.asgi import AsgiResponse
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -13,46 +15,55 @@ from prometheus_client import (
 from runkeel.engine.engine import Engine
 from runkeel.store.database import Database
 from runkeel_worker.gauges import Gauges
-from runkeel_worker.http import Routes, text
+from runkeel_worker.http import plain_text
 from runkeel_worker.metrics import Metrics
 
 
 class Monitor:
+    """The source of a worker's `/metrics` and `/readyz`.
+
+    Each has its own Prometheus registry, so that several workers can share a process.
+    """
+
     def __init__(self, db: Database) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._db, self._registry = db, CollectorRegistry()
-        self.metrics, self._gauges = Metrics(self._registry), Gauges(db)
+        self._db = db
+        self._registry = CollectorRegistry()
+        self.metrics = Metrics(self._registry)
+        self._gauges = Gauges(db)
         self._registry.register(self._gauges)
         self._registry.register(REGISTRY)  # The process's metrics, and any that tools define.
-        self.close = self._gauges.close
         self.started = False
 
-    def watch(self, engine: Engine) -> Routes:
-        """Call it before the engine starts."""
+    def close(self) -> None:
+        self._gauges.close()
+
+    def watch(self, engine: Engine) -> None:
+        """Add the metrics that describe `engine`. Call it before the engine starts."""
         worker = engine.worker
         self.metrics.start_at_zero({name: each.served for name, each in worker.agents.items()})
-        for name, about, value in (
-            ("ready", "Whether it is taking commands.", lambda: engine.ready),
-            ("slots", "Runs that it may execute at once.", lambda: worker.concurrency),
-            ("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks)),
-        ):
-            Gauge(f"runkeel_worker_{name}", about, registry=self._registry).set_function(value)
-
-        async def readiness() -> AsgiResponse:
-            if engine.ready:
-                return text("ready")
-            if worker.draining or not self.started:
-                return text("draining" if worker.draining else "starting", 503)
-            return text(f"the {'broker' if self._db.reachable else 'database'} is unreachable", 503)
-
-        return {"/metrics": self.scrape, "/healthz": _liveness, "/readyz": readiness}
+        self._add_gauge("ready", "Whether it is taking commands.", lambda: engine.ready)
+        self._add_gauge("slots", "Runs that it may execute at once.", lambda: worker.concurrency)
+        self._add_gauge("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks))
 
     async def scrape(self) -> AsgiResponse:
+        """Return every metric in Prometheus's text format."""
         await self._gauges.refresh()
-        kind = {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
-        return AsgiResponse(generate_latest(self._registry), headers=kind)
+        headers = {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
+        return AsgiResponse(generate_latest(self._registry), headers=headers)
 
+    def readiness(self, engine: Engine) -> AsgiResponse:
+        """Return 200 if the worker is taking commands, and otherwise 503 with the reason."""
+        if engine.ready:
+            return plain_text("ready")
+        if engine.worker.draining:
+            return plain_text("draining", 503)
+        if not self.started:
+            return plain_text("starting", 503)
+        if not self._db.reachable:
+            return plain_text("the database is unreachable", 503)
+        return plain_text("the broker is unreachable", 503)
 
-async def _liveness() -> AsgiResponse:
-    """A restart cures no outage, so only a stuck event loop fails this. A dead task exits."""
-    return text("alive")
+    def _add_gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
+        gauge = Gauge(f"runkeel_worker_{name}", description, registry=self._registry)
+        gauge.set_function(read)

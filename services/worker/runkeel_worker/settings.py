@@ -12,6 +12,8 @@ from runkeel.messages.problems import describe
 
 
 class Settings(BaseSettings):
+    """What a worker connects to, how much it takes on, and what it reports."""
+
     model_config = SettingsConfigDict(env_prefix="RUNKEEL_", env_ignore_empty=True)
 
     broker_url: str | None = Field(
@@ -62,7 +64,9 @@ class Settings(BaseSettings):
 
 
 def read_settings(**flags: Any) -> Settings:
+    """Return the settings. A flag that is not `None` overrides its environment variable."""
+    given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        return Settings(**given)
     except ValidationError as error:
         raise RunkeelError(f"a setting is wrong: {describe(error)}") from None

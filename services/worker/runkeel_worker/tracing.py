@@ -1,4 +1,7 @@
-"""Exports spans over OTLP. Ids derive from the run, so every worker adds to the same trace."""
+"""The export of runs as OpenTelemetry spans, over OTLP.
+
+Trace and span ids are derived from the run, so every worker adds to the same trace.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -26,10 +29,14 @@ _FLUSH_SECONDS = 3
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 
 
-class _NextIds(IdGenerator):
-    """The SDK takes no id as an argument, so it is told beforehand which to generate."""
+class _PresetIds(IdGenerator):
+    """An id generator that returns the ids last set on it.
 
-    trace_id = span_id = 0
+    The SDK takes no id as an argument, so they are set here just before a span is started.
+    """
+
+    trace_id = 0
+    span_id = 0
 
     def generate_trace_id(self) -> int:
         return self.trace_id
@@ -39,8 +46,12 @@ class _NextIds(IdGenerator):
 
 
 class Tracing(Observer):
+    """An observer that exports a span for each committed entry that ends one."""
+
     def __init__(self, namespace: str, *, content: bool) -> None:
-        self._namespace, self._content, self._ids = namespace, content, _NextIds()
+        self._namespace = namespace
+        self._content = content
+        self._ids = _PresetIds()
         resource = Resource.create({SERVICE_NAME: "runkeel"}).merge(OTELResourceDetector().detect())
         # Not the global provider, which stays free for the agents' own instrumentation.
         self._provider = TracerProvider(
@@ -62,11 +73,13 @@ class Tracing(Observer):
             log.error("a span could not be made", error=error_location(error))
 
     def _trace(self, run: Run, entries: Sequence[Observed]) -> None:
+        """Export the spans that `entries` end, if the run's trace is sampled."""
         carrier = {"traceparent": run.traceparent} if run.traceparent else {}
         publisher = TraceContextTextMapPropagator().extract(carrier, Context())
         root = run.parent["root_run_id"] if run.parent else run.run_id
-        given = trace.get_current_span(publisher).get_span_context().trace_id
-        self._ids.trace_id = given or int(digest([self._namespace, run.tenant, root])[:32], 16)
+        publishers_trace_id = trace.get_current_span(publisher).get_span_context().trace_id
+        derived_trace_id = int(digest([self._namespace, run.tenant, root])[:32], 16)
+        self._ids.trace_id = publishers_trace_id or derived_trace_id
         sampling = self._provider.sampler.should_sample(publisher, self._ids.trace_id, RUN)
         if sampling.decision is Decision.RECORD_AND_SAMPLE:
             for entry, before in entries:
@@ -74,29 +87,33 @@ class Tracing(Observer):
                     self._export(run, span, entry.at, self._parent(run, span) or publisher)
 
     def _parent(self, run: Run, span: Span) -> Context | None:
+        """Return the context of the span's parent, or `None` for a root run's own span."""
         if span.key != RUN:
             span_id = self._span_id(run.tenant, run.run_id, span.parent)
         elif run.parent:
             span_id = self._span_id(run.tenant, run.parent["run_id"], run.parent["call"])
         else:
             return None
-        parent = trace.SpanContext(self._ids.trace_id, span_id, False, _SAMPLED)
+        parent = trace.SpanContext(
+            self._ids.trace_id, span_id, is_remote=False, trace_flags=_SAMPLED
+        )
         return trace.set_span_in_context(trace.NonRecordingSpan(parent), Context())
 
     def _export(self, run: Run, span: Span, end: int, parent: Context) -> None:
         self._ids.span_id = self._span_id(run.tenant, run.run_id, span.key or end)
-        known = {"runkeel.tenant": run.tenant, "runkeel.run_id": run.run_id}
-        attributes = span.attributes | known | {"error.type": span.error}
-        made = self._tracer.start_span(
+        run_attributes = {"runkeel.tenant": run.tenant, "runkeel.run_id": run.run_id}
+        attributes = span.attributes | run_attributes | {"error.type": span.error}
+        exported = self._tracer.start_span(
             span.name,
-            parent,
-            trace.SpanKind.CLIENT if span.remote else trace.SpanKind.INTERNAL,
-            {name: value for name, value in attributes.items() if value is not None},
+            context=parent,
+            kind=trace.SpanKind.CLIENT if span.remote else trace.SpanKind.INTERNAL,
+            attributes={name: value for name, value in attributes.items() if value is not None},
             start_time=span.start * 1000,
         )
         if span.error:
-            made.set_status(trace.StatusCode.ERROR)
-        made.end(end * 1000)
+            exported.set_status(trace.StatusCode.ERROR)
+        exported.end(end * 1000)
 
     def _span_id(self, tenant: str, run_id: str, key: str | int) -> int:
+        """Return the id that every worker derives for one span of a run."""
         return int(digest([self._namespace, tenant, run_id, key])[:16], 16)

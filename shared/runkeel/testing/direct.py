@@ -1,4 +1,4 @@
-"""No broker and no queue: a caller in the worker's own process hands each command to intake."""
+"""A broker for tests, in which a caller hands each command straight to the worker's intake."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,6 +8,11 @@ from runkeel.brokers.base import Delivery, Handler, Outgoing
 
 
 class Direct:
+    """A `Broker` with no server and no queue, for a caller in the worker's own process.
+
+    Every event that the worker publishes is kept in `published`.
+    """
+
     max_event_bytes = 1024 * 1024
 
     def __init__(self) -> None:
@@ -20,9 +25,13 @@ class Direct:
         return self._handle is not None
 
     async def connect(self) -> None:
-        """There is nothing to connect to, close or prepare."""
+        """Do nothing: there is no server."""
 
-    close = prepare = connect
+    async def close(self) -> None:
+        """Do nothing: there is no connection."""
+
+    async def prepare(self) -> None:
+        """Do nothing: there are no streams or queues."""
 
     async def diagnose(self) -> list[str]:
         return []
@@ -37,7 +46,7 @@ class Direct:
             self._handle = None
 
     async def send(self, command: str, body: bytes) -> None:
-        """Returns when the command is committed."""
+        """Wait for a worker, hand it the command, and return once that is committed."""
         async with self._changed:
             handle = await self._changed.wait_for(lambda: self._handle)
         assert handle is not None
@@ -50,7 +59,7 @@ class Direct:
 
     @asynccontextmanager
     async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
-        async def following(position: int) -> AsyncIterator[bytes]:
+        async def events_from(position: int) -> AsyncIterator[bytes]:
             while True:
                 async with self._changed:
                     while position == len(self.published):
@@ -58,4 +67,4 @@ class Direct:
                 yield self.published[position]
                 position += 1
 
-        yield following(len(self.published))
+        yield events_from(len(self.published))

@@ -1,3 +1,5 @@
+"""What a worker's probes answer while it starts and while it drains."""
+
 import asyncio
 from contextlib import suppress
 
@@ -21,11 +23,8 @@ async def test_a_worker_is_alive_but_not_ready_while_it_starts_and_while_it_drai
     async def answers(status, reason):
         with suppress(httpx2.ConnectError):
             ready, alive = await http.get("/readyz"), await http.get("/healthz")
-            return (ready.status_code, ready.text.strip(), alive.status_code) == (
-                status,
-                reason,
-                200,
-            )
+            readiness = (ready.status_code, ready.text.strip())
+            return readiness == (status, reason) and alive.status_code == 200
 
     with Proxy(postgres_url) as database:
         database.refuse()
