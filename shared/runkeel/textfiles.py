@@ -1,21 +1,20 @@
-"""Reading a file that a person hands over."""
+"""Reading a text file that a person hands over."""
 
 import json
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 from runkeel.errors import RunkeelError
 
 
 def read_text(path: Path | None, max_bytes: int) -> str:
-    """A file, or with None standard input, in any encoding that JSON and YAML may have."""
+    """Return the text of a file, or with None that of standard input.
+
+    It may be in any encoding that JSON and YAML allow: UTF-8, UTF-16 or UTF-32.
+    """
     name = path or "standard input"
-    if path is None and sys.stdin is None:
-        raise RunkeelError("standard input is closed")
     try:
-        with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
-            data = file.read(max_bytes + 1)
+        data = _read_bytes(path, max_bytes + 1)
     except OSError as error:
         raise RunkeelError(f"cannot read {name}: {error.strerror}") from None
     if len(data) > max_bytes:
@@ -23,5 +22,14 @@ def read_text(path: Path | None, max_bytes: int) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        number = data.count(b"\n", 0, error.start) + 1
-        raise RunkeelError(f"{name}, line {number}: not UTF-8; save it as UTF-8") from None
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RunkeelError(f"{name}, line {line}: not UTF-8; save it as UTF-8") from None
+
+
+def _read_bytes(path: Path | None, at_most: int) -> bytes:
+    if path is not None:
+        with path.open("rb") as file:
+            return file.read(at_most)
+    if sys.stdin is None:
+        raise RunkeelError("standard input is closed")
+    return sys.stdin.buffer.read(at_most)

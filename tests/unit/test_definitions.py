@@ -1,6 +1,9 @@
 """A wrong definition fails at once, and says where."""
 
 import socket
+from dataclasses import replace
+from enum import StrEnum
+from types import MappingProxyType
 
 import pytest
 from pydantic import BaseModel, SecretStr
@@ -17,11 +20,11 @@ def plain(): ...
 async def awaited(_): ...
 
 
-class Needy(BaseModel):
+class WithoutDefaults(BaseModel):
     name: str
 
 
-class Hushed(BaseModel):
+class WithSecret(BaseModel):
     token: SecretStr | None = None
 
 
@@ -42,9 +45,15 @@ class Notes(BaseModel):
         (lambda: tool(plain, available=awaited), "available must be a plain function"),
         (lambda: agent(state=Notes, memory=Memory(upgrade=awaited)), "must be a plain function"),
         (lambda: Deployment([], tenants=awaited), "tenants must be a plain function"),
-        (lambda: agent(state=Hushed), "can hold no secret"),
+        (lambda: agent(state=WithSecret), "can hold no secret"),
         (lambda: Approval(approvers="finance"), "list of names"),
         (lambda: Limits(max_steps=0), "max_steps must be a whole number of at least 1"),
+        (lambda: Limits(max_steps=True), "max_steps must be a whole number"),
+        (lambda: Limits(max_steps="5"), "max_steps must be a whole number"),
+        (lambda: agent(limits={"max_steps": 5}), r"limits must be Limits\(...\)"),
+        (lambda: agent(output=dict), "output must be a pydantic model class"),
+        (lambda: tool(plain, key="id"), "key must be a function"),
+        (lambda: Deployment([], tenants={"acme": {}}), "tenants must be a mapping"),
         (lambda: Limits(max_steps=None), "max_steps must be a whole number"),
         (lambda: Limits(max_cost_usd="five"), "max_cost_usd must be a positive amount"),
         (lambda: Limits(max_cost_usd=float("nan")), "max_cost_usd must be a positive amount"),
@@ -52,7 +61,7 @@ class Notes(BaseModel):
         (lambda: Tenant(period="week"), "'day' or 'month'"),
         (lambda: agent(echo, echo), "agent 'agent': two tools are named 'echo'"),
         (lambda: agent(plain), "decorate it with @tool"),
-        (lambda: agent(state=Needy), "needs a default: name: required"),
+        (lambda: agent(state=WithoutDefaults), "needs a default: name: required"),
         (lambda: agent(state=Notes, memory=Memory(hidden=["nme"])), "no field 'nme'"),
         (lambda: Agent(name="two words", model="m"), "a name is"),
         (lambda: load("agents.py:support"), "name only the module or file"),
@@ -63,6 +72,40 @@ class Notes(BaseModel):
 def test_a_wrong_definition_names_its_cause(declare, cause):
     with pytest.raises(RunkeelError, match=cause):
         declare()
+
+
+class Choice(StrEnum):
+    CHAT = "chat"
+
+
+class OwnLimits(Limits):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("declared", "field", "value"),
+    [
+        (Model("m"), "api", Choice.CHAT),
+        (Model("m"), "api_key", "read from a file\n"),
+        (Model("m"), "headers", MappingProxyType({"X-Team": "blue"})),
+        (Model("m"), "settings", {"seed": 1}),
+        (Model("m"), "fallbacks", [Model("spare"), "other"]),
+        (Model("m"), "temperature", 1),
+        (Approval(), "approvers", {"finance"}),
+        (agent(), "tools", (echo,)),
+        (agent(), "limits", OwnLimits()),
+        (agent(), "ask", 1),
+        (echo, "approval", Approval()),
+    ],
+)
+def test_a_value_is_checked_without_being_copied_or_converted(declared, field, value):
+    assert getattr(replace(declared, **{field: value}), field) is value
+
+
+def test_a_refused_secret_is_in_no_error_that_is_chained_to_the_refusal():
+    with pytest.raises(RunkeelError, match="api_key must be") as refused:
+        Model("m", api_key="hunter2\nX-Other: 1")
+    assert (refused.value.__cause__, refused.value.__context__) == (None, None)
 
 
 def test_a_module_that_fails_is_named_by_file_and_line(tmp_path, monkeypatch):

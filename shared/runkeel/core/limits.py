@@ -1,11 +1,13 @@
-"""What a run may spend."""
+"""The limits on what a run may spend, and the checks of a duration and of an amount of money."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal, InvalidOperation
+from typing import Annotated
 
 from runkeel.core.jsontext import Json
 from runkeel.errors import DefinitionError
+from runkeel.field_checks import check_fields, whole_number
 
 MAX_DOLLARS = 10**9  # Nano-dollars then fit a 64-bit column.
 MAX_SECONDS = 10 * 366 * 86400
@@ -15,6 +17,7 @@ Dollars = Decimal | str | float
 
 
 def as_seconds(name: str, value: Duration) -> float:
+    """Return a declared duration in seconds, or raise `DefinitionError` about `name`."""
     number = value.total_seconds() if isinstance(value, timedelta) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise DefinitionError(f"{name} must be seconds or a timedelta, not {value!r}")
@@ -24,6 +27,7 @@ def as_seconds(name: str, value: Duration) -> float:
 
 
 def as_dollars(name: str, value: Dollars, *, may_be_zero: bool = False) -> Decimal:
+    """Return a declared amount as a `Decimal`, or raise `DefinitionError` about `name`."""
     try:
         amount = Decimal(str(value))
         if 0 < amount <= MAX_DOLLARS or (may_be_zero and amount == 0):
@@ -31,12 +35,6 @@ def as_dollars(name: str, value: Dollars, *, may_be_zero: bool = False) -> Decim
     except InvalidOperation:
         pass
     raise DefinitionError(f"{name} must be a positive amount such as '0.05', not {value!r}")
-
-
-def as_count(name: str, value: int, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise DefinitionError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,27 +52,24 @@ class Limits:
         max_depth: Generations of children below the run.
     """
 
-    max_steps: int = 10
-    max_tool_calls: int | None = None
+    max_steps: Annotated[int, whole_number()] = 10
+    max_tool_calls: Annotated[int | None, whole_number(or_none=True)] = None
     max_seconds: Duration | None = None
-    max_tokens: int | None = None
+    max_tokens: Annotated[int | None, whole_number(or_none=True)] = None
     max_cost_usd: Dollars | None = None
-    max_repeats: int = 3
-    max_children: int = 20
-    max_depth: int = 3
+    max_repeats: Annotated[int, whole_number()] = 3
+    max_children: Annotated[int, whole_number()] = 20
+    max_depth: Annotated[int, whole_number(at_least=0)] = 3
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if value is None and field.default is None:
-                continue
-            if name == "max_seconds":
-                value = as_seconds(f"Limits.{name}", value)
-            elif name == "max_cost_usd":
-                value = as_dollars(f"Limits.{name}", value)
-            else:
-                as_count(f"Limits.{name}", value, 0 if name == "max_depth" else 1)
-            object.__setattr__(self, name, value)
+        check_fields(self, Limits, "Limits.")
+        # Each is kept in one form, so that two limits can be compared.
+        if self.max_seconds is not None:
+            seconds = as_seconds("Limits.max_seconds", self.max_seconds)
+            object.__setattr__(self, "max_seconds", seconds)
+        if self.max_cost_usd is not None:
+            cost = as_dollars("Limits.max_cost_usd", self.max_cost_usd)
+            object.__setattr__(self, "max_cost_usd", cost)
 
 
 def tighten(limits: Limits, other: Json | None) -> Limits:

@@ -5,20 +5,24 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel
 
-from runkeel.core.limits import Duration, Limits, as_count, as_seconds
+from runkeel.core.limits import Duration, Limits, as_seconds
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.memory import Memory, StateSchema
 from runkeel.definitions.model import Model, chain
 from runkeel.definitions.tool import Tool, Toolkit
 from runkeel.errors import DefinitionError
+from runkeel.field_checks import MustBe, check_fields, whole_number
 
 AGENT_NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
 
 Guardrail = Callable[[ToolContext, Any], Any]
+
+_LIST = MustBe("a list", accepts=list)
+_MODEL_CLASS = MustBe("a pydantic model class")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,44 +51,38 @@ class Agent:
     """
 
     name: str
-    model: Model | str
-    instructions: str = ""
+    model: Annotated[Model | str, MustBe("a name or a Model")]
+    instructions: Annotated[str, MustBe("text")] = ""
     description: str = ""
-    tools: Sequence["Tool | Toolkit | Agent"] = ()
-    limits: Limits = field(default_factory=Limits)
-    output: type[BaseModel] | None = None
-    state: type[BaseModel] | None = None
-    memory: Memory | None = None
-    input_guardrails: Sequence[Guardrail] = ()
-    output_guardrails: Sequence[Guardrail] = ()
-    max_repairs: int = 2
+    tools: Annotated[Sequence["Tool | Toolkit | Agent"], _LIST] = ()
+    limits: Annotated[Limits, MustBe("Limits(...)")] = field(default_factory=Limits)
+    output: Annotated[type[BaseModel] | None, _MODEL_CLASS] = None
+    state: Annotated[type[BaseModel] | None, _MODEL_CLASS] = None
+    memory: Annotated[Memory | None, MustBe("Memory(...)")] = None
+    input_guardrails: Annotated[Sequence[Guardrail], _LIST] = ()
+    output_guardrails: Annotated[Sequence[Guardrail], _LIST] = ()
+    max_repairs: Annotated[int, whole_number(at_least=0)] = 2
     ask: bool = False
     ask_expires_in: Duration = timedelta(days=1)
     give_up: bool = False
     plan: bool = False
-    max_replans: int = 2
-    handoffs: Sequence["Agent | str"] = ()
+    max_replans: Annotated[int, whole_number(at_least=0)] = 2
+    handoffs: Annotated[Sequence["Agent | str"], _LIST] = ()
 
     def __post_init__(self) -> None:
         where = f"agent {self.name!r}"
         if not isinstance(self.name, str) or not AGENT_NAME.fullmatch(self.name):
             raise DefinitionError(f"{where}: a name is 1 to 48 letters, digits, '_' or '-'")
-        for name, kind, wanted in (
-            ("model", Model | str, "a name or a Model"),
-            ("instructions", str, "text"),
-            ("limits", Limits, "Limits(...)"),
-            ("memory", Memory | None, "Memory(...)"),
-            ("tools", list | tuple, "a list"),
-            ("handoffs", list | tuple, "a list"),
-            ("input_guardrails", list | tuple, "a list"),
-            ("output_guardrails", list | tuple, "a list"),
-        ):
-            if not isinstance(getattr(self, name), kind):
-                raise DefinitionError(f"{where}: {name} must be {wanted}")
-        for name in ("output", "state"):
-            model = getattr(self, name)
-            if model is not None and not (isinstance(model, type) and issubclass(model, BaseModel)):
-                raise DefinitionError(f"{where}: {name} must be a pydantic model class")
+        check_fields(self, Agent, f"{where}: ")
+        as_seconds(f"{where}: ask_expires_in", self.ask_expires_in)
+        self._check_tools(where)
+        if self.memory and not self.state:
+            raise DefinitionError(f"{where}: memory needs state=")
+        # Building these checks them, so that a mistake is reported at the line that made it.
+        state_schema(self)
+        chain(self.model)
+
+    def _check_tools(self, where: str) -> None:
         for item in self.tools:
             if not isinstance(item, Tool | Agent | Toolkit):
                 shown = getattr(item, "__name__", item)
@@ -92,22 +90,17 @@ class Agent:
             if isinstance(item, Tool) and item.available and not self.state:
                 raise DefinitionError(f"{where}: {item.name!r} has available=, which needs state=")
         refuse_twins(where, (item.name for item in self.tools if isinstance(item, Tool | Agent)))
-        if self.memory and not self.state:
-            raise DefinitionError(f"{where}: memory needs state=")
-        state_schema(self)
-        chain(self.model)
-        as_count(f"{where}: max_repairs", self.max_repairs, 0)
-        as_count(f"{where}: max_replans", self.max_replans, 0)
-        as_seconds(f"{where}: ask_expires_in", self.ask_expires_in)
 
 
 def state_schema(agent: Agent) -> StateSchema | None:
+    """Return the rules of an agent's state, if it has one."""
     if agent.state is None:
         return None
     return StateSchema(agent.state, agent.memory or Memory(), f"agent {agent.name!r}")
 
 
 def refuse_twins(where: str, names: Iterable[str]) -> None:
+    """Raise `DefinitionError` if two tools have the same name."""
     for name, count in Counter(names).items():
         if count > 1:
             raise DefinitionError(f"{where}: two tools are named {name!r}")

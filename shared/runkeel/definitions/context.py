@@ -1,4 +1,4 @@
-"""What a tool, a hook or a guardrail is given, and how it says no."""
+"""The context that tools, hooks and guardrails are given, and the errors that they may raise."""
 
 import inspect
 from collections.abc import Callable
@@ -89,9 +89,10 @@ class ToolContext:
 
 
 def refuse_async(where: str, function: object) -> None:
-    """For functions that are called without being awaited, where a coroutine would count as yes."""
+    """Refuse an async function where it would not be awaited, and its coroutine taken for yes."""
     if inspect.iscoroutinefunction(function):
         raise DefinitionError(f"{where} must be a plain function, not an async one")
 
 
+# A function of the context and a call's arguments. It may be async.
 Hook = Callable[[ToolContext, Json], Any]

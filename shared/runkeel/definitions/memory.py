@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runkeel.core.jsontext import Json, as_text, digest, dumps
-from runkeel.core.limits import as_count
 from runkeel.definitions.context import ToolError, refuse_async
 from runkeel.definitions.signature import Untitled, in_order
 from runkeel.errors import DefinitionError
+from runkeel.field_checks import whole_number
 from runkeel.messages.problems import describe
 
 _SUMMARY_VALUE_CHARS = 200
@@ -41,49 +41,92 @@ class Memory:
 
 
 class StateSchema:
+    """An agent's state model together with its `Memory`: all the rules of its state.
+
+    The journal holds a state as JSON, which the methods here call `stored`.
+    """
+
     def __init__(self, model: type[BaseModel], memory: Memory, where: str) -> None:
-        self._model, self.memory = model, memory
-        as_count(f"{where}: Memory.max_bytes", memory.max_bytes)
+        self._model = model
+        self.memory = memory
+        whole_number().check(f"{where}: Memory.max_bytes", memory.max_bytes)
         refuse_async(f"{where}: Memory.summary", memory.summary)
         refuse_async(f"{where}: Memory.upgrade", memory.upgrade)
         for name in (*memory.writable, *memory.hidden, *memory.transitions):
             if name not in model.model_fields:
                 raise DefinitionError(f"{where}: {model.__name__} has no field {name!r}")
         try:
-            self._defaults = self._dump(model())
+            self._defaults = _as_json(model())
         except ValidationError as error:
             raise DefinitionError(
                 f"{where}: every field of the state needs a default: {describe(error)}"
             ) from None
         self._schema = model.model_json_schema(by_alias=False, schema_generator=Untitled)
-        if '"writeOnly":true' in dumps(self._schema):
+        if '"writeOnly":true' in dumps(self._schema):  # How pydantic marks a `SecretStr`.
             raise DefinitionError(f"{where}: the state is journalled, so it can hold no secret")
+        # Stored beside each state. A state with another hash is upgraded before it is used.
         self.shape = digest(self._schema)[:16]
 
     def open(self, stored: Json) -> BaseModel:
+        """Return a stored state as an instance of the agent's model."""
         known = {name: value for name, value in stored.items() if name in self._defaults}
         return self._model.model_validate_json(dumps(known), by_name=True, by_alias=False)
 
     def upgrade(self, stored: Json) -> Json:
-        """Fields that this schema does not know are kept, for an agent that does."""
+        """Return a state in today's form. Unknown fields are kept, for an agent that knows them."""
         if stored and self.memory.upgrade:
             stored = self.memory.upgrade(copy.deepcopy(stored))
-        return stored | self._dump(self.open(stored))
+        return stored | _as_json(self.open(stored))
 
     def changes(self, stored: Json, state: Any) -> Json:
-        """The fields of `state` that differ from `stored`, or `ToolError` if they may not."""
+        """Return the fields that a tool changed in its copy of the state, as `patch` does."""
         try:
-            return self.patch(stored, self._dump(state))
+            return self.patch(stored, _as_json(state))
         except (PydanticSerializationError, AttributeError, ValueError):
             raise ToolError("the state holds a value that is not JSON") from None
 
     def patch(self, stored: Json, values: Json) -> Json:
+        """Return the fields that setting `values` changes, or raise `ToolError` if it may not."""
         try:
-            was, now = self.open(stored), self.open(stored | values)
+            before = self.open(stored)
+            after = self.open(stored | values)
         except ValidationError as error:
             raise ToolError(f"the state would be invalid: {describe(error)}") from None
-        after = self._dump(now)
-        changed = {name: x for name, x in after.items() if _form(now, name) != _form(was, name)}
+        after_json = _as_json(after)
+        changed = {
+            name: value
+            for name, value in after_json.items()
+            if _comparable(after, name) != _comparable(before, name)
+        }
+        self._check_transitions(stored, changed)
+        if changed:
+            self._check_size(after_json)
+        return changed
+
+    def summary(self, stored: Json) -> str:
+        """Return what the model is shown of the state."""
+        if self.memory.summary:
+            return str(self.memory.summary(self.open(stored)))
+        lines = []
+        for name in self._defaults:
+            if name not in self.memory.hidden and stored.get(name) not in (None, "", [], {}):
+                text = " ".join(as_text(stored[name]).split())
+                if len(text) > _SUMMARY_VALUE_CHARS:
+                    text = text[:_SUMMARY_VALUE_CHARS] + "…"
+                lines.append(f"- {name}: {text}")
+        return "\n".join(lines)
+
+    def writable_schema(self) -> Json:
+        """Return the schema of the `remember` tool's arguments."""
+        properties = {name: dict(self._schema["properties"][name]) for name in self.memory.writable}
+        for described in properties.values():
+            described.pop("default", None)
+        schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        if '"$ref"' in dumps(properties):
+            schema["$defs"] = self._schema["$defs"]
+        return schema
+
+    def _check_transitions(self, stored: Json, changed: Json) -> None:
         for name, moves in self.memory.transitions.items():
             allowed = moves.get(stored[name], ())
             if name in changed and changed[name] not in allowed:
@@ -91,36 +134,17 @@ class StateSchema:
                     f"{name} cannot go from {stored[name]!r} to {changed[name]!r}; "
                     f"it can go to: {', '.join(allowed) or 'nothing'}"
                 )
-        if changed and (size := len(dumps(after))) > self.memory.max_bytes:
-            limit = self.memory.max_bytes
+
+    def _check_size(self, state: Json) -> None:
+        size, limit = len(dumps(state)), self.memory.max_bytes
+        if size > limit:
             raise ToolError(f"the state would be {size} bytes, over its limit of {limit}")
-        return changed
-
-    def summary(self, stored: Json) -> str:
-        if self.memory.summary:
-            return str(self.memory.summary(self.open(stored)))
-        lines = []
-        for name in self._defaults:
-            if name not in self.memory.hidden and stored.get(name) not in (None, "", [], {}):
-                text = " ".join(as_text(stored[name]).split())
-                cut = "…" if len(text) > _SUMMARY_VALUE_CHARS else ""
-                lines.append(f"- {name}: {text[:_SUMMARY_VALUE_CHARS]}{cut}")
-        return "\n".join(lines)
-
-    def writable_schema(self) -> Json:
-        properties = {
-            name: {k: v for k, v in self._schema["properties"][name].items() if k != "default"}
-            for name in self.memory.writable
-        }
-        schema = {"type": "object", "properties": properties, "additionalProperties": False}
-        if '"$ref"' in dumps(properties):
-            schema["$defs"] = self._schema["$defs"]
-        return schema
-
-    def _dump(self, state: BaseModel) -> Json:
-        return state.model_dump(mode="json", by_alias=False, round_trip=True, warnings=False)
 
 
-def _form(state: BaseModel, name: str) -> str:
-    """Equal for equal values, in whichever order this process lists a set."""
+def _as_json(state: BaseModel) -> Json:
+    return state.model_dump(mode="json", by_alias=False, round_trip=True, warnings=False)
+
+
+def _comparable(state: BaseModel, name: str) -> str:
+    """Return a field as text that is equal for equal values, whatever the order of its sets."""
     return json.dumps(to_jsonable_python(in_order(getattr(state, name, None)), fallback=repr))

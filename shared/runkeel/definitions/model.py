@@ -2,24 +2,48 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from annotated_types import Predicate
+from pydantic import StringConstraints
+
 from runkeel.core.jsontext import dumps
-from runkeel.core.limits import Dollars, Duration, as_count, as_dollars, as_seconds
+from runkeel.core.limits import Dollars, Duration, as_dollars, as_seconds
 from runkeel.core.money import MIN_OUTPUT_TOKENS
 from runkeel.errors import DefinitionError
+from runkeel.field_checks import MustBe, check_fields, whole_number
 
 # Parameters that would change what is billed, stored or parsed behind runkeel's back.
-_OURS = frozenset(
+_RESERVED_SETTINGS = frozenset(
     {"model", "messages", "input", "instructions", "prompt", "tools", "functions", "stream", "n"}
     | {"store", "background", "conversation", "previous_response_id", "web_search_options"}
     | {"max_tokens", "max_completion_tokens", "max_output_tokens", "max_tool_calls"}
 )
+# Hosted tools that cannot change anything, and tools that a provider leaves to its caller.
 _HARMLESS = re.compile(r"web_search\w*|file_search|code_interpreter|image_generation")
 _RUN_BY_CALLER = re.compile(r"function|custom|namespace|computer\w*|local_shell|apply_patch")
-_HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
+# Settings that runkeel adds to, and the type that each must have for that.
+_MERGED_SETTINGS = {"reasoning": dict, "text": dict, "include": list}
+
+
+def fits_header(value: str) -> bool:
+    """Return whether text can be a header's value, once the newline of a key file is stripped."""
+    return value.isascii() and value.strip().isprintable()
+
+
+_HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$")]
+_HeaderValue = Annotated[str, Predicate(fits_header)]
+
+_API_KEY = MustBe("one line of ASCII", accepts=_HeaderValue | None)
+_HEADERS = MustBe(
+    "a mapping of names to one line of ASCII", accepts=Mapping[_HeaderName, _HeaderValue]
+)
+_TRUE_OR_FALSE = MustBe("True or False")
+_NUMBER = MustBe("a number", accepts=int | float | bool | None)
+_MAPPING = MustBe("a mapping", accepts=Mapping)
 
 
 @dataclass(frozen=True)
@@ -32,9 +56,12 @@ class Price:
     cache_write: Dollars | None = None
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value is not None or name in ("input", "output"):
-                as_dollars(f"Price.{name}", value, may_be_zero=True)
+        as_dollars("Price.input", self.input, may_be_zero=True)
+        as_dollars("Price.output", self.output, may_be_zero=True)
+        if self.cached_input is not None:
+            as_dollars("Price.cached_input", self.cached_input, may_be_zero=True)
+        if self.cache_write is not None:
+            as_dollars("Price.cache_write", self.cache_write, may_be_zero=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +79,10 @@ class HostedTool:
 
     type: str
     _: KW_ONLY
-    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    settings: Annotated[Mapping[str, Any], _MAPPING] = field(default_factory=dict, repr=False)
     may_act: bool = False
     price_usd: Dollars | None = None
-    tokens: int | None = None
+    tokens: Annotated[int | None, whole_number(at_least=0, or_none=True)] = None
 
     def __post_init__(self) -> None:
         where = f"hosted tool {self.type!r}"
@@ -63,8 +90,10 @@ class HostedTool:
             raise DefinitionError(f"{where}: the type must be a name such as 'web_search'")
         if _RUN_BY_CALLER.fullmatch(self.type):
             raise DefinitionError(f"{where} is not run by the provider: write it as a @tool")
-        settings = _as_json(where, self.settings, frozenset({"type"}))
-        harmless = _HARMLESS.fullmatch(self.type) and "network_policy" not in settings
+        check_fields(self, HostedTool, f"{where}: ")
+        _refuse_reserved(where, self.settings, frozenset({"type"}))
+        settings_text = _as_json_text(where, self.settings)
+        harmless = _HARMLESS.fullmatch(self.type) and "network_policy" not in settings_text
         if not harmless and self.may_act is not True:
             raise DefinitionError(
                 f"{where} can act with no approval from runkeel: allow that with may_act=True"
@@ -73,8 +102,6 @@ class HostedTool:
             raise DefinitionError(f"{where}: for approvals, use the MCP toolkit instead")
         if self.price_usd is not None:
             as_dollars(f"{where}: price_usd", self.price_usd, may_be_zero=True)
-        if self.tokens is not None:
-            as_count(f"{where}: tokens", self.tokens, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,66 +132,54 @@ class Model:
 
     name: str
     _: KW_ONLY
-    api: Literal["chat", "responses"] | None = None
+    api: Annotated[Literal["chat", "responses"] | None, MustBe("'chat' or 'responses'")] = None
     base_url: str | None = field(default=None, repr=False)
-    api_key: str | None = field(default=None, repr=False)
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    tenant_keys: bool | None = None
-    price: Price | None = None
-    fallbacks: Sequence["Model | str"] = ()
-    temperature: float | None = None
-    reasoning: str | None = None
-    max_output_tokens: int | None = None
-    context_window: int | None = None
-    attachment_tokens: int | None = None
-    native_output: bool | None = None
-    hosted_tools: Sequence[HostedTool] = ()
-    max_hosted_calls: int = 4
+    api_key: Annotated[str | None, _API_KEY] = field(default=None, repr=False)
+    headers: Annotated[Mapping[str, str], _HEADERS] = field(default_factory=dict, repr=False)
+    tenant_keys: Annotated[bool | None, _TRUE_OR_FALSE] = None
+    price: Annotated[Price | None, MustBe("Price(input=..., output=...)")] = None
+    fallbacks: Annotated[Sequence["Model | str"], MustBe("a list of names or Models")] = ()
+    temperature: Annotated[float | None, _NUMBER] = None
+    reasoning: Annotated[str | None, MustBe("an effort such as 'low'")] = None
+    max_output_tokens: Annotated[int | None, whole_number(MIN_OUTPUT_TOKENS, or_none=True)] = None
+    context_window: Annotated[int | None, whole_number(or_none=True)] = None
+    attachment_tokens: Annotated[int | None, whole_number(or_none=True)] = None
+    native_output: Annotated[bool | None, _TRUE_OR_FALSE] = None
+    hosted_tools: Annotated[Sequence[HostedTool], MustBe("a list of HostedTool")] = ()
+    max_hosted_calls: Annotated[int, whole_number()] = 4
     timeout: Duration = 120
-    retries: int = 4
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    retries: Annotated[int, whole_number(at_least=0)] = 4
+    settings: Annotated[Mapping[str, Any], _MAPPING] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         where = f"model {self.name!r}"
         if not isinstance(self.name, str) or not self.name.strip():
             raise DefinitionError("a model needs a name")
-        for name, valid, wanted in (
-            ("api", self.api in (None, "chat", "responses"), "'chat' or 'responses'"),
-            ("api_key", self.api_key is None or fits_header(self.api_key), "one line of ASCII"),
-            ("headers", _are_headers(self.headers), "a mapping of names to one line of ASCII"),
-            ("tenant_keys", isinstance(self.tenant_keys, bool | None), "True or False"),
-            ("price", isinstance(self.price, Price | None), "Price(input=..., output=...)"),
-            ("fallbacks", _is_list(self.fallbacks, Model | str), "a list of names or Models"),
-            ("temperature", isinstance(self.temperature, int | float | None), "a number"),
-            ("reasoning", isinstance(self.reasoning, str | None), "an effort such as 'low'"),
-            ("native_output", isinstance(self.native_output, bool | None), "True or False"),
-            ("hosted_tools", _is_list(self.hosted_tools, HostedTool), "a list of HostedTool"),
-        ):
-            if not valid:
-                raise DefinitionError(f"{where}: {name} must be {wanted}")
+        check_fields(self, Model, f"{where}: ")
+        as_seconds(f"{where}: timeout", self.timeout)
         if self.base_url is not None:
             origin_of(f"{where}: base_url", self.base_url)
         if self.hosted_tools and self.api == "chat":
             raise DefinitionError(f"{where}: hosted tools need api='responses'")
-        as_seconds(f"{where}: timeout", self.timeout)
-        as_count(f"{where}: retries", self.retries, 0)
-        as_count(f"{where}: max_hosted_calls", self.max_hosted_calls)
-        for name in ("max_output_tokens", "context_window", "attachment_tokens"):
-            if getattr(self, name) is not None:
-                least = MIN_OUTPUT_TOKENS if name == "max_output_tokens" else 1
-                as_count(f"{where}: {name}", getattr(self, name), least)
-        _as_json(where, self.settings, _OURS)
-        _as_json(where, {"temperature": self.temperature}, _OURS)
-        for name, kind in (("reasoning", dict), ("text", dict), ("include", list)):
-            if not isinstance(self.settings.get(name, kind()), kind):
+        self._check_settings(where)
+
+    def _check_settings(self, where: str) -> None:
+        _refuse_reserved(where, self.settings, _RESERVED_SETTINGS)
+        _as_json_text(where, self.settings)
+        _as_json_text(where, {"temperature": self.temperature})
+        for name, kind in _MERGED_SETTINGS.items():
+            if name in self.settings and not isinstance(self.settings[name], kind):
                 raise DefinitionError(f"{where}: the setting {name!r} must be a {kind.__name__}")
 
 
 def chain(model: Model | str) -> list[Model]:
-    """A model, then its fallbacks in the order in which they are tried."""
+    """Return a model, then its fallbacks in the order in which they are tried."""
     if isinstance(model, str):
         return [Model(model)]
-    return [model, *(each for fallback in model.fallbacks for each in chain(fallback))]
+    models = [model]
+    for fallback in model.fallbacks:
+        models += chain(fallback)
+    return models
 
 
 class Origin(NamedTuple):
@@ -176,37 +191,22 @@ class Origin(NamedTuple):
 
 
 def origin_of(where: str, url: str) -> Origin:
-    try:
-        parts = urlsplit(url if isinstance(url, str) and url.isprintable() else "")
-        if parts.scheme in ("http", "https") and parts.hostname:
-            usual = 443 if parts.scheme == "https" else 80
-            return Origin(parts.scheme, parts.hostname, parts.port or usual)
-    except ValueError:
-        pass
+    """Return a URL's origin, or raise `DefinitionError` without showing the URL."""
+    if isinstance(url, str) and url.isprintable():
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname:
+                default_port = 443 if parts.scheme == "https" else 80
+                return Origin(parts.scheme, parts.hostname, parts.port or default_port)
     raise DefinitionError(f"{where} must be an http:// or https:// address")
 
 
-def fits_header(value: object) -> bool:
-    # A secret read from a file ends in a newline, which is stripped before it is sent.
-    return isinstance(value, str) and value.isascii() and value.strip().isprintable()
-
-
-def _are_headers(headers: object) -> bool:
-    return isinstance(headers, Mapping) and all(
-        isinstance(name, str) and _HEADER_NAME.fullmatch(name) and fits_header(value)
-        for name, value in headers.items()
-    )
-
-
-def _is_list(items: object, kind: Any) -> bool:
-    return isinstance(items, list | tuple) and all(isinstance(item, kind) for item in items)
-
-
-def _as_json(where: str, settings: Mapping[str, Any], ours: frozenset[str]) -> str:
-    if not isinstance(settings, Mapping):
-        raise DefinitionError(f"{where}: settings must be a mapping")
-    if taken := ours & settings.keys():
+def _refuse_reserved(where: str, settings: Mapping[str, Any], reserved: frozenset[str]) -> None:
+    if taken := reserved & settings.keys():
         raise DefinitionError(f"{where}: runkeel sets {min(taken)!r} itself")
+
+
+def _as_json_text(where: str, settings: Mapping[str, Any]) -> str:
     try:
         return dumps(dict(settings))
     except (TypeError, ValueError) as error:

@@ -25,13 +25,15 @@ from runkeel.messages.problems import describe
 
 
 class Untitled(GenerateJsonSchema):
-    """Titles repeat the names, and would be paid for in every prompt."""
+    """A schema generator that gives fields no titles, which would be paid for in every prompt."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 class Signature:
+    """The description, the schema and the `Arguments` of a tool that is made from a function."""
+
     def __init__(self, function: Callable[..., Any], where: str) -> None:
         self.context_parameter: str | None = None
         parameters = []
@@ -39,6 +41,7 @@ class Signature:
             if parameter.annotation is ToolContext:
                 self.context_parameter = parameter.name
             else:
+                # Alone first, so that an error can name the parameter.
                 _schema_of([parameter], f"{where}: parameter {parameter.name!r}")
                 parameters.append(parameter)
         self._adapter, self.schema = _schema_of(parameters, where)
@@ -52,6 +55,7 @@ class Signature:
                 described.setdefault("description", documented.description)
 
     def parse(self, given: Json) -> Json:
+        """Return the arguments as the types that the function takes, or raise `ToolError`."""
         try:
             arguments: Json = self._adapter.validate_json(dumps(given))
         except ValidationError as error:
@@ -59,7 +63,7 @@ class Signature:
         return arguments
 
     def complete(self, given: Json) -> Json:
-        """`given` with its defaults, as JSON that parses to the same arguments again."""
+        """Return `given` with its defaults, as JSON that parses to the same arguments again."""
         arguments = self.parse(given)
         plain: Json = to_jsonable_python(in_order(arguments), inf_nan_mode="null", fallback=str)
         try:
@@ -68,11 +72,12 @@ class Signature:
         except ToolError:
             pass
         # A validator changes its value, and would change it again: keep what the model wrote.
-        return {k: v for k, v in plain.items() if k in self.schema["properties"]} | given
+        declared = self.schema["properties"]
+        return {name: value for name, value in plain.items() if name in declared} | given
 
 
 def in_order(value: Any) -> Any:
-    """The value with its sets sorted, since each process lists a set in an order of its own."""
+    """Return a value with its sets sorted, since each process lists a set in its own order."""
     if isinstance(value, RootModel):
         value = value.root
     if isinstance(value, BaseModel):
@@ -84,10 +89,13 @@ def in_order(value: Any) -> Any:
         return {key: in_order(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
         return sorted(map(in_order, value), key=repr)
-    return [in_order(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [in_order(item) for item in value]
+    return value
 
 
 def _parameters(function: Callable[..., Any], where: str) -> list[inspect.Parameter]:
+    """Return a function's parameters, each keyword-only and with its type hint resolved."""
     try:
         hints = typing.get_type_hints(function, include_extras=True)
     except (NameError, TypeError) as error:
@@ -103,6 +111,12 @@ def _parameters(function: Callable[..., Any], where: str) -> list[inspect.Parame
 
 
 def _schema_of(parameters: list[inspect.Parameter], where: str) -> tuple[TypeAdapter[Any], Json]:
+    """Return a validator and a JSON schema for some parameters.
+
+    pydantic validates a function's arguments by calling it. So it is given a stand-in with these
+    parameters, which only returns them.
+    """
+
     def collect(**arguments: Any) -> Json:
         return arguments
 

@@ -1,28 +1,41 @@
-"""Tools and their approvals."""
+"""Tools as their authors declare them: `@tool`, `Tool` and `Approval`."""
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypedDict, Unpack, overload, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, TypedDict, Unpack, overload, runtime_checkable
+
+from pydantic import BeforeValidator
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import Entry
 from runkeel.core.jsontext import Json, digest
-from runkeel.core.limits import Duration, as_count, as_seconds
+from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.rules import EFFECTS, Rules, ToolRule
 from runkeel.core.run import Run
 from runkeel.definitions.context import Hook, ToolContext, refuse_async
 from runkeel.definitions.signature import Signature
 from runkeel.errors import DefinitionError
+from runkeel.field_checks import MustBe, check_fields, whole_number
 
-NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 Effect = Literal["read", "idempotent", "transactional", "write"]
+# The body of one of runkeel's own tools, which returns entries for the journal.
 Local = Callable[[Run, Call, Rules, Json], list[Entry]]
+
+
+def _as_list(names: object) -> object:
+    """Let names come in any collection, but do not take one name for a list of letters."""
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else names
+
+
+_NAMES = MustBe("a list of names", accepts=Annotated[list[str], BeforeValidator(_as_list)])
+_FUNCTION = MustBe("a function")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,20 +49,19 @@ class Approval:
         expires_in: How long to wait. An expired call is not run, and the run goes on.
     """
 
-    when: Hook | None = None
-    approvers: Sequence[str] = ()
+    when: Annotated[Hook | None, MustBe("a function of (ctx, args)")] = None
+    approvers: Annotated[Sequence[str], _NAMES] = ()
     summary: str | Hook | None = None
     expires_in: Duration = timedelta(days=1)
 
     def __post_init__(self) -> None:
         as_seconds("Approval.expires_in", self.expires_in)
-        if isinstance(self.approvers, str) or not all(isinstance(n, str) for n in self.approvers):
-            raise DefinitionError("Approval.approvers must be a list of names")
-        if self.when is not None and not callable(self.when):
-            raise DefinitionError("Approval.when must be a function of (ctx, args)")
+        check_fields(self, Approval, "Approval.")
 
 
 class Options(TypedDict, total=False):
+    """The keywords of `@tool`, which toolkits take too."""
+
     effect: Effect
     approval: Approval | bool | None
     key: Hook | None
@@ -63,13 +75,13 @@ class Options(TypedDict, total=False):
 
 
 class Arguments(Protocol):
-    """Both methods raise `ToolError` with what is wrong."""
+    """How a tool reads the arguments that a model gave. Bad ones raise `ToolError`."""
 
     def parse(self, given: Json) -> Json:
-        """The values that the tool and its hooks are called with."""
+        """Return the values that the tool and its hooks are called with."""
 
     def complete(self, given: Json) -> Json:
-        """The JSON that is journalled, shown to approvers, and parsed when the tool runs."""
+        """Return the JSON that is journalled, shown to approvers, and parsed when the tool runs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,32 +93,27 @@ class Tool:
     schema: Json
     arguments: Arguments = field(repr=False)
     run: Hook = field(repr=False)
-    effect: Effect = "write"
-    approval: Approval | bool | None = None
-    key: Hook | None = None
-    reconcile: Hook | None = None
-    check: Hook | None = None
-    simulate: Hook | None = None
+    effect: Annotated[Effect, MustBe(f"one of {', '.join(EFFECTS)}")] = "write"
+    approval: Annotated[Approval | bool | None, MustBe("True or an Approval")] = None
+    key: Annotated[Hook | None, _FUNCTION] = None
+    reconcile: Annotated[Hook | None, _FUNCTION] = None
+    check: Annotated[Hook | None, _FUNCTION] = None
+    simulate: Annotated[Hook | None, _FUNCTION] = None
     timeout: Duration = 60
-    retries: int = 2
-    available: Callable[[Any], bool] | None = None
-    max_result_chars: int = 50_000
+    retries: Annotated[int, whole_number(at_least=0)] = 2
+    available: Annotated[Callable[[Any], bool] | None, _FUNCTION] = None
+    max_result_chars: Annotated[int, whole_number()] = 50_000
     function: Callable[..., Any] | None = field(default=None, repr=False)
     # One of runkeel's own tools, which only adds to the journal. It takes the place of `run`.
     local: Local | None = field(default=None, repr=False)
-    delegates: bool = False
+    delegates: bool = False  # Whether a call starts a child run.
 
     def __post_init__(self) -> None:
         where = f"tool {self.name!r}"
-        if not NAME.fullmatch(self.name):
+        if not _TOOL_NAME.fullmatch(self.name):
             raise DefinitionError(f"{where}: a name is 1 to 64 letters, digits, '_' or '-'")
-        if self.effect not in EFFECTS:
-            raise DefinitionError(f"{where}: effect must be one of {', '.join(EFFECTS)}")
-        if not isinstance(self.approval, Approval | bool | None):
-            raise DefinitionError(f"{where}: approval must be True or an Approval")
-        for hook in ("key", "reconcile", "check", "simulate", "available"):
-            if getattr(self, hook) is not None and not callable(getattr(self, hook)):
-                raise DefinitionError(f"{where}: {hook} must be a function")
+        check_fields(self, Tool, f"{where}: ")
+        as_seconds(f"{where}: timeout", self.timeout)
         refuse_async(f"{where}: available", self.available)
         if self.effect == "transactional" and not inspect.iscoroutinefunction(self.run):
             raise DefinitionError(f"{where}: a transactional tool must be async")
@@ -114,9 +121,6 @@ class Tool:
             raise DefinitionError(f"{where}: a read has no effect for a key to name")
         if self.reconcile and self.effect in ("read", "transactional"):
             raise DefinitionError(f"{where}: a {self.effect} tool never needs reconcile")
-        as_seconds(f"{where}: timeout", self.timeout)
-        as_count(f"{where}: retries", self.retries, 0)
-        as_count(f"{where}: max_result_chars", self.max_result_chars)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the plain function, as a unit test or another tool would."""
@@ -124,23 +128,27 @@ class Tool:
 
     @cached_property
     def approval_rule(self) -> Approval | None:
+        """`approval`, with `True` spelt out and `False` as None."""
         return Approval() if self.approval is True else self.approval or None
 
     @cached_property
     def seconds(self) -> float:
+        """`timeout`, in seconds."""
         return as_seconds("timeout", self.timeout)
 
     @cached_property
     def rule(self) -> ToolRule:
-        plain = self.local or (self.effect == "read" and not self.approval_rule and not self.check)
-        approvers = sorted(self.approval_rule.approvers) if self.approval_rule else None
+        """What the core needs to know of this tool to decide a call's next action."""
+        approval = self.approval_rule
+        is_plain_read = self.effect == "read" and not approval and not self.check
+        approvers = sorted(approval.approvers) if approval else None
         return ToolRule(
             effect="local" if self.local else self.effect,
-            # A new gate or approver counts as a change, so that an earlier call is vetted again.
-            fingerprint=digest([_meaning(self.schema), self.effect, approvers])[:16],
+            # A new approval or approver counts as a change, so an earlier call is validated again.
+            fingerprint=digest([_without_prose(self.schema), self.effect, approvers])[:16],
             retries=self.retries,
-            vetted=not plain,
-            hooked=bool(self.check or self.key or (self.approval_rule and self.approval_rule.when)),
+            vetted=not (self.local or is_plain_read),
+            hooked=bool(self.check or self.key or (approval and approval.when)),
             reconciles=self.reconcile is not None,
             delegates=self.delegates,
         )
@@ -150,7 +158,8 @@ class Tool:
 class Toolkit(Protocol):
     """Tools that are known only once something has been started or reached."""
 
-    def open(self) -> AbstractAsyncContextManager[Sequence[Tool]]: ...
+    def open(self) -> AbstractAsyncContextManager[Sequence[Tool]]:
+        """Start what the tools need, and yield them for as long as the worker runs."""
 
 
 @overload
@@ -192,15 +201,19 @@ def tool(
         description=signature.description,
         schema=signature.schema,
         arguments=signature,
-        run=_caller(function, signature.context_parameter),
+        run=_as_hook(function, signature.context_parameter),
         function=function,
         **options,
     )
 
 
-def _caller(function: Callable[..., Any], context_parameter: str | None) -> Hook:
+def _as_hook(function: Callable[..., Any], context_parameter: str | None) -> Hook:
+    """Return a tool's function in the form of a hook, async if the function is."""
+
     def call(ctx: ToolContext, args: Json) -> Any:
-        return function(**args, **({context_parameter: ctx} if context_parameter else {}))
+        if context_parameter:
+            return function(**args, **{context_parameter: ctx})
+        return function(**args)
 
     async def call_async(ctx: ToolContext, args: Json) -> Any:
         return await call(ctx, args)
@@ -208,13 +221,13 @@ def _caller(function: Callable[..., Any], context_parameter: str | None) -> Hook
     return call_async if inspect.iscoroutinefunction(function) else call
 
 
-def _meaning(schema: Any) -> Any:
-    """A schema without its prose, so that rewording a docstring voids no approval."""
+def _without_prose(schema: Any) -> Any:
+    """Return a schema without descriptions, so that rewording a docstring voids no approval."""
     if isinstance(schema, list):
-        return [_meaning(item) for item in schema]
+        return [_without_prose(item) for item in schema]
     if isinstance(schema, dict):
         return {
-            key: _meaning(value)
+            key: _without_prose(value)
             for key, value in schema.items()
             if not (key in ("description", "title") and isinstance(value, str))
         }

@@ -2,19 +2,22 @@
 
 import asyncio
 import inspect
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
-from urllib.parse import urlsplit
 
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool, tool
 from runkeel.errors import DefinitionError
-from runkeel.toolkits.declarations import check_remote_options
+from runkeel.masking import SecretMask
+from runkeel.toolkits.declarations import (
+    check_remote_options,
+    check_url,
+    header_values,
+    public_headers,
+)
 from runkeel.toolkits.http_route import Route
-from runkeel.toolkits.secrets import Mask, header_values, open_headers
 
 Secrets = Mapping[str, str]
 SecretSource = Secrets | Callable[[ToolContext], Secrets | Awaitable[Secrets]]
@@ -37,10 +40,11 @@ class HTTP:
         headers: Mapping[str, str] | None = None,
         secrets: SecretSource | None = None,
     ) -> None:
-        if "?" in check_url("HTTP: base_url", base_url):
+        check_url("HTTP: base_url", base_url)
+        if "?" in base_url:
             raise DefinitionError("HTTP: base_url cannot have a query")
         self._base_url = base_url.rstrip("/")
-        self._headers = open_headers("HTTP", headers or {})
+        self._headers = public_headers("HTTP", headers or {})
         self._secrets = (
             secrets if callable(secrets) else header_values("HTTP: secrets", secrets or {})
         )
@@ -70,14 +74,15 @@ class HTTP:
             route = Route(declared, method, path, query, body)
 
             async def run(ctx: ToolContext, args: Json) -> str:
-                from runkeel.toolkits.http_exchange import exchange
+                from runkeel.toolkits.http_exchange import exchange  # Slow to import.
 
                 secrets = await self._secrets_for(ctx)
                 headers = self._headers | secrets
                 if declared.effect == "idempotent":
                     headers["Idempotency-Key"] = ctx.idempotency_key
                 request = route.fill(args)
-                return await exchange(declared, self._base_url, request, headers, Mask(secrets))
+                mask = SecretMask(secrets.values())
+                return await exchange(declared, self._base_url, request, headers, mask)
 
             return replace(declared, run=run, arguments=route, function=None)
 
@@ -88,22 +93,10 @@ class HTTP:
             return self._secrets
         try:
             found = await asyncio.to_thread(self._secrets, ctx)
-            return header_values("secrets", await found if inspect.isawaitable(found) else found)
+            if inspect.isawaitable(found):
+                found = await found
+            return header_values("secrets", found)
         except (ToolError, Retryable):
             raise
         except Exception as error:  # Nothing was sent, so the outcome is not in doubt.
             raise Retryable(f"the worker has no credentials ({type(error).__name__})") from None
-
-
-def check_url(where: str, url: str) -> str:
-    """No message here shows the URL, which may hold a secret."""
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except (ValueError, TypeError, AttributeError):
-        valid = False
-    if not valid or re.search(r"[\s#{}]", url):
-        raise DefinitionError(f"{where} must be a URL such as https://example.com/v1")
-    if "@" in parts.netloc:
-        raise DefinitionError(f"{where} holds a credential: pass it as a header in secrets=")
-    return url

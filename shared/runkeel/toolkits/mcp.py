@@ -7,9 +7,15 @@ from os import PathLike, fspath
 
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
-from runkeel.toolkits.declarations import check_remote_options, require_extra
-from runkeel.toolkits.http import check_url
-from runkeel.toolkits.secrets import Mask, header_values, open_headers, text_values
+from runkeel.masking import SecretMask
+from runkeel.toolkits.declarations import (
+    check_remote_options,
+    check_url,
+    header_values,
+    public_headers,
+    require_extra,
+    text_values,
+)
 
 
 class MCP:
@@ -45,38 +51,44 @@ class MCP:
         for name, options in self._tools.items():
             check_remote_options(f"MCP tool {name!r}", options)
         self._prefix = prefix
-        self._server: str | list[str]
+        self._address: str | list[str]
         if isinstance(server, str):
-            self._server = check_url("MCP: server, unless it is a command as a list,", server)
+            check_url("MCP: server, unless it is a command as a list,", server)
+            self._address = server
             secrets = header_values("MCP: secrets", secrets or {})
-            self._settings = open_headers("MCP", headers or {}) | secrets
+            self._headers_or_env = public_headers("MCP", headers or {}) | secrets
+            misplaced = env
         elif isinstance(server, Sequence) and server:
-            self._server = [fspath(part) for part in server]
+            self._address = [fspath(part) for part in server]
             secrets = text_values("MCP: secrets", secrets or {})
-            self._settings = text_values("MCP: env", env or {}) | secrets
+            self._headers_or_env = text_values("MCP: env", env or {}) | secrets
+            misplaced = headers
         else:
             raise DefinitionError("MCP: server must be a URL, or a command as a list")
-        if env if isinstance(server, str) else headers:
+        if misplaced:
             raise DefinitionError("MCP: env is for a command, and headers are for a URL")
-        self._mask = Mask(secrets)
+        self._mask = SecretMask(secrets.values())
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[list[Tool]]:
         """Start or reach the server, and yield the allowed tools in the order given."""
+        # These import the `mcp` extra, which may not be installed.
         from runkeel.toolkits.mcp_calls import as_tool
-        from runkeel.toolkits.mcp_link import Link
+        from runkeel.toolkits.mcp_server import MCPServer
 
-        link = Link(self._server, self._settings, self._mask)
+        server = MCPServer(self._address, self._headers_or_env, self._mask)
         try:
-            offered = await link.tools()
+            offered = await server.list_tools()
             if missing := [name for name in self._tools if name not in offered]:
-                raise DefinitionError(
-                    f"{link.name} has no tool {missing[0]!r}. It has: {', '.join(offered)[:2000]}"
-                )
-            # MCP allows characters in a name that models do not.
+                listed = ", ".join(offered)[:2000]
+                raise DefinitionError(f"{server.name} has no tool {missing[0]!r}. It has: {listed}")
             yield [
-                as_tool(link, offered[name], self._prefix + re.sub(r"[^\w-]", "_", name), options)
+                as_tool(server, offered[name], self._name_for_model(name), options)
                 for name, options in self._tools.items()
             ]
         finally:
-            await link.close()
+            await server.close()
+
+    def _name_for_model(self, name: str) -> str:
+        # MCP allows characters in a name that models do not.
+        return self._prefix + re.sub(r"[^\w-]", "_", name)

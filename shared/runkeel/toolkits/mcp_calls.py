@@ -11,31 +11,34 @@ from runkeel.core.jsontext import Json, as_text
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
-from runkeel.toolkits.mcp_link import Link
+from runkeel.toolkits.mcp_server import MCPServer
 
 IDEMPOTENCY_KEY = "runkeel/idempotency-key"
-_REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+_REFUSAL_CODES = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
-def as_tool(link: Link, remote: types.Tool, name: str, options: Options) -> Tool:
-    """The server's annotations, such as `readOnlyHint`, are its own claims and are ignored."""
+def as_tool(server: MCPServer, remote: types.Tool, name: str, options: Options) -> Tool:
+    """Return a server's tool as one of ours.
+
+    Its annotations, such as `readOnlyHint`, are the server's own claims and are ignored.
+    """
 
     async def run(ctx: ToolContext, args: Json) -> str:
         meta: types.RequestParamsMeta = {}
         if tool.effect == "idempotent":
             meta[IDEMPOTENCY_KEY] = ctx.idempotency_key  # type: ignore[literal-required]
-        # Giving up inside the tool's time-out is what tells that nothing was sent.
-        async with link.client(tool.seconds / 2) as client:
+        # Stop connecting well before the tool's time-out, while it is clear that nothing was sent.
+        async with server.client(tool.seconds / 2) as client:
             try:
                 result = await client.call_tool(remote.name, args, meta=meta or None)
             except MCPError as error:
-                lost = isinstance(error, SessionNotFoundError)
-                if error.error.code in _REFUSALS and not lost:
-                    raise ToolError(link.describe(error)) from None
-                if lost or tool.effect == "read":
-                    raise Retryable(f"{link.name} failed: {link.describe(error)}") from None
+                session_is_lost = isinstance(error, SessionNotFoundError)
+                if error.error.code in _REFUSAL_CODES and not session_is_lost:
+                    raise ToolError(server.describe(error)) from None
+                if session_is_lost or tool.effect == "read":
+                    raise Retryable(f"{server.name} failed: {server.describe(error)}") from None
                 raise
-        text = link.mask(_text(result))
+        text = server.mask.star_out(_result_text(result))
         if result.is_error:
             raise ToolError(text)
         return text
@@ -43,16 +46,18 @@ def as_tool(link: Link, remote: types.Tool, name: str, options: Options) -> Tool
     schema: Json = {"properties": {}, **remote.input_schema}
     tool = Tool(
         name=name,
-        description=link.mask(remote.description or ""),
+        description=server.mask.star_out(remote.description or ""),
         schema=schema,
-        arguments=_Arguments(schema, f"{link.name}: tool {remote.name!r}"),
+        arguments=_SchemaArguments(schema, f"{server.name}: tool {remote.name!r}"),
         run=run,
         **options,
     )
     return tool
 
 
-class _Arguments:
+class _SchemaArguments:
+    """The `Arguments` of an MCP tool: checked against its JSON schema, and passed on as given."""
+
     def __init__(self, schema: Json, where: str) -> None:
         validator = validator_for(schema, default=Draft202012Validator)
         try:
@@ -65,25 +70,28 @@ class _Arguments:
     def parse(self, given: Json) -> Json:
         if error := best_match(self._validator.iter_errors(given)):
             place = ".".join(map(str, error.absolute_path))[:200]
-            raise ToolError(f"bad arguments: {place}{': ' * bool(place)}{error.message[-300:]}")
+            cause = error.message[-300:]  # It starts with the value, which may be huge.
+            problem = f"{place}: {cause}" if place else cause
+            raise ToolError(f"bad arguments: {problem}")
         try:
             as_text(given).encode()
         except UnicodeEncodeError:  # It would break the connection that every run shares.
             raise ToolError("bad arguments: they hold half of a surrogate pair") from None
         return given
 
-    complete = parse
+    def complete(self, given: Json) -> Json:
+        return self.parse(given)
 
 
-def _text(result: types.CallToolResult) -> str:
-    parts = [_block(block) for block in result.content]
+def _result_text(result: types.CallToolResult) -> str:
+    parts = [_block_text(block) for block in result.content]
     has_text = any(isinstance(block, types.TextContent) for block in result.content)
     if result.structured_content is not None and not has_text:
         parts.append(as_text(result.structured_content))
     return "\n".join(parts) or "[No content]"
 
 
-def _block(block: types.ContentBlock) -> str:
+def _block_text(block: types.ContentBlock) -> str:
     if isinstance(block, types.TextContent):
         return block.text
     if isinstance(block, types.ResourceLink):

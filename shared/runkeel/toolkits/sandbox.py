@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from pydantic import Field
 
 from runkeel.core.jsontext import Json
-from runkeel.core.limits import Duration, as_count, as_seconds
+from runkeel.core.limits import Duration, as_seconds
 from runkeel.definitions.context import ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool, tool
+from runkeel.field_checks import whole_number
 from runkeel.toolkits.declarations import refuse_effect, require_extra
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ class Sandbox:
         require_extra("Sandbox", "sandbox", "pydantic_monty")
         refuse_effect("Sandbox", options)
         self._seconds = as_seconds("Sandbox: max_seconds", max_seconds)
-        self._memory = as_count("Sandbox: max_memory_bytes", max_memory_bytes)
+        whole_number().check("Sandbox: max_memory_bytes", max_memory_bytes)
+        self._memory = max_memory_bytes
         options["effect"] = "read"
         options.setdefault("timeout", self._seconds + 60)  # It includes the wait for a process.
         self._tool = tool(run_python, **options)
@@ -67,13 +69,18 @@ class Sandbox:
     async def _run(self, pool: "AsyncMonty", ctx: ToolContext, args: Json) -> str:
         from pydantic_monty import MontyCrashedError, MontyRuntimeError, MontySyntaxError
 
-        limit, printed, problem = self._tool.max_result_chars, "", ""
-        cut_off = asyncio.timeout(None)
+        limit = self._tool.max_result_chars
+        printed = ""
+        problem = ""
+        cut_off = asyncio.timeout(None)  # Never expires, unless `collect` makes it.
 
         def collect(stream: str, text: str) -> None:
             nonlocal printed
-            # An exception from here would not stop the program, but a cancellation does.
-            if len(printed) <= limit and len(printed := printed + text) > limit:
+            if len(printed) > limit:
+                return
+            printed += text
+            if len(printed) > limit:
+                # An exception from here would not stop the program, but a cancellation does.
                 cut_off.reschedule(0)
 
         try:
@@ -96,8 +103,16 @@ class Sandbox:
                 raise
         if len(printed) > limit:
             problem = f"it printed over {limit} characters, and was stopped"
-        if len(problem) > _ERROR_CHARS:
-            problem = f"{problem[: _ERROR_CHARS // 2]}\n[…]\n{problem[-_ERROR_CHARS // 2 :]}"
+        if problem and printed:
+            raise ToolError(f"{_shorten(problem)}\nIt printed:\n{printed[:limit]}")
         if problem:
-            raise ToolError(problem + (f"\nIt printed:\n{printed[:limit]}" if printed else ""))
+            raise ToolError(_shorten(problem))
         return printed or "[The program printed nothing. Use print() to see a result.]"
+
+
+def _shorten(problem: str) -> str:
+    """Cut out the middle of a long error, since a traceback's two ends say the most."""
+    if len(problem) <= _ERROR_CHARS:
+        return problem
+    half = _ERROR_CHARS // 2
+    return f"{problem[:half]}\n[…]\n{problem[-half:]}"

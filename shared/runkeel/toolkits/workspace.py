@@ -1,4 +1,4 @@
-"""Files that belong to a run."""
+"""Tools with which a model writes and reads files that belong to its run."""
 
 import re
 from collections.abc import AsyncIterator
@@ -8,18 +8,18 @@ from typing import Annotated, Unpack
 
 from pydantic import AfterValidator, Field
 
-from runkeel.core.limits import as_count
 from runkeel.definitions.context import ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool, tool
+from runkeel.field_checks import whole_number
 from runkeel.store import files
 from runkeel.toolkits.declarations import refuse_effect
 
 _NAME = re.compile(r"\w([\w .()+-]*[\w)])?")
-_MARK_CHARS = 80
+_MARK_CHARS = 80  # Room in a result for the note that says where to read on.
 
 
-def _portable(path: str) -> str:
-    """Callers save these files, so a path must be harmless under any folder of any system."""
+def _check_portable(path: str) -> str:
+    """Refuse a path that could do harm on any system, since callers save these files to disk."""
     if len(path.encode()) > 200 or not all(_NAME.fullmatch(name) for name in path.split("/")):
         raise ValueError(
             "use a relative path such as notes/report.md, of at most 200 bytes, whose names start "
@@ -28,7 +28,7 @@ def _portable(path: str) -> str:
     return path
 
 
-Path = Annotated[str, AfterValidator(_portable)]
+Path = Annotated[str, AfterValidator(_check_portable)]
 
 
 class Workspace:
@@ -49,9 +49,12 @@ class Workspace:
         max_files: int = 100,
         **options: Unpack[Options],
     ) -> None:
-        self._max_file_bytes = as_count("Workspace: max_file_bytes", max_file_bytes)
-        self._max_total_bytes = as_count("Workspace: max_total_bytes", max_total_bytes)
-        self._max_files = as_count("Workspace: max_files", max_files)
+        whole_number().check("Workspace: max_file_bytes", max_file_bytes)
+        whole_number().check("Workspace: max_total_bytes", max_total_bytes)
+        whole_number().check("Workspace: max_files", max_files)
+        self._max_file_bytes = max_file_bytes
+        self._max_total_bytes = max_total_bytes
+        self._max_files = max_files
         refuse_effect("Workspace", options)
         # In one transaction with the journal, so a worker that lost its lease writes nothing.
         write = replace(tool(self.write_file, **options), effect="transactional")
@@ -92,9 +95,12 @@ class Workspace:
             data = await files.read(connection, ctx._row, path)
         if data is None:
             raise ToolError(f"there is no file {path}")
-        text, end = data.decode(), offset + self._page_chars
-        more = f"\n[There are {len(text)} characters. Read on with offset={end}.]"
-        return text[offset:end] + (more if end < len(text) else "")
+        text = data.decode()
+        end = offset + self._page_chars
+        page = text[offset:end]
+        if end < len(text):
+            page += f"\n[There are {len(text)} characters. Read on with offset={end}.]"
+        return page
 
     async def list_files(self, ctx: ToolContext) -> dict[str, int]:
         """List the files of this run's workspace, with their sizes in bytes."""
@@ -102,15 +108,23 @@ class Workspace:
             return await files.listing(connection, ctx._row)
 
     def _check_room(self, sizes: dict[str, int], path: str, size: int) -> None:
+        """Raise `ToolError` unless a file of this size can join the files in `sizes`."""
         others = sizes.keys() - {path}
         for other in others:
-            short, long = sorted((f"{path.casefold()}/", f"{other.casefold()}/"), key=len)
-            if long.startswith(short):
+            if _clash_on_disk(path, other):
                 raise ToolError(f"{path} and the file {other} could not both be saved to a disk")
-        for what, amount, limit in (
-            ("bytes in the file", size, self._max_file_bytes),
-            ("bytes in all", size + sum(sizes[other] for other in others), self._max_total_bytes),
-            ("files", len(others) + 1, self._max_files),
-        ):
-            if amount > limit:
-                raise ToolError(f"there would be {amount} {what}, over the limit of {limit}")
+        total_bytes = size + sum(sizes[other] for other in others)
+        _check_limit("bytes in the file", size, self._max_file_bytes)
+        _check_limit("bytes in all", total_bytes, self._max_total_bytes)
+        _check_limit("files", len(others) + 1, self._max_files)
+
+
+def _clash_on_disk(path: str, other: str) -> bool:
+    """Return whether two paths differ only in case, or one is a folder of the other."""
+    shorter, longer = sorted((f"{path.casefold()}/", f"{other.casefold()}/"), key=len)
+    return longer.startswith(shorter)
+
+
+def _check_limit(what: str, amount: int, limit: int) -> None:
+    if amount > limit:
+        raise ToolError(f"there would be {amount} {what}, over the limit of {limit}")

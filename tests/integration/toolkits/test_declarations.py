@@ -1,3 +1,5 @@
+"""A wrong toolkit is refused when it is declared."""
+
 import subprocess
 import sys
 

@@ -1,3 +1,5 @@
+"""MCP tools, against a real server over stdio and over HTTP."""
+
 import asyncio
 import json
 import os
@@ -11,7 +13,7 @@ from structlog.testing import capture_logs
 
 from runkeel import RunkeelError, ToolContext, ToolError
 from runkeel.toolkits import MCP
-from tests.integration.toolkits.rig import results, serving
+from tests.integration.toolkits.helpers import results, serving
 from tests.support.network import HOST, free_port
 from tests.support.server import Server
 from tests.support.workers import eventually
@@ -71,44 +73,44 @@ def effects(server):
 
 async def test_a_restart_between_calls_reconnects_and_one_during_a_write_is_unknown(server):
     tools = {"notes.add": {"retries": 0}, "hang": {}}
-    async with serving(server.toolkit(tools=tools)) as rig:
-        assert await rig.call("notes_add", text="one") == "noted one"
+    async with serving(server.toolkit(tools=tools)) as caller:
+        assert await caller.call("notes_add", text="one") == "noted one"
         await server.crash(effects(server)[-1]["pid"])
-        assert await rig.call("notes_add", text="two") == "noted two"
+        assert await caller.call("notes_add", text="two") == "noted two"
 
-        running = asyncio.create_task(rig.start("hang", text="three"))
+        running = asyncio.create_task(caller.start("hang", text="three"))
         await eventually(lambda: len(effects(server)) == 3)
         await server.crash(effects(server)[-1]["pid"])
         run = await running
         assert [unknown.tool for unknown in run.unknowns] == ["hang"]
-        assert "it is there" in results(await rig.resolve(run, "done", result="it is there"))[0]
+        assert "it is there" in results(await caller.resolve(run, "done", result="it is there"))[0]
     assert [effect["text"] for effect in effects(server)] == ["one", "two", "three"]
 
 
 @pytest.mark.parametrize("server", ["stdio", "http"], indirect=True)
 async def test_results_and_errors_reach_the_model_as_text_with_no_secret(server):
     tools = {"pictures": READ, "figures": READ, "leak": READ, "refuse": {}, "break": {}}
-    async with serving(server.toolkit(tools=tools)) as rig:
-        assert (await rig.call("pictures")).splitlines() == [
+    async with serving(server.toolkit(tools=tools)) as caller:
+        assert (await caller.call("pictures")).splitlines() == [
             "[Left out, as it is not text: image/png]",
             "[Link: plan, https://example.com/plan]",
             "[Left out, as it is not text: file:///a.bin]",
             "embedded text",
         ]
-        assert await rig.call("figures") == '{"total": 3}'
-        assert await rig.call("refuse") == "Error: out of stock"
-        assert await rig.call("refuse", text="no such shelf") == "Error: no such shelf"
-        assert await rig.call("leak") == f"Error: bad token {'*' * len(TOKEN)}"
-        assert "text: 5 is not of type 'string'" in await rig.call("refuse", text=5)
-        assert "surrogate" in await rig.call("refuse", text="\ud800")
-        assert (await rig.start("break")).unknowns
+        assert await caller.call("figures") == '{"total": 3}'
+        assert await caller.call("refuse") == "Error: out of stock"
+        assert await caller.call("refuse", text="no such shelf") == "Error: no such shelf"
+        assert await caller.call("leak") == f"Error: bad token {'*' * len(TOKEN)}"
+        assert "text: 5 is not of type 'string'" in await caller.call("refuse", text=5)
+        assert "surrogate" in await caller.call("refuse", text="\ud800")
+        assert (await caller.start("break")).unknowns
 
 
 async def test_only_allowed_tools_are_offered_and_each_is_a_write_whatever_the_server_claims(stdio):
-    async with serving(stdio.toolkit(tools=["wipe"], prefix="disk_")) as rig:
-        assert "no tool named" in await rig.call("disk_notes_add")
-        assert rig.model.requests[0].tools == ["disk_wipe"]
-        run = await rig.run([["disk_wipe", {}]], dry_run=True)
+    async with serving(stdio.toolkit(tools=["wipe"], prefix="disk_")) as caller:
+        assert "no tool named" in await caller.call("disk_notes_add")
+        assert caller.model.requests[0].tools == ["disk_wipe"]
+        run = await caller.run([["disk_wipe", {}]], dry_run=True)
         assert [effect.outcome for effect in run.effects] == ["simulated"]
     assert effects(stdio) == []
 
@@ -116,22 +118,22 @@ async def test_only_allowed_tools_are_offered_and_each_is_a_write_whatever_the_s
 async def test_a_tool_takes_an_approval_a_key_a_time_out_and_an_output_limit(stdio):
     add = {"effect": "idempotent", "approval": True, "key": lambda ctx, args: args["text"]}
     tools = {"notes.add": add | {"max_result_chars": 7}, "hang": {"timeout": 1, "retries": 60}}
-    async with serving(stdio.toolkit(tools=tools)) as rig:
-        run = await rig.start("notes_add", text="once")
+    async with serving(stdio.toolkit(tools=tools)) as caller:
+        run = await caller.start("notes_add", text="once")
         assert effects(stdio) == []
-        [told] = results(await rig.approve(run))
-        assert told.startswith("noted o\n[Cut")
-        assert told in await rig.call("notes_add", text="once")
+        [result] = results(await caller.approve(run))
+        assert result.startswith("noted o\n[Cut")
+        assert result in await caller.call("notes_add", text="once")
         [effect] = effects(stdio)
         assert effect["key"]
-        assert (await rig.start("hang")).unknowns
+        assert (await caller.start("hang")).unknowns
 
 
 async def test_a_write_to_a_server_that_is_down_fails_for_certain():
     with OverHttp() as server:
-        async with serving(server.toolkit(tools=["wipe"])) as rig:
+        async with serving(server.toolkit(tools=["wipe"])) as caller:
             server.kill()
-            assert "cannot be reached" in await rig.call("wipe")
+            assert "cannot be reached" in await caller.call("wipe")
 
 
 async def test_a_child_gets_only_its_own_variables_is_logged_masked_and_ends(stdio, monkeypatch):
@@ -164,10 +166,10 @@ async def test_a_server_that_cannot_serve_the_list_stops_the_start_with_the_caus
 
 
 async def test_a_frozen_child_is_replaced_and_the_write_is_sent_once(stdio):
-    async with serving(stdio.toolkit(tools={"wipe": {"timeout": 4, "retries": 60}})) as rig:
-        await rig.call("wipe", text="one")
+    async with serving(stdio.toolkit(tools={"wipe": {"timeout": 4, "retries": 60}})) as caller:
+        await caller.call("wipe", text="one")
         frozen = effects(stdio)[0]["pid"]
         os.kill(frozen, signal.SIGSTOP)
-        assert await rig.call("wipe", text="two") == "noted two"
+        assert await caller.call("wipe", text="two") == "noted two"
     assert [effect["text"] for effect in effects(stdio)] == ["one", "two"]
     assert not psutil.pid_exists(frozen)

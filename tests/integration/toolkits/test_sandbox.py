@@ -1,3 +1,5 @@
+"""The sandbox runs a model's Python within its limits."""
+
 import asyncio
 
 import psutil
@@ -5,7 +7,7 @@ import pytest
 
 from runkeel import ToolContext, ToolError
 from runkeel.toolkits import Sandbox
-from tests.integration.toolkits.rig import results, serving
+from tests.integration.toolkits.helpers import results, serving
 from tests.support.workers import eventually
 
 
@@ -16,8 +18,8 @@ async def run(code, **limits):
 
 async def test_a_program_runs_in_a_dry_run_too_and_leaves_nothing_for_the_next():
     programs = ["import math\nx = math.factorial(10)\nprint(x)", "print(x)", "1 +", "1 + 1"]
-    async with serving(Sandbox()) as rig:
-        done = await rig.run([["run_python", {"code": code}] for code in programs], dry_run=True)
+    async with serving(Sandbox()) as caller:
+        done = await caller.run([["run_python", {"code": code}] for code in programs], dry_run=True)
     printed, forgotten, broken, silent = results(done)
     assert printed == "3628800\n"
     assert "NameError" in forgotten and "SyntaxError" in broken and "Use print()" in silent

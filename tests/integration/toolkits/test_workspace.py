@@ -1,3 +1,5 @@
+"""A run's files, as the model and the caller see them."""
+
 import json
 import re
 
@@ -5,7 +7,7 @@ from sqlalchemy import update
 
 from runkeel.store import files, tables
 from runkeel.toolkits import Workspace
-from tests.integration.toolkits.rig import results, serving
+from tests.integration.toolkits.helpers import results, serving
 
 
 def write(path, content, **more):
@@ -14,21 +16,21 @@ def write(path, content, **more):
 
 async def test_files_outlive_a_worker_belong_to_their_run_and_reach_the_caller(database_url):
     workspace = Workspace(approval=True)
-    async with serving(workspace, database_url=database_url) as rig:
+    async with serving(workspace, database_url=database_url) as caller:
         calls = [write("notes/é.md", "né\0"), write("notes/é.md", "\r\n", append=True)]
-        run = await rig.run([*calls, ["read_file", {"path": "notes/é.md"}], ["list_files", {}]])
-        run = await rig.approve(run)
-        await rig.restart()
-        *_, text, listed = results(await rig.approve(run))
+        run = await caller.run([*calls, ["read_file", {"path": "notes/é.md"}], ["list_files", {}]])
+        run = await caller.approve(run)
+        await caller.restart()
+        *_, text, listed = results(await caller.approve(run))
         assert (text, json.loads(listed)) == ("né\0\r\n", {"notes/é.md": 6})
-        assert await rig.client.files(run.run_id) == {"notes/é.md": 6}
-        assert await rig.client.file(run.run_id, "notes/é.md") == "né\0\r\n".encode()
-        assert "no file" in await rig.call("read_file", path="notes/é.md")
+        assert await caller.client.files(run.run_id) == {"notes/é.md": 6}
+        assert await caller.client.file(run.run_id, "notes/é.md") == "né\0\r\n".encode()
+        assert "no file" in await caller.call("read_file", path="notes/é.md")
 
 
 async def test_a_write_over_a_limit_is_refused_and_changes_nothing():
-    async with serving(Workspace(max_file_bytes=10, max_total_bytes=15, max_files=2)) as rig:
-        run = await rig.run(
+    async with serving(Workspace(max_file_bytes=10, max_total_bytes=15, max_files=2)) as caller:
+        run = await caller.run(
             [
                 write("a", "x" * 10),
                 write("a", "x", append=True),
@@ -38,35 +40,35 @@ async def test_a_write_over_a_limit_is_refused_and_changes_nothing():
                 write("a", "y" * 10),
             ]
         )
-        limits = [re.findall(r"Error: .* limit of (\d+)", told) for told in results(run)]
+        limits = [re.findall(r"Error: .* limit of (\d+)", result) for result in results(run)]
         assert limits == [[], ["10"], ["15"], [], ["2"], []]
-        assert await rig.client.files(run.run_id) == {"a": 10, "b": 4}
+        assert await caller.client.files(run.run_id) == {"a": 10, "b": 4}
 
 
 async def test_only_paths_that_are_safe_to_save_are_taken():
-    async with serving(Workspace()) as rig:
+    async with serving(Workspace()) as caller:
         for path in ("", "/a", "../a", "a/../b", "a//b", "a\\b", "C:a", ".git", "a\n", "é" * 101):
-            assert "use a relative path" in await rig.call("write_file", path=path, content="")
-        run = await rig.run(
+            assert "use a relative path" in await caller.call("write_file", path=path, content="")
+        run = await caller.run(
             [write("a/b", ""), write("a", ""), write("A/B", ""), write("a/b/c", "")]
         )
-        assert all("could not both be saved" in told for told in results(run)[1:])
+        assert all("could not both be saved" in result for result in results(run)[1:])
 
 
 async def test_a_long_file_is_read_in_pages():
     text = "".join(map(str, range(60)))
-    async with serving(Workspace(max_result_chars=150)) as rig:
+    async with serving(Workspace(max_result_chars=150)) as caller:
         reads = [["read_file", {"path": "a", "offset": offset}] for offset in (0, 70)]
-        _, first, second = results(await rig.run([write("a", text), *reads]))
+        _, first, second = results(await caller.run([write("a", text), *reads]))
     assert first == f"{text[:70]}\n[There are 110 characters. Read on with offset=70.]"
     assert second == text[70:]
 
 
 async def test_a_dry_run_writes_nothing():
-    async with serving(Workspace()) as rig:
-        run = await rig.run([write("a", "b")], dry_run=True)
+    async with serving(Workspace()) as caller:
+        run = await caller.run([write("a", "b")], dry_run=True)
         assert "Dry run" in results(run)[0]
-        assert await rig.client.files(run.run_id) == {}
+        assert await caller.client.files(run.run_id) == {}
 
 
 async def test_a_worker_that_lost_its_lease_in_mid_write_leaves_no_trace(postgres_url, monkeypatch):
@@ -77,11 +79,11 @@ async def test_a_worker_that_lost_its_lease_in_mid_write_leaves_no_trace(postgre
         attempts.append(content)
         if len(attempts) == 1:
             overtaken = update(tables.runs).values(epoch=tables.runs.c.epoch + 1, wake_at=0)
-            async with rig._db.transaction() as other:
+            async with caller._db.transaction() as other:
                 await other.execute(overtaken)
 
     monkeypatch.setattr(files, "write", write_and_be_overtaken)
-    async with serving(Workspace(), database_url=postgres_url) as rig:
-        run = await rig.run([write("log", "once", append=True)])
-        assert await rig.client.file(run.run_id, "log") == b"once"
+    async with serving(Workspace(), database_url=postgres_url) as caller:
+        run = await caller.run([write("log", "once", append=True)])
+        assert await caller.client.file(run.run_id, "log") == b"once"
     assert attempts == [b"once", b"once"]

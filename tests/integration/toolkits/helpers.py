@@ -7,8 +7,8 @@ from runkeel import Agent
 from runkeel.testing import Call, Harness, ScriptedModel
 
 
-def obey(conversation):
-    """Makes the calls that the input lists, one a step, and answers with their results."""
+def make_listed_calls(conversation):
+    """Make the calls that the input lists, one a step, and answer with their results."""
     calls = json.loads(conversation.input)
     if conversation.step < len(calls):
         name, arguments = calls[conversation.step]
@@ -16,14 +16,16 @@ def obey(conversation):
     return json.dumps(conversation.results)
 
 
-class Rig(Harness):
+class ToolCaller(Harness):
+    """A harness whose model makes whichever call a test names."""
+
     async def start(self, name, /, **arguments):
         return await self.run(json.dumps([[name, arguments]]))
 
     async def call(self, name, /, **arguments):
-        """What the model is told."""
-        [told] = results(await self.start(name, **arguments))
-        return told
+        """Make one call, and return what the model is told."""
+        [result] = results(await self.start(name, **arguments))
+        return result
 
 
 def results(run):
@@ -33,7 +35,7 @@ def results(run):
 
 @asynccontextmanager
 async def serving(*tools, **options):
-    model = ScriptedModel(obey)
-    async with Rig(Agent(name="user", model="m", tools=tools), model, **options) as rig:
-        rig.model = model
-        yield rig
+    model = ScriptedModel(make_listed_calls)
+    async with ToolCaller(Agent(name="user", model="m", tools=tools), model, **options) as caller:
+        caller.model = model
+        yield caller
