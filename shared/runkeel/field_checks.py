@@ -52,7 +52,7 @@ class MustBe:
 
 def _as_builtin(value: object) -> object:
     """Return any mapping as a dict and any tuple as a list, which are what strict mode knows."""
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and not isinstance(value, dict):
         return dict(value)
     return list(value) if isinstance(value, tuple) else value
 

@@ -38,10 +38,11 @@ def test_every_imported_package_is_declared():
     ours = {package.name for package in PACKAGES}
     third_party = set(imported_modules()) - ours - sys.stdlib_module_names
     providers = packages_distributions()
+    # A module's own name counts too: pydantic-monty leaves its module to a package that it pins.
     undeclared = {
         module
         for module in third_party
-        if declared.isdisjoint(map(distribution_name, providers.get(module, ())))
+        if declared.isdisjoint(map(distribution_name, [module, *providers.get(module, ())]))
     }
     assert "openai" in third_party
     assert undeclared == set()
