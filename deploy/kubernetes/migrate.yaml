@@ -1,4 +1,5 @@
-# Safe to run again, and beside old workers. New workers exit and restart until it is done.
+# Safe to run again, and beside running workers. New workers exit and restart until it is done.
+# It fails while workers of runkeel 0.1.0 run: docs/upgrading.md has the steps.
 apiVersion: batch/v1
 kind: Job
 metadata:

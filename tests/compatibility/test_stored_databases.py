@@ -1,7 +1,5 @@
 """What a release stored opens in every later one."""
 
-from importlib.metadata import version
-
 import pytest
 
 from runkeel.definitions.deployment import Deployment
@@ -11,12 +9,13 @@ from runkeel.store import runs
 from tests.compatibility import program
 from tests.compatibility.databases import STORED, engine_of, restore
 from tests.compatibility.store import FINISHED, calls, harness_on
+from tests.upgrade.releases import COMMITS
 
 RELEASES = sorted(folder.name for folder in STORED.iterdir())
 
 
-def test_this_version_has_stored_its_databases():
-    assert version("runkeel") in RELEASES, "run python -m tests.compatibility.store"
+def test_every_release_has_stored_its_databases():
+    assert set(COMMITS) <= set(RELEASES), "run python -m tests.compatibility.store"
 
 
 @pytest.mark.parametrize("release", RELEASES)

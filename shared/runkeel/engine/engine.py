@@ -1,8 +1,6 @@
 """Wires one worker together, and starts and stops it."""
 
 import asyncio
-import socket
-import uuid
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -63,7 +61,7 @@ class Engine:
     ) -> None:
         self._db, self._broker = db, broker
         self._relay = Relay(db, broker, options.lease_seconds)
-        name = f"{socket.gethostname()[:40]}-{uuid.uuid4().hex[:8]}"
+        name = agents.new_worker_name()
         self.worker = worker = WorkerContext(
             db=db,
             namespace=options.namespace,

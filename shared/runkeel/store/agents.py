@@ -1,15 +1,32 @@
 """The agents that some worker has said it serves."""
 
+import socket
+import uuid
+
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.store.clock import NOW
 from runkeel.store.database import upsert
 from runkeel.store.tables import agents
+from runkeel_migrations import HEAD
+
+
+def new_worker_name() -> str:
+    """Return a unique name for a worker, which ends in the newest migration that it knows.
+
+    The database refuses a claim under a name with no such ending, as 0.1.0's workers have.
+    """
+    return f"{socket.gethostname()[:40]}-{uuid.uuid4().hex[:8]}@{HEAD}"
 
 
 async def register(connection: AsyncConnection, name: str, definition: str, priced: bool) -> None:
-    values = {"definition": definition, "priced": priced, "registered_at": NOW}
+    values = {
+        "definition": definition,
+        "priced": priced,
+        "registered_at": NOW,
+        "worker_schema": HEAD,
+    }
     await connection.execute(
         upsert(connection, agents)
         .values(name=name, **values)

@@ -18,8 +18,8 @@ from sqlalchemy import (
 metadata = MetaData()
 
 
-def _serial() -> Column[int]:
-    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+def _serial(name: str = "id") -> Column[int]:
+    return Column(name, BigInteger().with_variant(Integer, "sqlite"), key="id", primary_key=True)
 
 
 def _counter(name: str, kind: type[Integer] = Integer) -> Column[int]:
@@ -95,7 +95,7 @@ signals = Table(
     metadata,
     Column("run", BigInteger, primary_key=True),
     Column("number", Integer, primary_key=True),
-    Column("page", Text, nullable=False),
+    Column("entries", Text, key="page", nullable=False),  # Renamed to stop 0.1.0 workers.
 )
 
 # Approvals, questions and unknown outcomes, copied from the journal so that they can be listed.
@@ -196,7 +196,7 @@ outbox = Table(
 dead_letters = Table(
     "runkeel_dead_letters",
     metadata,
-    _serial(),
+    _serial("number"),  # Renamed to stop 0.1.0 workers.
     Column("delivery", Text, nullable=False),
     Column("at", BigInteger, nullable=False),
     Column("command", Text, nullable=False),
@@ -216,7 +216,7 @@ dead_letters = Table(
 erasures = Table(
     "runkeel_erasures",
     metadata,
-    _serial(),
+    _serial("number"),  # Renamed to stop 0.1.0 workers.
     Column("identity", Text, nullable=False),  # A hash of the command.
     Column("by", Text),
     Column("echo", Text),  # JSON: the ids for `data.erased`. Null once that is in the outbox.
@@ -243,6 +243,8 @@ agents = Table(
     Column("definition", Text, nullable=False),
     Column("priced", Boolean, nullable=False),
     Column("registered_at", BigInteger, nullable=False),
+    # The newest migration that the worker knew. A constraint refuses 0.1.0, which gives none.
+    Column("worker_schema", Text),
 )
 
 facts = Table(

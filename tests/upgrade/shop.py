@@ -1,0 +1,79 @@
+"""The agents that old and new workers both serve, so they use only what 0.1.0 has."""
+
+import asyncio
+import json
+import os
+import time
+from pathlib import Path
+
+from runkeel import Agent, Model, Price, tool
+from runkeel.testing import Call, Conversation
+
+
+def note_effect(tool_name: str, order: str) -> str:
+    """Add an effect to the ledger, with the release that made it, and return the tool's result."""
+    with open(os.environ["TEST_LEDGER"], "a") as ledger:
+        ledger.write(f"{tool_name} {order} {os.environ['TEST_RELEASE']}\n")
+    return f"{tool_name} {order}: done"
+
+
+def is_let_go() -> bool:
+    return Path(os.environ["TEST_LEDGER"]).with_name("let-go").exists()
+
+
+@tool
+async def pay(order: str) -> str:
+    """Pay for an order."""
+    result = note_effect("pay", order)
+    await asyncio.sleep(0.2)
+    return result
+
+
+@tool(key=lambda ctx, args: args["order"])
+def charge(order: str) -> str:
+    """Charge for an order, once."""
+    return note_effect("charge", order)
+
+
+@tool(approval=True)
+def refund(order: str) -> str:
+    """Refund an order."""
+    return note_effect("refund", order)
+
+
+@tool(timeout=600)
+async def hold(order: str) -> str:
+    """Stay in mid-effect until the test lets go."""
+    result = note_effect("hold", order)
+    while not is_let_go():
+        await asyncio.sleep(0.02)
+    return result
+
+
+@tool(effect="idempotent", timeout=600)
+async def block(order: str) -> str:
+    """Block the worker's event loop until the test lets go."""
+    result = note_effect("block", order)
+    while not is_let_go():
+        time.sleep(0.02)
+    return result
+
+
+model = Model("scripted", price=Price(input=1, output=2))
+clerk = Agent(name="clerk", model=model, tools=[refund])
+shop = Agent(name="shop", model=model, tools=[pay, charge, refund, hold, block, clerk], ask=True)
+
+
+def call(tool_name: str, **arguments) -> dict:
+    """Return one item of a run's input, which is the list of calls that the model is to make."""
+    return {"tool": tool_name, "arguments": arguments}
+
+
+def script(conversation: Conversation) -> Call | dict:
+    """Make the listed calls in turn, then answer with their results and the number of turns."""
+    calls, results = json.loads(conversation.input), conversation.results
+    if len(results) < len(calls):
+        next_call = calls[len(results)]
+        return Call(next_call["tool"], **next_call["arguments"])
+    turns = sum(message["role"] == "user" for message in conversation.messages)
+    return {"results": results, "turns": turns}

@@ -1,0 +1,130 @@
+"""What is under way during an upgrade. To cover something new, add a subclass of `Story`.
+
+All the stories share one installation and run side by side, so each has its own run ids and orders.
+"""
+
+import json
+
+from tests.support.workers import PATIENCE, eventually
+from tests.upgrade.installation import Installation
+from tests.upgrade.shop import call
+
+
+class Story:
+    """One piece of work that spans the upgrade, with a method for each phase that it acts in."""
+
+    def __init__(self, site: Installation):
+        self.site = site
+
+    async def on_old_workers(self) -> None:
+        """Start the work, and return once it is in the state that the upgrade is to find."""
+
+    async def with_no_workers(self) -> None:
+        """Send commands that have to wait in the broker."""
+
+    async def on_new_workers(self) -> None:
+        """Carry the work to its end, and check it."""
+        raise NotImplementedError
+
+
+class CallInFlight(Story):
+    """A call that is under way ends during the drain, and a new worker makes the next one."""
+
+    async def on_old_workers(self):
+        await self.site.submit("busy", call("hold", order="busy"), call("pay", order="busy"))
+        await eventually(lambda: self.site.effects("busy"))
+
+    async def on_new_workers(self):
+        assert (await self.site.answer("busy"))["results"] == ["hold busy: done", "pay busy: done"]
+        assert self.site.effects("busy") == ["hold busy 0.1.0", "pay busy new"]
+
+
+class OpenApproval(Story):
+    """An approval that an old worker asked for is given after the upgrade."""
+
+    async def on_old_workers(self):
+        await self.site.submit("open", call("refund", order="open"))
+        self.asked = await self.site.event("approval.requested", run_id="open")
+
+    async def on_new_workers(self):
+        assert self.site.effects("open") == []
+        approval_id = self.asked["approval_id"]
+        await self.site.client.call("approve", "open", approval_id, by="lead", wait=PATIENCE)
+        await self.site.answer("open")
+        assert self.site.effects("open") == ["refund open new"]
+        assert self.site.events("approval.requested", run_id="open") == [self.asked]
+
+
+class QueuedCommands(Story):
+    """A run, a decision and a cancel are sent while no worker is there."""
+
+    async def on_old_workers(self):
+        for run_id in ("approved", "cancelled"):
+            await self.site.submit(run_id, call("refund", order=run_id))
+        self.asked = await self.site.event("approval.requested", run_id="approved")
+        await self.site.event("approval.requested", run_id="cancelled")
+
+    async def with_no_workers(self):
+        await self.site.submit("queued", call("pay", order="queued"))
+        await self.site.client.call("approve", "approved", self.asked["approval_id"], by="lead")
+        await self.site.client.call("cancel", "cancelled")
+
+    async def on_new_workers(self):
+        await self.site.answer("queued")
+        await self.site.answer("approved")
+        await self.site.event("run.finished", run_id="cancelled", status="cancelled")
+        assert self.site.effects("queued") == ["pay queued new"]
+        assert self.site.effects("approved") == ["refund approved new"]
+        assert self.site.effects("cancelled") == []
+
+
+class SessionWithAQuestion(Story):
+    """A session has one turn done, one that waits for an answer, and one in line behind it."""
+
+    async def on_old_workers(self):
+        await self.site.submit("turn-1", session_id="chat")
+        await self.site.answer("turn-1")
+        await self.site.submit("turn-2", call("ask", question="When?"), session_id="chat")
+        self.asked = await self.site.event("question.asked", run_id="turn-2")
+        await self.site.submit("turn-3", session_id="chat")
+        await eventually(
+            lambda: self.site.sql("SELECT 1 FROM runkeel_runs WHERE run_id = 'turn-3'")
+        )
+
+    async def on_new_workers(self):
+        await self.site.client.call("answer", "turn-2", self.asked["question_id"], "May")
+        assert await self.site.answer("turn-2") == {"results": ["May"], "turns": 2}
+        assert await self.site.answer("turn-3") == {"results": [], "turns": 3}
+
+
+class BusinessKey(Story):
+    """New workers find the business key and the request that an old one stored."""
+
+    async def on_old_workers(self):
+        await self.site.submit("charged", call("charge", order="once"))
+        await self.site.answer("charged")
+
+    async def on_new_workers(self):
+        calls = [call("charge", order="once")]
+        await self.site.submit("charged-again", *calls)
+        assert (await self.site.answer("charged-again"))["results"] == ["charge once: done"]
+        repeat = await self.site.client.call(
+            "run", "shop", calls, run_id="charged", timeout=PATIENCE
+        )
+        assert repeat["status"] == "completed"
+        assert self.site.effects("once") == ["charge once 0.1.0"]
+
+
+class WaitingChild(Story):
+    """A parent waits for a child, which waits for an approval."""
+
+    async def on_old_workers(self):
+        task = json.dumps([call("refund", order="child")])
+        await self.site.submit("parent", call("clerk", task=task))
+        self.asked = await self.site.event("approval.requested", arguments={"order": "child"})
+
+    async def on_new_workers(self):
+        await self.site.client.call("approve", "parent", self.asked["approval_id"], by="lead")
+        [from_child] = (await self.site.answer("parent"))["results"]
+        assert json.loads(from_child)["results"] == ["refund child: done"]
+        assert self.site.effects("child") == ["refund child new"]
