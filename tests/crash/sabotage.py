@@ -15,6 +15,8 @@ from runkeel.core import next_call
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.relay import Relay
 from runkeel.store import journal
+from runkeel.store.dialects import postgres
+from runkeel.store.journal import CommitStatus
 
 REACHED = "reached its failure point"
 
@@ -42,12 +44,13 @@ def no_epoch_check():
         return []
 
     async def commit_status(connection, refused):
-        return "landed" if await sound_status(connection, refused) == "lost" else "unread"
+        is_lost = await sound_status(connection, refused) == CommitStatus.LOST
+        return CommitStatus.LANDED if is_lost else CommitStatus.UNREAD_SIGNAL
 
     sound_renew, sound_status = Heartbeat.renew, journal.commit_status
-    unfenced, count = re.subn(r"r\.epoch = a\.epoch", "true", journal._APPEND)
+    unfenced, count = re.subn(r"run\.epoch = append\.epoch", "true", postgres._APPEND)
     assert count == 1
-    patch.object(journal, "_APPEND", unfenced).start()
+    patch.object(postgres, "_APPEND", unfenced).start()
     patch.object(journal, "commit_status", commit_status).start()
     patch.object(Heartbeat, "renew", renew).start()
 

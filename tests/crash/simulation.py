@@ -159,7 +159,7 @@ class Simulation:
             await leases.wake(connection, tables.runs.c.wake_at <= NOW)
             lapsed = await leases.take_over(connection, name, lease, running)
             rows = list(lapsed)
-            for lane in await leases.lanes(connection):
+            for lane in await leases.queue_heads(connection):
                 rows += await leases.claim(connection, name, lease, lane.tenant, lane.agent, 100)
         self._owners += [Owner(self._engine.worker, name, row, row in lapsed) for row in rows]
         return lapsed

@@ -9,8 +9,9 @@ from sqlalchemy import event, func, select, text
 from runkeel import Limits, Model, tool
 from runkeel.core.times import SECOND
 from runkeel.engine.run import executor
-from runkeel.store import journal, leases, outbox, schema, tables
+from runkeel.store import journal, leases, outbox, schema, tables, timers
 from runkeel.store.database import Database
+from runkeel.store.writes import Append, Changes
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, echo, paying
 
@@ -88,14 +89,14 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
         for statement in (FILL, FILL_OUTBOX, "ANALYZE"):
             await connection.execute(text(statement))
         with statements(db) as seen:
-            assert len(await leases.lanes(connection)) == 7
+            assert len(await leases.queue_heads(connection)) == 7
             [run, *_] = await leases.claim(connection, "w", SECOND, "t1", "agent", 10)
             await leases.renew(connection, "w", SECOND, [run.id])
             await leases.cancelled(connection, "w")
             await leases.room_for(connection, "t1", 5)
-            page = journal.Append(run.id, run.epoch, 0, 0, "[]", journal.Changes(), 0, 0)
+            page = Append(run.id, run.epoch, 0, 0, "[]", Changes(), 0, 0)
             assert await journal.append(connection, [page]) == {run.id}
-            await connection.execute(leases.due_query(["agent"]))
+            await timers.DueQuery(["agent"]).read(connection)
             await leases.give_back(connection, "w")
             await outbox.remove(connection, [row.id for row in await outbox.take(connection, 1)])
         explain = "EXPLAIN QUERY PLAN" if db.is_local_file else "EXPLAIN"
@@ -103,6 +104,6 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
             rows = await connection.exec_driver_sql(f"{explain} {statement}", parameters)
             plan = "\n".join(str(row[-1]) for row in rows)
             # SQLite calls it a scan when it walks the outbox in key order, and stops at the limit.
-            whole = r"Seq Scan on runkeel_|SCAN (runkeel_runs|r|n)$"
+            whole = r"Seq Scan on runkeel_|SCAN (runkeel_runs|run|later)$"
             assert not re.search(whole, plan, re.MULTILINE), f"{statement}\n{plan}"
     await db.close()

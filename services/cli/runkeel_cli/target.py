@@ -18,12 +18,12 @@ from runkeel.errors import RunkeelError
 from runkeel_cli import exits, options
 
 if TYPE_CHECKING:
-    from sqlalchemy import Row
     from sqlalchemy.ext.asyncio import AsyncConnection
 
     from runkeel.client.client import Client
     from runkeel.store.database import Database
     from runkeel.store.listings import Page
+    from runkeel.store.rows import RunRow
 
     Listing = Callable[..., Coroutine[Any, Any, Page]]
 
@@ -89,7 +89,7 @@ class Target:
         async with snapshot(self._db) as connection:
             yield connection
 
-    async def run(self, run_id: str, *, just_sent: bool = False) -> "Row[Any]":
+    async def run(self, run_id: str, *, just_sent: bool = False) -> "RunRow":
         """With `just_sent`, a request that may still be on its way is given time to arrive."""
         from runkeel.store import listings, runs
 

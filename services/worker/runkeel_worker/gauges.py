@@ -2,22 +2,22 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any, get_args
+from typing import get_args
 
 import structlog
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from runkeel.core.entries import WaitKind
-from runkeel.core.status import OPEN
+from runkeel.core.status import OPEN, Status
 from runkeel.core.times import SECOND
 from runkeel.definitions.tenant import period_at
 from runkeel.errors import error_location
 from runkeel.store import gauges
-from runkeel.store.database import Database, is_passing
+from runkeel.store.database import Database
+from runkeel.store.dialects.errors import is_passing
 
 log = structlog.get_logger()
 
@@ -31,106 +31,157 @@ _PATIENCE_SECONDS = 2
 _REST_FACTOR = 50
 _MAX_REST_SECONDS = 30
 _STALE_SECONDS = 60
+_NEVER = float("-inf")
 
 
 class Gauges(Collector):
+    """The collector of the gauges. A scrape calls `refresh`, and Prometheus then `collect`."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._families: list[GaugeMetricFamily] = []
-        self._task: asyncio.Task[None] | None = None
-        self._read_at = self._due_at = float("-inf")
+        self._reading: asyncio.Task[None] | None = None
+        self._read_at = _NEVER
+        self._next_reading_at = _NEVER
 
     async def refresh(self) -> None:
-        """Returns in time for the scrape, whatever the database does. A slow reading goes on."""
-        if (self._task is None or self._task.done()) and time.monotonic() >= self._due_at:
-            self._task = asyncio.create_task(self._read())
-        if self._task:
-            await asyncio.wait([self._task], timeout=_PATIENCE_SECONDS)
+        """Read the database if a reading is due, but return in time for the scrape.
+
+        A slow reading goes on, and serves a later scrape.
+        """
+        idle = self._reading is None or self._reading.done()
+        if idle and time.monotonic() >= self._next_reading_at:
+            self._reading = asyncio.create_task(self._read())
+        if self._reading:
+            await asyncio.wait([self._reading], timeout=_PATIENCE_SECONDS)
 
     def close(self) -> None:
-        if self._task:
-            self._task.cancel()
+        if self._reading:
+            self._reading.cancel()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        # An absent gauge is honest. An old one would hide a growing queue behind `max`.
+        # An old value is left out, or it could hide a growing queue behind the workers' `max`.
         fresh = self._db.reachable and time.monotonic() - self._read_at < _STALE_SECONDS
-        yield _gauge("database_up", "Whether this worker can read the database.", "", {(): fresh})
+        yield _single("database_up", "Whether this worker can read the database.", fresh)
         if fresh:
             yield from self._families
 
     async def _read(self) -> None:
-        periods = {period_at(period, self._db.clock()): period for period in _PERIODS}
+        period_kinds = {period_at(kind, self._db.clock()): kind for kind in _PERIODS}
         try:
             async with self._db.read() as connection:
                 began = time.monotonic()
-                reading = await gauges.read(connection, list(periods))
+                reading = await gauges.read(connection, list(period_kinds))
                 self._read_at = time.monotonic()
         except Exception as error:
-            self._read_at = float("-inf")
+            self._read_at = _NEVER
             if not is_passing(error):  # The engine logs an outage, once.
                 log.error("the gauges could not be read", error=error_location(error))
             return
         rest = min((self._read_at - began) * _REST_FACTOR, _MAX_REST_SECONDS)
-        self._due_at = self._read_at + rest
-        self._families = [*_runs(reading), *_waits(reading), *_outbox(reading)]
-        self._families += _budgets(reading, periods)
+        self._next_reading_at = self._read_at + rest
+        self._families = [
+            _open_runs(reading),
+            _waiting_runs(reading),
+            _oldest_queued(reading),
+            *_waits(reading),
+            *_outbox(reading),
+            *_budgets(reading, period_kinds),
+        ]
 
 
-def _runs(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
-    by_status, by_reason = _zeros(reading.agents, OPEN), _zeros(reading.agents, REASONS)
-    oldest = dict.fromkeys(product(reading.agents), 0.0)
-    for status, rows in (("queued", reading.queued), ("running", reading.running)):
-        for row in rows:
-            by_status[row.agent, status] = row.number
-            # A run whose lease has lapsed waits for a worker like any queued one.
-            oldest[row.agent,] = max(oldest.get((row.agent,), 0), _age(reading, row.since))
-    for row in reading.waiting:
-        by_status[row.agent, "waiting"] += row.number
-        by_reason[row.agent, row.reason if row.reason in REASONS else "key"] += row.number
-    yield _gauge("open_runs", "Runs that have not ended.", "agent status", by_status)
-    yield _gauge("waiting_runs", "Waiting runs, by what they wait for.", "agent reason", by_reason)
-    yield _gauge("oldest_queued_seconds", "The longest wait for a worker.", "agent", oldest)
+def _open_runs(reading: gauges.Reading) -> GaugeMetricFamily:
+    numbers = _Samples(reading.agents, OPEN)
+    for queued in reading.queued:
+        numbers[queued.agent, Status.QUEUED] = queued.number
+    for running in reading.running:
+        numbers[running.agent, Status.RUNNING] = running.number
+    for waiting in reading.waiting:
+        numbers[waiting.agent, Status.WAITING] += waiting.number
+    return numbers.as_gauge("open_runs", "Runs that have not ended.", ["agent", "status"])
+
+
+def _waiting_runs(reading: gauges.Reading) -> GaugeMetricFamily:
+    numbers = _Samples(reading.agents, REASONS)
+    for waiting in reading.waiting:
+        # The reason of a run that waits for a business key ends in that key's hash.
+        reason = waiting.reason if waiting.reason in REASONS else "key"
+        numbers[waiting.agent, reason] += waiting.number
+    about = "Waiting runs, by what they wait for."
+    return numbers.as_gauge("waiting_runs", about, ["agent", "reason"])
+
+
+def _oldest_queued(reading: gauges.Reading) -> GaugeMetricFamily:
+    ages = _Samples(reading.agents)
+    # A run whose lease has lapsed waits for a worker like any queued one.
+    for runs in (*reading.queued, *reading.running):
+        labels = (runs.agent,)
+        ages[labels] = max(ages[labels], _age(reading, runs.since))
+    return ages.as_gauge("oldest_queued_seconds", "The longest wait for a worker.", ["agent"])
 
 
 def _waits(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
-    numbers = _zeros(reading.agents, TOPICS)
-    oldest = dict.fromkeys(numbers, 0.0)
-    for row in reading.waits:
-        numbers[row.agent, row.topic] = row.number
-        oldest[row.agent, row.topic] = _age(reading, row.since)
+    numbers = _Samples(reading.agents, TOPICS)
+    ages = _Samples(reading.agents, TOPICS)
+    for waits in reading.waits:
+        numbers[waits.agent, waits.topic] = waits.number
+        ages[waits.agent, waits.topic] = _age(reading, waits.since)
+    labels = ["agent", "topic"]
     about = "Approvals, questions and unknown outcomes that wait for a person."
-    yield _gauge("open_waits", about, "agent topic", numbers)
-    yield _gauge("oldest_wait_seconds", "The longest wait for a person.", "agent topic", oldest)
+    yield numbers.as_gauge("open_waits", about, labels)
+    yield ages.as_gauge("oldest_wait_seconds", "The longest wait for a person.", labels)
 
 
 def _outbox(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
-    number, age = reading.outbox.number, _age(reading, reading.outbox.since)
-    yield _gauge("outbox_events", "Events that the broker has not confirmed.", "", {(): number})
-    yield _gauge("outbox_oldest_seconds", "The age of the oldest such event.", "", {(): age})
+    age = _age(reading, reading.outbox.since)
+    yield _single(
+        "outbox_events", "Events that the broker has not confirmed.", reading.outbox.number
+    )
+    yield _single("outbox_oldest_seconds", "The age of the oldest such event.", age)
 
 
-def _budgets(reading: gauges.Reading, periods: Mapping[str, str]) -> Iterator[GaugeMetricFamily]:
-    """Callers name tenants, so none is a label. The worst one is enough to warn of."""
-    numbers = _zeros(_PERIODS, ("ok", "warning"))
-    used = dict.fromkeys(product(_PERIODS), 0.0)
-    for row in reading.budgets:
-        period = periods[row.period]
-        numbers[period, "ok"], numbers[period, "warning"] = row.number - row.warned, row.warned
-        used[period,] = float(row.used)
-    yield _gauge("budgets", "Tenants' budgets in use this period.", "period state", numbers)
-    yield _gauge("budget_used_ratio", "The largest share of a budget spent.", "period", used)
+def _budgets(
+    reading: gauges.Reading, period_kinds: Mapping[str, str]
+) -> Iterator[GaugeMetricFamily]:
+    """Yield the budgets' gauges. `period_kinds` maps a period such as "2030-01" to "month".
+
+    Callers make up tenants' names, so none is a label. The fullest budget is enough to warn of.
+    """
+    numbers = _Samples(_PERIODS, ("ok", "warning"))
+    used = _Samples(_PERIODS)
+    for budgets in reading.budgets:
+        kind = period_kinds[budgets.period]
+        numbers[kind, "ok"] = budgets.number - budgets.warned
+        numbers[kind, "warning"] = budgets.warned
+        used[(kind,)] = budgets.used
+    yield numbers.as_gauge("budgets", "Tenants' budgets in use this period.", ["period", "state"])
+    yield used.as_gauge("budget_used_ratio", "The largest share of a budget spent.", ["period"])
 
 
-def _zeros(*choices: Iterable[str]) -> Counter[tuple[str, ...]]:
-    return Counter(dict.fromkeys(product(*choices), 0))
+class _Samples(dict[tuple[str, ...], float]):
+    """A gauge's values by their labels.
+
+    It begins with a zero for every known combination, so that a series exists before it rises.
+    """
+
+    def __init__(self, *values_of_each_label: Iterable[str]) -> None:
+        super().__init__(dict.fromkeys(product(*values_of_each_label), 0))
+
+    def __missing__(self, labels: tuple[str, ...]) -> float:
+        return 0
+
+    def as_gauge(self, name: str, about: str, label_names: Sequence[str]) -> GaugeMetricFamily:
+        family = GaugeMetricFamily(f"runkeel_{name}", about, labels=label_names)
+        for labels, value in self.items():
+            family.add_metric(labels, value)
+        return family
+
+
+def _single(name: str, about: str, value: float) -> GaugeMetricFamily:
+    """Return a gauge that has no labels."""
+    return GaugeMetricFamily(f"runkeel_{name}", about, value=value)
 
 
 def _age(reading: gauges.Reading, since: int | None) -> float:
+    """Return the seconds from `since` to the reading, or 0 if that is in the future or None."""
     return 0 if since is None else max(reading.now - since, 0) / SECOND
-
-
-def _gauge(name: str, about: str, labels: str, values: Mapping[Any, float]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"runkeel_{name}", about, labels=labels.split())
-    for key, value in values.items():
-        family.add_metric(key, value)
-    return family

@@ -1,9 +1,7 @@
 """What each command does. A handler is one transaction, and is safe to repeat."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.children import RECALL
@@ -15,9 +13,11 @@ from runkeel.engine.decisions import propose
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.messages.reading import Received, Rejected
 from runkeel.messages.signatures import ApproverKeys
-from runkeel.store import agents, journal, outbox, runs, sessions, signals, tables, waits
+from runkeel.store import agents, journal, outbox, runs, sessions, signals, waits
 from runkeel.store.outcomes import finished_event
+from runkeel.store.rows import RunRow
 from runkeel.store.sessions import Session
+from runkeel.store.writes import NewRun
 
 Handler = Callable[[AsyncConnection, Received], Awaitable[str]]
 
@@ -98,7 +98,7 @@ class Commands:
             raise Rejected("invalid_command", problem)
 
     async def _repeat(
-        self, connection: AsyncConnection, run: Row[Any], command: Received, field: str
+        self, connection: AsyncConnection, run: RunRow, command: Received, field: str
     ) -> str:
         if run.request_hash != command.request_hash:
             problem = f"{field}: {run.run_id!r} was already used for a different request"
@@ -117,7 +117,7 @@ class Commands:
         cancel = RunStopping(
             code="cancelled", message=reason, command_id=command.body.get("command_id")
         )
-        run = await runs.lock(connection, runs.named(tenant, run_id))
+        run = await runs.lock_by_name(connection, tenant, run_id)
         if run is None:
             kept = await runs.expect(connection, tenant, run_id, cancel)
             return "accepted" if kept else await self._cancel(connection, command)
@@ -125,10 +125,10 @@ class Commands:
             return "duplicate"
         if run.status in FINISHED:
             raise Rejected("too_late", f"run_id: the run has already {run.status}")
-        self._cancelled = await signals.send(connection, tables.runs.c.id == run.id, cancel)
+        self._cancelled = await signals.send(connection, run.id, cancel)
         # At once, or a child could start an effect while its parent waits for a slot.
         for child in await runs.open_below(connection, run.id):
-            await signals.send(connection, tables.runs.c.id == child, RECALL)
+            await signals.send(connection, child, RECALL)
         return "accepted"
 
     async def _propose(self, connection: AsyncConnection, command: Received) -> str:
@@ -142,11 +142,12 @@ class Commands:
         if (old := await runs.find(connection, tenant, body["run_id"])) is None:
             raise Rejected("unknown_run", f"run_id: there is no run {body['run_id']!r}")
         awaits_turn = await _join_session(connection, tenant, old.session_id)
-        old = await runs.lock(connection, tables.runs.c.id == old.id) or old
+        old = await runs.lock(connection, old.id) or old
         if old.retried_as == body["new_run_id"]:
             return "duplicate"
         first = await _retriable(connection, old)
         await self._admit(connection, tenant, old.agent, body.get("limits"))
+        assert old.finished_at is not None
         retried = RunRetried(
             at=max(self._worker.db.clock(), old.finished_at + 1),
             run_id=body["new_run_id"],
@@ -170,16 +171,16 @@ async def _join_session(connection: AsyncConnection, tenant: str, session_id: st
     return await sessions.first_open(connection, session) is not None
 
 
-async def _create(connection: AsyncConnection, new: runs.NewRun) -> int | None:
+async def _create(connection: AsyncConnection, new: NewRun) -> int | None:
     """None if another worker has just taken the name."""
-    cancels = await runs.take_expected(connection, runs.named(new.tenant, new.run_id))
+    cancels = await runs.take_expected(connection, new.tenant, new.run_id)
     row = (await runs.create(connection, [new])).get((new.tenant, new.run_id))
     if row is not None and cancels:
-        await signals.send(connection, tables.runs.c.id == row, *cancels)
+        await signals.send(connection, row, *cancels)
     return row
 
 
-async def _retriable(connection: AsyncConnection, old: Row[Any]) -> RunRequested:
+async def _retriable(connection: AsyncConnection, old: RunRow) -> RunRequested:
     if old.status != "failed":
         raise Rejected("not_allowed", f"run_id: only a failed run is retried; it is {old.status}")
     if old.parent is not None:
@@ -191,7 +192,7 @@ async def _retriable(connection: AsyncConnection, old: Row[Any]) -> RunRequested
         raise Rejected("too_late", "run_id: the run's content was erased")
     if call := await waits.any_open(connection, old.tenant, old.run_id):
         raise Rejected("not_allowed", f"run_id: first resolve {call}, whose outcome is unknown")
-    session = Session(old.tenant, old.session_id)
-    if old.session_id and await sessions.latest(connection, session) != old.id:
+    session = Session(old.tenant, old.session_id) if old.session_id else None
+    if session and await sessions.latest(connection, session) != old.id:
         raise Rejected("too_late", "run_id: its session has gone on with a later run")
     return first

@@ -1,9 +1,7 @@
 """Intake for `decide`, `answer` and `resolve`: who may say it, and whether it is still open."""
 
 import json
-from typing import Any
 
-from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import verdicts
@@ -14,8 +12,9 @@ from runkeel.messages import writing
 from runkeel.messages.answers import answer_problem
 from runkeel.messages.reading import Received, Rejected
 from runkeel.messages.signatures import SIGNED_COMMANDS, ApproverKeys
-from runkeel.store import journal, keys, outbox, runs, signals, tables, waits
-from runkeel.store.clock import NOW
+from runkeel.store import journal, keys, outbox, runs, signals, waits
+from runkeel.store.clock import read_now
+from runkeel.store.rows import WaitRow
 
 
 async def propose(
@@ -39,10 +38,10 @@ async def propose(
     _authorise(command, wait, worker.namespace, approvers)
 
     # Under the run's lock the wait cannot be settled, by an expiry or anything else.
-    await runs.lock(connection, owner := tables.runs.c.id == wait.run)
+    await runs.lock(connection, wait.run)
     wait = await waits.find(connection, body["tenant"], wait.id) or wait
     if wait.verdict is not None:
-        earlier = json.loads(wait.settled)
+        earlier = json.loads(wait.settled or "{}")
         if earlier.get("digest") == verdicts.decision_digest(body):
             return "duplicate"
         raise Rejected("too_late", f"{field}: {verdicts.already(wait.verdict, earlier.get('by'))}")
@@ -50,16 +49,14 @@ async def propose(
     if schema and (problem := answer_problem(schema, body["answer"])):
         raise Rejected("invalid_command", problem)
     # The worker's reading of the clock may lag, and would then let a late decision in.
-    now = (await connection.execute(select(NOW))).scalar_one()
+    now = await read_now(connection)
     proposal = DecisionReceived(at=now, command=command.name, wait=wait.id, body=body)
-    if await signals.send(connection, owner, proposal) is None:
+    if await signals.send(connection, wait.run, proposal) is None:
         await _resolve_after_the_end(connection, wait, proposal, worker.namespace)
     return "accepted"
 
 
-def _authorise(
-    command: Received, wait: Row[Any], namespace: str, keys: ApproverKeys | None
-) -> None:
+def _authorise(command: Received, wait: WaitRow, namespace: str, keys: ApproverKeys | None) -> None:
     body, details = command.body, json.loads(wait.details)
     if keys and (command.name in SIGNED_COMMANDS or "signature" in body):
         keys.verify(namespace, command.name, body, waits.shown_hash(details))
@@ -68,7 +65,7 @@ def _authorise(
 
 
 async def _resolve_after_the_end(
-    connection: AsyncConnection, wait: Row[Any], proposal: DecisionReceived, namespace: str
+    connection: AsyncConnection, wait: WaitRow, proposal: DecisionReceived, namespace: str
 ) -> None:
     """An unknown outcome outlives its run, and keeps its business key until it is resolved."""
     body = proposal.body

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from runkeel.core.entries import RunRequested
+from runkeel.store.rows import ClaimedRun
 
 
 class Lost(BaseException):
@@ -14,47 +15,69 @@ class Lost(BaseException):
 
 
 class Interrupted(Exception):
-    """A wait was ended early, because the run was cancelled or lost."""
+    """Some work was abandoned, because the run was cancelled or lost."""
 
 
 @dataclass(eq=False, slots=True)
 class Lease:
+    """What a worker knows of its claim on a run.
+
+    The executor appends with the `epoch`, `position` and `signals` that it finds here. The
+    heartbeat extends `good_until`, and reports here that the run was cancelled or lost.
+    """
+
     row: int
     epoch: int
-    position: int
+    position: int  # Of the next page of the journal.
     good_until: float  # On the monotonic clock, and never later than the database's own view.
-    signals: int = 0
+    signals: int = 0  # The run's count of signals, as far as the owner knows.
     crashes: int = 0
-    taken_over: bool = False
+    taken_over: bool = False  # Whether the run was claimed because another lease had lapsed.
     requested: RunRequested | None = None  # The whole journal of a run that was claimed at intake.
     lost: bool = False
-    signalled: bool = False
+    signalled: bool = False  # Whether there may be a signal that the owner has not read.
     cancel_seen: bool = False
     _timeouts: set[asyncio.Timeout] = field(default_factory=set)
 
+    @classmethod
+    def for_claim(cls, run: ClaimedRun, good_until: float, *, taken_over: bool) -> "Lease":
+        """Return the lease on a run that has just been claimed."""
+        return cls(
+            row=run.id,
+            epoch=run.epoch,
+            position=run.position,
+            good_until=good_until,
+            signals=run.signals,
+            crashes=run.crashes,
+            taken_over=taken_over,
+        )
+
     @property
     def fresh(self) -> bool:
+        """Whether the lease is sure not to have lapsed."""
         return time.monotonic() < self.good_until
 
     def cancel(self) -> None:
+        """Tell the owner, once, that the run was cancelled and has a signal which says so."""
         if not self.cancel_seen:
-            self.cancel_seen = self.signalled = True
+            self.cancel_seen = True
+            self.signalled = True
             self._interrupt()
 
     def lose(self) -> None:
+        """Tell the owner that the run is no longer its own."""
         self.lost = True
         self._interrupt()
 
-    def _interrupt(self) -> None:
-        for timeout in self._timeouts:
-            if not timeout.expired():
-                timeout.reschedule(0)
-        self._timeouts.clear()
-
     @asynccontextmanager
     async def interruptible(self, seconds: float | None) -> AsyncIterator[None]:
-        """For work that is safe to abandon. Raises `Interrupted` or `TimeoutError`."""
-        if self.lost or (self.signalled and self.cancel_seen):
+        """Guard work that is safe to abandon.
+
+        Raise `Interrupted` as soon as the run is cancelled or lost, and `TimeoutError` after
+        `seconds`.
+        """
+        cancel_is_unread = self.cancel_seen and self.signalled
+        if self.lost or cancel_is_unread:
             raise Interrupted
         timeout = asyncio.timeout(seconds)
         try:
@@ -67,3 +90,10 @@ class Lease:
             raise Interrupted from None
         finally:
             self._timeouts.discard(timeout)
+
+    def _interrupt(self) -> None:
+        """Make every time-out expire now, and forget it, which marks it as an interruption."""
+        for timeout in self._timeouts:
+            if not timeout.expired():
+                timeout.reschedule(0)
+        self._timeouts.clear()

@@ -46,7 +46,7 @@ from runkeel.engine.run import checks, model_calls, tool_calls, validation
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.recorder import Recorder
 from runkeel.evaluation.replay_steps import ReplayStep, deed, is_bookkeeping, is_from_outside
-from runkeel.store.journal import Changes
+from runkeel.store.writes import Changes
 
 
 @dataclass(frozen=True)

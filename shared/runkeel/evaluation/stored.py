@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.calls import Call
@@ -15,6 +14,7 @@ from runkeel.core.transcript import Transcript
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.trials import Journal, json_or_text, observe, read_family
 from runkeel.store import journal
+from runkeel.store.rows import RunRow
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class StoredRun:
     history: Transcript
 
 
-async def read_run(connection: AsyncConnection, row: Row[Any]) -> StoredRun:
+async def read_run(connection: AsyncConnection, row: RunRow) -> StoredRun:
     run_id = row.run_id
     if row.erased:
         raise RunkeelError(f"the content of the run {run_id!r} was erased or purged")

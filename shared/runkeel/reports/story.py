@@ -14,6 +14,7 @@ from runkeel.core.run import Run, Usage, fold
 from runkeel.core.times import SECOND, timestamp
 from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables
+from runkeel.store.rows import RunRow
 
 
 async def story(connection: AsyncConnection, tenant: str, run_id: str) -> Json | None:
@@ -69,14 +70,14 @@ def _request(run: Run) -> Json:
     return run.request | times
 
 
-def _error(run: Run, row: Row[Any]) -> Json | None:
+def _error(run: Run, row: RunRow) -> Json | None:
     if run.stop:
         return {"code": run.stop.code, "message": run.stop.message, "retryable": run.stop.retryable}
     return {"code": row.code, "message": "erased", "retryable": False} if row.code else None
 
 
 async def _family(
-    connection: AsyncConnection, row: Row[Any], entries: Sequence[Entry]
+    connection: AsyncConnection, row: RunRow, entries: Sequence[Entry]
 ) -> tuple[list[Json], list[int]]:
     """The tree below the run, and its rows. A branch's `cost_usd` takes in its ended children."""
     # A retried run's journal names children that hang from the run which it continues.

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.store.clock import NOW
-from runkeel.store.database import upsert
+from runkeel.store.dialects import upsert
 from runkeel.store.tables import agents
 from runkeel_migrations import HEAD
 
@@ -21,6 +21,7 @@ def new_worker_name() -> str:
 
 
 async def register(connection: AsyncConnection, name: str, definition: str, priced: bool) -> None:
+    """Record an agent, in place of whatever an earlier worker said about it."""
     values = {
         "definition": definition,
         "priced": priced,
@@ -35,6 +36,6 @@ async def register(connection: AsyncConnection, name: str, definition: str, pric
 
 
 async def priced(connection: AsyncConnection) -> dict[str, bool]:
-    """Every registered agent, and whether all of its models have a price."""
-    rows = await connection.execute(select(agents).order_by(agents.c.name))
-    return {row.name: row.priced for row in rows}
+    """Return every registered agent's name, and whether all of its models have a price."""
+    query = select(agents.c.name, agents.c.priced).order_by(agents.c.name)
+    return {row.name: row.priced for row in await connection.execute(query)}

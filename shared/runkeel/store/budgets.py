@@ -1,8 +1,8 @@
 """Tenants' budgets: one row for each capped tenant and period."""
 
-from collections.abc import Iterable
-from itertools import groupby
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -11,8 +11,10 @@ from runkeel.core.money import dollars
 from runkeel.messages.writing import EventDraft
 from runkeel.store import outbox
 from runkeel.store.clock import NOW
-from runkeel.store.database import upsert
+from runkeel.store.dialects import upsert
+from runkeel.store.rows import fetch_all
 from runkeel.store.tables import budgets
+from runkeel.store.writes import Movement
 
 WARN_AT_PERCENT = 80
 
@@ -21,52 +23,96 @@ class OverBudget(Exception):
     """The reservation does not fit beside what is spent and reserved."""
 
 
-class Movement(NamedTuple):
-    """A reservation, which gives the `cap`; or the settling of one, which does not."""
+@dataclass(frozen=True, slots=True)
+class _Budget:
+    """A budget's row just after a movement, with the database's time."""
 
     tenant: str
     period: str
+    cap: int
+    spent: int
     reserved: int
-    spent: int = 0
-    cap: int | None = None
+    warned_cap: int | None
+    now: int
+
+    @property
+    def needs_warning(self) -> bool:
+        """Whether it is nearly spent, and no warning has been sent since the cap last changed."""
+        nearly_spent = self.spent != 0 and self.spent * 100 >= self.cap * WARN_AT_PERCENT
+        return nearly_spent and self.warned_cap != self.cap
 
 
 async def move(connection: AsyncConnection, movements: Iterable[Movement], namespace: str) -> bool:
-    """Apply all, or raise `OverBudget`. Returns whether a warning was put in the outbox."""
+    """Apply all the movements or raise `OverBudget`. Return whether a warning is in the outbox."""
+    by_budget: dict[tuple[str, str], list[Movement]] = defaultdict(list)
+    for movement in movements:
+        by_budget[movement.tenant, movement.period].append(movement)
     warned = False
     # One statement for each budget, in the order in which every worker locks them.
-    for (tenant, period), group in groupby(sorted(movements, key=lambda m: m[:2]), lambda m: m[:2]):
-        together = list(group)
-        reserved, spent = sum(m.reserved for m in together), sum(m.spent for m in together)
-        cap = min((m.cap for m in together if m.cap is not None), default=None)
-        sums = {"reserved": budgets.c.reserved + reserved, "spent": budgets.c.spent + spent}
-        row = (
-            await connection.execute(
-                upsert(connection, budgets)
-                .values(tenant=tenant, period=period, cap=cap or 0, reserved=reserved, spent=spent)
-                .on_conflict_do_update(
-                    index_elements=["period", "tenant"],
-                    set_=sums if cap is None else sums | {"cap": cap},
-                )
-                .returning(budgets, NOW.label("now"))
-            )
-        ).one()
-        if cap is not None and row.spent + row.reserved > cap:
+    for name in sorted(by_budget):
+        total = _sum(by_budget[name])
+        budget = await _apply(connection, total)
+        if total.cap is not None and budget.spent + budget.reserved > total.cap:
             raise OverBudget
-        if row.spent and row.spent * 100 >= row.cap * WARN_AT_PERCENT and row.warned_cap != row.cap:
+        if budget.needs_warning:
+            await _warn(connection, budget, namespace)
             warned = True
-            await connection.execute(
-                update(budgets).where(_row(tenant, period)).values(warned_cap=row.cap)
-            )
-            amounts = {"budget_usd": dollars(row.cap), "spent_usd": dollars(row.spent)}
-            data = {"tenant": tenant, "period": period, **amounts}
-            warning = EventDraft("budget.warning", data, row.now, f"{period} {row.cap}")
-            await outbox.add(connection, outbox.stored(warning, namespace))
     return warned
 
 
 async def spent(connection: AsyncConnection, tenant: str, period: str) -> int:
+    """Return what a tenant has spent in a period, leaving out what is only reserved."""
     return await connection.scalar(select(budgets.c.spent).where(_row(tenant, period))) or 0
+
+
+def _sum(movements: Sequence[Movement]) -> Movement:
+    """Add up the movements of one budget. If they give different caps, the lowest counts."""
+    caps = [movement.cap for movement in movements if movement.cap is not None]
+    return Movement(
+        tenant=movements[0].tenant,
+        period=movements[0].period,
+        reserved=sum(movement.reserved for movement in movements),
+        spent=sum(movement.spent for movement in movements),
+        cap=min(caps, default=None),
+    )
+
+
+async def _apply(connection: AsyncConnection, movement: Movement) -> _Budget:
+    """Add a movement to its budget's row, which the first movement of a period creates."""
+    if_it_exists: dict[str, object] = {
+        "reserved": budgets.c.reserved + movement.reserved,
+        "spent": budgets.c.spent + movement.spent,
+    }
+    if movement.cap is not None:
+        if_it_exists["cap"] = movement.cap
+    statement = (
+        upsert(connection, budgets)
+        .values(
+            tenant=movement.tenant,
+            period=movement.period,
+            cap=movement.cap or 0,
+            reserved=movement.reserved,
+            spent=movement.spent,
+        )
+        .on_conflict_do_update(index_elements=["period", "tenant"], set_=if_it_exists)
+        .returning(budgets, NOW.label("now"))
+    )
+    [budget] = await fetch_all(connection, _Budget, statement)
+    return budget
+
+
+async def _warn(connection: AsyncConnection, budget: _Budget, namespace: str) -> None:
+    await connection.execute(
+        update(budgets).where(_row(budget.tenant, budget.period)).values(warned_cap=budget.cap)
+    )
+    data = {
+        "tenant": budget.tenant,
+        "period": budget.period,
+        "budget_usd": dollars(budget.cap),
+        "spent_usd": dollars(budget.spent),
+    }
+    warning = EventDraft("budget.warning", data, budget.now, f"{budget.period} {budget.cap}")
+    await outbox.add(connection, outbox.stored(warning, namespace))
 
 
 def _row(tenant: str, period: str) -> ColumnElement[bool]:

@@ -20,10 +20,9 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.run import Run
 from runkeel.messages.writing import event_for
-from runkeel.store import keys, outbox, runs, sessions, signals, tables, waits
-from runkeel.store.budgets import Movement
-from runkeel.store.journal import Changes, Charge
+from runkeel.store import keys, outbox, runs, sessions, signals, waits
 from runkeel.store.sessions import Session
+from runkeel.store.writes import Changes, Charge, Movement
 
 
 def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: str) -> None:
@@ -41,7 +40,7 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
         case StateOpened():
             _save_state(changes, run, entry.state, entry.shape)
         case WaitOpened():
-            write(partial(waits.add, values=waits.row_for(run, row, entry)))
+            write(partial(waits.add, wait=waits.row_for(run, row, entry)))
         case WaitSettled():
             write(partial(waits.close, settled=entry))
         case ToolStarted():
@@ -59,8 +58,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
         case ChildCancelRequested():
             spawned = run.open_calls[entry.call].child
             assert spawned is not None
-            child = runs.named(run.tenant, spawned.request["run_id"])
-            write(lambda connection: signals.send(connection, child, RECALL))
+            child = spawned.request["run_id"]
+            write(lambda connection: signals.send_by_name(connection, run.tenant, child, RECALL))
 
 
 def _charge(changes: Changes, run: Run, row: int, entry: ModelCallEnded) -> None:
@@ -101,7 +100,7 @@ def _finish(changes: Changes, run: Run, row: int) -> None:
             turns = [*needed, [row, run.transcript.end]]
             changes.writes.append(partial(sessions.save_history, session=session, turns=turns))
     if run.parent:
-        parent, page = tables.runs.c.id == run.parent["id"], returned(run)
+        parent, page = run.parent["id"], returned(run)
         changes.locks.append(partial(runs.lock, run=parent))
         changes.writes.append(lambda connection: signals.send(connection, parent, *page))
 

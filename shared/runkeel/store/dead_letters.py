@@ -1,12 +1,12 @@
 """Commands that were refused, kept so that nothing acknowledged is lost."""
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
 from runkeel.messages.reading import Rejected
 from runkeel.store.clock import NOW
-from runkeel.store.database import upsert
+from runkeel.store.dialects import upsert
 from runkeel.store.tables import dead_letters
 
 MAX_BODY_BYTES = 16 * 1024
@@ -16,16 +16,37 @@ MAX_ROWS = 10_000
 async def add(
     connection: AsyncConnection, delivery: str, command: str, body: bytes, why: Rejected
 ) -> bool:
-    """False if this delivery was refused before."""
-    row = await connection.scalar(
+    """Keep a refused command, and drop the oldest beyond `MAX_ROWS`.
+
+    Return False, and keep nothing, if this delivery was refused before.
+    """
+    number = await connection.scalar(
         upsert(connection, dead_letters)
-        .values(delivery=delivery, at=NOW, command=command, code=why.code)
-        .values(tenant=why.ids.get("tenant", "default"))
-        .values({name: why.ids.get(name) for name in ("run_id", "session_id", "data_subject")})
-        .values(message=dumps(why.message), size=len(body), body=body[:MAX_BODY_BYTES])
+        .values(
+            delivery=delivery,
+            at=NOW,
+            command=command,
+            tenant=why.ids.get("tenant", "default"),
+            run_id=why.ids.get("run_id"),
+            session_id=why.ids.get("session_id"),
+            data_subject=why.ids.get("data_subject"),
+            code=why.code,
+            message=dumps(why.message),
+            size=len(body),
+            body=body[:MAX_BODY_BYTES],
+        )
         .on_conflict_do_nothing()
         .returning(dead_letters.c.id)
     )
-    if row is not None and row > MAX_ROWS:
-        await connection.execute(delete(dead_letters).where(dead_letters.c.id <= row - MAX_ROWS))
-    return row is not None
+    if number is None:
+        return False
+    if number > MAX_ROWS:
+        await connection.execute(delete(dead_letters).where(dead_letters.c.id <= number - MAX_ROWS))
+    return True
+
+
+async def drop_older(connection: AsyncConnection, age: int, most: int) -> int:
+    """Delete up to `most` that were refused more than `age` microseconds ago. Return how many."""
+    old = select(dead_letters.c.id).where(dead_letters.c.at < NOW - age).limit(most)
+    deleted = await connection.execute(delete(dead_letters).where(dead_letters.c.id.in_(old)))
+    return deleted.rowcount

@@ -7,12 +7,13 @@ from runkeel.store.tables import files
 
 
 async def listing(connection: AsyncConnection, run: int) -> dict[str, int]:
-    """Each file's size in bytes, by path."""
+    """Return each file's size in bytes, by path."""
     sizes = select(files.c.path, func.length(files.c.content)).where(files.c.run == run)
     return dict(sorted((path, size) for path, size in await connection.execute(sizes)))
 
 
 async def read(connection: AsyncConnection, run: int, path: str) -> bytes | None:
+    """Return a file's content, or None if the run has no such file."""
     if not path.isprintable():  # No file has such a path, and a database may refuse it.
         return None
     content: bytes | None = await connection.scalar(
@@ -22,6 +23,9 @@ async def read(connection: AsyncConnection, run: int, path: str) -> bytes | None
 
 
 async def write(connection: AsyncConnection, run: int, path: str, content: bytes) -> None:
-    """For the transaction that appends to the run's journal, whose fence then covers the file."""
+    """Store a file, in place of any that has its path.
+
+    Call it in the transaction that appends to the run's journal, whose fence then covers the file.
+    """
     await connection.execute(delete(files).where(files.c.run == run, files.c.path == path))
     await connection.execute(insert(files).values(run=run, path=path, content=content))

@@ -1,60 +1,78 @@
 """Business keys: one effect for one business action, across calls, runs and workers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Row, delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import digest, dumps
 from runkeel.store import leases
-from runkeel.store.database import upsert
+from runkeel.store.dialects import upsert
+from runkeel.store.rows import KeyRow, columns_of, fetch_all, fetch_first
 from runkeel.store.tables import keys, runs
 
 WAIT_PREFIX = "key:"
 
+_SELECT = select(*columns_of(KeyRow, keys))
+
 
 class KeyChanged(Exception):
-    """Another call took or settled the key since it was read."""
+    """Another call has taken, finished with or freed the key since it was read."""
 
 
 class Key(NamedTuple):
+    """The full name of a business key. `key` is a hash of what the tool's `key` hook returned."""
+
     tenant: str
     tool: str
     key: str
 
     @property
-    def row(self) -> ColumnElement[bool]:
-        return (
-            (keys.c.tenant == self.tenant) & (keys.c.tool == self.tool) & (keys.c.key == self.key)
-        )
-
-    @property
     def waiting_on(self) -> str:
+        """What a run's row says while it waits for the call that holds this key."""
         return WAIT_PREFIX + digest(self)[:24]
 
 
-async def find(connection: AsyncConnection, key: Key) -> Row[Any] | None:
-    return (await connection.execute(select(keys).where(key.row))).first()
+async def find(connection: AsyncConnection, key: Key) -> KeyRow | None:
+    """Return a key's row, or None if the key is free."""
+    return await fetch_first(connection, KeyRow, _SELECT.where(_row(key)))
 
 
 async def claim(connection: AsyncConnection, key: Key, arguments: str, run: int, call: str) -> None:
-    values = {**key._asdict(), "arguments_hash": arguments, "run": run, "call": call}
-    statement = upsert(connection, keys).values(values).on_conflict_do_nothing()
-    if await connection.scalar(statement.returning(keys.c.run)) is None:
+    """Give a free key to a call, or raise `KeyChanged`. `arguments` is their hash."""
+    holder = await connection.scalar(
+        upsert(connection, keys)
+        .values(tenant=key.tenant, tool=key.tool, key=key.key)
+        .values(arguments_hash=arguments, run=run, call=call)
+        .on_conflict_do_nothing()
+        .returning(keys.c.run)
+    )
+    if holder is None:
         raise KeyChanged
 
 
 async def require_pending(connection: AsyncConnection, key: Key) -> None:
-    """Holds the row until a run has parked, so that it cannot miss being woken."""
-    pending = select(keys.c.run).where(key.row, keys.c.result.is_(None)).with_for_update()
+    """Lock a key whose call has no result yet, or raise `KeyChanged`.
+
+    A run does this in the commit with which it begins to wait, so that it cannot miss being woken.
+    """
+    pending = select(keys.c.run).where(_row(key), keys.c.result.is_(None)).with_for_update()
     if await connection.scalar(pending) is None:
         raise KeyChanged
 
 
 async def settle(connection: AsyncConnection, run: int, call: str, result: str | None) -> None:
-    """Store the result of the call that holds a key, or with None free the key."""
-    held = (keys.c.run == run) & (keys.c.call == call)
+    """End the wait for a call's key: store its result, or with None free the key.
+
+    Either way, the runs that wait for the key are woken.
+    """
     change = delete(keys) if result is None else update(keys).values(result=dumps(result))
-    rows = await connection.execute(change.where(held).returning(*keys.primary_key))
-    for row in rows.all():
-        await leases.wake(connection, runs.c.waiting_on == Key._make(row).waiting_on)
+    statement = change.where(keys.c.run == run, keys.c.call == call).returning(
+        keys.c.tenant, keys.c.tool, keys.c.key
+    )
+    for key in await fetch_all(connection, Key, statement):
+        await leases.wake(connection, runs.c.waiting_on == key.waiting_on)
+
+
+def _row(key: Key) -> ColumnElement[bool]:
+    return (keys.c.tenant == key.tenant) & (keys.c.tool == key.tool) & (keys.c.key == key.key)

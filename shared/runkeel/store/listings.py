@@ -16,6 +16,7 @@ from runkeel.core.status import FINISHED, OPEN
 from runkeel.core.times import timestamp
 from runkeel.errors import RunkeelError
 from runkeel.store import tables
+from runkeel.store.rows import RunRow
 from runkeel.store.waits import shown_hash
 
 Tenants = Collection[str] | None
@@ -69,7 +70,7 @@ def _with_status(status: str | None) -> ColumnElement[bool]:
     return named if indexed is None else named & indexed.is_not(None)
 
 
-def run_json(row: Row[Any]) -> Json:
+def run_json(row: Row[Any] | RunRow) -> Json:
     copied = ("tenant", "run_id", "agent", "status", "code", "session_id", "retried_as", "steps")
     return {name: getattr(row, name) for name in copied} | {
         "waiting_on": row.waiting_on and row.waiting_on.partition(":")[0],

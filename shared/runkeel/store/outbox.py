@@ -1,70 +1,62 @@
 """Events that are committed and not yet confirmed by the broker."""
 
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
 
-from sqlalchemy import Row, bindparam, delete, insert, select, update
+from sqlalchemy import insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.messages.writing import EventDraft
-from runkeel.store.clock import NOW, POSTGRES_NOW
-from runkeel.store.database import among, is_sqlite
+from runkeel.store.clock import NOW
+from runkeel.store.dialects import among, dialect_of
+from runkeel.store.dialects.base import OUTBOX_BATCH
+from runkeel.store.rows import OutboxRow
 from runkeel.store.tables import outbox
+from runkeel.store.writes import EVENT_COLUMNS, OutboxEvent, values_of
 
-BATCH = 128
-
-
-class OutboxEvent(NamedTuple):
-    run: int
-    name: str
-    key: str
-    reply_to: str | None
-    body: str
-    created_at: int
+BATCH = OUTBOX_BATCH
 
 
-def stored(draft: EventDraft, namespace: str, run: int = 0) -> OutboxEvent:
-    return OutboxEvent(run, draft.name, draft.key, draft.reply_to, draft.body(namespace), draft.at)
+def stored(
+    draft: EventDraft, namespace: str, run: int = 0, *, created_at: int | None = None
+) -> OutboxEvent:
+    """Return an event as the outbox holds it.
+
+    `run` is for an event that goes with an append. `created_at` is for one that is sent again
+    long after it happened, which would otherwise seem to have been stuck in the outbox.
+    """
+    return OutboxEvent(
+        run=run,
+        name=draft.name,
+        key=draft.key,
+        reply_to=draft.reply_to,
+        body=draft.body(namespace),
+        created_at=draft.at if created_at is None else created_at,
+    )
 
 
 async def add(connection: AsyncConnection, *events: OutboxEvent) -> None:
+    """Put events in the outbox. Those that go with an append are added by the append itself."""
     if events:
-        rows = [
-            {name: getattr(event, name) for name in OutboxEvent._fields[1:]} for event in events
-        ]
+        rows = [values_of(event, EVENT_COLUMNS) for event in events]
         await connection.execute(insert(outbox), rows)
 
 
-_DUE = select(outbox.c.id).where(outbox.c.due_at <= NOW).order_by(outbox.c.id).limit(BATCH)
-_TAKE = update(outbox).values(due_at=NOW + bindparam("lease")).returning(outbox)
-# Every result waits for the first of these, and building a statement costs more than running it.
-_TAKE_ON_POSTGRES = f"""
-UPDATE runkeel_outbox SET due_at = {POSTGRES_NOW} + $1::int8
-WHERE id = ANY(ARRAY(
-    SELECT id FROM runkeel_outbox WHERE due_at <= {POSTGRES_NOW}
-    ORDER BY id LIMIT {BATCH} FOR UPDATE SKIP LOCKED
-))
-RETURNING id, name, key, reply_to, body, created_at
-"""
-_REMOVE_ON_POSTGRES = "DELETE FROM runkeel_outbox WHERE id = ANY($1::int8[])"
+async def take(connection: AsyncConnection, lease: int) -> list[OutboxRow]:
+    """Take up to `BATCH` of the events that are due, oldest first.
 
-
-async def take(connection: AsyncConnection, lease: int) -> Sequence[Row[Any]]:
-    """The oldest due events. Another relay gets them if they are not removed within the lease."""
-    if is_sqlite(connection):
-        rows = await connection.execute(_TAKE.where(outbox.c.id.in_(_DUE)), {"lease": lease})
-    else:
-        rows = await connection.exec_driver_sql(_TAKE_ON_POSTGRES, (lease,))
-    return sorted(rows, key=lambda row: row.id)
+    Another relay gets them if they are not removed within `lease` microseconds.
+    """
+    events = await dialect_of(connection).take_events(connection, lease)
+    return sorted(events, key=lambda event: event.id)
 
 
 async def remove(connection: AsyncConnection, ids: Collection[int]) -> None:
-    if is_sqlite(connection):
-        await connection.execute(delete(outbox).where(outbox.c.id.in_(ids)))
-    else:
-        await connection.exec_driver_sql(_REMOVE_ON_POSTGRES, (tuple(ids),))
+    """Delete events that the broker has confirmed."""
+    await dialect_of(connection).remove_events(connection, ids)
 
 
 async def put_back(connection: AsyncConnection, ids: Collection[int], delay: int) -> None:
-    chosen = among(connection, outbox.c.id, ids)
-    await connection.execute(update(outbox).where(chosen).values(due_at=NOW + delay))
+    """Make events that could not be published due again, in `delay` microseconds."""
+    await connection.execute(
+        update(outbox).where(among(connection, outbox.c.id, ids)).values(due_at=NOW + delay)
+    )

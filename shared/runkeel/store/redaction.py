@@ -3,30 +3,49 @@
 import json
 from collections.abc import Collection
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import Table, delete, exists, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import Json, dumps
 from runkeel.store.clock import NOW
-from runkeel.store.database import is_sqlite
+from runkeel.store.dialects import dialect_of
 from runkeel.store.tables import messages, outbox
 from runkeel.store.tombstones import ERASED
 
-# Nothing is left of these without their content. Somebody may be waiting for any other.
-_DROPPED = ("approval.requested", "question.asked", "step.finished")
-# A list of what stays, so that a field which is added later is erased.
-_KEPT = (
-    *("tenant", "agent", "command", "status", "verdict", "by", "tool", "approvers"),
-    *("arguments_hash", "usage", "dry_run", "counts", "period", "budget_usd", "spent_usd"),
+# Nothing is left of these without their content. Somebody may be waiting for any other event.
+_DROPPED_EVENTS = ("approval.requested", "question.asked", "step.finished")
+
+# This lists what stays and not what goes, so that a field which is added later is erased.
+_KEPT_FIELDS = (
+    "tenant",
+    "agent",
+    "command",
+    "status",
+    "verdict",
+    "by",
+    "tool",
+    "approvers",
+    "arguments_hash",
+    "usage",
+    "dry_run",
+    "counts",
+    "period",
+    "budget_usd",
+    "spent_usd",
 )
 
 
 def redacted(event: Json) -> Json | None:
-    name, before = event["type"].removeprefix("runkeel."), event["data"]
-    if name in _DROPPED:
+    """Return an event without its content, or None if it would then say nothing."""
+    name = event["type"].removeprefix("runkeel.")
+    if name in _DROPPED_EVENTS:
         return None
-    data = {field: x for field, x in before.items() if field in _KEPT or field.endswith("_id")}
-    if error := before.get("error"):
+    data = {
+        field: value
+        for field, value in event["data"].items()
+        if field in _KEPT_FIELDS or field.endswith("_id")
+    }
+    if error := event["data"].get("error"):
         data["error"] = {"code": error["code"], "message": ERASED, "retryable": False}
     if name == "outcome.unknown":
         data["reason"] = ERASED
@@ -36,21 +55,39 @@ def redacted(event: Json) -> Json | None:
 
 
 async def in_flight(connection: AsyncConnection, keys: Collection[str]) -> bool:
-    """Whether a relay holds one of these events, and may be about to store it in this file."""
+    """Return whether a relay holds an event with one of these keys, and may yet store it here.
+
+    In embedded mode the broker is a table of the same database, so an event that is published
+    after the redaction would bring the content back.
+    """
+    if not dialect_of(connection).can_host_broker:
+        return False
     taken = exists().where(outbox.c.key.in_(keys), outbox.c.due_at > NOW)
-    return is_sqlite(connection) and bool(await connection.scalar(select(taken)))
+    return bool(await connection.scalar(select(taken)))
 
 
 async def redact(connection: AsyncConnection, keys: Collection[str], only: str = "") -> int:
-    """Redact the events with these keys, or those of one name. Returns how many changed."""
-    count = 0
+    """Redact the events with these keys, or `only` those of one name. Return how many changed."""
+    changed = 0
     for table in (outbox, messages):
-        for row in (await connection.execute(select(table).where(table.c.key.in_(keys)))).all():
+        stored = await connection.execute(
+            select(table.c.id, table.c.body).where(table.c.key.in_(keys))
+        )
+        for row in stored.all():
             event = json.loads(row.body)
-            if not event["type"].endswith(only) or (left := redacted(event)) == event:
+            if not event["type"].endswith(only):
                 continue
-            body = dumps(left) if table is outbox else dumps(left).encode()
-            change = update(table).values(body=body) if left else delete(table)
-            await connection.execute(change.where(table.c.id == row.id))
-            count += 1
-    return count
+            remainder = redacted(event)
+            if remainder != event:
+                await _replace(connection, table, row.id, remainder)
+                changed += 1
+    return changed
+
+
+async def _replace(connection: AsyncConnection, table: Table, row: int, event: Json | None) -> None:
+    """Store what is left of an event, or delete it if nothing is."""
+    if event is None:
+        await connection.execute(delete(table).where(table.c.id == row))
+        return
+    body = dumps(event) if table is outbox else dumps(event).encode()
+    await connection.execute(update(table).where(table.c.id == row).values(body=body))

@@ -1,18 +1,18 @@
 """Preparing a database, and refusing one that this version cannot serve."""
 
 import asyncio
-import sqlite3
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, inspect, select, text
 
 from runkeel.errors import RunkeelError
 from runkeel.store import old_workers
-from runkeel.store.database import Database, cause_of, is_denied, is_passing, upsert
+from runkeel.store.database import Database
+from runkeel.store.dialects import dialect_of, upsert
+from runkeel.store.dialects.errors import cause_of, is_denied, is_unusable
 from runkeel.store.tables import facts
 from runkeel_migrations import HEAD, VERSION_TABLE
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 _SCHEMA_OF_0_1_0 = "0001"
-_MIGRATION_LOCK = 0x72756E6B65656C  # "runkeel"
 _MIGRATION_MAY_IDLE_SECONDS = 600
 _ALEMBIC_IN_USE = threading.Lock()
 
@@ -35,7 +34,7 @@ def explained(db: Database) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_passing(error) or isinstance(getattr(error, "orig", None), sqlite3.Error):
+        if is_unusable(error):
             raise Unreachable(f"cannot use the database at {db}: {cause_of(error)}") from None
         if is_denied(error):
             raise RunkeelError(f"cannot use the database at {db}: {cause_of(error)}") from None
@@ -48,12 +47,10 @@ async def migrate(db: Database, namespace: str) -> bool:
     Raises `RunkeelError`, and changes nothing, while a worker of runkeel 0.1.0 still runs.
     """
     with explained(db):
-        if db.is_local_file:
-            await _open_file(db)
+        await db.connector.prepare()
         await _refuse_while_old_workers_run(db)
         async with db.transaction(may_idle=_MIGRATION_MAY_IDLE_SECONDS) as connection:
-            if not db.is_local_file:
-                await connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            await dialect_of(connection).lock_for_migration(connection)
             is_behind = await connection.run_sync(_revision) < HEAD
             if is_behind:
                 async with _sole_use_of_alembic():
@@ -69,7 +66,7 @@ async def verify(db: Database, namespace: str | None) -> None:
 
     With no namespace, the database may serve any.
     """
-    if db.is_local_file and not Path(str(db.url.database)).exists():
+    if not db.connector.exists():
         raise RunkeelError(f"there is no database at {db}: start a worker, or give --database-url")
     with explained(db):
         async with db.read() as connection:
@@ -130,20 +127,6 @@ async def _sole_use_of_alembic() -> AsyncIterator[None]:
         yield
     finally:
         _ALEMBIC_IN_USE.release()
-
-
-async def _open_file(db: Database) -> None:
-    """Create the SQLite file and its folder, if they are missing."""
-    Path(str(db.url.database)).parent.mkdir(parents=True, exist_ok=True)
-    # Turning a new file to WAL does not wait for a lock, so one of two processes can be refused.
-    for tries_left in reversed(range(50)):
-        try:
-            async with db.read():
-                return
-        except Exception as error:
-            if not tries_left or "locked" not in cause_of(error):
-                raise
-            await asyncio.sleep(0.1)
 
 
 def _revision(connection: Connection) -> str:

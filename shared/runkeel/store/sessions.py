@@ -10,51 +10,58 @@ from runkeel.core.entries import TurnCame
 from runkeel.core.jsontext import Json, dumps
 from runkeel.store import signals
 from runkeel.store.clock import NOW
-from runkeel.store.database import upsert
+from runkeel.store.dialects import upsert
 from runkeel.store.tables import runs, sessions
 
 
 class Session(NamedTuple):
+    """The full name of a session."""
+
     tenant: str
     session_id: str
 
     @property
     def row(self) -> ColumnElement[bool]:
+        """The condition that selects the session's own row."""
         return (sessions.c.tenant == self.tenant) & (sessions.c.session_id == self.session_id)
 
     @property
     def runs(self) -> ColumnElement[bool]:
+        """The condition that selects the runs that are its turns."""
         return (runs.c.session_id == self.session_id) & (runs.c.tenant == self.tenant)
 
 
 async def lock(connection: AsyncConnection, session: Session) -> None:
-    """Create the session if it is new. Its runs then join and leave one at a time."""
+    """Lock a session, creating it if it is new, so that its runs join and leave one at a time."""
     await connection.execute(
         upsert(connection, sessions)
-        .values(updated_at=NOW, **session._asdict())
-        .on_conflict_do_update(index_elements=list(session._fields), set_={"updated_at": NOW})
+        .values(tenant=session.tenant, session_id=session.session_id, updated_at=NOW)
+        .on_conflict_do_update(index_elements=["tenant", "session_id"], set_={"updated_at": NOW})
     )
 
 
 async def first_open(connection: AsyncConnection, session: Session) -> int | None:
+    """Return the run whose turn it is, or None if all of the session's runs have ended."""
     unfinished = select(func.min(runs.c.id)).where(session.runs, runs.c.finished_at.is_(None))
     first: int | None = await connection.scalar(unfinished)
     return first
 
 
 async def latest(connection: AsyncConnection, session: Session) -> int | None:
+    """Return the run that joined the session last."""
     last: int | None = await connection.scalar(select(func.max(runs.c.id)).where(session.runs))
     return last
 
 
 async def pass_turn(connection: AsyncConnection, session: Session, finished: int) -> None:
+    """Tell the session's next run that its turn has come, if the run that `finished` had it."""
     following = await first_open(connection, session)
     if following is not None and following > finished:
-        await signals.send(connection, runs.c.id == following, TurnCame())
+        await signals.send(connection, following, TurnCame())
 
 
 async def read(connection: AsyncConnection, session: Session) -> Json:
-    """`history`, `state` and `shape`, as `RunStarted` takes them."""
+    """Return the session's `history`, `state` and `shape`, as `RunStarted` takes them."""
     row = (await connection.execute(select(sessions).where(session.row))).first()
     if row is None:
         return {}
@@ -65,6 +72,7 @@ async def read(connection: AsyncConnection, session: Session) -> Json:
 async def save_state(
     connection: AsyncConnection, session: Session, state: Json, shape: str | None
 ) -> None:
+    """Store the state that the next turn starts from. `shape` is a hash of the state's schema."""
     await connection.execute(
         update(sessions).where(session.row).values(state=dumps(state), shape=shape)
     )
@@ -73,4 +81,5 @@ async def save_state(
 async def save_history(
     connection: AsyncConnection, session: Session, turns: list[list[int]]
 ) -> None:
+    """Store which earlier turns the next one has to read, in the form that `RunStarted` has."""
     await connection.execute(update(sessions).where(session.row).values(history=dumps(turns)))

@@ -1,4 +1,11 @@
-"""What others have to tell a run. Only its owner turns a signal into journal entries."""
+"""What others have to tell a run. Only its owner turns a signal into journal entries.
+
+Each signal raises a counter on the run's row. An append can require that counter to be unchanged,
+so a run cannot begin to wait, or end, with a signal unread.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, case, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -6,39 +13,65 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import Entry, RunStopping, decode_page, encode_page
 from runkeel.core.status import OPEN
 from runkeel.store.clock import NOW
+from runkeel.store.moves import WAKE
+from runkeel.store.runs import named
 from runkeel.store.tables import runs, signals
 
 
-async def send(connection: AsyncConnection, run: ColumnElement[bool], *page: Entry) -> int | None:
-    """Signal one run and wake it. Returns its row, or None if it has finished."""
-    waiting = runs.c.status == "waiting"
-    cancels = any(isinstance(entry, RunStopping) for entry in page)
-    raised = await connection.execute(
+class Signal(NamedTuple):
+    """One signal to a run. They are numbered from 1, in the order in which they were sent."""
+
+    number: int
+    entries: list[Entry]
+
+
+async def send(connection: AsyncConnection, run: int, *entries: Entry) -> int | None:
+    """Signal a run, and queue it if it waits. Return its row, or None if it has finished."""
+    return await _send(connection, runs.c.id == run, entries)
+
+
+async def send_by_name(
+    connection: AsyncConnection, tenant: str, run_id: str, *entries: Entry
+) -> int | None:
+    """Do as `send` does, for a caller that knows only the run's name."""
+    return await _send(connection, named(tenant, run_id), entries)
+
+
+async def _send(
+    connection: AsyncConnection, which: ColumnElement[bool], entries: Sequence[Entry]
+) -> int | None:
+    cancels = any(isinstance(entry, RunStopping) for entry in entries)
+    signalled = await connection.execute(
         update(runs)
-        .where(run, runs.c.status.in_(OPEN))
+        .where(which, runs.c.status.in_(OPEN))
         .values(
             signals=runs.c.signals + 1,
-            status=case((waiting, "queued"), else_=runs.c.status),
-            wake_at=case((waiting, NOW), else_=runs.c.wake_at),
+            status=case((WAKE.guard, WAKE.target.value), else_=runs.c.status),
+            wake_at=case((WAKE.guard, NOW), else_=runs.c.wake_at),
             waiting_on=None,
             cancelled=True if cancels else runs.c.cancelled,
         )
         .returning(runs.c.id, runs.c.signals)
     )
-    if (row := raised.first()) is None:
+    run = signalled.first()
+    if run is None:
         return None
-    values = {"run": row.id, "number": row.signals, "page": encode_page(page)}
+    values = {"run": run.id, "number": run.signals, "page": encode_page(entries)}
     await connection.execute(insert(signals), values)
-    return int(row.id)
+    return int(run.id)
 
 
-async def read(connection: AsyncConnection, run: int, after: int) -> list[tuple[int, list[Entry]]]:
-    query = select(signals).where(signals.c.run == run, signals.c.number > after)
+async def read(connection: AsyncConnection, run: int, after: int) -> list[Signal]:
+    """Return a run's signals whose number is above `after`, in order."""
+    query = select(signals.c.number, signals.c.page).where(
+        signals.c.run == run, signals.c.number > after
+    )
     rows = await connection.execute(query.order_by(signals.c.number))
-    return [(row.number, decode_page(row.page)) for row in rows]
+    return [Signal(number, decode_page(page)) for number, page in rows]
 
 
 async def forget(connection: AsyncConnection, run: int, through: int) -> None:
+    """Delete a run's signals up to and including a number, in the commit that journals them."""
     await connection.execute(
         delete(signals).where(signals.c.run == run, signals.c.number <= through)
     )

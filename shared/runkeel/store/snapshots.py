@@ -1,4 +1,4 @@
-"""Reading for a person: all that is shown together is from one moment."""
+"""Reading for a person, so that all that is shown together is from one moment."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,11 +11,11 @@ from runkeel.store.schema import explained
 
 @asynccontextmanager
 async def snapshot(db: Database) -> AsyncIterator[AsyncConnection]:
-    """Its queries see no commit that comes after the first of them, and hold up no writer."""
+    """Lend a connection whose queries see no commit that comes after the first of them.
+
+    It holds up no writer, and an outage is raised as an error that a person can read.
+    """
     with explained(db):
         async with db.read() as connection:
-            if db.is_local_file:
-                await connection.exec_driver_sql("BEGIN")
-            else:
-                await connection.execution_options(isolation_level="REPEATABLE READ")
+            await db.connector.begin_snapshot(connection)
             yield connection

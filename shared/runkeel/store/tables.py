@@ -6,19 +6,34 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    TypeDecorator,
     text,
 )
+
+from runkeel.core.status import Status
 
 metadata = MetaData()
 
 
+class _StatusText(TypeDecorator[Status]):
+    """A text column that is read as a `Status`."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Status | None:
+        return None if value is None else Status(value)
+
+
 def _serial(name: str = "id") -> Column[int]:
+    """Return an `id` that the database numbers. SQLite does that only for the type INTEGER."""
     return Column(name, BigInteger().with_variant(Integer, "sqlite"), key="id", primary_key=True)
 
 
@@ -31,6 +46,7 @@ def _flag(name: str) -> Column[bool]:
 
 
 def _partial(name: str, *columns: str, where: str) -> Index:
+    """Return an index of only the rows that meet a condition, which a query has to repeat."""
     condition: dict[str, Any] = {"postgresql_where": text(where), "sqlite_where": text(where)}
     return Index(name, *columns, **condition)
 
@@ -44,16 +60,16 @@ runs = Table(
     Column("agent", Text, nullable=False),
     Column("request_hash", Text, nullable=False),
     Column("version", Integer, nullable=False),  # Of the journal's format.
-    Column("status", Text, nullable=False),
+    Column("status", _StatusText, nullable=False),
     Column("waiting_on", Text),
     # Running: when the lease ends. Waiting: its next timer. Queued again: since when.
     Column("wake_at", BigInteger),
     Column("owner", Text),
-    _counter("epoch"),
+    _counter("epoch"),  # Raised by each claim, which fences off the earlier owner.
     _counter("position"),  # Pages in the journal.
-    _counter("signals"),
-    _counter("crashes"),
-    _flag("alone"),
+    _counter("signals"),  # How many were ever sent to it.
+    _counter("crashes"),  # Of its workers, since it last made progress.
+    _flag("alone"),  # Its worker executes nothing else, so a crash is its fault.
     _flag("cancelled"),  # Tells the owner to interrupt. The signal is what cancels.
     _flag("erased"),  # A tombstone: the content is gone.
     Column("session_id", Text),

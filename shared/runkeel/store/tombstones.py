@@ -1,94 +1,133 @@
 """Removing finished runs' content, for an erasure or for retention.
 
-What stays is what idempotency and budgets need: the run's row, its charges and its business keys.
+What stays is a tombstone: the run's row, its charges and its business keys, which idempotency and
+budgets still need.
 """
 
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Row, delete, exists, select, update
+from sqlalchemy import Delete, Update, delete, exists, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.jsontext import digest, dumps
+from runkeel.core.jsontext import dumps
 from runkeel.store import sessions, tables
-from runkeel.store.database import among
+from runkeel.store.clock import NOW
+from runkeel.store.dialects import among
+from runkeel.store.rows import RunRow, fetch_all
+from runkeel.store.runs import SELECT_RUNS
 from runkeel.store.sessions import Session
 from runkeel.store.tables import files, journal, keys, runs, signals, waits
+from runkeel.store.waits import shown_hash
 
 ERASED = "erased"
 BATCH = 50  # Root runs in one transaction.
 
 # What a later call with the same business key is told.
 _KEY_RESULT = dumps("This was already done. Its result is no longer kept.")
-_STILL_SHOWN = ("tool", "arguments_hash", "approvers")
-
-Rows = Sequence[Row[*tuple[Any, ...]]]
 
 
-async def lock(connection: AsyncConnection, ids: Sequence[int]) -> Rows:
+async def bury_older(connection: AsyncConnection, age: int) -> int:
+    """Bury one batch of the root runs that ended over `age` microseconds ago. Return how many."""
+    oldest = (
+        select(runs.c.id)
+        # As text, so that the partial index is seen to fit.
+        .where(text("finished_at IS NOT NULL AND NOT erased"))
+        .where(runs.c.finished_at < NOW - age, runs.c.parent.is_(None))
+        .order_by(runs.c.finished_at)
+        .limit(BATCH)
+    )
+    # Two workers may choose the same runs. The second then finds nothing to remove.
+    roots = await lock(connection, (await connection.scalars(oldest)).all())
+    if roots:
+        await bury(connection, await with_children(connection, roots))
+    return len(roots)
+
+
+async def lock(connection: AsyncConnection, ids: Sequence[int]) -> list[RunRow]:
     """Lock root runs and their sessions, so that no turn starts and no retry copies a journal."""
-    query = select(runs).where(among(connection, runs.c.id, ids)).order_by(runs.c.id)
-    named = sessions_of((await connection.execute(query)).all())
-    for session in named:
+    query = SELECT_RUNS.where(among(connection, runs.c.id, ids)).order_by(runs.c.id)
+    locked_sessions = sessions_of(await fetch_all(connection, RunRow, query))
+    for session in locked_sessions:
         await sessions.lock(connection, session)
-    rows = (await connection.execute(query.with_for_update())).all()
+    roots = await fetch_all(connection, RunRow, query.with_for_update())
     # If another worker has just closed a session, locking it has made its row again.
-    for session in set(named) - set(sessions_of(rows)):
+    for session in set(locked_sessions) - set(sessions_of(roots)):
         await _close_if_empty(connection, session)
-    return rows
+    return roots
 
 
-def sessions_of(rows: Rows) -> list[Session]:
-    return sorted({Session(row.tenant, row.session_id) for row in rows if row.session_id})
+def sessions_of(rows: Sequence[RunRow]) -> list[Session]:
+    """Return the sessions that these runs are turns of, in the order in which to lock them."""
+    return sorted({Session(run.tenant, run.session_id) for run in rows if run.session_id})
 
 
-async def with_children(connection: AsyncConnection, roots: Rows) -> Rows:
-    """A child ends before its parent, so all of these have finished."""
-    below = among(connection, runs.c.root, [root.id for root in roots])
-    return [*roots, *await connection.execute(select(runs).where(runs.c.root.is_not(None), below))]
+async def with_children(connection: AsyncConnection, roots: Sequence[RunRow]) -> list[RunRow]:
+    """Return finished root runs and all their children, which ended before them."""
+    below_them = among(connection, runs.c.root, [root.id for root in roots])
+    children = SELECT_RUNS.where(runs.c.root.is_not(None), below_them)
+    return [*roots, *await fetch_all(connection, RunRow, children)]
 
 
-async def bury(connection: AsyncConnection, rows: Rows) -> Counter[str]:
+async def bury(connection: AsyncConnection, rows: Sequence[RunRow]) -> Counter[str]:
     """Turn locked runs into tombstones, and count what went."""
-    ids = [row.id for row in rows]
-    counts = Counter(runs=sum(not row.erased for row in rows))
+
+    async def count(statement: Delete | Update) -> int:
+        return (await connection.execute(statement)).rowcount
+
+    ids = [run.id for run in rows]
+    counts = Counter(runs=sum(not run.erased for run in rows))
     await _strip_unknown_outcomes(connection, ids)
-    for table in (journal, signals):
-        await connection.execute(delete(table).where(among(connection, table.c.run, ids)))
-    settled = waits.c.verdict.is_not(None)
-    held = among(connection, keys.c.run, ids) & (keys.c.result != _KEY_RESULT)
-    for name, statement in (
-        ("waits", delete(waits).where(among(connection, waits.c.run, ids), settled)),
-        ("files", delete(files).where(among(connection, files.c.run, ids))),
-        ("results", update(keys).where(held).values(result=_KEY_RESULT)),
-    ):
-        counts[name] = (await connection.execute(statement)).rowcount
-    buried = update(runs).where(among(connection, runs.c.id, ids))
-    await connection.execute(buried.values(erased=True))
+    await connection.execute(delete(journal).where(among(connection, journal.c.run, ids)))
+    await connection.execute(delete(signals).where(among(connection, signals.c.run, ids)))
+    counts["waits"] = await count(
+        delete(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_not(None))
+    )
+    counts["files"] = await count(delete(files).where(among(connection, files.c.run, ids)))
+    counts["results"] = await count(
+        update(keys)
+        .where(among(connection, keys.c.run, ids), keys.c.result != _KEY_RESULT)
+        .values(result=_KEY_RESULT)
+    )
+    update_them = update(runs).where(among(connection, runs.c.id, ids))
+    await connection.execute(update_them.values(erased=True))
     # While a session lives, an erasure by data subject has to be able to find its state.
-    await connection.execute(buried.where(runs.c.session_id.is_(None)).values(data_subject=None))
+    await connection.execute(
+        update_them.where(runs.c.session_id.is_(None)).values(data_subject=None)
+    )
     for session in sessions_of(rows):
         counts["sessions"] += await _close_if_empty(connection, session)
     return counts
 
 
-async def _strip_unknown_outcomes(connection: AsyncConnection, ids: list[int]) -> None:
-    """The only waits that outlive a run. They stay, or their keys could never be resolved."""
-    query = select(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_(None))
-    for wait in (await connection.execute(query)).all():
-        shown = json.loads(wait.details)
-        if "arguments" in shown:  # A signed `resolve` is bound to their hash.
-            shown["arguments_hash"] = digest(shown["arguments"])
-        details = dumps({name: shown.get(name) for name in _STILL_SHOWN} | {"reason": ERASED})
-        await connection.execute(update(waits).where(waits.c.id == wait.id).values(details=details))
+async def _strip_unknown_outcomes(connection: AsyncConnection, ids: Sequence[int]) -> None:
+    """Take the content out of unknown outcomes, the only waits that outlive a run.
+
+    The rows have to stay, or their business keys could never be resolved.
+    """
+    still_open = select(waits.c.id, waits.c.details).where(
+        among(connection, waits.c.run, ids), waits.c.verdict.is_(None)
+    )
+    for wait in (await connection.execute(still_open)).all():
+        details = json.loads(wait.details)
+        remainder = {
+            "tool": details.get("tool"),
+            "arguments_hash": shown_hash(details),  # A signed `resolve` is bound to it.
+            "approvers": details.get("approvers"),
+            "reason": ERASED,
+        }
+        await connection.execute(
+            update(waits).where(waits.c.id == wait.id).values(details=dumps(remainder))
+        )
 
 
 async def _close_if_empty(connection: AsyncConnection, session: Session) -> bool:
+    """Delete a session if all of its turns are tombstones, and return whether they were."""
     if await connection.scalar(select(exists().where(session.runs, ~runs.c.erased))):
         return False
     await connection.execute(delete(tables.sessions).where(session.row))
-    unnamed = update(runs).where(session.runs).values(session_id=None, data_subject=None)
-    await connection.execute(unnamed)
+    await connection.execute(
+        update(runs).where(session.runs).values(session_id=None, data_subject=None)
+    )
     return True

@@ -1,72 +1,91 @@
 """Approvals, questions and unknown outcomes, as rows that people can list and commands can name."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import asdict
 
-from sqlalchemy import Row, insert, select, tuple_, update
+from sqlalchemy import insert, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import WaitOpened, WaitSettled, entry_as_json
 from runkeel.core.jsontext import Json, digest, dumps
 from runkeel.core.run import Run
 from runkeel.store import leases
+from runkeel.store.rows import WaitRow, columns_of, fetch_first
 from runkeel.store.tables import runs, waits
 
+_SELECT = select(*columns_of(WaitRow, waits))
+_IS_OPEN = waits.c.verdict.is_(None)
 
-def row_for(run: Run, row: int, asked: WaitOpened) -> Json:
+
+def row_for(run: Run, row: int, asked: WaitOpened) -> WaitRow:
+    """Return the row for a wait that a run opens. `row` is the number of the run's own."""
     call = run.open_calls[asked.call]
-    return {
-        "id": asked.wait,
-        "run": row,
-        "tenant": run.tenant,
-        "run_id": run.parent["root_run_id"] if run.parent else run.run_id,
-        "agent": run.agent,
-        "call": asked.call,
-        "topic": asked.topic,
-        "tool": call.tool,
-        "fingerprint": call.vetted.fingerprint if call.vetted else None,
-        "details": dumps(asked.details),
-        "asked_at": asked.at,
-        "expires_at": asked.expires_at,
-    }
+    return WaitRow(
+        id=asked.wait,
+        run=row,
+        tenant=run.tenant,
+        run_id=run.parent["root_run_id"] if run.parent else run.run_id,
+        agent=run.agent,
+        call=asked.call,
+        topic=asked.topic,
+        tool=call.tool,
+        fingerprint=call.vetted.fingerprint if call.vetted else None,
+        details=dumps(asked.details),
+        asked_at=asked.at,
+        expires_at=asked.expires_at,
+    )
 
 
 def shown_hash(details: Json) -> str | None:
-    """What a signature is bound to. An erasure leaves the hash in place of the arguments."""
+    """Return the hash of the arguments that a wait showed, which a signature is bound to.
+
+    An erasure leaves the hash in place of the arguments.
+    """
     return digest(details["arguments"]) if "arguments" in details else details.get("arguments_hash")
 
 
-async def add(connection: AsyncConnection, values: Json) -> None:
-    await connection.execute(insert(waits), values)
+async def add(connection: AsyncConnection, wait: WaitRow) -> None:
+    await connection.execute(insert(waits), asdict(wait))
 
 
 async def close(connection: AsyncConnection, settled: WaitSettled) -> None:
-    values = {"verdict": settled.verdict, "settled": dumps(entry_as_json(settled))}
-    await connection.execute(update(waits).where(waits.c.id == settled.wait).values(values))
+    """Record how a wait was settled."""
+    await connection.execute(
+        update(waits)
+        .where(waits.c.id == settled.wait)
+        .values(verdict=settled.verdict, settled=dumps(entry_as_json(settled)))
+    )
 
 
-async def find(connection: AsyncConnection, tenant: str, wait: str) -> Row[Any] | None:
-    query = select(waits).where(waits.c.id == wait, waits.c.tenant == tenant)
-    return (await connection.execute(query)).first()
+async def find(connection: AsyncConnection, tenant: str, wait: str) -> WaitRow | None:
+    """Return one of a tenant's waits by its id, whether it is open or settled."""
+    query = _SELECT.where(waits.c.id == wait, waits.c.tenant == tenant)
+    return await fetch_first(connection, WaitRow, query)
 
 
 async def any_open(connection: AsyncConnection, tenant: str, run_id: str) -> str | None:
-    named = (waits.c.tenant == tenant) & (waits.c.run_id == run_id)
-    wait = await connection.scalar(select(waits.c.id).where(named, waits.c.verdict.is_(None)))
-    return str(wait) if wait else None
+    """Return the id of an open wait of a root run or of its children, if there is one."""
+    query = select(waits.c.id).where(waits.c.tenant == tenant, waits.c.run_id == run_id, _IS_OPEN)
+    wait: str | None = await connection.scalar(query)
+    return wait
 
 
 async def resolved(connection: AsyncConnection, root: int) -> dict[str, str]:
-    """The verdicts on the unknown outcomes of a run and its children."""
-    tree = select(runs.c.id).where((runs.c.id == root) | (runs.c.root == root))
-    query = select(waits).where(waits.c.run.in_(tree), waits.c.topic == "unknown")
+    """Return the verdicts on the unknown outcomes of a run and its children, by the waits' ids."""
+    family = select(runs.c.id).where((runs.c.id == root) | (runs.c.root == root))
+    query = select(waits.c.id, waits.c.verdict).where(
+        waits.c.run.in_(family), waits.c.topic == "unknown"
+    )
     return {row.id: row.verdict for row in await connection.execute(query)}
 
 
 async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[str, str]) -> None:
-    """Wake the runs whose open approvals are for another version of a tool, to ask again."""
+    """Wake the runs whose open approvals are for another version of a tool, so that they ask again.
+
+    `tools` gives the fingerprint that each of the agent's tools has now.
+    """
     outdated = select(waits.c.run).where(
-        waits.c.verdict.is_(None),
+        _IS_OPEN,
         waits.c.agent == agent,
         waits.c.topic == "approval",
         tuple_(waits.c.tool, waits.c.fingerprint).not_in(list(tools.items())),

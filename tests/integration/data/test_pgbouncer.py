@@ -57,5 +57,5 @@ async def test_statements_stay_prepared_only_on_a_direct_connection(pgbouncer, p
     for url, pooled in ((pgbouncer.through(postgres_url), True), (postgres_url, False)):
         db = Database(url)
         async with db.read() as connection:
-            assert bool(await connection.scalar(named)) != pooled == db.pooled
+            assert bool(await connection.scalar(named)) != pooled == db.connector.behind_pooler
         await db.close()

@@ -2,7 +2,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from sqlalchemy import event, insert
+from sqlalchemy import event, insert, select
 
 from runkeel import Client
 from runkeel.core.entries import RunStopping
@@ -48,7 +48,7 @@ async def test_the_queue_is_as_old_as_the_longest_wait_for_a_worker(db):
     await add_run(db, "fresh", "queued", 3600, agent="c")
     await add_run(db, "over", "completed", DAY)
     async with db.transaction() as connection:
-        await signals.send(connection, tables.runs.c.run_id == "woken")
+        await signals.send_by_name(connection, "t", "woken")
 
     seen = await scrape(db)
 
@@ -142,5 +142,6 @@ async def cancel_waiting(url):
     db = Database(url)
     async with db.transaction() as connection:
         cancel = RunStopping(code="cancelled", message="enough")
-        await signals.send(connection, tables.runs.c.status == "waiting", cancel)
+        waiting = select(tables.runs.c.id).where(tables.runs.c.status == "waiting")
+        await signals.send(connection, await connection.scalar(waiting), cancel)
     await db.close()

@@ -53,7 +53,9 @@ async def overview(desk: Desk) -> Response:
         sums = _sums(rows, unit, amount)
         return [sums[key] for key in keys]
 
-    runs = {s: columns((row for row in ended if row["status"] == s), "runs") for s in FINISHED}
+    runs = {
+        s.value: columns((row for row in ended if row["status"] == s), "runs") for s in FINISHED
+    }
     spend = columns(spent, "cost_usd")
     failed = [row for row in ended if row["status"] == "failed"]
     values = {

@@ -31,7 +31,7 @@ from runkeel.models.replies import sendable_calls
 from runkeel.models.throttle import Throttle
 from runkeel.models.wire import ModelError, Prompt, Reply
 from runkeel.store import budgets
-from runkeel.store.journal import Changes
+from runkeel.store.writes import Changes, Movement
 
 log = structlog.get_logger()
 
@@ -151,9 +151,7 @@ async def _reserve(
             if entry.cost == refused:
                 return _wait_a_while(run, "budget")
             entry.period = period
-            also = Changes(
-                movements=[budgets.Movement(run.tenant, period, entry.cost or 0, 0, cap)]
-            )
+            also = Changes(movements=[Movement(run.tenant, period, entry.cost or 0, 0, cap)])
         try:
             return reserved if await context.commit(entry, also=also) else None
         except budgets.OverBudget:

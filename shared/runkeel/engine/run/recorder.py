@@ -19,11 +19,13 @@ from runkeel.core.entries import (
     encode_page,
 )
 from runkeel.core.run import Run
+from runkeel.core.status import Status
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease, Lost
 from runkeel.engine.observer import Observed, StateBefore
 from runkeel.store.changes import add_changes
-from runkeel.store.journal import Append, Changes
+from runkeel.store.journal import CommitStatus
+from runkeel.store.writes import Append, Changes
 
 
 class Recorder:
@@ -78,23 +80,23 @@ class Recorder:
             self._noted, self.changes = [], Changes()
             append, observed = self._page(noted, changes + (also or Changes()), entries, guarded)
             if give_back:
-                append.status, append.wake_at = "queued", self._worker.db.clock()
-            status = "unread"
+                append.status, append.wake_at = Status.QUEUED, self._worker.db.clock()
+            status = CommitStatus.UNREAD_SIGNAL
             try:
                 status = await self._worker.commits.commit(append)
             finally:
-                if status != "landed":
+                if status != CommitStatus.LANDED:
                     self._noted, self.changes = noted + self._noted, changes + self.changes
-            if status == "landed":
+            if status == CommitStatus.LANDED:
                 self._landed(append, observed, entries)
-            elif status == "lost":
+            elif status == CommitStatus.LOST:
                 self.lease.lose()
                 raise Lost
             else:
                 self.lease.signalled = True
             if self.open and self._worker.db.failed_at > began:
                 self.note(RunResumed(reason="delay"))  # An outage is not working time.
-            return status == "landed"
+            return status == CommitStatus.LANDED
 
     async def transact(
         self, seconds: float, work: Callable[[AsyncConnection], Awaitable[ToolFinished]]
@@ -109,11 +111,14 @@ class Recorder:
                     await worker.db.limit_idle(connection)
                     # The fence comes last, so that the run's row is not locked while a tool runs.
                     append, observed = self._page([], Changes(), [result], guarded=False)
-                    if not (await worker.commits.write(connection, [append]))[0]:
+                    if not (await worker.commits.write(connection, [append])).landed:
                         raise Lost
                     failpoints.reach("transaction.before")
             except Exception:
-                if append is None or await worker.commits.commit_status(append) != "landed":
+                if (
+                    append is None
+                    or await worker.commits.commit_status(append) != CommitStatus.LANDED
+                ):
                     raise
             failpoints.reach("transaction.after")
             self._landed(append, observed, [result])
@@ -151,9 +156,9 @@ class Recorder:
         )
         match entries[-1] if entries else None:
             case RunWaiting(reason=reason, until=until):
-                append.status, append.waiting_on, append.wake_at = "waiting", reason, until
+                append.status, append.waiting_on, append.wake_at = Status.WAITING, reason, until
             case RunEnded(status=status):
-                append.status, append.finished_at = status, at
+                append.status, append.finished_at = Status(status), at
                 append.code = run.stop.code if run.stop else None
         return append, observed
 
@@ -161,7 +166,7 @@ class Recorder:
         for entry in entries:
             self.run.apply(entry)
         self.lease.position += 1
-        self.open = append.status == "running"
+        self.open = append.status == Status.RUNNING
         if append.progress:
             self.lease.crashes = 0
         if append.changes.events:

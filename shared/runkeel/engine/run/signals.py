@@ -18,7 +18,7 @@ _MAX_RESULT_CHARS = 200_000  # Of an answer, a resolved result, or a child's out
 async def read_signals(context: RunContext, after: int) -> None:
     lease, db = context.lease, context.worker.db
 
-    async def read() -> list[tuple[int, list[Entry]]]:
+    async def read() -> list[signals.Signal]:
         async with db.read() as connection:
             return await signals.read(connection, lease.row, after)
 

@@ -28,7 +28,7 @@ from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.validation import find_key, from_key, given_arguments, validated
 from runkeel.errors import RunkeelError, error_location
 from runkeel.store import keys
-from runkeel.store.journal import Changes
+from runkeel.store.writes import Changes
 
 log = structlog.get_logger()
 

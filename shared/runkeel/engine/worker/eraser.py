@@ -1,38 +1,46 @@
-"""`erase`: recorded before its ack, then carried on by any worker until its runs are gone."""
+"""Carrying erasures on until their runs are gone."""
 
-import json
 import uuid
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import structlog
-from sqlalchemy import ColumnElement, Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.backoff import Backoff
+from runkeel.core.jsontext import Json, digest
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.errors import error_location
 from runkeel.messages.reading import Received, Rejected
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.messages.writing import EventDraft
-from runkeel.store import erasures, journal, outbox, redaction, runs, tables
+from runkeel.store import erasures, journal, outbox, redaction, runs
+from runkeel.store.rows import ErasureRow
 
 log = structlog.get_logger()
 
 _TARGETS = ("run_id", "session_id", "data_subject")
 # The data subject is left out: the id is often personal data itself.
 _ECHOED = ("tenant", "command_id", "run_id", "session_id")
-_QUICKEST, _SLOWEST = 0.01, 1.0
 
 
 class Eraser:
+    """The task that finishes erasures.
+
+    An `erase` is recorded before its ack, but it may have many runs, and open ones have to stop
+    first. Any worker's eraser carries it on, a batch at a time, and sends `data.erased` at the end.
+    """
+
     def __init__(self, worker: WorkerContext, keys: ApproverKeys | None) -> None:
-        self._worker, self._db, self._keys = worker, worker.db, keys
+        self._worker = worker
+        self._db = worker.db
+        self._keys = keys
         self._alarm = Alarm()
-        self._pause = _SLOWEST
+        # It looks again soon while an erasure makes progress, and ever less often otherwise.
+        self._backoff = Backoff(first=0.01, longest=1)
 
     async def accept(self, connection: AsyncConnection, command: Received) -> str:
         body = command.body
@@ -46,21 +54,28 @@ class Eraser:
         if erasure is None:
             earlier = await erasures.find(connection, identity)
             if earlier.finished_at is not None:
-                await self._announce(connection, earlier, ids, earlier.finished_at)
+                await announce(connection, self._worker, earlier, ids, earlier.finished_at)
             return "duplicate"
-        await erasures.include(connection, erasure, await _runs_of(connection, tenant, target))
-        refused = await erasures.drop_dead_letters(connection, tenant, target)
+        [(field, value)] = target.items()
+        values = await _runs_of(connection, tenant, field, value)
+        await erasures.include(connection, erasure, tenant, field, values)
+        refused = await erasures.drop_dead_letters(connection, tenant, field, value)
         if "run_id" in target and not (refused or await erasures.has_runs(connection, erasure)):
             raise Rejected("unknown_run", f"run_id: there is no run {body['run_id']!r}")
         # A command that follows this one finds the runs stopped, and as a rule their content gone.
         counts = await erasures.advance(connection, erasure) + Counter(dead_letters=len(refused))
-        echo = dumps({"ids": ids, "refused": sorted(set(refused))})
-        await erasures.save(connection, erasure, echo=echo, counts=dumps(counts))
-        self._pause = _QUICKEST
-        self._alarm.ring()
+        echo = erasures.Echo(ids=ids, refused=sorted(set(refused)))
+        await erasures.save_progress(connection, erasure, counts, echo)
+        self.wake()
         return "accepted"
 
+    def wake(self) -> None:
+        """Look for erasures now, and again soon, because one has just been accepted."""
+        self._backoff.reset()
+        self._alarm.ring()
+
     async def serve(self) -> None:
+        """Carry erasures on until cancelled."""
         while True:
             for erasure in await self._db.retry_while_down(self._unfinished):
                 try:
@@ -72,59 +87,65 @@ class Eraser:
                         erasure=erasure,
                         error=error_location(error),
                     )
-            pause, self._pause = self._pause, min(self._pause * 1.5, _SLOWEST)
-            await self._alarm.wait(pause)
+            await self._alarm.wait(self._backoff.next_pause())
 
-    async def _unfinished(self) -> list[int]:
+    async def _unfinished(self) -> Sequence[int]:
         async with self._db.read() as connection:
-            return list(await erasures.unfinished(connection))
+            return await erasures.unfinished(connection)
 
     async def _carry_on(self, erasure: int) -> None:
-        done = await self._db.retry_while_down(partial(self._step, erasure))
+        """Erase one more batch, and finish the erasure if that was the last."""
+        nothing_left = await self._db.retry_while_down(partial(self._erase_batch, erasure))
         failpoints.reach("erase.after")
-        if done and await self._db.retry_while_down(self._db.empty_log):
+        # The content is not gone while SQLite's log has old pages that hold it.
+        if nothing_left and await self._db.retry_while_down(self._db.empty_log):
             await self._db.retry_while_down(partial(self._finish, erasure))
             self._worker.wake_relay()
 
-    async def _step(self, erasure: int) -> bool:
-        """Whether nothing is left to erase."""
+    async def _erase_batch(self, erasure: int) -> bool:
+        """Erase what can be erased in one transaction, and return whether nothing is left."""
         async with self._db.transaction() as connection:
-            if (row := await erasures.take(connection, erasure)) is None:
+            record = await erasures.take(connection, erasure)
+            if record is None:
                 return False
             counts = await erasures.advance(connection, erasure)
-            refused = json.loads(row.echo)["refused"]
-            done = not (
+            refused = erasures.echo_of(record).refused
+            nothing_left = not (
                 await erasures.has_runs(connection, erasure)
                 or await redaction.in_flight(connection, refused)
             )
-            if done:
+            if nothing_left:
                 counts["events"] += await redaction.redact(connection, refused, "command.rejected")
             if counts.total():
-                self._pause = _QUICKEST
-                total = counts + Counter(json.loads(row.counts))
-                await erasures.save(connection, erasure, counts=dumps(total))
-        return done
+                self._backoff.reset()
+                total = counts + erasures.counts_of(record)
+                await erasures.save_progress(connection, erasure, total)
+        return nothing_left
 
     async def _finish(self, erasure: int) -> None:
         async with self._db.transaction() as connection:
-            if row := await erasures.take(connection, erasure):
-                now = self._db.clock()
-                await self._announce(connection, row, json.loads(row.echo)["ids"], now)
-                await erasures.save(connection, erasure, echo=None, finished_at=now)
-                log.info("an erasure is done", erasure=erasure, counts=json.loads(row.counts))
-
-    async def _announce(
-        self, connection: AsyncConnection, row: Row[Any], ids: Json, at: int
-    ) -> None:
-        counts = dict.fromkeys(erasures.COUNTED, 0) | json.loads(row.counts)
-        draft = EventDraft("data.erased", ids | {"counts": counts}, at, row.identity)
-        event = outbox.stored(draft, self._worker.namespace)
-        await outbox.add(connection, event._replace(created_at=self._db.clock()))
+            record = await erasures.take(connection, erasure)
+            if record is None:
+                return
+            now = self._db.clock()
+            await announce(connection, self._worker, record, erasures.echo_of(record).ids, now)
+            await erasures.finish(connection, erasure, now)
+            log.info("an erasure is done", erasure=erasure, counts=dict(erasures.counts_of(record)))
 
 
-async def _runs_of(connection: AsyncConnection, tenant: str, target: Json) -> ColumnElement[bool]:
-    [(field, value)] = target.items()
-    ours = (tables.runs.c.tenant == tenant) & (tables.runs.c.status != "expected")
+async def announce(
+    connection: AsyncConnection, worker: WorkerContext, erasure: ErasureRow, ids: Json, at: int
+) -> None:
+    """Put `data.erased` in the outbox, with the command's `ids`, for an erasure that ended `at`."""
+    removed = erasures.counts_of(erasure)
+    counts = {name: removed[name] for name in erasures.COUNTED}
+    draft = EventDraft("data.erased", ids | {"counts": counts}, at, erasure.identity)
+    event = outbox.stored(draft, worker.namespace, created_at=worker.db.clock())
+    await outbox.add(connection, event)
+
+
+async def _runs_of(connection: AsyncConnection, tenant: str, field: str, value: str) -> list[str]:
+    """Return the values of the field that the runs to erase have."""
     names = [value]
     if field == "run_id" and (run := await runs.find(connection, tenant, value)):
         first = await journal.first_entry(connection, run.id)
@@ -133,4 +154,4 @@ async def _runs_of(connection: AsyncConnection, tenant: str, target: Json) -> Co
             raise Rejected("not_allowed", f"run_id: a child is erased with its root run, {root!r}")
         if first:  # A retry began as a copy of the run that failed.
             names.append(first.request["run_id"])
-    return ours & tables.runs.c[field].in_(names)
+    return names

@@ -10,6 +10,7 @@ import structlog
 from runkeel import failpoints
 from runkeel.brokers.base import Delivery
 from runkeel.core.jsontext import digest
+from runkeel.core.status import Status
 from runkeel.core.times import SECOND
 from runkeel.engine.commands import Commands
 from runkeel.engine.context import WorkerContext
@@ -68,7 +69,7 @@ class Intake:
             requests.append(self._commands.requested(command))
             new.append(run := runs.new_run(requests[-1], command.request_hash))
             if self._scheduler.reserve_slot(run.tenant, run.agent):
-                run.status, run.owner, run.epoch = "running", worker.name, 1
+                run.status, run.owner, run.epoch = Status.RUNNING, worker.name, 1
         good_until = time.monotonic() + worker.lease_seconds
         made: dict[tuple[str, str], int] = {}
 

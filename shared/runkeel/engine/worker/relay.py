@@ -1,84 +1,112 @@
-"""Carries events from the outbox to the broker, at least once."""
+"""Carrying events from the outbox to the broker."""
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import structlog
-from sqlalchemy import Row
 
 from runkeel import failpoints
+from runkeel.backoff import Backoff
 from runkeel.brokers.base import Broker, Outgoing
 from runkeel.core.times import SECOND
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.messages.writing import fit
 from runkeel.store import outbox
 from runkeel.store.database import Database
+from runkeel.store.rows import OutboxRow
 
 log = structlog.get_logger()
 
-_POLL_SECONDS = 1  # For events that a dead worker left. Our own ring the alarm.
-_REFUSED_SECONDS = 5
+_POLL_SECONDS = 1  # For events that a dead worker left. This worker's own ring the alarm.
+_SET_ASIDE_SECONDS = 5
 
 
 class Relay:
+    """The task that publishes committed events, each at least once.
+
+    It takes a batch for the length of a lease, publishes it, and removes what the broker confirms.
+    If it dies in between, another relay publishes the batch again.
+    """
+
     def __init__(self, db: Database, broker: Broker, lease_seconds: float) -> None:
-        self._db, self._broker, self._lease = db, broker, int(lease_seconds * SECOND)
+        self._db = db
+        self._broker = broker
+        self._lease = int(lease_seconds * SECOND)
         self.alarm = Alarm()
-        self._pause = 0.0
-        self._last_round = False
+        self._broker_failing = False  # Whether no event of the last batch went through.
+        self._backoff = Backoff(first=0.1, longest=2)
+        self._finishing = False
 
     async def serve(self) -> None:
+        """Publish events until `finish` is called."""
         while True:
-            last_round = self._last_round
-            rows = await self._db.retry_while_down(self._take)
-            if rows:
-                await self._deliver(rows)
-            if self._pause:
-                if last_round:
-                    return
-                await asyncio.sleep(self._pause)
-                self._pause *= bool(rows)
-            elif len(rows) < outbox.BATCH:
-                if last_round:
-                    return
+            # Read first: only a round that begins after `finish` is sure to see every commit.
+            last_round = self._finishing
+            events = await self._db.retry_while_down(self._take)
+            if events:
+                await self._deliver(events)
+            if len(events) == outbox.BATCH and not self._broker_failing:
+                continue
+            if last_round:
+                return
+            if self._broker_failing:
+                await self._backoff.sleep()
+                if not events:  # Another relay has them, so nothing says that it still fails.
+                    self._forget_failure()
+            else:
                 await self.alarm.wait(_POLL_SECONDS)
 
     def finish(self) -> None:
-        """Makes `serve` return once it has delivered what is committed."""
-        self._last_round = True
+        """Make `serve` return once it has published what is committed, or has failed to."""
+        self._finishing = True
         self.alarm.ring()
 
-    async def _take(self) -> Sequence[Row[Any]]:
+    async def _take(self) -> list[OutboxRow]:
         async with self._db.write() as connection:
             return await outbox.take(connection, self._lease)
 
-    async def _deliver(self, rows: Sequence[Row[Any]]) -> None:
+    async def _deliver(self, events: Sequence[OutboxRow]) -> None:
+        """Publish a batch, then remove what was confirmed and put back the rest."""
         failpoints.reach("publish.before")
-        errors = await asyncio.gather(*map(self._publish, rows), return_exceptions=True)
+        errors = await asyncio.gather(*map(self._publish, events), return_exceptions=True)
         failpoints.reach("publish.after")
-        sent = [row.id for row, error in zip(rows, errors, strict=True) if error is None]
-        failed = [row.id for row, error in zip(rows, errors, strict=True) if error is not None]
-        if failed and not self._pause:
-            kind = next(type(error).__name__ for error in errors if error)
+        sent = [event.id for event, error in zip(events, errors, strict=True) if error is None]
+        failed = [
+            event.id for event, error in zip(events, errors, strict=True) if error is not None
+        ]
+        if failed and not self._broker_failing:
+            first_error = next(error for error in errors if error is not None)
             log.warning(
-                "events could not be published, and are kept", count=len(failed), error=kind
+                "events could not be published, and are kept",
+                count=len(failed),
+                error=type(first_error).__name__,
             )
-        # If some went through the broker is up, and the others must not stand in the way.
-        self._pause = 0 if sent else min(max(self._pause * 2, 0.1), 2)
-        delay = _REFUSED_SECONDS * SECOND if sent or len(rows) == outbox.BATCH else 0
+        if sent:
+            self._forget_failure()
+        else:
+            self._broker_failing = True
+        # If some went through, the broker is up and has refused the others. If a full batch failed,
+        # it may have refused them all. Either way they must not stand in the way of later events.
+        set_aside = bool(sent) or len(events) == outbox.BATCH
+        delay = _SET_ASIDE_SECONDS * SECOND if set_aside else 0
+        await self._db.retry_while_down(partial(self._record, sent, failed, delay))
 
-        async def record() -> None:
-            async with self._db.write() as connection:
-                if sent:
-                    await outbox.remove(connection, sent)
-                if failed:
-                    await outbox.put_back(connection, failed, delay)
-
-        await self._db.retry_while_down(record)
-
-    async def _publish(self, row: Row[Any]) -> None:
-        body = fit(row.body, self._broker.max_event_bytes).encode()
+    async def _publish(self, event: OutboxRow) -> None:
+        body = fit(event.body, self._broker.max_event_bytes).encode()
         # The time keeps the id new after a restore has set the row numbers back.
-        identity = f"{row.id}.{row.created_at}"
-        await self._broker.publish(Outgoing(row.name, body, identity, row.key, row.reply_to))
+        message_id = f"{event.id}.{event.created_at}"
+        await self._broker.publish(
+            Outgoing(event.name, body, message_id, event.key, event.reply_to)
+        )
+
+    async def _record(self, sent: Sequence[int], failed: Sequence[int], delay: int) -> None:
+        async with self._db.write() as connection:
+            if sent:
+                await outbox.remove(connection, sent)
+            if failed:
+                await outbox.put_back(connection, failed, delay)
+
+    def _forget_failure(self) -> None:
+        self._broker_failing = False
+        self._backoff.reset()

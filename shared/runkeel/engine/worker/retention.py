@@ -1,41 +1,38 @@
-"""Purges the content of old runs, in batches small enough to go on beside live work."""
+"""Purging the content of old runs, in batches small enough to go on beside live work."""
 
 import asyncio
 import time
 from functools import partial
 
-from sqlalchemy import delete, select, text
-
 from runkeel.core.times import SECOND
-from runkeel.store import tombstones
-from runkeel.store.clock import NOW
+from runkeel.store import dead_letters, tombstones
 from runkeel.store.database import Database
-from runkeel.store.tables import dead_letters, runs
 
-_LOOK_SECONDS = 60
+_SHORTEST_IDLE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 60
+# Resting this many times as long as a batch took leaves live work three quarters of the time.
+_REST_FACTOR = 3
 
 
 async def serve(db: Database, seconds: float) -> None:
+    """Purge whatever is older than `seconds`, until cancelled."""
     while True:
         began = time.monotonic()
-        if await db.retry_while_down(partial(purge, db, seconds)):
-            # Live work has the database for at least three quarters of the time.
-            await asyncio.sleep(min(3 * (time.monotonic() - began), _LOOK_SECONDS))
+        purged = await db.retry_while_down(partial(purge, db, seconds))
+        if purged:
+            pause = _REST_FACTOR * (time.monotonic() - began)
         else:
-            await asyncio.sleep(min(max(seconds / 4, 0.1), _LOOK_SECONDS))
+            pause = max(seconds / 4, _SHORTEST_IDLE_SECONDS)
+        await asyncio.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
 
 
 async def purge(db: Database, seconds: float) -> int:
-    """One batch of the runs that ended, and commands that were refused, more than `seconds` ago."""
-    cutoff = NOW - int(seconds * SECOND)
-    # As text, so that the partial index is seen to fit.
-    old = select(runs.c.id).where(text("finished_at IS NOT NULL AND NOT erased"))
-    old = old.where(runs.c.finished_at < cutoff, runs.c.parent.is_(None))
-    letters = select(dead_letters.c.id).where(dead_letters.c.at < cutoff).limit(tombstones.BATCH)
+    """Purge one batch of the runs that ended, and commands that were refused, over `seconds` ago.
+
+    Return how many of them there were.
+    """
+    age = int(seconds * SECOND)
     async with db.transaction() as connection:
-        batch = await connection.scalars(old.order_by(runs.c.finished_at).limit(tombstones.BATCH))
-        # Two workers may choose the same runs. The second then finds nothing to remove.
-        if roots := await tombstones.lock(connection, batch.all()):
-            await tombstones.bury(connection, await tombstones.with_children(connection, roots))
-        gone = await connection.execute(delete(dead_letters).where(dead_letters.c.id.in_(letters)))
-    return len(roots) + gone.rowcount
+        runs = await tombstones.bury_older(connection, age)
+        commands = await dead_letters.drop_older(connection, age, most=tombstones.BATCH)
+    return runs + commands

@@ -1,198 +1,274 @@
-"""Fills the worker's free slots with runs, taking tenants in turn."""
+"""Filling a worker's free slots with runs.
+
+A run gets a slot in one of four ways:
+
+- It is claimed from the queue, where tenants take turns.
+- It is claimed as intake creates it, if nothing else is waiting (`reserve_slot`, `fill_slot`).
+- It is taken over when its lease has lapsed. Such runs come before the queue.
+- It is cancelled and this worker does not serve its agent, so it is claimed only to be ended.
+"""
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
-from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
 from runkeel.core.times import SECOND
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.worker.alarm import Alarm
-from runkeel.store import leases, runs, tables
-from runkeel.store.clock import NOW
-from runkeel.store.database import among
+from runkeel.store import leases, timers
+from runkeel.store.rows import ClaimedRun, QueueHead
 
 # For timers, lapsed leases and what other workers queued. A command rings the alarm.
 POLL_SECONDS = 0.5
+_SHORTEST_SLEEP_SECONDS = 0.001
 _SET_CLOCK_SECONDS = 30
 _STALLED_SECONDS = 10
+_GRACE_AFTER_OUTAGE_SECONDS = 2
+_NEVER = float("-inf")
+
+# Claims some runs by their rows, for a worker and for the length of a lease.
+_ClaimByRows = Callable[[AsyncConnection, str, int, Collection[int]], Awaitable[list[ClaimedRun]]]
+
+
+class _TenantRotation:
+    """The order in which tenants get slots: the one that was served longest ago goes first."""
+
+    def __init__(self) -> None:
+        self._servings = 0
+        self._last_served: dict[str, int] = {}
+
+    def keep_only(self, queues: Collection[QueueHead]) -> None:
+        """Forget the tenants that have nothing queued. One that comes back goes to the front."""
+        self._last_served = {
+            queue.tenant: self._last_served.get(queue.tenant, 0) for queue in queues
+        }
+
+    def serve_next(self, queues: Collection[QueueHead]) -> QueueHead:
+        """Return the queue whose turn it is, and send its tenant to the back."""
+        chosen = min(queues, key=lambda queue: (self._last_served[queue.tenant], queue.id))
+        self._servings += 1
+        self._last_served[chosen.tenant] = self._servings
+        return chosen
 
 
 class Scheduler:
+    """The task that claims runs while the worker has free slots, and executes each in a task.
+
+    It also acts on the timers of all runs. Every worker does that, so none is a leader.
+    """
+
     def __init__(self, worker: WorkerContext, execute: Callable[[Lease], Awaitable[None]]) -> None:
-        self._worker, self._db, self._execute = worker, worker.db, execute
-        self._lease = int(worker.lease_seconds * SECOND)
-        self._due = leases.due_query(worker.agents)
+        self._worker = worker
+        self._db = worker.db
+        self._execute = execute
+        self._lease_length = int(worker.lease_seconds * SECOND)
+        self._due_query = timers.DueQuery(worker.agents)
+        self._rotation = _TenantRotation()
         self._alarm = Alarm()
         self.tasks: dict[Lease, asyncio.Task[None]] = {}
-        self._promised = 0  # Slots kept for claims that are being committed.
+
+        self._reserved_slots = 0  # Kept for claims that are being committed.
         self._backlog = True  # Whether queued runs may be waiting for this worker.
-        self._served: dict[str, int] = {}  # When each tenant with a queue last got a slot.
-        self._turn = 0
-        self._claiming = False
-        self._lapsed = 0  # Runs with a lapsed lease, which get the next free slots.
-        self._limited = False  # Whether a tenant's own limit keeps some of its runs queued.
-        self._polled_at = self._answered_at = self._clock_set_at = float("-inf")
+        self._claiming = False  # Whether it is in the middle of working through the queues.
+        self._lapsed_without_slot = 0  # Runs with a lapsed lease, which get the next free slots.
+        self._tenant_limited = False  # Whether a tenant's own limit may keep its runs queued.
+
+        # On the monotonic clock.
+        self._polled_at = _NEVER
+        self._answered_at = _NEVER
+        self._clock_set_at = _NEVER
 
     @property
-    def free(self) -> int:
+    def free_slots(self) -> int:
+        """How many more runs the worker may execute. A thread that outlived its call holds one."""
         worker = self._worker
         if worker.draining or worker.quarantine.wanted:
             return 0
-        return max(worker.concurrency - len(self.tasks) - self._promised - worker.threads.stray, 0)
+        in_use = len(self.tasks) + self._reserved_slots + worker.threads.stray
+        return max(worker.concurrency - in_use, 0)
 
     @property
     def stalled(self) -> bool:
-        """A database that has gone silent gives no error for a long time."""
+        """Whether the database has gone silent, which gives no error for a long time."""
         return time.monotonic() - self._answered_at > _STALLED_SECONDS
 
     def wake(self) -> None:
+        """Look at the queue now, because a run may have joined it."""
         self._backlog = True
         self._alarm.ring()
 
     def poll(self) -> None:
-        self._polled_at = float("-inf")
+        """Look at the timers now, as well as the queue."""
+        self._polled_at = _NEVER
         self.wake()
 
     def reserve_slot(self, tenant: str, agent: str) -> bool:
-        """Keep a slot for a run that is claimed as it is created, if that overtakes no other."""
-        if self._backlog or self._claiming or self._lapsed or not self.free:
+        """Keep a slot for a run that is claimed as it is created, if that overtakes no other.
+
+        A caller that gets one must call `fill_slot`, whatever becomes of the run.
+        """
+        others_come_first = self._backlog or self._claiming or self._lapsed_without_slot
+        if others_come_first or not self.free_slots:
             return False
-        if agent not in self._worker.agents or self._limit(tenant) is not None:
+        if agent not in self._worker.agents or self._limit_of(tenant) is not None:
             return False
-        self._promised += 1
+        self._reserved_slots += 1
         return True
 
     def fill_slot(self, lease: Lease | None) -> None:
-        self._promised -= 1
+        """Execute a run in a reserved slot or, given None, free the slot."""
+        self._reserved_slots -= 1
         if lease:
             self._start(lease)
 
     def interrupt(self, row: int) -> None:
-        """A run was cancelled. If it executes here it need not wait for the heartbeat."""
+        """Tell a cancelled run at once, if it executes here, and not at the next heartbeat."""
         for lease in self.tasks:
             if lease.row == row:
                 lease.cancel()
 
     async def serve(self) -> None:
+        """Schedule until cancelled."""
         while True:
-            if time.monotonic() - self._polled_at >= POLL_SECONDS or (self._lapsed and self.free):
+            if self._should_poll():
                 self._polled_at = time.monotonic()
-                await self._db.retry_while_down(self._timers)
-                await self._db.retry_while_down(self._claim)
+                await self._db.retry_while_down(self._act_on_timers)
+                await self._db.retry_while_down(self._claim_queued)
             elif self._backlog:
-                await self._db.retry_while_down(self._claim)
+                await self._db.retry_while_down(self._claim_queued)
             self._answered_at = time.monotonic()
-            await self._alarm.wait(max(self._polled_at + POLL_SECONDS - time.monotonic(), 0.001))
+            until_next_poll = self._polled_at + POLL_SECONDS - time.monotonic()
+            await self._alarm.wait(max(until_next_poll, _SHORTEST_SLEEP_SECONDS))
 
-    async def _timers(self) -> None:
+    def _should_poll(self) -> bool:
+        if time.monotonic() - self._polled_at >= POLL_SECONDS:
+            return True
+        return self._lapsed_without_slot > 0 and self.free_slots > 0
+
+    async def _act_on_timers(self) -> None:
         if time.monotonic() - self._clock_set_at > _SET_CLOCK_SECONDS:
             await self._db.set_clock()
             self._clock_set_at = time.monotonic()
-        due = defaultdict(list)
         async with self._db.read() as connection:
-            for row in await connection.execute(self._due):
-                due[row.status].append(row.id)
-        wake = partial(leases.wake, skip_locked=True)
-        for status, act in (("waiting", wake), ("expected", runs.take_expected)):
-            if due[status]:
-                async with self._db.transaction() as connection:
-                    chosen = among(connection, tables.runs.c.id, due[status])
-                    await act(connection, chosen & (tables.runs.c.wake_at <= NOW))
-                self._backlog = True
-        if len(due["waiting"]) == leases.TIMER_BATCH:
+            due = await self._due_query.read(connection)
+        if due.to_wake:
+            async with self._db.transaction() as connection:
+                await timers.wake(connection, due.to_wake)
+            self._backlog = True
+        if due.expired_cancels:
+            async with self._db.transaction() as connection:
+                await timers.drop_expired_cancels(connection, due.expired_cancels)
+        if len(due.to_wake) == timers.BATCH:  # There may be more.
             self.poll()
-        await self._take_over(due["running"])
-        if ids := due["cancelled"][: self.free]:
-            await self._own(partial(self._take, leases.take_to_close, ids), len(ids))
+        await self._take_over(due.lapsed)
+        await self._claim_rows(leases.take_to_close, due.to_close[: self.free_slots])
 
     async def _take_over(self, lapsed: list[int]) -> None:
-        self._lapsed = 0
+        """Claim runs whose lease has lapsed, as far as there are slots for them."""
+        self._lapsed_without_slot = 0
         # An outage lapses every lease. Living owners get a moment to renew theirs.
-        if not lapsed or time.monotonic() - self._db.failed_at < min(self._worker.lease_seconds, 2):
+        grace = min(self._worker.lease_seconds, _GRACE_AFTER_OUTAGE_SECONDS)
+        if not lapsed or time.monotonic() - self._db.failed_at < grace:
             return
-        ours = {lease.row for lease in self.tasks if not lease.lost}
-        lapsed = [row for row in lapsed if row not in ours]
-        count = min(len(lapsed), self.free)
-        self._lapsed = len(lapsed) - count
-        if count:
-            take = partial(self._take, leases.take_over, lapsed[:count])
-            await self._own(take, count, taken_over=True)
+        executing_here = {lease.row for lease in self.tasks if not lease.lost}
+        abandoned = [row for row in lapsed if row not in executing_here]
+        chosen = abandoned[: self.free_slots]
+        self._lapsed_without_slot = len(abandoned) - len(chosen)
+        await self._claim_rows(leases.take_over, chosen, taken_over=True)
 
-    async def _take(
-        self, how: Callable[..., Awaitable[leases.Rows]], ids: list[int]
-    ) -> leases.Rows:
-        async with self._db.write() as connection:
-            return await how(connection, self._worker.name, self._lease, ids)
+    async def _claim_rows(
+        self, statement: _ClaimByRows, rows: list[int], *, taken_over: bool = False
+    ) -> None:
+        async def claim() -> list[ClaimedRun]:
+            async with self._db.write() as connection:
+                return await statement(connection, self._worker.name, self._lease_length, rows)
 
-    async def _claim(self) -> None:
-        if not self.free:
+        if rows:
+            await self._claim_and_start(claim, len(rows), taken_over=taken_over)
+
+    async def _claim_queued(self) -> None:
+        """Fill the free slots from the queues, giving each in its turn an even share of them."""
+        if not self.free_slots:
             self._backlog = True
             return
         self._backlog = False
         async with self._db.read() as connection:
-            found = [x for x in await leases.lanes(connection) if x.agent in self._worker.agents]
-        self._limited = any(self._limit(lane.tenant) for lane in found)
-        self._served = {lane.tenant: self._served.get(lane.tenant, 0) for lane in found}
+            heads = await leases.queue_heads(connection)
+        queues = [queue for queue in heads if queue.agent in self._worker.agents]
+        self._tenant_limited = any(self._limit_of(queue.tenant) for queue in queues)
+        self._rotation.keep_only(queues)
         self._claiming = True
-        while found and self.free:
-            # The tenant that was served longest ago goes first, with an even share of the slots.
-            lane = min(found, key=lambda lane: (self._served[lane.tenant], lane.id))
-            share = max(self.free // len(found), 1)
-            self._turn += 1
-            self._served[lane.tenant] = self._turn
-            if await self._own(partial(self._claim_lane, lane, share), share) < share:
-                found.remove(lane)
+        while queues and self.free_slots:
+            queue = self._rotation.serve_next(queues)
+            share = max(self.free_slots // len(queues), 1)
+            started = await self._claim_and_start(partial(self._claim_from, queue, share), share)
+            if started < share:  # It is empty, or its tenant is at its limit.
+                queues.remove(queue)
         self._claiming = False
-        self._backlog |= bool(found)
+        if queues:
+            self._backlog = True
 
-    async def _claim_lane(self, lane: Row[Any], count: int) -> Collection[Row[Any]]:
-        limit = self._limit(lane.tenant)
-        async with self._db.write() if limit is None else self._db.transaction() as connection:
+    async def _claim_from(self, queue: QueueHead, count: int) -> list[ClaimedRun]:
+        """Claim up to `count` runs from one queue, within its tenant's limit."""
+        limit = self._limit_of(queue.tenant)
+        # The room under a limit has to be counted and used in one transaction.
+        connect = self._db.write if limit is None else self._db.transaction
+        async with connect() as connection:
             if limit is not None:
-                count = min(count, await leases.room_for(connection, lane.tenant, limit))
-            who = (self._worker.name, self._lease, lane.tenant, lane.agent)
-            return await leases.claim(connection, *who, count) if count else ()
+                count = min(count, await leases.room_for(connection, queue.tenant, limit))
+            if not count:
+                return []
+            return await leases.claim(
+                connection,
+                worker=self._worker.name,
+                lease=self._lease_length,
+                tenant=queue.tenant,
+                agent=queue.agent,
+                count=count,
+            )
 
-    async def _own(
+    async def _claim_and_start(
         self,
-        claim: Callable[[], Awaitable[Collection[Row[Any]]]],
-        count: int,
+        claim: Callable[[], Awaitable[list[ClaimedRun]]],
+        slots: int,
+        *,
         taken_over: bool = False,
     ) -> int:
+        """Keep some slots while a claim is committed, then start its runs. Return how many."""
+        # Reckoned from before the claim, so that it is never later than the database's view.
         good_until = time.monotonic() + self._worker.lease_seconds
-        self._promised += count
+        self._reserved_slots += slots
         try:
-            rows = await claim()
+            claimed = await claim()
         finally:
-            self._promised -= count
-        for row in rows:
+            self._reserved_slots -= slots
+        for run in claimed:
             failpoints.reach("claim.after")
-            self._db.clock.saw(row.now)
-            held = (row.id, row.epoch, row.position, good_until)
-            self._start(Lease(*held, row.signals, row.crashes, taken_over))
-        return len(rows)
+            self._db.clock.saw(run.now)
+            self._start(Lease.for_claim(run, good_until, taken_over=taken_over))
+        return len(claimed)
 
-    def _limit(self, tenant: str) -> int | None:
-        found = self._worker.tenants.find(tenant)
-        return found.max_concurrency if found else None
+    def _limit_of(self, tenant: str) -> int | None:
+        """Return how many of a tenant's runs may execute on all workers together, if limited."""
+        declared = self._worker.tenants.find(tenant)
+        return declared.max_concurrency if declared else None
 
     def _start(self, lease: Lease) -> None:
         self._worker.heartbeat.leases.add(lease)
-        self.tasks[lease] = asyncio.create_task(self._hold(lease))
+        self.tasks[lease] = asyncio.create_task(self._execute_in_slot(lease))
 
-    async def _hold(self, lease: Lease) -> None:
+    async def _execute_in_slot(self, lease: Lease) -> None:
         try:
             await self._execute(lease)
         finally:
             self._worker.heartbeat.leases.discard(lease)
             del self.tasks[lease]
-            self._backlog |= self._limited
-            if self._backlog or self._lapsed:
+            if self._tenant_limited:  # This may have made room under the limit.
+                self._backlog = True
+            if self._backlog or self._lapsed_without_slot:
                 self._alarm.ring()

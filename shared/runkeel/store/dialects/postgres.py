@@ -1,0 +1,160 @@
+"""PostgreSQL's statements.
+
+Every run passes through the four that are written out as text: create, append, and the outbox's
+take and remove. Each is one prepared statement for any number of rows, so it is atomic with no
+BEGIN or COMMIT. They are text because building such a statement costs more than running it.
+"""
+
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import fields
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Select, Table, any_, func, literal, select, text
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.ext.compiler import compiles
+
+from runkeel.core.entries import JOURNAL_VERSION
+from runkeel.core.status import Status
+from runkeel.store.clock import DatabaseNow
+from runkeel.store.dialects.base import OUTBOX_BATCH, Dialect, Upsert
+from runkeel.store.dialects.unnest import Unnest
+from runkeel.store.moves import APPEND_SOURCE
+from runkeel.store.rows import OutboxRow
+from runkeel.store.writes import (
+    APPEND_COLUMNS,
+    EVENT_COLUMNS,
+    NEW_RUN_COLUMNS,
+    Append,
+    Charge,
+    NewRun,
+    OutboxEvent,
+    RunName,
+)
+
+# The keys of advisory locks, which every release has to share.
+_MIGRATION_LOCK = 0x72756E6B65656C  # "runkeel"
+_TENANT_LOCKS = 0x726B656C  # "rkel"
+
+_NOW = "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint"
+
+
+@compiles(DatabaseNow, "postgresql")
+def _compile_now(element: DatabaseNow, compiler: Any, **options: Any) -> str:
+    return _NOW
+
+
+_NEW_RUNS = Unnest(NewRun, "new", first_parameter=2)  # The first is the length of a lease.
+
+_CREATE = f"""
+WITH new AS (
+    SELECT * FROM {_NEW_RUNS.sql}
+), created AS (
+    INSERT INTO runkeel_runs ({", ".join(NEW_RUN_COLUMNS)}, version, position, wake_at)
+    SELECT {", ".join(NEW_RUN_COLUMNS)}, {JOURNAL_VERSION}, 1,
+        CASE WHEN status = '{Status.RUNNING}' THEN {_NOW} + $1::int8 END
+    FROM new ORDER BY ordinal
+    ON CONFLICT (run_id, tenant) DO NOTHING
+    RETURNING id, tenant, run_id
+), paged AS (
+    INSERT INTO runkeel_journal (run, position, epoch, page)
+    SELECT id, 0, 0, page FROM created JOIN new USING (tenant, run_id)
+)
+SELECT * FROM created
+"""
+
+_APPENDS = Unnest(Append, "append", first_parameter=1, omit=["changes"])
+_CHARGES = Unnest(Charge, "charge", first_parameter=_APPENDS.next_parameter)
+_EVENTS = Unnest(OutboxEvent, "event", first_parameter=_CHARGES.next_parameter)
+
+_APPEND = f"""
+WITH fenced AS (
+    UPDATE runkeel_runs run SET
+        {", ".join(f"{column} = append.{column}" for column in APPEND_COLUMNS)},
+        position = run.position + 1,
+        wake_at = CASE
+            WHEN append.status = '{Status.RUNNING}' THEN run.wake_at ELSE append.wake_at
+        END,
+        crashes = CASE WHEN append.progress THEN 0 ELSE run.crashes END,
+        alone = run.alone AND NOT append.progress
+    FROM {_APPENDS.sql}
+    WHERE run.id = append.id AND run.status = '{APPEND_SOURCE}'
+        AND run.epoch = append.epoch AND run.position = append.position
+        AND (append.signals IS NULL OR append.signals = run.signals)
+    RETURNING append.id, append.position, append.epoch, append.page
+), paged AS (
+    INSERT INTO runkeel_journal (run, position, epoch, page) SELECT * FROM fenced
+), charged AS (
+    INSERT INTO runkeel_charges ({", ".join(Charge._fields)})
+    SELECT {", ".join(Charge._fields)} FROM {_CHARGES.sql}
+    WHERE run IN (SELECT id FROM fenced)
+), posted AS (
+    INSERT INTO runkeel_outbox ({", ".join(EVENT_COLUMNS)})
+    SELECT {", ".join(EVENT_COLUMNS)} FROM {_EVENTS.sql}
+    WHERE run IN (SELECT id FROM fenced) ORDER BY ordinal
+)
+SELECT id FROM fenced
+"""
+
+_TAKE_EVENTS = f"""
+UPDATE runkeel_outbox SET due_at = {_NOW} + $1::int8
+WHERE id = ANY(ARRAY(
+    SELECT id FROM runkeel_outbox WHERE due_at <= {_NOW}
+    ORDER BY id LIMIT {OUTBOX_BATCH} FOR UPDATE SKIP LOCKED
+))
+RETURNING {", ".join(field.name for field in fields(OutboxRow))}
+"""
+
+_REMOVE_EVENTS = "DELETE FROM runkeel_outbox WHERE id = ANY($1::int8[])"
+
+
+class PostgresDialect(Dialect):
+    """The dialect of a server that many workers write to at once, each locking its own rows."""
+
+    can_host_broker = False
+
+    def upsert(self, table: Table) -> Upsert:
+        return postgresql.insert(table)
+
+    def among(self, column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
+        return column == any_(literal(list(ids), postgresql.ARRAY(BigInteger)))
+
+    def one_of(self, column: ColumnElement[int], chosen: Select[Any]) -> ColumnElement[bool]:
+        # As an array the query is evaluated once. With `IN` it may be evaluated again and so pass
+        # its LIMIT, or be joined to a scan of the whole table.
+        unlocked = chosen.with_for_update(skip_locked=True).scalar_subquery()
+        return column == func.any(func.array(unlocked))
+
+    def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
+        return func.pg_catalog.position(column, part) > 0
+
+    async def lock_for_migration(self, connection: AsyncConnection) -> None:
+        await connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+
+    async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
+        key = zlib.crc32(tenant.encode()) >> 1  # It has to fit a signed 32-bit integer.
+        await connection.execute(select(func.pg_advisory_xact_lock(_TENANT_LOCKS, key)))
+
+    async def create_runs(
+        self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int
+    ) -> dict[RunName, int]:
+        rows = await connection.exec_driver_sql(_CREATE, (lease, *_NEW_RUNS.arrays(new_runs)))
+        return {(row.tenant, row.run_id): row.id for row in rows}
+
+    async def append(self, connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
+        in_lock_order = sorted(appends, key=lambda append: append.id)
+        charges = [charge for append in appends for charge in append.changes.charges]
+        events = [event for append in appends for event in append.changes.events]
+        parameters = (
+            _APPENDS.arrays(in_lock_order) + _CHARGES.arrays(charges) + _EVENTS.arrays(events)
+        )
+        landed = await connection.exec_driver_sql(_APPEND, tuple(parameters))
+        return set(landed.scalars())
+
+    async def take_events(self, connection: AsyncConnection, lease: int) -> list[OutboxRow]:
+        rows = await connection.exec_driver_sql(_TAKE_EVENTS, (lease,))
+        return [OutboxRow(**row._asdict()) for row in rows]
+
+    async def remove_events(self, connection: AsyncConnection, ids: Collection[int]) -> None:
+        await connection.exec_driver_sql(_REMOVE_EVENTS, (tuple(ids),))

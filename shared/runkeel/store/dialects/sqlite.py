@@ -1,0 +1,155 @@
+"""SQLite's statements.
+
+Every write is in a transaction that holds the file's only write lock. What it reads therefore stays
+true until it commits, and it needs no lock on a row, a tenant or the schema.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, func, insert, select, update
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.ext.compiler import compiles
+
+from runkeel.core.entries import JOURNAL_VERSION
+from runkeel.core.status import Status
+from runkeel.store.clock import NOW, DatabaseNow
+from runkeel.store.dialects.base import OUTBOX_BATCH, Dialect, Upsert
+from runkeel.store.moves import APPEND_SOURCE
+from runkeel.store.rows import OutboxRow, RunRow, columns_of, fetch_all
+from runkeel.store.tables import charges, journal, outbox, runs
+from runkeel.store.writes import (
+    APPEND_COLUMNS,
+    EVENT_COLUMNS,
+    NEW_RUN_COLUMNS,
+    Append,
+    NewRun,
+    RunName,
+    values_of,
+)
+
+NOW_FUNCTION = "runkeel_now"  # The connector gives each connection a function of this name.
+
+
+@compiles(DatabaseNow, "sqlite")
+def _compile_now(element: DatabaseNow, compiler: Any, **options: Any) -> str:
+    return f"{NOW_FUNCTION}()"
+
+
+_SELECT_RUNS = select(*columns_of(RunRow, runs))
+_DUE_EVENTS = (
+    select(outbox.c.id).where(outbox.c.due_at <= NOW).order_by(outbox.c.id).limit(OUTBOX_BATCH)
+)
+_TAKE_EVENTS = (
+    update(outbox)
+    .where(outbox.c.id.in_(_DUE_EVENTS))
+    .values(due_at=NOW + bindparam("lease"))
+    .returning(*columns_of(OutboxRow, outbox))
+)
+
+
+class SqliteDialect(Dialect):
+    """The dialect of a file that has one writer at a time."""
+
+    can_host_broker = True
+
+    def upsert(self, table: Table) -> Upsert:
+        return sqlite.insert(table)
+
+    def among(self, column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
+        return column.in_(ids)
+
+    def one_of(self, column: ColumnElement[int], chosen: Select[Any]) -> ColumnElement[bool]:
+        return column.in_(chosen)
+
+    def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
+        return func.instr(column, part) > 0
+
+    async def lock_for_migration(self, connection: AsyncConnection) -> None:
+        """Do nothing: the transaction already keeps every other writer out."""
+
+    async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
+        """Do nothing: the transaction already keeps every other writer out."""
+
+    async def create_runs(
+        self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int
+    ) -> dict[RunName, int]:
+        statement = self.upsert(runs).on_conflict_do_nothing()
+        rows = await connection.execute(
+            statement.returning(runs.c.id, runs.c.tenant, runs.c.run_id),
+            [_new_row(new, lease) for new in new_runs],
+        )
+        created = {(row.tenant, row.run_id): row.id for row in rows}
+        first_pages = [
+            {"run": created[new.name], "position": 0, "epoch": 0, "page": new.page}
+            for new in new_runs
+            if new.name in created
+        ]
+        await _insert_all(connection, journal, first_pages)
+        return created
+
+    async def append(self, connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
+        query = _SELECT_RUNS.where(runs.c.id.in_([append.id for append in appends]))
+        rows = {row.id: row for row in await fetch_all(connection, RunRow, query)}
+        landing = [append for append in appends if _fence_holds(append, rows.get(append.id))]
+        if not landing:
+            return set()
+        await connection.execute(
+            update(runs).where(runs.c.id == bindparam("run")),
+            [{"run": append.id} | _row_after(append, rows[append.id]) for append in landing],
+        )
+        pages, new_charges, events = [], [], []
+        for append in landing:
+            pages.append({"run": append.id} | values_of(append, ("position", "epoch", "page")))
+            new_charges += [charge._asdict() for charge in append.changes.charges]
+            events += [values_of(event, EVENT_COLUMNS) for event in append.changes.events]
+        await _insert_all(connection, journal, pages)
+        await _insert_all(connection, charges, new_charges)
+        await _insert_all(connection, outbox, events)
+        return {append.id for append in landing}
+
+    async def take_events(self, connection: AsyncConnection, lease: int) -> list[OutboxRow]:
+        rows = await connection.execute(_TAKE_EVENTS, {"lease": lease})
+        return [OutboxRow(**row._asdict()) for row in rows]
+
+    async def remove_events(self, connection: AsyncConnection, ids: Collection[int]) -> None:
+        await connection.execute(delete(outbox).where(outbox.c.id.in_(ids)))
+
+
+def _new_row(new: NewRun, lease: int) -> dict[str, object]:
+    """Return the values of a new run's row."""
+    lease_ends_at = new.created_at + lease if new.status == Status.RUNNING else None
+    return values_of(new, NEW_RUN_COLUMNS) | {
+        "version": JOURNAL_VERSION,
+        "position": 1,
+        "wake_at": lease_ends_at,
+    }
+
+
+def _fence_holds(append: Append, row: RunRow | None) -> bool:
+    """Return whether the run is still as its owner last saw it."""
+    return (
+        row is not None
+        and row.status == APPEND_SOURCE
+        and row.epoch == append.epoch
+        and row.position == append.position
+        and append.signals in (None, row.signals)
+    )
+
+
+def _row_after(append: Append, row: RunRow) -> dict[str, object]:
+    """Return the values that an append gives to the run's row."""
+    return values_of(append, APPEND_COLUMNS) | {
+        "position": row.position + 1,
+        "wake_at": row.wake_at if append.status == Status.RUNNING else append.wake_at,
+        "crashes": 0 if append.progress else row.crashes,
+        "alone": row.alone and not append.progress,
+    }
+
+
+async def _insert_all(
+    connection: AsyncConnection, table: Table, rows: Sequence[dict[str, Any]]
+) -> None:
+    if rows:  # Given no rows, SQLAlchemy would insert one of defaults.
+        await connection.execute(insert(table), rows)

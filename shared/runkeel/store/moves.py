@@ -1,0 +1,46 @@
+"""The changes of status that the store's statements make.
+
+A statement that sets a status takes its guard and its new value from one `Move`, and a `Move` that
+`runkeel.core.status.TRANSITIONS` does not list cannot be made. The two statements whose status the
+caller chooses, `journal.append` and `runs.create`, check it against the table each time.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, literal_column
+
+from runkeel.core.status import Status, require_move
+from runkeel.store.tables import runs
+
+
+def has_status(status: Status) -> ColumnElement[bool]:
+    """Return a condition with the status written out.
+
+    A prepared statement cannot use a partial index if the status is a parameter.
+    """
+    return runs.c.status == literal_column(f"'{status}'")
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A change of status that the table allows."""
+
+    source: Status
+    target: Status
+
+    def __post_init__(self) -> None:
+        require_move(self.source, self.target)
+
+    @property
+    def guard(self) -> ColumnElement[bool]:
+        """The condition that selects only runs which can make this move."""
+        return has_status(self.source)
+
+
+CLAIM = Move(Status.QUEUED, Status.RUNNING)
+TAKE_OVER = Move(Status.RUNNING, Status.RUNNING)
+GIVE_BACK = Move(Status.RUNNING, Status.QUEUED)
+WAKE = Move(Status.WAITING, Status.QUEUED)
+
+# Only a run's owner appends to its journal, and only a running run has an owner.
+APPEND_SOURCE = Status.RUNNING

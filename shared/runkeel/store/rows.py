@@ -1,0 +1,196 @@
+"""What the store reads, as typed values.
+
+Each attribute has the name of its column, and `tables` says more about them. Times are microseconds
+since 1970, and money is nano-dollars.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Executable, Table
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.core.status import Status
+
+RowType = TypeVar("RowType")
+
+
+@dataclass(frozen=True, slots=True)
+class RunRow:
+    """A run's row: its name, where it stands, and its totals. The content is in its journal."""
+
+    id: int
+    tenant: str
+    run_id: str
+    agent: str
+    request_hash: str
+    version: int
+    status: Status
+    waiting_on: str | None
+    wake_at: int | None
+    owner: str | None
+    epoch: int
+    position: int
+    signals: int
+    crashes: int
+    alone: bool
+    cancelled: bool
+    erased: bool
+    session_id: str | None
+    data_subject: str | None
+    parent: int | None
+    root: int | None
+    retried_as: str | None
+    created_at: int
+    finished_at: int | None
+    code: str | None
+    steps: int
+    cost: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimedRun:
+    """A run that a worker has just claimed, with what the worker needs to hold its lease."""
+
+    id: int
+    epoch: int
+    position: int
+    signals: int
+    crashes: int
+    tenant: str
+    run_id: str
+    now: int  # The database's time at the claim.
+
+
+@dataclass(frozen=True, slots=True)
+class QueueHead:
+    """The oldest queued run of one tenant and agent, which stands for all of their queue."""
+
+    tenant: str
+    agent: str
+    id: int
+
+
+@dataclass(frozen=True, slots=True)
+class WaitRow:
+    """An approval, a question or an unknown outcome. It is open while it has no verdict."""
+
+    id: str
+    run: int
+    tenant: str
+    run_id: str  # Of the root run, which is the one that callers know.
+    agent: str
+    call: str
+    topic: str
+    tool: str
+    fingerprint: str | None
+    details: str  # JSON text
+    asked_at: int
+    expires_at: int | None
+    verdict: str | None = None
+    settled: str | None = None  # The `WaitSettled` entry, as JSON text.
+
+
+@dataclass(frozen=True, slots=True)
+class KeyRow:
+    """A business key, with the call that holds it."""
+
+    tenant: str
+    tool: str
+    key: str
+    arguments_hash: str
+    run: int
+    call: str
+    result: str | None  # JSON text. None while the call is pending or its outcome is unknown.
+
+
+@dataclass(frozen=True, slots=True)
+class OutboxRow:
+    """An event that a relay has taken to publish."""
+
+    id: int
+    name: str
+    key: str
+    reply_to: str | None
+    body: str
+    created_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class ErasureRow:
+    """The record of one `erase` command."""
+
+    id: int
+    identity: str
+    by: str | None
+    echo: str | None  # JSON text, which `erasures.echo_of` reads. None once it is finished.
+    counts: str  # JSON text, which `erasures.counts_of` reads.
+    asked_at: int
+    finished_at: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class RunCount:
+    """How many of an agent's runs are queued, or how many are running."""
+
+    agent: str
+    number: int
+    since: int  # Queued: when the oldest was queued. Running: when the first lease ends.
+
+
+@dataclass(frozen=True, slots=True)
+class WaitingCount:
+    """How many of an agent's runs wait for one reason."""
+
+    agent: str
+    reason: str
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class OpenWaitCount:
+    """How many of an agent's approvals, questions or unknown outcomes wait for a person."""
+
+    agent: str
+    topic: str
+    number: int
+    since: int  # When the oldest was asked.
+
+
+@dataclass(frozen=True, slots=True)
+class OutboxCount:
+    """How many events the broker has not confirmed."""
+
+    number: int
+    since: int | None  # When the oldest was committed.
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetCount:
+    """How the tenants' budgets for one period stand."""
+
+    period: str
+    number: int
+    warned: int  # How many of them have reached the share at which a warning is sent.
+    used: float  # The largest share that any tenant has spent.
+
+
+def columns_of(row_type: type[Any], table: Table) -> list[ColumnElement[Any]]:
+    """Return the table's columns that a row type has attributes for, under those names."""
+    return [table.c[field.name].label(field.name) for field in fields(row_type)]
+
+
+async def fetch_all(
+    connection: AsyncConnection, row_type: Callable[..., RowType], statement: Executable
+) -> list[RowType]:
+    """Execute a statement whose columns are the attributes of `row_type`, and return its rows."""
+    return [row_type(**row._asdict()) for row in await connection.execute(statement)]
+
+
+async def fetch_first(
+    connection: AsyncConnection, row_type: Callable[..., RowType], statement: Executable
+) -> RowType | None:
+    """Execute a statement as `fetch_all` does, and return its first row if it has one."""
+    rows = await fetch_all(connection, row_type, statement)
+    return rows[0] if rows else None
