@@ -9,11 +9,16 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from runkeel.messages.catalog import COMMAND_NAMES
 
+_BROKER_ID = 1
+_PARTITIONS = 2
+_REPLICAS = 1
+
 # The mock's controls are in the C library that confluent-kafka bundles, but not in its Python API.
 _library = ctypes.CDLL(cimpl.__file__)
 
 
 def _function(name, result, *arguments):
+    """Return a function of librdkafka, given the C types of its result and arguments."""
     return ctypes.CFUNCTYPE(result, *arguments)((f"rd_kafka_{name}", _library))
 
 
@@ -31,7 +36,10 @@ _set_join_delay = _function("mock_group_initial_rebalance_delay_ms", None, c_voi
 
 
 class KafkaMock:
-    """With TEST_KAFKA_URL set, it stands for that real cluster, which it cannot stop."""
+    """A one-broker mock cluster, with the same controls as the real servers.
+
+    With TEST_KAFKA_URL set, it stands for that real cluster, which it cannot stop.
+    """
 
     def __init__(self):
         self.url = os.environ.get("TEST_KAFKA_URL")
@@ -46,7 +54,7 @@ class KafkaMock:
 
     def start(self):
         if self._cluster:
-            _set_up(self._cluster, 1)
+            _set_up(self._cluster, _BROKER_ID)
         elif not self.real:
             config, error = _new_config(), ctypes.create_string_buffer(512)
             _configure(config, b"log_level", b"3", error, len(error))
@@ -72,12 +80,12 @@ class KafkaMock:
             *(f"{namespace}.commands.{name}" for name in COMMAND_NAMES),
         ]
         for name in names:
-            _create_topic(self._cluster, name.encode(), 2, 1)
+            _create_topic(self._cluster, name.encode(), _PARTITIONS, _REPLICAS)
 
     def stop(self):
         if self.real:
             raise RuntimeError("the cluster named by TEST_KAFKA_URL cannot be stopped from here")
-        _set_down(self._cluster, 1)
+        _set_down(self._cluster, _BROKER_ID)
 
     kill = stop
 

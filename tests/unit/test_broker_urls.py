@@ -1,3 +1,5 @@
+"""What a broker's URL may say, and that its secrets are never shown."""
+
 import sys
 import traceback
 

@@ -1,3 +1,5 @@
+"""The commands that a worker holds until they are committed."""
+
 import asyncio
 
 from runkeel.brokers import in_flight
@@ -10,4 +12,5 @@ async def test_an_ack_that_never_returns_does_not_keep_a_worker_from_reconnectin
         lambda delivery: asyncio.sleep(0), lambda receipt: asyncio.Future()
     )
     held.start(Delivery("run", b"{}"), "receipt")
-    assert await asyncio.wait_for(held.room(in_flight.SIZE), 30) == in_flight.SIZE
+    capacity = in_flight.MAX_IN_FLIGHT
+    assert await asyncio.wait_for(held.wait_for_room(capacity), 30) == capacity

@@ -1,20 +1,20 @@
 """What the four brokers share: time-outs, reconnecting, and errors that hold no secret.
 
-FastStream makes the connections. Its subscribers' defaults lose messages, spin or hang when a
-server goes away, so recovery is done here, in one way for all: whatever fails is built again.
+FastStream connects, subscribes and publishes. It does not recover from every outage, so recovery
+is done here, in one way for all: whatever fails is built again.
 """
 
 import asyncio
-import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import Generic, TypeVar
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import Generic, NamedTuple, TypeVar
 
+from runkeel.backoff import Backoff
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Handler, Outgoing
-from runkeel.brokers.in_flight import SIZE, InFlightCommands, Receipt, log
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, Receipt, log
 from runkeel.errors import RunkeelError
 
 TIMEOUT = 5.0
@@ -26,13 +26,30 @@ EVENT_RETENTION_SECONDS = 7 * 24 * 3600
 HEADER_ROOM = 4096
 UNPREPARED = "it has no place for commands in this namespace: run `runkeel migrate` with its URL"
 
+_SHARE_FAILURE_SECONDS = 0.1
+_SECONDS_BETWEEN_WARNINGS = 10
+
 Connection = TypeVar("Connection")
+# Takes one event's body.
 Emit = Callable[[bytes], Awaitable[None]]
 # Passes events on until something fails. Called again, it goes on from where it was.
 Listener = Callable[[Emit], Awaitable[None]]
 
 
+class _ConnectFailure(NamedTuple):
+    """A failed attempt to connect, whose answer the callers that queued behind it share."""
+
+    cause: str
+    shared_until: float
+
+
 class Adapter(ABC, Generic[Connection, Receipt]):
+    """The base of the four real brokers. It implements `Broker`, which documents its methods.
+
+    A subclass fills in the abstract methods at the end, which may raise anything and need no
+    time-out. `Connection` is what it connects with, and `Receipt` what it acknowledges with.
+    """
+
     max_event_bytes = 2**20 - HEADER_ROOM
 
     def __init__(self, address: Address, namespace: str) -> None:
@@ -42,8 +59,8 @@ class Adapter(ABC, Generic[Connection, Receipt]):
         self._connection: Connection | None = None
         # Being first in, first out, it also keeps publishes in order across a reconnect.
         self._connecting = asyncio.Lock()
-        self._refusal: tuple[float, str] = (0, "")
-        self._verify_before_publishing = False
+        self._connect_failure = _ConnectFailure(cause="", shared_until=0)
+        self._prepare_before_next_use = False
 
     async def connect(self) -> None:
         async with self._attempt("connect to"):
@@ -52,7 +69,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     async def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
-            await briefly(self._disconnect(connection))
+            await best_effort(self._disconnect(connection))
 
     async def prepare(self) -> None:
         async with self._attempt("prepare", seconds=6 * TIMEOUT):
@@ -80,73 +97,83 @@ class Adapter(ABC, Generic[Connection, Receipt]):
                     await self._publish_with_reply(connection, event)
         except Exception as error:
             # The broker may have come back without its streams.
-            self._verify_before_publishing = True
+            self._prepare_before_next_use = True
             raise self._failure("publish to", error) from None
 
     async def consume(self, handle: Handler) -> None:
-        window = InFlightCommands(handle, self._ack)
+        in_flight = InFlightCommands(handle, self._ack)
 
         async def receive() -> None:
             try:
                 # What was taken before an outage comes again, and would pile up beside itself.
-                await window.room(SIZE)
+                await in_flight.wait_until_empty()
                 await self.prepare()
-                await self._receive(await self._connected(), window)
+                await self._receive(await self._connected(), in_flight)
             finally:
                 self.ready = False
 
-        renewing = asyncio.create_task(self._keep_renewing(window))
+        renewing = asyncio.create_task(self._keep_renewing(in_flight))
         try:
-            await self._persist(receive)
+            await self._retry_until_cancelled(receive)
         finally:
             renewing.cancel()
-            await window.abandon()
+            await in_flight.abandon()
 
     @asynccontextmanager
     async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
-        inbox = _Inbox(SIZE)
-        listening = self._listener()
+        queue = _EventQueue(MAX_IN_FLIGHT)
+        cleanup = AsyncExitStack()
         async with self._attempt("listen to", seconds=2 * TIMEOUT):
-            listen = await listening.__aenter__()
-        task = asyncio.create_task(self._persist(lambda: listen(inbox.put)))
+            listen = await cleanup.enter_async_context(self._listener())
+        listening = asyncio.create_task(self._retry_until_cancelled(lambda: listen(queue.put)))
         try:
-            yield inbox
+            yield queue
         finally:
-            task.cancel()
-            await asyncio.wait([task])
-            await briefly(listening.__aexit__(None, None, None))
+            listening.cancel()
+            await asyncio.wait([listening])
+            await best_effort(cleanup.aclose())
 
     async def _publish_with_reply(self, connection: Connection, event: Outgoing) -> None:
+        """Publish the event and its caller's copy side by side, and wait for both."""
         destination = f"{self._namespace}.replies.{event.reply_to}"
-        reply = asyncio.ensure_future(self._reply(connection, destination, event))
+        reply = asyncio.create_task(self._reply(connection, destination, event))
         try:
             await self._publish(connection, event)
             await reply
         finally:
-            if not reply.cancel() and not reply.cancelled():
-                reply.exception()
+            if not reply.done():
+                reply.cancel()
+            elif not reply.cancelled():
+                reply.exception()  # Or asyncio would log it as never retrieved.
 
     async def _connected(self) -> Connection:
+        """Return the connection, after replacing it if it is dead."""
         async with self._connecting:
             if self._connection is None or not self._alive(self._connection):
                 await self.close()
-                # Callers queued behind a failed attempt share its answer.
-                if time.monotonic() < self._refusal[0]:
-                    raise ConnectionError(self._refusal[1])
-                try:
-                    async with asyncio.timeout(TIMEOUT):
-                        self._connection = await self._connect()
-                except Exception as error:
-                    self._refusal = (time.monotonic() + 0.1, self._address.explain(error))
-                    raise
+                self._connection = await self._connect_unless_just_failed()
             connection = self._connection
-            if self._verify_before_publishing:
-                self._verify_before_publishing = False
+            if self._prepare_before_next_use:
+                self._prepare_before_next_use = False
                 await self._prepare(connection)
             return connection
 
+    async def _connect_unless_just_failed(self) -> Connection:
+        if time.monotonic() < self._connect_failure.shared_until:
+            raise ConnectionError(self._connect_failure.cause)
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                return await self._connect()
+        except Exception as error:
+            self._connect_failure = _ConnectFailure(
+                cause=self._address.explain(error),
+                shared_until=time.monotonic() + _SHARE_FAILURE_SECONDS,
+            )
+            raise
+
     @asynccontextmanager
     async def _attempt(self, action: str, seconds: float = TIMEOUT) -> AsyncIterator[None]:
+        """Limit a block's time, and turn any failure into "Cannot <action> the broker"."""
         try:
             async with asyncio.timeout(seconds):
                 yield
@@ -158,83 +185,106 @@ class Adapter(ABC, Generic[Connection, Receipt]):
         cause = self._address.explain(error)
         return RunkeelError(f"Cannot {action} the broker at {self._address}: {cause}")
 
-    async def _persist(self, work: Callable[[], Awaitable[None]]) -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        delay, quiet_until = 0.1, 0.0
+    async def _retry_until_cancelled(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Start `work` again whenever it ends, with a pause, and an occasional warning."""
+        backoff = Backoff(first=0.2, longest=2)
+        next_warning_at = 0.0
         while True:
-            started = time.monotonic()
+            started_at = time.monotonic()
             try:
                 await work()
             except Exception as error:
-                if time.monotonic() > quiet_until and not task.cancelling():
-                    quiet_until = time.monotonic() + 10
-                    cause = self._address.explain(error)
-                    log.warning("broker_unavailable", broker=str(self._address), cause=cause)
-            # Client libraries swallow a cancellation that lands in the wrong place.
-            if task.cancelling():
-                raise asyncio.CancelledError
-            delay = 0.1 if time.monotonic() - started > TIMEOUT else min(delay * 2, 2)
-            await asyncio.sleep(delay * random.uniform(0.75, 1))
+                raise_if_cancelled()
+                if time.monotonic() > next_warning_at:
+                    next_warning_at = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+                    self._warn_unavailable(error)
+            raise_if_cancelled()
+            if time.monotonic() - started_at > TIMEOUT:
+                backoff.reset()
+            await backoff.sleep()
 
-    async def _keep_renewing(self, window: InFlightCommands[Receipt]) -> None:
-        task = asyncio.current_task()
-        while task is not None and not task.cancelling():
+    def _warn_unavailable(self, error: Exception) -> None:
+        cause = self._address.explain(error)
+        log.warning("broker_unavailable", broker=str(self._address), cause=cause)
+
+    async def _keep_renewing(self, in_flight: InFlightCommands[Receipt]) -> None:
+        while True:
             await asyncio.sleep(RENEW_SECONDS)
-            if self._connection is not None and (receipts := window.receipts):
-                await briefly(self._renew(self._connection, receipts))
+            receipts = in_flight.receipts
+            if receipts and self._connection is not None:
+                await best_effort(self._renew(self._connection, receipts))
+            raise_if_cancelled()
 
     async def _renew(self, connection: Connection, receipts: list[Receipt]) -> None:
         """Say that these commands are still in hand, where heartbeats do not say it already."""
 
     @abstractmethod
-    async def _connect(self) -> Connection: ...
+    async def _connect(self) -> Connection:
+        """Build a FastStream broker and connect it, with one attempt."""
 
     @abstractmethod
-    def _alive(self, connection: Connection) -> bool: ...
+    def _alive(self, connection: Connection) -> bool:
+        """Return whether the connection can still be used. If not, it is replaced."""
 
     @abstractmethod
-    async def _disconnect(self, connection: Connection) -> None: ...
+    async def _disconnect(self, connection: Connection) -> None:
+        """Close the connection, whatever state it is in."""
 
     @abstractmethod
-    async def _prepare(self, connection: Connection) -> None: ...
+    async def _prepare(self, connection: Connection) -> None:
+        """Create the streams and queues that are missing."""
 
     @abstractmethod
-    async def _diagnose(self, connection: Connection) -> list[str]: ...
+    async def _diagnose(self, connection: Connection) -> list[str]:
+        """Return a sentence for each thing that is missing or could lose messages."""
 
     @abstractmethod
-    async def _receive(self, connection: Connection, window: InFlightCommands[Receipt]) -> None:
-        """Set `ready` and fill the window until something fails."""
+    async def _receive(self, connection: Connection, in_flight: InFlightCommands[Receipt]) -> None:
+        """Set `ready`, and start each command that arrives, until something fails."""
 
     @abstractmethod
-    async def _ack(self, receipt: Receipt) -> None: ...
+    async def _ack(self, receipt: Receipt) -> None:
+        """Tell the broker that this command, and no other, is committed."""
 
     @abstractmethod
-    async def _send(self, connection: Connection, destination: str, body: bytes) -> None: ...
+    async def _send(self, connection: Connection, destination: str, body: bytes) -> None:
+        """Publish a command, and wait for the broker to confirm it."""
 
     @abstractmethod
-    async def _publish(self, connection: Connection, event: Outgoing) -> None: ...
+    async def _publish(self, connection: Connection, event: Outgoing) -> None:
+        """Publish an event, and wait for the broker to confirm it."""
 
     @abstractmethod
     async def _reply(self, connection: Connection, destination: str, event: Outgoing) -> None:
         """Publish the caller's copy. A destination that refuses it must not block the outbox."""
 
     @abstractmethod
-    def _listener(self) -> AbstractAsyncContextManager[Listener]: ...
+    def _listener(self) -> AbstractAsyncContextManager[Listener]:
+        """Mark the present end of the events, and yield a listener that starts from there."""
 
 
-class _Inbox(asyncio.Queue[bytes]):
-    """Unlike a generator, it survives a time-out around the wait for the next event."""
+class _EventQueue(asyncio.Queue[bytes]):
+    """A queue of event bodies that can be iterated.
 
-    def __aiter__(self) -> "_Inbox":
+    Unlike a generator, it survives a time-out around the wait for the next event.
+    """
+
+    def __aiter__(self) -> "_EventQueue":
         return self
 
     async def __anext__(self) -> bytes:
         return await self.get()
 
 
-async def briefly(work: Awaitable[object]) -> None:
+async def best_effort(work: Awaitable[object]) -> None:
     """Try some housekeeping that a dead connection may neither fail nor hold up."""
     with suppress(Exception):
         async with asyncio.timeout(CLOSE_SECONDS):
             await work
+
+
+def raise_if_cancelled() -> None:
+    """Raise a cancellation that a client library swallowed, as they do in some places."""
+    task = asyncio.current_task()
+    if task is not None and task.cancelling():
+        raise asyncio.CancelledError

@@ -17,6 +17,8 @@ _MALFORMED = (
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """A broker's URL in parts. Its `str` and `repr` hold no secret, so both can be logged."""
+
     scheme: str
     hosts: tuple[str, ...]
     tls: bool
@@ -27,6 +29,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str, *, tls: bool) -> "Address":
+        """Take `url` apart, or raise a `RunkeelError` that does not quote it."""
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -40,26 +43,37 @@ class Address:
             raise RunkeelError(
                 f"The broker URL names a certificate, but {parts.scheme}:// is not TLS"
             )
-        user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        return cls(parts.scheme, hosts, tls, parts.path, user, password, options)
+        return cls(
+            scheme=parts.scheme,
+            hosts=hosts,
+            tls=tls,
+            path=parts.path,
+            user=unquote(parts.username or ""),
+            password=unquote(parts.password or ""),
+            options=options,
+        )
 
     def __str__(self) -> str:
         return f"{self.scheme}://{','.join(self.hosts)}"
 
     def allow_options(self, *names: str) -> None:
+        """Refuse any option in the URL but those for TLS and `names`."""
         known = (*TLS_OPTIONS, *names)
-        if unknown := self.options.keys() - known:
+        unknown = self.options.keys() - known
+        if unknown:
             raise RunkeelError(
                 f"The broker URL has an unknown option {min(unknown)!r}: "
                 f"{self.scheme}:// takes {', '.join(known)}"
             )
 
     def only_host(self) -> str:
+        """Return the host, for a broker whose URL may name only one."""
         if len(self.hosts) > 1:
             raise RunkeelError(f"A {self.scheme}:// URL takes one host")
         return self.hosts[0]
 
     def ssl_context(self) -> ssl.SSLContext | None:
+        """Return a context that verifies the server, or `None` for a plain connection."""
         if not self.tls:
             return None
         try:
@@ -71,14 +85,14 @@ class Address:
         return context
 
     def explain(self, error: BaseException) -> str:
-        """The error in one line, less any secret that a library put in it."""
+        """Return the error in one line, less any secret that a library put in it."""
         if isinstance(error, TimeoutError):
             return "it did not answer in time"
         text = " ".join(str(error).split()) or type(error).__name__
         # A user with no password is a token.
         secret = self.password or self.user
-        for form in (secret, quote(secret, safe="")) if secret else ():
-            text = text.replace(form, "***")
+        if secret:
+            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
 
 

@@ -34,6 +34,8 @@ Handler = Callable[[Delivery], Awaitable[None]]
 
 
 class Broker(Protocol):
+    """A carrier of commands and events. It keeps no record: the database does."""
+
     @property
     def ready(self) -> bool:
         """Whether `consume` is connected and taking commands at this moment."""
@@ -69,7 +71,7 @@ class Broker(Protocol):
         """Return once the broker has confirmed the command; raise `RunkeelError` otherwise."""
 
     def events(self) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        """Every event published after the context is entered, for this listener alone."""
+        """Yield every event published after the context is entered, for this listener alone."""
 
     async def diagnose(self) -> list[str]:
-        """What is missing or could lose messages, each as a sentence that says how to fix it."""
+        """Return what is missing or could lose messages, as sentences that say how to fix it."""

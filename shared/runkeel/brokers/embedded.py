@@ -1,14 +1,15 @@
-"""No broker: commands and events pass through the SQLite file, on one machine."""
+"""The stand-in for a broker: commands and events pass through the SQLite file."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Executable, Row, delete, func, insert, select
+from sqlalchemy import ColumnElement, Executable, delete, func, insert, select
 
 from runkeel import failpoints
+from runkeel.backoff import Backoff
 from runkeel.brokers.base import Delivery, Handler, Outgoing
 from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
@@ -21,13 +22,24 @@ from runkeel.store.tables import messages
 
 EVENT_SECONDS = 600  # How long a listener may lag.
 _BATCH = 128
-# Other processes' messages are found by looking: often after activity, less often when idle.
-_QUICKEST, _SLOWEST = 0.005, 0.2
+_SWEEP_SECONDS = 60
+# A command's topic is its name. An event has none.
+_EVENT_TOPIC = ""
 
-_COMMANDS = select(messages).where(messages.c.topic.in_(COMMAND_NAMES)).order_by(messages.c.id)
+
+class _Message(NamedTuple):
+    """A row of the `messages` table."""
+
+    id: int
+    topic: str
+    body: bytes
+    # When a command was sent, or when an event may be deleted.
+    due_at: int
 
 
 class Embedded:
+    """A `Broker` that is a table of the SQLite file, so that one machine needs no server."""
+
     max_event_bytes = 1024 * 1024
 
     def __init__(self, db: Database) -> None:
@@ -52,7 +64,7 @@ class Embedded:
             await asyncio.wait([self._writer])
 
     async def prepare(self) -> None:
-        """The table comes with the schema."""
+        """Do nothing: the table comes with the schema."""
 
     async def diagnose(self) -> list[str]:
         return []
@@ -64,23 +76,25 @@ class Embedded:
     async def publish(self, event: Outgoing) -> None:
         await self._events.join(event)
 
-    async def _add_events(self, events: Any) -> list[None]:
-        end = self._db.clock() + EVENT_SECONDS * SECOND
-        rows = [{"topic": "", "key": x.key, "body": x.body, "due_at": end} for x in events]
+    async def _add_events(self, events: Sequence[Outgoing]) -> list[None]:
+        expires_at = self._db.clock() + EVENT_SECONDS * SECOND
+        rows = [
+            {"topic": _EVENT_TOPIC, "key": event.key, "body": event.body, "due_at": expires_at}
+            for event in events
+        ]
         await self._write(insert(messages), rows)
         return [None] * len(rows)
 
     async def consume(self, handle: Handler) -> None:
         # Two workers may both take one command, which is as harmless as any redelivery.
+        is_command = messages.c.topic.in_(COMMAND_NAMES)
         self.ready = True
         try:
-            with self._listening() as arrived:
+            with self._listening() as written:
                 while True:
-                    rows = await self._wait_for(_COMMANDS, arrived)
-                    await asyncio.gather(
-                        *(handle(Delivery(r.topic, r.body, f"{r.id}.{r.due_at}")) for r in rows)
-                    )
-                    await self._acknowledge([row.id for row in rows])
+                    commands = await self._wait_for_messages(is_command, written)
+                    await asyncio.gather(*(handle(_delivery(command)) for command in commands))
+                    await self._acknowledge([command.id for command in commands])
         finally:
             self.ready = False
 
@@ -94,48 +108,62 @@ class Embedded:
     @asynccontextmanager
     async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
         async with self._db.read() as connection:
-            start = await connection.scalar(select(func.max(messages.c.id))) or 0
+            last_id = await connection.scalar(select(func.max(messages.c.id))) or 0
+        with self._listening() as written:
+            yield self._events_after(last_id, written)
 
-        async def following(last: int, arrived: asyncio.Event) -> AsyncIterator[bytes]:
-            while True:
-                later = select(messages).where(messages.c.id > last).order_by(messages.c.id)
-                for row in await self._wait_for(later, arrived):
-                    last = row.id
-                    if not row.topic:
-                        yield row.body
-
-        with self._listening() as arrived:
-            yield following(start, arrived)
+    async def _events_after(self, last_id: int, written: asyncio.Event) -> AsyncIterator[bytes]:
+        while True:
+            for message in await self._wait_for_messages(messages.c.id > last_id, written):
+                last_id = message.id
+                if message.topic == _EVENT_TOPIC:
+                    yield message.body
 
     @contextmanager
     def _listening(self) -> Iterator[asyncio.Event]:
-        self._listeners.add(arrived := asyncio.Event())
+        """Yield an event that is set whenever this process writes to the table."""
+        written = asyncio.Event()
+        self._listeners.add(written)
         try:
-            yield arrived
+            yield written
         finally:
-            self._listeners.discard(arrived)
+            self._listeners.discard(written)
 
-    async def _wait_for(self, query: Any, arrived: asyncio.Event) -> list[Row[Any]]:
-        async def look() -> list[Row[Any]]:
+    async def _wait_for_messages(
+        self, condition: ColumnElement[bool], written: asyncio.Event
+    ) -> list[_Message]:
+        """Return the oldest messages that meet `condition`, once there are any."""
+        columns = (messages.c.id, messages.c.topic, messages.c.body, messages.c.due_at)
+        query = select(*columns).where(condition).order_by(messages.c.id).limit(_BATCH)
+
+        async def look() -> list[_Message]:
             async with self._db.read() as connection:
-                return list(await connection.execute(query.limit(_BATCH)))
+                return [_Message._make(row) for row in await connection.execute(query)]
 
-        pause = _QUICKEST
+        # Other processes' messages are found by looking: often after activity, less so when idle.
+        backoff = Backoff(first=0.005, longest=0.2)
         while True:
-            arrived.clear()
-            if rows := await self._db.retry_while_down(look):
-                return rows
+            written.clear()
+            found = await self._db.retry_while_down(look)
+            if found:
+                return found
             with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await arrived.wait()
-            pause = min(pause * 1.3, _SLOWEST)
+                async with asyncio.timeout(backoff.next_pause()):
+                    await written.wait()
 
-    async def _write(self, statement: Executable, rows: Any = None) -> None:
+    async def _write(
+        self, statement: Executable, rows: Sequence[Mapping[str, object]] | None = None
+    ) -> None:
+        """Commit a statement and wake the listeners. Now and then, delete expired events too."""
         async with self._db.transaction() as connection:
             await connection.execute(statement, rows)
-            if time.monotonic() - self._swept_at > 60:
+            if time.monotonic() - self._swept_at > _SWEEP_SECONDS:
                 self._swept_at = time.monotonic()
-                old = (messages.c.topic == "") & (messages.c.due_at < NOW)
-                await connection.execute(delete(messages).where(old))
+                expired = (messages.c.topic == _EVENT_TOPIC) & (messages.c.due_at < NOW)
+                await connection.execute(delete(messages).where(expired))
         for listener in self._listeners:
             listener.set()
+
+
+def _delivery(command: _Message) -> Delivery:
+    return Delivery(command=command.topic, body=command.body, id=f"{command.id}.{command.due_at}")

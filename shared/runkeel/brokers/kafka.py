@@ -2,16 +2,17 @@
 
 import asyncio
 import json
-import time
-from collections import deque
+import threading
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
-from faststream import confluent
-from faststream.confluent.helpers import AsyncConfluentConsumer
+from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka.admin import AdminClient
+from faststream import AckPolicy
+from faststream.confluent import KafkaBroker, Topic, TopicPartition
 
 from runkeel.brokers import kafka_topics
 from runkeel.brokers.adapter import (
@@ -22,14 +23,16 @@ from runkeel.brokers.adapter import (
     Adapter,
     Emit,
     Listener,
-    briefly,
+    best_effort,
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.in_flight import SIZE, InFlightCommands, log
+from runkeel.brokers.in_flight import InFlightCommands, log
+from runkeel.brokers.raw_messages import RAW_MESSAGES
 
 POLL_SECONDS = 0.25
 NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+# The errors with which a reply is given up, since another try would fare no better.
 REFUSED = (
     *NO_TOPIC,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -41,22 +44,28 @@ REFUSED = (
 
 @dataclass(slots=True)
 class _Connection:
-    broker: confluent.KafkaBroker
-    admin: Any
+    """A connected FastStream broker and its admin client."""
+
+    broker: KafkaBroker
+    admin: AdminClient
     # An idempotent producer that has lost count of its messages refuses all further ones.
     broken: bool = False
 
 
 @dataclass(slots=True)
 class _Receipt:
+    """A command in hand, and its place among those from the same partition."""
+
     message: Message
-    consumer: AsyncConfluentConsumer
-    # The partition's messages in hand, oldest first.
-    line: deque["_Receipt"]
-    done: bool = False
+    subscriber: Any
+    # The partition's commands whose offsets are not yet stored, oldest first.
+    partition_queue: deque["_Receipt"]
+    committed: bool = False
 
 
 class Kafka(Adapter[_Connection, _Receipt]):
+    """The adapter for Kafka. The workers are one consumer group."""
+
     max_event_bytes = 1_000_000 - HEADER_ROOM
 
     def __init__(self, address: Address, namespace: str) -> None:
@@ -65,14 +74,15 @@ class Kafka(Adapter[_Connection, _Receipt]):
         self._topics = kafka_topics.Topics(namespace)
 
     async def _connect(self) -> _Connection:
-        errors: list[KafkaError] = []
+        last_error: KafkaError | None = None
 
         def remember(error: KafkaError) -> None:
+            nonlocal last_error
             if error.code() != KafkaError._ALL_BROKERS_DOWN:
-                errors[:] = [error]
+                last_error = error
 
         config: Any = {**self._config, "error_cb": remember}
-        broker = confluent.KafkaBroker(
+        broker = KafkaBroker(
             self._address.hosts,
             config=config,
             acks="all",
@@ -81,18 +91,32 @@ class Kafka(Adapter[_Connection, _Receipt]):
             allow_auto_create_topics=False,
             # As the Java client does, so that a key has one partition whoever publishes it.
             partitioner="murmur2_random",
+            graceful_timeout=None,
+            apply_types=False,
             logger=None,
         )
         await broker.connect()
         connection = _Connection(broker, broker.config.admin.client)
         try:
+            # The clients connect lazily, so only a question shows that the cluster answers.
             await self._topics.missing(connection.admin)
         except BaseException as error:
-            await briefly(broker.stop())
-            if errors and isinstance(error, Exception):
-                raise ConnectionError(errors[0].str()) from None
+            await best_effort(broker.stop())
+            if last_error is not None and isinstance(error, Exception):
+                raise ConnectionError(last_error.str()) from None
             raise
         return connection
+
+    @asynccontextmanager
+    async def _subscriber_connection(self) -> AsyncIterator[_Connection]:
+        """Yield a connection for one subscriber, so that replacing the producer spares it."""
+        async with asyncio.timeout(TIMEOUT):
+            connection = await self._connect()
+        try:
+            yield connection
+        finally:
+            # Shielded so that it is still closed, later, if the coordinator is slow to answer.
+            await best_effort(asyncio.shield(self._disconnect(connection)))
 
     def _alive(self, connection: _Connection) -> bool:
         return not connection.broken
@@ -106,55 +130,60 @@ class Kafka(Adapter[_Connection, _Receipt]):
     async def _diagnose(self, connection: _Connection) -> list[str]:
         return await self._topics.diagnose(connection.admin)
 
-    async def _receive(self, connection: _Connection, window: InFlightCommands[_Receipt]) -> None:
-        consumer = connection.broker.config.builder(
-            *map(confluent.Topic, self._topics.commands),
-            partitions=(),
-            group_id=f"{self._namespace}.workers",
-            auto_offset_reset="earliest",
-            # Commits only the offsets that `_ack` has stored.
-            enable_auto_commit=True,
-            auto_commit_interval_ms=500,
-            session_timeout_ms=8000,
-            heartbeat_interval_ms=1000,
-            # A worker whose window stays full this long leaves its partitions to the others.
-            max_poll_interval_ms=30_000,
-            fetch_max_wait_ms=100,
-            isolation_level="read_committed",
-        )
-        lines: dict[tuple[str | None, int | None], deque[_Receipt]] = {}
-        joined, check_at = False, 0.0
+    async def _receive(
+        self, connection: _Connection, in_flight: InFlightCommands[_Receipt]
+    ) -> None:
+        partition_queues: dict[tuple[str | None, int | None], deque[_Receipt]] = defaultdict(deque)
+        joined_group = threading.Event()  # The consumer's thread sets it.
+        stopping = False
 
-        def join(*_: object) -> None:
-            nonlocal joined, check_at
-            joined, check_at = True, 0.0
+        async def take(message: Message) -> None:
+            # It is queued first, so that no offset passes it even if it is never started.
+            partition_queue = partition_queues[message.topic(), message.partition()]
+            receipt = _Receipt(message, subscriber, partition_queue)
+            partition_queue.append(receipt)
+            await in_flight.wait_for_room()
+            if not stopping:
+                in_flight.start(self._delivery(message), receipt)
 
-        try:
-            consumer.consumer.subscribe(list(self._topics.commands), on_assign=join)
-            while True:
-                for message in await _fetch(consumer, await window.room()):
-                    line = lines.setdefault((message.topic(), message.partition()), deque())
-                    line.append(_Receipt(message, consumer, line))
-                    window.start(self._delivery(message), line[-1])
-                if time.monotonic() > check_at:
-                    check_at = time.monotonic() + RENEW_SECONDS
-                    self.ready = await self._reachable(connection) and joined
-        except asyncio.CancelledError:
-            self.ready = False
-            await window.settle()
-            raise
-        finally:
-            await _leave(consumer)
+        async with self._subscriber_connection() as own:
+            subscriber = own.broker.subscriber(
+                *(Topic(name, declare=False) for name in self._topics.commands),
+                group_id=f"{self._namespace}.workers",
+                auto_offset_reset="earliest",
+                # Despite its name, this only turns on the client's periodic commit. That commits
+                # the offsets that `_ack` has stored, since the client is told to store none.
+                ack_policy=AckPolicy.ACK_FIRST,
+                auto_commit_interval_ms=500,
+                session_timeout_ms=8000,
+                heartbeat_interval_ms=1000,
+                # A worker that has no room for this long leaves its partitions to the others.
+                max_poll_interval_ms=30_000,
+                fetch_max_wait_ms=100,
+                isolation_level="read_committed",
+                polling_interval=POLL_SECONDS,
+                on_assign=lambda *_: joined_group.set(),
+                **RAW_MESSAGES,
+            )
+            subscriber(take)
+            try:
+                await subscriber.start()
+                while True:
+                    self.ready = joined_group.is_set() and await self._reachable(own)
+                    await asyncio.sleep(RENEW_SECONDS if self.ready else POLL_SECONDS)
+            except asyncio.CancelledError:
+                self.ready = False
+                stopping = True
+                await in_flight.let_finish()
+                raise
 
     async def _reachable(self, connection: _Connection) -> bool:
-        """The consumer reconnects by itself, and says nothing while it cannot."""
-        if connection is not self._connection:
-            raise ConnectionError("the producer was replaced")
+        """Return whether the cluster answers. The consumer says nothing while it reconnects."""
         try:
             missing = await self._topics.missing(connection.admin, RENEW_SECONDS)
         except ConnectionError as error:
             if self.ready:
-                log.warning("broker_unavailable", broker=str(self._address), cause=str(error))
+                self._warn_unavailable(error)
             return False
         if missing:
             raise LookupError(f"the topic {missing[0]} is gone")
@@ -162,30 +191,34 @@ class Kafka(Adapter[_Connection, _Receipt]):
 
     def _delivery(self, message: Message) -> Delivery:
         command = self._topics.commands[str(message.topic())]
-        identity = f"{command}-{message.partition()}-{message.offset()}-{message.timestamp()[1]}"
-        traceparent = None
-        # The client raises on a header whose name is not UTF-8.
-        with suppress(ValueError, SystemError):
-            if isinstance(header := dict(message.headers() or ()).get("traceparent"), bytes):
-                traceparent = header.decode()
-        return Delivery(command, message.value() or b"", identity, traceparent)
+        _, timestamp = message.timestamp()
+        return Delivery(
+            command=command,
+            body=message.value() or b"",
+            id=f"{command}-{message.partition()}-{message.offset()}-{timestamp}",
+            traceparent=_traceparent(message),
+        )
 
     async def _ack(self, receipt: _Receipt) -> None:
-        """An offset acknowledges all before it, so it never passes a command that is in hand."""
-        receipt.done, last = True, None
-        while receipt.line and receipt.line[0].done:
-            last = receipt.line.popleft().message
-        if last is not None:
-            receipt.consumer.consumer.store_offsets(message=last)
+        """Store the offset of the last command that has only committed ones before it.
+
+        An offset acknowledges all before it, so it must never pass a command that is in hand.
+        """
+        receipt.committed = True
+        queue = receipt.partition_queue
+        last_committed = None
+        while queue and queue[0].committed:
+            last_committed = queue.popleft().message
+        if last_committed is not None:
+            receipt.subscriber.consumer.consumer.store_offsets(message=last_committed)
 
     async def _send(self, connection: _Connection, destination: str, body: bytes) -> None:
         try:
             await _produce(connection, destination, body, _command_key(body))
         except KafkaException as error:
-            reason = error.args[0]
-            raise ConnectionError(
-                UNPREPARED if reason.code() in NO_TOPIC else reason.str()
-            ) from None
+            reason = kafka_topics.reason_for(error)
+            cause = UNPREPARED if reason.code() in NO_TOPIC else reason.str()
+            raise ConnectionError(cause) from None
 
     async def _publish(self, connection: _Connection, event: Outgoing) -> None:
         await _produce(connection, self._topics.events, event.body, event.key)
@@ -194,68 +227,69 @@ class Kafka(Adapter[_Connection, _Receipt]):
         try:
             await _produce(connection, destination, event.body, event.key)
         except KafkaException as error:
-            if error.args[0].code() not in REFUSED:
+            reason = kafka_topics.reason_for(error)
+            if reason.code() not in REFUSED:
                 raise
-            log.warning("reply_refused", topic=destination, cause=error.args[0].str())
+            log.warning("reply_refused", topic=destination, cause=reason.str())
 
     @asynccontextmanager
     async def _listener(self) -> AsyncIterator[Listener]:
-        connection, topic = await self._connected(), self._topics.events
+        connection = await self._connected()
+        topic = self._topics.events
         if topic in await self._topics.missing(connection.admin):
             raise LookupError(UNPREPARED)
-        # It joins no group, and commits nothing under this name.
-        consumer = connection.broker.config.builder(
-            partitions=(),
-            group_id=f"{self._namespace}.listeners",
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            fetch_max_wait_ms=100,
-        )
-
-        def start_at_the_end(client: Any) -> None:
-            partitions = client.list_topics(topic, TIMEOUT).topics[topic].partitions
-            ends = [TopicPartition(topic, number) for number in partitions]
-            for end in ends:
-                end.offset = client.get_watermark_offsets(end, TIMEOUT)[1]
-            client.assign(ends)
+        end_offsets = await self._topics.event_end_offsets(connection.admin)
 
         async def listen(emit: Emit) -> None:
-            while True:
-                for message in await _fetch(consumer, SIZE):
-                    await emit(message.value() or b"")
+            async def take(message: Message) -> None:
+                await emit(message.value() or b"")
 
-        try:
-            await asyncio.to_thread(start_at_the_end, consumer.consumer)
-            yield listen
-        finally:
-            await _leave(consumer)
+            async with self._subscriber_connection() as own:
+                subscriber = own.broker.subscriber(
+                    partitions=[
+                        TopicPartition(topic, partition, offset, declare=False)
+                        for partition, offset in end_offsets.items()
+                    ],
+                    # It joins no group, and commits nothing under this name.
+                    group_id=f"{self._namespace}.listeners",
+                    ack_policy=AckPolicy.MANUAL,
+                    auto_offset_reset="earliest",
+                    fetch_max_wait_ms=100,
+                    polling_interval=POLL_SECONDS,
+                    **RAW_MESSAGES,
+                )
+                subscriber(take)
+                await subscriber.start()
+                # The consumer reconnects by itself and keeps its place, so only a cancel ends this.
+                await asyncio.Future()
 
-
-async def _fetch(consumer: AsyncConfluentConsumer, count: int) -> list[Message]:
-    # Asking for many at once would hold a lone message back until the time-out.
-    first = await consumer.getone(POLL_SECONDS)
-    if first is None:
-        return []
-    return [first, *(await consumer.getmany(0, count - 1) if count > 1 else ())]
-
-
-async def _leave(consumer: AsyncConfluentConsumer) -> None:
-    # Shielded so that it is still closed, later, if the coordinator is slow to answer.
-    await briefly(asyncio.shield(consumer.stop()))
+        yield listen
 
 
 async def _produce(connection: _Connection, topic: str, body: bytes, key: str | None) -> None:
+    """Publish a message, and wait for the cluster to confirm it."""
     try:
         report = await connection.broker.publish(body, topic, key=key, no_confirm=True)
         # The producer's thread answers this future even if the caller has given up.
         await asyncio.shield(report)
     except KafkaException as error:
-        connection.broken |= error.args[0].fatal() or error.args[0].code() == KafkaError._FATAL
+        reason = kafka_topics.reason_for(error)
+        if reason.fatal() or reason.code() == KafkaError._FATAL:
+            connection.broken = True
         raise
 
 
+def _traceparent(message: Message) -> str | None:
+    # The client raises on a header whose name is not UTF-8.
+    with suppress(ValueError, SystemError):
+        header = dict(message.headers() or ()).get("traceparent")
+        if isinstance(header, bytes):
+            return header.decode()
+    return None
+
+
 def _command_key(body: bytes) -> str | None:
-    """Keeps a session's turns, or else a run's commands, in one partition and so in order."""
+    """Return the key that keeps a session's turns, or else a run's commands, in one partition."""
     with suppress(ValueError, RecursionError, AttributeError):
         command = json.loads(body)
         key = command.get("session_id") or command.get("run_id")

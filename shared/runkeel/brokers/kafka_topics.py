@@ -3,8 +3,14 @@
 import asyncio
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, NewTopic  # type: ignore[attr-defined]
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+    TopicMetadata,
+)
 
 from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, TIMEOUT
 from runkeel.brokers.address import Address
@@ -15,7 +21,9 @@ PARTITIONS = 6
 # Kafka deletes by age whether or not a record was read, so this is the longest safe outage.
 COMMAND_RETENTION_SECONDS = 30 * 24 * 3600
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-_FILES = {
+# Short enough that the cluster's own error is reported before the adapter's time-out.
+_DESCRIBE_SECONDS = TIMEOUT - 2
+_TLS_SETTINGS = {
     "cafile": "ssl.ca.location",
     "certfile": "ssl.certificate.location",
     "keyfile": "ssl.key.location",
@@ -23,11 +31,13 @@ _FILES = {
 
 
 def client_config(address: Address) -> dict[str, Any]:
+    """Return the librdkafka settings for a URL, which every kind of client shares."""
     address.allow_options("mechanism")
     # Only to name an unreadable file now, and in the same words as for the other brokers.
     address.ssl_context()
     config: dict[str, Any] = {
         "security.protocol": "ssl" if address.tls else "plaintext",
+        # Or a command would count as acknowledged as soon as it was read.
         "enable.auto.offset.store": False,
         "queued.max.messages.kbytes": 16 * 1024,
         "message.timeout.ms": int(TIMEOUT - 1) * 1000,
@@ -36,7 +46,9 @@ def client_config(address: Address) -> dict[str, Any]:
         "reconnect.backoff.max.ms": 1000,
         "enable.metrics.push": False,
     }
-    config |= {_FILES[name]: path for name, path in address.options.items() if name in _FILES}
+    for option, setting in _TLS_SETTINGS.items():
+        if option in address.options:
+            config[setting] = address.options[option]
     if address.user:
         mechanism = address.options.get("mechanism", "PLAIN").upper()
         if mechanism not in MECHANISMS:
@@ -50,32 +62,63 @@ def client_config(address: Address) -> dict[str, Any]:
     return config
 
 
+def reason_for(error: KafkaException) -> KafkaError:
+    """Return the error, with its code and text, that the client wrapped in an exception."""
+    reason: KafkaError = error.args[0]
+    return reason
+
+
 class Topics:
+    """One namespace's topics. `commands` maps each command's topic to the command's name."""
+
     def __init__(self, namespace: str) -> None:
         self.commands = {f"{namespace}.commands.{name}": name for name in COMMAND_NAMES}
         self.events = f"{namespace}.events"
 
-    async def missing(self, admin: Any, timeout: float = TIMEOUT - 2) -> list[str]:
+    async def missing(self, admin: AdminClient, timeout: float = _DESCRIBE_SECONDS) -> list[str]:
+        """Return the names of the topics that do not exist."""
         found = await self._describe(admin, timeout)
         return [name for name, topic in found.items() if not topic.partitions]
 
-    async def create(self, admin: Any) -> None:
-        # -1 leaves the number of replicas to the cluster.
+    async def create(self, admin: AdminClient) -> None:
+        """Create the topics that are missing. Another worker may be doing the same."""
         wanted = [
-            NewTopic(name, PARTITIONS, -1, config={"retention.ms": str(self._seconds(name) * 1000)})
+            NewTopic(
+                name,
+                num_partitions=PARTITIONS,
+                replication_factor=-1,  # The cluster's default.
+                config={"retention.ms": str(self._retention_seconds(name) * 1000)},
+            )
             for name in await self.missing(admin)
         ]
-        results = admin.create_topics(wanted, request_timeout=2 * TIMEOUT) if wanted else {}
-        for name, result in results.items():
+        if not wanted:
+            return
+        for name, result in admin.create_topics(wanted, request_timeout=2 * TIMEOUT).items():
             try:
                 await asyncio.wrap_future(result)
             except KafkaException as error:
-                if (reason := error.args[0]).code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                reason = reason_for(error)
+                if reason.code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise ConnectionError(f"{name} was not created: {reason.str()}") from None
 
-    async def diagnose(self, admin: Any) -> list[str]:
-        found = await self._describe(admin, TIMEOUT - 2)
-        if missing := [name for name, topic in found.items() if not topic.partitions]:
+    async def event_end_offsets(self, admin: AdminClient) -> dict[int, int]:
+        """Return the offset that the next event will have, for each partition."""
+        found = await self._describe(admin, _DESCRIBE_SECONDS)
+        wanted = {
+            TopicPartition(self.events, partition): OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            for partition in found[self.events].partitions
+        }
+        answers = admin.list_offsets(wanted, request_timeout=TIMEOUT)
+        return {
+            asked.partition: (await asyncio.wrap_future(answer)).offset
+            for asked, answer in answers.items()
+        }
+
+    async def diagnose(self, admin: AdminClient) -> list[str]:
+        """Return a sentence for each topic that is missing, or setting that could lose messages."""
+        found = await self._describe(admin, _DESCRIBE_SECONDS)
+        missing = [name for name, topic in found.items() if not topic.partitions]
+        if missing:
             return [f"The topic {name} is missing: run `runkeel migrate`." for name in missing]
         problems = [
             f"The topic {name} can be lost with one server: give it 3 replicas."
@@ -96,17 +139,17 @@ class Topics:
                 problems.append(f"Compaction thins {resource.name}: set cleanup.policy delete.")
         return problems
 
-    def _seconds(self, topic: str) -> int:
+    def _retention_seconds(self, topic: str) -> int:
         return EVENT_RETENTION_SECONDS if topic == self.events else COMMAND_RETENTION_SECONDS
 
-    async def _describe(self, admin: Any, timeout: float) -> dict[str, Any]:
-        """Asked for by name, since a list of every topic is large on a shared cluster."""
+    async def _describe(self, admin: AdminClient, timeout: float) -> dict[str, TopicMetadata]:
+        """Ask for each topic by name, since a list of all is large on a shared cluster."""
 
-        def describe() -> dict[str, Any]:
+        def describe() -> dict[str, TopicMetadata]:
             names = (*self.commands, self.events)
             return {name: admin.list_topics(name, timeout=timeout).topics[name] for name in names}
 
         try:
             return await asyncio.to_thread(describe)
         except KafkaException as error:
-            raise ConnectionError(error.args[0].str()) from None
+            raise ConnectionError(reason_for(error).str()) from None

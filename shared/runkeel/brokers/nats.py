@@ -4,17 +4,13 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
+from functools import partial
 
-from faststream.nats import NatsBroker, NatsSecurity, NatsToken, NatsUserPassword
-from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.errors import NoServersError
-from nats.js import api
 from nats.js.errors import NoStreamResponseError, NotFoundError, ServiceUnavailableError
 
-from runkeel.brokers import nats_streams
+from runkeel.brokers import nats_stored, nats_streams
 from runkeel.brokers.adapter import (
     HEADER_ROOM,
     TIMEOUT,
@@ -22,117 +18,116 @@ from runkeel.brokers.adapter import (
     Adapter,
     Emit,
     Listener,
-    briefly,
+    best_effort,
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.in_flight import SIZE, InFlightCommands
-
-# Short, because a paused worker's open pull goes on collecting commands until it expires.
-PULL_SECONDS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class _Connection:
-    broker: NatsBroker
-    client: Client
-    # Each open pull's way of hearing at once that the connection has closed.
-    pulls: set[asyncio.Event]
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
+from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, security_for
+from runkeel.brokers.nats_stored import Position
 
 
-class Nats(Adapter[_Connection, Msg]):
+class Nats(Adapter[NatsConnection, Msg]):
+    """The adapter for NATS JetStream. All workers pull from one durable consumer."""
+
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
         address.allow_options()
-        self._security = _security(address)
+        self._security = security_for(address)
         self._commands = nats_streams.commands(namespace)
         self._events = nats_streams.events(namespace)
+        self._stopped_reading = False
 
-    async def _connect(self) -> _Connection:
-        errors: list[Exception] = []
-        pulls: set[asyncio.Event] = set()
+    async def _connect(self) -> NatsConnection:
+        connection = NatsConnection(self._address.hosts, self._security)
+        await connection.connect()
+        self._limit_events_to(connection.client.max_payload)
+        return connection
 
-        async def remember(error: Exception) -> None:
-            errors[:] = [error]
+    def _alive(self, connection: NatsConnection) -> bool:
+        return connection.alive
 
-        async def closed() -> None:
-            for pull in pulls:
-                pull.set()
+    async def _disconnect(self, connection: NatsConnection) -> None:
+        await connection.close()
 
-        broker = NatsBroker(
-            [f"nats://{host}" for host in self._address.hosts],
-            security=self._security,
-            name="runkeel",
-            # The client's own reconnect gives up for good on most server errors, and meanwhile
-            # buffers publishes that have already been reported as failed.
-            allow_reconnect=False,
-            max_reconnect_attempts=1,
-            reconnect_time_wait=0,
-            ping_interval=4,
-            max_outstanding_pings=2,
-            error_cb=remember,
-            closed_cb=closed,
-            logger=None,
-        )
-        try:
-            client = await broker.connect()
-        except NoServersError as error:
-            raise (errors or [error])[0] from None
-        _tolerate_bad_envelopes(client)
-        self.max_event_bytes = min(self.max_event_bytes, client.max_payload - HEADER_ROOM)
-        return _Connection(broker, client, pulls)
-
-    def _alive(self, connection: _Connection) -> bool:
-        return connection.client.is_connected
-
-    async def _disconnect(self, connection: _Connection) -> None:
-        # The broker's own stop() drains, which waits on a server that may be gone.
-        await connection.client.close()
-
-    async def _prepare(self, connection: _Connection) -> None:
+    async def _prepare(self, connection: NatsConnection) -> None:
         jetstream = connection.client.jetstream()
         try:
             await nats_streams.ensure(jetstream, self._commands, nats_streams.WORKERS)
             events = await nats_streams.ensure(jetstream, self._events)
         except ServiceUnavailableError:
             raise ConnectionError(nats_streams.NO_JETSTREAM) from None
-        if (limit := events.max_msg_size or 0) > 0:
-            self.max_event_bytes = min(self.max_event_bytes, limit - HEADER_ROOM)
+        if events.max_msg_size is not None and events.max_msg_size > 0:
+            self._limit_events_to(events.max_msg_size)
 
-    async def _diagnose(self, connection: _Connection) -> list[str]:
+    def _limit_events_to(self, message_bytes: int) -> None:
+        self.max_event_bytes = min(self.max_event_bytes, message_bytes - HEADER_ROOM)
+
+    async def _diagnose(self, connection: NatsConnection) -> list[str]:
         return await nats_streams.diagnose(connection.client, self._namespace)
 
-    async def _receive(self, connection: _Connection, window: InFlightCommands[Msg]) -> None:
-        prefix = len(f"{self._namespace}.commands.")
-
-        async def take(message: Msg) -> None:
-            traceparent = message.headers.get("traceparent") if message.headers else None
-            identity = "{}-{}".format(*_stored_at(message))
-            delivery = Delivery(message.subject[prefix:], message.data, identity, traceparent)
-            window.start(delivery, message)
-
+    async def _receive(self, connection: NatsConnection, in_flight: InFlightCommands[Msg]) -> None:
         self.ready = True
         try:
-            consumer = f"{self._commands.name}.{nats_streams.WORKERS.durable_name}"
-            await _pull(connection, consumer, window.room, take)
+            if self._stopped_reading:
+                await self._take_unacknowledged(connection, in_flight)
+                self._stopped_reading = False
+            await connection.pull(
+                str(self._commands.name),
+                nats_streams.WORKERS_NAME,
+                wait_for_room=in_flight.wait_for_room,
+                take=partial(self._take, in_flight),
+            )
+        except StoppedReading:
+            self._stopped_reading = True
+            raise
         except asyncio.CancelledError:
             self.ready = False
-            await window.settle()
-            await briefly(asyncio.gather(*(message.nak() for message in window.receipts)))
+            await in_flight.let_finish()
+            # Another worker then gets the rest at once.
+            await best_effort(asyncio.gather(*(message.nak() for message in in_flight.receipts)))
             raise
+
+    async def _take(self, in_flight: InFlightCommands[Msg], message: Msg) -> None:
+        position = Position.of(message)
+        delivery = Delivery(
+            command=message.subject.removeprefix(f"{self._namespace}.commands."),
+            body=message.data,
+            id=f"{position.sequence}-{position.nanoseconds}",
+            traceparent=message.headers.get("traceparent") if message.headers else None,
+        )
+        in_flight.start(delivery, message)
+
+    async def _take_unacknowledged(
+        self, connection: NatsConnection, in_flight: InFlightCommands[Msg]
+    ) -> None:
+        """Take from the stream itself every command that was sent and not acknowledged.
+
+        Among them are the one that stopped the client, and those behind it. Some may be in another
+        worker's hands, which is as harmless as any redelivery.
+        """
+        client = connection.client
+        workers = await client.jetstream().consumer_info(
+            str(self._commands.name), nats_streams.WORKERS_NAME
+        )
+        acknowledged = workers.ack_floor.stream_seq if workers.ack_floor else 0
+        async for stored in nats_stored.sent_by(client, workers, after=acknowledged):
+            await in_flight.wait_for_room()
+            await self._take(in_flight, stored.as_delivered(client, workers))
 
     async def _ack(self, receipt: Msg) -> None:
         # Through the present connection, which may not be the one that brought the message.
         if self._connection is not None:
             await self._connection.client.publish(receipt.reply)
 
-    async def _renew(self, connection: _Connection, receipts: list[Msg]) -> None:
+    async def _renew(self, connection: NatsConnection, receipts: list[Msg]) -> None:
         for message in receipts:
             await connection.client.publish(message.reply, Msg.Ack.Progress)
 
-    async def _send(self, connection: _Connection, destination: str, body: bytes) -> None:
+    async def _send(self, connection: NatsConnection, destination: str, body: bytes) -> None:
         # A body that only its headers push over the limit makes the server close the connection.
-        if len(body) > (limit := connection.client.max_payload - HEADER_ROOM):
+        limit = connection.client.max_payload - HEADER_ROOM
+        if len(body) > limit:
             raise ValueError(f"its {len(body)} bytes are over the server's limit of {limit}")
         try:
             await connection.broker.publish(
@@ -141,135 +136,108 @@ class Nats(Adapter[_Connection, Msg]):
         except NoStreamResponseError:
             raise LookupError(UNPREPARED) from None
 
-    async def _publish(self, connection: _Connection, event: Outgoing) -> None:
-        await self._store(
-            connection, f"{self._namespace}.events.{event.name}", event.body, event.id
-        )
+    async def _publish(self, connection: NatsConnection, event: Outgoing) -> None:
+        subject = f"{self._namespace}.events.{event.name}"
+        await _store(connection, subject, event.body, event.id)
 
-    async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
+    async def _reply(self, connection: NatsConnection, destination: str, event: Outgoing) -> None:
         # The copy shares the event's stream, and with it the duplicate filter.
-        await self._store(connection, destination, event.body, f"{event.id}.reply")
-
-    async def _store(self, connection: _Connection, subject: str, body: bytes, id: str) -> None:
-        # On the client itself, which takes less than half the CPU of FastStream's publish.
-        answer = await connection.client.request(
-            subject, body, TIMEOUT, headers={"Nats-Msg-Id": id}
-        )
-        confirmation = json.loads(answer.data)
-        if "seq" not in confirmation or "error" in confirmation:
-            raise ConnectionError(confirmation.get("error", {}).get("description", "not stored"))
+        await _store(connection, destination, event.body, f"{event.id}.reply")
 
     @asynccontextmanager
     async def _listener(self) -> AsyncIterator[Listener]:
-        stream = str(self._events.name)
-
-        async def subscribe(since: datetime | None) -> api.ConsumerInfo:
-            config = nats_streams.listener(self._namespace, since)
-            try:
-                return (
-                    await (await self._connected()).client.jetstream().add_consumer(stream, config)
-                )
-            except NotFoundError:
-                raise LookupError(UNPREPARED) from None
-
-        consumer = await subscribe(None)
-        # A time, unlike a sequence number, still means something if the stream is made anew.
-        since, resuming = consumer.created, False
-
-        async def room() -> int:
-            return SIZE
-
-        async def listen(emit: Emit) -> None:
-            nonlocal consumer, resuming
-
-            async def take(message: Msg) -> None:
-                nonlocal since
-                await emit(message.data)
-                since = datetime.fromtimestamp(int(_stored_at(message)[1]) // 1000 / 1e6, UTC)
-
-            if resuming:
-                consumer = await subscribe(since)
-            resuming = True
-            await _pull(await self._connected(), f"{stream}.{consumer.name}", room, take)
-
+        listener = _EventListener(self._namespace, self._connected)
+        await listener.create_consumer()
         try:
-            yield listen
+            yield listener.listen
         finally:
             if self._connection is not None:
-                await self._connection.client.jetstream().delete_consumer(stream, consumer.name)
+                await listener.delete_consumer(self._connection)
 
 
-async def _pull(
-    connection: _Connection,
-    consumer: str,
-    room: Callable[[], Awaitable[int]],
-    take: Callable[[Msg], Awaitable[None]],
-) -> None:
-    """Keep one pull open, for as many messages as there is room for, until something fails.
+async def _store(connection: NatsConnection, subject: str, body: bytes, message_id: str) -> None:
+    """Publish an event, and wait until a stream has stored it."""
+    # `publish(stream=...)` would store the stream's name in a header, for which a team's own
+    # stream that copies from ours refuses the event.
+    answer = await connection.broker.request(
+        body,
+        subject,
+        headers={"Nats-Msg-Id": message_id, "content-type": "application/json"},
+        correlation_id=message_id,
+        timeout=TIMEOUT,
+    )
+    confirmation = json.loads(answer.body)
+    if "seq" not in confirmation or "error" in confirmation:
+        raise ConnectionError(confirmation.get("error", {}).get("description", "not stored"))
 
-    The client's fetch() holds a message back until its batch is full. Here each is taken as it
-    arrives, and the server deals them out in turn to all open pulls, which shares the work evenly.
+
+class _EventListener:
+    """One caller's place in the events, read through a temporary consumer.
+
+    After an outage it makes a new consumer, which starts at the time of the last event. A time,
+    unlike a sequence number, still means something if the stream is made anew.
     """
-    client, ended, wanted = connection.client, asyncio.Event(), 0
-    problem: str | None = None
 
-    async def arrive(message: Msg) -> None:
-        nonlocal wanted, problem
-        if message.reply:
-            await take(message)
-            wanted -= 1
-        else:
-            wanted = 0
-            status = message.headers or {}
-            if status.get("Status") != "408":
-                problem = status.get("Description", "the consumer is gone")
-        if wanted <= 0:
-            ended.set()
+    def __init__(self, namespace: str, connected: Callable[[], Awaitable[NatsConnection]]) -> None:
+        self._namespace = namespace
+        self._stream = str(nats_streams.events(namespace).name)
+        self._connected = connected
+        self._consumer_name = ""
+        self._consumer_is_used = False
+        self._stopped_reading = False
+        self._resume_at: datetime | None = None
+        self._last_sequence = 0
 
-    inbox = client.new_inbox()
-    # No byte limit: the pull's size bounds memory, and what is over a limit is dropped unseen.
-    subscription = await client.subscribe(inbox, cb=arrive, pending_bytes_limit=0)
-    connection.pulls.add(ended)
-    try:
-        while problem is None:
-            wanted = await room()
-            ended.clear()
-            request = json.dumps({"batch": wanted, "expires": PULL_SECONDS * 10**9}).encode()
-            await client.publish(f"$JS.API.CONSUMER.MSG.NEXT.{consumer}", request, reply=inbox)
-            async with asyncio.timeout(PULL_SECONDS + TIMEOUT):
-                await ended.wait()
-        raise ConnectionError(problem)
-    finally:
-        connection.pulls.discard(ended)
-        # Draining takes the messages that are already on their way.
-        await briefly(subscription.drain())  # type: ignore[no-untyped-call]
-        await briefly(subscription.unsubscribe())
-
-
-def _tolerate_bad_envelopes(client: Client) -> None:
-    """A subject or status line that is not UTF-8 ends the client's read loop at each redelivery."""
-    process = client._process_msg
-
-    async def tolerant(sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
+    async def create_consumer(self) -> None:
+        jetstream = (await self._connected()).client.jetstream()
+        config = nats_streams.listener(self._namespace, self._resume_at)
         try:
-            await process(sid, subject, reply, data, headers)
-        except (UnicodeDecodeError, IndexError):
-            await process(sid, subject.decode(errors="replace").encode(), reply, data, b"")
+            consumer = await jetstream.add_consumer(self._stream, config)
+        except NotFoundError:
+            raise LookupError(UNPREPARED) from None
+        self._consumer_name = consumer.name
+        self._resume_at = self._resume_at or consumer.created
+        self._last_sequence = consumer.delivered.stream_seq if consumer.delivered else 0
 
-    client._process_msg = tolerant  # type: ignore[method-assign]
+    async def delete_consumer(self, connection: NatsConnection) -> None:
+        await connection.client.jetstream().delete_consumer(self._stream, self._consumer_name)
 
+    async def listen(self, emit: Emit) -> None:
+        """Pass events on until something fails."""
 
-def _stored_at(message: Msg) -> tuple[str, str]:
-    """The stream sequence and nanosecond time in an ack subject, cheaper than `Msg.metadata`."""
-    tokens = message.reply.split(".")
-    # The long form has a domain and an account after "$JS.ACK".
-    return (tokens[5], tokens[7]) if len(tokens) == 9 else (tokens[7], tokens[9])
+        async def take(message: Msg) -> None:
+            await emit(message.data)
+            position = Position.of(message)
+            self._last_sequence = position.sequence
+            self._resume_at = position.time
 
+        async def batch_size() -> int:
+            return MAX_IN_FLIGHT
 
-def _security(address: Address) -> NatsSecurity:
-    context = address.ssl_context()
-    if address.password:
-        return NatsUserPassword(address.user, address.password, ssl_context=context)
-    if address.user:
-        return NatsToken(address.user, ssl_context=context)
-    return NatsSecurity(ssl_context=context)
+        if self._stopped_reading:
+            await self._emit_unread(emit)
+            self._stopped_reading = False
+        if self._consumer_is_used:
+            await self.create_consumer()
+        self._consumer_is_used = True
+        connection = await self._connected()
+        try:
+            await connection.pull(
+                self._stream, self._consumer_name, wait_for_room=batch_size, take=take
+            )
+        except StoppedReading:
+            self._stopped_reading = True
+            raise
+
+    async def _emit_unread(self, emit: Emit) -> None:
+        """Pass on, from the stream itself, what was sent to a client that had stopped reading."""
+        client = (await self._connected()).client
+        try:
+            consumer = await client.jetstream().consumer_info(self._stream, self._consumer_name)
+        except NotFoundError:
+            return  # It has expired. The next one is sent the same events.
+        async for stored in nats_stored.sent_by(client, consumer, after=self._last_sequence):
+            await emit(stored.body)
+            self._last_sequence = stored.position.sequence
+            # Just after it, or the next consumer would start with it and stop the client again.
+            self._resume_at = stored.position.time + timedelta(microseconds=1)

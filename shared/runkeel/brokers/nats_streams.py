@@ -10,8 +10,9 @@ from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, REDELIVER_SECONDS
 
 NO_JETSTREAM = "JetStream is not available: start nats-server with --jetstream"
 
+WORKERS_NAME = "workers"
 WORKERS = api.ConsumerConfig(
-    durable_name="workers",
+    durable_name=WORKERS_NAME,
     deliver_policy=api.DeliverPolicy.ALL,
     ack_policy=api.AckPolicy.EXPLICIT,
     ack_wait=REDELIVER_SECONDS,
@@ -22,7 +23,7 @@ WORKERS = api.ConsumerConfig(
 
 
 def commands(namespace: str) -> api.StreamConfig:
-    """Keeps a command until it is acknowledged, and no longer."""
+    """Return the stream that keeps each command until it is acknowledged, and no longer."""
     return api.StreamConfig(
         name=f"{namespace.upper()}_COMMANDS",
         subjects=[f"{namespace}.commands.>"],
@@ -33,6 +34,7 @@ def commands(namespace: str) -> api.StreamConfig:
 
 
 def events(namespace: str) -> api.StreamConfig:
+    """Return the stream that keeps events and replies for a while, read or not."""
     # A limit in bytes would reserve that much of the server's disk at once.
     return api.StreamConfig(
         name=f"{namespace.upper()}_EVENTS",
@@ -45,6 +47,7 @@ def events(namespace: str) -> api.StreamConfig:
 
 
 def listener(namespace: str, since: datetime | None) -> api.ConsumerConfig:
+    """Return a temporary consumer of the events from the time `since`, or else from now."""
     return api.ConsumerConfig(
         filter_subject=f"{namespace}.events.>",
         deliver_policy=api.DeliverPolicy.BY_START_TIME if since else api.DeliverPolicy.NEW,
@@ -73,7 +76,9 @@ async def ensure(
 
 
 async def diagnose(client: Client, namespace: str) -> list[str]:
-    jetstream, problems = client.jetstream(), []
+    """Return a sentence for each stream that is missing, or setting that could lose messages."""
+    jetstream = client.jetstream()
+    problems = []
     queue = commands(namespace)
     for wanted in (queue, events(namespace)):
         try:
@@ -91,7 +96,9 @@ async def diagnose(client: Client, namespace: str) -> list[str]:
 
 
 def _stream_faults(found: api.StreamInfo, wanted: api.StreamConfig) -> list[str]:
-    config, faults = found.config, []
+    """Return what is wrong with either stream, each as the end of a sentence about it."""
+    config = found.config
+    faults = []
     for subject in wanted.subjects or ():
         if not {subject, subject.replace(">", "*")} & set(config.subjects or ()):
             faults.append(f"does not take {subject}: add that subject")
@@ -99,17 +106,19 @@ def _stream_faults(found: api.StreamInfo, wanted: api.StreamConfig) -> list[str]
         faults.append("is lost in a restart: create it again with file storage")
     if found.cluster and found.cluster.name and (config.num_replicas or 1) < 3:
         faults.append("can be lost with one server of the cluster: give it 3 replicas")
-    if config.retention == api.RetentionPolicy.LIMITS and not (config.max_age or _capped(config)):
+    bounded = config.max_age or _has_size_limit(config)
+    if config.retention == api.RetentionPolicy.LIMITS and not bounded:
         faults.append("grows without bound: set a maximum age")
     return faults
 
 
 async def _queue_faults(jetstream: JetStreamContext, config: api.StreamConfig) -> list[str]:
+    """Return the ways in which the stream of commands could drop one that is not yet served."""
     faults = []
-    if config.max_age or (_capped(config) and config.discard == api.DiscardPolicy.OLD):
+    if config.max_age or (_has_size_limit(config) and config.discard == api.DiscardPolicy.OLD):
         faults.append("can drop waiting commands: remove its maximum age and set discard to new")
     try:
-        workers = await jetstream.consumer_info(str(config.name), str(WORKERS.durable_name))
+        workers = await jetstream.consumer_info(str(config.name), WORKERS_NAME)
     except NotFoundError:
         return [*faults, "has no consumer for the workers: run `runkeel migrate`"]
     if (workers.config.max_deliver or 0) > 0:
@@ -117,5 +126,5 @@ async def _queue_faults(jetstream: JetStreamContext, config: api.StreamConfig) -
     return faults
 
 
-def _capped(config: api.StreamConfig) -> bool:
+def _has_size_limit(config: api.StreamConfig) -> bool:
     return max(config.max_msgs or 0, config.max_bytes or 0, config.max_msgs_per_subject) > 0

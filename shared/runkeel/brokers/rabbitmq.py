@@ -4,10 +4,9 @@ import asyncio
 import logging
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from aio_pika.abc import AbstractConnection, AbstractIncomingMessage
@@ -16,8 +15,6 @@ from aiormq.exceptions import ChannelNotFoundEntity, PublishError
 from faststream import AckPolicy
 from faststream.rabbit import Channel, RabbitBroker, RabbitExchange, RabbitQueue
 from faststream.security import BaseSecurity
-from pamqp.commands import Basic
-from pamqp.header import ContentHeader
 
 from runkeel.brokers.adapter import (
     EVENT_RETENTION_SECONDS,
@@ -26,15 +23,18 @@ from runkeel.brokers.adapter import (
     Adapter,
     Emit,
     Listener,
-    briefly,
+    best_effort,
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.in_flight import SIZE, InFlightCommands
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
+from runkeel.brokers.rabbitmq_frames import tolerate_undecodable_fields
+from runkeel.brokers.raw_messages import RAW_MESSAGES
 
 # The server takes back a silent worker's commands after two or three of these.
 HEARTBEAT_SECONDS = 3
 APP_ID = "runkeel"
+_LOST = "the connection or the queue was lost"
 
 QUEUES: dict[str, dict[str, Any]] = {
     # RabbitMQ 4 drops a message after 20 redeliveries, and 3.x does not take -1 for "never".
@@ -56,12 +56,24 @@ for _library in ("aio_pika", "aiormq"):
 
 @dataclass(frozen=True, slots=True)
 class _Connection:
+    """A connected FastStream broker. Once `lost` is set, it is replaced."""
+
     broker: RabbitBroker
     client: AbstractConnection
     lost: asyncio.Event
 
 
+@dataclass(frozen=True, slots=True)
+class _Subscription:
+    """A running subscriber. After `stop`, its messages can still be acknowledged."""
+
+    lost: asyncio.Event
+    stop: Callable[[], Awaitable[None]]
+
+
 class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
+    """The adapter for RabbitMQ. All workers consume from one quorum queue."""
+
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
         address.allow_options()
@@ -90,81 +102,85 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         opened = await broker.config.channel_manager.get_channel()
         opened.close_callbacks.add(lambda *_: lost.set())
         # A deleted queue cancels its consumers and leaves their channel open.
-        (await opened.get_underlay_channel()).on_consumer_cancel_callbacks.add(lambda _: lost.set())
+        amqp_channel = await opened.get_underlay_channel()
+        amqp_channel.on_consumer_cancel_callbacks.add(lambda _: lost.set())
         return _Connection(broker, client, lost)
 
     def _alive(self, connection: _Connection) -> bool:
         return not connection.lost.is_set()
 
     async def _disconnect(self, connection: _Connection) -> None:
+        # The broker's own stop() first closes its channels, and waits for the server's answer.
         await connection.client.close()
 
     async def _prepare(self, connection: _Connection) -> None:
         if not await _exists(connection, "exchange", self._namespace):
-            async with _channel(connection) as channel:
+            async with _spare_channel(connection) as channel:
                 await channel.exchange_declare(self._namespace, exchange_type="topic", durable=True)
         for kind, arguments in QUEUES.items():
             name = f"{self._namespace}.{kind}"
             missing = not await _exists(connection, "queue", name)
-            async with _channel(connection) as channel:
+            async with _spare_channel(connection) as channel:
                 if missing:
                     await channel.queue_declare(name, durable=True, arguments=arguments)
                 await channel.queue_bind(name, self._namespace, f"{name}.#")
 
     async def _diagnose(self, connection: _Connection) -> list[str]:
-        problems = []
-        wanted = [("queue", f"{self._namespace}.{kind}") for kind in QUEUES]
-        for kind, name in (("exchange", self._namespace), *wanted):
-            if not await _exists(connection, kind, name):
-                problems.append(f"The {kind} {name} is missing: run `runkeel migrate`.")
-        return problems
+        missing = []
+        if not await _exists(connection, "exchange", self._namespace):
+            missing.append(f"exchange {self._namespace}")
+        for kind in QUEUES:
+            if not await _exists(connection, "queue", f"{self._namespace}.{kind}"):
+                missing.append(f"queue {self._namespace}.{kind}")
+        return [f"The {what} is missing: run `runkeel migrate`." for what in missing]
 
     async def _receive(
-        self, connection: _Connection, window: InFlightCommands[AbstractIncomingMessage]
+        self, connection: _Connection, in_flight: InFlightCommands[AbstractIncomingMessage]
     ) -> None:
-        _tolerate_bad_envelopes()
-        prefix = f"{self._namespace}.commands."
+        tolerate_undecodable_fields()
+        queue = f"{self._namespace}.commands"
 
         async def take(message: AbstractIncomingMessage) -> None:
-            command = (message.routing_key or "").removeprefix(prefix)
-            # Another publisher may give one id to many messages.
-            identity = message.message_id if message.app_id == APP_ID else None
-            header = message.headers.get("traceparent")
-            traceparent = header if isinstance(header, str) else None
-            window.start(Delivery(command, message.body, identity, traceparent), message)
+            traceparent = message.headers.get("traceparent")
+            delivery = Delivery(
+                command=(message.routing_key or "").removeprefix(f"{queue}."),
+                body=message.body,
+                # Another publisher may give one id to many messages.
+                id=message.message_id if message.app_id == APP_ID else None,
+                traceparent=traceparent if isinstance(traceparent, str) else None,
+            )
+            in_flight.start(delivery, message)
 
-        async with self._subscribed(prefix[:-1], take) as (lost, unsubscribe):
+        async with self._subscribed(queue, take) as subscription:
             self.ready = True
             try:
-                await lost.wait()
+                await subscription.lost.wait()
             except asyncio.CancelledError:
                 self.ready = False
-                await briefly(unsubscribe())
-                await window.settle()
+                await best_effort(subscription.stop())
+                await in_flight.let_finish()
                 raise
             self.ready = False
-        raise ConnectionError("the connection or the queue was lost")
+        raise ConnectionError(_LOST)
 
     @asynccontextmanager
     async def _subscribed(
         self, queue: str, take: Callable[[AbstractIncomingMessage], Awaitable[None]]
-    ) -> AsyncIterator[tuple[asyncio.Event, Callable[[], Awaitable[None]]]]:
+    ) -> AsyncIterator[_Subscription]:
+        """Pass a queue's messages to `take`, which has to acknowledge them."""
         # Its own connection, since a server short of memory stops reading from publishers.
         async with asyncio.timeout(TIMEOUT):
-            connection = await self._connect(Channel(prefetch_count=SIZE))
+            connection = await self._connect(Channel(prefetch_count=MAX_IN_FLIGHT))
         try:
             subscriber = connection.broker.subscriber(
-                RabbitQueue(queue, declare=False),
-                ack_policy=AckPolicy.MANUAL,
-                no_reply=True,
-                decoder=_undecoded,
+                RabbitQueue(queue, declare=False), ack_policy=AckPolicy.MANUAL, **RAW_MESSAGES
             )
             subscriber(take)
             async with asyncio.timeout(TIMEOUT):
                 await connection.broker.start()
-            yield connection.lost, subscriber.stop
+            yield _Subscription(lost=connection.lost, stop=subscriber.stop)
         finally:
-            await briefly(self._disconnect(connection))
+            await best_effort(self._disconnect(connection))
 
     async def _ack(self, receipt: AbstractIncomingMessage) -> None:
         await receipt.ack()
@@ -176,21 +192,27 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
             raise LookupError(UNPREPARED) from None
 
     async def _publish(self, connection: _Connection, event: Outgoing) -> None:
-        await self._route(
-            connection, f"{self._namespace}.events.{event.name}", event.body, event.id
-        )
+        routing_key = f"{self._namespace}.events.{event.name}"
+        await self._route(connection, routing_key, event.body, event.id)
 
     async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
         await self._route(connection, destination, event.body, f"{event.id}.reply", mandatory=False)
 
     async def _route(
-        self, connection: _Connection, key: str, body: bytes, id: str, *, mandatory: bool = True
+        self,
+        connection: _Connection,
+        routing_key: str,
+        body: bytes,
+        message_id: str,
+        *,
+        mandatory: bool = True,
     ) -> None:
+        """Publish to the exchange. A `mandatory` message that reaches no queue is an error."""
         await connection.broker.publish(
             body,
             exchange=self._exchange,
-            routing_key=key,
-            message_id=id,
+            routing_key=routing_key,
+            message_id=message_id,
             content_type="application/json",
             mandatory=mandatory,
             persist=True,
@@ -201,7 +223,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         name = f"{self._namespace}.listeners.{uuid.uuid4().hex}"
 
         async def declare() -> None:
-            async with asyncio.timeout(TIMEOUT), _channel(await self._connected()) as channel:
+            async with asyncio.timeout(TIMEOUT), _spare_channel(await self._connected()) as channel:
                 await channel.queue_declare(name, durable=True, arguments=LISTENER_QUEUE)
                 try:
                     await channel.queue_bind(name, self._namespace, f"{self._namespace}.events.#")
@@ -214,35 +236,35 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
             async def take(message: AbstractIncomingMessage) -> None:
                 async with in_order:
                     await emit(message.body)
-                await briefly(message.ack())
+                await best_effort(message.ack())
 
             await declare()
-            async with self._subscribed(name, take) as (lost, _):
-                await lost.wait()
-            raise ConnectionError("the connection or the queue was lost")
+            async with self._subscribed(name, take) as subscription:
+                await subscription.lost.wait()
+            raise ConnectionError(_LOST)
 
         await declare()
         try:
             yield listen
         finally:
-            async with _channel(await self._connected()) as channel:
+            async with _spare_channel(await self._connected()) as channel:
                 await channel.queue_delete(name)
 
 
 @asynccontextmanager
-async def _channel(connection: _Connection) -> AsyncIterator[AbstractChannel]:
-    """A channel to spare, since a refusal closes it. aio-pika's own would reopen and try again."""
+async def _spare_channel(connection: _Connection) -> AsyncIterator[AbstractChannel]:
+    """Yield a channel that a refusal may close. aio-pika's own would reopen and try again."""
     if connection.client.transport is None:
         raise ConnectionError("the connection was lost")
     channel = await connection.client.transport.connection.channel()
     try:
         yield channel
     finally:
-        await briefly(channel.close())
+        await best_effort(channel.close())
 
 
-async def _exists(connection: _Connection, kind: str, name: str) -> bool:
-    async with _channel(connection) as channel:
+async def _exists(connection: _Connection, kind: Literal["exchange", "queue"], name: str) -> bool:
+    async with _spare_channel(connection) as channel:
         try:
             if kind == "queue":
                 await channel.queue_declare(name, passive=True)
@@ -251,28 +273,3 @@ async def _exists(connection: _Connection, kind: str, name: str) -> bool:
         except ChannelNotFoundEntity:
             return False
     return True
-
-
-@cache
-def _tolerate_bad_envelopes() -> None:
-    """Lose a property that cannot be decoded, and those after it, but not the connection.
-
-    A binary correlation id or a timestamp in microseconds would otherwise break it at each
-    redelivery. The decoder has no setting for this, so it is changed for the worker's process.
-    """
-
-    def tolerant(unmarshal: Callable[[Any, bytes], None]) -> Callable[[Any, bytes], None]:
-        def attempt(frame: Any, data: bytes) -> None:
-            with suppress(ValueError, OverflowError, OSError):
-                unmarshal(frame, data)
-
-        return attempt
-
-    frames: tuple[Any, ...] = (ContentHeader, Basic.Deliver)
-    for frame in frames:
-        frame.unmarshal = tolerant(frame.unmarshal)
-
-
-async def _undecoded(message: Any) -> Any:
-    """FastStream's decoder would raise on bad JSON before the handler saw it."""
-    return message.raw_message

@@ -1,7 +1,8 @@
 """Redis Streams: a stream for each command, read by one group, and one stream of events.
 
-Entries hold plain JSON in the field `data`. FastStream's publishers and subscribers wrap it in a
-binary frame that other languages cannot read, so only its connection is used.
+Entries hold plain JSON in the field `data`, which any language can read. FastStream's publishers
+cannot write that field, and its subscribers cannot read several streams in order, so commands are
+read, and everything is written, through its client.
 """
 
 import asyncio
@@ -9,10 +10,11 @@ import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from faststream.redis import RedisBroker
+from faststream.redis import RedisBroker, StreamSub
+from faststream.redis.message import DefaultStreamMessage
 from faststream.security import BaseSecurity
 from redis.exceptions import NoPermissionError, ResponseError
 
@@ -24,10 +26,13 @@ from runkeel.brokers.adapter import (
     Adapter,
     Emit,
     Listener,
+    raise_if_cancelled,
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
-from runkeel.brokers.in_flight import SIZE, InFlightCommands, log
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, log
+from runkeel.brokers.raw_messages import RAW_MESSAGES
+from runkeel.brokers.redis_connection import RedisConnection
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
 
@@ -39,48 +44,31 @@ MAX_REPLIES = 10_000
 REPLY_SECONDS = 24 * 3600
 BLOCK_MILLISECONDS = 1000
 
-# A stream's name and the id of an entry in it.
-_Receipt = tuple[bytes, bytes]
-_Command = tuple[str | bytes | int, ...]
+
+class _Receipt(NamedTuple):
+    """Where a command is: its stream, and the id of its entry there."""
+
+    stream: bytes
+    entry_id: bytes
 
 
-class _Connection:
-    """Sends writes in the order they were asked for, all that are waiting in one round trip."""
+class _StreamEntry(NamedTuple):
+    """A command as Redis returns it."""
 
-    def __init__(self, broker: RedisBroker, client: Any) -> None:
-        self.broker = broker
-        self.client = client
-        self._waiting: list[tuple[_Command, asyncio.Future[Any]]] = []
-        self._writer: asyncio.Task[None] | None = None
+    stream: bytes
+    entry_id: bytes
+    fields: dict[bytes, bytes]
 
-    def write(self, *command: str | bytes | int) -> asyncio.Future[Any]:
-        answer = asyncio.get_running_loop().create_future()
-        self._waiting.append((command, answer))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._flush())
-        return answer
-
-    async def _flush(self) -> None:
-        # A write whose caller has given up is not sent late.
-        while batch := [write for write in self._waiting if not write[1].done()]:
-            self._waiting = []
-            pipeline = self.client.pipeline(transaction=False)
-            for command, _ in batch:
-                pipeline.execute_command(*command)
-            try:
-                results = await pipeline.execute(raise_on_error=False)
-            except Exception as error:
-                results = [error] * len(batch)
-            for (_, answer), result in zip(batch, results, strict=True):
-                if answer.done():
-                    continue
-                if isinstance(result, Exception):
-                    answer.set_exception(result)
-                else:
-                    answer.set_result(result)
+    @property
+    def added_at(self) -> tuple[int, int]:
+        """The two numbers of its id, which order entries by the time that they were added."""
+        milliseconds, sequence = self.entry_id.split(b"-")
+        return int(milliseconds), int(sequence)
 
 
-class Redis(Adapter[_Connection, _Receipt]):
+class Redis(Adapter[RedisConnection, _Receipt]):
+    """The adapter for Redis Streams. The workers are one consumer group on each stream."""
+
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
         address.allow_options()
@@ -90,10 +78,11 @@ class Redis(Adapter[_Connection, _Receipt]):
         login = f"{quote(address.user, safe='')}:{quote(address.password, safe='')}"
         self._url = f"redis://{login}@{address.only_host()}{address.path}?protocol=2"
         self._security = BaseSecurity(ssl_context=address.ssl_context())
+        # From each stream's name to its command's.
         self._streams = {f"{namespace}.commands.{name}".encode(): name for name in COMMAND_NAMES}
         self._events = f"{namespace}.events"
 
-    async def _connect(self) -> _Connection:
+    async def _connect(self) -> RedisConnection:
         broker = RedisBroker(
             self._url,
             security=self._security,
@@ -101,6 +90,8 @@ class Redis(Adapter[_Connection, _Receipt]):
             socket_connect_timeout=TIMEOUT,
             # Each listener blocks on a connection of its own.
             max_connections=10_000,
+            graceful_timeout=None,
+            apply_types=False,
             logger=None,  # type: ignore[arg-type]
         )
         client = await broker.connect()
@@ -109,16 +100,16 @@ class Redis(Adapter[_Connection, _Receipt]):
         except BaseException:
             await broker.stop()
             raise
-        return _Connection(broker, client)
+        return RedisConnection(broker, client)
 
-    def _alive(self, connection: _Connection) -> bool:
+    def _alive(self, connection: RedisConnection) -> bool:
         # The client's pool replaces broken connections.
         return True
 
-    async def _disconnect(self, connection: _Connection) -> None:
+    async def _disconnect(self, connection: RedisConnection) -> None:
         await connection.broker.stop()
 
-    async def _prepare(self, connection: _Connection) -> None:
+    async def _prepare(self, connection: RedisConnection) -> None:
         for stream in self._streams:
             try:
                 # From the start: the default would skip what was published before the group.
@@ -127,8 +118,9 @@ class Redis(Adapter[_Connection, _Receipt]):
                 if "BUSYGROUP" not in str(error):
                     raise
 
-    async def _diagnose(self, connection: _Connection) -> list[str]:
-        client, problems = connection.client, []
+    async def _diagnose(self, connection: RedisConnection) -> list[str]:
+        client = connection.client
+        problems = []
         if await client.exists(*self._streams) < len(self._streams):
             problems.append("The command streams are missing: run `runkeel migrate`.")
         try:
@@ -143,71 +135,96 @@ class Redis(Adapter[_Connection, _Receipt]):
             problems.append("Redis may evict whole streams: set maxmemory-policy noeviction.")
         return problems
 
-    async def _receive(self, connection: _Connection, window: InFlightCommands[_Receipt]) -> None:
-        client, reclaim_at = connection.client, 0.0
-        unread = dict.fromkeys(self._streams, ">")
+    async def _receive(
+        self, connection: RedisConnection, in_flight: InFlightCommands[_Receipt]
+    ) -> None:
+        stream_count = len(self._streams)
+        reclaim_at = 0.0
         self.ready = True
         try:
             while True:
-                # The count applies to each stream.
-                count = await window.room(len(unread)) // len(unread)
+                per_stream = await in_flight.wait_for_room(stream_count) // stream_count
                 if time.monotonic() < reclaim_at:
-                    found = await client.xreadgroup(
-                        GROUP, CONSUMER, unread, count, BLOCK_MILLISECONDS
-                    )
-                elif not (found := await self._reclaim(client, count)):
-                    reclaim_at = time.monotonic() + RENEW_SECONDS
-                entries = [(stream, *entry) for stream, some in found or () for entry in some]
-                for stream, id, fields in sorted(entries, key=lambda entry: _order(entry[1])):
-                    window.start(self._delivery(stream, id, fields), (stream, id))
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise asyncio.CancelledError
+                    entries = await self._read_new(connection.client, per_stream)
+                else:
+                    entries = await self._reclaim(connection.client, per_stream)
+                    if not entries:
+                        reclaim_at = time.monotonic() + RENEW_SECONDS
+                # In order of time, so that a cancel does not overtake the request that it names.
+                for entry in sorted(entries, key=lambda entry: entry.added_at):
+                    in_flight.start(self._delivery(entry), _Receipt(entry.stream, entry.entry_id))
+                raise_if_cancelled()
         except asyncio.CancelledError:
             self.ready = False
-            await window.settle()
+            await in_flight.let_finish()
             raise
 
-    async def _reclaim(self, client: Any, count: int) -> list[tuple[bytes, Any]]:
-        """Take over what a dead or paused worker held. Redis redelivers nothing by itself."""
-        pipeline, idle = client.pipeline(transaction=False), int(REDELIVER_SECONDS * 1000)
-        for stream in self._streams:
-            pipeline.xpending_range(stream, GROUP, "-", "+", count, idle=idle)
-        found = []
-        for stream, stale in zip(self._streams, await pipeline.execute(), strict=True):
-            if ids := [entry["message_id"] for entry in stale]:
-                claimed = await client.xclaim(stream, GROUP, CONSUMER, idle, ids)
-                found.append((stream, [entry for entry in claimed if entry[0]]))
-        return found
+    async def _read_new(self, client: Any, per_stream: int) -> list[_StreamEntry]:
+        """Return commands that no worker has had yet, after a short wait if there are none."""
+        unread = dict.fromkeys(self._streams, ">")
+        found = await client.xreadgroup(
+            GROUP, CONSUMER, unread, count=per_stream, block=BLOCK_MILLISECONDS
+        )
+        return [
+            _StreamEntry(stream, entry_id, fields)
+            for stream, entries in found or ()
+            for entry_id, fields in entries
+        ]
 
-    def _delivery(self, stream: bytes, id: bytes, fields: dict[bytes, bytes]) -> Delivery:
-        command = self._streams[stream]
-        traceparent = fields.get(b"traceparent", b"").decode(errors="replace") or None
-        return Delivery(command, fields.get(b"data", b""), f"{command}-{id.decode()}", traceparent)
+    async def _reclaim(self, client: Any, per_stream: int) -> list[_StreamEntry]:
+        """Take over what a dead or paused worker held. Redis redelivers nothing by itself."""
+        idle_milliseconds = int(REDELIVER_SECONDS * 1000)
+        pipeline = client.pipeline(transaction=False)
+        for stream in self._streams:
+            pipeline.xpending_range(stream, GROUP, "-", "+", per_stream, idle=idle_milliseconds)
+        reclaimed = []
+        for stream, stale in zip(self._streams, await pipeline.execute(), strict=True):
+            if not stale:
+                continue
+            entry_ids = [pending["message_id"] for pending in stale]
+            claimed = await client.xclaim(stream, GROUP, CONSUMER, idle_milliseconds, entry_ids)
+            # An entry that was deleted meanwhile comes back with no id.
+            reclaimed += [
+                _StreamEntry(stream, entry_id, fields) for entry_id, fields in claimed if entry_id
+            ]
+        return reclaimed
+
+    def _delivery(self, entry: _StreamEntry) -> Delivery:
+        command = self._streams[entry.stream]
+        return Delivery(
+            command=command,
+            body=entry.fields.get(b"data", b""),
+            id=f"{command}-{entry.entry_id.decode()}",
+            traceparent=entry.fields.get(b"traceparent", b"").decode(errors="replace") or None,
+        )
 
     async def _ack(self, receipt: _Receipt) -> None:
-        stream, id = receipt
-        if connection := self._connection:
+        if self._connection is not None:
             await asyncio.gather(
-                connection.write("XACK", stream, GROUP, id), connection.write("XDEL", stream, id)
+                self._connection.write("XACK", receipt.stream, GROUP, receipt.entry_id),
+                self._connection.write("XDEL", receipt.stream, receipt.entry_id),
             )
 
-    async def _renew(self, connection: _Connection, receipts: list[_Receipt]) -> None:
+    async def _renew(self, connection: RedisConnection, receipts: list[_Receipt]) -> None:
+        """Claim the entries again, which sets their idle time back to zero."""
         pipeline = connection.client.pipeline(transaction=False)
         for stream in self._streams:
-            if ids := [id for source, id in receipts if source == stream]:
-                pipeline.xclaim(stream, GROUP, CONSUMER, 0, ids, justid=True)
+            entry_ids = [receipt.entry_id for receipt in receipts if receipt.stream == stream]
+            if entry_ids:
+                pipeline.xclaim(stream, GROUP, CONSUMER, 0, entry_ids, justid=True)
         await pipeline.execute()
 
-    async def _send(self, connection: _Connection, destination: str, body: bytes) -> None:
-        if await connection.write("XADD", destination, "NOMKSTREAM", "*", "data", body) is None:
+    async def _send(self, connection: RedisConnection, destination: str, body: bytes) -> None:
+        entry_id = await connection.write("XADD", destination, "NOMKSTREAM", "*", "data", body)
+        if entry_id is None:
             raise LookupError(UNPREPARED)
 
-    async def _publish(self, connection: _Connection, event: Outgoing) -> None:
-        await connection.write(*_append(self._events, event.body, MAX_EVENTS))
+    async def _publish(self, connection: RedisConnection, event: Outgoing) -> None:
+        await connection.append(self._events, event.body, keep=MAX_EVENTS)
 
-    async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
+    async def _reply(self, connection: RedisConnection, destination: str, event: Outgoing) -> None:
         try:
-            await connection.write(*_append(destination, event.body, MAX_REPLIES))
+            await connection.append(destination, event.body, keep=MAX_REPLIES)
             await connection.write("EXPIRE", destination, REPLY_SECONDS)
         except ResponseError as error:
             if not isinstance(error, NoPermissionError) and "WRONGTYPE" not in str(error):
@@ -217,22 +234,36 @@ class Redis(Adapter[_Connection, _Receipt]):
     @asynccontextmanager
     async def _listener(self) -> AsyncIterator[Listener]:
         newest = await (await self._connected()).client.xrevrange(self._events, count=1)
-        position = newest[0][0] if newest else b"0-0"
+        last_id: bytes = newest[0][0] if newest else b"0-0"
 
         async def listen(emit: Emit) -> None:
-            nonlocal position
-            client, task = (await self._connected()).client, asyncio.current_task()
-            while task and not task.cancelling():
-                found = await client.xread({self._events: position}, SIZE, BLOCK_MILLISECONDS)
-                for position, fields in found[0][1] if found else ():  # noqa: B007
-                    await emit(fields.get(b"data", b""))
+            connection = await self._connected()
+
+            async def take(message: DefaultStreamMessage) -> None:
+                nonlocal last_id
+                await emit(message["data"].get(b"data", b""))
+                [last_id] = message["message_ids"]
+
+            async def raise_if_unreadable() -> None:
+                """Make the subscriber's own request, since it reports no failure and may spin."""
+                await connection.client.xread({self._events: "$"})
+                raise_if_cancelled()
+
+            await raise_if_unreadable()
+            stream = StreamSub(
+                self._events,
+                last_id=last_id.decode(),
+                max_records=MAX_IN_FLIGHT,
+                polling_interval=BLOCK_MILLISECONDS,
+            )
+            subscriber = connection.broker.subscriber(stream=stream, **RAW_MESSAGES)
+            subscriber(take)
+            try:
+                await subscriber.start()
+                while True:
+                    await asyncio.sleep(BLOCK_MILLISECONDS / 1000)
+                    await raise_if_unreadable()
+            finally:
+                await subscriber.stop()
 
         yield listen
-
-
-def _append(stream: str, body: bytes, limit: int) -> _Command:
-    return ("XADD", stream, "MAXLEN", "~", limit, "*", "data", body)
-
-
-def _order(id: bytes) -> list[int]:
-    return [int(part) for part in id.split(b"-")]

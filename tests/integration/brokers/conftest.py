@@ -1,3 +1,5 @@
+"""Fixtures that run one test on each broker."""
+
 import asyncio
 
 import pytest
@@ -6,7 +8,7 @@ from tests.integration.brokers.rig import BROKERS, Rig
 
 
 def pytest_generate_tests(metafunc):
-    """A test runs on all four brokers, unless its `brokers` mark names some."""
+    """Run a test on all four brokers, unless its `brokers` mark names some."""
     if "server" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("brokers")
         metafunc.parametrize("server", mark.args if mark else BROKERS, indirect=True)
@@ -25,11 +27,11 @@ async def rig(server):
 
 @pytest.fixture
 def side_by_side(request):
-    """Runs a scenario on several brokers at once, so that a real time-out is waited out once."""
+    """Run a scenario on several brokers at once, so that a real time-out is waited out once."""
     servers = {name: request.getfixturevalue(name) for name in BROKERS}
 
     async def run(scenario, brokers=BROKERS):
-        async def on(name):
+        async def run_on(name):
             try:
                 async with Rig(name, servers[name]) as rig:
                     await scenario(rig)
@@ -39,6 +41,6 @@ def side_by_side(request):
 
         async with asyncio.TaskGroup() as group:
             for name in brokers:
-                group.create_task(on(name))
+                group.create_task(run_on(name))
 
     return run

@@ -6,6 +6,9 @@ import inspect
 import itertools
 import uuid
 
+import aio_pika
+import pamqp.frame
+
 from runkeel.brokers.base import Outgoing
 from runkeel.brokers.registry import open_broker
 from tests.support.stock_clients import STOCK_CLIENTS
@@ -19,6 +22,7 @@ def event(body=b"{}", *, reply_to=None):
 
 
 def numbered(count):
+    """Return `count` different bodies."""
     return [b"%d" % number for number in range(count)]
 
 
@@ -27,13 +31,42 @@ async def until(condition):
     async with asyncio.timeout(30):
         while True:
             value = condition()
-            if value := (await value if inspect.isawaitable(value) else value):
+            if inspect.isawaitable(value):
+                value = await value
+            if value:
                 return value
             await asyncio.sleep(0.05)
 
 
+async def publish_raw_to_nats(rig, frames: bytes):
+    """Write protocol frames to the rig's server, which the Python client would refuse to send."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", rig.server.port)
+    writer.write(b'CONNECT {"headers": true, "verbose": false}\r\n' + frames + b"PING\r\n")
+    await reader.readuntil(b"PONG")
+    writer.close()
+
+
+async def publish_undecodable_to_rabbitmq(rig, monkeypatch):
+    """Publish the commands 0 to 3, each with bytes that are not UTF-8 in another field."""
+    # The Python client writes only UTF-8. Others let a program put any bytes there.
+    marshal = pamqp.frame.marshal
+    monkeypatch.setattr(
+        pamqp.frame, "marshal", lambda *frame: marshal(*frame).replace(b"BINARY", b"\xff" * 6)
+    )
+    commands = [
+        ("run", aio_pika.Message(b"0", correlation_id="BINARY")),
+        ("run", aio_pika.Message(b"1", headers={"BINARY": 1})),
+        ("run", aio_pika.Message(b"2", headers={"traceparent": "BINARY"})),
+        ("BINARY", aio_pika.Message(b"3")),
+    ]
+    async with await aio_pika.connect(rig.server.url) as connection:
+        exchange = await (await connection.channel()).get_exchange(rig.namespace)
+        for command, message in commands:
+            await exchange.publish(message, f"{rig.namespace}.commands.{command}")
+
+
 class Intake:
-    """Stands where the engine's intake does. A command is committed once `open` is set."""
+    """A stand-in for the engine's intake. A command is committed once `open` is set."""
 
     def __init__(self, *, open=True):
         self.deliveries = []
@@ -50,10 +83,13 @@ class Intake:
         return [delivery.body for delivery in self.deliveries]
 
     async def has(self, *bodies):
+        """Wait until all of `bodies` have been handed over."""
         await until(lambda: set(bodies) <= set(self.bodies))
 
 
 class Rig(contextlib.AsyncExitStack):
+    """A fresh namespace on one server. Leaving it closes every adapter that it made."""
+
     def __init__(self, name, server):
         super().__init__()
         self.name = name
@@ -62,6 +98,7 @@ class Rig(contextlib.AsyncExitStack):
         self.stock = STOCK_CLIENTS[name](server.url, self.namespace)
 
     async def adapter(self, url=None, *, prepare=True):
+        """Return a connected adapter. `url` may be that of a proxy in front of the server."""
         broker = open_broker(url or self.server.url, self.namespace)
         self.push_async_callback(broker.close)
         await broker.connect()
@@ -100,7 +137,7 @@ class Rig(contextlib.AsyncExitStack):
 
     @contextlib.asynccontextmanager
     async def outage(self):
-        """The server is killed, and comes back with its disk."""
+        """Kill the server, and on leaving start it again with its disk."""
         await asyncio.to_thread(self.server.kill)
         try:
             yield

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from runkeel.brokers.adapter import REDELIVER_SECONDS
-from runkeel.brokers.in_flight import SIZE
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT
 from runkeel.brokers.registry import open_broker
 from runkeel.errors import RunkeelError
 from tests.integration.brokers.rig import Intake, Rig, event, numbered, until
@@ -16,13 +16,13 @@ PROXIED = ("nats", "rabbitmq", "redis")
 
 
 async def a_long_wait_for_the_database_drops_nothing_and_piles_nothing_up(rig):
-    broker, intake, bodies = await rig.adapter(), Intake(open=False), numbered(SIZE + 50)
+    broker, intake, bodies = await rig.adapter(), Intake(open=False), numbered(MAX_IN_FLIGHT + 50)
     await rig.stock.publish("run", *bodies)
     stop = await rig.consume(broker, intake)
     await until(lambda: intake.bodies)
     # Nothing is meant to happen, for longer than the broker waits before it redelivers.
     await asyncio.sleep(REDELIVER_SECONDS + 1)
-    assert len(intake.bodies) <= SIZE
+    assert len(intake.bodies) <= MAX_IN_FLIGHT
     intake.open.set()
     await intake.has(*bodies)
     await stop()

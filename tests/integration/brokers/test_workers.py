@@ -17,12 +17,13 @@ JUNK = (b"{not json", b"\xff\x00", b"[]")
 
 @pytest.fixture
 def site_on(postgres, tmp_path):
-    """Makes a site on a rig's broker, whose workers reach the database through a proxy."""
+    """Make a site on a rig's broker, whose workers reach the database through a proxy."""
 
     async def make(rig):
         url = await asyncio.to_thread(postgres.create_database)
         rig.push_async_callback(asyncio.to_thread, postgres.drop_database, url)
-        (folder := tmp_path / rig.name).mkdir()
+        folder = tmp_path / rig.name
+        folder.mkdir()
         site = await rig.enter_async_context(Site(folder, url, rig.server.url, rig.namespace))
         site.proxy = site.enter_context(Proxy(url))
         rig.create_mock_topics()
@@ -36,11 +37,13 @@ def request(run_id, input, **more):
 
 
 async def stock_events(rig, name, count=1, **fields):
-    """The data of distinct events, as the stock client reads them, once there are enough."""
+    """Return the data of distinct events, as the stock client reads them, once there are enough."""
 
     async def enough():
         events = [json.loads(body) for body in await rig.stock.events()]
-        named = {x["id"]: x["data"] for x in events if x["type"] == f"runkeel.{name}"}
+        named = {
+            event["id"]: event["data"] for event in events if event["type"] == f"runkeel.{name}"
+        }
         found = [data for data in named.values() if fields.items() <= data.items()]
         if len(found) >= count:
             return found
