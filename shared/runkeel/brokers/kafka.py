@@ -169,7 +169,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
             try:
                 await subscriber.start()
                 while True:
-                    self.ready = joined_group.is_set() and await self._reachable(own)
+                    self.ready = await self._reachable(own) and joined_group.is_set()
                     await asyncio.sleep(RENEW_SECONDS if self.ready else POLL_SECONDS)
             except asyncio.CancelledError:
                 self.ready = False
