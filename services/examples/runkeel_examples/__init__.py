@@ -10,4 +10,5 @@ EXAMPLES = ("workshop", "gifts", "flights", "research")
 
 
 def model_name() -> str:
+    """Return the name of the model that the example agents call."""
     return os.environ.get("RUNKEEL_EXAMPLE_MODEL") or "gpt-5.4-mini"

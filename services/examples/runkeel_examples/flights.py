@@ -8,9 +8,14 @@ from pydantic import BaseModel, Field, model_validator
 from runkeel import Agent, Approval, Limits, Memory, ToolContext, ToolError, tool
 from runkeel_examples import model_name
 from runkeel_examples.flights_timetable import Airline, City, Flight, flights_between
+from runkeel_examples.schemas import DOCSTRING_IS_FOR_PEOPLE
 
 
 class Trip(BaseModel):
+    """The session's state: what is known of the trip, and how far its booking has come."""
+
+    model_config = DOCSTRING_IS_FOR_PEOPLE
+
     user: str | None = Field(None, max_length=100, description="The traveller's email address.")
     origin: City | None = None
     destination: City | None = None
@@ -32,15 +37,23 @@ class Trip(BaseModel):
         return self
 
     def matching_flights(self) -> list[Flight]:
+        """Return the flights that fit the trip, or raise `ToolError` if it cannot be searched."""
         if not (self.origin and self.destination and self.departure_date):
-            needed = ("origin", "destination", "departure_date")
-            raise ToolError(f"missing: {', '.join(n for n in needed if not getattr(self, n))}")
+            needed = {
+                "origin": self.origin,
+                "destination": self.destination,
+                "departure_date": self.departure_date,
+            }
+            missing = [name for name, value in needed.items() if not value]
+            raise ToolError(f"missing: {', '.join(missing)}")
         if self.departure_date < date.today():
             raise ToolError(f"{self.departure_date} is in the past")
-        route = self.origin, self.destination, self.departure_date, self.return_date
+        on_route = flights_between(
+            self.origin, self.destination, self.departure_date, self.return_date
+        )
         return [
             flight
-            for flight in flights_between(*route)
+            for flight in on_route
             if self.airline in (None, flight.airline)
             and (self.budget_usd is None or flight.price_usd <= self.budget_usd)
         ]
@@ -89,10 +102,12 @@ async def select_flight(ctx: ToolContext, number: str) -> Flight:
         if flight.number == number:
             trip.selected, trip.status = flight, "selected"
             return flight
-    raise ToolError(f"the search found only: {', '.join(f.number for f in trip.results) or 'none'}")
+    numbers = ", ".join(flight.number for flight in trip.results)
+    raise ToolError(f"the search found only: {numbers or 'none'}")
 
 
-def is_ready_to_book(ctx: ToolContext, args: dict[str, Any]) -> None:
+def check_ready_to_book(ctx: ToolContext, args: dict[str, Any]) -> None:
+    """Refuse a booking or a payment that has no traveller, or whose flight no longer fits."""
     trip: Trip = ctx.state
     if not trip.user:
         raise ToolError("missing: user")
@@ -100,7 +115,7 @@ def is_ready_to_book(ctx: ToolContext, args: dict[str, Any]) -> None:
         raise ToolError("the trip has changed since this flight was selected: search again")
 
 
-def booking(trip: Trip) -> str:
+def describe_booking(trip: Trip) -> str:
     flight = trip.selected
     assert flight is not None
     back = f", back on {flight.returns_on}" if flight.returns_on else ""
@@ -111,24 +126,24 @@ def booking(trip: Trip) -> str:
 @tool(
     effect="transactional",
     available=lambda trip: trip.status == "selected",
-    check=is_ready_to_book,
+    check=check_ready_to_book,
 )
 async def book(ctx: ToolContext) -> str:
     """Book the selected flight. It is held until it is paid for."""
     ctx.state.status = "pending_payment"
-    return f"Held until it is paid for: {booking(ctx.state)}."
+    return f"Held until it is paid for: {describe_booking(ctx.state)}."
 
 
 @tool(
     effect="transactional",
     available=lambda trip: trip.status == "pending_payment",
-    check=is_ready_to_book,
-    approval=Approval(summary=lambda ctx, args: f"Pay for {booking(ctx.state)}."),
+    check=check_ready_to_book,
+    approval=Approval(summary=lambda ctx, args: f"Pay for {describe_booking(ctx.state)}."),
 )
 async def pay(ctx: ToolContext) -> str:
     """Pay for the booking, which confirms it. A person is asked to approve it first."""
     ctx.state.status = "confirmed"
-    return f"Confirmed: {booking(ctx.state)}."
+    return f"Confirmed: {describe_booking(ctx.state)}."
 
 
 flights = Agent(

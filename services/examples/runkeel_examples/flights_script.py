@@ -1,4 +1,7 @@
-"""A scripted stand-in for the `flights` model. Of earlier turns it knows only the notes."""
+"""A scripted stand-in for the `flights` model.
+
+It reads earlier turns only through the summary of the state, as `conversation.notes`.
+"""
 
 import re
 from datetime import date, datetime
@@ -6,7 +9,7 @@ from typing import Any, get_args
 
 from runkeel.testing import Call, Conversation
 from runkeel_examples.flights_timetable import Airline
-from runkeel_examples.turn import Made, calls_of
+from runkeel_examples.turn import FinishedCall, calls_of
 
 REQUESTS = [
     "I am flying from London.",
@@ -28,7 +31,7 @@ FACTS = {
     "budget_usd": r"(\d+) dollars",
     "user": r"([\w.+-]+@[\w.-]+\w)",
 }
-ORDERS = {
+REQUESTED_TOOLS = {
     "search_flights": r"(?i)\b(?:find|search)\b",
     "select_flight": r"\b(?P<number>[A-Z]{2}\d{3})\b",
     "book": r"(?i)\bbook\b",
@@ -42,6 +45,7 @@ QUESTIONS = {
 
 
 def script(conversation: Conversation) -> Call | str:
+    """Record the facts that the user gave, do what they asked, or ask for a missing fact."""
     said, calls = conversation.input, calls_of(conversation)
     made = {call.tool: call for call in calls}
     known = dict(re.findall(r"^- (\w+): (.*)$", conversation.notes, re.MULTILINE))
@@ -54,16 +58,16 @@ def script(conversation: Conversation) -> Call | str:
         if dates and "today" not in made:
             return Call("today")
         for name in dates:
-            facts[name] = next_day(facts[name], date.fromisoformat(made["today"].result))
+            facts[name] = next_date(facts[name], date.fromisoformat(made["today"].result))
         return Call("remember", **facts)
 
-    for tool, rule in ORDERS.items():
+    for tool, rule in REQUESTED_TOOLS.items():
         if (order := re.search(rule, said)) and tool not in made:
             if tool not in conversation.tools:
                 return f"I cannot do that while the booking is {known['status']}."
             return Call(tool, **order.groupdict())
-    if calls and calls[-1].tool in ORDERS:
-        return tell(calls[-1])
+    if calls and calls[-1].tool in REQUESTED_TOOLS:
+        return describe_result(calls[-1])
 
     missing = next((name for name in QUESTIONS if name not in known), None)
     if missing and known.get("last_asked") != missing:
@@ -73,8 +77,8 @@ def script(conversation: Conversation) -> Call | str:
     return "Noted." if facts else "The script found nothing it knows in that."
 
 
-def next_day(day_and_month: str, today: date) -> str:
-    """The next such date, or the words as they are for `remember` to refuse."""
+def next_date(day_and_month: str, today: date) -> str:
+    """Return the next date such as "15 March", or the words unchanged for `remember` to refuse."""
     for year in range(today.year, today.year + 5):
         try:
             day = datetime.strptime(f"{day_and_month} {year}", "%d %B %Y").date()
@@ -85,13 +89,13 @@ def next_day(day_and_month: str, today: date) -> str:
     return day_and_month
 
 
-def tell(call: Made) -> str:
+def describe_result(call: FinishedCall) -> str:
     if call.tool == "search_flights":
-        return "\n".join(map(line, call.value)) or "No flight fits."
+        return "\n".join(map(describe_flight, call.value)) or "No flight fits."
     if call.tool == "select_flight" and call.result.startswith("{"):
-        return f"Selected {line(call.value)}."
+        return f"Selected {describe_flight(call.value)}."
     return call.result
 
 
-def line(flight: dict[str, Any]) -> str:
+def describe_flight(flight: dict[str, Any]) -> str:
     return "{number}, {airline}, {departs_on} at {departs_at:.5}, ${price_usd}".format(**flight)

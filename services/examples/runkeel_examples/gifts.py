@@ -1,4 +1,4 @@
-"""A present within a budget: questions, two vendors, checked output and a gated checkout."""
+"""A present within a budget: questions, two vendors, checked output and an approved checkout."""
 
 import os
 import re
@@ -15,6 +15,7 @@ from runkeel.toolkits import MCP
 from runkeel_examples import model_name
 from runkeel_examples.gifts_catalogue import Gift, Region, words
 from runkeel_examples.gifts_shop import Shop
+from runkeel_examples.schemas import DOCSTRING_IS_FOR_PEOPLE
 
 PARTNER = MCP(
     [sys.executable, "-m", "runkeel_examples.gifts_partner"],
@@ -24,7 +25,7 @@ PARTNER = MCP(
 
 @asynccontextmanager
 async def lifespan(partner: MCP = PARTNER) -> AsyncIterator[Shop]:
-    """The worker enters this as it starts, and tools get what it yields as `ctx.deps`."""
+    """Connect to the partner for as long as the worker runs. Tools get the `Shop` as `ctx.deps`."""
     drafts = os.environ.get("RUNKEEL_EXAMPLE_CHECKOUTS") or ":memory:"
     async with partner.open() as [partner_search]:
         with closing(sqlite3.connect(drafts)) as checkouts:
@@ -32,11 +33,17 @@ async def lifespan(partner: MCP = PARTNER) -> AsyncIterator[Shop]:
 
 
 class Search(BaseModel):
+    """The result of a search: what was found, and which vendors did not answer."""
+
     gifts: list[Gift] = []
     failed_vendors: list[str] = []
 
 
 class Suggestion(BaseModel):
+    """One gift on the shortlist, with how well it fits and why."""
+
+    model_config = DOCSTRING_IS_FOR_PEOPLE
+
     id: str
     title: str
     score: float = Field(ge=0, le=1)
@@ -45,6 +52,10 @@ class Suggestion(BaseModel):
 
 
 class Shortlist(BaseModel):
+    """The agent's typed output: the best gifts, and a checkout link if one was drafted."""
+
+    model_config = DOCSTRING_IS_FOR_PEOPLE
+
     gifts: list[Suggestion] = Field(min_length=3, max_length=7)
     checkout: str | None = Field(description="The link that create_checkout returned, if any.")
 
@@ -70,17 +81,27 @@ async def search_gifts(
     return result
 
 
-def found(ctx: ToolContext) -> dict[str, Gift]:
-    """What this run's searches returned. It comes from the journal, so any worker knows it."""
-    searches = [r.content for r in ctx.results if (r.tool, r.outcome) == ("search_gifts", "done")]
-    return {gift.id: gift for text in searches for gift in Search.model_validate_json(text).gifts}
+def results_of(ctx: ToolContext, tool_name: str) -> list[str]:
+    """Return what a tool has returned in this run. It is journalled, so any worker knows it."""
+    return [
+        result.content
+        for result in ctx.results
+        if result.tool == tool_name and result.outcome == "done"
+    ]
+
+
+def gifts_found(ctx: ToolContext) -> dict[str, Gift]:
+    """Return the gifts that this run's searches have found, by id."""
+    searches = [Search.model_validate_json(text) for text in results_of(ctx, "search_gifts")]
+    return {gift.id: gift for search in searches for gift in search.gifts}
 
 
 def look_up(ctx: ToolContext, ids: list[str]) -> list[Gift]:
-    gifts = found(ctx)
-    if unknown := [id for id in ids if id not in gifts]:
+    """Return the gifts with these ids, or raise `ToolError` if a search did not find them all."""
+    gifts = gifts_found(ctx)
+    if unknown := [gift_id for gift_id in ids if gift_id not in gifts]:
         raise ToolError(f"search_gifts did not return {', '.join(unknown)}")
-    return [gifts[id] for id in dict.fromkeys(ids)]
+    return [gifts[gift_id] for gift_id in dict.fromkeys(ids)]
 
 
 @tool(effect="read")
@@ -107,27 +128,33 @@ def rank_gifts(
     """Score gifts by how well they fit. Returns the best seven, best first."""
     wanted = words(interests)
 
-    def judge(gift: Gift) -> Suggestion:
+    def suggest(gift: Gift) -> Suggestion:
         shared = sorted(wanted & set(gift.tags))
         suits = bool(words([occasion]) & set(gift.tags))
+        fits = [*shared, occasion] if suits else shared
+        score = 0.8 * len(shared) / max(len(wanted), 1)
+        if suits:
+            score += 0.2
         return Suggestion(
             id=gift.id,
             title=gift.title,
-            score=round(0.8 * len(shared) / max(len(wanted), 1) + 0.2 * suits, 2),
-            reason=f"${gift.price_usd}; fits {', '.join(shared + [occasion] * suits) or 'little'}",
+            score=round(score, 2),
+            reason=f"${gift.price_usd}; fits {', '.join(fits) or 'little'}",
             link=gift.link,
         )
 
-    return sorted(map(judge, look_up(ctx, ids)), key=lambda each: -each.score)[:7]
+    return sorted(map(suggest, look_up(ctx, ids)), key=lambda suggestion: -suggestion.score)[:7]
 
 
-def is_the_listed_price(ctx: ToolContext, args: dict[str, Any]) -> None:
+def check_listed_price(ctx: ToolContext, args: dict[str, Any]) -> None:
+    """Refuse a checkout at any price but the vendor's, before a person is asked to approve it."""
     [gift] = look_up(ctx, [args["gift_id"]])
     if args["price_usd"] != gift.price_usd:
         raise ToolError(f"{gift.id} costs {gift.price_usd} dollars")
 
 
 def describe_checkout(ctx: ToolContext, args: dict[str, Any]) -> str:
+    """Return what the approver is shown."""
     [gift] = look_up(ctx, [args["gift_id"]])
     return f"Draft a checkout for {gift.title} ({gift.id}) at ${args['price_usd']}."
 
@@ -135,18 +162,19 @@ def describe_checkout(ctx: ToolContext, args: dict[str, Any]) -> str:
 @tool(
     effect="idempotent",
     key=lambda ctx, args: ctx.run_id,  # One checkout for a run, however often the model asks.
-    check=is_the_listed_price,
+    check=check_listed_price,
     approval=Approval(summary=describe_checkout),
     simulate=lambda ctx, args: f"Dry run, so there is no link: {describe_checkout(ctx, args)}",
 )
 async def create_checkout(ctx: ToolContext, gift_id: str, price_usd: int) -> str:
     """Draft a checkout for one gift, and get its link. A person is asked to approve it first."""
     shop: Shop = ctx.deps
-    return shop.draft_checkout(ctx.idempotency_key, found(ctx)[gift_id])
+    return shop.draft_checkout(ctx.idempotency_key, gifts_found(ctx)[gift_id])
 
 
 def nothing_invented(ctx: ToolContext, shortlist: Shortlist) -> None:
-    gifts = found(ctx)
+    """Send the answer back for repair if it has a gift or a link that no tool returned."""
+    gifts = gifts_found(ctx)
     for suggested in shortlist.gifts:
         if (gift := gifts.get(suggested.id)) is None:
             raise Repair(f"No tool returned the id {suggested.id}. Use only gifts that were found.")
@@ -154,13 +182,13 @@ def nothing_invented(ctx: ToolContext, shortlist: Shortlist) -> None:
             raise Repair(f"{gift.id} has the title {gift.title!r} and the link {gift.link}.")
     if len({suggested.id for suggested in shortlist.gifts}) < len(shortlist.gifts):
         raise Repair("List each gift once.")
-    drafts = [r.content for r in ctx.results if (r.tool, r.outcome) == ("create_checkout", "done")]
+    drafts = results_of(ctx, "create_checkout")
     if shortlist.checkout not in (None, *drafts):
         raise Repair("create_checkout did not return that link. With no link, checkout is null.")
 
 
 def steady(name: str) -> Model:
-    """OpenAI's reasoning models refuse a temperature."""
+    """Return the model at a low temperature, or with none if it is one that would refuse it."""
     return Model(name, temperature=None if re.search(r"\b(gpt-[5-9]|o\d)", name) else 0.2)
 
 

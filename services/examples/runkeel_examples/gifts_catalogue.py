@@ -8,6 +8,8 @@ Region = Literal["US", "EU", "UK"]
 
 
 class Gift(BaseModel):
+    """An item in a vendor's catalogue."""
+
     id: str
     title: str
     price_usd: int
@@ -17,12 +19,19 @@ class Gift(BaseModel):
 
 
 def catalogue(vendor: str, rows: list[tuple[str, str, int, str, str]]) -> list[Gift]:
+    """Return a vendor's gifts, from rows of id, title, price, tags and regions."""
     return [
         Gift.model_validate(
-            {"id": id, "title": title, "price_usd": price, "link": f"https://{vendor}/gifts/{id}"}
-            | {"tags": tags.split(), "regions": regions.split()}
+            {
+                "id": gift_id,
+                "title": title,
+                "price_usd": price,
+                "tags": tags.split(),
+                "regions": regions.split(),
+                "link": f"https://{vendor}/gifts/{gift_id}",
+            }
         )
-        for id, title, price, tags, regions in rows
+        for gift_id, title, price, tags, regions in rows
     ]
 
 
@@ -56,9 +65,11 @@ PARTNER = catalogue(
 
 
 def search(gifts: list[Gift], interests: list[str], budget_usd: float) -> list[Gift]:
+    """Return the gifts within the budget that are tagged with any of the interests."""
     wanted = words(interests)
     return [gift for gift in gifts if gift.price_usd <= budget_usd and wanted & set(gift.tags)]
 
 
 def words(phrases: list[str]) -> set[str]:
+    """Return the distinct words of the phrases, in lower case."""
     return {word for phrase in phrases for word in phrase.lower().split()}

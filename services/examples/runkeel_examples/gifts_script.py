@@ -17,6 +17,7 @@ BUDGET = r"(?:\$|\b(?=\d+ dollars))(\d+)"
 
 
 def script(conversation: Conversation) -> Call | dict[str, Any]:
+    """Ask for what is missing, then search, filter, rank and, if the user wants to, buy."""
     calls = calls_of(conversation)
     made = {call.tool: call for call in calls}
     said = " ".join([conversation.input, *(call.result for call in calls if call.tool == "ask")])

@@ -14,13 +14,15 @@ ATTEMPTS = 3
 
 @dataclass
 class Shop:
+    """The connections that a worker opens once, and that the tools get as `ctx.deps`."""
+
     partner_search: Tool
     checkouts: sqlite3.Connection
 
     async def search(
         self, ctx: ToolContext, vendor: str, interests: list[str], budget_usd: float
     ) -> list[Gift] | None:
-        """What the vendor has, or None if it failed every attempt."""
+        """Return what the vendor has, or `None` if it failed every attempt."""
         if vendor == "shop":
             return search(SHOP, interests, budget_usd)
         for attempt in range(ATTEMPTS):
@@ -35,7 +37,7 @@ class Shop:
         return None
 
     def draft_checkout(self, key: str, gift: Gift) -> str:
-        """Like a real provider, it answers a key that it has seen with the first draft."""
+        """Return the link of a draft. Like a real provider, it makes one draft for each key."""
         with self.checkouts as database:
             database.execute("CREATE TABLE IF NOT EXISTS drafts (key PRIMARY KEY, gift, price_usd)")
             database.execute(

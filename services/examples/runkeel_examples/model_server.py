@@ -13,21 +13,29 @@ from runkeel.testing.script import Script
 from runkeel_examples import EXAMPLES
 
 
-class _Unkept(list[Any]):
+class _AlwaysEmptyList(list[Any]):
+    """A list that drops what is appended.
+
+    `ScriptedModel` keeps every request for a test to look at, which in a service would only grow.
+    """
+
     def append(self, item: Any) -> None:
-        """A test looks at the requests afterwards. A service would only grow."""
+        """Drop the item."""
 
 
-def _model(script: Script) -> ScriptedModel:
+def _model_that_records_nothing(script: Script) -> ScriptedModel:
     model = ScriptedModel(script)
-    model.requests, model.errors = _Unkept(), _Unkept()
+    model.requests, model.errors = _AlwaysEmptyList(), _AlwaysEmptyList()
     return model
 
 
 @contextmanager
 def in_place_of_openai(script: Script) -> Iterator[None]:
-    """For the rest of this process, a model with no `base_url` of its own follows the script."""
-    with _model(script).serve() as url:
+    """Serve the script, and point every model that has no `base_url` of its own at it.
+
+    The environment stays changed for the rest of the process.
+    """
+    with _model_that_records_nothing(script).serve() as url:
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         os.environ["no_proxy"] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
         # A key as long as a real one would be masked wherever a message has that word.
@@ -40,15 +48,16 @@ def main() -> None:
     parser.add_argument("example", nargs="?", choices=EXAMPLES, default="workshop")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
-    given = parser.parse_args()
-    model = _model(import_module(f"runkeel_examples.{given.example}_script").script)
+    arguments = parser.parse_args()
+    script = import_module(f"runkeel_examples.{arguments.example}_script").script
+    model = _model_that_records_nothing(script)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with model.serve(given.host, given.port) as url, suppress(KeyboardInterrupt):
-            print(f"The scripted model of {given.example} is at {url}", flush=True)
+        with model.serve(arguments.host, arguments.port) as url, suppress(KeyboardInterrupt):
+            print(f"The scripted model of {arguments.example} is at {url}", flush=True)
             signal.pause()
     except OSError as error:
-        parser.error(f"cannot listen on {given.host}:{given.port}: {error.strerror}")
+        parser.error(f"cannot listen on {arguments.host}:{arguments.port}: {error.strerror}")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def search_corpus(query: str) -> list[research_corpus.Document]:
 
 
 def with_web_search(name: str) -> Model:
-    """Only OpenAI's own endpoint hosts a web search."""
+    """Return the model, with a hosted web search if it is at OpenAI, which alone has one."""
     endpoint = os.environ.get("OPENAI_BASE_URL")
     if endpoint and urlsplit(endpoint).hostname != "api.openai.com":
         return Model(name)
@@ -44,6 +44,7 @@ researcher = Agent(
 
 
 def report_was_written(ctx: ToolContext, answer: str) -> None:
+    """Send the answer back for repair if the report is not in the workspace yet."""
     if not any(
         call.tool == "write_file" and call.outcome != "failed" and call.arguments["path"] == REPORT
         for call in ctx.results

@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 
 class Document(BaseModel):
+    """A short text, and the link under which it is cited."""
+
     link: str
     text: str
 
@@ -28,11 +30,11 @@ DOCUMENTS = [
 _COMMON = {"a", "an", "and", "at", "farm", "in", "is", "of", "the", "what", "wind"}
 
 
-def search(query: str, most: int = 3) -> list[Document]:
-    """The documents that share the most words with the query."""
+def search(query: str, limit: int = 3) -> list[Document]:
+    """Return the documents that share the most words with the query."""
     wanted = _words(query)
     shared = [(len(wanted & _words(document.text)), document) for document in DOCUMENTS]
-    best = sorted(shared, key=lambda pair: -pair[0])[:most]
+    best = sorted(shared, key=lambda pair: -pair[0])[:limit]
     return [document for count, document in best if count]
 
 

@@ -3,7 +3,7 @@
 import re
 
 from runkeel.testing import Call, Conversation, Reply
-from runkeel_examples.turn import Made, calls_of
+from runkeel_examples.turn import FinishedCall, calls_of
 
 REQUESTS = ["How much energy do Northreach and Saltmarsh produce in a year, together?"]
 ANSWERS: list[str] = []
@@ -16,10 +16,12 @@ FARM = r"(?<=[\w,] )[A-Z][a-z]+"
 
 
 def script(conversation: Conversation) -> Reply | Call | str:
+    """Play whichever of the two agents is asking. Only the lead can write a plan."""
     return lead(conversation) if "write_plan" in conversation.tools else researcher(conversation)
 
 
 def researcher(conversation: Conversation) -> Call | str:
+    """Search once, then quote the document that answers the question, or give up."""
     calls = calls_of(conversation)
     if not calls:
         return Call("search_corpus", query=conversation.input)
@@ -31,6 +33,7 @@ def researcher(conversation: Conversation) -> Call | str:
 
 
 def lead(conversation: Conversation) -> Reply | Call | str:
+    """Write a plan, work on each item and judge it, and plan again when one fails."""
     calls, farms = calls_of(conversation), re.findall(FARM, conversation.input)
     plan = re.findall(r"^(\d+)\. \[(\w+)\] (.+)$", conversation.notes, re.MULTILINE)
     if not farms:
@@ -52,17 +55,22 @@ def lead(conversation: Conversation) -> Reply | Call | str:
         return f"They produce {total(calls)} a year. The sources are in report.md."
 
     number, title = to_do[0]
-    planning = [n for n, call in enumerate(calls) if call.tool in ("write_plan", "judge_item")]
+    planning = [
+        index for index, call in enumerate(calls) if call.tool in ("write_plan", "judge_item")
+    ]
     if observed := calls[planning[-1] + 1 :]:
         status = "failed" if any(call.failed for call in observed) else "done"
         judgement = " ".join(call.result.strip() for call in observed)[:500]
         return Call("judge_item", number=number, status=status, judgement=judgement)
-    return act(title, farms, calls)
+    return work_on(title, farms, calls)
 
 
-def act(title: str, farms: list[str], calls: list[Made]) -> Reply:
+def work_on(title: str, farms: list[str], calls: list[FinishedCall]) -> Reply:
+    """Return the calls that carry out the plan's item with this title."""
     facts = {
-        c.arguments["task"]: c.result for c in calls if c.tool == "researcher" and not c.failed
+        call.arguments["task"]: call.result
+        for call in calls
+        if call.tool == "researcher" and not call.failed
     }
     terms = " + ".join(gigawatt_hours(farm, facts) for farm in farms if title in (ADD_UP, REPORT))
     if title == ADD_UP:
@@ -78,6 +86,8 @@ def act(title: str, farms: list[str], calls: list[Made]) -> Reply:
 
 
 def gigawatt_hours(farm: str, facts: dict[str, str]) -> str:
+    """Return a Python expression for a farm's yearly output, from the facts that were found."""
+
     def figure(fact: str, unit: str) -> str:
         return str(re.findall(rf"([\d.]+) {unit}", facts[question(fact, farm)])[0])
 
@@ -86,7 +96,8 @@ def gigawatt_hours(farm: str, facts: dict[str, str]) -> str:
     return f"{figure(CAPACITY, 'MW')} * {figure(FACTOR, 'percent')} / 100 * 8760 / 1000"
 
 
-def total(calls: list[Made]) -> str:
+def total(calls: list[FinishedCall]) -> str:
+    """Return the sum that the sandbox printed."""
     return next(call.result.strip() for call in calls if call.tool == "run_python")
 
 
@@ -95,4 +106,5 @@ def question(fact: str, farm: str) -> str:
 
 
 def think(thought: str, *calls: Call) -> Reply:
+    """Return a reply that gives its reason before its calls."""
     return Reply(text=thought, calls=calls)

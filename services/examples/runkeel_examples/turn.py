@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from runkeel.testing import Conversation
 
 
-class Made(NamedTuple):
+class FinishedCall(NamedTuple):
+    """A tool call that the model made, with the result that it was given."""
+
     tool: str
     arguments: dict[str, Any]
     result: str
@@ -17,13 +19,20 @@ class Made(NamedTuple):
 
     @property
     def value(self) -> Any:
+        """The result, read as JSON."""
         return json.loads(self.result)
 
 
-def calls_of(conversation: Conversation) -> list[Made]:
+def calls_of(conversation: Conversation) -> list[FinishedCall]:
+    """Return the calls made since the user last spoke, oldest first."""
     results = conversation.results
-    asked = [c["function"] for m in conversation.messages for c in m.get("tool_calls") or ()]
+    all_calls = [
+        call["function"]
+        for message in conversation.messages
+        for call in message.get("tool_calls") or ()
+    ]
+    this_turn = all_calls[len(all_calls) - len(results) :]
     return [
-        Made(call["name"], json.loads(call["arguments"]), result)
-        for call, result in zip(asked[len(asked) - len(results) :], results, strict=True)
+        FinishedCall(call["name"], json.loads(call["arguments"]), result)
+        for call, result in zip(this_turn, results, strict=True)
     ]

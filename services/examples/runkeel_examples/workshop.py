@@ -10,6 +10,8 @@ from runkeel_examples import model_name
 
 
 class Card(BaseModel):
+    """A maintenance card, as the tools return it."""
+
     id: str
     status: str
     next_check: str | None
@@ -44,15 +46,16 @@ async def read_card(ctx: ToolContext, card_id: str) -> Card:
     async with ctx.engine.connect() as connection:
         any_closed = await connection.run_sync(lambda sync: inspect(sync).has_table(closures.name))
         if any_closed and (await connection.execute(closure)).first():
-            return closed(card_id)
+            return closed_card(card_id)
     return CARDS[card_id]
 
 
-def closed(card_id: str) -> Card:
+def closed_card(card_id: str) -> Card:
     return Card(id=card_id, status="closed", next_check=None)
 
 
-async def can_be_closed(ctx: ToolContext, args: dict[str, Any]) -> None:
+async def check_can_be_closed(ctx: ToolContext, args: dict[str, Any]) -> None:
+    """Refuse a closing that could not work, before a person is asked to approve it."""
     card = await read_card(ctx, args["card_id"])
     if card.status == "closed":
         raise ToolError(f"card {card.id} is already closed")
@@ -61,15 +64,16 @@ async def can_be_closed(ctx: ToolContext, args: dict[str, Any]) -> None:
 
 
 def describe_closing(ctx: ToolContext, args: dict[str, Any]) -> str:
+    """Return what the approver is shown."""
     card = CARDS[args["card_id"]]
     return f"Card {card.id}: {card.status} → closed. This drops its next check: {card.next_check}."
 
 
 @tool(
     effect="transactional",
-    check=can_be_closed,
+    check=check_can_be_closed,
     approval=Approval(summary=describe_closing),
-    simulate=lambda ctx, args: closed(args["card_id"]),
+    simulate=lambda ctx, args: closed_card(args["card_id"]),
 )
 async def close_card(
     ctx: ToolContext, card_id: str, note: Annotated[str, Field(max_length=200)] = ""
@@ -82,13 +86,13 @@ async def close_card(
     """
     await ctx.connection.run_sync(closures.create, checkfirst=True)
     # Another run may have closed the card while this one waited for its approval.
-    mine = (closures.c.tenant == ctx.tenant) & (closures.c.card_id == card_id)
-    if (await ctx.connection.execute(select(closures).where(mine))).first():
+    this_card = (closures.c.tenant == ctx.tenant) & (closures.c.card_id == card_id)
+    if (await ctx.connection.execute(select(closures).where(this_card))).first():
         raise ToolError(f"card {card_id} is already closed")
     await ctx.connection.execute(
         insert(closures).values(tenant=ctx.tenant, card_id=card_id, run_id=ctx.run_id, note=note)
     )
-    return closed(card_id)
+    return closed_card(card_id)
 
 
 workshop = Agent(

@@ -15,6 +15,7 @@ _CLOSE = re.compile(r"\bclose\b|\b(as|to) (closed|done)\b", re.IGNORECASE)
 
 
 def script(conversation: Conversation) -> str | Call:
+    """Read the card that the user names, close it if they ask, and describe it."""
     named = _CARD_ID.search(conversation.input)
     if named is None:
         return "Which card do you mean? Please give me its id."
