@@ -11,9 +11,9 @@ from pathlib import Path
 import uvloop
 
 from tests.benchmarks import memory, page, speed
+from tests.benchmarks.bench import Bench
 from tests.benchmarks.peers import PEERS
 from tests.benchmarks.processes import ModelServer, install_peers
-from tests.benchmarks.rig import Rig
 from tests.support.servers import Postgres
 
 STANDARD = {
@@ -78,11 +78,11 @@ def measure(args: argparse.Namespace) -> dict:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     failed = []
     with Postgres(fsync=True) as postgres, ModelServer() as model:
-        rig = Rig(postgres, model, peers, args.repeat)
+        bench = Bench(postgres, model, peers, args.repeat)
         for position, name in enumerate(args.workloads, 1):
-            rig.say(f"[{position}/{len(args.workloads)}] {WORKLOADS[name].__doc__}")
+            bench.log(f"[{position}/{len(args.workloads)}] {WORKLOADS[name].__doc__}")
             try:
-                uvloop.run(WORKLOADS[name](rig))
+                uvloop.run(WORKLOADS[name](bench))
             except Exception:  # One broken workload should not cost the minutes of the others.
                 traceback.print_exc()
                 failed.append(name)
@@ -97,7 +97,7 @@ def measure(args: argparse.Namespace) -> dict:
         "versions": page.versions(peers),
         "workloads": args.workloads,
         "failed": failed,
-        "results": rig.results,
+        "results": bench.results,
     }
 
 

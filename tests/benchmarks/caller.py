@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 
 
 class Caller:
-    """Each request is answered by one event: its result, or the approval that it waits for.
+    """Sends commands, and waits for the one event that answers each: a result or an approval.
 
     The caller shares the machine, so it asks for no receipt from the stream and reads events
     without a consumer. The event that answers a request shows that both were stored.
@@ -22,6 +22,7 @@ class Caller:
         await self._connection.publish(f"runkeel.commands.{command}", to_json(fields))
 
     async def ask(self, command: str, **fields) -> dict:
+        """Send a command, and return the `data` of the event that answers it."""
         event = self._waiting[fields["run_id"]] = asyncio.get_running_loop().create_future()
         await self.send(command, **fields)
         return await event

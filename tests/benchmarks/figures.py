@@ -23,6 +23,8 @@ def label(system: str) -> str:
 
 @dataclass
 class Figures:
+    """The samples of one invocation, by load and system, and statistics over them."""
+
     results: dict
 
     def values(self, load: str, name: str, system: str = "runkeel") -> list[float]:
@@ -34,7 +36,7 @@ class Figures:
         return median(self.values(load, name, system))
 
     def spread(self, load: str, name: str, system: str = "runkeel", per: float = 1) -> str:
-        """The median, followed by the lowest and highest sample where they differ."""
+        """Return the median, followed by the lowest and highest sample where they differ."""
         values = [value / per for value in self.values(load, name, system)]
         low, high = number(min(values)), number(max(values))
         return number(median(values)) + (f" ({low} to {high})" if low != high else "")
@@ -43,6 +45,7 @@ class Figures:
         return self.median(load, name) / self.median(base, name)
 
     def against_durable(self, load: str, name: str, best: Callable) -> float:
+        """Return runkeel's median divided by that of the best durable peer."""
         peers = [each for each in self.systems(load) if each in PEERS and PEERS[each].durable]
         if not peers:
             raise NotMeasured
@@ -53,28 +56,31 @@ class Figures:
 
 
 def measured(rows: list[Callable[[], list[str]]]) -> Iterator[list[str]]:
+    """Build each row, and leave out those whose workload was not run."""
     for row in rows:
         with suppress(NotMeasured):
             yield row()
 
 
-def comparison(f: Figures) -> list[list[str]]:
+def comparison(figures: Figures) -> list[list[str]]:
+    """Return the table that puts runkeel beside its peers."""
     head = ["system", "durable", "steps a second", "worker CPU ms a step", "machine CPU ms a step"]
     return [[*head, "one run alone, ms", "KB stored for 50 steps"]] + [
         [
             label(system),
             "no" if system in PEERS and not PEERS[system].durable else "yes",
-            f.spread("busy", "steps_per_s", system),
-            f.spread("busy", "worker_cpu_ms_per_step", system),
-            f.spread("busy", "machine_cpu_ms_per_step", system),
-            f.spread("alone", "run_ms", system),
-            f.spread("long", "bytes_per_run", system, per=1000),
+            figures.spread("busy", "steps_per_s", system),
+            figures.spread("busy", "worker_cpu_ms_per_step", system),
+            figures.spread("busy", "machine_cpu_ms_per_step", system),
+            figures.spread("alone", "run_ms", system),
+            figures.spread("long", "bytes_per_run", system, per=1000),
         ]
-        for system in f.systems("busy")
+        for system in figures.systems("busy")
     ]
 
 
-def targets(f: Figures) -> list[list[str]]:
+def targets(figures: Figures) -> list[list[str]]:
+    """Return the table of targets, each with whether it was met."""
     signs = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 
     def target(what: str, figure: Callable[[], float], must: str = "", aim: str = ""):
@@ -87,69 +93,79 @@ def targets(f: Figures) -> list[list[str]]:
     def many_open(runs: int, **bounds: str):
         load, what = f"open-{runs}", f"{runs:,} runs open, 5 s model"
         return [
-            target(f"{what}: rate ÷ ideal", lambda: f.median(load, "of_ideal"), **bounds),
-            target(f"{what}: connections", lambda: f.median(load, "connections"), "≤ 20"),
+            target(f"{what}: rate ÷ ideal", lambda: figures.median(load, "of_ideal"), **bounds),
+            target(f"{what}: connections", lambda: figures.median(load, "connections"), "≤ 20"),
         ]
 
     rows = [
         target(
             "steps a second ÷ best durable peer",
-            lambda: f.against_durable("busy", "steps_per_s", max),
+            lambda: figures.against_durable("busy", "steps_per_s", max),
             must="≥ 3",
             aim="≥ 5",
         ),
         target(
             "steps a second ÷ bare loop",
-            lambda: f.median("busy", "steps_per_s") / f.median("busy", "steps_per_s", "bare"),
+            lambda: (
+                figures.median("busy", "steps_per_s")
+                / figures.median("busy", "steps_per_s", "bare")
+            ),
             aim="≥ 0.8",
         ),
         target(
             "time of one run alone ÷ best durable peer",
-            lambda: f.against_durable("alone", "run_ms", min),
+            lambda: figures.against_durable("alone", "run_ms", min),
             must="< 1",
             aim="≤ 0.5",
         ),
         target(
             "bytes for 50 steps ÷ best durable peer",
-            lambda: f.against_durable("long", "bytes_per_run", min),
+            lambda: figures.against_durable("long", "bytes_per_run", min),
             must="< 1",
         ),
         target(
             "bytes for 50 steps ÷ the transcript",
-            lambda: f.median("long", "bytes_per_run") / f.median("long", "transcript_bytes"),
+            lambda: (
+                figures.median("long", "bytes_per_run") / figures.median("long", "transcript_bytes")
+            ),
             aim="≤ 1.5",
         ),
         target(
             "worker CPU, step 50 ÷ step 5",
-            lambda: f.median("depth", "step_50_cpu_ms") / f.median("depth", "step_5_cpu_ms"),
+            lambda: (
+                figures.median("depth", "step_50_cpu_ms") / figures.median("depth", "step_5_cpu_ms")
+            ),
             must="≤ 1.5",
             aim="≤ 1.1",
         ),
         target(
             "steps a second, 1,000,000 finished and 100,000 waiting runs ÷ empty database",
-            lambda: f.ratio("steps_per_s", "large", "empty"),
+            lambda: figures.ratio("steps_per_s", "large", "empty"),
             must="≥ 0.8",
             aim="≥ 0.95",
         ),
         *many_open(1000, must="≥ 0.85", aim="≥ 0.95"),
-        target("1,000 runs open: worker MB", lambda: f.median("open-1000", "memory_mb"), "< 300"),
+        target(
+            "1,000 runs open: worker MB", lambda: figures.median("open-1000", "memory_mb"), "< 300"
+        ),
         *many_open(5000, aim="≥ 0.95"),
     ]
     return [["target", "measured", "must reach", "aim"], *measured(rows)]
 
 
-def others(f: Figures) -> list[list[str]]:
+def others(figures: Figures) -> list[list[str]]:
+    """Return the table of the figures that have no target."""
+
     def growth(load: str) -> str:
-        return (
-            f"{f.median(load, 'before_mb'):.0f} MB before, {f.median(load, 'after_mb'):.0f} after"
-        )
+        before, after = figures.median(load, "before_mb"), figures.median(load, "after_mb")
+        return f"{before:.0f} MB before, {after:.0f} after"
 
     def rate(load: str, base: str = "") -> str:
-        relative = f", {f.ratio('steps_per_s', load, base):.2f} times" if base else ""
-        return f"{f.spread(load, 'steps_per_s')} steps a second{relative}"
+        relative = f", {figures.ratio('steps_per_s', load, base):.2f} times" if base else ""
+        return f"{figures.spread(load, 'steps_per_s')} steps a second{relative}"
 
     def span(load: str, first: str, second: str) -> str:
-        return f"{f.spread(load, first)} and {f.spread(load, second)}"
+        return f"{figures.spread(load, first)} and {figures.spread(load, second)}"
 
     rows = [
         lambda: ["worker CPU ms, steps 5 and 50", span("depth", "step_5_cpu_ms", "step_50_cpu_ms")],
@@ -158,37 +174,37 @@ def others(f: Figures) -> list[list[str]]:
         lambda: ["four workers, against one", rate("workers-4", "workers-1")],
         lambda: ["runs of the least and most busy", span("workers-4", "least_runs", "most_runs")],
         lambda: ["memory with a backlog of 100,000 requests", growth("backlog")],
-        lambda: ["requests stored a second", f.spread("backlog", "requests_per_s")],
+        lambda: ["requests stored a second", figures.spread("backlog", "requests_per_s")],
         lambda: ["memory with 3,000 more waiting runs", growth("waiting")],
         lambda: [
             "worker MB on the empty and the large database",
-            f"{f.median('empty', 'memory_mb'):.0f} and {f.median('large', 'memory_mb'):.0f}",
+            " and ".join(f"{figures.median(load, 'memory_mb'):.0f}" for load in ("empty", "large")),
         ],
-        lambda: ["worker MB with 5,000 runs open", f.spread("open-5000", "memory_mb")],
+        lambda: ["worker MB with 5,000 runs open", figures.spread("open-5000", "memory_mb")],
         lambda: ["memory from 10,000 to 100,000 runs", growth("soak")],
         lambda: [
             "steps a second in their first and last tenth",
             span("soak", "first_steps_per_s", "last_steps_per_s"),
         ],
-        lambda: ["idle worker", f"{f.median('idle', 'of_a_core'):.1%} of a core"],
-        lambda: ["idle worker, request to result, ms", f.spread("wake", "request_ms")],
-        lambda: ["idle worker, decision to result, ms", f.spread("wake", "decision_ms")],
+        lambda: ["idle worker", f"{figures.median('idle', 'of_a_core'):.1%} of a core"],
+        lambda: ["idle worker, request to result, ms", figures.spread("wake", "request_ms")],
+        lambda: ["idle worker, decision to result, ms", figures.spread("wake", "decision_ms")],
         lambda: ["embedded, 50 runs at once", rate("embedded-busy")],
-        lambda: ["embedded, one run alone, ms", f.spread("embedded-alone", "run_ms")],
-        lambda: ["`runkeel --help`, ms", f.spread("startup", "help_ms")],
+        lambda: ["embedded, one run alone, ms", figures.spread("embedded-alone", "run_ms")],
+        lambda: ["`runkeel --help`, ms", figures.spread("startup", "help_ms")],
     ]
     return [["also measured", "figure"], *measured(rows)]
 
 
-def sizing(f: Figures) -> list[list[str]]:
-    """Five-step runs at three times the day's mean rate, from what one run was measured to cost."""
+def sizing(figures: Figures) -> list[list[str]]:
+    """Return the table of what five-step runs need, at three times the day's mean rate."""
     steps, peak, model_seconds, slots, load = 5, 3, 5, 1000, 0.5
 
     def column(runs_a_day: int) -> dict[str, float]:
         rate = peak * runs_a_day / 86_400
 
         def cores(name: str) -> float:
-            return rate * steps * f.median("busy", name) / 1000
+            return rate * steps * figures.median("busy", name) / 1000
 
         open_runs = rate * steps * model_seconds
         workers = -(-max(cores("worker_cpu_ms_per_step") / load, open_runs / slots, 2) // 1)
@@ -197,12 +213,15 @@ def sizing(f: Figures) -> list[list[str]]:
             "runs open at the peak": open_runs,
             "worker cores in use": cores("worker_cpu_ms_per_step"),
             "workers": workers,
-            "database connections": workers * f.median("open-1000", "connections"),
+            "database connections": workers * figures.median("open-1000", "connections"),
             "database cores in use": cores("database_cpu_ms_per_step"),
-            "commits a second, grouped": rate * f.median("busy", "commits_per_run"),
-            "commits a second, if none are grouped": rate * f.median("alone", "commits_per_run"),
-            "write-ahead log, MB a second": rate * f.median("busy", "wal_bytes_per_run") / 1e6,
-            "disk, GB a day": runs_a_day * f.median("busy", "bytes_per_run") / 1e9,
+            "commits a second, grouped": rate * figures.median("busy", "commits_per_run"),
+            "commits a second, if none are grouped": rate
+            * figures.median("alone", "commits_per_run"),
+            "write-ahead log, MB a second": rate
+            * figures.median("busy", "wal_bytes_per_run")
+            / 1e6,
+            "disk, GB a day": runs_a_day * figures.median("busy", "bytes_per_run") / 1e9,
         }
 
     small, large = column(1_000_000), column(100_000_000)

@@ -3,12 +3,12 @@
 import asyncio
 import uuid
 
+from tests.benchmarks.bench import Bench, until
 from tests.benchmarks.meter import Load, drive
-from tests.benchmarks.rig import Rig, until
 from tests.benchmarks.task import Task
 
 
-async def backlog(rig: Rig) -> None:
+async def backlog(bench: Bench) -> None:
     """100,000 requests arrive while every slot is taken."""
     prompt = Task(steps=1, hold=(1,)).prompt
     total = 0
@@ -21,46 +21,51 @@ async def backlog(rig: Rig) -> None:
 
         async def stored() -> bool:
             nonlocal peak
-            peak = max(peak, live.meter.memory_mb())
-            return await live.meter.database.fetchval("select count(*) from runkeel_runs") >= total
+            peak = max(peak, deployment.meter.memory_mb())
+            return (
+                await deployment.meter.database.fetchval("select count(*) from runkeel_runs")
+                >= total
+            )
 
         for _ in range(requests):
-            await live.caller.send("run", run_id=uuid.uuid4().hex, agent="bench", input=prompt)
+            await deployment.caller.send(
+                "run", run_id=uuid.uuid4().hex, agent="bench", input=prompt
+            )
         await until(stored, every=0.5)
         return peak
 
-    async with rig.deploy(warm=False) as live:
+    async with bench.deploy(warm=False) as deployment:
         before = await queue(3000)
         start = asyncio.get_running_loop().time()
         after = await queue(100_000)
         rate = 100_000 / (asyncio.get_running_loop().time() - start)
-        rig.record("backlog", {"before_mb": before, "after_mb": after, "requests_per_s": rate})
-    rig.release()
+        bench.record("backlog", {"before_mb": before, "after_mb": after, "requests_per_s": rate})
+    bench.release_replies()
 
 
-async def waiting(rig: Rig) -> None:
+async def waiting(bench: Bench) -> None:
     """3,000 more runs stop to wait for an approval."""
     task = Task(steps=2)
 
-    async def park(run_id: str, prompt: str) -> str:
-        data = await live.caller.ask("run", run_id=run_id, agent="gated", input=prompt)
+    async def run_until_approval(run_id: str, prompt: str) -> str:
+        data = await deployment.caller.ask("run", run_id=run_id, agent="gated", input=prompt)
         return task.answer if data.get("arguments") == {"key": "k1"} else str(data)
 
-    async with rig.deploy() as live:
-        await drive(park, Load(task, at_once=50, runs=500))
-        before = live.meter.memory_mb()
-        await drive(park, Load(task, at_once=50, runs=3000))
-        rig.record("waiting", {"before_mb": before, "after_mb": live.meter.memory_mb()})
+    async with bench.deploy() as deployment:
+        await drive(run_until_approval, Load(task, at_once=50, runs=500))
+        before = deployment.meter.memory_mb()
+        await drive(run_until_approval, Load(task, at_once=50, runs=3000))
+        bench.record("waiting", {"before_mb": before, "after_mb": deployment.meter.memory_mb()})
 
 
-async def soak(rig: Rig) -> None:
+async def soak(bench: Bench) -> None:
     """100,000 two-step runs on one worker."""
     parts = []
-    async with rig.deploy() as live:
+    async with bench.deploy() as deployment:
         for part in range(1, 11):
-            parts.append(await live.measure(Load(Task(steps=2), at_once=50, runs=10_000)))
-            rig.say(f"soak: {part * 10_000:,} runs, {parts[-1]['memory_mb']:.0f} MB")
+            parts.append(await deployment.measure(Load(Task(steps=2), at_once=50, runs=10_000)))
+            bench.log(f"soak: {part * 10_000:,} runs, {parts[-1]['memory_mb']:.0f} MB")
     first, last = parts[0], parts[-1]
     memory = {"before_mb": first["memory_mb"], "after_mb": last["memory_mb"]}
     rates = {"first_steps_per_s": first["steps_per_s"], "last_steps_per_s": last["steps_per_s"]}
-    rig.record("soak", memory | rates)
+    bench.record("soak", memory | rates)

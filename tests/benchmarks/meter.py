@@ -86,6 +86,7 @@ def get(url: str) -> str:
 
 
 def ask_model(model_url: str, path: str) -> dict[str, int]:
+    """Return the model server's answer to `stats` or `release`."""
     return json.loads(get(f"{model_url}/{path}"))
 
 
@@ -100,6 +101,8 @@ def cpu_seconds(processes: Sequence[psutil.Process]) -> float:
 
 @dataclass
 class Meter:
+    """Measures what a load costs in time, CPU, memory, connections and stored bytes."""
+
     workers: Sequence[psutil.Process]
     model_url: str
     database: asyncpg.Connection | None  # None when the system is not on PostgreSQL.
@@ -156,7 +159,7 @@ class Meter:
 
 
 async def compare(meter: Meter, submit: Submit) -> dict[str, Sample]:
-    """The three loads that every system gets, on a new database.
+    """Return a sample for each of the three loads that every system gets, on a new database.
 
     Stored bytes come first: concurrent writers leave free space that later runs would fill.
     """

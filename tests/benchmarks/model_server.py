@@ -23,6 +23,8 @@ Send = Callable[[dict], None]
 
 
 class Model:
+    """Writes each reply, and sends it at once, after the task's delay, or when it is released."""
+
     def __init__(self) -> None:
         self.calls = 0
         self.last_request_bytes = 0
@@ -75,6 +77,8 @@ class Model:
 
 
 class Connection(asyncio.Protocol):
+    """One HTTP/1.1 connection to the model server."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self._buffer = bytearray()

@@ -21,7 +21,7 @@ REQUIREMENTS = Path(__file__).parent / "peers" / "requirements.txt"
 
 
 def environment(**more: object) -> dict[str, str]:
-    """Built from nothing, so that no key, proxy or setting of the developer's can take effect."""
+    """Return variables built from nothing, so that no key or proxy of the developer's is used."""
     return {
         "PATH": os.environ["PATH"],
         "PYTHONPATH": str(ROOT),
@@ -33,6 +33,8 @@ def environment(**more: object) -> dict[str, str]:
 
 
 class ModelServer(Server):
+    """The process of `tests.benchmarks.model_server`."""
+
     def __init__(self):
         super().__init__()
         self.url = f"http://{HOST}:{self.port}"
@@ -72,7 +74,7 @@ class Worker(Server):
 
 
 def install_peers() -> None:
-    """The peers have an environment of their own, and never become runkeel's dependencies."""
+    """Install the peers in their own environment, so that they never become our dependencies."""
     installed = PEERS_VENV / REQUIREMENTS.name
     if installed.exists() and installed.read_text() == REQUIREMENTS.read_text():
         return
@@ -83,6 +85,7 @@ def install_peers() -> None:
 
 
 def measure_peer(name: str, model_url: str, database_url: str) -> dict[str, Sample]:
+    """Run the comparison on one peer, in its own process, and return its samples by load."""
     with tempfile.NamedTemporaryFile("r") as result:
         command = [PEERS_PYTHON, "-m", "tests.benchmarks.peers", name, model_url, database_url]
         subprocess.run([*command, result.name], env=environment(), stdout=sys.stderr, check=True)

@@ -22,7 +22,7 @@ def commands() -> list[Item]:
 
 
 def settings() -> list[Item]:
-    """Described as the worker describes them, where it reads them too."""
+    """Return the environment variables, in the worker's words where several commands read one."""
     found: dict[str, Item] = {}
     for command in (ROOT.commands["worker"], *ROOT.commands.values()):
         for parameter in command.params:
@@ -53,7 +53,7 @@ def _parameter(parameter) -> Item:
         _alternatives(parameter.type_descriptor.annotation),
         required=parameter.required,
         default=None if default is None or default is False else str(default),
-        fixed=" ".join(aliases + [parameter.envvar] * bool(parameter.envvar)),
+        fixed=" ".join([*aliases, parameter.envvar] if parameter.envvar else aliases),
     )
 
 

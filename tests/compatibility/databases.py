@@ -19,11 +19,12 @@ _HOUR = 3600 * 10**6
 
 
 def engine_of(url: str) -> str:
+    """Return `sqlite` or `postgres`, which names the stored file for this URL."""
     return "sqlite" if url.startswith("sqlite") else "postgres"
 
 
 def dump(url: str, notes: dict) -> str:
-    """`notes` is what callers and the world outside the database know."""
+    """Return a database as SQL. Its first line holds `notes`: what the world outside it knows."""
     if engine_of(url) == "sqlite":
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
             lines = list(connection.iterdump())
@@ -31,12 +32,18 @@ def dump(url: str, notes: dict) -> str:
         program = Path(find("postgres")).resolve().with_name("pg_dump")
         text = subprocess.check_output([program, "--inserts", "--no-owner", url], text=True)
         # Comments and the session's settings differ between versions of PostgreSQL.
-        lines = [x for x in text.splitlines() if x and not x.startswith(("--", "SET ", "\\"))]
+        lines = [
+            line for line in text.splitlines() if line and not line.startswith(("--", "SET ", "\\"))
+        ]
     return "\n".join([f"-- {json.dumps(notes | {'at': time.time_ns() // 1000})}", *lines, ""])
 
 
 async def restore(path: Path, url: str) -> dict:
-    """As if it was stored an hour ago: its leases have lapsed, and its approvals have not."""
+    """Load a stored database, and return its notes.
+
+    Its times are moved as if it was stored an hour ago, so that its leases have lapsed and its
+    approvals have not.
+    """
     first, _, sql = path.read_text(encoding="utf-8").partition("\n")
     notes = json.loads(first.removeprefix("-- "))
     shift = time.time_ns() // 1000 - notes["at"] - _HOUR

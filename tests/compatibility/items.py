@@ -1,10 +1,12 @@
-"""One promised thing, and how a change to it can break a program."""
+"""One item of the public surface, and how a change to it can break a program."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass
 class Item:
+    """A public name, flag, field or the like, with the items that it holds as `parts`."""
+
     name: str
     about: str = ""
     types: list[str] = field(default_factory=list)  # The alternatives of a union.
@@ -16,6 +18,7 @@ class Item:
 
 
 def flatten(items: list[Item], above: str = "") -> dict[str, dict]:
+    """Return what is promised of each item and of its parts, by a path such as `a > b`."""
     flat = {}
     for item in items:
         path = f"{above} > {item.name}" if above else item.name
@@ -27,6 +30,7 @@ def flatten(items: list[Item], above: str = "") -> dict[str, dict]:
 
 
 def breakages(old: dict[str, dict], new: dict[str, dict]) -> list[str]:
+    """Return each difference between two flattened surfaces that could break a program."""
     found = [f"{path}: {why}" for path in old if (why := _breakage(old[path], new.get(path)))]
     for path in new.keys() - old.keys():
         demanded = new[path].get("required") and not new[path].get("read")

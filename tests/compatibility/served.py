@@ -15,7 +15,8 @@ from tests.support.workers import Worker
 
 @cache
 def _worker_pages() -> tuple[str, str]:
-    # Its agents have gates and guardrails, so every metric has a series from the start.
+    """Return a worker's metrics, and its 404 page, which lists its routes."""
+    # Its agents have approvals and guardrails, so every metric has a series from the start.
     with (
         tempfile.TemporaryDirectory() as folder,
         Worker("tests.compatibility.program", database_url=f"sqlite:///{folder}/db") as worker,
@@ -35,7 +36,7 @@ def metrics() -> list[Item]:
     for family in text_string_to_metric_families(_worker_pages()[0]):
         if family.name.startswith("runkeel_"):
             labels = ", ".join(sorted(family.samples[0].labels.keys() - {"le"}))
-            name = family.name + "_total" * (family.type == "counter")
+            name = f"{family.name}_total" if family.type == "counter" else family.name
             items.append(Item(name, family.documentation, [family.type], fixed=f"{{{labels}}}"))
     return items
 

@@ -30,6 +30,7 @@ FINISHED = [*calls("refund", order="F"), ["write_file", {"path": "a.md", "conten
 
 
 async def record(url: str) -> str:
+    """Bring runs into every state that a release can store, and return the database as SQL."""
     world = program.World()
     async with harness_on(url, world) as harness:
         run = harness.run

@@ -24,11 +24,12 @@ HOLD = "hold"  # While this file lies beside the log, async tools do not return.
 
 
 def tenants(name):
-    """A tenant such as `capped-0.5` has that many dollars."""
+    """Return a tenant by its name. One such as `capped-0.5` has a budget of that many dollars."""
     return Tenant(budget_usd=name.removeprefix(CAPPED) if name.startswith(CAPPED) else None)
 
 
 def record(ctx, tool, ref, **more):
+    """Write a line about this attempt to the log, and return its receipt, which is unique."""
     receipt = f"{ref} {uuid.uuid4().hex[:8]}"
     line = {"tool": tool, "ref": ref, "run": ctx.context["run"], "key": ctx.idempotency_key}
     line |= {"pid": os.getpid(), "receipt": receipt, **more}
@@ -42,7 +43,8 @@ def read_log(path):
     return [json.loads(line) for line in Path(path).read_text().split("\n")[:-1]]
 
 
-async def act(ctx, tool, ref, seconds, **more):
+async def record_and_linger(ctx, tool, ref, seconds, **more):
+    """Record the attempt, then stay in the call for `seconds`, and for as long as it is held."""
     receipt = record(ctx, tool, ref, **more)
     await asyncio.sleep(seconds)
     while Path(ctx.context["log"]).with_name(HOLD).exists():
@@ -51,30 +53,31 @@ async def act(ctx, tool, ref, seconds, **more):
 
 
 def find_receipt(ctx, args):
+    """Return the receipt of an earlier attempt, as a target system would, or `None`."""
     lines = read_log(ctx.context["log"])
     return next((line["receipt"] for line in lines if line["ref"] == args["ref"]), None)
 
 
 @tool(effect="read")
 async def look(ctx: ToolContext, ref: str, seconds: float = 0):
-    return await act(ctx, "look", ref, seconds)
+    return await record_and_linger(ctx, "look", ref, seconds)
 
 
 @tool(effect="idempotent", retries=20)
 async def charge(ctx: ToolContext, ref: str, seconds: float = 0):
-    return await act(ctx, "charge", ref, seconds)
+    return await record_and_linger(ctx, "charge", ref, seconds)
 
 
 @tool(effect="transactional", retries=20, timeout=600)
 async def book(ctx: ToolContext, ref: str, seconds: float = 0):
     row = {"run": ctx.context["run"], "ref": ref}
     await ctx.connection.execute(text("INSERT INTO ledger VALUES (:run, :ref)"), row)
-    return await act(ctx, "book", ref, seconds)
+    return await record_and_linger(ctx, "book", ref, seconds)
 
 
 @tool
 async def mail(ctx: ToolContext, ref: str, seconds: float = 0):
-    return await act(ctx, "mail", ref, seconds)
+    return await record_and_linger(ctx, "mail", ref, seconds)
 
 
 @tool(reconcile=find_receipt)
@@ -94,17 +97,17 @@ async def hog(ctx: ToolContext, ref: str, seconds: float = 0):
 
 @tool(key=lambda ctx, args: args["ref"])
 async def checkout(ctx: ToolContext, ref: str, seconds: float = 0):
-    return await act(ctx, "checkout", ref, seconds)
+    return await record_and_linger(ctx, "checkout", ref, seconds)
 
 
 @tool(approval=True)
 async def pay(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
-    return await act(ctx, "pay", ref, seconds, cents=cents)
+    return await record_and_linger(ctx, "pay", ref, seconds, cents=cents)
 
 
 @tool(approval=Approval(expires_in=HURRY_SECONDS))
 async def hurry(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
-    return await act(ctx, "hurry", ref, seconds, cents=cents)
+    return await record_and_linger(ctx, "hurry", ref, seconds, cents=cents)
 
 
 @tool(effect="read")

@@ -1,4 +1,8 @@
-"""Callers that know nothing of runkeel. Each `follow` goes on from where the last one failed."""
+"""Callers that know nothing of runkeel.
+
+`follow` passes each event to a function until the connection fails. The next `follow` goes on from
+where the last one stopped.
+"""
 
 import asyncio
 import contextlib
@@ -12,6 +16,8 @@ from tests.support.stock_clients import StockClient, StockNats, StockRabbitMQ, S
 
 
 class NatsCaller(StockNats):
+    """A caller on NATS, which gives up on a broken connection at once so that it is made again."""
+
     _last = 0
 
     @contextlib.asynccontextmanager
@@ -32,7 +38,7 @@ class NatsCaller(StockNats):
             )
         return workers.num_pending + workers.num_ack_pending
 
-    async def follow(self, see):
+    async def follow(self, on_event):
         config = api.ConsumerConfig(
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
             opt_start_seq=self._last + 1,
@@ -44,14 +50,16 @@ class NatsCaller(StockNats):
             while client.is_connected:
                 with contextlib.suppress(nats.errors.TimeoutError):
                     message = await events.next_msg(timeout=0.25)
-                    see(message.data)
+                    on_event(message.data)
                     self._last = message.metadata.sequence.stream
 
 
 class RabbitMQCaller(StockRabbitMQ):
-    async def follow(self, see):
+    """A caller on RabbitMQ, which reads the durable queue of events."""
+
+    async def follow(self, on_event):
         async def take(message):
-            see(message.body)
+            on_event(message.body)
             await message.ack()
 
         async with await aio_pika.connect(self.url) as connection:
@@ -63,20 +71,22 @@ class RabbitMQCaller(StockRabbitMQ):
 
 
 class RedisCaller(StockRedis):
+    """A caller on Redis, which reads the stream of events."""
+
     _last = 0
 
-    async def follow(self, see):
+    async def follow(self, on_event):
         async with self._connect() as client:
             while True:
                 stream = {f"{self.namespace}.events": self._last}
                 for _, entries in await client.xread(stream, block=250):
                     for number, fields in entries:
-                        see(fields[b"data"])
+                        on_event(fields[b"data"])
                         self._last = number
 
 
 class FileCaller(StockClient):
-    """With no broker, `url` is the SQLite file's."""
+    """A caller with no broker, which uses the table of messages. `url` is the SQLite file's."""
 
     _last = 0
 
@@ -93,11 +103,11 @@ class FileCaller(StockClient):
         sql = "SELECT id FROM runkeel_messages WHERE topic != ''"
         return len(await asyncio.to_thread(self._execute, sql, [()]))
 
-    async def follow(self, see):
+    async def follow(self, on_event):
         sql = "SELECT id, body FROM runkeel_messages WHERE topic = '' AND id > ? ORDER BY id"
         while True:
             for number, body in await asyncio.to_thread(self._execute, sql, [(self._last,)]):
-                see(body)
+                on_event(body)
                 self._last = number
             await asyncio.sleep(0.02)
 

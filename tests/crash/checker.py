@@ -1,4 +1,7 @@
-"""Holds what happened outside runkeel against the promise. It reads none of runkeel's tables."""
+"""Checks runkeel's guarantees against what happened outside it. It reads none of its tables.
+
+Each check takes the `Evidence`, and gives a description of each case that breaks its guarantee.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -6,14 +9,16 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from tests.crash.agents import CAPPED
-from tests.crash.plans import GATED
+from tests.crash.plans import NEED_APPROVAL
 
-WRITES = ("mail", "ship", "hog", "checkout", *GATED)
+WRITES = ("mail", "ship", "hog", "checkout", *NEED_APPROVAL)
 READS = ("look", "poison")
 
 
 @dataclass
 class Evidence:
+    """What callers, tools and the model each saw of a test."""
+
     plans: dict  # By run id: every request that the broker confirmed.
     commands: list  # As (name, body), repeats included.
     events: list  # As a subscriber saw them, repeats included.
@@ -34,108 +39,118 @@ class Evidence:
             self.effects["book", ref].append({"run": run})
 
     def data(self, name):
-        """The data of each event of one type, without repeats."""
+        """Return the `data` of each event of one type, without repeats."""
         wanted = (event for event in self.events if event["type"] == f"runkeel.{name}")
         return list({event["id"]: event["data"] for event in wanted}.values())
 
     def sent(self, name):
+        """Return the body of each command of one name, repeats included."""
         return [body for command, body in self.commands if command == name]
 
 
-def lost_runs(seen):
-    return [run for run in seen.plans if run not in seen.results]
+def lost_runs(evidence):
+    """Every request that the broker confirmed has a result."""
+    return [run for run in evidence.plans if run not in evidence.results]
 
 
-def second_results(seen):
+def second_results(evidence):
     """Every `run.finished` of one run, a child too, has the same id and the same data."""
     versions = defaultdict(set)
-    for event in seen.events:
+    for event in evidence.events:
         if event["type"] == "runkeel.run.finished":
             versions[event["subject"]].add(json.dumps([event["id"], event["data"]], sort_keys=True))
     return [run for run, each in versions.items() if len(each) > 1]
 
 
-def wrong_endings(seen):
-    for plan, result in _ended(seen):
+def wrong_endings(evidence):
+    """A run fails only with a code that its plan allows."""
+    for plan, result in _ended(evidence):
         if result["error"] and result["error"]["code"] not in plan.may_fail_as:
             yield f"{plan.id}: {result['error']}"
 
 
-def repeated_effects(seen):
+def repeated_effects(evidence):
     """A write may run once more for each time that a person said so, and never otherwise."""
-    refs = {data["call_id"]: data["arguments"]["ref"] for data in seen.data("outcome.unknown")}
-    retried = {body["call_id"] for body in seen.sent("resolve") if body["outcome"] == "retry"}
+    refs = {data["call_id"]: data["arguments"]["ref"] for data in evidence.data("outcome.unknown")}
+    retried = {body["call_id"] for body in evidence.sent("resolve") if body["outcome"] == "retry"}
     allowed = Counter(refs[call_id] for call_id in retried)
-    for (tool, ref), effects in seen.effects.items():
+    for (tool, ref), effects in evidence.effects.items():
         if len(effects) > 1 + (allowed[ref] if tool in WRITES else 0):
             yield f"{tool} {ref}: {len(effects)} times"
 
 
-def shared_keys(seen):
+def shared_keys(evidence):
+    """No two calls are given the same idempotency key."""
     refs = defaultdict(set)
-    for line in seen.log:
+    for line in evidence.log:
         refs[line["key"]].add(line["ref"])
     return [sorted(each) for each in refs.values() if len(each) > 1]
 
 
-def unapproved_effects(seen):
+def unapproved_effects(evidence):
     """Both must hold: a person sent a yes for these arguments, and runkeel said that it counted."""
-    asked = {data["approval_id"]: data["arguments"] for data in seen.data("approval.requested")}
-    counted = {(x["approval_id"], x["by"]) for x in _verdicts(seen) if x["verdict"] == "approve"}
+    asked = {data["approval_id"]: data["arguments"] for data in evidence.data("approval.requested")}
+    counted = {
+        (data["approval_id"], data["by"])
+        for data in _verdicts(evidence)
+        if data["verdict"] == "approve"
+    }
     allowed = set()
-    for body in seen.sent("decide"):
+    for body in evidence.sent("decide"):
         if body["verdict"] == "approve" and (body["approval_id"], body["by"]) in counted:
             arguments = body.get("arguments") or asked[body["approval_id"]]
             allowed.add((arguments["ref"], arguments["cents"]))
-    for line in seen.log:
-        if line["tool"] in GATED and (line["ref"], line["cents"]) not in allowed:
+    for line in evidence.log:
+        if line["tool"] in NEED_APPROVAL and (line["ref"], line["cents"]) not in allowed:
             yield f"{line['tool']} {line['ref']}: {line['cents']} cents"
 
 
-def unclear_approvals(seen):
+def unclear_approvals(evidence):
     """A gated call is asked about once, and has one verdict by the time that its run has ended."""
     verdicts = defaultdict(set)
-    for data in _verdicts(seen):
+    for data in _verdicts(evidence):
         verdicts[data["approval_id"]].add((data["verdict"], data["by"]))
-    asked = seen.data("approval.requested")
+    asked = evidence.data("approval.requested")
     times = Counter(data["arguments"]["ref"] for data in asked)
     for data in asked:
         ref, given = data["arguments"]["ref"], verdicts[data["approval_id"]]
-        if times[ref] > 1 or len(given) > 1 or (not given and data["run_id"] in seen.results):
+        if times[ref] > 1 or len(given) > 1 or (not given and data["run_id"] in evidence.results):
             yield f"{ref}: asked {times[ref]} times, with verdicts {given}"
 
 
-def missing_effects(seen):
+def missing_effects(evidence):
     """A run that nothing was to stop has done all that it planned and was allowed to."""
-    approved = {x["arguments"]["ref"] for x in _verdicts(seen) if x["verdict"] == "approve"}
-    for plan, _ in _ended(seen):
+    approved = {
+        data["arguments"]["ref"] for data in _verdicts(evidence) if data["verdict"] == "approve"
+    }
+    for plan, _ in _ended(evidence):
         for tool, ref in () if plan.may_fail_as else plan.calls:
-            due = ref in approved if tool in GATED else tool not in READS
-            if due and not seen.effects.get((tool, ref)):
+            due = ref in approved if tool in NEED_APPROVAL else tool not in READS
+            if due and not evidence.effects.get((tool, ref)):
                 yield f"{tool} {ref}"
 
 
-def misreported_effects(seen):
+def misreported_effects(evidence):
     """`run.finished` owns up to every effect, and the model is told the true receipt of a key."""
     happened = defaultdict(Counter)
-    for (tool, _), effects in seen.effects.items():
+    for (tool, _), effects in evidence.effects.items():
         happened[effects[-1]["run"]][tool] += 1
-    for plan, result in _ended(seen):
+    for plan, result in _ended(evidence):
         listed = Counter((effect["tool"], effect["outcome"]) for effect in result["effects"])
         for tool in {tool for tool, _ in listed} | happened[plan.id].keys():
             count, done = happened[plan.id][tool], listed[tool, "done"]
             if not done <= count <= done + listed[tool, "unknown"]:
                 yield f"{plan.id}: {tool} took effect {count} times, and it lists {dict(listed)}"
-        for told in _answer(result).get("results", ()):
-            effects = seen.effects.get(("checkout", told.partition(" ")[0]))
-            if effects and told not in [effect["receipt"] for effect in effects]:
-                yield f"{plan.id}: the model was told {told!r}"
+        for tool_result in _answer(result).get("results", ()):
+            effects = evidence.effects.get(("checkout", tool_result.partition(" ")[0]))
+            if effects and tool_result not in [effect["receipt"] for effect in effects]:
+                yield f"{plan.id}: the model was told {tool_result!r}"
 
 
-def lost_turns(seen):
+def lost_turns(evidence):
     """Each of a session's runs saw every run before it."""
     sessions = defaultdict(list)
-    for plan, result in _ended(seen):
+    for plan, result in _ended(evidence):
         if plan.session and result["output"]:
             sessions[plan.session].append(_answer(result)["turns"])
     for session, views in sessions.items():
@@ -144,10 +159,11 @@ def lost_turns(seen):
             yield f"{session}: {views}"
 
 
-def passed_caps(seen):
+def passed_caps(evidence):
+    """The model's bill stays within each run's cap and each tenant's budget."""
     tenants = Counter()
-    for plan in seen.plans.values():
-        billed = seen.bill.get(plan.id, 0)
+    for plan in evidence.plans.values():
+        billed = evidence.bill.get(plan.id, 0)
         tenants[plan.tenant] += billed
         if plan.cap and billed > plan.cap:
             yield f"{plan.id}: ${billed} of ${plan.cap}"
@@ -156,10 +172,10 @@ def passed_caps(seen):
             yield f"{tenant}: ${billed}"
 
 
-def wrong_costs(seen):
+def wrong_costs(evidence):
     """A run's cost is the model's bill. If it is flagged as an estimate it may be more."""
-    for plan, result in _ended(seen):
-        billed, usage = seen.bill.get(plan.id, 0), result["usage"]
+    for plan, result in _ended(evidence):
+        billed, usage = evidence.bill.get(plan.id, 0), result["usage"]
         cost = Decimal(usage["cost_usd"])
         # With no cap to keep, a lost call is charged a typical size rather than its worst case.
         bounded = plan.cap or plan.tenant.startswith(CAPPED)
@@ -183,18 +199,25 @@ CHECKS = {
 }
 
 
-def violations(seen):
-    """The cases that each check found, for the checks that found any."""
-    return {title: cases for title, check in CHECKS.items() if (cases := list(check(seen)))}
+def violations(evidence):
+    """Return the cases that each check found, by its title, for the checks that found any."""
+    return {title: cases for title, check in CHECKS.items() if (cases := list(check(evidence)))}
 
 
-def _ended(seen):
-    return [(plan, seen.results[run]) for run, plan in seen.plans.items() if run in seen.results]
+def _ended(evidence):
+    """Return the plan and the result of each run that has ended."""
+    return [
+        (plan, evidence.results[run])
+        for run, plan in evidence.plans.items()
+        if run in evidence.results
+    ]
 
 
-def _verdicts(seen):
+def _verdicts(evidence):
     # Repeats are kept: two verdicts of one approval would have the same event id.
-    return [event["data"] for event in seen.events if event["type"] == "runkeel.approval.decided"]
+    return [
+        event["data"] for event in evidence.events if event["type"] == "runkeel.approval.decided"
+    ]
 
 
 def _answer(result):

@@ -10,7 +10,7 @@ from tests.support import forks
 
 
 class ForkedWorker(forks.ForkedWorker):
-    """`sabotage` is called in the worker's process before the worker starts."""
+    """A worker of the crash tests' agents. `sabotage` is called in its process before it starts."""
 
     def __init__(self, sabotage=None, **settings):
         super().__init__("tests.crash.agents", **settings)

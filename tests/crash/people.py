@@ -4,7 +4,7 @@ from tests.crash.plans import EDITED_CENTS
 
 
 def decisions(plan, asked):
-    """The `decide` commands for an `approval.requested`, by what the plan wishes."""
+    """Return the `decide` commands for an `approval.requested`, as the plan wishes."""
     named = {name: asked[name] for name in ("tenant", "run_id", "approval_id")}
     yes, no = named | {"verdict": "approve", "by": "a"}, named | {"verdict": "reject", "by": "b"}
     edit = yes | {"arguments": asked["arguments"] | {"cents": EDITED_CENTS}}
@@ -19,7 +19,7 @@ def decisions(plan, asked):
 
 
 def resolution(unknown, log):
-    """The `resolve` for an `outcome.unknown`, from a look at the tools' log."""
+    """Return the `resolve` for an `outcome.unknown`, from a look at the tools' log."""
     body = {name: unknown[name] for name in ("tenant", "run_id", "call_id")} | {"by": "operator"}
     for line in log:
         if line["ref"] == unknown["arguments"]["ref"]:

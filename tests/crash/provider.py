@@ -11,7 +11,11 @@ FAILURES = ("server_error", "rate_limit", "no_choices")
 
 
 class Provider:
-    """It bills on receipt, whether or not anyone lives to read the reply, and to the cap."""
+    """The scripted model of the crash tests, which bills as a real provider would.
+
+    It bills a request when it arrives, whether or not anyone lives to read the reply, and always
+    for as many output tokens as the request allows.
+    """
 
     def __init__(self):
         self.model = ScriptedModel(self._reply)

@@ -27,79 +27,84 @@ SHARED_BUDGET = f"{CAPPED}0.02"
 ROUNDS = 16
 
 
-def any_plan(name, dice, tenant):
-    plan = Plan(name, tenant, session=dice.choice([None, None, "session"]))
-    plan.cap = dice.choice([None, None, Decimal("0.012")])
+def any_plan(name, rng, tenant):
+    plan = Plan(name, tenant, session=rng.choice([None, None, "session"]))
+    plan.cap = rng.choice([None, None, Decimal("0.012")])
     if plan.cap or tenant == SHARED_BUDGET:
         plan.may_fail_as = ("max_cost", "tenant_budget")
 
     def call():
-        tool = dice.choice(TOOLS)
-        made = plan.call(
-            tool, ref="order" if tool == "checkout" else None, wish=dice.choice(WISHES)
-        )
-        return plan.child(made) if dice.random() < 0.15 else made
+        tool = rng.choice(TOOLS)
+        made = plan.call(tool, ref="order" if tool == "checkout" else None, wish=rng.choice(WISHES))
+        return plan.child(made) if rng.random() < 0.15 else made
 
-    return plan.then(*[call() for _ in range(dice.randint(1, 3))])
+    return plan.then(*[call() for _ in range(rng.randint(1, 3))])
 
 
-def one_of(items, dice):
-    return dice.sample(items, min(len(items), 1))
+def one_of(items, rng):
+    """Return a list of one random item, or an empty list if there are none."""
+    return rng.sample(items, min(len(items), 1))
 
 
-class Story:
-    """Three runs, and what befalls them.
+class RandomScenario:
+    """Three runs, and a random series of faults that hit them.
 
     Choices come from a seeded generator: Hypothesis's own favour small and repeated values, with
     which hardly any write is cut off.
     """
 
     def __init__(self, world, wait, seed):
-        self.world, self.wait, self.dice = world, wait, random.Random(seed)
+        self.world, self.wait, self.rng = world, wait, random.Random(seed)
         self.pages, self.takeovers = {}, 0
 
-    def unfold(self):
+    def play(self):
         self.wait(self.world.reset())
-        tenant = self.dice.choice(["default", "default", SHARED_BUDGET])
+        tenant = self.rng.choice(["default", "default", SHARED_BUDGET])
         for name in "abc":
-            self.world.plans[name] = plan = any_plan(name, self.dice, tenant)
+            self.world.plans[name] = plan = any_plan(name, self.rng, tenant)
             self.wait(self.world.send("run", plan.request(self.world.log)))
-        mishaps = {self.crash: 3, self.oversleep: 3, self.tick: 4, self.repeat: 4, self.cancel: 1}
-        for mishap in self.dice.choices(list(mishaps), list(mishaps.values()), k=ROUNDS):
+        faults = {
+            self.crash: 3,
+            self.outlast_leases: 3,
+            self.tick: 4,
+            self.repeat: 4,
+            self.cancel: 1,
+        }
+        for fault in self.rng.choices(list(faults), list(faults.values()), k=ROUNDS):
             self.take_turns()
-            mishap()
+            fault()
             self.check()
-        self.leave_in_peace()
+        self.finish_without_faults()
 
     def crash(self):
-        for owner in one_of(self.world.owners, self.dice):
+        for owner in one_of(self.world.owners, self.rng):
             self.wait(owner.crash())
 
-    def oversleep(self):
+    def outlast_leases(self):
         self.world.advance(LEASE_SECONDS + 1)
 
     def tick(self):
-        self.world.advance(self.dice.choice([0, 1, 3]))
+        self.world.advance(self.rng.choice([0, 1, 3]))
 
     def repeat(self):
-        self.wait(self.world.send(*self.dice.choice(self.world.commands)))
+        self.wait(self.world.send(*self.rng.choice(self.world.commands)))
 
     def cancel(self):
-        plan = self.dice.choice(list(self.world.plans.values()))
+        plan = self.rng.choice(list(self.world.plans.values()))
         plan.may_fail_as += ("cancelled",)
         self.wait(self.world.send("cancel", {"tenant": plan.tenant, "run_id": plan.id}))
 
     def take_turns(self):
         self.claim()
         for _ in range(6):
-            for owner in one_of(self.world.owners, self.dice):
-                owner.loses_answers = self.dice.random() < 0.15
-                failure = self.dice.choices([None, "server_error", "no_choices"], [18, 1, 1])[0]
+            for owner in one_of(self.world.owners, self.rng):
+                owner.loses_answers = self.rng.random() < 0.15
+                failure = self.rng.choices([None, "server_error", "no_choices"], [18, 1, 1])[0]
                 self.world.provider.failure = failure
                 self.step(owner)
         self.world.provider.failure = None
-        if self.dice.random() < 0.5:
-            for command in one_of(self.open_questions(), self.dice):
+        if self.rng.random() < 0.5:
+            for command in one_of(self.commands_for_open_waits(), self.rng):
                 self.wait(self.world.send(*command))
 
     def step(self, owner):
@@ -110,12 +115,12 @@ class Story:
         assert owner.lease.epoch == row.epoch or not started_a_tool
 
     def check(self):
-        seen = self.world.evidence()
-        found = violations(seen)
+        evidence = self.world.evidence()
+        found = violations(evidence)
         assert found.keys() <= {"Lost runs"}, found
         # Nothing is paused between its last check and its tool, so no retry can be wrong here.
-        assert all(len(effects) <= 1 for effects in seen.effects.values())
-        self.check_tables(seen.results)
+        assert all(len(effects) <= 1 for effects in evidence.effects.values())
+        self.check_tables(evidence.results)
         return not found
 
     def check_tables(self, ended):
@@ -145,11 +150,14 @@ class Story:
             charges = self.world.sql(
                 f"SELECT cost FROM runkeel_charges WHERE tenant = '{budget.tenant}'"
             )
-            assert (budget.reserved, budget.spent) == (reserved, sum(x.cost for x in charges))
+            assert (budget.reserved, budget.spent) == (
+                reserved,
+                sum(charge.cost for charge in charges),
+            )
             assert budget.reserved + budget.spent <= budget.cap
 
-    def leave_in_peace(self):
-        """Given its answers, every run ends."""
+    def finish_without_faults(self):
+        """Answer every wait and inject no more faults, until every run has ended."""
         for _ in range(40):
             self.claim()
             for owner in self.world.owners:
@@ -160,7 +168,7 @@ class Story:
                     self.step(owner)
             if self.check():
                 break
-            for command in self.open_questions():
+            for command in self.commands_for_open_waits():
                 self.wait(self.world.send(*command))
             self.world.advance(LEASE_SECONDS + 1)
         assert violations(self.world.evidence()) == {}
@@ -172,19 +180,19 @@ class Story:
             for plan in self.world.plans.values():
                 plan.may_fail_as += ("too_many_crashes",)
 
-    def open_questions(self):
-        seen, commands = self.world.evidence(), []
+    def commands_for_open_waits(self):
+        evidence, commands = self.world.evidence(), []
         waiting = {
             row.id for row in self.world.sql("SELECT id FROM runkeel_waits WHERE verdict IS NULL")
         }
-        for asked in seen.data("approval.requested"):
+        for asked in evidence.data("approval.requested"):
             if asked["approval_id"] in waiting:
-                decisions = people.decisions(seen.plans[asked["run_id"]], asked)
+                decisions = people.decisions(evidence.plans[asked["run_id"]], asked)
                 commands += [("decide", body) for body in decisions]
-        for unknown in seen.data("outcome.unknown"):
+        for unknown in evidence.data("outcome.unknown"):
             if unknown["call_id"] in waiting:
-                body = people.resolution(unknown, seen.log)
-                ended = unknown.get("child_run_id", unknown["run_id"]) in seen.results
+                body = people.resolution(unknown, evidence.log)
+                ended = unknown.get("child_run_id", unknown["run_id"]) in evidence.results
                 if ended and body["outcome"] == "retry":
                     body["outcome"] = "failed"
                 commands.append(("resolve", body))
@@ -203,7 +211,7 @@ def test_any_order_of_events_keeps_the_invariants(tmp_path):
     )
     @given(seed=st.integers(0, 2**32))
     def holds(seed):
-        Story(world, wait, seed).unfold()
+        RandomScenario(world, wait, seed).play()
 
     world = Simulation(tmp_path)
     with asyncio.Runner() as runner, capture_logs() as logs:

@@ -20,8 +20,8 @@ async def under_faults(plans, kinds):
 async def test_every_kind_of_fault_keeps_the_promise():
     outcome = await under_faults(mixture(400, seed=1), schedule(len(KINDS), random.Random(1)))
 
-    assert outcome.faults.struck.keys() == KINDS.keys()
-    assert outcome.faults.hit.total() > 0
+    assert outcome.faults.injected.keys() == KINDS.keys()
+    assert outcome.faults.hit_work.total() > 0
     column = figures.column(outcome, seed=1, lease=2)
     page = figures.with_column(figures.PAGE.read_text(), "Short", column)
     assert page == figures.with_column(page, "Short", column)
@@ -29,10 +29,10 @@ async def test_every_kind_of_fault_keeps_the_promise():
 
 
 async def test_two_hundred_runs_on_three_workers_under_kills_never_pass_a_cap():
-    dice = random.Random(1)
-    plans = [spender(f"run-{n}", dice, f"{CAPPED}1" if n % 2 else "default") for n in range(200)]
-    seen = (await under_faults(plans, ["kill"] * 3)).seen
+    rng = random.Random(1)
+    plans = [spender(f"run-{n}", rng, f"{CAPPED}1" if n % 2 else "default") for n in range(200)]
+    evidence = (await under_faults(plans, ["kill"] * 3)).evidence
 
-    results = [seen.results[plan.id] for plan in plans]
+    results = [evidence.results[plan.id] for plan in plans]
     assert {result["error"]["code"] for result in results} == {"max_cost", "tenant_budget"}
     assert any(result["usage"]["estimated"] for result in results)

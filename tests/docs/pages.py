@@ -14,6 +14,8 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("depl
 
 @dataclass(frozen=True)
 class Block:
+    """A fenced block of code in a page."""
+
     language: str
     title: str
     line: int
@@ -53,7 +55,11 @@ def links(page: Path) -> list[str]:
 
 
 def anchors(page: Path) -> set[str]:
-    """As GitHub makes them of headings."""
+    """Return the anchors that GitHub makes of a page's headings."""
     tokens = _tokens(page)
-    titles = [tokens[n + 1].content for n, each in enumerate(tokens) if each.type == "heading_open"]
+    titles = [
+        tokens[index + 1].content
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open"
+    ]
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}

@@ -34,7 +34,10 @@ _CONTENTS = {
 
 
 def pages() -> dict[str, str]:
-    contents = [(f"[{t}](reference-{name}.md)", about) for name, (t, about) in _CONTENTS.items()]
+    """Return the text of each reference page, by its file's name."""
+    contents = [
+        (f"[{title}](reference-{name}.md)", about) for name, (title, about) in _CONTENTS.items()
+    ]
     promise = "All that these pages list is [kept from one release to the next](contributing.md)."
     made = {"reference.md": _page("Reference", [_table(("Page", "Holds"), contents), promise])}
     writers = (_python, _messages, _errors, _commands, _settings, _metrics, _cases)
@@ -62,7 +65,9 @@ def _callable(item: Item, level: str, owner: str) -> Iterable[str]:
     if placed := [f"`{part.name}`" for part in item.parts if part.fixed.startswith("position")]:
         yield f"By position: {', '.join(placed)}."
     yield _fields("Parameter", [part for part in item.parts if part.given])
-    yield _fields("Attribute", [p for p in item.parts if not p.given and p not in methods])
+    yield _fields(
+        "Attribute", [part for part in item.parts if not part.given and part not in methods]
+    )
     if item.name == "BlockingClient":
         yield f"It has {', '.join(f'`{method.name}`' for method in methods)}, as `Client` does."
     else:
@@ -135,13 +140,18 @@ def _settings() -> Iterable[str]:
         for each in command_line.settings()
     ]
     yield _table(("Variable", "Flag", "Default", "Meaning"), rows)
-    yield _table(("Variable", "Meaning"), [(f"`{n}`", text) for n, text in OTHER_VARIABLES.items()])
+    yield _table(
+        ("Variable", "Meaning"), [(f"`{name}`", text) for name, text in OTHER_VARIABLES.items()]
+    )
 
 
 def _metrics() -> Iterable[str]:
     paths = ", ".join(f"`{route.name}`" for route in served.routes()[0].parts)
     yield f"A worker serves {paths}. [Monitoring](monitoring.md) says how to use the metrics."
-    rows = [(f"`{m.name}`", m.types[0], m.fixed.strip("{}"), m.about) for m in served.metrics()]
+    rows = [
+        (f"`{metric.name}`", metric.types[0], metric.fixed.strip("{}"), metric.about)
+        for metric in served.metrics()
+    ]
     yield _table(("Metric", "Type", "Labels", "Meaning"), rows)
 
 
@@ -162,9 +172,12 @@ def _default(item: Item) -> str:
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return a Markdown table without its empty columns, or nothing if it has no rows."""
     used = [column for column in range(len(headings)) if any(row[column] for row in rows)]
     lines = [headings, ["---"] * len(headings), *rows] if rows else []
-    cells = [[re.sub(r"\s+", " ", line[n]).replace("|", r"\|") for n in used] for line in lines]
+    cells = [
+        [re.sub(r"\s+", " ", line[column]).replace("|", r"\|") for column in used] for line in lines
+    ]
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 

@@ -19,6 +19,7 @@ from tests.support.workers import PATIENCE, eventually
 
 
 def shows(output: str, expected: str) -> bool:
+    """Return whether the output has the expected lines in order, with `...` matching anything."""
     parts = re.split(r"\.\.\.|\n", expected)
     pattern = ".*?".join(r"\s+".join(map(re.escape, part.split())) for part in parts)
     return re.search(pattern, output, re.DOTALL) is not None
@@ -26,6 +27,7 @@ def shows(output: str, expected: str) -> bool:
 
 @contextmanager
 def second_terminal(command, log, **options):
+    """Keep a command running, as a reader would in another terminal, and end it with Ctrl-C."""
     with log.open("w") as file:
         process = subprocess.Popen(["sh", "-c", f"exec {command}"], stderr=file, **options)
     try:

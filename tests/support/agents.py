@@ -17,7 +17,7 @@ async def echo(text: str) -> str:
 
 
 def paying(paid: list, **options):
-    """A `pay` tool that appends each amount to `paid`."""
+    """Return a `pay` tool that appends each amount to `paid`."""
 
     async def pay(cents: int) -> str:
         """Pay an amount."""
@@ -28,10 +28,10 @@ def paying(paid: list, **options):
 
 
 def events_named(harness, name: str) -> list[dict]:
-    """The `data` of each event of that name."""
+    """Return the `data` of each event of that name."""
     return [event.data for event in harness.events if event.name == name]
 
 
 def tool_results(harness) -> list[str]:
-    """The tool results in the model's latest request."""
+    """Return the tool results in the model's latest request."""
     return harness.model.requests[-1].results

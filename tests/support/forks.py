@@ -13,9 +13,10 @@ forkserver.set_forkserver_preload(["tests.support.preloaded"])
 
 
 class Fork(ForkServerProcess):
-    """With the methods of `Popen` that tests use. `streams` are paths: input, output and errors.
+    """A forked `runkeel` command, with the methods of `Popen` that tests use.
 
-    `prepare` is called in the new process before the command is.
+    `streams` are the paths of its input, output and errors. `prepare` is called in the new process
+    before the command is.
     """
 
     def __init__(self, words, env, streams, prepare=None):
@@ -37,6 +38,8 @@ class Fork(ForkServerProcess):
 
 
 class ForkedWorker(Worker):
+    """A `Worker` that is forked, and so starts without importing anything."""
+
     prepare = None
 
     def start(self, *, wait=True):

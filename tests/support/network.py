@@ -16,7 +16,7 @@ PORTS = range(15000, 32000)
 
 
 def free_port() -> int:
-    """A closed port that no other test process is given, as they all share one counter."""
+    """Return a closed port that no other test process is given, as they all share one counter."""
     with Path(tempfile.gettempdir(), f"runkeel-test-ports-{os.getuid()}").open("a+") as counter:
         fcntl.flock(counter, fcntl.LOCK_EX)
         counter.seek(0)
@@ -32,7 +32,7 @@ def free_port() -> int:
 
 
 class Proxy:
-    """Stands between a client and the server at `url`. Give the client `proxy.url`."""
+    """A TCP proxy to the server at `url`, which fails on request. Give the client `proxy.url`."""
 
     def __init__(self, url: str):
         target = urlsplit(url)

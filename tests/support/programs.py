@@ -11,6 +11,8 @@ TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 
 
 class Packages(NamedTuple):
+    """The names of the packages that hold a program, in Debian and in conda-forge."""
+
     debian: str | None
     conda: str | None
     # Needs no other package, so Debian's can be unpacked into TOOLS without root.
@@ -45,7 +47,7 @@ NODE_MODULES = TOOLS / "javascript" / "node_modules"
 
 
 def find(name: str) -> str:
-    """The program's path, or an error that says how to install it."""
+    """Return the program's path, or raise an error that says how to install it."""
     path = _locate(name)
     if path is None:
         raise FileNotFoundError(f"{_advice(name)} `make tools` installs what it can.")
@@ -107,7 +109,11 @@ def _install_from_conda_forge() -> None:
 
 
 def _missing_node_packages() -> list[str]:
-    return [f"{x}@{v}" for x, v in NODE_PACKAGES.items() if not (NODE_MODULES / x).is_dir()]
+    return [
+        f"{name}@{version}"
+        for name, version in NODE_PACKAGES.items()
+        if not (NODE_MODULES / name).is_dir()
+    ]
 
 
 def _install_from_npm() -> None:

@@ -16,7 +16,10 @@ from tests.support.network import HOST, free_port
 
 
 class Server:
-    """`stop` and `kill` keep the port and the data for the next `start`; `close` removes them."""
+    """A server process with a port and a directory of its own. Subclasses say how to launch it.
+
+    `stop` and `kill` keep the port and the data for the next `start`. `close` removes them.
+    """
 
     stop_signal = signal.SIGTERM
 
@@ -93,9 +96,11 @@ class Server:
         raise NotImplementedError
 
     def _answers(self) -> bool:
+        """Return whether the server is ready for clients."""
         return self._exchange(b"", size=0) is not None
 
     def _spawn(self, *command, **options) -> subprocess.Popen:
+        """Start a process in the server's directory, with its output in the server's log."""
         with self.log.open("ab") as log:
             return subprocess.Popen(
                 [str(part) for part in command],
@@ -107,6 +112,7 @@ class Server:
             )
 
     def _exchange(self, request: bytes, size: int = 64) -> bytes | None:
+        """Send bytes to the server's port, and return its answer, or `None` if it is not there."""
         try:
             with socket.create_connection((HOST, self.port), timeout=5) as connection:
                 connection.sendall(request)

@@ -27,7 +27,7 @@ __all__ = [
 
 
 def unprivileged(directory: Path) -> dict:
-    """Popen options for a program that refuses to run as root. It is given `directory`."""
+    """Return `Popen` options for a program that refuses to run as root, and give it `directory`."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -36,6 +36,8 @@ def unprivileged(directory: Path) -> dict:
 
 
 class Postgres(Server):
+    """A PostgreSQL cluster, which gives each test a database of its own."""
+
     # SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
@@ -91,7 +93,7 @@ class Postgres(Server):
 
 
 class PgBouncer(Server):
-    """In transaction mode, and handing its server connections round so that none is kept."""
+    """PgBouncer in transaction mode, which rotates its server connections so that none is kept."""
 
     def __init__(self, postgres: Postgres, *, size: int = 4):
         super().__init__()
@@ -105,6 +107,7 @@ class PgBouncer(Server):
         )
 
     def through(self, url: str) -> str:
+        """Return the URL that reaches the same database through this pooler."""
         return url.replace(f":{self._postgres.port}/", f":{self.port}/")
 
     def _launch(self):
@@ -112,6 +115,8 @@ class PgBouncer(Server):
 
 
 class Nats(Server):
+    """A NATS server with JetStream."""
+
     def __init__(self, *, config: str = ""):
         super().__init__()
         self.url = f"nats://{HOST}:{self.port}"
@@ -127,6 +132,8 @@ class Nats(Server):
 
 
 class Redis(Server):
+    """A Redis server that syncs every write to disk."""
+
     def __init__(self, *, config: str = ""):
         super().__init__()
         self.url = f"redis://{HOST}:{self.port}"
@@ -144,6 +151,8 @@ class Redis(Server):
 
 
 class RabbitMQ(Server):
+    """A RabbitMQ node with no plugins, and an Erlang port mapper of its own."""
+
     def __init__(self, *, config: str = ""):
         super().__init__()
         self.url = f"amqp://guest:guest@{HOST}:{self.port}/"

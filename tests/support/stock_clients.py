@@ -14,15 +14,19 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 
 class StockClient:
+    """What the four clients share: a broker's URL and a namespace."""
+
     def __init__(self, url: str, namespace: str):
         self.url = url
         self.namespace = namespace
 
     async def expect_replies(self, token: str):
-        """What a caller does before it names `token` as its reply_to."""
+        """Do whatever a caller must do before it names `token` as its `reply_to`."""
 
 
 class StockNats(StockClient):
+    """A caller that uses only nats-py."""
+
     @contextlib.asynccontextmanager
     async def _connect(self):
         async with await nats.connect(self.url, allow_reconnect=False) as client:
@@ -64,6 +68,8 @@ class StockNats(StockClient):
 
 
 class StockRabbitMQ(StockClient):
+    """A caller that uses only aio-pika."""
+
     def __init__(self, url: str, namespace: str):
         super().__init__(url, namespace)
         self._taken = {}
@@ -116,6 +122,8 @@ class StockRabbitMQ(StockClient):
 
 
 class StockRedis(StockClient):
+    """A caller that uses only redis-py."""
+
     def _connect(self):
         return redis.asyncio.from_url(self.url)
 
@@ -147,6 +155,8 @@ class StockRedis(StockClient):
 
 
 class StockKafka(StockClient):
+    """A caller that uses only confluent-kafka."""
+
     @property
     def _config(self):
         servers = self.url.removeprefix("kafka://")

@@ -20,8 +20,20 @@ RUNKEEL = (sys.executable, "-m", "runkeel_cli")
 PATIENCE = 90
 
 
+def as_variables(settings: dict) -> dict[str, str]:
+    """Return settings as `RUNKEEL_*` variables, without those that are `None`."""
+    return {
+        f"RUNKEEL_{name.upper()}": str(value)
+        for name, value in settings.items()
+        if value is not None
+    }
+
+
 class Worker:
-    """Each keyword is a setting, such as `lease_seconds=2`. `env` is added to the environment."""
+    """A `runkeel worker` process that serves the agents of `module`.
+
+    Each other keyword is a setting, such as `lease_seconds=2`. `env` is added to the environment.
+    """
 
     def __init__(self, module, *, model_url=None, env=None, **settings):
         self.module = str(module)
@@ -31,7 +43,7 @@ class Worker:
             **os.environ,
             "PYTHONPATH": str(ROOT),
             "OPENAI_BASE_URL": model_url or f"http://{HOST}:{free_port()}/v1",
-            **{f"RUNKEEL_{k.upper()}": str(v) for k, v in settings.items() if v is not None},
+            **as_variables(settings),
             **(env or {}),
         }
         self._log = tempfile.NamedTemporaryFile("ab", prefix="runkeel-worker-")  # noqa: SIM115
@@ -77,7 +89,7 @@ class Worker:
         return self
 
     def stop(self) -> int:
-        """SIGTERM. Returns the exit status."""
+        """Send SIGTERM, and return the exit status."""
         self.process.terminate()
         return self.process.wait(PATIENCE)
 
@@ -93,6 +105,7 @@ class Worker:
         self.process.send_signal(signal.SIGCONT)
 
     def get(self, path) -> str | None:
+        """Return the text of one of the worker's pages, or `None` on any error."""
         try:
             with urllib.request.urlopen(self.url + path, timeout=30) as response:
                 return response.read().decode()
@@ -104,7 +117,7 @@ class Worker:
         return [sample for family in families for sample in family.samples]
 
     def metric(self, name, **labels) -> float:
-        """The sum of the series of that name which have these labels."""
+        """Return the sum of the series of that name which have these labels."""
         return sum(
             sample.value
             for sample in self.metrics()
@@ -113,7 +126,7 @@ class Worker:
 
 
 async def eventually(condition, seconds=PATIENCE):
-    """The first true value of `condition`, which may be async."""
+    """Call `condition`, which may be async, until it gives a true value, and return that value."""
     deadline = time.monotonic() + seconds
     while True:
         value = condition()

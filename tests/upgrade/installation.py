@@ -10,7 +10,7 @@ from pathlib import Path
 
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
-from tests.support.workers import PATIENCE, Worker, eventually
+from tests.support.workers import PATIENCE, Worker, as_variables, eventually
 from tests.upgrade import shop
 from tests.upgrade.old_client import OldClient
 from tests.upgrade.releases import Release
@@ -60,8 +60,7 @@ class Installation(contextlib.AsyncExitStack):
 
     async def start_worker(self, *, old: bool = False, **settings) -> Worker:
         """Start a worker, and return it once it is ready. Each other keyword is a setting."""
-        overrides = {f"RUNKEEL_{name.upper()}": str(value) for name, value in settings.items()}
-        worker = Worker(shop.__name__, env=self._variables(old) | overrides)
+        worker = Worker(shop.__name__, env=self._variables(old) | as_variables(settings))
         self.push(worker)
         return await asyncio.to_thread(worker.start)
 

@@ -39,20 +39,26 @@ async def main(held: dict) -> None:
     cancel = entries.Stopped(code="cancelled", message="")
 
     async def wake_and_claim(connection):
-        await leases.wake(connection, tables.runs.c.run_id == "gated")
+        await leases.wake(connection, tables.runs.connection.run_id == "gated")
         return await leases.claim(connection, worker, LEASE, "default", "shop", 1)
 
     writes = {
-        "renew": lambda c: leases.renew(c, worker, LEASE, [row]),
-        "append": lambda c: journal.append(c, [append]),
-        "register": lambda c: agents.register(c, "shop", "definition", True),
+        "renew": lambda connection: leases.renew(connection, worker, LEASE, [row]),
+        "append": lambda connection: journal.append(connection, [append]),
+        "register": lambda connection: agents.register(connection, "shop", "definition", True),
         "claim": wake_and_claim,
-        "claim at intake": lambda c: runs.create(c, [claimed_at_intake], LEASE),
-        "take over": lambda c: leases.take_over(c, worker, LEASE, [row]),
-        "signal": lambda c: signals.send(c, tables.runs.c.id == row, cancel),
-        "keep an early cancel": lambda c: runs.expect(c, "default", "early", cancel),
-        "reject": lambda c: dead_letters.add(c, "1", "run", b"", Rejected("invalid_command", "")),
-        "erase": lambda c: erasures.create(c, "identity", None),
+        "claim at intake": lambda connection: runs.create(connection, [claimed_at_intake], LEASE),
+        "take over": lambda connection: leases.take_over(connection, worker, LEASE, [row]),
+        "signal": lambda connection: signals.send(
+            connection, tables.runs.connection.id == row, cancel
+        ),
+        "keep an early cancel": lambda connection: runs.expect(
+            connection, "default", "early", cancel
+        ),
+        "reject": lambda connection: dead_letters.add(
+            connection, "1", "run", b"", Rejected("invalid_command", "")
+        ),
+        "erase": lambda connection: erasures.create(connection, "identity", None),
         "look for erasures": erasures.unfinished,
     }
 

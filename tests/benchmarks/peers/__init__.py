@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Peer(NamedTuple):
+    """Another system that runs the same agent, in one of its configurations."""
+
     opener: str  # An async context manager that takes a `Config` and yields a `Submit`.
     label: str
     durable: bool

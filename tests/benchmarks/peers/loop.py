@@ -28,6 +28,8 @@ LOOKUP = {
 
 @dataclass(frozen=True)
 class Config:
+    """The servers that a peer is to use."""
+
     model_url: str
     database_url: str  # An empty database, made for this measurement.
 

@@ -19,10 +19,15 @@ from runkeel_worker.settings import Settings
 from tests.integration.data import agents
 from tests.support.forks import ForkedWorker
 from tests.support.programs import find
-from tests.support.workers import PATIENCE, RUNKEEL, eventually
+from tests.support.workers import PATIENCE, RUNKEEL, as_variables, eventually
 
 
 class Site(contextlib.AsyncExitStack):
+    """One installation of runkeel, with a scripted model. It closes all that it has opened.
+
+    After `prepare`, `client` is an open `Client` and `heard` collects every event.
+    """
+
     def __init__(self, folder, database_url, broker_url, namespace):
         super().__init__()
         self.folder, self.database_url = folder, database_url
@@ -42,6 +47,7 @@ class Site(contextlib.AsyncExitStack):
         self.heard = []
 
     async def prepare(self):
+        """Migrate the database and the broker, and start to listen for events."""
         await schema.migrate(self.db, self.namespace)
         if self.broker_url:
             async with contextlib.AsyncExitStack() as stack:
@@ -60,19 +66,20 @@ class Site(contextlib.AsyncExitStack):
         return self
 
     def serving(self, clerk=agents.clerk, tenants=None, **settings):
-        """A worker in this process, for as long as the context lasts."""
+        """Return a context in which a worker runs in this process."""
         settings = Settings(**self.settings | {"http_port": 0, "grace_seconds": 0} | settings)
         # Several sites may share this process, each with a model of its own.
         model = replace(agents.MODEL, base_url=self.model_url)
         return running(Deployment([replace(clerk, model=model)], tenants), settings)
 
     def worker(self, module=agents.__name__, *, env=None, **settings):
-        """A worker process, not yet started."""
+        """Return a worker process that is not yet started."""
         worker = ForkedWorker(module, env=self.env | (env or {}), **self.settings | settings)
         self.push(worker)
         return worker
 
     async def cli(self, *arguments, **settings):
+        """Run a `runkeel` command to its end, with this site's settings."""
         return await runkeel(*arguments, env=self.env, **self.settings | settings)
 
     async def run(self, input, **options):
@@ -82,17 +89,21 @@ class Site(contextlib.AsyncExitStack):
         return await self.client.erase(wait=PATIENCE, **target)
 
     def events(self, name, **fields):
+        """Return the `data` of the events so far that have this name and these fields."""
         found = (event.data for event in self.heard if event.name == name)
         return [data for data in found if fields.items() <= data.items()]
 
     async def event(self, name, **fields):
+        """Wait for such an event, and return the `data` of the latest."""
         return (await eventually(lambda: self.events(name, **fields)))[-1]
 
     @property
     def effects(self):
+        """The lines that tools have written to the ledger."""
         return self.ledger.read_text().splitlines()
 
     def release(self):
+        """Let the calls of the `hold` tool end."""
         (self.folder / "released").touch()
 
     async def sql(self, statement):
@@ -104,7 +115,7 @@ class Site(contextlib.AsyncExitStack):
         return not await self.sql(f"SELECT 1 FROM {table}")
 
     async def holds(self, text) -> bool:
-        """Whether a dump of the database has the text, or on SQLite any byte of its files."""
+        """Return whether a dump of the database, or on SQLite any of its files, has the text."""
         stored = await asyncio.to_thread(self._dump)
         return text.encode() in stored or text.encode().hex().encode() in stored.lower()
 
@@ -120,11 +131,10 @@ class Site(contextlib.AsyncExitStack):
 
 async def runkeel(*arguments, env=None, cwd=None, **settings):
     """Run the command line to its end. Each keyword is a setting."""
-    given = {f"RUNKEEL_{name.upper()}": str(x) for name, x in settings.items() if x is not None}
     return await asyncio.to_thread(
         subprocess.run,
         [*RUNKEEL, *map(str, arguments)],
-        env=os.environ | (env or {}) | given,
+        env=os.environ | (env or {}) | as_variables(settings),
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         capture_output=True,

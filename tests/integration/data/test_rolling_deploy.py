@@ -41,7 +41,7 @@ async def test_a_rolling_deploy_loses_and_repeats_nothing(postgres_url, nats, ne
     for run_id in ("refund1", "refund2", "credit1"):
         await submit(run_id, (run_id[:-1], run_id))
     await eventually(lambda: len(site.events("approval.requested")) == 3)
-    asked = {x["run_id"]: x["approval_id"] for x in site.events("approval.requested")}
+    asked = {data["run_id"]: data["approval_id"] for data in site.events("approval.requested")}
     deployed = asyncio.Event()
     loading = asyncio.create_task(load())
     await some_more_runs_finish()

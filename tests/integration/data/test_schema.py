@@ -67,7 +67,7 @@ async def test_the_users_own_tables_and_alembic_history_are_left_alone(bare_site
 
     def their_view(connection):
         context = MigrationContext.configure(connection, opts={"include_name": include_name})
-        names = [x for x in inspect(connection).get_table_names() if "runkeel_" not in x]
+        names = [name for name in inspect(connection).get_table_names() if "runkeel_" not in name]
         return context.get_current_revision(), compare_metadata(context, theirs), sorted(names)
 
     async with site.db.read() as connection:

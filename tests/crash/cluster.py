@@ -28,8 +28,12 @@ for library in ("nats", "aio_pika", "aiormq"):
     logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
-class Rig:
-    """While `attended`, approvers do as each plan wishes, and an operator resolves outcomes."""
+class Cluster:
+    """Everything that a crash test runs, and the record of what its caller sent and heard.
+
+    While `people_respond` is true, approvers decide as each plan wishes, and an operator resolves
+    unknown outcomes.
+    """
 
     def __init__(self, database_url, broker_url, namespace, *, lease_seconds=1):
         self.settings = {
@@ -41,9 +45,12 @@ class Rig:
         url = broker_url or database_url
         self.caller = CALLERS[url.partition(":")[0]](url, namespace)
         self.provider = Provider()
-        self.attended = True
-        self.workers, self.plans, self.finished = [], {}, set()
-        self.events, self.commands = [], []
+        self.people_respond = True
+        self.workers = []  # Every one that was started, dead or alive.
+        self.plans = {}  # By run id.
+        self.finished = set()  # Run ids.
+        self.events = []  # As they were heard, repeats included.
+        self.commands = []  # As (name, body), repeats included.
         self._unsent = defaultdict(list)
         self._answered = set()
         self._tasks = set()
@@ -53,7 +60,7 @@ class Rig:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-crash-"))
             self.log = Path(folder, "effects.jsonl")
             self.log.touch()
-            self.hold = Path(folder, agents.HOLD)
+            self.hold_file = Path(folder, agents.HOLD)
             self._db = Database(self.settings["database_url"], size=2)
             stack.push_async_callback(self._db.close)
             await self._migrate()
@@ -73,11 +80,13 @@ class Rig:
             await asyncio.wait(tasks, timeout=0.2)
         await self._stack.aclose()
 
-    def start(self, sabotage=None, **settings):
+    def start_worker(self, sabotage=None, **settings):
+        """Start a worker without waiting for it. `sabotage` is called first, in its process."""
         self.workers.append(ForkedWorker(sabotage, **self.settings | settings).start())
         return self.workers[-1]
 
-    async def ready(self, *workers):
+    async def wait_until_ready(self, *workers):
+        """Wait for these workers to be ready, and return the first."""
         for worker in workers:
             await eventually(lambda worker=worker: asyncio.to_thread(lambda: worker.ready))
         return workers[0]
@@ -88,17 +97,19 @@ class Rig:
             self.send("run", plan.request(self.log))
 
     def send(self, command, *bodies):
-        """Each is published, and published again, until the broker confirms it."""
+        """Queue commands. Each is published again and again until the broker confirms it."""
         self._unsent[command] += (json.dumps(body).encode() for body in bodies)
         self.commands += [(command, body) for body in bodies]
 
-    async def confirmed(self):
+    async def wait_until_sent(self):
         await eventually(lambda: not any(self._unsent.values()))
 
-    def seen(self, name):
+    def events_named(self, name):
+        """Return the `data` of each event of that name so far, repeats included."""
         return [event["data"] for event in self.events if event["type"] == f"runkeel.{name}"]
 
-    def lines(self, tool):
+    def tool_calls(self, tool):
+        """Return the lines that one tool has written to the log, one for each attempt."""
         return [line for line in agents.read_log(self.log) if line["tool"] == tool]
 
     async def sql(self, statement, **values):
@@ -109,15 +120,15 @@ class Rig:
 
         return await self._db.retry_while_down(execute)
 
-    async def held(self, worker=None):
-        """The runs that one worker holds, or that any does."""
+    async def runs_held(self, worker=None):
+        """Return the id and epoch of the runs that one worker holds, or that any does."""
         query = "SELECT id, epoch FROM runkeel_runs WHERE status = 'running' AND owner LIKE :owner"
         return await self.sql(query, owner=f"{worker.name if worker else ''}%")
 
-    async def settle(self):
+    async def wait_until_quiet(self):
         """Wait until every run has ended and nothing is on its way, or until nothing moves."""
         count, since = -1, 0
-        while not (self.plans.keys() <= self.finished and await self.drained()):
+        while not (self.plans.keys() <= self.finished and await self.is_drained()):
             if len(self.events) > count:
                 count, since = len(self.events), time.monotonic()
             elif time.monotonic() - since > PATIENCE:
@@ -126,13 +137,15 @@ class Rig:
         # The refusal of one more command comes after every event that is already published.
         last = {"run_id": "none", "new_run_id": "none", "command_id": str(len(self.events))}
         self.send("retry", last)
-        await eventually(
-            lambda: (
-                last["command_id"] in [x.get("command_id") for x in self.seen("command.rejected")]
-            )
-        )
+
+        def is_refused():
+            refusals = self.events_named("command.rejected")
+            return any(data.get("command_id") == last["command_id"] for data in refusals)
+
+        await eventually(is_refused)
 
     async def evidence(self):
+        """Return what has happened outside runkeel so far, for the checker."""
         for task in self._tasks:
             if task.done():
                 task.result()
@@ -141,12 +154,12 @@ class Rig:
         return Evidence(self.plans, self.commands, list(self.events), log, ledger, bill)
 
     async def verify(self):
-        """The evidence, once all has settled with the promise kept."""
-        await self.settle()
-        seen = await self.evidence()
-        found = violations(seen)
+        """Wait until all is quiet, assert that no guarantee was broken, and return the evidence."""
+        await self.wait_until_quiet()
+        evidence = await self.evidence()
+        found = violations(evidence)
         assert not found, json.dumps(found, indent=1)[:5000]
-        return seen
+        return evidence
 
     async def _migrate(self):
         await schema.migrate(self._db, self.settings["namespace"])
@@ -156,7 +169,8 @@ class Rig:
             await broker.prepare()
             await broker.close()
 
-    async def drained(self):
+    async def is_drained(self):
+        """Return whether no command or event is still on its way."""
         if any(self._unsent.values()) or await self.caller.backlog():
             return False
         return not await self.sql("SELECT id FROM runkeel_outbox LIMIT 1")
@@ -176,14 +190,14 @@ class Rig:
     async def _listen(self):
         while True:
             with suppress(Exception):
-                await self.caller.follow(self._see)
+                await self.caller.follow(self._on_event)
             await asyncio.sleep(0.1)
 
-    def _see(self, body):
+    def _on_event(self, body):
         self.events.append(event := json.loads(body))
         if event["type"] == "runkeel.run.finished":
             self.finished.add(event["subject"])
-        elif self.attended and event["id"] not in self._answered:
+        elif self.people_respond and event["id"] not in self._answered:
             self._answered.add(event["id"])
             if event["type"] == "runkeel.approval.requested":
                 self._spawn(self._decide(event["data"]))

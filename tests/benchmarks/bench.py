@@ -22,6 +22,8 @@ Results = dict[str, dict[str, list[Sample]]]
 
 @dataclass
 class Deployment:
+    """Running workers, with a caller to load them and a meter to measure them."""
+
     workers: list[Worker]
     caller: caller.Caller
     meter: Meter
@@ -31,7 +33,9 @@ class Deployment:
 
 
 @dataclass
-class Rig:
+class Bench:
+    """What every workload is given: PostgreSQL, the model server, and the samples so far."""
+
     postgres: Postgres
     model: ModelServer
     peers: list[str]
@@ -39,14 +43,14 @@ class Rig:
     results: Results = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     started: float = field(default_factory=time.monotonic)
 
-    def say(self, text: str) -> None:
+    def log(self, text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
         print(f"{minutes:2}:{seconds:02}  {text}", file=sys.stderr, flush=True)
 
     def record(self, load: str, sample: Sample, system: str = "runkeel") -> None:
         self.results[load][system].append(sample)
         shown = list(sample.items())[:4]
-        self.say(f"{load}, {system}: " + ", ".join(f"{name} {value:,.2f}" for name, value in shown))
+        self.log(f"{load}, {system}: " + ", ".join(f"{name} {value:,.2f}" for name, value in shown))
 
     @contextmanager
     def database(self):
@@ -58,7 +62,7 @@ class Rig:
 
     @asynccontextmanager
     async def deploy(self, workers: int = 1, *, warm: bool = True, **settings):
-        """New workers on a new broker and, unless `database_url` is given, a new database."""
+        """Start workers on a new broker and, unless `database_url` is given, a new database."""
         async with AsyncExitStack() as stack:
             if "database_url" not in settings:
                 settings["database_url"] = stack.enter_context(self.database())
@@ -78,12 +82,14 @@ class Rig:
                 raise
 
     async def until_held(self, replies: int) -> None:
+        """Wait until the model server is holding back this many replies."""
+
         async def held():
             return ask_model(self.model.url, "stats")["held"] >= replies
 
         await until(held, every=0.05)
 
-    def release(self) -> None:
+    def release_replies(self) -> None:
         ask_model(self.model.url, "release")
 
 
