@@ -1,6 +1,8 @@
 """The clients, against a worker in this process."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -74,3 +76,33 @@ async def test_the_blocking_client_can_be_used_from_its_own_callback(urls):
 async def test_a_client_that_is_not_open_says_so(tmp_path):
     with pytest.raises(RunkeelError, match="async with"):
         await Client(database_url=f"sqlite:///{tmp_path}/x.db").submit("agent", "go")
+
+
+def test_a_blocking_client_is_open_only_within_its_block_and_leaves_no_thread(tmp_path):
+    client = BlockingClient(database_url=f"sqlite:///{tmp_path}/x.db")
+    for _ in range(2):
+        with pytest.raises(RunkeelError, match="with BlockingClient"):
+            client.submit("agent", "go")
+        before = set(threading.enumerate())
+        with client:
+            assert client.submit("agent", "go", run_id="r") == "r"
+            [portal] = [
+                each for each in set(threading.enumerate()) - before if "portal" in each.name
+            ]
+        assert not portal.is_alive()
+
+
+def test_closing_a_blocking_client_ends_the_wait_of_another_thread(tmp_path):
+    with ThreadPoolExecutor() as pool:
+        with BlockingClient(database_url=f"sqlite:///{tmp_path}/x.db") as client:
+            listening = threading.Event()
+
+            def wait_for_an_event():
+                with client.events() as events:
+                    listening.set()
+                    next(events)
+
+            waiting = pool.submit(wait_for_an_event)
+            listening.wait()
+        with pytest.raises(RunkeelError, match="is not open"):
+            waiting.result()

@@ -1,12 +1,13 @@
-"""The client, for code that has no event loop."""
+"""The client for code that has no event loop: a `Client` on a thread of its own."""
 
 import asyncio
 import functools
-import threading
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from runkeel.client.client import Client
 from runkeel.errors import RunkeelError
@@ -19,12 +20,14 @@ T = TypeVar("T")
 def _blocking(
     method: Callable[Concatenate[Client, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate["BlockingClient", P], T]:
+    """Return a blocking form of one of `Client`'s methods."""
+
     @functools.wraps(method)
     def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
         if on_event := kwargs.get("on_event"):
             # On the client's own thread, a callback that used the client would wait for itself.
             kwargs["on_event"] = functools.partial(asyncio.to_thread, on_event)  # type: ignore[arg-type]
-        return self._await(method(self._client, *args, **kwargs))
+        return self._call(lambda: method(self._client, *args, **kwargs))
 
     return call
 
@@ -44,24 +47,22 @@ class BlockingClient:
         self._client = Client(
             broker_url, database_url, namespace=namespace, tenant=tenant, signing_key=signing_key
         )
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._portal: BlockingPortal | None = None
+        self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        try:
-            self._await(self._client.__aenter__())
-        except BaseException:
-            self._stop()
-            raise
+        with ExitStack() as stack:
+            portal = stack.enter_context(start_blocking_portal())
+            # Otherwise leaving the block would wait for the calls of other threads.
+            stack.callback(portal.call, functools.partial(portal.stop, cancel_remaining=True))
+            stack.enter_context(portal.wrap_async_context_manager(self._client))
+            self._portal = portal
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            self._await(self._client.__aexit__())
-        finally:
-            self._stop()
+        self._portal = None
+        self._stack.close()
 
     submit = _blocking(Client.submit)
     run: Callable[..., Any] = _blocking(Client.run)
@@ -83,25 +84,33 @@ class BlockingClient:
     ) -> Iterator[Iterator[Event]]:
         """The events from now on, of one run or of the tenant. The tenant `*` means all."""
         stack = AsyncExitStack()
-        events = self._await(stack.enter_async_context(self._client.events(run_id, tenant=tenant)))
+        events = self._call(
+            lambda: stack.enter_async_context(self._client.events(run_id, tenant=tenant))
+        )
         try:
-            yield iter(lambda: self._await(events.__anext__()), None)
+            yield iter(lambda: self._call(events.__anext__), None)
         finally:
-            self._await(stack.aclose())
+            self._call(stack.aclose)
 
-    def _await(self, work: Coroutine[Any, Any, T]) -> T:
-        if self._loop is None:
-            work.close()
+    def _call(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run async work on the client's thread, and wait for its result."""
+        portal = self._portal
+        if portal is None:
             raise RunkeelError("the client is not open: use `with BlockingClient(...) as client`")
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        future = portal.start_task_soon(_cancel_once, work)
         try:
             return future.result()
         finally:
-            future.cancel()
+            future.cancel()  # Unlike `portal.call`, this stops the work after a Ctrl-C.
 
-    def _stop(self) -> None:
-        assert self._loop is not None
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-        self._loop = None
+
+async def _cancel_once(work: Callable[[], Awaitable[T]]) -> T:
+    """Run work in an asyncio task of its own, which is cancelled once if this one is.
+
+    anyio cancels a task again at every `await`, which would cut off SQLAlchemy's clean-up.
+    """
+    task = asyncio.ensure_future(work())
+    try:
+        return await asyncio.shield(task)
+    finally:
+        task.cancel()

@@ -16,11 +16,16 @@ from runkeel.store.database import Database
 
 
 class Link:
+    """A client's broker and database, which are opened and closed together."""
+
     def __init__(self, broker: Broker, db: Database | None, namespace: str) -> None:
-        self.broker, self.db, self.namespace = broker, db, namespace
+        self.broker = broker
+        self.db = db
+        self.namespace = namespace
 
     @classmethod
     def to(cls, broker_url: str | None, database_url: str | None, namespace: str | None) -> "Link":
+        """Return a link that is not yet open. The environment fills in whatever is not given."""
         broker_url = broker_url or os.environ.get("RUNKEEL_BROKER_URL")
         database_url = database_url or os.environ.get("RUNKEEL_DATABASE_URL")
         namespace = namespace or os.environ.get("RUNKEEL_NAMESPACE") or defaults.NAMESPACE
@@ -49,6 +54,7 @@ class Link:
 
     @asynccontextmanager
     async def read(self, purpose: str) -> AsyncIterator[AsyncConnection]:
+        """Yield a database connection. Where there is none, the error names `purpose`."""
         if self.db is None:
             raise RunkeelError(f"{purpose} needs the database: set RUNKEEL_DATABASE_URL")
         with schema.explained(self.db):

@@ -5,17 +5,24 @@ import json
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from runkeel.brokers.base import Broker
 from runkeel.errors import RunkeelError
 from runkeel.messages.events import Event
 
 _Queue = asyncio.Queue[Event | Exception]
-_Topic = tuple[str | None, str | None]  # A tenant and a run. None stands for any.
+
+
+class _Topic(NamedTuple):
+    """The events that one listener wants. None stands for any tenant, or any run."""
+
+    tenant: str | None
+    run_id: str | None
 
 
 class Events:
-    """Events in the order of their arrival."""
+    """An async iterator over one listener's events, in the order of their arrival."""
 
     def __init__(self, queue: _Queue) -> None:
         self._queue = queue
@@ -24,12 +31,15 @@ class Events:
         return self
 
     async def __anext__(self) -> Event:
-        if isinstance(event := await self._queue.get(), Exception):
+        event = await self._queue.get()
+        if isinstance(event, Exception):
             raise event
         return event
 
 
 class Listening:
+    """A client's one subscription, which starts when it is first needed, and its listeners."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._queues: defaultdict[_Topic, set[_Queue]] = defaultdict(set)
@@ -38,8 +48,10 @@ class Listening:
 
     @asynccontextmanager
     async def to(self, tenant: str | None, run_id: str | None) -> AsyncIterator[Events]:
+        """Yield the events of a tenant and a run, once none that is published can be missed."""
+        topic = _Topic(tenant, run_id)
         queue: _Queue = asyncio.Queue()
-        self._queues[tenant, run_id].add(queue)
+        self._queues[topic].add(queue)
         try:
             if self._task is None or self._task.done():
                 self._subscribed = asyncio.Event()
@@ -47,9 +59,9 @@ class Listening:
             await self._subscribed.wait()
             yield Events(queue)
         finally:
-            self._queues[tenant, run_id].remove(queue)
-            if not self._queues[tenant, run_id]:
-                del self._queues[tenant, run_id]
+            self._queues[topic].remove(queue)
+            if not self._queues[topic]:
+                del self._queues[topic]
 
     async def close(self) -> None:
         if self._task:
@@ -57,6 +69,7 @@ class Listening:
             await asyncio.wait([self._task])
 
     async def _listen(self) -> None:
+        """Hand out events until the subscription ends, then tell each listener why it did."""
         failure: Exception = RunkeelError("the client was closed")
         try:
             async with self._broker.events() as bodies:
@@ -78,7 +91,8 @@ class Listening:
             return  # Not published by a worker.
         tenant = str(event.data.get("tenant"))
         # The rejection of a `retry` names the new run beside the old one.
-        runs = {None, event.subject, str(event.data.get("new_run_id", "")) or None}
-        for topic in ((who, run) for who in (tenant, None) for run in runs):
-            for queue in self._queues.get(topic, ()):
-                queue.put_nowait(event)
+        new_run_id = str(event.data.get("new_run_id", "")) or None
+        for run_id in {None, event.subject, new_run_id}:
+            for topic in (_Topic(tenant, run_id), _Topic(None, run_id)):
+                for queue in self._queues.get(topic, ()):
+                    queue.put_nowait(event)

@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
@@ -11,15 +11,16 @@ from runkeel.core.jsontext import Json
 from runkeel.messages.fields import Attachment, Id, Remark, RequestLimits, Strict
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
+    """Let one value stand for a list of one."""
     return value if isinstance(value, list) else [value]
 
 
-def _as_text(value: Any) -> Any:
+def _number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def _pattern(value: str) -> str:
+def _check_pattern(value: str) -> str:
     try:
         re.compile(value)
     except (re.error, RecursionError, OverflowError) as error:
@@ -28,15 +29,20 @@ def _pattern(value: str) -> str:
 
 
 def _short_for(field: str) -> BeforeValidator:
+    """Return a validator that lets a bare string stand for `{field: string}`."""
     return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
 
 
-Text = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
-Texts = Annotated[list[Text], BeforeValidator(_listed)]
-Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed)]
+Text = Annotated[str, Field(min_length=1), BeforeValidator(_number_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+Patterns = Annotated[
+    list[Annotated[Text, AfterValidator(_check_pattern)]], BeforeValidator(_as_list)
+]
 
 
 class ExpectedCall(Strict):
+    """A tool call that a case looks for."""
+
     tool: Text
     arguments: Json = Field(default_factory=dict)
     """Those that matter. The call may have others."""
@@ -44,11 +50,11 @@ class ExpectedCall(Strict):
     """Such as `done`, `failed`, `invalid` or `rejected`. A simulated call is `done`."""
 
 
-Calls = Annotated[list[Annotated[ExpectedCall, _short_for("tool")]], BeforeValidator(_listed)]
+Calls = Annotated[list[Annotated[ExpectedCall, _short_for("tool")]], BeforeValidator(_as_list)]
 
 
 class ExpectedAnswer(Strict):
-    """Text is compared without regard to case or runs of white space."""
+    """What the answer must say. Text is compared without regard to case or runs of white space."""
 
     contains: Texts = Field(default_factory=list)
     """The answer has each of these."""
@@ -67,6 +73,8 @@ class ExpectedAnswer(Strict):
 
 
 class Expectation(Strict):
+    """What a trial must do to pass."""
+
     status: Literal["completed", "failed", "waiting"] = "completed"
     """`waiting` is a run that stops at an approval or question which the case does not answer."""
     error: Text | None = None
@@ -95,6 +103,8 @@ class Expectation(Strict):
 
 
 class Decision(Strict):
+    """How the person in a case decides on an approval."""
+
     verdict: Literal["approve", "reject"]
     arguments: Json | None = None
     """An edit: all the arguments that the call is to run with."""
@@ -108,13 +118,15 @@ class Decision(Strict):
 
 
 Decisions = Annotated[
-    list[Annotated[Decision, _short_for("verdict")]], Field(min_length=1), BeforeValidator(_listed)
+    list[Annotated[Decision, _short_for("verdict")]], Field(min_length=1), BeforeValidator(_as_list)
 ]
-InTurn = Annotated[list[Any], Field(min_length=1), BeforeValidator(_listed)]
+ResultsInTurn = Annotated[list[Any], Field(min_length=1), BeforeValidator(_as_list)]
 
 
 class Case(Strict):
-    name: Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_as_text)]
+    """A request, how people respond to it, and what should come of it."""
+
+    name: Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_number_as_text)]
     agent: Id | None = None
     """Needed if the module has several and the file names none."""
     input: Any
@@ -127,9 +139,9 @@ class Case(Strict):
     limits: RequestLimits | None = None
     approvals: dict[str, Decisions] = Field(default_factory=dict)
     """For a tool: `approve`, `reject`, a decision, or a list of them whose last one repeats."""
-    answers: Annotated[list[Any], BeforeValidator(_listed)] = Field(default_factory=list)
+    answers: Annotated[list[Any], BeforeValidator(_as_list)] = Field(default_factory=list)
     """For the agent's questions, in order."""
-    results: dict[str, InTurn] = Field(default_factory=dict)
+    results: dict[str, ResultsInTurn] = Field(default_factory=dict)
     """For a tool: what its calls return in place of running, as a list whose last one repeats."""
     expect: Expectation
 
@@ -140,10 +152,27 @@ class Case(Strict):
         return self
 
 
-def tools_named(case: Case) -> list[tuple[str, str]]:
-    """Each field that names a tool, with the name."""
-    expect = case.expect
-    named = [(field, tool) for field in ("approvals", "results") for tool in getattr(case, field)]
-    for field in ("calls", "not_called", "approvals"):
-        named += [(f"expect.{field}", call.tool) for call in getattr(expect, field) or ()]
-    return named + [("expect.answer.quotes", path.split(".")[0]) for path in expect.answer.quotes]
+def expected_calls(case: Case) -> dict[str, list[ExpectedCall]]:
+    """Return each of a case's lists of calls, by the name of its field."""
+    return {
+        "expect.calls": case.expect.calls,
+        "expect.not_called": case.expect.not_called,
+        "expect.approvals": case.expect.approvals or [],
+    }
+
+
+class ToolMention(NamedTuple):
+    """A tool's name, and the field of a case in which it stands."""
+
+    field: str
+    tool: str
+
+
+def tools_named(case: Case) -> list[ToolMention]:
+    mentions = [ToolMention("approvals", tool) for tool in case.approvals]
+    mentions += [ToolMention("results", tool) for tool in case.results]
+    for field, calls in expected_calls(case).items():
+        mentions += [ToolMention(field, call.tool) for call in calls]
+    for path in case.expect.answer.quotes:
+        mentions.append(ToolMention("expect.answer.quotes", path.split(".")[0]))
+    return mentions

@@ -21,12 +21,16 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 class Score(BaseModel):
+    """How a case did over all of its trials."""
+
     pass_rate: float = Field(ge=0, le=1)
     mean_steps: float
     mean_cost_usd: Decimal | None
 
 
 class CaseReport(Score):
+    """One case's score, with its trials and its change since the baseline."""
+
     name: str
     agent: str
     passed: bool
@@ -36,6 +40,8 @@ class CaseReport(Score):
 
 
 class Report(BaseModel):
+    """The result of one `runkeel eval`."""
+
     version: Literal[1] = 1
     module: str
     started_at: str
@@ -47,12 +53,15 @@ class Report(BaseModel):
 
 
 def total_cost(trials: Iterable[Trial]) -> str | None:
+    """Return the cost of some trials in dollars, or None if that of any is not known."""
     costs = [trial.cost_usd for trial in trials]
     return None if None in costs else dollars(sum(nanos(cost or 0) for cost in costs))
 
 
 def score(name: str, agent: str, trials: list[Trial], min_pass_rate: float) -> CaseReport:
-    rate, cost = sum(not trial.failures for trial in trials) / len(trials), total_cost(trials)
+    """Return the report of one case, from its trials."""
+    rate = sum(not trial.failures for trial in trials) / len(trials)
+    cost = total_cost(trials)
     return CaseReport(
         name=name,
         agent=agent,
@@ -68,12 +77,15 @@ def compare(report: Report, baseline: Report) -> None:
     """Mark each case's change. One that passes less often than before fails."""
     before = {case.name: case for case in baseline.cases}
     for case in report.cases:
-        if (old := before.pop(case.name, None)) is None:
+        old = before.pop(case.name, None)
+        if old is None:
             case.change = "new"
             continue
         case.baseline = Score(**old.model_dump(include=set(Score.model_fields)))
         if case.pass_rate < old.pass_rate:
-            case.change, case.passed, report.passed = "worse", False, False
+            case.change = "worse"
+            case.passed = False
+            report.passed = False
         else:
             case.change = "better" if case.pass_rate > old.pass_rate else "same"
     report.only_in_baseline = list(before)

@@ -1,4 +1,4 @@
-"""Runs cases side by side. Each trial has a worker and an empty database of its own."""
+"""Running cases side by side. Each trial has a worker and an empty database of its own."""
 
 import asyncio
 import time
@@ -18,13 +18,14 @@ from runkeel.definitions.deployment import Deployment
 from runkeel.definitions.model import Model, chain
 from runkeel.definitions.tool import Tool
 from runkeel.errors import RunkeelError
-from runkeel.evaluation.case_files import fit
+from runkeel.evaluation.case_files import resolve_case
 from runkeel.evaluation.cases import Case
 from runkeel.evaluation.judging import judge
 from runkeel.evaluation.reports import Report, score, total_cost
 from runkeel.evaluation.scratch import copy_of, empty_database
 from runkeel.evaluation.stand_ins import Opened, open_module, returning, simulated
 from runkeel.evaluation.trials import Trial, observe, read_family
+from runkeel.messages.events import ApprovalRequested
 from runkeel.messages.reading import Rejected
 from runkeel.store import runs, tables
 from runkeel.testing.harness import Harness, RunView
@@ -34,58 +35,64 @@ from runkeel.toolkits.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class EvalOptions:
+    """How an evaluation is run, as the flags of `runkeel eval` set it."""
+
     trials: int = 1
     concurrency: int = 8
     timeout: float = 600
     min_pass_rate: float = 1
-    model: str | None = None
+    model: str | None = None  # In place of each agent's own.
     script: Script | None = None
-    really_run: Collection[str] = ()
+    really_run: Collection[str] = ()  # Tools with an effect that are not simulated.
 
 
 async def evaluate(
     module: str,
     deployment: Deployment,
     cases: Sequence[Case],
-    plan: Plan,
+    options: EvalOptions,
     on_trial: Callable[[Trial], object] = lambda trial: None,
 ) -> Report:
-    started_at, slots = _now(), asyncio.Semaphore(plan.concurrency)
+    """Run each case's trials, and return the report. `on_trial` is called as each one ends."""
+    started_at = _now()
+    slots = asyncio.Semaphore(options.concurrency)
 
     async def try_once(case: Case) -> Trial:
         async with slots:
             with copy_of(empty) as database_url:
-                trial = await _trial(opened, case, plan, database_url)
+                trial = await _run_trial(opened, case, options, database_url)
         on_trial(trial)
         return trial
 
     async with open_module(deployment) as opened, empty_database() as empty:
-        cases = [fit(case, opened.served) for case in cases]
-        _refuse_unknown(opened, plan.really_run)
-        tasks = [[asyncio.create_task(try_once(c)) for _ in range(plan.trials)] for c in cases]
-        flat = [task for each in tasks for task in each]
+        cases = [resolve_case(case, opened.served) for case in cases]
+        _check_really_run(opened, options.really_run)
+        tasks_by_case = [
+            [asyncio.create_task(try_once(case)) for _ in range(options.trials)] for case in cases
+        ]
+        all_tasks = [task for each in tasks_by_case for task in each]
         try:
-            trials = await asyncio.gather(*flat)
+            trials = await asyncio.gather(*all_tasks)
         finally:
-            for task in flat:
+            for task in all_tasks:
                 task.cancel()
-            await asyncio.gather(*flat, return_exceptions=True)
+            await asyncio.gather(*all_tasks, return_exceptions=True)
     scores = [
-        score(case.name, str(case.agent), [task.result() for task in each], plan.min_pass_rate)
-        for case, each in zip(cases, tasks, strict=True)
+        score(case.name, str(case.agent), [task.result() for task in each], options.min_pass_rate)
+        for case, each in zip(cases, tasks_by_case, strict=True)
     ]
     return Report(
         module=module,
         started_at=started_at,
-        scripted=plan.script is not None,
+        scripted=options.script is not None,
         passed=all(case.passed for case in scores),
         cost_usd=total_cost(trials),
         cases=scores,
     )
 
 
-def _refuse_unknown(opened: Opened, really_run: Collection[str]) -> None:
+def _check_really_run(opened: Opened, really_run: Collection[str]) -> None:
     known = {name for served in opened.served.values() for name in served.tools}
     for agent in opened.deployment.agents.values():
         known |= {hosted.type for model in chain(agent.model) for hosted in model.hosted_tools}
@@ -93,110 +100,120 @@ def _refuse_unknown(opened: Opened, really_run: Collection[str]) -> None:
         raise RunkeelError(f"--really-run: no agent has a tool named {min(unknown)!r}")
 
 
-def _tool_for(case: Case, plan: Plan, tool: Tool) -> Tool:
+def _tool_for(case: Case, options: EvalOptions, tool: Tool) -> Tool:
+    """Return the tool itself, or what stands in for it in a trial."""
     if tool.name in case.results:
         return returning(tool, case.results[tool.name])
-    return simulated(tool) if _is_simulated(plan, tool) else tool
+    return simulated(tool) if _is_simulated(options, tool) else tool
 
 
-def _is_simulated(plan: Plan, tool: Tool) -> bool:
+def _is_simulated(options: EvalOptions, tool: Tool) -> bool:
     # A workspace's files go no further than the trial's own database.
     confined = isinstance(getattr(tool.function, "__self__", None), Workspace)
-    return not (tool.effect == "read" or tool.local or confined or tool.name in plan.really_run)
+    return not (tool.effect == "read" or tool.local or confined or tool.name in options.really_run)
 
 
-def _model_for(plan: Plan, agent: Agent) -> Model:
-    first, *rest = (
-        replace(
-            model,
-            fallbacks=(),
-            hosted_tools=[
-                each
-                for each in model.hosted_tools
-                if not each.may_act or each.type in plan.really_run
-            ],
-        )
-        for model in chain(agent.model)
-    )
-    if plan.model in (None, first.name):
-        return replace(first, fallbacks=rest)
-    return replace(first, name=str(plan.model), price=None, context_window=None)
+def _model_for(options: EvalOptions, agent: Agent) -> Model:
+    """Return the model that an agent calls in a trial."""
+    first, *fallbacks = (_without_actions(options, model) for model in chain(agent.model))
+    if options.model in (None, first.name):
+        return replace(first, fallbacks=fallbacks)
+    return replace(first, name=str(options.model), price=None, context_window=None)
 
 
-async def _trial(opened: Opened, case: Case, plan: Plan, database_url: str) -> Trial:
-    agents = opened.agents(partial(_tool_for, case, plan), partial(_model_for, plan))
-    model = None if plan.script is None else ScriptedModel(plan.script)
+def _without_actions(options: EvalOptions, model: Model) -> Model:
+    """Return a model on its own, without the hosted tools that can act and were not allowed to."""
+    allowed = [
+        tool for tool in model.hosted_tools if not tool.may_act or tool.type in options.really_run
+    ]
+    return replace(model, fallbacks=(), hosted_tools=allowed)
+
+
+async def _run_trial(opened: Opened, case: Case, options: EvalOptions, database_url: str) -> Trial:
+    agents = opened.agents(partial(_tool_for, case, options), partial(_model_for, options))
+    model = None if options.script is None else ScriptedModel(options.script)
     tenants = opened.deployment.tenant_source
     # Tools that really run derive their idempotency keys from the run's id.
-    run_id, started_at, began, broke = f"eval-{uuid4().hex[:16]}", _now(), time.monotonic(), None
+    run_id = f"eval-{uuid4().hex[:16]}"
+    started_at = _now()
+    began = time.monotonic()
+    broke = None
     async with Harness(
         agents, model, tenants=tenants, lifespan=opened.lifespan, database_url=database_url
     ) as harness:
         try:
-            async with asyncio.timeout(plan.timeout):
-                await _converse(harness, case, run_id)
+            async with asyncio.timeout(options.timeout):
+                await _play_case(harness, case, run_id)
         except TimeoutError:
-            broke = f"the trial took longer than {plan.timeout:g} s"
+            broke = f"the trial took longer than {options.timeout:g} s"
         except Rejected as error:
             broke = f"the case's request or response was refused: {error}"
         except Exception as error:
             broke = f"the trial broke: {type(error).__name__}: {error}"
-        trial = await _read(harness, case.tenant or "default", run_id)
-    trial.started_at, trial.seconds = started_at, round(time.monotonic() - began, 3)
+        trial = await _read_trial(harness, case.tenant or "default", run_id)
+    trial.started_at = started_at
+    trial.seconds = round(time.monotonic() - began, 3)
     tools = [tool for served in opened.served.values() for tool in served.tools.values()]
-    stood_in = {tool.name for tool in tools if _is_simulated(plan, tool)} | case.results.keys()
+    not_really_run = {tool.name for tool in tools if _is_simulated(options, tool)}
+    not_really_run |= case.results.keys()
     for call in trial.calls:
-        call.simulated = call.tool in stood_in and call.outcome == "done"
+        call.simulated = call.tool in not_really_run and call.outcome == "done"
     trial.failures = [broke] if broke else judge(case, trial)
     return trial
 
 
-async def _converse(harness: Harness, case: Case, run_id: str) -> None:
-    options: dict[str, Any] = case.model_dump(
+async def _play_case(harness: Harness, case: Case, run_id: str) -> None:
+    """Send a case's earlier inputs and then its own, and respond to each run as it says."""
+    request: dict[str, Any] = case.model_dump(
         mode="json", include={"agent", "tenant", "context", "limits"}, exclude_none=True
     )
     if case.earlier:
-        options["session_id"] = run_id
+        request["session_id"] = run_id
     person = _Person(harness, case)
     for number, earlier in enumerate(case.earlier, 1):
         run = await person.respond(
-            await harness.run(earlier, run_id=f"{run_id}.{number}", **options)
+            await harness.run(earlier, run_id=f"{run_id}.{number}", **request)
         )
         if run.status == "waiting":
             raise RunkeelError(f"earlier input {number} waits for what the case does not answer")
     if case.attachments:
-        options["attachments"] = [each.model_dump(exclude_none=True) for each in case.attachments]
-    await person.respond(await harness.run(case.input, run_id=run_id, **options))
+        request["attachments"] = [each.model_dump(exclude_none=True) for each in case.attachments]
+    await person.respond(await harness.run(case.input, run_id=run_id, **request))
 
 
 class _Person:
-    """Decides and answers as the case says."""
+    """The person in a case, who decides approvals and answers questions as the case says."""
 
     def __init__(self, harness: Harness, case: Case) -> None:
-        self._harness, self._decisions, self._answers = harness, case.approvals, list(case.answers)
-        self._decided: Counter[str] = Counter()
+        self._harness = harness
+        self._decisions = case.approvals
+        self._answers = list(case.answers)
+        self._times_decided: Counter[str] = Counter()
 
     async def respond(self, run: RunView) -> RunView:
+        """Return the run once it has ended, or waits for something that the case leaves open."""
         while True:
-            if asked := next((a for a in run.approvals if a.tool in self._decisions), None):
-                decisions = self._decisions[asked.tool]
-                decision = decisions[min(self._decided[asked.tool], len(decisions) - 1)]
-                self._decided[asked.tool] += 1
-                by = next(iter(asked.approvers), "eval")
-                if decision.verdict == "approve":
-                    run = await self._harness.approve(
-                        run, asked, by=by, arguments=decision.arguments
-                    )
-                else:
-                    run = await self._harness.reject(run, asked, by=by, comment=decision.comment)
+            approvals = [each for each in run.approvals if each.tool in self._decisions]
+            if approvals:
+                run = await self._decide(run, approvals[0])
             elif run.questions and self._answers:
                 run = await self._harness.answer(run, self._answers.pop(0))
             else:
                 return run
 
+    async def _decide(self, run: RunView, approval: ApprovalRequested) -> RunView:
+        decisions = self._decisions[approval.tool]
+        # The last decision repeats.
+        decision = decisions[min(self._times_decided[approval.tool], len(decisions) - 1)]
+        self._times_decided[approval.tool] += 1
+        by = next(iter(approval.approvers), "eval")
+        if decision.verdict == "approve":
+            return await self._harness.approve(run, approval, by=by, arguments=decision.arguments)
+        return await self._harness.reject(run, approval, by=by, comment=decision.comment)
 
-async def _read(harness: Harness, tenant: str, run_id: str) -> Trial:
-    """The cost is all that the trial's database was charged, even if a run was cut off."""
+
+async def _read_trial(harness: Harness, tenant: str, run_id: str) -> Trial:
+    """Return what a trial did. Its cost is all that was charged, even to a run that was cut off."""
     async with harness._db.read() as connection:
         row = await runs.find(connection, tenant, run_id)
         trial = observe(await read_family(connection, row.id)) if row else Trial(status="none")

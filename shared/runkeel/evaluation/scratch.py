@@ -13,6 +13,7 @@ from runkeel.store.schema import migrate
 
 @asynccontextmanager
 async def empty_database() -> AsyncIterator[Path]:
+    """Yield the path of a temporary SQLite file that has runkeel's tables and no rows."""
     with TemporaryDirectory(prefix="runkeel-") as folder:
         path = Path(folder, "runkeel.db")
         db = Database(f"sqlite:///{path}")
@@ -25,6 +26,6 @@ async def empty_database() -> AsyncIterator[Path]:
 
 @contextmanager
 def copy_of(database: Path) -> Iterator[str]:
-    """Yields the copy's URL. Copying is much quicker than migrating."""
+    """Yield the URL of a temporary copy. Copying is much quicker than migrating."""
     with TemporaryDirectory(prefix="runkeel-") as folder:
         yield f"sqlite:///{shutil.copy(database, folder)}"

@@ -1,14 +1,16 @@
-"""The provider's side of Chat Completions."""
+"""The provider's side of Chat Completions, for `ScriptedModel`."""
 
 from runkeel.core.jsontext import Json
 from runkeel.testing.script import Conversation, Reply, with_ids
 
 
 def messages_of(body: Json) -> list[Json]:
+    """Return a request's messages."""
     return list(body["messages"])
 
 
 def answer(reply: Reply, conversation: Conversation) -> Json:
+    """Return the body of the response that gives a reply."""
     calls = [
         {"id": wire_id, "type": "function", "function": {"name": call.tool, "arguments": call.text}}
         for wire_id, call in with_ids(reply, conversation)

@@ -1,4 +1,4 @@
-"""Runs agents through the real intake, executor and relay, in the test's own process."""
+"""A harness that runs agents through the real intake, executor and relay, in a test's process."""
 
 import asyncio
 import json
@@ -50,6 +50,13 @@ class RunView:
     unknowns: list[ev.OutcomeUnknown] = field(default_factory=list)
 
 
+class _HarnessClient(Client):
+    """A client on the harness's own broker and database, whatever the environment says."""
+
+    def __init__(self, broker: Direct, db: Database) -> None:
+        self._attach(Link(broker, db, defaults.NAMESPACE), "default")
+
+
 class Harness:
     """A worker with no server. Use it with `async with`.
 
@@ -72,24 +79,26 @@ class Harness:
         database_url: str | None = None,
         concurrency: int = 200,
     ) -> None:
-        self._deployment = Deployment(_listed(agents), tenants, lifespan)
-        self._model, self._url, self._concurrency = model, database_url, concurrency
+        self._deployment = Deployment(_as_list(agents), tenants, lifespan)
+        self._model = model
+        self._database_url = database_url
+        self._concurrency = concurrency
         self._broker = Direct()
         self._events: list[ev.Event] = []
-        self._stack, self._worker = AsyncExitStack(), AsyncExitStack()
+        self._stack = AsyncExitStack()
+        self._worker = AsyncExitStack()  # Apart from the rest, so that `restart` can close it.
         self._engine: Engine
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-"))
-            self._db = Database(self._url or f"sqlite:///{folder}/runkeel.db")
+            self._db = Database(self._database_url or f"sqlite:///{folder}/runkeel.db")
             stack.push_async_callback(self._db.close)
             await schema.migrate(self._db, defaults.NAMESPACE)
-            self.client = Client.__new__(Client)
-            self.client._attach(Link(self._broker, self._db, defaults.NAMESPACE), "default")
+            self.client: Client = _HarnessClient(self._broker, self._db)
             await stack.enter_async_context(self.client)
             await stack.enter_async_context(self._worker)
-            await self._start()
+            await self._start_worker()
             self._stack = stack.pop_all()
         return self
 
@@ -107,9 +116,12 @@ class Harness:
         self, input: Any, *, agent: str | None = None, **options: Unpack[RunOptions]
     ) -> RunView:
         """Run the first agent, or the named one."""
-        agent, seen = agent or next(iter(self._deployment.agents)), len(self.events)
+        agent = agent or next(iter(self._deployment.agents))
+        events_before = len(self.events)
         run_id = await self.client.submit(agent, input, **options)
-        return await self._after(seen, run_id, options.get("tenant") or "default")
+        return await self._view_after_command(
+            events_before, run_id, options.get("tenant") or "default"
+        )
 
     async def approve(
         self,
@@ -120,9 +132,10 @@ class Harness:
         arguments: Mapping[str, Any] | None = None,
     ) -> RunView:
         """Approve the given call, or the first that waits."""
-        approval_id = _pick(approval, run.approvals, "approval").approval_id
-        fields = {"approval_id": approval_id, "by": by, "arguments": arguments}
-        return await self._send(run, "decide", verdict="approve", **fields)
+        approval_id = _chosen_or_first(approval, run.approvals, "approval").approval_id
+        return await self._send(
+            run, "decide", approval_id=approval_id, verdict="approve", by=by, arguments=arguments
+        )
 
     async def reject(
         self,
@@ -133,13 +146,14 @@ class Harness:
         comment: str | None = None,
     ) -> RunView:
         """Reject the given call, or the first that waits."""
-        approval_id = _pick(approval, run.approvals, "approval").approval_id
-        fields = {"approval_id": approval_id, "by": by, "comment": comment}
-        return await self._send(run, "decide", verdict="reject", **fields)
+        approval_id = _chosen_or_first(approval, run.approvals, "approval").approval_id
+        return await self._send(
+            run, "decide", approval_id=approval_id, verdict="reject", by=by, comment=comment
+        )
 
     async def answer(self, run: RunView, answer: Any) -> RunView:
         """Answer the first question that waits."""
-        question_id = _pick(None, run.questions, "question").question_id
+        question_id = _chosen_or_first(None, run.questions, "question").question_id
         return await self._send(run, "answer", question_id=question_id, answer=answer)
 
     async def resolve(
@@ -151,9 +165,10 @@ class Harness:
         result: Any = None,
     ) -> RunView:
         """Settle the first call whose outcome is unknown."""
-        call_id = _pick(None, run.unknowns, "unknown outcome").call_id
-        fields = {"call_id": call_id, "outcome": outcome, "by": by, "result": result}
-        return await self._send(run, "resolve", **fields)
+        call_id = _chosen_or_first(None, run.unknowns, "unknown outcome").call_id
+        return await self._send(
+            run, "resolve", call_id=call_id, outcome=outcome, by=by, result=result
+        )
 
     async def cancel(self, run: RunView) -> RunView:
         """End the run, its children and its open approvals."""
@@ -161,15 +176,17 @@ class Harness:
 
     async def get(self, run: RunView | str, *, tenant: str = "default") -> RunView:
         """A run as it stands once nothing can go further."""
-        await self._settle()
-        return await self._view(*((run, tenant) if isinstance(run, str) else _name(run)))
+        await self._run_until_idle()
+        if isinstance(run, str):
+            return await self._view(run, tenant)
+        return await self._view(run.run_id, run.tenant)
 
     async def advance(self, duration: Duration) -> None:
         """Move the clock on, so that approvals expire and delayed runs start."""
         if not self._db.is_local_file:
             raise RunkeelError("only on SQLite can the clock be advanced")
         self._db.clock.advance(int(as_seconds("duration", duration) * SECOND))
-        await self._settle()
+        await self._run_until_idle()
 
     async def restart(self, agents: Agent | Iterable[Agent] | None = None) -> None:
         """Cut off whatever is in flight and start a new worker, with other agents if given."""
@@ -177,10 +194,10 @@ class Harness:
         await self._worker.aclose()
         if agents is not None:
             old = self._deployment
-            self._deployment = Deployment(_listed(agents), old.tenant_source, old.lifespan)
-        await self._start()
+            self._deployment = Deployment(_as_list(agents), old.tenant_source, old.lifespan)
+        await self._start_worker()
 
-    async def _start(self) -> None:
+    async def _start_worker(self) -> None:
         http = None
         if self._model:
             transport = httpx2.MockTransport(self._ask_model)
@@ -193,26 +210,27 @@ class Harness:
 
     async def _ask_model(self, request: httpx2.Request) -> httpx2.Response:
         assert self._model is not None
-        asked = (request.url.path, request.content, request.headers)
-        status, headers, body = await self._model._respond(*asked)
-        return httpx2.Response(status, headers=headers, content=body)
+        answer = await self._model._respond(request.url.path, request.content, request.headers)
+        return httpx2.Response(answer.status, headers=answer.headers, content=answer.body)
 
     async def _send(self, run: RunView, command: str, **fields: Any) -> RunView:
-        seen = len(self.events)
+        events_before = len(self.events)
         await self.client.send(command, {"run_id": run.run_id, "tenant": run.tenant, **fields})
-        return await self._after(seen, *_name(run))
+        return await self._view_after_command(events_before, run.run_id, run.tenant)
 
-    async def _after(self, seen: int, run_id: str, tenant: str) -> RunView:
-        await self._settle()
-        for event in self.events[seen:]:
+    async def _view_after_command(self, events_before: int, run_id: str, tenant: str) -> RunView:
+        """Return the run once all is idle, or raise `Rejected` if a new event refuses a command."""
+        await self._run_until_idle()
+        for event in self.events[events_before:]:
             if event.name == "command.rejected" and event.subject == run_id:
                 raise Rejected(event.data["error"]["code"], event.data["error"]["message"])
         return await self._view(run_id, tenant)
 
-    async def _settle(self) -> None:
+    async def _run_until_idle(self) -> None:
+        """Wait until no run can go further. Raise what the worker or the script has raised."""
         failure = asyncio.create_task(self._engine.failure())
         try:
-            while await self._busy():
+            while await self._is_busy():
                 if tasks := self._engine.scheduler.tasks.values():
                     await asyncio.wait([*tasks, failure], return_when=asyncio.FIRST_COMPLETED)
                 else:
@@ -225,32 +243,43 @@ class Harness:
         if self._model and self._model.errors:
             raise self._model.errors.pop()
 
-    async def _busy(self) -> bool:
-        """Nobody wants to sit through a back-off, so where it can the clock skips one."""
+    async def _is_busy(self) -> bool:
+        """Return whether anything is left to do. Where it can, this skips a back-off's pause."""
         run, db = tables.runs.c, self._db
-        moving = run.status.in_(("queued", "running")) | (run.wake_at <= db.clock())
-        pausing = select(func.min(run.wake_at)).where(run.waiting_on.in_(("backoff", "budget")))
-        query = select(exists().where(moving), exists(tables.outbox), pausing.scalar_subquery())
+        can_move = run.status.in_(("queued", "running")) | (run.wake_at <= db.clock())
+        first_pause_end = select(func.min(run.wake_at)).where(
+            run.waiting_on.in_(("backoff", "budget"))
+        )
+        query = select(
+            exists().where(can_move), exists(tables.outbox), first_pause_end.scalar_subquery()
+        )
         async with db.read() as connection:
-            moves, publishes, pause_ends = (await connection.execute(query)).one()
-        if pause_ends and db.is_local_file and self._model and not moves:
+            any_can_move, any_unpublished, pause_ends = (await connection.execute(query)).one()
+        if pause_ends and db.is_local_file and self._model and not any_can_move:
             db.clock.advance(max(pause_ends - db.clock(), 0))
-        return bool(moves or publishes or pause_ends)
+        return bool(any_can_move or any_unpublished or pause_ends)
 
     async def _view(self, run_id: str, tenant: str) -> RunView:
         waits = tables.waits.c
-        asking = select(waits.id).where(waits.run_id == run_id, waits.tenant == tenant)
+        own_waits = select(waits.id).where(waits.run_id == run_id, waits.tenant == tenant)
         async with self._db.read() as connection:
             if (row := await runs.find(connection, tenant, run_id)) is None:
                 raise RunkeelError(f"there is no run {run_id!r}")
             run = fold(await journal.read(connection, row.id))
-            open_waits = set(await connection.scalars(asking.where(waits.verdict.is_(None))))
+            open_waits = set(await connection.scalars(own_waits.where(waits.verdict.is_(None))))
             ended = (await finished_event(connection, row)).data if row.finished_at else {}
 
         def still_open(name: str, id_field: str) -> list[Any]:
-            asked = {e.data[id_field]: e.data for e in self.events if e.name == name}
+            """Return the latest event of this name for each wait that is still open."""
+            asked = {
+                event.data[id_field]: event.data for event in self.events if event.name == name
+            }
             model = ev.EVENT_MODELS[name]
-            return [model.model_validate(data) for id, data in asked.items() if id in open_waits]
+            return [
+                model.model_validate(data)
+                for wait_id, data in asked.items()
+                if wait_id in open_waits
+            ]
 
         return RunView(
             run_id=run_id,
@@ -267,15 +296,11 @@ class Harness:
         )
 
 
-def _listed(agents: Agent | Iterable[Agent]) -> list[Agent]:
+def _as_list(agents: Agent | Iterable[Agent]) -> list[Agent]:
     return [agents] if isinstance(agents, Agent) else list(agents)
 
 
-def _name(run: RunView) -> tuple[str, str]:
-    return run.run_id, run.tenant
-
-
-def _pick(chosen: _Asked | None, waiting: list[_Asked], what: str) -> _Asked:
+def _chosen_or_first(chosen: _Asked | None, waiting: list[_Asked], what: str) -> _Asked:
     if chosen is None and not waiting:
         raise RunkeelError(f"the run has no open {what}")
     return chosen or waiting[0]

@@ -1,4 +1,4 @@
-"""The provider's side of the Responses API, for a caller that stores nothing there."""
+"""The provider's side of the Responses API, for `ScriptedModel`. Nothing is stored."""
 
 from runkeel.core.jsontext import Json
 from runkeel.testing.script import Conversation, Reply, with_ids
@@ -7,31 +7,31 @@ _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"
 
 
 def messages_of(body: Json) -> list[Json]:
-    """The input in the form of Chat Completions, or `ValueError` if OpenAI would refuse it."""
+    """Return the input as Chat Completions has it. Raise `ValueError` where OpenAI would refuse."""
     instructions = body.get("instructions")
     messages: list[Json] = [{"role": "system", "content": instructions}] if instructions else []
-    before = None
+    previous_kind = None
     for item in body["input"]:
         kind = item.get("type", "message")
         if kind == "function_call_output" or (kind == "message" and item["role"] != "assistant"):
-            if before == "reasoning":
+            if previous_kind == "reasoning":
                 raise ValueError("a reasoning item came without its required following item")
-            messages.append(_from_caller(item))
+            messages.append(_caller_message(item))
         else:
             if not messages or messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant", "content": None})
-            _add(messages[-1], kind, item)
-        before = kind
+            _add_to_assistant_message(messages[-1], kind, item)
+        previous_kind = kind
     return messages
 
 
-def _from_caller(item: Json) -> Json:
+def _caller_message(item: Json) -> Json:
     if "role" in item:
         return {"role": item["role"], "content": item["content"]}
     return {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
 
 
-def _add(message: Json, kind: str, item: Json) -> None:
+def _add_to_assistant_message(message: Json, kind: str, item: Json) -> None:
     if kind == "function_call":
         function = {"name": item["name"], "arguments": item["arguments"]}
         call = {"id": item["call_id"], "type": "function", "function": function}
@@ -47,6 +47,7 @@ def _add(message: Json, kind: str, item: Json) -> None:
 
 
 def answer(reply: Reply, conversation: Conversation) -> Json:
+    """Return the body of the response that gives a reply."""
     output: list[Json] = []
     if reply.reasoning:
         output.append({"type": "reasoning", "summary": [], "encrypted_content": reply.reasoning})
@@ -56,8 +57,8 @@ def answer(reply: Reply, conversation: Conversation) -> Json:
         action = {"action": {"type": "search"}} if name == "web_search" else {}
         output.append({"type": f"{name}_call", "status": "completed", **action})
     if reply.text:
-        said = [{"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}]
-        message = {"role": "assistant", "status": "completed", "content": said}
+        content = [{"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}]
+        message = {"role": "assistant", "status": "completed", "content": content}
         output.append({"type": "message", **message})
     output += [
         {"type": "function_call", "call_id": wire_id, "name": call.tool, "arguments": call.text}
@@ -71,7 +72,10 @@ def answer(reply: Reply, conversation: Conversation) -> Json:
         "model": conversation.body["model"],
         "status": "incomplete" if reason else "completed",
         "incomplete_details": {"reason": reason} if reason else None,
-        "output": [{"id": f"item_{conversation.step}_{n}", **x} for n, x in enumerate(output)],
+        "output": [
+            {"id": f"item_{conversation.step}_{position}", **item}
+            for position, item in enumerate(output)
+        ],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],

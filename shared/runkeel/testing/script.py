@@ -1,4 +1,4 @@
-"""What a script is given, and what it returns."""
+"""The types that a `ScriptedModel`'s script is given and may return."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -68,7 +68,7 @@ class Conversation:
 
     @property
     def instructions(self) -> str:
-        return "\n".join(_text(m) for m in self.messages if m["role"] == "system")
+        return "\n".join(_text(message) for message in self.messages if message["role"] == "system")
 
     @property
     def input(self) -> str:
@@ -88,8 +88,11 @@ class Conversation:
 
     @property
     def _latest_input(self) -> int:
+        """The position of `input` in `messages`, or -1."""
         inputs = (
-            n for n, m in enumerate(self.messages) if m["role"] == "user" and not _is_notes(m)
+            position
+            for position, message in enumerate(self.messages)
+            if message["role"] == "user" and not _is_notes(message)
         )
         return max(inputs, default=-1)
 
@@ -99,6 +102,7 @@ Script = Sequence[Scripted] | Callable[[Conversation], Any]
 
 
 def as_reply(given: Scripted) -> Reply:
+    """Return any of the short forms that a script may give as a full `Reply`."""
     match given:
         case Reply():
             return given
@@ -114,7 +118,10 @@ def as_reply(given: Scripted) -> Reply:
 
 
 def with_ids(reply: Reply, conversation: Conversation) -> list[tuple[str, Call]]:
-    return [(f"call_{conversation.step}_{n}", call) for n, call in enumerate(reply.calls)]
+    """Return a reply's calls, each after an id that no other call of the conversation has."""
+    return [
+        (f"call_{conversation.step}_{position}", call) for position, call in enumerate(reply.calls)
+    ]
 
 
 def _text(message: Json) -> str:

@@ -4,18 +4,29 @@ import asyncio
 import inspect
 import json
 import socket
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from aiohttp import web
+from anyio.from_thread import start_blocking_portal
 
 from runkeel.core.jsontext import Json
 from runkeel.testing import chat_server, responses_server
 from runkeel.testing.script import Conversation, Reply, Script, as_reply
 
 _BYTES_PER_TOKEN = 4
+_MAX_REQUEST_BYTES = 256 * 1024 * 1024
+_BACKLOG = 4096
+
+
+class HttpResponse(NamedTuple):
+    """A scripted model's answer to one request, for any transport to send."""
+
+    status: int
+    headers: dict[str, str]
+    body: bytes
 
 
 class ScriptedModel:
@@ -30,31 +41,36 @@ class ScriptedModel:
         self.requests: list[Conversation] = []
         self.errors: list[Exception] = []  # Raised by the script, and answered with a 400.
 
-    async def _respond(
-        self, path: str, content: bytes, headers: Mapping[str, str]
-    ) -> tuple[int, dict[str, str], bytes]:
+    async def _respond(self, path: str, content: bytes, headers: Mapping[str, str]) -> HttpResponse:
+        """Answer one HTTP request. `Harness` calls this directly, with no socket between."""
         body = json.loads(content)
         api = responses_server if path.endswith("/responses") else chat_server
         offered = (tool for tool in body.get("tools", ()) if tool["type"] == "function")
         tools = [tool.get("function", tool)["name"] for tool in offered]
         headers = {name.lower(): value for name, value in headers.items()}
         try:
-            self.requests.append(asked := Conversation(api.messages_of(body), tools, body, headers))
+            asked = Conversation(api.messages_of(body), tools, body, headers)
+            self.requests.append(asked)
             _check_history(asked.messages)
-            reply = await self._next(asked)
+            reply = await self._next_reply(asked)
             answer = reply.body
             if answer is None and reply.status == 200:
-                answer = api.answer(_metered(reply, asked.output_cap, len(content)), asked)
+                answer = api.answer(
+                    _with_token_counts(reply, asked.output_cap, len(content)), asked
+                )
         except Exception as error:
             self.errors.append(error)
-            reply, answer = Reply(status=400, text=f"the scripted model: {error!r}"), None
+            reply = Reply(status=400, text=f"the scripted model: {error!r}")
+            answer = None
         await asyncio.sleep(reply.delay)
         if answer is None:
             answer = {"error": {"message": reply.text or "a scripted error"}}
         raw = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
-        return reply.status, {"content-type": "application/json", **reply.headers}, raw
+        return HttpResponse(
+            reply.status, {"content-type": "application/json", **reply.headers}, raw
+        )
 
-    async def _next(self, conversation: Conversation) -> Reply:
+    async def _next_reply(self, conversation: Conversation) -> Reply:
         if callable(self._script):
             given = self._script(conversation)
             return as_reply(await given if inspect.isawaitable(given) else given)
@@ -65,43 +81,48 @@ class ScriptedModel:
     @contextmanager
     def serve(self, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
         """Serve from a thread, for workers in other processes. Yields the base URL."""
+        listener = socket.create_server((host, port), backlog=_BACKLOG)
+        with (
+            start_blocking_portal() as portal,
+            portal.wrap_async_context_manager(self._serving(listener)),
+        ):
+            yield f"http://{host}:{listener.getsockname()[1]}/v1"
 
+    @asynccontextmanager
+    async def _serving(self, listener: socket.socket) -> AsyncIterator[None]:
         async def handle(request: web.Request) -> web.Response:
-            asked = (request.path, await request.read(), request.headers)
-            status, headers, body = await self._respond(*asked)
-            return web.Response(status=status, headers=headers, body=body)
+            answer = await self._respond(request.path, await request.read(), request.headers)
+            return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
 
-        async def work() -> None:
-            app = web.Application(client_max_size=2**28)
-            app.router.add_post("/{path:.*}", handle)
-            runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
-            await runner.setup()
-            await web.SockSite(runner, listener, backlog=4096).start()
-            await asyncio.to_thread(stop.wait)
+        app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+        app.router.add_post("/{path:.*}", handle)
+        runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+            yield
+        finally:
             await runner.cleanup()
 
-        listener, stop = socket.create_server((host, port), backlog=4096), threading.Event()
-        thread = threading.Thread(target=lambda: asyncio.run(work()), daemon=True)
-        thread.start()
-        try:
-            yield f"http://{host}:{listener.getsockname()[1]}/v1"
-        finally:
-            stop.set()
-            thread.join()
 
-
-def _metered(reply: Reply, cap: int | None, size: int) -> Reply:
-    """The reply with its token counts, cut off if it would pass the output cap."""
-    given = size // _BYTES_PER_TOKEN if reply.input_tokens is None else reply.input_tokens
-    written = len(reply.text) + sum(len(call.tool + call.text) for call in reply.calls)
-    made = written // _BYTES_PER_TOKEN + 1 if reply.output_tokens is None else reply.output_tokens
-    if cap is not None and made > cap:
+def _with_token_counts(reply: Reply, cap: int | None, request_bytes: int) -> Reply:
+    """Return the reply with its token counts, cut off if it would pass the output cap."""
+    input_tokens = reply.input_tokens
+    if input_tokens is None:
+        input_tokens = request_bytes // _BYTES_PER_TOKEN
+    output_tokens = reply.output_tokens
+    if output_tokens is None:
+        written = len(reply.text) + sum(len(call.tool + call.text) for call in reply.calls)
+        output_tokens = written // _BYTES_PER_TOKEN + 1
+    if cap is not None and output_tokens > cap:
         text = reply.text[: cap * _BYTES_PER_TOKEN]
-        reply, made = replace(reply, text=text, calls=(), finish_reason="length"), cap
-    return replace(reply, input_tokens=given, output_tokens=made)
+        reply = replace(reply, text=text, calls=(), finish_reason="length")
+        output_tokens = cap
+    return replace(reply, input_tokens=input_tokens, output_tokens=output_tokens)
 
 
 def _check_history(messages: list[Json]) -> None:
+    """Raise `ValueError` unless each call has its own id, an object of arguments and a result."""
     used: set[str] = set()
     unanswered: set[str] = set()
     for message in messages:

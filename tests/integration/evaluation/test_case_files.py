@@ -23,7 +23,7 @@ TEXTS = {
 }
 
 
-def read(tmp_path, content, name="cases.yaml"):
+def read_saved(tmp_path, content, name="cases.yaml"):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return read_cases(tmp_path / name)
 
@@ -33,26 +33,28 @@ def read(tmp_path, content, name="cases.yaml"):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, form, encoding, newline):
     saved = TEXTS[form].replace("\n", newline).encode(encoding)
-    first, second = read(tmp_path, saved, f"cases.{form.upper()}")
+    first, second = read_saved(tmp_path, saved, f"cases.{form.upper()}")
     assert (first.name, first.input, first.expect.calls[0].tool) == ("café", "one\ntwo\n", "get")
     assert second.input == {"n": 1}
 
 
 def test_what_looks_like_text_stays_text(tmp_path):
     text = "- {name: 1, input: x, expect: {}, answers: [no, 007, 2030-01-31, 12:30, 3, 1.5, true]}"
-    [case] = read(tmp_path, text)
+    [case] = read_saved(tmp_path, text)
     assert (case.name, case.answers) == ("1", ["no", "007", "2030-01-31", "12:30", 3, 1.5, True])
 
 
 def test_cases_may_share_parts_and_an_agent(tmp_path):
     text = "agent: shop\ncases:\n- &a {name: a, input: x, expect: {}}\n- {<<: *a, name: b}"
-    assert [(c.name, c.agent, c.input) for c in read(tmp_path, text)] == [
+    assert [(c.name, c.agent, c.input) for c in read_saved(tmp_path, text)] == [
         ("a", "shop", "x"),
         ("b", "shop", "x"),
     ]
 
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 99}x]\n" for n in range(4))
+EXPLODING_ALIASES = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 99}x]\n" for n in range(4)
+)
 
 
 @pytest.mark.parametrize(
@@ -75,19 +77,19 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 99}x]\n
         ("[" * 70 + "]" * 70, "nested more than 64"),
         ("- " * 5000, "nested more than 64"),
         ("&a [*a]", "nested more than 64"),
-        (BOMB, "more than 1,000,000 values"),
+        (EXPLODING_ALIASES, "more than 1,000,000 values"),
         (b" " * (MAX_BYTES + 1), "is over 16 MiB"),
     ],
     ids=lambda value: ascii(value[:24]),
 )
 def test_a_mistake_is_named_by_its_place(tmp_path, content, problem):
     with pytest.raises(RunkeelError, match=f"cases.yaml.*{problem}"):
-        read(tmp_path, content)
+        read_saved(tmp_path, content)
 
 
 def test_a_broken_line_of_json_lines_is_named(tmp_path):
     with pytest.raises(RunkeelError, match=r"cases\.jsonl: line 4: "):
-        read(tmp_path, TEXTS["jsonl"] + "{oops\n", "cases.jsonl")
+        read_saved(tmp_path, TEXTS["jsonl"] + "{oops\n", "cases.jsonl")
 
 
 VALUES = st.recursive(

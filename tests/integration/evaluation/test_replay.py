@@ -10,7 +10,7 @@ from runkeel import Agent, Limits, Memory, Model, Repair, Retryable, RunkeelErro
 from runkeel.definitions.deployment import Deployment
 from runkeel.evaluation.cases import Case
 from runkeel.evaluation.replay import replay
-from runkeel.evaluation.running import Plan, evaluate
+from runkeel.evaluation.running import EvalOptions, evaluate
 from runkeel.evaluation.stored import as_case, read_run
 from runkeel.store import runs
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
@@ -106,7 +106,7 @@ async def test_every_way_in_which_a_gated_call_ends_replays_and_exports():
         for run in (rejected, cancelled, expired, edited, key_taken, dry):
             assert await difference(harness, run, shop) is None
         unasked = [Case(**as_case(await stored(harness, run))) for run in (key_taken, dry, expired)]
-        assert (await evaluate("m", Deployment([shop]), unasked, Plan(script=script))).passed
+        assert (await evaluate("m", Deployment([shop]), unasked, EvalOptions(script=script))).passed
         picky = with_refund(check=lambda ctx, args: args["cents"] != 1100)
         assert "refuses the approver's edit" in (await difference(harness, edited, picky)).today
 
@@ -195,7 +195,7 @@ async def test_a_later_turn_replays_with_its_session():
         assert "stops as invalid_state" in found.today
         case = as_case(await stored(harness, run))
     assert (case["earlier"], case["answers"]) == (["From Oslo"], ["May"])
-    report = await evaluate("m", Deployment([TRAVEL]), [Case(**case)], Plan(script=TRIP))
+    report = await evaluate("m", Deployment([TRAVEL]), [Case(**case)], EvalOptions(script=TRIP))
     assert report.cases[0].trials[0].failures == []
 
 
@@ -204,9 +204,9 @@ async def test_an_exported_run_passes_as_a_case_until_the_agent_changes():
     async with Harness(shop, ScriptedModel(script)) as harness:
         run = await harness.approve(await harness.run("Refund A-1"), by="lead", arguments=edit)
         case = Case(**as_case(await stored(harness, run)))
-    same = await evaluate("m", Deployment([shop]), [case], Plan(script=script))
+    same = await evaluate("m", Deployment([shop]), [case], EvalOptions(script=script))
     ungated = Deployment([with_refund(approval=None)])
-    changed = await evaluate("m", ungated, [case], Plan(script=script))
+    changed = await evaluate("m", ungated, [case], EvalOptions(script=script))
     call = same.cases[0].trials[0].calls[1]
     assert (same.passed, call.edit, call.result) == (True, edit, "refund R-1")
     assert changed.cases[0].trials[0].failures == [

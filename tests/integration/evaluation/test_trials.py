@@ -12,7 +12,7 @@ from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.model import HostedTool
 from runkeel.evaluation.case_files import read_cases
 from runkeel.evaluation.cases import Case
-from runkeel.evaluation.running import Plan, evaluate
+from runkeel.evaluation.running import EvalOptions, evaluate
 from runkeel.testing import Call, Reply, ScriptedModel
 from runkeel.toolkits import Workspace
 from runkeel_examples import workshop, workshop_script
@@ -23,13 +23,13 @@ WORKSHOP_CASES = Path(workshop.__file__).with_name("workshop_cases.yaml")
 
 async def trials_of(served=shop, plan=None, **case):
     case = Case(**{"name": "c", "input": "Refund A-1", "expect": {}} | case)
-    report = await evaluate("m", Deployment([served]), [case], plan or Plan(script=script))
+    report = await evaluate("m", Deployment([served]), [case], plan or EvalOptions(script=script))
     return report.cases[0].trials
 
 
 async def workshop_failures(play):
     cases = read_cases(WORKSHOP_CASES)
-    report = await evaluate("m", load(workshop.__name__), cases, Plan(script=play))
+    report = await evaluate("m", load(workshop.__name__), cases, EvalOptions(script=play))
     return {case.name: case.trials[0].failures for case in report.cases}
 
 
@@ -56,7 +56,7 @@ async def test_the_workshop_cases_fail_with_a_model_that_makes_up_a_status():
 
 
 async def test_each_trial_asks_its_approval_and_has_no_effect():
-    plan = Plan(script=script, trials=3)
+    plan = EvalOptions(script=script, trials=3)
     trials = await trials_of(plan=plan, approvals={"refund": "approve"})
     for trial in trials:
         call = trial.calls[1]
@@ -66,7 +66,7 @@ async def test_each_trial_asks_its_approval_and_has_no_effect():
 
 
 async def test_a_tool_has_its_effect_only_if_it_is_named():
-    plan = Plan(script=script, really_run=["refund"])
+    plan = EvalOptions(script=script, really_run=["refund"])
     [trial] = await trials_of(plan=plan, approvals={"refund": "approve"})
     assert (trial.calls[1].simulated, refunds) == (False, [("A-1", 1200)])
     with pytest.raises(RunkeelError, match="no agent has a tool named 'refnud'"):
@@ -90,7 +90,7 @@ async def test_a_childs_tools_are_simulated_and_seen():
     expect = {"calls": ["shop", "get_order", "refund"], "approvals": ["refund"]}
     case = {"approvals": {"refund": "approve"}, "expect": expect}
     case = Case(name="c", agent="desk", input="Help", **case)
-    report = await evaluate("m", Deployment([desk]), [case], Plan(script=play))
+    report = await evaluate("m", Deployment([desk]), [case], EvalOptions(script=play))
     assert (report.cases[0].trials[0].failures, refunds) == ([], [])
 
 
@@ -105,7 +105,7 @@ async def test_a_workspace_works_and_a_hosted_tool_that_acts_is_left_out():
         return calls[conversation.step] if conversation.step < 2 else conversation.results[-1]
 
     agent = Agent(name="writer", model=model, tools=[Workspace()])
-    [trial] = await trials_of(agent, Plan(script=play))
+    [trial] = await trials_of(agent, EvalOptions(script=play))
     assert (trial.answer, offered) == ("kept", {"function", "web_search"})
 
 
@@ -134,7 +134,7 @@ async def test_a_trial_on_a_served_model_records_its_cost_and_errors():
     served = ScriptedModel(play)
     with served.serve() as url:
         agent = replace(shop, model=Model("other", base_url=url))
-        plan = Plan(model="gpt-4o-mini")
+        plan = EvalOptions(model="gpt-4o-mini")
         [trial] = await trials_of(agent, plan, expect={"max_cost_usd": "0.1"})
     assert (trial.models, Decimal(trial.cost_usd)) == (["gpt-4o-mini"], Decimal("0.15"))
     assert "rate_limit" in trial.model_errors[0]
@@ -148,7 +148,7 @@ async def test_trials_run_side_by_side():
     async def meet() -> int:
         return await everyone.wait()
 
-    plan = Plan(script=[Call("meet"), "Met."], trials=3)
+    plan = EvalOptions(script=[Call("meet"), "Met."], trials=3)
     trials = await trials_of(replace(shop, tools=[meet]), plan)
     assert sorted(trial.calls[0].result for trial in trials) == ["0", "1", "2"]
 
@@ -157,9 +157,9 @@ async def test_a_trial_that_hangs_or_whose_script_breaks_fails_alone():
     async def play(conversation):
         await asyncio.Event().wait()
 
-    [trial] = await trials_of(plan=Plan(script=play, timeout=0.3))
+    [trial] = await trials_of(plan=EvalOptions(script=play, timeout=0.3))
     assert trial.failures == ["the trial took longer than 0.3 s"]
-    [trial] = await trials_of(plan=Plan(script=script[:1]))
+    [trial] = await trials_of(plan=EvalOptions(script=script[:1]))
     assert "the script has no reply number 2" in trial.failures[0]
 
 

@@ -59,7 +59,7 @@ def evaluate(
     from runkeel.definitions.deployment import load
     from runkeel.evaluation import reports
     from runkeel.evaluation.case_files import read_cases
-    from runkeel.evaluation.running import Plan, evaluate
+    from runkeel.evaluation.running import EvalOptions, evaluate
     from runkeel.evaluation.scripts import load_script
     from runkeel_cli import terminal
     from runkeel_worker.logs import configure
@@ -74,7 +74,7 @@ def evaluate(
     before = reports.read_report(baseline) if baseline else None
     for path in filter(None, (report, junit)):
         _require_writable(path)
-    plan = Plan(
+    plan = EvalOptions(
         trials=trials,
         concurrency=jobs,
         timeout=timeout,
