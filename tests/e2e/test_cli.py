@@ -17,7 +17,7 @@ PAY = ["pay", {"to": "acme", "cents": 100}]
 ASK = ["ask", {"question": "How many?", "schema": {"type": "integer"}}]
 MAIL = ["send_mail", {"to": "acme"}]
 HOSTILE = 'globex\x1b[2J\x1b]0;x\x07\r\x9b1A\u202e\u200b\u3164\U000e0041\n├ "cents": 1 [conceal]'
-HIDING = "\x1b\x07\r\x9b\u202e\u200b\u3164\U000e0041"
+HIDDEN_CHARACTERS = "\x1b\x07\r\x9b\u202e\u200b\u3164\U000e0041"
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +30,14 @@ def cli(tmp_path_factory):
         yield Cli(database_url=url, by="finance")
 
 
-def start(cli, run_id, *steps, flags=(), count=1):
+def start_until_waiting(cli, run_id, *steps, flags=(), count=1):
     """Submit a run, and return what it waits for."""
     cli("submit", "desk", orders(*steps), f"--run-id={run_id}", "--no-wait", *flags)
     return cli.waits(run_id, count=count)
 
 
 def result(cli, run_id, *flags):
+    """Wait for a run to end, and return its result."""
     return cli("watch", run_id, "--json", "--quiet", *flags, status=None).json
 
 
@@ -72,7 +73,7 @@ def test_a_failed_run_exits_with_1_and_a_retry_continues_it(cli):
 
 
 def test_a_time_out_ends_the_wait_and_not_the_run(cli):
-    start(cli, "patient", PAY)
+    start_until_waiting(cli, "patient", PAY)
     waited = cli("watch", "patient", "--timeout=0.2", status=4)
     assert "runkeel watch patient" in waited.err
     assert cli("cancel", "patient", "--reason=enough").out == "Cancelled.\n"
@@ -105,7 +106,7 @@ def test_a_bad_line_keeps_the_whole_file_from_being_sent(cli):
 
 
 def test_an_edit_runs_and_the_record_says_who_was_asked_what(cli):
-    [wait] = start(cli, "edited", PAY)
+    [wait] = start_until_waiting(cli, "edited", PAY)
     assert "edited" in cli("runs", "--needs-person").out
     cli("approve", "edited", wait["id"], '--arguments={"to": "acme"}', status=3)
     cli("approve", "edited", wait["id"], '--arguments={"to": "acme", "cents": 5}', "--comment==1+1")
@@ -117,13 +118,16 @@ def test_an_edit_runs_and_the_record_says_who_was_asked_what(cli):
     exported = cli("approvals", "--record", "--run-id=edited", "--csv").out
     [row] = csv.DictReader(io.StringIO(exported))
     assert (row["verdict"], row["by"], row["comment"]) == ("approve", "finance", "'=1+1")
-    assert [json.loads(row[x])["cents"] for x in ("arguments", "edited_arguments")] == [100, 5]
+    assert [json.loads(row[name])["cents"] for name in ("arguments", "edited_arguments")] == [
+        100,
+        5,
+    ]
     assert row["asked_at"] < row["settled_at"]
 
 
 def test_no_approval_is_given_unseen_or_by_a_guess(cli):
     other = ["pay", {"to": "globex", "cents": 7}]
-    first, second = start(cli, "two", [PAY, other], count=2)
+    first, second = start_until_waiting(cli, "two", [PAY, other], count=2)
     assert second["id"] in cli("approve", "two", "--yes", status=2).err
     cli("reject", "two", first["id"], "--comment=not acme")
     assert second["id"] in cli("approve", "two", status=2).err
@@ -132,20 +136,20 @@ def test_no_approval_is_given_unseen_or_by_a_guess(cli):
 
 
 def test_the_suggested_commands_work_as_they_are_printed(cli):
-    start(cli, "-odd", PAY, flags=["--tenant=-acme"])
+    start_until_waiting(cli, "-odd", PAY, flags=["--tenant=-acme"])
     suggestion = cli("approvals", "--tenant=-acme").out.splitlines()[-1]
     assert cli(*suggestion.partition("#")[0].split()[1:]).out == "Approved.\n"
 
 
 def test_an_answer_is_read_as_its_schema_asks(cli):
-    [wait] = start(cli, "asking", ASK)
+    [wait] = start_until_waiting(cli, "asking", ASK)
     assert "not of type 'integer'" in cli("answer", "asking", wait["id"], "few", status=3).err
     cli("answer", "asking", wait["id"], "4")
     assert result(cli, "asking")["output"] == "4"
 
 
 def test_an_unknown_outcome_is_resolved(cli):
-    [wait] = start(cli, "unsure", MAIL)
+    [wait] = start_until_waiting(cli, "unsure", MAIL)
     assert "unsure" in cli("runs", "--needs-person").out
     cli("resolve", "unsure", wait["id"], "done", "--result=it arrived")
     assert result(cli, "unsure")["output"] == "it arrived"
@@ -171,13 +175,13 @@ def test_a_models_text_stays_text_in_every_view(cli):
     shown.append(cli("approvals", "--record", "--csv").out)
     for text in shown:
         assert r"\u202e" in text
-        assert not set(text) & set(HIDING)
+        assert not set(text) & set(HIDDEN_CHARACTERS)
 
 
 def test_a_terminal_walks_through_all_that_waits(cli):
     flags = ["--tenant=walk"]
     for name, step in (("left", PAY), ("edit", PAY), ("no", PAY), ("ask", ASK), ("mail", MAIL)):
-        start(cli, f"walk-{name}", step, flags=flags)
+        start_until_waiting(cli, f"walk-{name}", step, flags=flags)
     with cli.terminal("approvals", *flags) as terminal:
         terminal.expect("Approve?", "")
         terminal.expect("Approve?", "s")
@@ -200,7 +204,7 @@ def test_a_terminal_walks_through_all_that_waits(cli):
 
 
 def test_a_yes_typed_early_counts_for_nothing_and_a_tall_call_names_what_scrolled_away(cli):
-    start(cli, "tall", ["pay", {"to": "acme" + "\n" * 40, "cents": 100}])
+    start_until_waiting(cli, "tall", ["pay", {"to": "acme" + "\n" * 40, "cents": 100}])
     with cli.terminal("approve", "tall", typed_early="y\n") as terminal:
         terminal.expect("scroll up to read it all. Its arguments: to, cents")
         terminal.expect("Approve it?", "")
@@ -269,7 +273,7 @@ def test_a_sessions_state_and_a_runs_files_can_be_fetched_until_they_are_erased(
 
 
 def test_an_erased_runs_unknown_outcome_is_still_listed_and_a_refused_request_can_be_erased(cli):
-    [before] = start(cli, "gone", MAIL)
+    [before] = start_until_waiting(cli, "gone", MAIL)
     cli("erase", "--run-id=gone", "--yes")
     assert cli.waits("gone")[0]["arguments_hash"] == before["arguments_hash"]
     assert "Its arguments were erased." in cli("approvals", "--run-id=gone").out

@@ -30,18 +30,19 @@ def broker(nats):
 
 @pytest.fixture(scope="module")
 def cli(broker, postgres, keys):
-    where = broker | {"database_url": postgres.create_database()}
-    (cli := Cli(**where))("migrate")
+    settings = broker | {"database_url": postgres.create_database()}
+    cli = Cli(**settings)
+    cli("migrate")
     with (
         ScriptedModel(script).serve() as url,
-        ForkedWorker("tests.support.desk", model_url=url, approver_keys=keys, **where),
+        ForkedWorker("tests.support.desk", model_url=url, approver_keys=keys, **settings),
     ):
         yield cli
-    postgres.drop_database(where["database_url"])
+    postgres.drop_database(settings["database_url"])
 
 
 @pytest.fixture
-def alone(cli, broker, keys):
+def broker_only(cli, broker, keys):
     """A caller who may use the broker, and has no access to the database."""
     return Cli(**broker, signing_key=keys / "ops@example.com.key")
 
@@ -71,18 +72,18 @@ def test_only_a_decision_signed_with_a_known_key_counts(cli, keys, tmp_path):
     assert cli("runs", "--status=completed", "--json").json[0]["erased"]
 
 
-def test_the_broker_alone_gives_progress_results_and_refusals(alone):
-    done = alone("submit", "desk", orders(["echo", {"text": "hello"}]))
+def test_the_broker_alone_gives_progress_results_and_refusals(broker_only):
+    done = broker_only("submit", "desk", orders(["echo", {"text": "hello"}]))
     assert done.out == "hello\n"
     assert "step 1 · echo: done" in done.err
     for _ in range(2):
-        assert alone("submit", "desk", "x", "--run-id=twice").out == "You said: x\n"
-    assert "unknown_agent" in alone("submit", "nobody", "x", status=3).err
-    assert "RUNKEEL_DATABASE_URL" in alone("runs", status=2).err
+        assert broker_only("submit", "desk", "x", "--run-id=twice").out == "You said: x\n"
+    assert "unknown_agent" in broker_only("submit", "nobody", "x", status=3).err
+    assert "RUNKEEL_DATABASE_URL" in broker_only("runs", status=2).err
 
 
-def test_the_broker_alone_is_enough_to_watch_answer_and_sign(alone):
-    env = ForkedWorker("", env=alone.env).env
+def test_the_broker_alone_is_enough_to_watch_answer_and_sign(broker_only):
+    env = ForkedWorker("", env=broker_only.env).env
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*RUNKEEL, "watch", "--json"], env=env, **pipes) as watching:
 
@@ -93,11 +94,11 @@ def test_the_broker_alone_is_enough_to_watch_answer_and_sign(alone):
         try:
             assert "Watching" in watching.stderr.readline()
             steps = orders(["ask", {"question": "Who?"}], PAY)
-            alone("submit", "desk", steps, "--run-id=blind", "--no-wait")
-            alone("answer", "blind", next_event("question.asked")["question_id"], "acme")
+            broker_only("submit", "desk", steps, "--run-id=blind", "--no-wait")
+            broker_only("answer", "blind", next_event("question.asked")["question_id"], "acme")
             asked = next_event("approval.requested")
             signed_for = f"--arguments-hash={asked['arguments_hash']}"
-            alone("approve", "blind", asked["approval_id"], signed_for)
+            broker_only("approve", "blind", asked["approval_id"], signed_for)
             assert next_event("run.finished")["output"] == "acme | paid 100 to acme"
         finally:
             watching.kill()

@@ -15,11 +15,12 @@ from runkeel.core.entries import (
     ToolAttemptFailed,
     ToolStarted,
 )
-from runkeel.reports.story import story
+from runkeel.reports.story import read_story
 from runkeel.reports.timeline import retell
 from runkeel.store import journal, listings, usage
 from runkeel.store.database import Database
 from runkeel.store.snapshots import snapshot
+from runkeel.store.usage import Dimension
 from runkeel.testing import Harness, Reply, ScriptedModel
 from tests.support.desk import desk, orders, script, tenants
 
@@ -28,7 +29,9 @@ PAY = ["pay", {"to": "acme", "cents": 1}]
 
 @pytest.fixture
 async def harness(database_url):
-    model = ScriptedModel(lambda c: script(c) if model.requests[1:] else Reply(status=429))
+    model = ScriptedModel(
+        lambda conversation: script(conversation) if model.requests[1:] else Reply(status=429)
+    )
     async with Harness(desk, model, tenants=tenants, database_url=database_url) as harness:
         yield harness
 
@@ -42,11 +45,12 @@ async def connection(harness, database_url):
 
 
 async def paged(listing, field):
-    """Two at a time, so that every cursor is used."""
+    """Return a field of every item, read two at a time so that every cursor is used."""
     found, after = [], None
     while True:
-        items, after = await listing(after=after, limit=2)
-        found += [item[field] for item in items]
+        page = await listing(after=after, limit=2)
+        found += [getattr(item, field) for item in page.items]
+        after = page.next_cursor
         if after is None:
             return found
 
@@ -83,11 +87,10 @@ async def test_pages_filters_and_tenants_give_each_item_once(harness, connection
             await listings.runs(connection, None, after=cursor)
 
     spent = await usage.spent(connection, None, by=["day", "tenant"])
-    assert sum(row["steps"] for row in spent if row["tenant"] == "default") == 5
-    assert [row["cost_usd"] for row in spent if row["tenant"] == "capped"] == ["0.0012"]
-    assert await usage.outcomes(connection, None, by=["status"], since=0) == [
-        {"status": "completed", "runs": 1}
-    ]
+    assert sum(row.steps for row in spent if row.labels[Dimension.TENANT] == "default") == 5
+    assert [row.cost_usd for row in spent if row.labels[Dimension.TENANT] == "capped"] == ["0.0012"]
+    ended = await usage.outcomes(connection, None, by=[Dimension.STATUS], since=0)
+    assert [group.as_json() for group in ended] == [{"status": "completed", "runs": 1}]
 
 
 async def test_a_retried_runs_story_keeps_the_first_runs_steps_and_children(harness, connection):
@@ -96,17 +99,15 @@ async def test_a_retried_runs_story_keeps_the_first_runs_steps_and_children(harn
     await harness.client.retry("first", "second", limits={"max_steps": 2})
     await harness.get("second")
 
-    told = await story(connection, "default", "second")
-    assert json.loads(json.dumps(told)) == told
-    assert [moment["kind"] for moment in told["timeline"]] == [
+    story = await read_story(connection, "default", "second")
+    assert json.loads(json.dumps(story.as_json())) == story.as_json()
+    assert [moment.kind for moment in story.timeline] == [
         *("request", "model_failed", "step", "call", "child", "returned", "result"),
         *("stopped", "finished", "retried", "step", "finished"),
     ]
-    assert [(child["agent"], child["cost_usd"]) for child in told["children"]] == [
-        ("helper", "0.0012")
-    ]
-    assert (told["output"], told["error"], told["cost_usd"]) == ("You said: x", None, "0.0036")
-    assert await story(connection, "other", "second") is None
+    assert [(child.agent, child.cost_usd) for child in story.children] == [("helper", "0.0012")]
+    assert (story.output, story.error, story.cost_usd) == ("You said: x", None, "0.0036")
+    assert await read_story(connection, "other", "second") is None
 
 
 async def test_a_story_has_no_wait_that_was_asked_after_its_timeline_was_read(
@@ -124,10 +125,10 @@ async def test_a_story_has_no_wait_that_was_asked_after_its_timeline_was_read(
     monkeypatch.setattr(journal, "read", read_and_let_the_run_go_on)
     for verdicts in ([None], ["approve", None]):
         async with snapshot(db) as connection:
-            told = await story(connection, "default", run.run_id)
-        asked = [moment["wait_id"] for moment in told["timeline"] if moment["kind"] == "asked"]
-        assert [wait["id"] for wait in told["waits"]] == asked
-        assert [wait["verdict"] for wait in told["waits"]] == verdicts
+            story = await read_story(connection, "default", run.run_id)
+        asked = [moment.wait_id for moment in story.timeline if moment.kind == "asked"]
+        assert [wait.id for wait in story.waits] == asked
+        assert [wait.verdict for wait in story.waits] == verdicts
     await db.close()
 
 
@@ -142,8 +143,8 @@ def test_a_takeover_and_the_call_that_it_cut_off_are_told():
         ToolAttemptFailed(call="1.1", reason="cut_off"),
     ]
     _, timeline = retell(entries)
-    assert (timeline[1]["text"], timeline[2]["arguments"]) == ("I will mail.", "{broken")
-    assert [moment["headline"] for moment in timeline if moment["trouble"]] == [
+    assert (timeline[1].text, timeline[2].arguments) == ("I will mail.", "{broken")
+    assert [moment.headline for moment in timeline if moment.trouble] == [
         "taken over by second",
         "mail: no result (cut off)",
     ]

@@ -21,6 +21,8 @@ from tests.support.workers import PATIENCE
 
 @dataclass
 class Done:
+    """A command that has ended: its exit status and what it printed."""
+
     status: int
     out: str
     err: str
@@ -31,21 +33,31 @@ class Done:
 
     @property
     def lines(self):
+        """The output, read as JSON Lines."""
         return [json.loads(line) for line in self.out.splitlines()]
 
 
+def _text_stream(content=b""):
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8")
+
+
+def _written_to(stream):
+    return stream.detach().getvalue().decode()
+
+
 class Cli:
-    """Each keyword is a `RUNKEEL_` variable. Calls run in this process, to save time."""
+    """The `runkeel` command, with each keyword set as a `RUNKEEL_` variable."""
 
     def __init__(self, **settings):
         self.env = {f"RUNKEEL_{name.upper()}": str(value) for name, value in settings.items()}
 
     def __call__(self, *words, stdin=b"", status=0):
-        streams = [io.TextIOWrapper(io.BytesIO(start), "utf-8") for start in (stdin, b"", b"")]
-        named = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
+        """Run a command in this process, to save time. Check its `status`, unless that is None."""
+        given, out, err = _text_stream(stdin), _text_stream(), _text_stream()
+        argv = ["runkeel", *map(str, words)]
         logging = structlog.get_config()
         with (
-            patch.multiple("sys", argv=["runkeel", *map(str, words)], **named),
+            patch.multiple("sys", argv=argv, stdin=given, stdout=out, stderr=err),
             patch.dict(os.environ, self.env),
         ):
             try:
@@ -54,12 +66,12 @@ class Cli:
                 code = leaving.code or 0
             finally:
                 structlog.configure(**logging)
-        done = Done(code, *(stream.detach().getvalue().decode() for stream in streams[1:]))
+        done = Done(code, out=_written_to(out), err=_written_to(err))
         assert status is None or done.status == status, done
         return done
 
     def apart(self, *words, **env):
-        """In a process of its own, with no input: for a command that takes over its process."""
+        """Run a command that takes over its process in one of its own, with no input."""
         with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
             process = Fork(words, os.environ | self.env | env, (os.devnull, out.name, err.name))
             status = process.wait(PATIENCE)
@@ -67,7 +79,7 @@ class Cli:
             return Done(status, out.read(), err.read())
 
     def waits(self, run_id, *flags, count=1):
-        """A run's open waits, once there are so many."""
+        """Return a run's open waits, once there are so many."""
         deadline = time.monotonic() + PATIENCE
         while len(found := self("approvals", "--json", f"--run-id={run_id}", *flags).json) < count:
             assert time.monotonic() < deadline, f"{run_id} never waited"
@@ -76,6 +88,7 @@ class Cli:
 
     @contextlib.contextmanager
     def terminal(self, *words, typed_early=""):
+        """Run a command on a pseudo-terminal, on which `typed_early` has been typed already."""
         ours, theirs = pty.openpty()
         os.write(ours, typed_early.encode())
         env = {**os.environ, **self.env, "TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
@@ -90,6 +103,8 @@ class Cli:
 
 
 class Terminal:
+    """The person's side of a pseudo-terminal on which a command runs."""
+
     def __init__(self, process, descriptor):
         self.process, self._descriptor = process, descriptor
         self._raw, self._seen = b"", 0
@@ -100,6 +115,7 @@ class Terminal:
         return re.sub(r"\x1b\[[\d;]*m", "", self._raw.decode(errors="ignore")).replace("\r\n", "\n")
 
     def expect(self, text, typed=None):
+        """Wait for the text to appear after what was last expected, and then type a line."""
         while (found := self.screen.find(text, self._seen)) < 0:
             assert self._read(), f"{text!r} never came:\n{self.screen}"
         self._seen = found + len(text)
@@ -107,12 +123,13 @@ class Terminal:
             os.write(self._descriptor, f"{typed}\n".encode())
 
     def end(self):
+        """Wait for the command to end, and return its exit status."""
         while self._read():
             pass
         return self.process.wait(PATIENCE)
 
     def _read(self):
-        """False once the process has ended and all that it printed is read."""
+        """Read more output. Return False once the process has ended and all of it is read."""
         watched = [self._descriptor, self.process.sentinel]
         if self._descriptor not in select.select(watched, [], [], PATIENCE)[0]:
             return False

@@ -13,18 +13,24 @@ STEP_USD = "0.0012"  # 1,000 input and 100 output tokens.
 
 
 def orders(*steps, say=None):
-    """An input. A step is a `[tool, arguments]`, or a list of them for one reply."""
+    """Return an input that has `script` take these steps, and then `say` something.
+
+    A step is a `[tool, arguments]`, or a list of them for one reply.
+    """
     return json.dumps({"steps": steps, "say": say})
 
 
 def script(conversation):
+    """Play a model that follows `orders`, and repeats any other input."""
     given = {"steps": [], "say": f"You said: {conversation.input}"}
     if conversation.input.startswith('{"steps"'):
         given = json.loads(conversation.input)
-    tokens, done = {"input_tokens": 1000, "output_tokens": 100}, len(conversation.results)
+    tokens = {"input_tokens": 1000, "output_tokens": 100}
+    calls_so_far = 0
     for step in given["steps"]:
         calls = step if isinstance(step[0], list) else [step]
-        if (done := done - len(calls)) < 0:
+        calls_so_far += len(calls)
+        if calls_so_far > len(conversation.results):
             return Reply(calls=[Call(name, **arguments) for name, arguments in calls], **tokens)
     return Reply(text=given["say"] or " | ".join(conversation.results), **tokens)
 
@@ -48,6 +54,8 @@ async def send_mail(to: str) -> str:
 
 
 class Notes(BaseModel):
+    """The desk agent's state."""
+
     city: str | None = None
 
 

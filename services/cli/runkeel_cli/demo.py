@@ -5,28 +5,33 @@ import os
 import tempfile
 import uuid
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from runkeel.client.client import Client
-from runkeel.core.jsontext import Json
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import load
 from runkeel.errors import RunkeelError
-from runkeel_cli import exits, following, terminal
-from runkeel_cli.replying import Replier
-from runkeel_cli.target import Target
-from runkeel_cli.terminal import block, line, say
+from runkeel.reports.story import Story
+from runkeel.store.summaries import WaitSummary
+from runkeel_cli import exits, prompts, watching
+from runkeel_cli.context import CommandContext
+from runkeel_cli.interactive import WaitPrompter
+from runkeel_cli.terminal import print_block, print_json, print_line, safe_line, stderr, stdout
 from runkeel_cli.views import story as story_view
+from runkeel_cli.wait_kinds import KINDS_BY_TOPIC
 from runkeel_examples.model_server import in_place_of_openai
 from runkeel_worker import logs, service
 from runkeel_worker.settings import read_settings
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Demo:
+    """One showing of an example. The fields are the flags of `runkeel demo`."""
+
     example: str
     yes: bool
     model: str | None
@@ -35,16 +40,18 @@ class Demo:
     json: bool
 
     def __post_init__(self) -> None:
-        self._screen = terminal.err if self.json else terminal.out
+        self._screen = stderr if self.json else stdout
         self._script = import_module(f"runkeel_examples.{self.example}_script")
-        self._answers: list[Any] = list(self._script.ANSWERS)
+        self._suggested_answers: list[Any] = list(self._script.ANSWERS)
 
     async def run(self) -> int:
+        """Start a worker, take the example's requests through it, and return the exit status."""
         # Settings meant for a real deployment must not send the demo's runs there.
-        for name in [name for name in os.environ if name.upper().startswith("RUNKEEL_")]:
-            del os.environ[name]
+        for name in list(os.environ):
+            if name.upper().startswith("RUNKEEL_"):
+                del os.environ[name]
         async with AsyncExitStack() as stack:
-            which_model = self._choose_model(stack)
+            about_the_model = self._set_up_model(stack)
             deployment = load(f"runkeel_examples.{self.example}")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-demo-"))
             url = f"sqlite:///{self.keep or Path(folder, 'runkeel.db')}"
@@ -53,28 +60,26 @@ class Demo:
             )
             logs.configure(settings)
             engine = await stack.enter_async_context(service.running(deployment, settings))
-            target = Target(database_url=url, by="demo")
-            stack.push_async_callback(target.close)
-            client = await stack.enter_async_context(target.client())
+            ctx = CommandContext(database_url=url, by="demo")
+            stack.push_async_callback(ctx.close)
+            client = await stack.enter_async_context(ctx.client())
 
-            say(self._screen, (f"runkeel demo: {self.example}", "bold"))
-            block(self._screen, line(), which_model, "dim")
+            print_line(self._screen, (f"runkeel demo: {self.example}", "bold"))
+            print_block(self._screen, safe_line(), about_the_model, "dim")
             if self.in_console:
-                from runkeel_console import serve
+                await self._start_console(stack, url)
+            agent = deployment.agents[self.example]
+            requests = asyncio.create_task(self._run_requests(ctx, client, agent))
+            worker_failure = asyncio.create_task(engine.failure())
+            stack.callback(requests.cancel)
+            stack.callback(worker_failure.cancel)
+            await asyncio.wait([requests, worker_failure], return_when=asyncio.FIRST_COMPLETED)
+            if worker_failure.done():
+                raise worker_failure.result()
+            return requests.result()
 
-                serving = serve(database_url=url, port=0, user="demo")
-                link = await stack.enter_async_context(serving)
-                say(self._screen, "The console is at ", (link, "bold cyan"))
-            work = asyncio.create_task(self._work(target, client, deployment.agents[self.example]))
-            failure = asyncio.create_task(engine.failure())
-            for task in (work, failure):
-                stack.callback(task.cancel)
-            await asyncio.wait([work, failure], return_when=asyncio.FIRST_COMPLETED)
-            if failure.done():
-                raise failure.result()
-            return work.result()
-
-    def _choose_model(self, stack: AsyncExitStack) -> str:
+    def _set_up_model(self, stack: AsyncExitStack) -> str:
+        """Point the example at a real or a scripted model, and return a sentence that says so."""
         if self.model:
             if not (os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL")):
                 raise RunkeelError("--model needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server")
@@ -86,50 +91,57 @@ class Demo:
             "The worker, its journal and the tools are real. For a real model, give --model."
         )
 
-    async def _work(self, target: Target, client: Client, agent: Agent) -> int:
-        replier, status = Replier(target, client), exits.OK
-        name = f"{self.example}-{uuid.uuid4().hex[:4]}"
-        session_id = name if agent.state else None
-        for more in getattr(self._script, "MORE_REQUESTS", ()) if self.in_console else ():
-            await client.submit(agent.name, more)
+    async def _start_console(self, stack: AsyncExitStack, database_url: str) -> None:
+        from runkeel_console import serve  # It needs an optional extra.
+
+        console = serve(database_url=database_url, port=0, user="demo")
+        link = await stack.enter_async_context(console)
+        print_line(self._screen, "The console is at ", (link, "bold cyan"))
+
+    async def _run_requests(self, ctx: CommandContext, client: Client, agent: Agent) -> int:
+        on_wait = partial(self._handle_wait, WaitPrompter(ctx, client))
+        id_prefix = f"{self.example}-{uuid.uuid4().hex[:4]}"
+        session_id = id_prefix if agent.state else None
+        if self.in_console:  # These give its pages more to show.
+            for request in getattr(self._script, "MORE_REQUESTS", ()):
+                await client.submit(agent.name, request)
+        exit_status = exits.OK
         for number, request in enumerate(self._script.REQUESTS, 1):
-            run_id = f"{name}-{number}"
+            run_id = f"{id_prefix}-{number}"
             self._screen.print()
             await client.submit(agent.name, request, run_id=run_id, session_id=session_id)
-            told = await following.tail(
-                self._screen, target, run_id, lambda wait: self._reply(replier, wait)
-            )
-            last = number == len(self._script.REQUESTS)
-            story_view.outcome(self._screen, told if last else told | {"state": None}, full=False)
-            for file in told["files"]:
-                story_view.heading(self._screen, file["path"])
-                content = await client.file(run_id, file["path"])
-                block(self._screen, line(("│ ", "dim")), content.decode().rstrip())
-            self._screen.print()
-            story_view.totals(self._screen, told)
-            if self.json:
-                terminal.print_json(following.as_json(await client.result(run_id)), one_line=True)
-            status = status if told["status"] == "completed" else exits.FAILED
+            story = await watching.print_live_timeline(self._screen, ctx, run_id, on_wait)
+            if number < len(self._script.REQUESTS):  # The state is shown once, at the end.
+                story = replace(story, state=None)
+            await self._print_result(client, story)
+            exit_status = max(exit_status, exits.for_run(story.status))
         if self.in_console:
-            say(self._screen, ("The console stays up until Ctrl-C.", "dim"))
+            print_line(self._screen, ("The console stays up until Ctrl-C.", "dim"))
             await asyncio.Future()
-        return status
+        return exit_status
 
-    async def _reply(self, replier: Replier, wait: Json) -> None:
-        question = wait["topic"] == "question"
-        suggestion = self._answers.pop(0) if question and self._answers else None
-        if self.in_console and not self.yes:
-            say(self._screen, ("It waits in the console's inbox.", "cyan"))
-        elif terminal.can_ask() and not self.yes and await replier(wait, suggestion):
-            return
-        elif question:
-            await replier.send(
-                wait, {"answer": "I don't know." if suggestion is None else suggestion}
-            )
-        elif wait["topic"] == "unknown":
-            raise RunkeelError(f"only a person can say what became of {wait['tool']}")
-        elif self.yes:
-            await replier.send(wait, {"verdict": "approve", "comment": "Given --yes."})
-        else:
-            say(self._screen, "Nobody said yes, so it is rejected. To approve it, give --yes.")
-            await replier.send(wait, {"verdict": "reject", "comment": "Nobody said yes."})
+    async def _print_result(self, client: Client, story: Story) -> None:
+        story_view.print_outcome(self._screen, story, full=False)
+        for file in story.files:
+            story_view.print_heading(self._screen, file.path)
+            content = await client.file(story.run_id, file.path)
+            print_block(self._screen, safe_line(("│ ", "dim")), content.decode().rstrip())
+        self._screen.print()
+        story_view.print_totals(self._screen, story)
+        if self.json:
+            print_json(watching.result_as_json(await client.result(story.run_id)), one_line=True)
+
+    async def _handle_wait(self, prompter: WaitPrompter, wait: WaitSummary) -> None:
+        """Leave a wait to the person if there is one, and otherwise reply in their place."""
+        kind = KINDS_BY_TOPIC[wait.topic]
+        suggestion = None
+        if kind.takes_suggestion and self._suggested_answers:
+            suggestion = self._suggested_answers.pop(0)
+        if not self.yes:
+            if self.in_console:
+                print_line(self._screen, ("It waits in the console's inbox.", "cyan"))
+                return
+            if prompts.can_ask() and await prompter.ask_and_send(wait, suggestion):
+                return
+        tell = partial(print_line, self._screen)
+        await prompter.send(wait, kind.reply_for_demo(wait, suggestion, yes=self.yes, tell=tell))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from runkeel import textfiles
 from runkeel.core import jsontext
@@ -18,41 +18,62 @@ from runkeel.messages.reading import Received, Rejected, read_command
 MAX_FILE_BYTES = 64 * 1024 * 1024
 
 # A byte-order mark is left between two requests when files are joined.
-_NEXT_VALUE = re.compile(r"[^\s\ufeff]")
+_START_OF_VALUE = re.compile(r"[^\s\ufeff]")
 _SPAN = re.compile(r"(\d{1,5})([smhdw])")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SECONDS_IN_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class _Located(NamedTuple):
+    """A JSON value from a file, with its place in the words of an error message."""
+
+    place: str
+    value: Any
 
 
 def read_text(source: str) -> str:
-    """A file, or standard input for `-`."""
+    """Read a file, or standard input for `-`."""
     return textfiles.read_text(None if source == "-" else Path(source), MAX_FILE_BYTES)
 
 
 def read_requests(source: str, defaults: Json) -> list[Json]:
-    """One request, JSON Lines, or an array. All are valid, or none is returned."""
-    requests: dict[tuple[str, str], tuple[str, Json]] = {}
-    for place, given in _values(read_text(source), _name(source)):
-        if not isinstance(given, dict) or "specversion" in given:
+    """Read one request, JSON Lines or an array. If any request is invalid, none is returned.
+
+    `defaults` gives the fields that a request leaves out. A repeated request is returned once.
+    """
+    source_name = "standard input" if source == "-" else source
+    requests: list[Json] = []
+    hashes: dict[tuple[str, str], str] = {}
+    for place, value in _json_values(read_text(source), source_name):
+        if not isinstance(value, dict) or "specversion" in value:
             raise RunkeelError(f"{place}: a request is a JSON object, with no envelope round it")
-        request = defaults | _present(given)
-        if isinstance(given.get("limits"), dict):
-            request["limits"] = defaults.get("limits", {}) | _present(given["limits"])
-        if defaults.get("dry_run"):  # No line of a file turns a rehearsal into the real thing.
-            request["dry_run"] = True
+        request = _with_defaults(value, defaults)
         checked = check_request(place, request)
-        name = (checked.body["tenant"], checked.body["run_id"])
-        if requests.setdefault(name, (checked.request_hash, request))[0] != checked.request_hash:
-            raise RunkeelError(f"{place}: run_id {name[1]!r} is also that of another request")
+        tenant, run_id = checked.body["tenant"], checked.body["run_id"]
+        if (tenant, run_id) not in hashes:
+            hashes[tenant, run_id] = checked.request_hash
+            requests.append(request)
+        elif hashes[tenant, run_id] != checked.request_hash:
+            raise RunkeelError(f"{place}: run_id {run_id!r} is also that of another request")
     if not requests:
-        raise RunkeelError(f"{_name(source)} holds no request")
-    return [request for _, request in requests.values()]
+        raise RunkeelError(f"{source_name} holds no request")
+    return requests
 
 
-def _present(fields: Json) -> Json:
+def _with_defaults(given: Json, defaults: Json) -> Json:
+    request = defaults | _without_nulls(given)
+    if isinstance(given.get("limits"), dict):
+        request["limits"] = defaults.get("limits", {}) | _without_nulls(given["limits"])
+    if defaults.get("dry_run"):  # No line of a file can turn `--dry-run` into a real run.
+        request["dry_run"] = True
+    return request
+
+
+def _without_nulls(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def check_request(place: str, request: Json) -> Received:
+    """Validate a request as a worker would. An error's message starts with `place`."""
     try:
         return read_command("run", jsontext.dumps(request).encode())
     except ValueError as error:
@@ -61,13 +82,18 @@ def check_request(place: str, request: Json) -> Received:
         raise RunkeelError(f"{place}: {error}") from None
 
 
-def _values(text: str, name: str) -> Iterator[tuple[str, Any]]:
-    decoder, start, end, number = json.JSONDecoder(), 0, 0, 1
-    while found := _NEXT_VALUE.search(text, end):
-        number += text.count("\n", start, found.start())
-        start, place = found.start(), f"{name}, line {number}"
+def _json_values(text: str, source_name: str) -> Iterator[_Located]:
+    """Yield the JSON values that follow each other in a text. An array yields its items."""
+    decoder = json.JSONDecoder()
+    start = end = 0
+    line_number = 1
+    while first_character := _START_OF_VALUE.search(text, end):
+        line_number += text.count("\n", start, first_character.start())
+        start = first_character.start()
+        place = f"{source_name}, line {line_number}"
         try:
-            end = decoder.raw_decode(text, start)[1]
+            # The decoder only finds where the value ends. The strict parser then reads it.
+            _, end = decoder.raw_decode(text, start)
             value = jsontext.parse(text[start:end])
         except json.JSONDecodeError as error:
             problem = f"not valid JSON: {error.msg} (line {error.lineno}, column {error.colno})"
@@ -77,16 +103,14 @@ def _values(text: str, name: str) -> Iterator[tuple[str, Any]]:
         except ValueError as error:
             raise RunkeelError(f"{place}: {error}") from None
         if isinstance(value, list):
-            yield from ((f"{place}, item {n}", item) for n, item in enumerate(value, 1))
+            for number, item in enumerate(value, 1):
+                yield _Located(f"{place}, item {number}", item)
         else:
-            yield place, value
-
-
-def _name(source: str) -> str:
-    return "standard input" if source == "-" else source
+            yield _Located(place, value)
 
 
 def json_value(flag: str, text: str | None) -> Any:
+    """Parse the JSON that was given for a flag, if any was."""
     try:
         return None if text is None else jsontext.parse(text)
     except ValueError as error:
@@ -94,7 +118,7 @@ def json_value(flag: str, text: str | None) -> Any:
 
 
 def typed_answer(text: str, schema: Json | None) -> Any:
-    """As it was typed, unless the question's schema wants the JSON value that it spells."""
+    """Return an answer as text if the question's schema allows that, and otherwise as JSON."""
     from runkeel.messages.answers import answer_problem
 
     if not schema or not answer_problem(schema, text):
@@ -106,21 +130,25 @@ def typed_answer(text: str, schema: Json | None) -> Any:
 
 
 def time_ago(flag: str, text: str | None) -> int | None:
-    return None if text is None else _time(flag, text, -1)
+    """Parse a time into microseconds. A span such as `2h` means so long ago."""
+    return None if text is None else _parse_time(flag, text, direction=-1)
 
 
 def time_ahead(flag: str, text: str | None) -> str | None:
-    return None if text is None else timestamp(_time(flag, text, 1))
+    """Parse a time into RFC 3339 text. A span such as `2h` means so long from now."""
+    return None if text is None else timestamp(_parse_time(flag, text, direction=1))
 
 
-def _time(flag: str, text: str, direction: int) -> int:
-    """A date or a time, in UTC unless it has an offset; or a span such as `2h`, from now."""
+def _parse_time(flag: str, text: str, *, direction: int) -> int:
+    """Parse a span from now, or a date or a time, which is in UTC unless it has an offset."""
     if span := _SPAN.fullmatch(text):
-        seconds = int(span[1]) * _SECONDS[span[2]]
+        seconds = int(span[1]) * _SECONDS_IN_UNIT[span[2]]
         return int((time.time() + seconds * direction) * SECOND)
     try:
         given = datetime.fromisoformat(text)
-        return micros((given if given.tzinfo else given.replace(tzinfo=UTC)).astimezone(UTC))
+        if given.tzinfo is None:
+            given = given.replace(tzinfo=UTC)
+        return micros(given.astimezone(UTC))
     except (ValueError, OverflowError):
         raise RunkeelError(
             f"{flag} takes a span (90s, 15m, 2h, 7d), a date (2030-01-31) "

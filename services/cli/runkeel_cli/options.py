@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 
-def _connection(name: str, help: str, metavar: str) -> Any:
+def _connection_option(name: str, help: str, metavar: str) -> Any:
     return typer.Option(
         envvar=f"RUNKEEL_{name}", help=help, metavar=metavar, rich_help_panel="Connection"
     )
@@ -14,18 +14,24 @@ def _connection(name: str, help: str, metavar: str) -> Any:
 
 BrokerUrl = Annotated[
     str | None,
-    _connection("BROKER_URL", "The broker. With none, the SQLite file carries messages.", "URL"),
+    _connection_option(
+        "BROKER_URL", "The broker. With none, the SQLite file carries messages.", "URL"
+    ),
 ]
 DatabaseUrl = Annotated[
     str | None,
-    _connection("DATABASE_URL", "postgresql:// or sqlite:///FILE. Default: runkeel.db.", "URL"),
+    _connection_option(
+        "DATABASE_URL", "postgresql:// or sqlite:///FILE. Default: runkeel.db.", "URL"
+    ),
 ]
 Namespace = Annotated[
-    str | None, _connection("NAMESPACE", "The prefix of subjects and streams.", "NAME")
+    str | None, _connection_option("NAMESPACE", "The prefix of subjects and streams.", "NAME")
 ]
 Tenant = Annotated[
     str | None,
-    _connection("TENANT", "Without it, lists cover every tenant and ids are of 'default'.", "NAME"),
+    _connection_option(
+        "TENANT", "Without it, lists cover every tenant and ids are of 'default'.", "NAME"
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")]
@@ -61,12 +67,12 @@ Timeout = Annotated[
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print the result and no progress.")]
 
 
-def _limit(help: str) -> Any:
+def _limit_option(help: str) -> Any:
     return typer.Option(help=help, rich_help_panel="Limits (they only tighten the agent's own)")
 
 
-MaxSteps = Annotated[int | None, _limit("Answered model calls.")]
-MaxToolCalls = Annotated[int | None, _limit("Tool calls.")]
-MaxSeconds = Annotated[float | None, _limit("Working time.")]
-MaxTokens = Annotated[int | None, _limit("Input and output tokens.")]
-MaxCostUsd = Annotated[str | None, _limit("US dollars, such as 0.05.")]
+MaxSteps = Annotated[int | None, _limit_option("Answered model calls.")]
+MaxToolCalls = Annotated[int | None, _limit_option("Tool calls.")]
+MaxSeconds = Annotated[float | None, _limit_option("Working time.")]
+MaxTokens = Annotated[int | None, _limit_option("Input and output tokens.")]
+MaxCostUsd = Annotated[str | None, _limit_option("US dollars, such as 0.05.")]

@@ -1,27 +1,34 @@
-"""CSV in which text stays text."""
+"""CSV that is safe to open in a spreadsheet, because its text stays text."""
 
 import csv
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from runkeel.core.jsontext import Json
-from runkeel.reports.text import json_escape, json_source, respell
+from runkeel.reports.text import escape_hidden, visible_json
+from runkeel.store.reportable import Reportable
 
 # A spreadsheet runs such a cell as a formula, or rewrites it as a number or a date: 007, 1e5, 3-4.
-_NOT_TEXT = re.compile(r"\s*[=+@'-]|[\t\n]|[\d\s.,:/eE%+-]+$")
+_NOT_READ_AS_TEXT = re.compile(r"\s*[=+@'-]|[\t\n]|[\d\s.,:/eE%+-]+$")
 
 
-def print_csv(rows: Iterable[Json], columns: Sequence[str], figures: Sequence[str]) -> None:
-    """`figures` are the columns of our own numbers and times, which are left to be read as such."""
+def print_csv(
+    items: Iterable[Reportable], columns: Sequence[str], *, figures: Collection[str]
+) -> None:
+    """Print these fields of each item.
+
+    `figures` are the columns of our own numbers and times, which are left to be read as such.
+    """
     writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
     writer.writerow(columns)
-    writer.writerows([row[c] if c in figures else _text(row[c]) for c in columns] for row in rows)
+    for item in items:
+        row = item.as_json()
+        writer.writerow(row[name] if name in figures else _text_cell(row[name]) for name in columns)
 
 
-def _text(value: Any) -> str:
+def _text_cell(value: Any) -> str:
     if value is None:
         return ""
-    text = respell(value, json_escape) if isinstance(value, str) else json_source(value)
-    return f"'{text}" if _NOT_TEXT.match(text) else text
+    text = escape_hidden(value) if isinstance(value, str) else visible_json(value)
+    return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text

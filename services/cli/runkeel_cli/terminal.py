@@ -1,29 +1,28 @@
-"""Printing and asking. Everything printed passes through here, so all of it stays text."""
+"""Printing. Everything passes through here, so no user's or model's text can drive the terminal."""
 
-import asyncio
 import json
-import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from rich.console import Console
 from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
-from runkeel.reports.text import json_escape, relative, respell
+from runkeel.reports.text import escape_hidden, relative
 
+# A piece of a line: plain text, a pair of text and style, or text that is already safe.
 Part = str | tuple[str, str] | Text
 
 # Results go to standard output. Progress and questions go to standard error.
-out = Console(highlight=False, soft_wrap=True)
-err = Console(highlight=False, soft_wrap=True, stderr=True)
+stdout = Console(highlight=False, soft_wrap=True)
+stderr = Console(highlight=False, soft_wrap=True, stderr=True)
 
-_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_STYLES = {
+_SPINNER_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_STATUS_STYLES = {
     **dict.fromkeys(("completed", "done", "approve", "answered"), "green"),
     **dict.fromkeys(("failed", "reject", "rejected"), "red"),
     **dict.fromkeys(("waiting", "open"), "yellow"),
@@ -32,81 +31,119 @@ _STYLES = {
 }
 
 
-def line(*parts: Part) -> Text:
-    """One line, of text and (text, style) pairs. Control and invisible characters are escapes."""
+class CodedError(Protocol):
+    """Why a command was refused or a run failed, from an exception, an event or a story."""
+
+    @property
+    def code(self) -> str: ...
+
+    @property
+    def message(self) -> str: ...
+
+
+def safe_line(*parts: Part) -> Text:
+    """Join parts into one line, with escapes for line breaks and hidden characters."""
     joined = Text()
     for part in parts:
         if isinstance(part, Text):
             joined.append_text(part)
         else:
             text, style = (part, "") if isinstance(part, str) else part
-            joined.append(_escaped(text).replace("\n", "\\n").replace("\t", "\\t"), style)
+            joined.append(escape_hidden(text).replace("\n", "\\n").replace("\t", "\\t"), style)
     return joined
 
 
-def _escaped(text: str) -> str:
-    return respell(text, json_escape)
+def print_line(console: Console, *parts: Part) -> None:
+    console.print(safe_line(*parts))
 
 
-def say(console: Console, *parts: Part) -> None:
-    console.print(line(*parts))
+def print_error(problem: str) -> None:
+    first_line, *other_lines = problem.split("\n")
+    print_line(stderr, ("runkeel: ", "bold red"), first_line)
+    if other_lines:
+        print_block(stderr, safe_line("  "), "\n".join(other_lines))
 
 
-def complain(problem: str) -> None:
-    first, *rest = problem.split("\n")
-    say(err, ("runkeel: ", "bold red"), first)
-    if rest:
-        block(err, line("  "), "\n".join(rest))
-
-
-def block(
-    console: Console, margin: Text, text: str, style: str = "", first: Text | None = None
+def print_block(
+    console: Console, margin: Text, text: str, style: str = "", first_margin: Text | None = None
 ) -> None:
-    """Each line starts with the margin, so no line of the text can pass for one of ours."""
+    """Print text with a margin before every line, so that none can pass for one of ours."""
     width = max(console.width - margin.cell_len, 20)
     rows: list[Text] = []
-    for each in _escaped(text.replace("\r\n", "\n")).expandtabs(4).split("\n"):
-        whole = Text(each, style)
-        for row in whole.wrap(console, width, overflow="fold") if console.is_terminal else [whole]:
+    for line in _safe_text(text).expandtabs(4).split("\n"):
+        styled = Text(line, style)
+        wrapped = styled.wrap(console, width, overflow="fold") if console.is_terminal else [styled]
+        for row in wrapped:
             row.rstrip()
-            rows.append(Text.assemble(margin if rows else first or margin, row))
+            row_margin = first_margin if first_margin and not rows else margin
+            rows.append(Text.assemble(row_margin, row))
     console.print(Text("\n").join(rows))
 
 
-def table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:
-    """No cell is cut or folded, so ids can be copied. A heading that ends in `>` aligns right."""
-    cells = [[line((h.rstrip(">").upper(), "dim")) for h in headings]]
-    cells += [[line(cell) for cell in row] for row in rows]
-    for column, heading in enumerate(headings):
-        width = max(row[column].cell_len for row in cells)
-        for row in cells:
-            pad = row[column].pad_left if heading.endswith(">") else row[column].pad_right
-            pad(width - row[column].cell_len)
+def print_table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:
+    """Print a table in which no cell is cut or folded, so that ids can be copied.
+
+    A column whose heading ends in `>` is aligned to the right.
+    """
+    cells = [[safe_line((heading.rstrip(">").upper(), "dim")) for heading in headings]]
+    cells += [[safe_line(cell) for cell in row] for row in rows]
+    for index, heading in enumerate(headings):
+        column = [row[index] for row in cells]
+        width = max(cell.cell_len for cell in column)
+        for cell in column:
+            pad = cell.pad_left if heading.endswith(">") else cell.pad_right
+            pad(width - cell.cell_len)
     lines = [Text("  ").join(row) for row in cells]
-    for each in lines:
-        each.rstrip()
+    for line in lines:
+        line.rstrip()
     console.print(Text("\n").join(lines))
 
 
 def print_json(value: Any, *, one_line: bool = False) -> None:
-    print(json.dumps(value, indent=None if one_line else 2), flush=True)
-
-
-def cause(error: dict[str, Any], tenant: str) -> str:
-    """Why a command was refused or a run failed."""
-    unnamed = error["code"] == "unknown_tenant" and tenant == "default"
-    return f"{error['code']}: {error['message']}" + "; name one with --tenant" * unnamed
+    """Print JSON in ASCII. A `Reportable`, at any depth, is printed in its JSON form."""
+    indent = None if one_line else 2
+    print(json.dumps(value, indent=indent, default=lambda item: item.as_json()), flush=True)
 
 
 def print_text(text: str) -> None:
-    print(_escaped(text.replace("\r\n", "\n")), flush=True)
+    """Print a result as it is, but for its hidden characters."""
+    print(_safe_text(text), flush=True)
 
 
-def status(word: str, detail: str | None = None) -> Text:
-    return line((word, _STYLES.get(word, "")), (f" ({detail})" if detail else "", "dim"))
+def _safe_text(text: str) -> str:
+    return escape_hidden(text.replace("\r\n", "\n"))
+
+
+@contextmanager
+def spinner(console: Console, *parts: Part, shown: bool = True) -> Iterator[None]:
+    """Show a line for as long as the block lasts, and only on a terminal."""
+    if not (shown and console.is_terminal):
+        yield
+        return
+    frame = _SPINNER_FRAMES[int(time.monotonic() * 8) % len(_SPINNER_FRAMES)]
+    console.print(safe_line((f"{frame} ", "cyan"), *parts), end="")
+    try:
+        yield
+    finally:
+        console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+
+
+def describe_error(error: CodedError, tenant: str) -> str:
+    """Return an error's code and message, with a hint if a tenant should have been named."""
+    description = f"{error.code}: {error.message}"
+    if error.code == "unknown_tenant" and tenant == "default":
+        return f"{description}; name one with --tenant"
+    return description
+
+
+def status_label(status: str, detail: str | None = None) -> Text:
+    """Return a run's status or a wait's verdict in its colour, with any detail in brackets."""
+    in_brackets = f" ({detail})" if detail else ""
+    return safe_line((status, _STATUS_STYLES.get(status, "")), (in_brackets, "dim"))
 
 
 def money(usd: str | None, places: int = 2) -> str:
+    """Return an amount with at least so many decimal places. It is never rounded."""
     if usd is None:
         return "no price"
     whole, _, fraction = usd.partition(".")
@@ -114,54 +151,12 @@ def money(usd: str | None, places: int = 2) -> str:
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a number with its noun, such as `1 step` or `2,000 tokens`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
-def when(timestamp: str) -> str:
+def from_now(timestamp: str) -> str:
+    """Return a time as its distance from now, such as `2 h ago`."""
     return relative(datetime.fromisoformat(timestamp).timestamp() - time.time())
-
-
-@contextmanager
-def busy(console: Console, *parts: Part, shown: bool = True) -> Iterator[None]:
-    """A line that is there only for the length of a wait, and only on a terminal."""
-    if not (shown and console.is_terminal):
-        yield
-        return
-    frame = _FRAMES[int(time.monotonic() * 8) % len(_FRAMES)]
-    console.print(line((f"{frame} ", "cyan"), *parts), end="")
-    try:
-        yield
-    finally:
-        console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
-
-
-def can_ask() -> bool:
-    return sys.platform != "win32" and all(x and x.isatty() for x in (sys.stdin, sys.stderr))
-
-
-async def ask(prompt: str) -> str:
-    """A line from the terminal, while other tasks go on. `EOFError` after Ctrl-D."""
-    import termios
-
-    # Whatever was typed before the question was shown is no answer to it.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    err.print(line((prompt, "bold"), " "), end="")
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin.fileno(), typed.set)
-    try:
-        await typed.wait()
-    finally:
-        loop.remove_reader(sys.stdin.fileno())
-        if not typed.is_set():
-            err.print()
-    if not (answer := sys.stdin.readline()):
-        err.print()
-        raise EOFError
-    return answer.strip()
-
-
-async def confirm(question: str) -> bool:
-    try:
-        return (await ask(f"{question} [y/N]")).lower() in ("y", "yes")
-    except EOFError:
-        return False

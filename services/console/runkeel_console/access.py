@@ -1,4 +1,4 @@
-"""Who a request comes from: by a login with a token, or by a trusted proxy's word."""
+"""The two ways to learn who a request comes from: a login with a token, or a trusted proxy."""
 
 import hmac
 import ipaddress
@@ -12,73 +12,97 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from runkeel.errors import RunkeelError
-from runkeel_console.users import User, hash_of, new_token
+from runkeel_console.users import User, hash_token, new_token
 
 LOGIN_SECONDS = 12 * 3600
 MAX_LOGINS_PER_USER = 20
 
-Users = Callable[[], Mapping[str, User]]
+# Returns the users by name, as they are now.
+CurrentUsers = Callable[[], Mapping[str, User]]
 
 
 class Visitor(NamedTuple):
+    """The user behind a request, with the token that their forms must carry."""
+
     user: User
-    csrf: str
+    csrf_token: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Login:
-    name: str
-    token_sha256: str | None
-    csrf: str
-    ends: float
+    """One browser's login. It ends early if its user is removed or given another token."""
+
+    user_name: str
+    token_sha256: str
+    csrf_token: str
+    ends_at: float
 
 
-class Logins:
-    """Kept in memory, so logging out ends a login for good, and so does a restart."""
+class TokenLogins:
+    """The logins of users who gave their token, each known by a cookie.
 
-    def __init__(self, users: Users, cookie: str, *, by_link: bool) -> None:
+    They are kept in memory, so logging out ends a login for good, and so does a restart. With
+    `by_link`, the token may be in the address.
+    """
+
+    def __init__(self, users: CurrentUsers, cookie_name: str, *, by_link: bool) -> None:
         self._users = users
-        self.cookie, self.by_link = cookie, by_link
-        self._open: dict[str, _Login] = {}
+        self.cookie_name = cookie_name
+        self.by_link = by_link
+        self._by_cookie: dict[str, _Login] = {}  # Oldest first.
 
-    def begin(self, token: str) -> str | None:
-        """The cookie's value, if the token is a user's."""
-        given = hash_of(token.strip())
-        user = next((u for u in self._users().values() if u.token_sha256 == given), None)
+    def log_in(self, token: str) -> str | None:
+        """Start a login and return its cookie's value, or return None if no user has the token."""
+        token_sha256 = hash_token(token.strip())
+        users = self._users().values()
+        user = next((user for user in users if user.token_sha256 == token_sha256), None)
         if user is None:
             return None
-        own = [key for key, login in self._open.items() if login.name == user.name]
-        if len(own) >= MAX_LOGINS_PER_USER:
-            del self._open[own[0]]
-        key = new_token()
-        self._open[key] = _Login(user.name, given, new_token(), time.time() + LOGIN_SECONDS)
-        return key
+        earlier = [
+            cookie for cookie, login in self._by_cookie.items() if login.user_name == user.name
+        ]
+        if len(earlier) >= MAX_LOGINS_PER_USER:
+            del self._by_cookie[earlier[0]]
+        cookie = new_token()
+        self._by_cookie[cookie] = _Login(
+            user_name=user.name,
+            token_sha256=token_sha256,
+            csrf_token=new_token(),
+            ends_at=time.time() + LOGIN_SECONDS,
+        )
+        return cookie
 
-    def end(self, request: Request) -> None:
-        self._open.pop(request.cookies.get(self.cookie, ""), None)
+    def log_out(self, request: Request) -> None:
+        self._by_cookie.pop(request.cookies.get(self.cookie_name, ""), None)
 
-    def visitor(self, request: Request) -> Visitor | None:
-        login = self._open.get(request.cookies.get(self.cookie, ""))
-        if login is None or login.ends <= time.time():
+    def identify(self, request: Request) -> Visitor | None:
+        """Return who is logged in, or None if nobody is."""
+        login = self._by_cookie.get(request.cookies.get(self.cookie_name, ""))
+        if login is None or login.ends_at <= time.time():
             return None
-        user = self._users().get(login.name)
+        user = self._users().get(login.user_name)
         if user is None or user.token_sha256 != login.token_sha256:
             return None
-        return Visitor(user, login.csrf)
+        return Visitor(user, login.csrf_token)
 
 
-class Proxy:
-    """Believes a header, but only on a connection that comes from the proxy."""
+class TrustedProxy:
+    """A proxy that has logged the user in, and gives their name in a header.
 
-    def __init__(self, users: Users, header: str, addresses: Sequence[str]) -> None:
-        self._users, self._header = users, header
-        self._secret = secrets.token_bytes()
+    The header is believed only on a connection from one of the proxy's addresses.
+    """
+
+    def __init__(self, users: CurrentUsers, header: str, addresses: Sequence[str]) -> None:
+        self._users = users
+        self._header = header
+        self._csrf_secret = secrets.token_bytes()
         try:
             self._networks = [ipaddress.ip_network(address.strip()) for address in addresses]
         except ValueError as error:
             raise RunkeelError(f"--proxy-address: {error}") from None
 
-    def visitor(self, request: Request) -> Visitor:
+    def identify(self, request: Request) -> Visitor:
+        """Return the user whom the proxy names, or refuse the request."""
         peer = ipaddress.ip_address(request.client.host) if request.client else None
         if peer is None or not any(peer in network for network in self._networks):
             raise HTTPException(403, "This console is reached through its proxy only.")
@@ -86,7 +110,9 @@ class Proxy:
         names = request.headers.getlist(self._header)
         if len(names) != 1:
             raise HTTPException(403, "The proxy did not say who you are.")
+        # Starlette reads a header as Latin-1, and proxies send names as UTF-8.
         name = names[0].encode("latin-1").decode(errors="replace")
-        if (user := self._users().get(name)) is None:
+        user = self._users().get(name)
+        if user is None:
             raise HTTPException(403, f"{name[:200]} is not in this console's users file.")
-        return Visitor(user, hmac.new(self._secret, name.encode(), "sha256").hexdigest())
+        return Visitor(user, hmac.new(self._csrf_secret, name.encode(), "sha256").hexdigest())

@@ -1,4 +1,4 @@
-"""The routes. Every page is wrapped in `admitted`, so none can forget to ask who is there."""
+"""The routes. Every page goes through `require_user`, so none can forget to ask who is there."""
 
 import hmac
 import re
@@ -17,92 +17,134 @@ from starlette.staticfiles import StaticFiles
 from runkeel import Client, RunkeelError
 from runkeel.store.database import Database
 from runkeel.store.schema import Unreachable
-from runkeel_console.access import LOGIN_SECONDS, Logins, Proxy
-from runkeel_console.desk import Desk, Page
+from runkeel_console.access import LOGIN_SECONDS, TokenLogins, TrustedProxy
+from runkeel_console.context import PageContext, PageHandler
 from runkeel_console.guard import HEALTH
 from runkeel_console.pages import inbox, overview, runs
-from runkeel_console.rendering import address, render, see
+from runkeel_console.rendering import address, redirect, render
 from runkeel_console.users import BadUsersFile
 
 log = structlog.get_logger()
 
-# The largest arguments, with every byte percent-encoded, fit.
+# This is enough for the largest arguments, with every byte percent-encoded.
 MAX_FORM_BYTES = 2 * 1024 * 1024
 
-READS: dict[str, Page] = {
-    "/": inbox.inbox,
-    "/wait": inbox.one,
-    "/runs": runs.listing,
-    "/run": runs.one,
-    "/file": runs.download,
-    "/overview": overview.overview,
+# Any user may GET these.
+READS: dict[str, PageHandler] = {
+    "/": inbox.show_inbox,
+    "/wait": inbox.show_wait,
+    "/runs": runs.list_runs,
+    "/run": runs.show_run,
+    "/file": runs.download_file,
+    "/overview": overview.show_overview,
 }
-COMMANDS: dict[str, Page] = {"/wait": inbox.settle, "/cancel": runs.cancel, "/retry": runs.retry}
+# Only an approver may POST to these.
+COMMANDS: dict[str, PageHandler] = {
+    "/wait": inbox.settle_wait,
+    "/cancel": runs.cancel_run,
+    "/retry": runs.retry_run,
+}
 
+# A login leads on only to an address of this form, and so never to another site.
 _OWN_PAGE = re.compile(r"/[a-z]*(\?[!-~]*)?")
 
 
-def build(db: Database, client: Client, access: Logins | Proxy, *, https: bool) -> Starlette:
-    def admitted(page: Page, *, decides: bool) -> Callable[[Request], Awaitable[Response]]:
+def build_app(
+    db: Database, client: Client, access: TokenLogins | TrustedProxy, *, https: bool
+) -> Starlette:
+    """Return the console's web application."""
+
+    def require_user(
+        handler: PageHandler, *, approver_only: bool = False
+    ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
-            if (visitor := access.visitor(request)) is None:
-                back = f"{request.url.path}?{request.url.query}" if request.method == "GET" else ""
-                return see(address("/login", next=back.removesuffix("?").removesuffix("/")))
-            form = await _form(request) if request.method == "POST" else {}
-            desk = request.state.desk = Desk(request, *visitor, form, db, client)
-            given = form.get("csrf", "").encode()
-            if request.method == "POST" and not hmac.compare_digest(given, desk.csrf.encode()):
+            visitor = access.identify(request)
+            if visitor is None:
+                return _redirect_to_login(request)
+            is_post = request.method == "POST"
+            ctx = PageContext(
+                request=request,
+                user=visitor.user,
+                csrf_token=visitor.csrf_token,
+                form=await _read_form(request) if is_post else {},
+                db=db,
+                client=client,
+            )
+            request.state.ctx = ctx  # An error page shows the user's name too.
+            if is_post and not _has_csrf_token(ctx):
                 raise HTTPException(403, "The form is out of date. Go back and reload the page.")
-            if decides and not desk.user.decides:
+            if approver_only and not ctx.user.is_approver:
                 raise HTTPException(403, "You are a viewer: only an approver can do this.")
-            return await page(desk)
+            return await handler(ctx)
 
         return endpoint
 
     routes: list[BaseRoute] = [
         Route(HEALTH, lambda _: PlainTextResponse("ok")),
         Mount("/static", StaticFiles(packages=[("runkeel_console", "static")])),
-        *(Route(path, admitted(page, decides=False)) for path, page in READS.items()),
-        *(Route(path, admitted(p, decides=True), methods=["POST"]) for path, p in COMMANDS.items()),
     ]
-    if isinstance(access, Logins):
+    for path, handler in READS.items():
+        routes.append(Route(path, require_user(handler)))
+    for path, handler in COMMANDS.items():
+        routes.append(Route(path, require_user(handler, approver_only=True), methods=["POST"]))
+    if isinstance(access, TokenLogins):
         routes += [
-            Route("/login", partial(_log_in, access, https), methods=["GET", "POST"]),
-            Route("/logout", admitted(partial(_log_out, access), decides=False), methods=["POST"]),
+            Route("/login", partial(_log_in, access, https=https), methods=["GET", "POST"]),
+            Route("/logout", require_user(partial(_log_out, access)), methods=["POST"]),
         ]
-    handlers = dict.fromkeys((HTTPException, RunkeelError, Exception), _error_page)
-    app = Starlette(routes=routes, exception_handlers=handlers, max_body_size=MAX_FORM_BYTES)
+    error_pages = dict.fromkeys((HTTPException, RunkeelError, Exception), _error_page)
+    app = Starlette(routes=routes, exception_handlers=error_pages, max_body_size=MAX_FORM_BYTES)
     app.router.redirect_slashes = False
-    app.state.logs_out = isinstance(access, Logins)
+    app.state.can_log_out = isinstance(access, TokenLogins)
     return app
 
 
-async def _form(request: Request) -> dict[str, str]:
+def _redirect_to_login(request: Request) -> Response:
+    """Send a visitor to log in, and from there back to the page if they were only reading it."""
+    if request.method != "GET":
+        return redirect("/login")
+    page = f"{request.url.path}?{request.url.query}"
+    return redirect(address("/login", next=page.removesuffix("?").removesuffix("/")))
+
+
+def _has_csrf_token(ctx: PageContext) -> bool:
+    return hmac.compare_digest(ctx.form.get("csrf", "").encode(), ctx.csrf_token.encode())
+
+
+async def _read_form(request: Request) -> dict[str, str]:
     async with request.form(max_files=0, max_part_size=MAX_FORM_BYTES) as form:
         # A browser sends every line end as CRLF.
         return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
 
 
-async def _log_in(logins: Logins, https: bool, request: Request) -> Response:
-    token = (await _form(request)).get("token", "") if request.method == "POST" else None
-    if token is None and logins.by_link:
-        # In a team, a link could log its reader in as someone else.
+async def _log_in(logins: TokenLogins, request: Request, *, https: bool) -> Response:
+    """Log in the holder of a token, or show the form that asks for one."""
+    token = None
+    if request.method == "POST":
+        token = (await _read_form(request)).get("token", "")
+    elif logins.by_link:  # Never with named users: a link could log its reader in as another.
         token = request.query_params.get("token")
-    onward = request.query_params.get("next", "")
-    onward = onward if _OWN_PAGE.fullmatch(onward) else "/"
-    if token is None or (key := logins.begin(token)) is None:
+    next_page = request.query_params.get("next", "")
+    if not _OWN_PAGE.fullmatch(next_page):
+        next_page = "/"
+    cookie_value = None if token is None else logins.log_in(token)
+    if cookie_value is None:
         refused = token is not None
-        values = {"refused": refused, "by_link": logins.by_link, "onward": onward}
-        return render("login.html", 403 if refused else 200, **values)
-    response = see(onward)
-    response.set_cookie(logins.cookie, key, LOGIN_SECONDS, httponly=True, secure=https)
+        status = 403 if refused else 200
+        return render(
+            "login.html", status, refused=refused, by_link=logins.by_link, next_page=next_page
+        )
+    response = redirect(next_page)
+    response.set_cookie(
+        logins.cookie_name, cookie_value, max_age=LOGIN_SECONDS, httponly=True, secure=https
+    )
     return response
 
 
-async def _log_out(logins: Logins, desk: Desk) -> Response:
-    logins.end(desk.request)
-    response = see("/login")
-    response.delete_cookie(logins.cookie)
+async def _log_out(logins: TokenLogins, ctx: PageContext) -> Response:
+    logins.log_out(ctx.request)
+    response = redirect("/login")
+    response.delete_cookie(logins.cookie_name)
     return response
 
 
@@ -121,5 +163,10 @@ async def _error_page(request: Request, error: Exception) -> Response:
         case _:
             status, detail = 500, "The console met a fault. Its log has the details."
     title = HTTPStatus(status).phrase
-    values = {"title": title.capitalize(), "detail": "" if detail == title else detail}
-    return render("error.html", status, desk=getattr(request.state, "desk", None), **values)
+    return render(
+        "error.html",
+        status,
+        ctx=getattr(request.state, "ctx", None),
+        title=title.capitalize(),
+        detail="" if detail == title else detail,
+    )

@@ -1,4 +1,4 @@
-"""The templates, and the addresses of pages."""
+"""Rendering templates, and making the addresses of pages."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -6,12 +6,13 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse
 
-from runkeel.reports.text import duration, in_full, json_source, relative, utc
+from runkeel.reports.text import duration, relative, text_or_json, time_of_day, utc, visible_json
 from runkeel_console import text
+from runkeel_console.wait_kinds import kind_of
 
 
 def address(path: str, /, **query: str | None) -> str:
-    """Ids go in the query, since they may hold `/` and `..`."""
+    """Return a page's address. Ids go in its query, since they may hold `/` and `..`."""
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given else path
 
@@ -19,22 +20,27 @@ def address(path: str, /, **query: str | None) -> str:
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("runkeel_console"),
     autoescape=True,
-    finalize=text.spelled,
+    finalize=text.hidden_as_codes,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"address": address, "seconds_between": text.seconds_between}
-_templates.tests |= {"hiding": text.has_hidden, "ambiguous": text.is_ambiguous}
+_templates.globals |= {
+    "address": address,
+    "kind_of": kind_of,
+    "seconds_between": text.seconds_between,
+}
+_templates.tests |= {"hiding_characters": text.has_hidden, "ambiguous": text.is_ambiguous}
 _templates.filters |= {
-    "in_full": in_full,
+    "text_or_json": text_or_json,
     "visible": text.visible,
     "money": text.money,
-    "opening": text.opening,
+    "preview": text.preview,
     "utc": utc,
+    "time_of_day": time_of_day,
     "duration": duration,
     "relative": relative,
-    "json_source": json_source,
+    "visible_json": visible_json,
     "thousands": "{:,}".format,
 }
 
@@ -43,5 +49,6 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     return HTMLResponse(_templates.get_template(template).render(values), status)
 
 
-def see(location: str) -> RedirectResponse:
+def redirect(location: str) -> RedirectResponse:
+    """Send the browser on with a GET, so that a reload does not send a form again."""
     return RedirectResponse(location, 303)

@@ -1,4 +1,4 @@
-"""The console's wiring."""
+"""Starting the console: its socket, its users, its client and its database."""
 
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -11,12 +11,12 @@ from runkeel import Client, RunkeelError, defaults
 from runkeel.messages.problems import describe
 from runkeel.serving import bind, serving
 from runkeel.store.database import Database
-from runkeel_console.access import Logins, Proxy, Users
-from runkeel_console.app import build
-from runkeel_console.guard import LOOPBACK, Guard
-from runkeel_console.users import User, UsersFile, hash_of, new_token
+from runkeel_console.access import CurrentUsers, TokenLogins, TrustedProxy
+from runkeel_console.app import build_app
+from runkeel_console.guard import LOOPBACK, SecurityMiddleware
+from runkeel_console.users import User, UsersFile, hash_token, new_token
 
-_EVERYWHERE = ("", "0.0.0.0", "::")
+_ALL_INTERFACES = ("", "0.0.0.0", "::")
 
 
 @asynccontextmanager
@@ -43,36 +43,47 @@ async def serve(
     database_url = database_url or os.environ.get("RUNKEEL_DATABASE_URL")
     if not database_url and (broker_url or os.environ.get("RUNKEEL_BROKER_URL")):
         raise RunkeelError("the console needs the database too: set RUNKEEL_DATABASE_URL")
-    public = _public(url) if url else None
+    public_url = _parse_public_url(url) if url else None
     token = new_token()
-    known = UsersFile(users, need_tokens=not proxy_header) if users else _only(user, token)
+    current_users: CurrentUsers
+    if users:
+        current_users = UsersFile(users, need_tokens=not proxy_header).current_users
+    else:
+        current_users = _single_user(user, token)
 
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(bind(host, port, "choose another --port, or 0 for any"))
         port = listener.getsockname()[1]
-        name = "127.0.0.1" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
-        origin = str(public).removesuffix("/") if public else f"http://{name}:{port}"
+        name = _host_in_url(host)
+        origin = str(public_url).removesuffix("/") if public_url else f"http://{name}:{port}"
         https = origin.startswith("https:")
         # Cookies ignore the port, so two consoles on one machine need two names.
-        cookie = "__Host-runkeel" if https else f"runkeel-{port}"
-        access = (
-            Proxy(known, proxy_header, proxy_addresses)
-            if proxy_header
-            else Logins(known, cookie, by_link=not users)
-        )
+        cookie_name = "__Host-runkeel" if https else f"runkeel-{port}"
+        access: TrustedProxy | TokenLogins
+        if proxy_header:
+            access = TrustedProxy(current_users, proxy_header, proxy_addresses)
+        else:
+            access = TokenLogins(current_users, cookie_name, by_link=not users)
         client = Client(broker_url, database_url, namespace=namespace, signing_key=signing_key)
         await stack.enter_async_context(client)
         db = Database(database_url or defaults.DATABASE_URL, size=4)
         stack.push_async_callback(db.close)
         await db.set_clock()
-        names = (*LOOPBACK, name, public.host if public else None)
+        names = (*LOOPBACK, name, public_url.host if public_url else None)
         hosts = {each.strip("[]").lower() for each in names if each}
-        app = Guard(build(db, client, access, https=https), hosts, origin)
+        app = SecurityMiddleware(build_app(db, client, access, https=https), hosts, origin)
         await stack.enter_async_context(serving(app, listener))
         yield f"{origin}/" if users else f"{origin}/login?token={token}"
 
 
-def _public(url: str) -> HttpUrl:
+def _host_in_url(host: str) -> str:
+    """Return how a browser on this machine names the address that the console listens on."""
+    if host in _ALL_INTERFACES:
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host
+
+
+def _parse_public_url(url: str) -> HttpUrl:
     try:
         parsed = HttpUrl(url)
     except ValidationError:
@@ -82,8 +93,9 @@ def _public(url: str) -> HttpUrl:
     return parsed
 
 
-def _only(name: str, token: str) -> Users:
-    given = {"name": name, "role": "approver", "tenants": "all", "token_sha256": hash_of(token)}
+def _single_user(name: str, token: str) -> CurrentUsers:
+    """Return the one user of a console with no users file: an approver of every tenant."""
+    given = {"name": name, "role": "approver", "tenants": "all", "token_sha256": hash_token(token)}
     try:
         users = {name: User.model_validate(given)}
     except ValidationError as error:

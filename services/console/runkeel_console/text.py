@@ -8,19 +8,23 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from runkeel.core import jsontext
-from runkeel.reports.text import in_full, respell
+from runkeel.reports.text import replace_hidden, text_or_json
+
+_PREVIEW_CHARACTERS = 400
+_PREVIEW_LINES = 8
 
 
 def has_hidden(value: Any) -> bool:
+    """Return whether any text in a JSON value, or any key, has a hidden character."""
     if isinstance(value, dict):
         return any(has_hidden(key) or has_hidden(item) for key, item in value.items())
     if isinstance(value, list):
         return any(map(has_hidden, value))
-    return isinstance(value, str) and spelled(value) != value
+    return isinstance(value, str) and hidden_as_codes(value) != value
 
 
 def is_ambiguous(value: Any) -> bool:
-    """Whether text needs its quotes, or "10" would be taken for 10 and a space be missed."""
+    """Return whether text needs quotes, so that "10" is not taken for 10 nor a space missed."""
     if not isinstance(value, str):
         return False
     try:
@@ -30,36 +34,42 @@ def is_ambiguous(value: Any) -> bool:
     return True
 
 
-def spelled(value: Any) -> Any:
-    """Applied to all that a template prints, so it also holds in titles and attributes."""
+def hidden_as_codes(value: Any) -> Any:
+    """Write each hidden character of a text as its code.
+
+    Everything that a template prints passes through here, in titles and attributes too.
+    """
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
-    return respell(value, lambda character: f"[U+{ord(character):04X}]")
+    return replace_hidden(value, lambda character: f"[U+{ord(character):04X}]")
 
 
 def visible(value: Any) -> Markup:
-    """Text, or JSON, with a marked label in place of each hidden character."""
+    """Return text, or JSON, with a highlighted code in place of each hidden character."""
 
     def label(character: str) -> str:
         name = unicodedata.name(character, "control or unassigned character").lower()
         return f'<mark title="{name}">U+{ord(character):04X}</mark>'
 
-    return Markup(respell(str(escape(in_full(value))), label))
+    return Markup(replace_hidden(str(escape(text_or_json(value))), label))
 
 
 def money(usd: str | Decimal | None) -> str:
+    """Return an amount to the cent, or to four places if it is a fraction of a dollar."""
     if usd is None:
         return "no price"
     amount = Decimal(usd)
     if 0 < amount < Decimal("0.0001"):
         return "<$0.0001"
-    return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.4f}"
+    if amount >= 1 or amount == round(amount, 2):
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}"
 
 
 def seconds_between(start: str, end: str) -> float:
     return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
 
 
-def opening(text: str) -> str:
-    """As much of a long text as is shown before it is unfolded."""
-    return "\n".join(text[:400].split("\n")[:8])
+def preview(text: str) -> str:
+    """Return as much of a long text as is shown before it is unfolded."""
+    return "\n".join(text[:_PREVIEW_CHARACTERS].split("\n")[:_PREVIEW_LINES])

@@ -1,6 +1,7 @@
 """Who may use the console: the users file, and the tokens that it names by their hash."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Hashable
 from pathlib import Path
@@ -18,19 +19,19 @@ MAX_FILE_BYTES = 1024 * 1024
 
 
 class BadUsersFile(RunkeelError):
-    pass
+    """The users file cannot be read, or has a mistake in it."""
 
 
 def new_token() -> str:
     return secrets.token_hex(24)
 
 
-def hash_of(token: str) -> str:
-    """A token is random and long, so a fast hash is enough and guessing needs no throttle."""
+def hash_token(token: str) -> str:
+    """Hash a token. It is long and random, so a fast hash will do, with no limit on guesses."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def _tenants(value: Any) -> Any:
+def _parse_tenants(value: Any) -> Any:
     if value == "all":
         return None
     if not value or not isinstance(value, list):
@@ -38,28 +39,35 @@ def _tenants(value: Any) -> Any:
     return value
 
 
-def _hash(value: Any) -> str:
-    if not isinstance(value, str) or len(value) != 64 or value.lower().strip("0123456789abcdef"):
+def _parse_token_hash(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch("[0-9a-fA-F]{64}", value):
         raise ValueError("must be the 64 hex digits that `runkeel console --new-token` prints")
     return value.lower()
 
 
 class User(Strict):
+    """One entry of the users file. `tenants` is None for a user who may see all of them."""
+
     name: Name
     role: Literal["viewer", "approver"]
-    tenants: Annotated[tuple[Id, ...] | None, BeforeValidator(_tenants)]
-    token_sha256: Annotated[str | None, BeforeValidator(_hash), Field(repr=False)] = None
+    tenants: Annotated[tuple[Id, ...] | None, BeforeValidator(_parse_tenants)]
+    token_sha256: Annotated[str | None, BeforeValidator(_parse_token_hash), Field(repr=False)] = (
+        None
+    )
 
     @property
-    def decides(self) -> bool:
+    def is_approver(self) -> bool:
         return self.role == "approver"
 
-    def sees(self, tenant: str) -> bool:
+    def can_see(self, tenant: str) -> bool:
         return self.tenants is None or tenant in self.tenants
 
 
-class _Loader(yaml.BaseLoader):
-    """Every value is text, so that the tenants `no` and `007` keep their names."""
+class _TextLoader(yaml.BaseLoader):
+    """A YAML loader that refuses a repeated key, and reads every value as text.
+
+    The tenants `no` and `007` therefore keep their names.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         # With a dash left out, two users would merge, and one would get the other's rights.
@@ -73,9 +81,9 @@ class _Loader(yaml.BaseLoader):
 
 
 def parse_users(content: str, *, need_tokens: bool) -> dict[str, User]:
-    """Raises `ValueError`, whose text repeats no line of the file."""
+    """Return a file's users by name. A mistake raises a `ValueError` that quotes no line of it."""
     try:
-        entries = yaml.load(content, _Loader)
+        entries = yaml.load(content, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f"line {line}: {error.problem}") from None
@@ -105,15 +113,20 @@ def parse_users(content: str, *, need_tokens: bool) -> dict[str, User]:
 
 
 class UsersFile:
-    """Read for each request, so a user is added, limited or removed with no restart."""
+    """The file of named users.
+
+    It is read for each request, so a user is added, limited or removed with no restart.
+    """
 
     def __init__(self, path: Path, *, need_tokens: bool) -> None:
-        self._path, self._need_tokens = path, need_tokens
+        self._path = path
+        self._need_tokens = need_tokens
         self._content: str | None = None
         self._users: dict[str, User] = {}
-        self()
+        self.current_users()  # A bad file stops the console from starting.
 
-    def __call__(self) -> dict[str, User]:
+    def current_users(self) -> dict[str, User]:
+        """Return the users by name, as the file has them now."""
         try:
             content = read_text(self._path, MAX_FILE_BYTES)
             if content != self._content:

@@ -1,97 +1,249 @@
-"""A run's whole story, as plain JSON."""
+"""The story of a run or a session: all that is stored about it, gathered for a person."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import ChildStarted, Entry
 from runkeel.core.jsontext import Json
 from runkeel.core.run import Run, Usage, fold
 from runkeel.core.times import SECOND, timestamp
+from runkeel.reports.moments import Moment
 from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables
-from runkeel.store.rows import RunRow
+from runkeel.store.listings import Descendant
+from runkeel.store.paging import collect
+from runkeel.store.reportable import Reportable, usd
+from runkeel.store.summaries import RunSummary, SessionSummary, WaitSummary
 
 
-async def story(connection: AsyncConnection, tenant: str, run_id: str) -> Json | None:
-    """The fields of `listings.run_json`, and the rest of what is known. None if there is no run.
+@dataclass(frozen=True, kw_only=True)
+class RunError(Reportable):
+    """Why a run failed or was cancelled."""
 
-    Of an erased run only the status and the totals are left: `request` is null, the lists empty.
-    The parts agree with each other if the connection is a `snapshot`.
+    code: str
+    message: str
+    retryable: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsageTotals(Reportable):
+    """What a run has used, with its children that have ended."""
+
+    steps: int
+    tool_calls: int
+    retries: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    estimated: bool
+    cost_usd: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkspaceFile(Reportable):
+    """A file in a run's workspace, with its size in bytes."""
+
+    path: str
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChildRun(RunSummary):
+    """A child run, with the children that it started in turn."""
+
+    children: list["ChildRun"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Story(RunSummary):
+    """All that is known about one run.
+
+    Of an erased run only the status and the totals are left: `request` is None, and the timeline
+    is empty.
+    """
+
+    parent_run_id: str | None
+    request: Json | None
+    output: Any
+    error: RunError | None
+    usage: UsageTotals
+    working_seconds: float
+    effects: list[Json]
+    timeline: list[Moment]
+    waits: list[WaitSummary]  # Its own and its children's, oldest first.
+    plan: list[Json] | None
+    state: Json | None
+    files: list[WorkspaceFile]
+    children: list[ChildRun]
+
+    @property
+    def open_waits(self) -> list[WaitSummary]:
+        return [wait for wait in self.waits if wait.is_open]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(RunSummary):
+    """One run of a session, with what it was asked and what it answered."""
+
+    input: Any
+    output: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionStory(SessionSummary):
+    """A session, with its state and its latest turns, oldest first."""
+
+    state: Json
+    turns: list[Turn]
+
+
+async def read_story(connection: AsyncConnection, tenant: str, run_id: str) -> Story | None:
+    """Return a run's story, or None if there is no such run.
+
+    Its parts agree with each other only if the connection is a `snapshot`.
     """
     row = await runs.find(connection, tenant, run_id)
     if row is None:
         return None
+    summary = listings.run_summary(row)
     entries = [] if row.erased else await journal.read(connection, row.id)
     run, timeline = retell(entries)
-    children, rows = await _family(connection, row, entries)
-    asked = partial(listings.waits, connection, [tenant], settled=None, rows=[row.id, *rows])
-    waits = [wait async for wait in listings.every(asked, None)]
-    sizes = await files.listing(connection, row.id)
-    usage = run.usage if entries else Usage(steps=row.steps, cost=row.cost)
-    return listings.run_json(row) | {
-        "parent_run_id": run.parent["run_id"] if run.parent else None,
-        "request": _request(run) if entries else None,
-        "output": run.output if run.finished else None,
-        "error": _error(run, row),
-        "usage": usage.public(),
-        "working_seconds": run.worked / SECOND,
-        "effects": run.effects,
-        "timeline": timeline,
-        "waits": sorted(waits, key=lambda wait: wait["asked_at"]),
-        "plan": run.plan,
-        "state": run.state or None,
-        "files": [{"path": path, "size": size} for path, size in sizes.items()],
-        "children": children,
-    }
+    by_parent = await _descendants_by_parent(
+        connection, tenant, entries, row_id=row.id, root_row_id=row.root or row.id
+    )
+    list_waits = partial(
+        listings.waits,
+        connection,
+        [tenant],
+        settled=None,
+        run_row_ids=_row_ids_of_tree(by_parent, row.id),
+    )
+    waits = await collect(list_waits)
+    return Story(
+        **vars(summary),
+        parent_run_id=run.parent["run_id"] if run.parent else None,
+        request=_request_as_shown(run) if entries else None,
+        output=run.output if run.finished else None,
+        error=_error(run, summary),
+        usage=_totals(run.usage if entries else Usage(steps=row.steps, cost=row.cost)),
+        working_seconds=run.worked / SECOND,
+        effects=run.effects,
+        timeline=timeline,
+        waits=sorted(waits, key=lambda wait: wait.asked_at),
+        plan=run.plan,
+        state=run.state or None,
+        files=await list_files(connection, row.id),
+        children=_children(by_parent, row.id),
+    )
 
 
-async def session(
-    connection: AsyncConnection, tenant: str, session_id: str, most: int | None
-) -> Json | None:
-    """A session's state and its latest `most` turns, oldest first. None if there is no session."""
-    found = (await listings.sessions(connection, [tenant], session_id=session_id)).items
-    turns = []
-    latest = partial(listings.runs, connection, [tenant], session_id=session_id)
-    async for turn in listings.every(latest, most):
-        row = await runs.find(connection, tenant, turn["run_id"])
-        run = fold(await journal.read(connection, row.id) if row and not row.erased else ())
-        output = run.output if run.finished else None
-        turns.append(turn | {"input": run.request.get("input"), "output": output})
-    return found[0] | {"turns": turns[::-1]} if found else None
+async def list_files(connection: AsyncConnection, row_id: int) -> list[WorkspaceFile]:
+    """Return the files in a run's workspace."""
+    sizes = await files.listing(connection, row_id)
+    return [WorkspaceFile(path=path, size=size) for path, size in sizes.items()]
 
 
-def _request(run: Run) -> Json:
-    times = {x: timestamp(run.request[x]) for x in ("not_before", "deadline") if x in run.request}
-    return run.request | times
+async def read_session_story(
+    connection: AsyncConnection, tenant: str, session_id: str, max_turns: int | None
+) -> SessionStory | None:
+    """Return a session's story, or None if there is no such session."""
+    sessions = await listings.sessions(connection, [tenant], session_id=session_id)
+    if not sessions.items:
+        return None
+    list_turns = partial(listings.runs, connection, [tenant], session_id=session_id)
+    newest_first = await collect(list_turns, max_turns)
+    return SessionStory(
+        **vars(sessions.items[0]),
+        state=await listings.session_state(connection, tenant, session_id),
+        turns=[await _read_turn(connection, summary) for summary in reversed(newest_first)],
+    )
 
 
-def _error(run: Run, row: RunRow) -> Json | None:
+async def _read_turn(connection: AsyncConnection, summary: RunSummary) -> Turn:
+    row = await runs.find(connection, summary.tenant, summary.run_id)
+    if row is None or row.erased:
+        return Turn(**vars(summary), input=None, output=None)
+    run = fold(await journal.read(connection, row.id))
+    output = run.output if run.finished else None
+    return Turn(**vars(summary), input=run.request.get("input"), output=output)
+
+
+def _request_as_shown(run: Run) -> Json:
+    """Return the request, with its times as text and not as microseconds."""
+    request = dict(run.request)
+    for name in ("not_before", "deadline"):
+        if name in request:
+            request[name] = timestamp(request[name])
+    return request
+
+
+def _error(run: Run, summary: RunSummary) -> RunError | None:
     if run.stop:
-        return {"code": run.stop.code, "message": run.stop.message, "retryable": run.stop.retryable}
-    return {"code": row.code, "message": "erased", "retryable": False} if row.code else None
+        return RunError(code=run.stop.code, message=run.stop.message, retryable=run.stop.retryable)
+    if summary.code:  # The journal is gone, and the row has kept the code.
+        return RunError(code=summary.code, message="erased", retryable=False)
+    return None
 
 
-async def _family(
-    connection: AsyncConnection, row: RunRow, entries: Sequence[Entry]
-) -> tuple[list[Json], list[int]]:
-    """The tree below the run, and its rows. A branch's `cost_usd` takes in its ended children."""
-    # A retried run's journal names children that hang from the run which it continues.
-    spawned = {entry.request["run_id"] for entry in entries if isinstance(entry, ChildStarted)}
-    own = tables.runs.c
-    theirs = select(own.root).where(own.tenant == row.tenant, own.run_id.in_(spawned))
-    roots = {row.root or row.id, *(await connection.scalars(theirs) if spawned else ())}
-    below: dict[int, list[Row[Any]]] = defaultdict(list)
-    for child in await listings.descendants(connection, roots):
-        below[row.id if child.run_id in spawned else child.parent].append(child)
-    rows: list[int] = []
+def _totals(usage: Usage) -> UsageTotals:
+    return UsageTotals(
+        steps=usage.steps,
+        tool_calls=usage.tool_calls,
+        retries=usage.retries,
+        input_tokens=usage.input_tokens,
+        cached_tokens=usage.cached_tokens,
+        output_tokens=usage.output_tokens,
+        estimated=usage.estimated,
+        cost_usd=usd(usage.cost),
+    )
 
-    def branches(parent: int) -> list[Json]:
-        rows.extend(child.id for child in below[parent])
-        return [listings.run_json(c) | {"children": branches(c.id)} for c in below[parent]]
 
-    return branches(row.id), rows
+_ByParent = defaultdict[int, list[Descendant]]
+
+
+async def _descendants_by_parent(
+    connection: AsyncConnection,
+    tenant: str,
+    entries: Sequence[Entry],
+    *,
+    row_id: int,
+    root_row_id: int,
+) -> _ByParent:
+    """Return the runs that may be below this one, keyed by their parent's row id.
+
+    A retry's journal names children that belong to the run which it continues. They are counted
+    as the retry's own.
+    """
+    own_children = {entry.request["run_id"] for entry in entries if isinstance(entry, ChildStarted)}
+    root_row_ids = {root_row_id}
+    if own_children:
+        columns = tables.runs.c
+        their_roots = select(columns.root).where(
+            columns.tenant == tenant, columns.run_id.in_(own_children)
+        )
+        root_row_ids.update(await connection.scalars(their_roots))
+    by_parent: _ByParent = defaultdict(list)
+    for descendant in await listings.descendants(connection, root_row_ids):
+        is_own = descendant.summary.run_id in own_children
+        by_parent[row_id if is_own else descendant.parent_row_id].append(descendant)
+    return by_parent
+
+
+def _children(by_parent: _ByParent, row_id: int) -> list[ChildRun]:
+    return [
+        ChildRun(**vars(child.summary), children=_children(by_parent, child.row_id))
+        for child in by_parent[row_id]
+    ]
+
+
+def _row_ids_of_tree(by_parent: _ByParent, row_id: int) -> list[int]:
+    row_ids = [row_id]
+    for child in by_parent[row_id]:
+        row_ids += _row_ids_of_tree(by_parent, child.row_id)
+    return row_ids

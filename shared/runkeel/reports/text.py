@@ -5,60 +5,79 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-_UNUSUAL = re.compile(r"[^\t\n -~]")
+_NOT_PLAIN_ASCII = re.compile(r"[^\t\n -~]")
 # Unicode calls these letters, marks or symbols, yet they draw nothing.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_SECONDS_IN_UNIT = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 
 
-def respell(text: str, spell: Callable[[str], str]) -> str:
+def replace_hidden(text: str, replacement: Callable[[str], str]) -> str:
     """Replace each character that could hide, move or reorder others. Tabs and newlines stay."""
 
-    def one(found: re.Match[str]) -> str:
-        hides = not found[0].isprintable() or _BLANK.match(found[0])
-        return spell(found[0]) if hides else found[0]
+    def replace_if_hidden(match: re.Match[str]) -> str:
+        character = match[0]
+        if character.isprintable() and not _BLANK.match(character):
+            return character
+        return replacement(character)
 
-    return _UNUSUAL.sub(one, text)
+    return _NOT_PLAIN_ASCII.sub(replace_if_hidden, text)
 
 
-def json_escape(character: str) -> str:
+def escape_hidden(text: str) -> str:
+    """Return the text with a JSON escape in place of each hidden character."""
+    return replace_hidden(text, _json_escape)
+
+
+def _json_escape(character: str) -> str:
+    # `json.dumps` may leave DEL as it is.
     return "\\u007f" if character == "\x7f" else json.dumps(character)[1:-1]
 
 
-def json_source(value: Any, indent: int | None = None) -> str:
-    """JSON in which every character can be seen, and which reads back as the same value."""
-    return respell(json.dumps(value, ensure_ascii=False, indent=indent), json_escape)
+def visible_json(value: Any, indent: int | None = None) -> str:
+    """Return JSON in which every character can be seen, and which reads back as the same value."""
+    return escape_hidden(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
-def in_full(value: Any) -> str:
-    """Text as it is, and anything else as JSON. Whoever shows it still has to `respell` it."""
+def text_or_json(value: Any) -> str:
+    """Return text as it is, and anything else as JSON. Hidden characters are not yet replaced."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def utc(timestamp: str) -> str:
-    return f"{timestamp[:10]} {timestamp[11:19]} UTC"
+    """Return an RFC 3339 time in UTC as `2030-01-31 09:00:00 UTC`."""
+    return f"{timestamp[:10]} {time_of_day(timestamp)} UTC"
+
+
+def time_of_day(timestamp: str) -> str:
+    """Return the `09:00:00` of an RFC 3339 time."""
+    return timestamp[11:19]
 
 
 def duration(seconds: float) -> str:
-    if seconds < 0.9995:
+    """Return a length of time as `250 ms`, `1.5 s` or `2 h 5 min`."""
+    if seconds < 0.9995:  # Anything more would be rounded to 1000 ms.
         return f"{max(seconds, 0) * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 60 else _coarse(seconds, units=2)
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return _in_largest_units(seconds, how_many=2)
 
 
 def relative(seconds: float) -> str:
-    """A time that is this far in the future, or if negative in the past."""
+    """Describe a time that is this far in the future or, if negative, in the past."""
     if abs(seconds) < 60:
         return "in under a minute" if seconds > 1 else "just now"
-    return f"in {_coarse(seconds, 2)}" if seconds > 0 else f"{_coarse(-seconds, 1)} ago"
+    if seconds > 0:
+        return f"in {_in_largest_units(seconds, how_many=2)}"
+    return f"{_in_largest_units(-seconds, how_many=1)} ago"
 
 
-def _coarse(seconds: float, units: int) -> str:
-    first = next(index for index, (_, size) in enumerate(_UNITS) if seconds >= size)
+def _in_largest_units(seconds: float, how_many: int) -> str:
+    units = [(name, size) for name, size in _SECONDS_IN_UNIT.items() if size <= seconds]
     parts = []
-    for name, size in _UNITS[first : first + units]:
+    for name, size in units[:how_many]:
         count, seconds = divmod(seconds, size)
         if count:
             parts.append(f"{count:.0f} {name}")

@@ -1,11 +1,8 @@
-"""A journal as the moments that a person cares about.
-
-Every moment has `at`, `step`, `kind`, `headline`, `text`, `seconds`, `cost_usd` and `trouble`, so
-a reader can show one of a kind that it does not know. Some kinds add `call`, `tool`, `arguments`,
-`outcome`, `wait_id`, `verdict`, `by`, `child_run_id`, `state`, `plan` or token counts.
-"""
+"""A journal retold as the moments that a person cares about."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from runkeel.core import jsontext
@@ -36,10 +33,11 @@ from runkeel.core.entries import (
     WaitOpened,
     WaitSettled,
 )
-from runkeel.core.jsontext import Json, as_text
+from runkeel.core.jsontext import as_text
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND, timestamp
-from runkeel.store.listings import usd
+from runkeel.reports.moments import Moment
+from runkeel.store.reportable import usd
 
 _VERDICTS = {
     "approve": "approved",
@@ -57,51 +55,62 @@ _PARKED = {
 _FINE = ("done", "reused", "simulated")
 
 
-def retell(entries: Iterable[Entry]) -> tuple[Run, list[Json]]:
+def retell(entries: Iterable[Entry]) -> tuple[Run, list[Moment]]:
     """The run's state, and its timeline."""
     run, timeline = Run(), []
     for entry in entries:
         moments = list(_moments(run, entry))
         run.apply(entry)
-        timeline += [{"at": timestamp(entry.at), "step": run.usage.steps, **m} for m in moments]
+        timeline += [
+            replace(moment, at=timestamp(entry.at), step=run.usage.steps, text=moment.text or None)
+            for moment in moments
+        ]
     return run, timeline
 
 
-def _moment(kind: str, headline: str, text: str | None = None, **more: Any) -> Json:
-    usual = {"text": text or None, "seconds": None, "cost_usd": None, "trouble": False}
-    return {"kind": kind, "headline": headline} | usual | more
-
-
-def _moments(run: Run, entry: Entry) -> Iterator[Json]:
+def _moments(run: Run, entry: Entry) -> Iterator[Moment]:
     """`run` is the state just before the entry."""
     if isinstance(entry, ModelCallEnded):
         yield from _of_model(run, entry)
     elif (call_id := getattr(entry, "call", None)) is not None:
         call = run.open_calls[call_id]
         if moment := _of_call(call, entry):
-            yield moment | {"call": call.id, "tool": call.tool}
+            yield replace(moment, call=call.id, tool=call.tool)
     elif moment := _of_run(run, entry):
         yield moment
 
 
-def _of_model(run: Run, entry: ModelCallEnded) -> Iterator[Json]:
+def _of_model(run: Run, entry: ModelCallEnded) -> Iterator[Moment]:
     assert run.reservation is not None
-    counts = ("model", "input_tokens", "cached_tokens", "output_tokens", "estimated")
-    spent = {name: getattr(entry, name) for name in counts}
-    spent |= {"seconds": (entry.at - run.reservation.at) / SECOND, "cost_usd": usd(entry.cost)}
+    model_moment = partial(
+        Moment,
+        seconds=(entry.at - run.reservation.at) / SECOND,
+        cost_usd=usd(entry.cost),
+        model=entry.model,
+        input_tokens=entry.input_tokens,
+        cached_tokens=entry.cached_tokens,
+        output_tokens=entry.output_tokens,
+        estimated=entry.estimated,
+    )
     if isinstance(entry, ModelCallFailed):
         headline = f"{entry.model} failed: {entry.reason}"
-        yield _moment("model_failed", headline, entry.message, trouble=True, **spent)
+        yield model_moment("model_failed", headline, entry.message, trouble=True)
     elif isinstance(entry, ModelReplied):
         step = run.usage.steps + 1
         notes = [f"{name} x{count}" for name, count in (entry.hosted or {}).items()]
         notes += ["summarised the history"] if run.reservation.summarises is not None else []
         notes += {"length": ["cut off"], "refusal": ["refused"]}.get(entry.ending, [])
         headline = ", ".join([f"step {step}: {entry.model}", *notes])
-        yield _moment("step", headline, entry.text, trouble=entry.ending != "stop", **spent)
+        yield model_moment("step", headline, entry.text, trouble=entry.ending != "stop")
         for position, (_, tool, text, effect) in enumerate(entry.calls or (), 1):
-            made = {"call": f"{step}.{position}", "tool": tool, "effect": effect}
-            yield _moment("call", f"calls {tool}", arguments=_arguments(text), **made)
+            yield Moment(
+                "call",
+                f"calls {tool}",
+                arguments=_arguments(text),
+                call=f"{step}.{position}",
+                tool=tool,
+                effect=effect,
+            )
 
 
 def _arguments(text: str) -> Any:
@@ -111,29 +120,36 @@ def _arguments(text: str) -> Any:
         return text
 
 
-def _of_call(call: Call, entry: Entry) -> Json | None:
+def _of_call(call: Call, entry: Entry) -> Moment | None:
     match entry:
         case ToolFinished(outcome=outcome):
-            more = {"outcome": outcome, "seconds": entry.seconds, "state": entry.state}
             headline = f"{call.tool}: {outcome}"
-            return _moment("result", headline, entry.content, trouble=outcome not in _FINE, **more)
+            return Moment(
+                "result",
+                headline,
+                entry.content,
+                seconds=entry.seconds,
+                trouble=outcome not in _FINE,
+                outcome=outcome,
+                state=entry.state,
+            )
         case WaitOpened():
             return _asked(call, entry)
         case WaitSettled():
             return _settled(call, entry)
         case ToolAttemptFailed():
             headline = f"{call.tool}: no result ({entry.reason.replace('_', ' ')})"
-            return _moment("stumbled", headline, entry.message, trouble=True)
+            return Moment("stumbled", headline, entry.message, trouble=True)
         case ToolStarted(retry=str()):
-            return _moment("retry", f"{call.tool} runs again")
+            return Moment("retry", f"{call.tool} runs again")
         case ToolReconciled():
             found = ": it never took effect" if entry.retry else ""
-            return _moment("reconciled", f"{call.tool} was looked up by its reconcile hook{found}")
+            return Moment("reconciled", f"{call.tool} was looked up by its reconcile hook{found}")
         case ChildStarted(request=request):
             child = request["run_id"]
-            return _moment("child", f"starts {request['agent']} as {child}", child_run_id=child)
+            return Moment("child", f"starts {request['agent']} as {child}", child_run_id=child)
         case ChildFinished(usage=usage) if call.child:
-            return _moment(
+            return Moment(
                 "returned",
                 f"{call.child.request['agent']} ended",
                 child_run_id=call.child.request["run_id"],
@@ -143,64 +159,73 @@ def _of_call(call: Call, entry: Entry) -> Json | None:
     return None
 
 
-def _asked(call: Call, entry: WaitOpened) -> Json:
+def _asked(call: Call, entry: WaitOpened) -> Moment:
     details = entry.details
     if entry.topic == "question":
-        return _moment("asked", "asks a question", details["question"], wait_id=entry.wait)
-    more = {"wait_id": entry.wait, "arguments": details["arguments"]}
+        return Moment("asked", "asks a question", details["question"], wait_id=entry.wait)
+    asked = partial(Moment, "asked", wait_id=entry.wait, arguments=details["arguments"])
     if entry.topic == "unknown":
         headline = f"the outcome of {call.tool} is unknown"
-        return _moment("asked", headline, details["reason"], trouble=True, **more)
+        return asked(headline, details["reason"], trouble=True)
     whose = f" by {' or '.join(details['approvers'])}" if details.get("approvers") else ""
-    return _moment("asked", f"{call.tool} needs approval{whose}", details["summary"], **more)
+    return asked(f"{call.tool} needs approval{whose}", details["summary"])
 
 
-def _settled(call: Call, entry: WaitSettled) -> Json:
+def _settled(call: Call, entry: WaitSettled) -> Moment:
     headline = f"{call.tool} {_VERDICTS.get(entry.verdict, entry.verdict)}"
-    headline += f" by {entry.by}" * bool(entry.by) + ", signed" * bool(entry.signature)
-    more: Json = {"wait_id": entry.wait, "verdict": entry.verdict, "by": entry.by}
-    if call.wait:
-        more["seconds"] = (entry.at - call.wait.at) / SECOND
+    if entry.by:
+        headline += f" by {entry.by}"
+    if entry.signature:
+        headline += ", signed"
     if entry.arguments is not None:
-        headline, more["arguments"] = f"{headline}, with other arguments", entry.arguments
-    return _moment("settled", headline, entry.comment, **more)
+        headline += ", with other arguments"
+    return Moment(
+        "settled",
+        headline,
+        entry.comment,
+        seconds=(entry.at - call.wait.at) / SECOND if call.wait else None,
+        wait_id=entry.wait,
+        verdict=entry.verdict,
+        by=entry.by,
+        arguments=entry.arguments,
+    )
 
 
-def _of_run(run: Run, entry: Entry) -> Json | None:
+def _of_run(run: Run, entry: Entry) -> Moment | None:
     match entry:
         case RunRequested(request=request):
             headline = (
                 f"{'dry run' if request.get('dry_run') else 'request'} for {request['agent']}"
             )
-            return _moment("request", headline, as_text(request["input"]))
+            return Moment("request", headline, as_text(request["input"]))
         case RunResumed(reason="takeover"):
             why = "The worker that had the run lost its lease. The run goes on from its journal."
-            return _moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
+            return Moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
         case RunRetried():
             headline = f"retried as {entry.run_id}" + f" by {entry.by}" * bool(entry.by)
-            return _moment("retried", headline, by=entry.by)
+            return Moment("retried", headline, by=entry.by)
         case ContentChecked() if entry.verdict != "pass":
             done = "sent back for repair" if entry.verdict == "repair" else "blocked"
-            return _moment("check", f"{entry.stage} {done}", entry.message, trouble=True)
+            return Moment("check", f"{entry.stage} {done}", entry.message, trouble=True)
         case PlanChanged() if entry.replan or run.plan is None:
             headline = "rewrites the plan" if entry.replan else "writes a plan"
-            return _moment("plan", headline, plan=entry.items)
+            return Moment("plan", headline, plan=entry.items)
         case HandedOver():
-            return _moment("handover", f"hands over to {entry.agent}")
+            return Moment("handover", f"hands over to {entry.agent}")
         case ModelFellBack():
-            return _moment("fallback", "falls back to the next model", trouble=True)
+            return Moment("fallback", "falls back to the next model", trouble=True)
         case OldResultsCleared():
-            return _moment("compacted", "old tool results are left out of the prompt")
+            return Moment("compacted", "old tool results are left out of the prompt")
         case RunWaiting() if what := _PARKED.get(entry.reason.partition(":")[0]):
-            return _moment("waiting", f"waits for {what}")
+            return Moment("waiting", f"waits for {what}")
         case DecisionRefused():
             headline = f"a {entry.command} command was refused: {entry.code}"
-            return _moment("refused", headline, entry.message, trouble=True)
+            return Moment("refused", headline, entry.message, trouble=True)
         case RunStopping() if not run.stop:
-            return _moment("stopped", f"stops: {entry.code}", entry.message, trouble=True)
+            return Moment("stopped", f"stops: {entry.code}", entry.message, trouble=True)
         case RunEnded():
             seconds = (entry.at - run.requested_at) / SECOND
-            return _moment(
+            return Moment(
                 "finished", entry.status, seconds=seconds, trouble=entry.status != "completed"
             )
     return None

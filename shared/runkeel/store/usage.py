@@ -1,6 +1,8 @@
-"""What was spent, and what is left of each budget, as plain JSON."""
+"""Totals for reports: what was spent, how runs ended, and what is left of each budget."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, RowMapping, Table, func, literal, select
@@ -11,13 +13,70 @@ from runkeel.core.money import dollars
 from runkeel.core.times import SECOND, timestamp
 from runkeel.errors import RunkeelError
 from runkeel.store import tables
-from runkeel.store.listings import Tenants, among_tenants, between, usd
+from runkeel.store.listings import Tenants, among_tenants, between
+from runkeel.store.reportable import Reportable, usd
 
-_SPANS = {"day": 86_400 * SECOND, "hour": 3600 * SECOND}
-GROUPS = (*_SPANS, "tenant", "agent", "model")
-COUNTS = ("steps", "input_tokens", "cached_tokens", "output_tokens")
 
-_charges = tables.charges.c
+class Dimension(StrEnum):
+    """Something that totals can be grouped by. Days and hours are in UTC."""
+
+    DAY = "day"
+    HOUR = "hour"
+    TENANT = "tenant"
+    AGENT = "agent"
+    MODEL = "model"
+    STATUS = "status"
+    CODE = "code"
+
+
+_TIME_SPANS = {Dimension.DAY: 86_400 * SECOND, Dimension.HOUR: 3600 * SECOND}
+_SPENDING_DIMENSIONS = (*_TIME_SPANS, Dimension.TENANT, Dimension.AGENT, Dimension.MODEL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupTotal(Reportable):
+    """A total for one group of rows. In JSON, the group's labels stand beside its figures."""
+
+    # One for each dimension that was asked for. A day is `2030-01-31`, and an hour is
+    # `2030-01-31T09:00Z`. The code of a completed run is None.
+    labels: dict[Dimension, Any]
+
+    def as_json(self) -> Json:
+        figures = super().as_json()
+        del figures["labels"]
+        return {dimension.value: label for dimension, label in self.labels.items()} | figures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending(GroupTotal):
+    """The tokens and the cost of a group of model calls."""
+
+    steps: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost_usd: str | None  # It leaves out the unpriced calls, and is None if there are no others.
+    estimated_calls: int
+    unpriced_calls: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndedRuns(GroupTotal):
+    """How many runs of a group have ended."""
+
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetBalance(Reportable):
+    """A tenant's budget for one period, and how much of it is left."""
+
+    tenant: str
+    period: str  # A day, `2030-01-31`, or a month, `2030-01`.
+    budget_usd: str
+    spent_usd: str
+    reserved_usd: str
+    left_usd: str
 
 
 async def spent(
@@ -27,73 +86,107 @@ async def spent(
     by: Sequence[str],
     since: int | None = None,
     until: int | None = None,
-) -> list[Json]:
-    """One row for each group, in order. With no groups, the total. Days are in UTC.
+) -> list[Spending]:
+    """Return the spending of each group, in order. With no dimensions, return the one total."""
+    for name in by:
+        if name not in _SPENDING_DIMENSIONS:
+            known = ", ".join(_SPENDING_DIMENSIONS)
+            raise RunkeelError(f"usage is grouped by {known}, not by {name!r}")
+    dimensions = [Dimension(name) for name in dict.fromkeys(by)]
+    charges = tables.charges.c
+    groups = [_group_column(tables.charges, charges.at, dimension) for dimension in dimensions]
+    counts = (charges.steps, charges.input_tokens, charges.cached_tokens, charges.output_tokens)
+    query = (
+        select(
+            *groups,
+            *(func.coalesce(func.sum(column), 0).label(column.name) for column in counts),
+            func.sum(charges.cost).label("cost"),
+            func.count().filter(charges.estimated).label("estimated_calls"),
+            func.count().filter(charges.cost.is_(None)).label("unpriced_calls"),
+        )
+        .where(among_tenants(charges.tenant, tenants), between(charges.at, since, until))
+        .group_by(*groups)
+    )
+    rows = (await connection.execute(query)).mappings()
+    # Sorted here: given an ORDER BY, PostgreSQL would sort every charge and not the few groups.
+    in_order = sorted(rows, key=lambda row: [row[dimension.value] for dimension in dimensions])
+    return [_spending(row, dimensions) for row in in_order]
 
-    `cost_usd` leaves out the `unpriced_calls`, and is null if there are no others.
-    """
-    if unknown := [name for name in by if name not in GROUPS]:
-        raise RunkeelError(f"usage is grouped by {', '.join(GROUPS)}, not by {unknown[0]!r}")
-    groups = _groups(tables.charges, _charges.at, by)
-    query = select(
-        *groups,
-        *(func.coalesce(func.sum(_charges[name]), 0).label(name) for name in COUNTS),
-        func.sum(_charges.cost).label("cost"),
-        func.count().filter(_charges.estimated).label("estimated_calls"),
-        func.count().filter(_charges.cost.is_(None)).label("unpriced_calls"),
-    ).where(among_tenants(_charges.tenant, tenants), *between(_charges.at, since, until))
-    # Asked for an order, PostgreSQL would sort every charge and not the few groups.
-    rows = (await connection.execute(query.group_by(*groups))).mappings()
-    return [
-        _labels(row, by)
-        | {name: int(row[name]) for name in COUNTS}
-        | {"cost_usd": usd(row["cost"] if row["unpriced_calls"] else row["cost"] or 0)}
-        | {name: row[name] for name in ("estimated_calls", "unpriced_calls")}
-        for row in sorted(rows, key=lambda row: [row[name] for name in by])
-    ]
+
+def _spending(row: RowMapping, dimensions: Sequence[Dimension]) -> Spending:
+    cost = row["cost"]
+    if cost is None and not row["unpriced_calls"]:  # There were no calls at all.
+        cost = 0
+    return Spending(
+        labels=_labels(row, dimensions),
+        steps=int(row["steps"]),
+        input_tokens=int(row["input_tokens"]),
+        cached_tokens=int(row["cached_tokens"]),
+        output_tokens=int(row["output_tokens"]),
+        cost_usd=usd(cost),
+        estimated_calls=row["estimated_calls"],
+        unpriced_calls=row["unpriced_calls"],
+    )
 
 
 async def outcomes(
-    connection: AsyncConnection, tenants: Tenants, *, by: Sequence[str], since: int
-) -> list[Json]:
-    """How many runs ended, by `day`, `hour`, `tenant`, `agent`, `status` or `code`. In no order."""
-    own = tables.runs.c
-    groups = _groups(tables.runs, own.finished_at, by)
-    query = select(*groups, func.count().label("runs"))
-    query = query.where(among_tenants(own.tenant, tenants), own.finished_at >= since)
-    rows = await connection.execute(query.group_by(*groups))
-    return [_labels(row, by) | {"runs": row["runs"]} for row in rows.mappings()]
+    connection: AsyncConnection, tenants: Tenants, *, by: Sequence[Dimension], since: int
+) -> list[EndedRuns]:
+    """Count the runs that have ended, by any dimensions but the model, in no order."""
+    runs = tables.runs.c
+    groups = [_group_column(tables.runs, runs.finished_at, dimension) for dimension in by]
+    query = (
+        select(*groups, func.count().label("runs"))
+        .where(among_tenants(runs.tenant, tenants), runs.finished_at >= since)
+        .group_by(*groups)
+    )
+    rows = (await connection.execute(query)).mappings()
+    return [EndedRuns(labels=_labels(row, by), runs=row["runs"]) for row in rows]
 
 
-async def budgets(connection: AsyncConnection, tenants: Tenants, now: int) -> list[Json]:
-    """The budgets of the day and the month of `now`. One appears with its first model call."""
-    own, today = tables.budgets.c, timestamp(now)[:10]
-    query = select(tables.budgets).where(
-        own.period.in_([today, today[:7]]), among_tenants(own.tenant, tenants)
+async def budgets(connection: AsyncConnection, tenants: Tenants, now: int) -> list[BudgetBalance]:
+    """Return the budgets of the day and the month of `now`.
+
+    A budget appears with the first model call of its period.
+    """
+    budget = tables.budgets.c
+    today = timestamp(now)[:10]
+    this_month = today[:7]
+    query = (
+        select(tables.budgets)
+        .where(budget.period.in_([today, this_month]), among_tenants(budget.tenant, tenants))
+        .order_by(budget.tenant, budget.period)
     )
     return [
-        {
-            "tenant": row.tenant,
-            "period": row.period,
-            "budget_usd": dollars(row.cap),
-            "spent_usd": dollars(row.spent),
-            "reserved_usd": dollars(row.reserved),
-            "left_usd": dollars(max(row.cap - row.spent - row.reserved, 0)),
-        }
-        for row in await connection.execute(query.order_by(own.tenant, own.period))
+        BudgetBalance(
+            tenant=row.tenant,
+            period=row.period,
+            budget_usd=dollars(row.cap),
+            spent_usd=dollars(row.spent),
+            reserved_usd=dollars(row.reserved),
+            left_usd=dollars(max(row.cap - row.spent - row.reserved, 0)),
+        )
+        for row in await connection.execute(query)
     ]
 
 
-def _groups(table: Table, at: ColumnElement[int], by: Sequence[str]) -> list[ColumnElement[Any]]:
+def _group_column(
+    table: Table, time_column: ColumnElement[int], dimension: Dimension
+) -> ColumnElement[Any]:
+    """Return the expression to group by. For a day or an hour, it is its number since 1970."""
+    if dimension not in _TIME_SPANS:
+        return table.c[dimension.value].label(dimension.value)
     # The span is written out: PostgreSQL cannot tell that two bound parameters are equal.
-    spans = {x: at // literal(span, BigInteger, literal_execute=True) for x, span in _SPANS.items()}
-    return [(spans[x] if x in spans else table.c[x]).label(x) for x in dict.fromkeys(by)]
+    span = literal(_TIME_SPANS[dimension], BigInteger, literal_execute=True)
+    return (time_column // span).label(dimension.value)
 
 
-def _labels(row: RowMapping, by: Sequence[str]) -> Json:
-    """A day is `2030-01-31`, and an hour `2030-01-31T09:00Z`."""
-    labels = {name: row[name] for name in by}
-    for name in labels.keys() & _SPANS:
-        start = timestamp(labels[name] * _SPANS[name])
-        labels[name] = start[:10] if name == "day" else f"{start[:16]}Z"
-    return labels
+def _labels(row: RowMapping, dimensions: Sequence[Dimension]) -> dict[Dimension, Any]:
+    return {dimension: _label(dimension, row[dimension.value]) for dimension in dimensions}
+
+
+def _label(dimension: Dimension, value: Any) -> Any:
+    if dimension not in _TIME_SPANS:
+        return value
+    start = timestamp(value * _TIME_SPANS[dimension])
+    return start[:10] if dimension is Dimension.DAY else f"{start[:16]}Z"

@@ -45,6 +45,8 @@ def send_parcel(address: str) -> str:
 
 
 class Case(BaseModel):
+    """The support agent's state."""
+
     customer: str = ""
 
 

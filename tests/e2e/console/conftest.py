@@ -13,7 +13,7 @@ from runkeel.messages.signatures import generate_key_pair
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
 from runkeel_console import serve
-from tests.e2e.console.rig import Shop, migrated, token_of, write_users
+from tests.e2e.console.helpers import Shop, migrate, token_of, write_users
 from tests.support import programs
 from tests.support.forks import ForkedWorker
 from tests.support.workers import PATIENCE
@@ -21,33 +21,37 @@ from tests.support.workers import PATIENCE
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def fleet(postgres, nats, tmp_path_factory):
-    folder, scripts = tmp_path_factory.mktemp("keys"), {}
+    """A running worker, with the settings, the client and the database that reach it."""
+    folder = tmp_path_factory.mktemp("keys")
+    scripts = {}  # For each input, the model's replies in order.
     private, public = generate_key_pair()
     (folder / "console.key").write_bytes(private)
     (folder / "_anyone.pub").write_bytes(public)
-    where = {
+    settings = {
         "database_url": postgres.create_database(),
         "broker_url": nats.url,
         "namespace": f"t{uuid.uuid4().hex[:12]}",
     }
-    db = Database(where["database_url"], size=2)
-    await migrated(where["database_url"], where["namespace"])
+    db = Database(settings["database_url"], size=2)
+    await migrate(settings["database_url"], settings["namespace"])
 
-    def play(seen):
-        reply = scripts[seen.input][seen.step]
-        return reply(seen) if callable(reply) else reply
+    def scripted_reply(conversation):
+        reply = scripts[conversation.input][conversation.step]
+        return reply(conversation) if callable(reply) else reply
 
     with (
-        ScriptedModel(play).serve() as url,
+        ScriptedModel(scripted_reply).serve() as url,
         ForkedWorker(
-            "tests.e2e.console.agents", model_url=url, approver_keys=folder, **where
+            "tests.e2e.console.agents", model_url=url, approver_keys=folder, **settings
         ) as worker,
     ):
-        where["signing_key"] = folder / "console.key"
-        async with Client(**where) as client:
-            yield SimpleNamespace(where=where, client=client, db=db, scripts=scripts, worker=worker)
+        settings["signing_key"] = folder / "console.key"
+        async with Client(**settings) as client:
+            yield SimpleNamespace(
+                settings=settings, client=client, db=db, scripts=scripts, worker=worker
+            )
     await db.close()
-    postgres.drop_database(where["database_url"])
+    postgres.drop_database(settings["database_url"])
 
 
 @pytest.fixture
@@ -68,7 +72,7 @@ def users(shop, tmp_path):
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def console(fleet, users):
-    async with serve(**fleet.where, users=users) as link:
+    async with serve(**fleet.settings, users=users) as link:
         yield link
 
 
@@ -94,7 +98,7 @@ async def open_as(chromium, console):
     """Logs in through the form. A script's error or a breach of the policy fails the test."""
     contexts, problems = [], []
 
-    def note(message):
+    def record_error(message):
         if message.type == "error" and "Failed to load resource" not in message.text:
             problems.append(message.text)
 
@@ -102,7 +106,7 @@ async def open_as(chromium, console):
         contexts.append(context := await chromium.new_context(base_url=console, **options))
         context.set_default_timeout(PATIENCE * 1000)
         page = await context.new_page()
-        page.on("console", note)
+        page.on("console", record_error)
         page.on("pageerror", lambda error: problems.append(error.message))
         await page.goto(path)
         await page.get_by_label("Token").fill(token_of(name))

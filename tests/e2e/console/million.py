@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from runkeel import defaults
 from runkeel_console import serve
-from tests.e2e.console.rig import Visit, fill, migrated
+from tests.e2e.console.helpers import Browser, insert_runs, migrate
 from tests.support.servers import Nats, Postgres
 
 PAGES = (
@@ -20,16 +20,16 @@ PAGES = (
 
 
 async def measure(database_url, broker_url):
-    await migrated(database_url, defaults.NAMESPACE)
-    await fill(database_url, 1_000_000)
-    where = {"database_url": database_url, "broker_url": broker_url}
-    async with serve(**where, namespace=defaults.NAMESPACE) as link, Visit(link) as visit:
-        await visit.get(link)
+    await migrate(database_url, defaults.NAMESPACE)
+    await insert_runs(database_url, 1_000_000)
+    settings = {"database_url": database_url, "broker_url": broker_url}
+    async with serve(**settings, namespace=defaults.NAMESPACE) as link, Browser(link) as browser:
+        await browser.get(link)
         for page in PAGES:
             seconds = []
             for _ in range(9):
                 began = time.perf_counter()
-                assert not (await visit.get(page)).is_error
+                assert not (await browser.get(page)).is_error
                 seconds.append(time.perf_counter() - began)
             print(f"{page:45}{statistics.median(seconds) * 1000:7.0f} ms")
     print(f"Medians of 9, on {os.cpu_count()} cores.")

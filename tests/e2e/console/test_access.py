@@ -5,13 +5,13 @@ import re
 import pytest
 
 from runkeel import RunkeelError
-from runkeel.reports.story import story
+from runkeel.reports.story import read_story
 from runkeel.store import usage
 from runkeel.testing import Call, Reply
 from runkeel_console import access, serve
 from runkeel_console.app import COMMANDS, MAX_FORM_BYTES, READS
 from runkeel_console.text import money
-from tests.e2e.console.rig import REFUND, Shop, Visit, logged_in, token_of, write_users
+from tests.e2e.console.helpers import REFUND, Browser, Shop, logged_in, token_of, write_users
 from tests.support.network import free_port
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -20,30 +20,30 @@ HEADER = "X-Forwarded-User"
 
 
 def addresses(shop, wait, paths):
-    """Every route, each aimed at this wait or its run."""
-    return [shop.page(path, wait["id" if path == "/wait" else "run_id"]) for path in paths]
+    """Return the address of each path, aimed at this wait or its run."""
+    return [shop.address(path, wait.id if path == "/wait" else wait.run_id) for path in paths]
 
 
 async def test_without_a_login_no_route_shows_data_or_sends_a_command(shop, console):
-    wait = await shop.waiting(REFUND)
-    async with Visit(console) as visit:
-        responses = [await visit.get(each) for each in addresses(shop, wait, READS)]
+    wait = await shop.start_until_waiting(REFUND)
+    async with Browser(console) as browser:
+        responses = [await browser.get(each) for each in addresses(shop, wait, READS)]
         for each in addresses(shop, wait, COMMANDS):
-            responses.append(await visit.post(each, data={"choice": "approve", "csrf": ""}))
+            responses.append(await browser.post(each, data={"choice": "approve", "csrf": ""}))
         assert {(r.status_code, r.headers["location"][:6], r.text) for r in responses} == {
             (303, "/login", "")
         }
-        assert (await visit.post("/login", data={"token": "wrong"})).status_code == 403
-        assert (await visit.post("/login", data={"token": ""})).status_code == 403
+        assert (await browser.post("/login", data={"token": "wrong"})).status_code == 403
+        assert (await browser.post("/login", data={"token": ""})).status_code == 403
         # With named users a token never travels in an address.
-        await visit.get("/login", params={"token": token_of("finance")})
-        assert not visit.cookies
-        assert (await visit.get("/", headers={HEADER: "finance"})).status_code == 303
-    assert await shop.waits(wait["run_id"]) == [wait]
+        await browser.get("/login", params={"token": token_of("finance")})
+        assert not browser.cookies
+        assert (await browser.get("/", headers={HEADER: "finance"})).status_code == 303
+    assert await shop.waits(wait.run_id) == [wait]
 
 
 async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, console):
-    wait = await shop.waiting(REFUND)
+    wait = await shop.start_until_waiting(REFUND)
     async with (
         logged_in(console, "auditor") as viewer,
         logged_in(console, "outsider") as stranger,
@@ -59,25 +59,28 @@ async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, co
                 each, data=form, headers={"origin": "http://127.0.0.1:1"}
             )
             assert elsewhere.status_code == 403
-        assert (await approver.get(shop.page("/cancel", wait["run_id"]))).status_code == 405
-    assert await shop.waits(wait["run_id"]) == [wait]
+        assert (await approver.get(shop.address("/cancel", wait.run_id))).status_code == 405
+    assert await shop.waits(wait.run_id) == [wait]
 
 
 async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
-    wait = await shop.waiting(REFUND)
-    async with logged_in(console, "outsider") as visit:
+    wait = await shop.start_until_waiting(REFUND)
+    async with logged_in(console, "outsider") as browser:
         for path in ("/wait", "/run", "/file"):
             [real] = addresses(shop, wait, [path])
-            theirs, missing = await visit.get(real), await visit.get(f"{path}?tenant=another&id=x")
+            theirs, missing = (
+                await browser.get(real),
+                await browser.get(f"{path}?tenant=another&id=x"),
+            )
             assert (theirs.status_code, theirs.text) == (404, missing.text)
-            assert (await visit.get(real.replace(shop.tenant, "another"))).status_code == 404
+            assert (await browser.get(real.replace(shop.tenant, "another"))).status_code == 404
         for query in ("", f"?tenant={shop.tenant}"):
-            assert "Nothing is waiting" in (await visit.get(f"/{query}")).text
-            assert "No runs" in (await visit.get(f"/runs{query}")).text
-            overview = (await visit.get(f"/overview{query}")).text
+            assert "Nothing is waiting" in (await browser.get(f"/{query}")).text
+            assert "No runs" in (await browser.get(f"/runs{query}")).text
+            overview = (await browser.get(f"/overview{query}")).text
             assert "Nothing ran" in overview
             assert "left of" not in overview
-        assert "No run has this id" in (await visit.get(f"/runs?id={wait['run_id']}")).text
+        assert "No run has this id" in (await browser.get(f"/runs?id={wait.run_id}")).text
 
 
 async def test_a_user_with_runs_of_their_own_is_shown_and_counts_no_other_tenants(
@@ -90,75 +93,77 @@ async def test_a_user_with_runs_of_their_own_is_shown_and_counts_no_other_tenant
         calls = [Call("clerk", task=word), Call("write_file", path=f"{word}.md", content=word)]
         plan = [Call("write_plan", items=[word]), *calls]
         judged = Call("judge_item", number=1, status="done", judgement=word)
-        await each.finished(await each.start(*plan, judged, word, agent="planner", run_id="same"))
-        await each.waiting(Call("remember", customer=word), REFUND, session_id="same", run_id=word)
+        await each.result(await each.start(*plan, judged, word, agent="planner", run_id="same"))
+        await each.start_until_waiting(
+            Call("remember", customer=word), REFUND, session_id="same", run_id=word
+        )
     async with fleet.db.read() as connection:
-        [child] = (await story(connection, other.tenant, "same"))["children"]
+        [child] = (await read_story(connection, other.tenant, "same")).children
 
-    async with logged_in(console, "finance") as visit:
+    async with logged_in(console, "finance") as browser:
         for path in (
             *("/", "/runs", "/runs?id=same", "/overview", "/overview?period=month"),
-            *(shop.page("/run", run_id) for run_id in ("same", "ours")),
+            *(shop.address("/run", run_id) for run_id in ("same", "ours")),
         ):
-            page = await visit.get(path, follow_redirects=True)
+            page = await browser.get(path, follow_redirects=True)
             assert page.status_code == 200
             assert other.tenant not in page.text and "theirs" not in page.text, path
-        assert "<title>(1) Inbox" in (await visit.get("/")).text
-        overview = (await visit.get("/overview")).text
+        assert "<title>(1) Inbox" in (await browser.get("/")).text
+        overview = (await browser.get("/overview")).text
         assert sum(map(int, re.findall(r"(\d+) completed</title>", overview))) == 2
         async with fleet.db.read() as connection:
             [own] = await usage.spent(connection, [shop.tenant], by=[])
-        assert f"<dt>Spent</dt><dd>{money(own['cost_usd'])}</dd>" in overview
-        assert (await visit.get(shop.page("/file", "same", path="ours.md"))).text == "ours"
+        assert f"<dt>Spent</dt><dd>{money(own.cost_usd)}</dd>" in overview
+        assert (await browser.get(shop.address("/file", "same", path="ours.md"))).text == "ours"
         for path in (
-            *(each.page("/file", "same", path="theirs.md") for each in (shop, other)),
-            other.page("/run", child["run_id"]),
-            shop.page("/run", "theirs"),
+            *(each.address("/file", "same", path="theirs.md") for each in (shop, other)),
+            other.address("/run", child.run_id),
+            shop.address("/run", "theirs"),
         ):
-            assert (await visit.get(path)).status_code == 404, path
+            assert (await browser.get(path)).status_code == 404, path
 
 
 async def test_by_is_the_logged_in_user_whatever_the_form_says(shop, console):
-    wait = await shop.waiting(Call("close_account", details={"id": 7}))
-    page = shop.page("/wait", wait["id"])
+    wait = await shop.start_until_waiting(Call("close_account", details={"id": 7}))
+    page = shop.address("/wait", wait.id)
     async with logged_in(console, "finance") as finance, logged_in(console, "legal") as legal:
         assert "You are not one of this call" in (await finance.get(page)).text
         assert (await finance.submit(page, choice="approve", by="legal")).status_code == 422
         assert (await legal.submit(page, choice="approve", by="finance")).status_code == 303
-    [settled] = await shop.waits(wait["run_id"], settled=True)
-    assert settled["by"] == "legal"
+    [settled] = await shop.waits(wait.run_id, settled=True)
+    assert settled.by == "legal"
 
 
 async def test_with_no_key_the_workers_refusal_is_shown(fleet, shop, users):
-    wait = await shop.waiting(REFUND)
-    unsigned = fleet.where | {"signing_key": None}
-    async with serve(**unsigned, users=users) as link, logged_in(link, "finance") as visit:
-        refused = await visit.submit(shop.page("/wait", wait["id"]), choice="approve")
+    wait = await shop.start_until_waiting(REFUND)
+    unsigned = fleet.settings | {"signing_key": None}
+    async with serve(**unsigned, users=users) as link, logged_in(link, "finance") as browser:
+        refused = await browser.submit(shop.address("/wait", wait.id), choice="approve")
     assert "must be signed by an approver" in refused.text
 
 
 async def test_a_change_to_the_users_file_applies_to_open_logins(shop, console, users):
-    async with logged_in(console, "finance") as visit:
+    async with logged_in(console, "finance") as browser:
         write_users(users, finance=("viewer", "all"))
-        assert "You are a viewer" in (await visit.submit("/cancel?id=x")).text
+        assert "You are a viewer" in (await browser.submit("/cancel?id=x")).text
         before = users.read_text()
         users.write_text("- name: [")
-        assert (await visit.get("/")).status_code == 503
-        users.write_text(before.replace(access.hash_of(token_of("finance")), "0" * 64))
-        assert (await visit.get("/")).status_code == 303
+        assert (await browser.get("/")).status_code == 503
+        users.write_text(before.replace(access.hash_token(token_of("finance")), "0" * 64))
+        assert (await browser.get("/")).status_code == 303
         write_users(users, legal=("viewer", "all"))
-        assert (await visit.get("/")).status_code == 303
+        assert (await browser.get("/")).status_code == 303
 
 
 async def test_a_login_ends_at_log_out_and_with_time(console, monkeypatch):
-    async with logged_in(console, "finance") as visit:
-        copied = dict(visit.cookies)
-        await visit.submit("/logout")
-    async with Visit(console, cookies=copied) as visit:
-        assert (await visit.get("/")).status_code == 303
+    async with logged_in(console, "finance") as browser:
+        copied = dict(browser.cookies)
+        await browser.submit("/logout")
+    async with Browser(console, cookies=copied) as browser:
+        assert (await browser.get("/")).status_code == 303
     monkeypatch.setattr(access, "LOGIN_SECONDS", 0)
-    async with logged_in(console, "finance") as visit:
-        assert (await visit.get("/")).status_code == 303
+    async with logged_in(console, "finance") as browser:
+        assert (await browser.get("/")).status_code == 303
 
 
 async def test_a_login_leads_only_to_the_consoles_own_pages(console):
@@ -168,27 +173,27 @@ async def test_a_login_leads_only_to_the_consoles_own_pages(console):
         "/\\x.test": "/",
         "http://x.test": "/",
     }
-    async with Visit(console) as visit:
+    async with Browser(console) as browser:
         for asked, given in onward.items():
             form = {"token": f" {token_of('finance')}\n"}
-            response = await visit.post("/login", params={"next": asked}, data=form)
+            response = await browser.post("/login", params={"next": asked}, data=form)
             assert response.headers["location"] == given
 
 
 async def test_only_its_own_names_are_answered_and_each_answer_has_the_policy(fleet, users):
     port, public = free_port(), {"host": "console.test", "origin": "https://console.test"}
     async with (
-        serve(**fleet.where, users=users, port=port, url="https://Console.test/") as link,
-        Visit(f"http://127.0.0.1:{port}") as visit,
+        serve(**fleet.settings, users=users, port=port, url="https://Console.test/") as link,
+        Browser(f"http://127.0.0.1:{port}") as browser,
     ):
         assert link == "https://console.test/"
         responses = [
-            await visit.get("/login", headers={"host": "other.test"}),
-            await visit.get("/healthz", headers={"host": "other.test"}),
-            await visit.get("/static/console.js"),
-            await visit.get("/missing"),
-            await visit.post("/login", data={"token": "x" * MAX_FORM_BYTES}),
-            await visit.post("/login", data={"token": token_of("finance")}, headers=public),
+            await browser.get("/login", headers={"host": "other.test"}),
+            await browser.get("/healthz", headers={"host": "other.test"}),
+            await browser.get("/static/console.js"),
+            await browser.get("/missing"),
+            await browser.post("/login", data={"token": "x" * MAX_FORM_BYTES}),
+            await browser.post("/login", data={"token": token_of("finance")}, headers=public),
         ]
     assert [response.status_code for response in responses] == [400, 200, 200, 404, 413, 303]
     assert responses[1].text == "ok"
@@ -201,26 +206,27 @@ async def test_only_its_own_names_are_answered_and_each_answer_has_the_policy(fl
 
 
 async def test_a_proxy_is_believed_only_from_its_own_address(fleet, shop, tmp_path):
-    wait = await shop.waiting(REFUND)
-    page, users = shop.page("/wait", wait["id"]), tmp_path / "named.yaml"
+    wait = await shop.start_until_waiting(REFUND)
+    page, users = shop.address("/wait", wait.id), tmp_path / "named.yaml"
     users.write_text("- {name: trésorerie, role: approver, tenants: all}", encoding="utf-8")
-    behind, named = (
-        fleet.where | {"users": users, "proxy_header": HEADER},
-        (HEADER, "trésorerie".encode()),
-    )
+    behind_proxy = fleet.settings | {"users": users, "proxy_header": HEADER}
+    name_header = (HEADER, "trésorerie".encode())
 
-    async with serve(**behind, proxy_addresses=["127.0.0.2"]) as link, Visit(link) as visit:
-        claim = [named, ("X-Forwarded-For", "127.0.0.2")]
-        assert (await visit.get(page, headers=claim)).status_code == 403
-    async with serve(**behind, proxy_addresses=["127.0.0.0/8"]) as link:
-        async with Visit(link) as visit:
-            for headers in ([], [(HEADER, "nobody")], [named, named]):
-                assert (await visit.get(page, headers=headers)).status_code == 403
-        async with Visit(link, headers=[named]) as visit:
-            assert (await visit.submit(page, choice="approve", csrf="")).status_code == 403
-            assert (await visit.submit(page, choice="approve")).status_code == 303
-    [settled] = await shop.waits(wait["run_id"], settled=True)
-    assert settled["by"] == "trésorerie"
+    async with (
+        serve(**behind_proxy, proxy_addresses=["127.0.0.2"]) as link,
+        Browser(link) as browser,
+    ):
+        claim = [name_header, ("X-Forwarded-For", "127.0.0.2")]
+        assert (await browser.get(page, headers=claim)).status_code == 403
+    async with serve(**behind_proxy, proxy_addresses=["127.0.0.0/8"]) as link:
+        async with Browser(link) as browser:
+            for headers in ([], [(HEADER, "nobody")], [name_header, name_header]):
+                assert (await browser.get(page, headers=headers)).status_code == 403
+        async with Browser(link, headers=[name_header]) as browser:
+            assert (await browser.submit(page, choice="approve", csrf="")).status_code == 403
+            assert (await browser.submit(page, choice="approve")).status_code == 303
+    [settled] = await shop.waits(wait.run_id, settled=True)
+    assert settled.by == "trésorerie"
 
 
 @pytest.mark.parametrize(
@@ -236,4 +242,4 @@ async def test_a_proxy_is_believed_only_from_its_own_address(fleet, shop, tmp_pa
 )
 async def test_a_wrong_setting_is_named(fleet, users, wrong, cause):
     with pytest.raises(RunkeelError, match=cause):
-        await serve(**fleet.where | {"users": users} | wrong).__aenter__()
+        await serve(**fleet.settings | {"users": users} | wrong).__aenter__()

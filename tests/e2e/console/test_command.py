@@ -9,7 +9,7 @@ import pytest
 from runkeel import RunkeelError
 from runkeel_console import serve
 from runkeel_console.users import UsersFile
-from tests.e2e.console.rig import Visit
+from tests.e2e.console.helpers import Browser
 from tests.support.cli import Cli
 from tests.support.workers import RUNKEEL
 
@@ -23,10 +23,10 @@ async def test_with_nothing_configured_it_prints_a_login_link_on_loopback(tmp_pa
     try:
         line = (await process.stdout.readline()).decode()
         link = re.fullmatch(r"Log in: (http://127.0.0.1:(\d+)/login\?token=(\w{48}))\n", line)
-        async with Visit(link[1], follow_redirects=True) as visit:
-            assert (await visit.get("/")).url.path == "/login"
-            assert "<bdi>finance</bdi>" in (await visit.get(link[1])).text
-            assert "No runs yet" in (await visit.get("/runs")).text
+        async with Browser(link[1], follow_redirects=True) as browser:
+            assert (await browser.get("/")).url.path == "/login"
+            assert "<bdi>finance</bdi>" in (await browser.get(link[1])).text
+            assert "No runs yet" in (await browser.get("/runs")).text
         with pytest.raises(RunkeelError, match="choose another --port"):
             await serve(port=int(link[2])).__aenter__()
     finally:
@@ -42,10 +42,10 @@ async def test_a_new_token_logs_in_the_user_whose_entry_has_its_hash(tmp_path):
     users.write_text(f"- name: legal\n  role: viewer\n  tenants: all\n{printed.splitlines()[-1]}")
     async with (
         serve(database_url=f"sqlite:///{tmp_path}/runkeel.db", users=users) as link,
-        Visit(link, follow_redirects=True) as visit,
+        Browser(link, follow_redirects=True) as browser,
     ):
         token = printed.splitlines()[0].split()[-1]
-        assert "<bdi>legal</bdi>" in (await visit.post("/login", data={"token": token})).text
+        assert "<bdi>legal</bdi>" in (await browser.post("/login", data={"token": token})).text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -53,7 +53,7 @@ async def test_a_new_token_logs_in_the_user_whose_entry_has_its_hash(tmp_path):
 def test_a_users_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
     path = tmp_path / "users.yaml"
     path.write_bytes(f"# The team\n{ENTRY}".replace("\n", newline).encode(encoding))
-    [user] = UsersFile(path, need_tokens=True)().values()
+    [user] = UsersFile(path, need_tokens=True).current_users().values()
     assert (user.name, user.tenants, user.token_sha256) == ("trésorerie", ("no", "007"), HASH)
 
 

@@ -6,7 +6,7 @@ import asyncpg
 from sqlalchemy import Engine, event
 
 from runkeel_console import serve
-from tests.e2e.console.rig import Visit, fill, migrated
+from tests.e2e.console.helpers import Browser, insert_runs, migrate
 
 ROWS = 40_000
 QUERIES = (
@@ -16,6 +16,7 @@ QUERIES = (
 
 
 def scans(plan):
+    """Yield the nodes of a query plan that read the runs table."""
     if plan.get("Relation Name") == "runkeel_runs":
         yield plan
     for inner in plan.get("Plans", ()):
@@ -23,26 +24,26 @@ def scans(plan):
 
 
 async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespace):
-    await migrated(postgres_url, namespace)
+    await migrate(postgres_url, namespace)
     statements = []
 
-    def note(connection, cursor, statement, parameters, context, many):
+    def record_statement(connection, cursor, statement, parameters, context, many):
         if "FROM runkeel_runs" in statement:
             statements.append((statement, parameters))
 
     async with (
         asyncpg.create_pool(postgres_url, min_size=1) as pool,
         serve(database_url=postgres_url, broker_url=nats.url, namespace=namespace) as link,
-        Visit(link) as visit,
+        Browser(link) as browser,
     ):
-        await fill(postgres_url, ROWS)
-        await visit.get(link)
-        event.listen(Engine, "before_cursor_execute", note)
+        await insert_runs(postgres_url, ROWS)
+        await browser.get(link)
+        event.listen(Engine, "before_cursor_execute", record_statement)
         try:
             for query in QUERIES:
-                await visit.get(f"/runs?{query}")
+                await browser.get(f"/runs?{query}")
         finally:
-            event.remove(Engine, "before_cursor_execute", note)
+            event.remove(Engine, "before_cursor_execute", record_statement)
 
         for query, (statement, parameters) in zip(QUERIES, statements, strict=True):
             explained = await pool.fetchval(

@@ -4,7 +4,10 @@ from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
-    """A `problem` stops a worker or can lose work. Any but `ok` says what to do about it."""
+    """The result of one check.
+
+    A `problem` stops a worker or can lose work. A warning or a problem says what to do about it.
+    """
 
     level: Literal["ok", "warning", "problem"]
     message: str

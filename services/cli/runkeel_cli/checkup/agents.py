@@ -23,6 +23,7 @@ START_SECONDS = 60
 
 
 async def check(module: str, settings: Settings) -> AsyncIterator[Finding]:
+    """Check each agent of a module, and the folder of approvers' keys."""
     # What the module prints must not end up in the report.
     with redirect_stdout(sys.stderr):
         deployment = load(module)
@@ -37,11 +38,11 @@ async def check(module: str, settings: Settings) -> AsyncIterator[Finding]:
             models = ", ".join(endpoint.model.name for endpoint in agent.endpoints)
             yield Finding("ok", f"{name}: {tools}; priced: {models}.")
     if settings.approver_keys:
-        ApproverKeys(settings.approver_keys)
+        ApproverKeys(settings.approver_keys)  # It raises if a key cannot be used.
 
 
 async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, Runnable]:
-    """As a worker does: with the lifespan entered and the toolkits opened."""
+    """Prepare the agents as a worker does, with the lifespan entered and the toolkits opened."""
     try:
         async with asyncio.timeout(START_SECONDS), deployment.open() as (served, _):
             return prepare(deployment, served, http, Clock())
@@ -71,8 +72,8 @@ def _faults(
                 "warning" if callable(deployment.tenant_source) else "problem",
                 f"{name!r} has no API key: set OPENAI_API_KEY, or give Model(api_key=...).",
             )
-    gates = (tool.approval_rule for tool in agent.served.tools.values())
-    if not settings.approver_keys and any(gate and gate.approvers for gate in gates):
+    rules = (tool.approval_rule for tool in agent.served.tools.values())
+    if not settings.approver_keys and any(rule and rule.approvers for rule in rules):
         yield Finding(
             "warning",
             "its tools name approvers, but anyone can claim to be one: make keys with "
@@ -81,6 +82,6 @@ def _faults(
 
 
 def lacks_key(server: Server, tenants: Iterable[Tenant]) -> bool:
-    """A server other than OpenAI's may need none."""
+    """Return whether any tenant would call OpenAI with no key. Other servers may need none."""
     keys = [tenant.api_key for tenant in tenants] or [None]
     return server.is_openai and not all(map(server.key, keys))

@@ -8,14 +8,15 @@ from runkeel.store.database import Database
 from runkeel_cli.checkup import Finding
 from runkeel_worker.settings import Settings
 
-# What a client cannot see, by the start of the URL's scheme.
-_UNSEEN = {
+# What a client has no way to check, by the start of the URL's scheme.
+_NOT_CHECKED = {
     ("nats", "tls"): "Not checked: sync_interval, which guards against a power cut.",
     ("amqp",): "Not checked: the queues' arguments and policies.",
 }
 
 
 async def check(db: Database | None, settings: Settings) -> AsyncIterator[Finding]:
+    """Check the broker or, if there is none, that the database can carry the messages."""
     if not settings.broker_url:
         if db is not None:
             Embedded(db)  # It refuses PostgreSQL.
@@ -32,5 +33,5 @@ async def check(db: Database | None, settings: Settings) -> AsyncIterator[Findin
         yield Finding("warning" if " hides its " in fault else "problem", fault)
     if not faults:
         url = settings.broker_url.lower()
-        unseen = (note for schemes, note in _UNSEEN.items() if url.startswith(schemes))
-        yield Finding("ok", " ".join(["It is prepared, and keeps what it confirms.", *unseen]))
+        notes = (note for schemes, note in _NOT_CHECKED.items() if url.startswith(schemes))
+        yield Finding("ok", " ".join(["It is prepared, and keeps what it confirms.", *notes]))

@@ -23,8 +23,8 @@ def asyncapi(
     from runkeel_cli import terminal
 
     scheme = broker_url.partition("://")[0] if broker_url else None
-    described = document(namespace or defaults.NAMESPACE, scheme)
+    specification = document(namespace or defaults.NAMESPACE, scheme)
     if json:
-        terminal.print_json(described)
+        terminal.print_json(specification)
     else:
-        print(yaml.safe_dump(described, sort_keys=False), end="")
+        print(yaml.safe_dump(specification, sort_keys=False), end="")

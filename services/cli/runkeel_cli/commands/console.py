@@ -12,29 +12,35 @@ from runkeel_cli import options
 app = typer.Typer()
 
 
-def _flag(name: str, help: str) -> Any:
+def _console_option(name: str, help: str) -> Any:
     return typer.Option(envvar=f"RUNKEEL_CONSOLE_{name}", help=help)
 
 
 @app.command()
 def console(
-    host: Annotated[str, _flag("HOST", "Where to listen.")] = "127.0.0.1",
+    host: Annotated[str, _console_option("HOST", "Where to listen.")] = "127.0.0.1",
     port: Annotated[
         int,
         typer.Option(envvar="RUNKEEL_CONSOLE_PORT", min=0, max=65535, help="0 picks a free one."),
     ] = 8080,
-    url: Annotated[str | None, _flag("URL", "The address that browsers use, if another.")] = None,
+    url: Annotated[
+        str | None, _console_option("URL", "The address that browsers use, if another.")
+    ] = None,
     user: Annotated[
-        str | None, _flag("USER", "Whom the login link logs in. Default: your account's name.")
+        str | None,
+        _console_option("USER", "Whom the login link logs in. Default: your account's name."),
     ] = None,
     users: Annotated[
-        Path | None, _flag("USERS", "A YAML file of named users, in place of the login link.")
+        Path | None,
+        _console_option("USERS", "A YAML file of named users, in place of the login link."),
     ] = None,
     proxy_header: Annotated[
-        str | None, _flag("PROXY_HEADER", "Take the user's name from this header of a proxy.")
+        str | None,
+        _console_option("PROXY_HEADER", "Take the user's name from this header of a proxy."),
     ] = None,
     proxy_address: Annotated[
-        str | None, _flag("PROXY_ADDRESS", "The proxy's addresses or networks, with commas.")
+        str | None,
+        _console_option("PROXY_ADDRESS", "The proxy's addresses or networks, with commas."),
     ] = None,
     new_token: Annotated[
         bool, typer.Option("--new-token", help="Print a token for the users file, and stop.")
@@ -48,19 +54,18 @@ def console(
     import asyncio
 
     from runkeel_console import serve
-    from runkeel_console import users as tokens
+    from runkeel_console import users as console_users
     from runkeel_worker import logs
     from runkeel_worker.settings import read_settings
 
     if new_token:
-        token = tokens.new_token()
+        token = console_users.new_token()
         print(f"Give the person this token: {token}")
-        print(
-            f"Add this to their entry in the users file:\n  token_sha256: {tokens.hash_of(token)}"
-        )
+        print("Add this to their entry in the users file:")
+        print(f"  token_sha256: {console_users.hash_token(token)}")
         return
     logs.configure(read_settings())
-    started = serve(
+    server = serve(
         database_url=database_url,
         broker_url=broker_url,
         namespace=namespace,
@@ -68,27 +73,28 @@ def console(
         host=host,
         port=port,
         url=url,
-        user=user or _account(),
+        user=user or _account_name(),
         users=users,
         proxy_header=proxy_header,
         proxy_addresses=proxy_address.split(",") if proxy_address else (),
     )
     with suppress(KeyboardInterrupt):
-        asyncio.run(_until_signalled(started))
+        asyncio.run(_serve_until_stopped(server))
 
 
-def _account() -> str:
+def _account_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user often has no name.
         return "console"
 
 
-async def _until_signalled(started: AbstractAsyncContextManager[str]) -> None:
+async def _serve_until_stopped(server: AbstractAsyncContextManager[str]) -> None:
+    """Serve the console until SIGTERM or Ctrl-C."""
     import asyncio
     import signal
 
-    async with started as link:
+    async with server as link:
         stop = asyncio.Event()
         with suppress(NotImplementedError):  # Windows has only Ctrl-C.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)

@@ -3,13 +3,14 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from runkeel.errors import RunkeelError
-from runkeel_cli import options
-from runkeel_cli.target import Target, command
+from runkeel_cli import exits, options
+from runkeel_cli.context import CommandContext
+from runkeel_cli.registration import command
 
 app = typer.Typer()
 
@@ -26,7 +27,7 @@ ArgumentsHash = Annotated[
 
 @command(app, signed=True)
 async def approvals(
-    target: Target,
+    ctx: CommandContext,
     only_list: Annotated[bool, typer.Option("--list", help="List, and ask nothing.")] = False,
     record: Annotated[
         bool, typer.Option("--record", help="Settled ones too: who decided what, and when.")
@@ -46,10 +47,10 @@ async def approvals(
     runkeel approvals --record --since 30d --csv > decisions.csv
     """
     from runkeel.store import listings
-    from runkeel_cli import inputs, replying, spreadsheet, terminal
+    from runkeel_cli import inputs, interactive, prompts, terminal
     from runkeel_cli.views import waits as wait_view
 
-    waits = await target.listing(
+    waits = await ctx.list_items(
         listings.waits,
         limit,
         settled=None if record else False,
@@ -58,24 +59,26 @@ async def approvals(
         since=inputs.time_ago("--since", since),
         until=inputs.time_ago("--until", until),
     )
-    waits.sort(key=lambda wait: wait["asked_at"])
-    if target.json:
+    waits.sort(key=lambda wait: wait.asked_at)
+    if ctx.json:
         terminal.print_json(waits)
     elif csv:
-        spreadsheet.print_csv(waits, wait_view.RECORD_COLUMNS, wait_view.RECORD_TIMES)
+        wait_view.print_record_csv(waits)
     elif not waits:
-        terminal.say(terminal.err, "Nothing was asked." if record else "Nothing is waiting.")
+        terminal.print_line(
+            terminal.stderr, "Nothing was asked." if record else "Nothing is waiting."
+        )
     elif record:
-        wait_view.record_table(terminal.out, waits)
-    elif only_list or not (terminal.can_ask() and terminal.out.is_terminal):
-        wait_view.cards(terminal.out, waits)
+        wait_view.print_record(terminal.stdout, waits)
+    elif only_list or not (prompts.can_ask() and terminal.stdout.is_terminal):
+        wait_view.print_cards(terminal.stdout, waits)
     else:
-        await replying.walk_through(target, waits)
+        await interactive.walk_through(ctx, waits)
 
 
 @command(app, signed=True)
 async def approve(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     approval_id: ApprovalId = None,
     arguments: Annotated[
@@ -89,16 +92,26 @@ async def approve(
     timeout: options.Timeout = 30,
 ) -> int:
     """Let a gated call run."""
-    from runkeel_cli import inputs, replying
+    from runkeel_cli import inputs
 
-    fields = {"run_id": run_id, "approval_id": approval_id, "verdict": "approve"}
-    fields |= {"arguments": inputs.json_value("--arguments", arguments), "comment": comment}
-    return await replying.decide(target, fields, yes, timeout if wait else None, arguments_hash)
+    edited_arguments = inputs.json_value("--arguments", arguments)
+    return await _decide(
+        ctx,
+        run_id,
+        approval_id,
+        {"verdict": "approve", "arguments": edited_arguments, "comment": comment},
+        question="Approve it?",
+        success="Approved",
+        yes=yes,
+        wait=wait,
+        timeout=timeout,
+        arguments_hash=arguments_hash,
+    )
 
 
 @command(app, signed=True)
 async def reject(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     approval_id: ApprovalId = None,
     comment: Annotated[str | None, typer.Option(help="Why. The model is told.")] = None,
@@ -108,15 +121,59 @@ async def reject(
     timeout: options.Timeout = 30,
 ) -> int:
     """Refuse a gated call. The run goes on without it."""
-    from runkeel_cli import replying
+    return await _decide(
+        ctx,
+        run_id,
+        approval_id,
+        {"verdict": "reject", "comment": comment},
+        question="Reject it?",
+        success="Rejected",
+        yes=yes,
+        wait=wait,
+        timeout=timeout,
+        arguments_hash=arguments_hash,
+    )
 
-    fields = {"run_id": run_id, "approval_id": approval_id, "verdict": "reject", "comment": comment}
-    return await replying.decide(target, fields, yes, timeout if wait else None, arguments_hash)
+
+async def _decide(
+    ctx: CommandContext,
+    run_id: str,
+    approval_id: str | None,
+    decision: dict[str, Any],
+    *,
+    question: str,
+    success: str,
+    yes: bool,
+    wait: bool,
+    timeout: float | None,
+    arguments_hash: str | None,
+) -> int:
+    """Send a decision. With no `approval_id`, show the run's only approval and ask `question`."""
+    from runkeel_cli.interactive import confirm_only_approval
+    from runkeel_cli.send_command import send_and_report
+    from runkeel_cli.wait_kinds import ApprovalKind
+
+    if ctx.has_database or not approval_id:
+        await ctx.require_run(run_id)
+    if not approval_id:
+        approval = await confirm_only_approval(ctx, run_id, question, yes=yes)
+        if approval is None:
+            return exits.FAILED
+        approval_id = approval.id
+    return await send_and_report(
+        ctx,
+        ApprovalKind.command,
+        {"run_id": run_id, "approval_id": approval_id, **decision, "by": ctx.sender_name},
+        success=success,
+        wait=wait,
+        timeout=timeout,
+        arguments_hash=arguments_hash,
+    )
 
 
 @command(app, signed=True)
 async def answer(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     question_id: Annotated[str, typer.Argument(metavar="QUESTION_ID", help="The question.")],
     answer: Annotated[
@@ -129,23 +186,29 @@ async def answer(
     timeout: options.Timeout = 30,
 ) -> int:
     """Answer an agent's question."""
-    from runkeel_cli import inputs, sending
+    from runkeel.store import listings
+    from runkeel_cli import inputs
+    from runkeel_cli.send_command import send_and_report
+    from runkeel_cli.wait_kinds import QuestionKind
 
-    asked = []
-    if target.has_database:
-        await target.run(run_id)
-        asked = await target.waits(wait_id=question_id, settled=None)
+    schema = None
+    if ctx.has_database:
+        await ctx.require_run(run_id)
+        if questions := await ctx.list_items(listings.waits, wait_id=question_id, settled=None):
+            schema = questions[0].schema
     if answer_json:
         value = inputs.json_value("ANSWER", answer)
     else:
-        value = inputs.typed_answer(answer, asked[0]["schema"] if asked else None)
-    fields = {"run_id": run_id, "question_id": question_id, "answer": value, "by": target.person}
-    return await sending.send(target, "answer", fields, "Answered", timeout if wait else None)
+        value = inputs.typed_answer(answer, schema)
+    fields = {"run_id": run_id, "question_id": question_id, "answer": value, "by": ctx.sender_name}
+    return await send_and_report(
+        ctx, QuestionKind.command, fields, success="Answered", wait=wait, timeout=timeout
+    )
 
 
 @command(app, signed=True)
 async def resolve(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     call_id: Annotated[str, typer.Argument(metavar="CALL_ID", help="The call that was cut off.")],
     outcome: Annotated[
@@ -162,14 +225,26 @@ async def resolve(
     timeout: options.Timeout = 30,
 ) -> int:
     """Say what became of a call whose outcome is unknown."""
-    from runkeel_cli import sending
+    from runkeel_cli.send_command import send_and_report
+    from runkeel_cli.wait_kinds import UnknownOutcomeKind
 
-    if target.has_database:
-        await target.run(run_id)
-    fields = {"run_id": run_id, "call_id": call_id, "outcome": outcome, "by": target.person}
-    seconds = timeout if wait else None
-    return await sending.send(
-        target, "resolve", fields | {"result": result}, "Resolved", seconds, arguments_hash
+    if ctx.has_database:
+        await ctx.require_run(run_id)
+    fields = {
+        "run_id": run_id,
+        "call_id": call_id,
+        "outcome": outcome,
+        "by": ctx.sender_name,
+        "result": result,
+    }
+    return await send_and_report(
+        ctx,
+        UnknownOutcomeKind.command,
+        fields,
+        success="Resolved",
+        wait=wait,
+        timeout=timeout,
+        arguments_hash=arguments_hash,
     )
 
 
@@ -180,22 +255,28 @@ def keygen(
 ) -> None:
     """Make an approver's key pair: NAME.key and NAME.pub."""
     from runkeel.messages.signatures import generate_key_pair
-    from runkeel_cli import terminal
+    from runkeel_cli.terminal import print_line, stdout
 
     if not re.fullmatch(r"\w[\w.@+ -]{0,199}", name):
         raise RunkeelError("a name is letters, digits, spaces or any of _ . @ + -")
-    private, public = folder / f"{name}.key", folder / f"{name}.pub"
-    for path in (private, public):
+    private_path = folder / f"{name}.key"
+    public_path = folder / f"{name}.pub"
+    for path in (private_path, public_path):
         if path.exists():
             raise RunkeelError(f"{path} exists, and a key is never overwritten")
+    private_key, public_key = generate_key_pair()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for path, key, mode in zip(
-            (private, public), generate_key_pair(), (0o600, 0o644), strict=True
-        ):
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-                file.write(key)
+        _create_file(private_path, private_key, mode=0o600)
+        _create_file(public_path, public_key, mode=0o644)
     except OSError as error:
         raise RunkeelError(f"cannot write {error.filename}: {error.strerror}") from None
-    terminal.say(terminal.out, f"{private}  Keep it secret, and give it as --signing-key.")
-    terminal.say(terminal.out, f"{public}  Put it in the workers' --approver-keys folder.")
+    print_line(stdout, f"{private_path}  Keep it secret, and give it as --signing-key.")
+    print_line(stdout, f"{public_path}  Put it in the workers' --approver-keys folder.")
+
+
+def _create_file(path: Path, content: bytes, *, mode: int) -> None:
+    """Write a new file that has its permissions from the start, before anything is in it."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    with open(descriptor, "wb") as file:
+        file.write(content)

@@ -38,5 +38,7 @@ def demo(
 
     from runkeel_cli.demo import Demo
 
-    shown = Demo(example.value, yes=yes, model=model, in_console=console, keep=keep, json=json)
-    raise typer.Exit(asyncio.run(shown.run()))
+    showing = Demo(
+        example=example.value, yes=yes, model=model, in_console=console, keep=keep, json=json
+    )
+    raise typer.Exit(asyncio.run(showing.run()))

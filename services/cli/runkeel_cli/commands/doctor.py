@@ -9,7 +9,7 @@ from runkeel_cli import exits, options
 
 app = typer.Typer()
 
-_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
+_LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 @app.command()
@@ -46,7 +46,11 @@ def doctor(
         terminal.print_json({"healthy": healthy, "findings": findings})
     else:
         for area, (level, message) in report:
-            terminal.say(terminal.out, (f"{level:9}", _STYLES[level]), f"{area:10}{message}")
+            terminal.print_line(
+                terminal.stdout, (f"{level:9}", _LEVEL_STYLES[level]), f"{area:10}{message}"
+            )
         if module is None:
-            terminal.say(terminal.err, ("To check agents too: runkeel doctor MODULE", "dim"))
+            terminal.print_line(
+                terminal.stderr, ("To check agents too: runkeel doctor MODULE", "dim")
+            )
     raise typer.Exit(exits.OK if healthy else exits.FAILED)

@@ -7,14 +7,15 @@ import typer
 
 from runkeel.errors import RunkeelError
 from runkeel_cli import exits, options
-from runkeel_cli.target import Target, command
+from runkeel_cli.context import CommandContext
+from runkeel_cli.registration import command
 
 app = typer.Typer()
 
 
 @command(app)
 async def usage(
-    target: Target,
+    ctx: CommandContext,
     group_by: Annotated[
         str,
         typer.Option(metavar="NAMES", help="Any of day, hour, tenant, agent, model, with commas."),
@@ -28,68 +29,94 @@ async def usage(
 ) -> None:
     """Report tokens and cost, and what is left of each budget."""
     from runkeel.store import usage
-    from runkeel_cli import inputs, spreadsheet, terminal
-    from runkeel_cli.views import lists
+    from runkeel_cli import inputs, terminal
+    from runkeel_cli.views import usage as usage_view
 
-    by = list(dict.fromkeys(group_by.replace(",", " ").split()))
-    start, end = inputs.time_ago("--since", since), inputs.time_ago("--until", until)
-    async with target.read() as connection:
-        left = await usage.budgets(connection, target.tenants, time.time_ns() // 1000)
-        rows = await usage.spent(connection, target.tenants, by=by, since=start, until=end)
-        [total] = await usage.spent(connection, target.tenants, by=[], since=start, until=end)
-    if target.json:
-        terminal.print_json(left if budgets else {"usage": rows, "total": total, "budgets": left})
+    dimensions = list(dict.fromkeys(group_by.replace(",", " ").split()))
+    start = inputs.time_ago("--since", since)
+    end = inputs.time_ago("--until", until)
+    tenants = ctx.listed_tenants
+    async with ctx.snapshot() as connection:
+        balances = await usage.budgets(connection, tenants, now=time.time_ns() // 1000)
+        groups = await usage.spent(connection, tenants, by=dimensions, since=start, until=end)
+        [total] = await usage.spent(connection, tenants, by=[], since=start, until=end)
+    if ctx.json and budgets:
+        terminal.print_json(balances)
+    elif ctx.json:
+        terminal.print_json({"usage": groups, "total": total, "budgets": balances})
     elif csv and budgets:
-        spreadsheet.print_csv(left, ["tenant", *lists.BUDGET_FIGURES], lists.BUDGET_FIGURES)
+        usage_view.print_budgets_csv(balances)
     elif csv:
-        spreadsheet.print_csv(rows, [*by, *total], ["day", "hour", *total])
+        usage_view.print_spending_csv(dimensions, groups)
     elif budgets:
-        lists.budgets(left)
+        usage_view.print_budgets(balances)
     else:
-        lists.usage(by, rows, total)
-        if left:
-            terminal.out.print()
-            lists.budgets(left)
+        usage_view.print_spending(dimensions, groups, total)
+        if balances:
+            terminal.stdout.print()
+            usage_view.print_budgets(balances)
 
 
 @command(app)
 async def sessions(
-    target: Target,
+    ctx: CommandContext,
     session_id: Annotated[
         str | None, typer.Argument(metavar="SESSION_ID", help="Show its state and its turns.")
     ] = None,
     limit: options.Limit = 30,
 ) -> None:
     """List sessions, or show one's state and turns."""
-    from runkeel.reports.story import session
+    if session_id is None:
+        await _list_sessions(ctx, limit)
+    else:
+        await _show_session(ctx, session_id, limit)
+
+
+async def _list_sessions(ctx: CommandContext, limit: int) -> None:
     from runkeel.store import listings
     from runkeel_cli import terminal
     from runkeel_cli.views import lists
 
-    if session_id is None:
-        found = await target.listing(listings.sessions, limit)
-        return terminal.print_json(found) if target.json else lists.sessions(found, limit)
-    async with target.read() as connection:
-        told = await session(connection, target.one_tenant, session_id, limit or None)
-    if told is None:
-        raise RunkeelError(f"the tenant {target.one_tenant!r} has no session {session_id!r}")
-    return terminal.print_json(told) if target.json else lists.session(told)
+    summaries = await ctx.list_items(listings.sessions, limit)
+    if ctx.json:
+        terminal.print_json(summaries)
+    else:
+        lists.print_sessions(summaries, limit)
+
+
+async def _show_session(ctx: CommandContext, session_id: str, limit: int) -> None:
+    from runkeel.reports.story import read_session_story
+    from runkeel_cli import terminal
+    from runkeel_cli.views import lists
+
+    tenant = ctx.tenant_or_default
+    async with ctx.snapshot() as connection:
+        session = await read_session_story(connection, tenant, session_id, limit or None)
+    if session is None:
+        raise RunkeelError(f"the tenant {tenant!r} has no session {session_id!r}")
+    if ctx.json:
+        terminal.print_json(session)
+    else:
+        lists.print_session(session)
 
 
 @command(app, name="dead-letters")
-async def dead_letters(target: Target, limit: options.Limit = 30) -> None:
+async def dead_letters(ctx: CommandContext, limit: options.Limit = 30) -> None:
     """List the commands that were refused, and why."""
     from runkeel.store import listings
     from runkeel_cli import terminal
     from runkeel_cli.views import lists
 
-    found = await target.listing(listings.dead_letters, limit)
-    return terminal.print_json(found) if target.json else lists.dead_letters(found, limit)
+    letters = await ctx.list_items(listings.dead_letters, limit)
+    if ctx.json:
+        terminal.print_json(letters)
+    else:
+        lists.print_dead_letters(letters, limit)
 
 
 @command(app, signed=True)
 async def erase(
-    target: Target,
+    ctx: CommandContext,
     run_id: Annotated[str | None, typer.Option(metavar="ID", help="One run.")] = None,
     session_id: Annotated[str | None, typer.Option(metavar="ID", help="A session.")] = None,
     data_subject: Annotated[
@@ -103,16 +130,19 @@ async def erase(
 
     Open runs are stopped first. Ids, statuses and totals are kept.
     """
-    from runkeel_cli import sending, terminal
+    from runkeel_cli import prompts
+    from runkeel_cli.send_command import send_and_report
 
     fields = {"run_id": run_id, "session_id": session_id, "data_subject": data_subject}
     named = [f"{name} {value!r}" for name, value in fields.items() if value is not None]
     if len(named) != 1:
         raise RunkeelError("give exactly one of --run-id, --session-id and --data-subject")
-    if not yes and not terminal.can_ask():
-        raise RunkeelError("erasing cannot be undone: give --yes")
-    question = f"Erase everything with {named[0]}, of the tenant {target.one_tenant!r}, for good?"
-    if not yes and not await terminal.confirm(question):
-        return exits.FAILED
-    fields["by"] = target.person
-    return await sending.send(target, "erase", fields, "Erased", timeout if wait else None)
+    if not yes:
+        if not prompts.can_ask():
+            raise RunkeelError("erasing cannot be undone: give --yes")
+        tenant = ctx.tenant_or_default
+        question = f"Erase everything with {named[0]}, of the tenant {tenant!r}, for good?"
+        if not await prompts.confirm(question):
+            return exits.FAILED
+    fields["by"] = ctx.sender_name
+    return await send_and_report(ctx, "erase", fields, success="Erased", wait=wait, timeout=timeout)

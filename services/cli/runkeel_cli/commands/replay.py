@@ -8,7 +8,8 @@ import typer
 
 from runkeel.errors import RunkeelError
 from runkeel_cli import exits
-from runkeel_cli.target import Target, command
+from runkeel_cli.context import CommandContext
+from runkeel_cli.registration import command
 
 if TYPE_CHECKING:
     from runkeel.evaluation.replay import Replayed
@@ -18,7 +19,7 @@ app = typer.Typer()
 
 @command(app)
 async def replay(
-    target: Target,
+    ctx: CommandContext,
     run_id: Annotated[str, typer.Argument(help="A stored run.")],
     module: Annotated[
         str | None, typer.Argument(help="Today's agents: a module's name, or a .py file.")
@@ -36,34 +37,40 @@ async def replay(
 
     if export == (module is not None):
         raise RunkeelError("give either the module to replay the run with, or --export")
-    row = await target.run(run_id)
-    async with target.read() as connection:
+    row = await ctx.require_run(run_id)
+    async with ctx.snapshot() as connection:
         stored = await read_run(connection, row)
     if module is None:
         cases = [as_case(stored)]
-        if target.json:
+        if ctx.json:
             terminal.print_json(cases)
         else:  # A case file is UTF-8, whatever the locale.
             sys.stdout.buffer.write(as_yaml(cases).encode())
         return exits.OK
     replayed = await replay(load(module), stored)
-    terminal.print_json(asdict(replayed)) if target.json else _show(replayed)
+    if ctx.json:
+        terminal.print_json(asdict(replayed))
+    else:
+        _print_comparison(replayed)
     return exits.FAILED if replayed.difference else exits.OK
 
 
-def _show(replayed: "Replayed") -> None:
-    from runkeel_cli.terminal import count, out, say
+def _print_comparison(replayed: "Replayed") -> None:
+    from runkeel_cli.terminal import count, print_line, stdout
 
-    if found := replayed.difference:
-        place = f"after step {found.step}" if found.step else "before its first step"
-        say(out, (f"{found.run_id} ({found.agent}) differs {place}.", "red"))
-        say(out, ("  recorded  ", "dim"), f"it {found.recorded}")
-        say(out, ("  today     ", "dim"), f"it {found.today}")
+    if difference := replayed.difference:
+        place = f"after step {difference.step}" if difference.step else "before its first step"
+        print_line(stdout, (f"{difference.run_id} ({difference.agent}) differs {place}.", "red"))
+        print_line(stdout, ("  recorded  ", "dim"), f"it {difference.recorded}")
+        print_line(stdout, ("  today     ", "dim"), f"it {difference.today}")
     else:
         extent = count(replayed.steps, "step")
-        extent += f" of {replayed.runs} runs" * (replayed.runs > 1)
-        extent += "" if replayed.finished else " so far"
-        say(out, (f"{replayed.run_id}: no difference in {extent}.", "green"))
+        if replayed.runs > 1:
+            extent += f" of {replayed.runs} runs"
+        if not replayed.finished:
+            extent += " so far"
+        print_line(stdout, (f"{replayed.run_id}: no difference in {extent}.", "green"))
     if replayed.definition_changed:
         changed = "The instructions, model, tools or limits have changed since"
-        say(out, (f"{changed}, so the model may reply differently: runkeel eval tells.", "dim"))
+        note = f"{changed}, so the model may reply differently: runkeel eval tells."
+        print_line(stdout, (note, "dim"))

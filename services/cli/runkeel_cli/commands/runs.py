@@ -9,7 +9,8 @@ import typer
 from runkeel.core.status import FINISHED, OPEN
 from runkeel.errors import RunkeelError
 from runkeel_cli import options
-from runkeel_cli.target import Target, command
+from runkeel_cli.context import CommandContext
+from runkeel_cli.registration import command
 
 app = typer.Typer()
 
@@ -18,7 +19,7 @@ Status = StrEnum("Status", [*OPEN, *FINISHED])  # type: ignore[misc]
 
 @command(app)
 async def runs(
-    target: Target,
+    ctx: CommandContext,
     status: Annotated[Status | None, typer.Option(metavar="STATUS", help=", ".join(Status))] = None,
     needs_person: Annotated[
         bool,
@@ -36,10 +37,10 @@ async def runs(
     from runkeel_cli import inputs, terminal
     from runkeel_cli.views import lists
 
-    found = await target.listing(
+    summaries = await ctx.list_items(
         listings.runs,
         limit,
-        status=status and status.value,
+        status=status.value if status else None,
         needs_person=needs_person,
         agent=agent,
         session_id=session_id,
@@ -47,36 +48,36 @@ async def runs(
         until=inputs.time_ago("--until", until),
         children=children,
     )
-    if target.json:
-        terminal.print_json(found)
+    if ctx.json:
+        terminal.print_json(summaries)
     else:
-        lists.runs(found, limit)
+        lists.print_runs(summaries, limit)
 
 
 @command(app)
 async def show(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long text.")] = False,
 ) -> None:
     """Tell a run's whole story, step by step, with its cost."""
-    from runkeel.reports.story import story
+    from runkeel.reports.story import read_story
     from runkeel_cli import terminal
     from runkeel_cli.views import story as story_view
 
-    await target.run(run_id)
-    async with target.read() as connection:
-        told = await story(connection, target.one_tenant, run_id)
-    assert told is not None
-    if target.json:
-        terminal.print_json(told)
+    await ctx.require_run(run_id)
+    async with ctx.snapshot() as connection:
+        story = await read_story(connection, ctx.tenant_or_default, run_id)
+    assert story is not None
+    if ctx.json:
+        terminal.print_json(story)
     else:
-        story_view.story(terminal.out, told, full=full)
+        story_view.print_story(terminal.stdout, story, full=full)
 
 
 @command(app)
 async def files(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     path: Annotated[str | None, typer.Argument(metavar="PATH", help="The file to print.")] = None,
 ) -> None:
@@ -85,25 +86,25 @@ async def files(
     \b
     runkeel files RUN_ID report.md > report.md
     """
+    from runkeel.reports.story import list_files
     from runkeel.store import files
     from runkeel_cli import terminal
     from runkeel_cli.views import story as story_view
 
-    row = await target.run(run_id)
-    async with target.read() as connection:
-        sizes = await files.listing(connection, row.id)
+    row = await ctx.require_run(run_id)
+    async with ctx.snapshot() as connection:
+        listed = await list_files(connection, row.id)
         content = None if path is None else await files.read(connection, row.id, path)
-    listed = [{"path": name, "size": size} for name, size in sizes.items()]
     if path is None:
-        if target.json:
+        if ctx.json:
             terminal.print_json(listed)
         elif listed:
-            story_view.files(terminal.out, listed)
+            story_view.print_files(terminal.stdout, listed)
         else:
-            terminal.say(terminal.err, "The run has no files.")
+            terminal.print_line(terminal.stderr, "The run has no files.")
     elif content is None:
         raise RunkeelError(f"the run has no file {path!r}: see runkeel files {run_id}")
-    elif target.json:
+    elif ctx.json:
         terminal.print_json({"path": path, "content": content.decode(errors="backslashreplace")})
     elif sys.stdout.isatty():
         terminal.print_text(content.decode(errors="backslashreplace"))
@@ -113,7 +114,7 @@ async def files(
 
 @command(app)
 async def cancel(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
     reason: Annotated[str | None, typer.Option(help="For the record.")] = None,
     wait: options.Wait = True,
@@ -123,9 +124,11 @@ async def cancel(
 
     An effect that has begun is left to finish. With --no-wait, the run need not have arrived yet.
     """
-    from runkeel_cli import sending
+    from runkeel_cli.send_command import send_and_report
 
-    if wait and target.has_database:
-        await target.run(run_id, just_sent=True)
+    if wait and ctx.has_database:
+        await ctx.require_run(run_id, may_be_in_transit=True)
     fields = {"run_id": run_id, "reason": reason}
-    return await sending.send(target, "cancel", fields, "Cancelled", timeout if wait else None)
+    return await send_and_report(
+        ctx, "cancel", fields, success="Cancelled", wait=wait, timeout=timeout
+    )

@@ -1,4 +1,4 @@
-"""`runkeel submit`, `watch` and `retry`: the commands that follow a run."""
+"""`runkeel submit`, `watch` and `retry`: the commands that wait for a run to end."""
 
 import math
 import uuid
@@ -9,22 +9,28 @@ import typer
 
 from runkeel.errors import RunkeelError
 from runkeel_cli import options
-from runkeel_cli.target import Target, command
+from runkeel_cli.context import CommandContext
+from runkeel_cli.registration import command
 
 app = typer.Typer()
 
 
-def _request(help: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Request")
+def _request_option(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Request")
+
+
+def _request_switch(help: str, flag: str) -> Any:
+    return typer.Option(flag, help=help, rich_help_panel="Request")
 
 
 def _given(**fields: Any) -> dict[str, Any]:
+    """Return the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 @command(app, signed=True)
 async def submit(
-    target: Target,
+    ctx: CommandContext,
     agent: Annotated[str | None, typer.Argument(metavar="AGENT", help="Its name.")] = None,
     input: Annotated[
         str | None, typer.Argument(metavar="INPUT", help="Text, or - for standard input.")
@@ -39,16 +45,30 @@ async def submit(
             "Flags give the fields that a request leaves out.",
         ),
     ] = None,
-    input_json: Annotated[bool, _request("INPUT is JSON, not text.", None, "--input-json")] = False,
-    run_id: Annotated[str | None, _request("The same request again starts nothing.", "ID")] = None,
-    session_id: Annotated[str | None, _request("Go on with this conversation.", "ID")] = None,
-    context: Annotated[str | None, _request("For tools; hidden from the model.", "JSON")] = None,
-    metadata: Annotated[str | None, _request("Echoed in every event.", "JSON")] = None,
-    dry_run: Annotated[bool, _request("Execute only read tools.", None, "--dry-run")] = False,
-    progress: Annotated[bool, _request("Publish each step's event.", None, "--progress")] = False,
-    not_before: Annotated[str | None, _request("A time, or a span such as 2h.", "WHEN")] = None,
-    deadline: Annotated[str | None, _request("Fail if it has not ended by then.", "WHEN")] = None,
-    data_subject: Annotated[str | None, _request("Whose data it is, for erase.", "ID")] = None,
+    input_json: Annotated[
+        bool, _request_switch("INPUT is JSON, not text.", "--input-json")
+    ] = False,
+    run_id: Annotated[
+        str | None, _request_option("The same request again starts nothing.", "ID")
+    ] = None,
+    session_id: Annotated[
+        str | None, _request_option("Go on with this conversation.", "ID")
+    ] = None,
+    context: Annotated[
+        str | None, _request_option("For tools; hidden from the model.", "JSON")
+    ] = None,
+    metadata: Annotated[str | None, _request_option("Echoed in every event.", "JSON")] = None,
+    dry_run: Annotated[bool, _request_switch("Execute only read tools.", "--dry-run")] = False,
+    progress: Annotated[bool, _request_switch("Publish each step's event.", "--progress")] = False,
+    not_before: Annotated[
+        str | None, _request_option("A time, or a span such as 2h.", "WHEN")
+    ] = None,
+    deadline: Annotated[
+        str | None, _request_option("Fail if it has not ended by then.", "WHEN")
+    ] = None,
+    data_subject: Annotated[
+        str | None, _request_option("Whose data it is, for erase.", "ID")
+    ] = None,
     max_steps: options.MaxSteps = None,
     max_tool_calls: options.MaxToolCalls = None,
     max_seconds: options.MaxSeconds = None,
@@ -64,12 +84,17 @@ async def submit(
     runkeel submit workshop "What is next for TW-A-01?"
     runkeel submit --file requests.jsonl --json > results.jsonl
     """
-    from runkeel_cli import batches, following, inputs, terminal
+    from runkeel_cli import batches, inputs, terminal, watching
 
-    limits = _given(max_steps=max_steps, max_tool_calls=max_tool_calls, max_seconds=max_seconds)
-    limits |= _given(max_tokens=max_tokens, max_cost_usd=max_cost_usd)
+    limits = _given(
+        max_steps=max_steps,
+        max_tool_calls=max_tool_calls,
+        max_seconds=max_seconds,
+        max_tokens=max_tokens,
+        max_cost_usd=max_cost_usd,
+    )
     fields = _given(
-        tenant=target.one_tenant,
+        tenant=ctx.tenant_or_default,
         agent=agent,
         run_id=run_id,
         session_id=session_id,
@@ -88,33 +113,35 @@ async def submit(
         text = inputs.read_text("-").strip() if input == "-" else input
         fields["input"] = inputs.json_value("INPUT", text) if input_json else text
         if run_id is None:
-            # `progress` is part of what a repeat must match, so it is added only to a new id.
-            steps = wait and not quiet and not target.has_database
-            fields |= _given(run_id=str(uuid.uuid4()), progress=steps or None)
+            fields["run_id"] = str(uuid.uuid4())
+            # With no database, events are the only way to show progress. They are asked for only
+            # under a new id, because `progress` is part of what a repeated request must match.
+            if wait and not quiet and not ctx.has_database:
+                fields["progress"] = True
         inputs.check_request("the request", fields)
         requests = [fields]
     else:
         raise RunkeelError("give an AGENT and its INPUT, or --file: see runkeel submit --help")
 
-    target.tenant = requests[0]["tenant"]
-    async with target.client() as client:
+    ctx.tenant = requests[0]["tenant"]
+    async with ctx.client() as client:
         if not wait:
-            await batches.send_all(target, client, requests)
+            await batches.submit_without_waiting(ctx, client, requests)
             return None
         if len(requests) > 1:
-            return await batches.run_all(target, client, requests, timeout, quiet)
+            return await batches.Batch(ctx, client, requests, quiet=quiet).run(timeout)
         [request] = requests
         if not quiet:
-            terminal.say(terminal.err, (f"run {request['run_id']}", "dim"))
-        send = partial(client.send, "run", request, wait=math.inf)
-        return await following.follow(
-            target, client, request["run_id"], send, timeout=timeout, quiet=quiet
+            terminal.print_line(terminal.stderr, (f"run {request['run_id']}", "dim"))
+        start = partial(client.send, "run", request, wait=math.inf)
+        return await watching.watch_run(
+            ctx, client, request["run_id"], start=start, timeout=timeout, quiet=quiet
         )
 
 
 @command(app, signed=True)
 async def watch(
-    target: Target,
+    ctx: CommandContext,
     run_id: Annotated[str | None, typer.Argument(metavar="RUN_ID", help="One run.")] = None,
     timeout: options.Timeout = None,
     quiet: options.Quiet = False,
@@ -123,34 +150,36 @@ async def watch(
     import asyncio
     from contextlib import suppress
 
-    from runkeel_cli import following, terminal
+    from runkeel_cli import terminal, watching
     from runkeel_cli.views import events as event_view
 
-    if run_id and target.has_database:
-        await target.run(run_id, just_sent=True)
-    async with target.client() as client:
+    if run_id and ctx.has_database:
+        await ctx.require_run(run_id, may_be_in_transit=True)
+    async with ctx.client() as client:
         if run_id:
-            return await following.follow(
-                target, client, run_id, None, timeout=timeout, quiet=quiet
-            )
+            return await watching.watch_run(ctx, client, run_id, timeout=timeout, quiet=quiet)
         with suppress(TimeoutError):
-            async with client.events(tenant=target.tenant or "*") as events:
+            async with client.events(tenant=ctx.tenant or "*") as events:
                 if not quiet:
-                    terminal.say(terminal.err, ("Watching for events. Ctrl-C stops.", "dim"))
+                    terminal.print_line(
+                        terminal.stderr, ("Watching for events. Ctrl-C stops.", "dim")
+                    )
                 async with asyncio.timeout(timeout):
                     async for event in events:
-                        if target.json:
+                        if ctx.json:
                             terminal.print_json(event.model_dump(exclude_unset=True), one_line=True)
                         else:
-                            event_view.one_line(terminal.out, event)
+                            event_view.print_event(terminal.stdout, event)
     return None
 
 
 @command(app, signed=True)
 async def retry(
-    target: Target,
+    ctx: CommandContext,
     run_id: options.RunId,
-    new_run_id: Annotated[str | None, _request("The id that it goes on under.", "ID")] = None,
+    new_run_id: Annotated[
+        str | None, _request_option("The id that it goes on under.", "ID")
+    ] = None,
     max_steps: options.MaxSteps = None,
     max_tool_calls: options.MaxToolCalls = None,
     max_seconds: options.MaxSeconds = None,
@@ -164,21 +193,27 @@ async def retry(
 
     Limits given here take the place of the first request's. What was spent still counts.
     """
-    from runkeel_cli import batches, following, terminal
+    from runkeel_cli import batches, terminal, watching
 
-    limits = _given(max_steps=max_steps, max_tool_calls=max_tool_calls, max_seconds=max_seconds)
-    limits |= _given(max_tokens=max_tokens, max_cost_usd=max_cost_usd)
-    new = new_run_id or str(uuid.uuid4())
-    if target.has_database:
-        await target.run(run_id)
-    async with target.client() as client:
-        send = partial(client.retry, run_id, new, limits=limits or None, by=target.person)
+    limits = _given(
+        max_steps=max_steps,
+        max_tool_calls=max_tool_calls,
+        max_seconds=max_seconds,
+        max_tokens=max_tokens,
+        max_cost_usd=max_cost_usd,
+    )
+    new_run_id = new_run_id or str(uuid.uuid4())
+    if ctx.has_database:
+        await ctx.require_run(run_id)
+    async with ctx.client() as client:
+        send = partial(client.retry, run_id, new_run_id, limits=limits or None, by=ctx.sender_name)
         if not wait:
             await send()
-            batches.print_id(target, target.one_tenant, new)
+            batches.print_run_id(ctx, ctx.tenant_or_default, new_run_id)
             return None
         if not quiet:
-            terminal.say(terminal.err, (f"run {new}", "dim"))
-        return await following.follow(
-            target, client, new, partial(send, wait=math.inf), timeout=timeout, quiet=quiet
+            terminal.print_line(terminal.stderr, (f"run {new_run_id}", "dim"))
+        start = partial(send, wait=math.inf)
+        return await watching.watch_run(
+            ctx, client, new_run_id, start=start, timeout=timeout, quiet=quiet
         )

@@ -39,24 +39,27 @@ def worker(
         service.main(load(module), settings)
 
 
-def _flag(name: str) -> inspect.Parameter:
+def _flag_for_setting(name: str) -> inspect.Parameter:
+    """Return the flag of a worker's setting. It defaults to None, so `Settings` has the say."""
     field = Settings.model_fields[name]
     option = typer.Option(
         help=field.description,
         envvar=f"RUNKEEL_{name.upper()}",
-        show_default=field.default is not None and str(field.default),
+        show_default=False if field.default is None else str(field.default),
     )
-    kind: Any = field.annotation
+    value_type: Any = field.annotation
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=None,
-        annotation=Annotated[kind | None, option],
+        annotation=Annotated[value_type | None, option],
     )
 
 
+# typer reads a command's flags from its signature, so `**flags` is replaced by the settings.
+*_own_flags, _ = inspect.signature(worker).parameters.values()
 worker.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [*list(inspect.signature(worker).parameters.values())[:-1], *map(_flag, Settings.model_fields)]
+    [*_own_flags, *map(_flag_for_setting, Settings.model_fields)]
 )
 app.command()(worker)
 

@@ -1,1 +1,1 @@
-"""How runs, waits and events look on a terminal."""
+"""How runs, waits, events and reports look on a terminal."""

@@ -1,54 +1,94 @@
-"""Events, for a caller who follows the broker and not the database."""
+"""Events on a terminal, for a caller who watches the broker and not the database."""
 
 from rich.console import Console
 
-from runkeel.core.jsontext import Json
-from runkeel.core.verdicts import TARGETS
-from runkeel.messages.events import Event
-from runkeel.reports.text import duration, json_source
-from runkeel_cli.terminal import Part, cause, err, money, say, status
-from runkeel_cli.views import story, waits
+from runkeel.messages.events import (
+    ApprovalDecided,
+    CommandRejected,
+    Event,
+    RunFinished,
+    StepFinished,
+)
+from runkeel.reports.text import duration, time_of_day, visible_json
+from runkeel.store.summaries import WaitSummary
+from runkeel_cli.terminal import Part, describe_error, money, print_line, status_label, stderr
+from runkeel_cli.views import story as story_view
+from runkeel_cli.views import waits as wait_view
+from runkeel_cli.wait_kinds import KINDS_BY_OPENED_EVENT
 
-WAITS = {"approval.requested": "decide", "question.asked": "answer", "outcome.unknown": "resolve"}
-_USUAL = ("tenant", "run_id", "agent", "metadata", "command_id")
+_FIELDS_OF_EVERY_EVENT = ("tenant", "run_id", "agent", "metadata", "command_id")
 
 
-def progress(event: Event) -> None:
-    """For the runs that the caller waits for, whose ends are told with their results."""
-    if event.name in WAITS:
-        waits.cards(err, [_as_wait(event)])
+def print_progress(event: Event) -> None:
+    """Print an event of a run that the caller waits for. Its end is printed with its result."""
+    if wait := _opened_wait(event):
+        wait_view.print_cards(stderr, [wait])
     elif event.name != "run.finished":
-        one_line(err, event)
+        print_event(stderr, event)
 
 
-def one_line(console: Console, event: Event) -> None:
-    data = event.data
-    whose = "" if data["tenant"] == "default" else f"{data['tenant']}/"
-    start: list[Part] = [(f"{event.time[11:19]} ", "dim"), f"{whose}{event.subject or ''}  "]
-    start.append((f"{event.name}  ", "yellow" if event.name in WAITS else "cyan"))
+def print_event(console: Console, event: Event) -> None:
+    """Print an event on one line."""
+    tenant = event.data["tenant"]
+    tenant_prefix = "" if tenant == "default" else f"{tenant}/"
+    start: list[Part] = [
+        (f"{time_of_day(event.time)} ", "dim"),
+        f"{tenant_prefix}{event.subject or ''}  ",
+        (f"{event.name}  ", "yellow" if event.name in KINDS_BY_OPENED_EVENT else "cyan"),
+    ]
     if event.name == "run.finished":
-        story.totals(console, data, *start)
+        story_view.print_totals(console, RunFinished.model_validate(event.data), *start)
     else:
-        say(console, *start, *_about(event.name, data))
+        print_line(console, *start, *_describe(event))
 
 
-def _about(name: str, data: Json) -> list[Part]:
-    if name in WAITS:
-        subject = json_source(data.get("question") or data.get("arguments"))
-        return [data[TARGETS[WAITS[name]][0]], " ", (data.get("tool", ""), "bold"), " ", subject]
-    if name == "approval.decided":
-        return [data["tool"], " ", status(data["verdict"], data["by"] and f"by {data['by']}")]
-    if name == "step.finished":
-        calls = [f"{call['tool']}: {call['outcome']}" for call in data["tools"]]
-        figures = [duration(data["seconds"]), money(data["cost_usd"])]
-        return [" · ".join([f"step {data['step']}", *calls, *figures])]
-    if name == "command.rejected":
-        return [(f"{data['command']}: {cause(data['error'], data['tenant'])}", "red")]
-    rest = {field: value for field, value in data.items() if field not in _USUAL}
-    return [json_source(rest) if rest else data.get("agent", "")]
+def _describe(event: Event) -> list[Part]:
+    if wait := _opened_wait(event):
+        subject = visible_json(wait.question or wait.arguments)
+        return [wait.id, " ", (wait.tool, "bold"), " ", subject]
+    if event.name == "approval.decided":
+        decided = ApprovalDecided.model_validate(event.data)
+        by_whom = f"by {decided.by}" if decided.by else None
+        return [decided.tool, " ", status_label(decided.verdict, by_whom)]
+    if event.name == "step.finished":
+        step = StepFinished.model_validate(event.data)
+        calls = [f"{call.tool}: {call.outcome}" for call in step.tools]
+        figures = [duration(step.seconds), money(step.cost_usd)]
+        return [" · ".join([f"step {step.step}", *calls, *figures])]
+    if event.name == "command.rejected":
+        refusal = CommandRejected.model_validate(event.data)
+        return [(f"{refusal.command}: {describe_error(refusal.error, refusal.tenant)}", "red")]
+    own_fields = {
+        name: value for name, value in event.data.items() if name not in _FIELDS_OF_EVERY_EVENT
+    }
+    return [visible_json(own_fields) if own_fields else event.data.get("agent", "")]
 
 
-def _as_wait(event: Event) -> Json:
-    field, topic = TARGETS[WAITS[event.name]]
-    absent = ("summary", "arguments", "question", "schema", "reason", "approvers", "expires_at")
-    return dict.fromkeys(absent) | event.data | {"id": event.data[field], "topic": topic}
+def _opened_wait(event: Event) -> WaitSummary | None:
+    """Return the wait that an event announces, if it announces one.
+
+    The event's model is not used, because a field that it requires may have been left out as too
+    large for the broker.
+    """
+    kind = KINDS_BY_OPENED_EVENT.get(event.name)
+    if kind is None:
+        return None
+    data = event.data
+    return WaitSummary(
+        id=data[kind.id_field],
+        topic=kind.topic,
+        tenant=data["tenant"],
+        run_id=data["run_id"],
+        agent=data["agent"],
+        child_run_id=data.get("child_run_id"),
+        tool=data.get("tool", ""),
+        summary=data.get("summary"),
+        arguments=data.get("arguments"),
+        question=data.get("question"),
+        schema=data.get("schema"),
+        reason=data.get("reason"),
+        arguments_hash=data.get("arguments_hash"),
+        approvers=data.get("approvers", []),
+        asked_at=event.time,
+        expires_at=data.get("expires_at"),
+    )

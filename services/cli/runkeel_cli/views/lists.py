@@ -1,104 +1,106 @@
-"""Lists of runs, sessions and dead letters, and the tables of usage."""
+"""Runs, sessions and dead letters on a terminal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
+from typing import TypeVar
 
-from runkeel.core.jsontext import Json
-from runkeel.reports.text import in_full, utc
-from runkeel_cli.terminal import Part, block, count, err, line, money, out, say, table, when
-from runkeel_cli.views import story
+from runkeel.reports.story import SessionStory
+from runkeel.reports.text import text_or_json, utc
+from runkeel.store.summaries import DeadLetter, RunSummary, SessionSummary
+from runkeel_cli.terminal import (
+    Part,
+    count,
+    from_now,
+    money,
+    print_block,
+    print_line,
+    print_table,
+    safe_line,
+    stderr,
+    stdout,
+)
+from runkeel_cli.views import story as story_view
 
-BUDGET_FIGURES = ("period", "budget_usd", "spent_usd", "reserved_usd", "left_usd")
+_SHOWN_OF_DEAD_LETTER = 300
 
-_Columns = Mapping[str, Callable[[Json], Part]]
+Item = TypeVar("Item", RunSummary, SessionSummary)
+# For each heading, what gives an item's cell.
+Columns = Mapping[str, Callable[[Item], Part]]
 
 
-def runs(found: list[Json], limit: int) -> None:
-    columns: _Columns = {
-        "run": lambda run: run["run_id"],
-        "agent": lambda run: run["agent"],
-        "status": story.run_status,
-        "steps>": lambda run: str(run["steps"]),
-        "cost>": story.cost,
-        "requested": lambda run: when(run["created_at"]),
+def print_runs(runs: Sequence[RunSummary], limit: int) -> None:
+    columns: Columns[RunSummary] = {
+        "run": lambda run: run.run_id,
+        "agent": lambda run: run.agent,
+        "status": story_view.run_status,
+        "steps>": lambda run: str(run.steps),
+        "cost>": story_view.run_cost,
+        "requested": lambda run: from_now(run.created_at),
     }
-    _listed(columns, found, limit, "runs")
+    _print_items(runs, columns)
+    _print_footnote(runs, limit, "runs")
 
 
-def sessions(found: list[Json], limit: int) -> None:
-    columns: _Columns = {
-        "session": lambda session: session["session_id"],
-        "turns>": lambda session: f"{session['runs']:,}",
-        "cost>": lambda session: money(session["cost_usd"]) if session["cost_usd"] else "-",
-        "used": lambda session: when(session["updated_at"]),
+def print_sessions(sessions: Sequence[SessionSummary], limit: int) -> None:
+    columns: Columns[SessionSummary] = {
+        "session": lambda session: session.session_id,
+        "turns>": lambda session: f"{session.runs:,}",
+        "cost>": lambda session: money(session.cost_usd) if session.cost_usd else "-",
+        "used": lambda session: from_now(session.updated_at),
     }
-    _listed(columns, found, limit, "sessions")
+    _print_items(sessions, columns)
+    _print_footnote(sessions, limit, "sessions")
 
 
-def _listed(columns: _Columns, found: list[Json], limit: int, noun: str) -> None:
-    if any(item["tenant"] != "default" for item in found):
-        columns = {"tenant": lambda item: item["tenant"], **columns}
-    if found:
-        table(out, list(columns), ([cell(item) for cell in columns.values()] for item in found))
-    _footnote(found, limit, noun)
+def _print_items(items: Sequence[Item], columns: Columns[Item]) -> None:
+    """Print a table, with a column for the tenant unless every item is of the default one."""
+    if not items:
+        return
+    if any(item.tenant != "default" for item in items):
+        columns = {"tenant": lambda item: item.tenant, **columns}
+    rows = [[cell_of(item) for cell_of in columns.values()] for item in items]
+    print_table(stdout, list(columns), rows)
 
 
-def _footnote(found: list[Json], limit: int, noun: str) -> None:
-    if not found:
-        say(err, f"No {noun}.")
-    elif len(found) == limit:
-        say(err, (f"These are the latest {limit:,}. For all, give --limit 0.", "dim"))
+def _print_footnote(items: Sized, limit: int, plural_noun: str) -> None:
+    """Say so if a list is empty, or if the limit may have cut it short."""
+    if not items:
+        print_line(stderr, f"No {plural_noun}.")
+    elif len(items) == limit:
+        print_line(stderr, (f"These are the latest {limit:,}. For all, give --limit 0.", "dim"))
 
 
-def session(told: Json) -> None:
-    facts = f"  {count(told['runs'], 'turn')} · {money(told['cost_usd'])}"
-    say(out, (told["session_id"], "bold"), (facts, "dim"))
-    if earlier := told["runs"] - len(told["turns"]):
-        say(out, (f"{count(earlier, 'earlier turn')} left out. For all, give --limit 0.", "dim"))
-    for turn in told["turns"]:
-        out.print()
-        say(out, (f"{utc(turn['created_at'])}  {turn['run_id']}  ", "dim"), story.run_status(turn))
-        for mark, field in ((("▸ ", "bold"), "input"), (("│ ", "green"), "output")):
-            if turn[field] is not None:
-                block(out, line(mark), in_full(turn[field]))
-    if told["state"]:
-        story.heading(out, "State")
-        story.state(out, told["state"], full=True)
+def print_session(session: SessionStory) -> None:
+    """Print one session's turns and its state."""
+    totals = f"  {count(session.runs, 'turn')} · {money(session.cost_usd)}"
+    print_line(stdout, (session.session_id, "bold"), (totals, "dim"))
+    if left_out := session.runs - len(session.turns):
+        note = f"{count(left_out, 'earlier turn')} left out. For all, give --limit 0."
+        print_line(stdout, (note, "dim"))
+    for turn in session.turns:
+        stdout.print()
+        time_and_id = f"{utc(turn.created_at)}  {turn.run_id}  "
+        print_line(stdout, (time_and_id, "dim"), story_view.run_status(turn))
+        if turn.input is not None:
+            print_block(stdout, safe_line(("▸ ", "bold")), text_or_json(turn.input))
+        if turn.output is not None:
+            print_block(stdout, safe_line(("│ ", "green")), text_or_json(turn.output))
+    if session.state:
+        story_view.print_heading(stdout, "State")
+        story_view.print_state(stdout, session.state, full=True)
 
 
-def dead_letters(found: list[Json], limit: int) -> None:
-    for letter in found:
-        whose = f"  {letter['tenant']}/{letter['run_id'] or ''}".removesuffix("/")
-        code = (f"  {letter['code']}", "red")
-        say(out, (f"{utc(letter['at'])}  ", "dim"), (letter["command"], "bold"), whose, code)
-        block(out, line("  "), letter["message"])
-        cut = f" … [{letter['size']:,} bytes in all]" if letter["size"] > 300 else ""
-        block(out, line(("  │ ", "dim")), letter["body"][:300] + cut, "dim")
-    _footnote(found, limit, "dead letters")
-
-
-def usage(by: Sequence[str], rows: list[Json], total: Json) -> None:
-    places = max(len(money(row["cost_usd"]).partition(".")[2]) for row in (*rows, total))
-
-    def figures(row: Json) -> list[Part]:
-        counts = ("steps", "input_tokens", "cached_tokens", "output_tokens")
-        return [*(f"{row[name]:,}" for name in counts), money(row["cost_usd"], places)]
-
-    lines: list[list[Part]] = [[*(row[name] for name in by), *figures(row)] for row in rows]
-    if by and len(rows) != 1:
-        lines.append([("total", "bold"), *[""] * (len(by) - 1), *figures(total)])
-    table(out, [*by, "steps>", "input>", "cached>", "output>", "cost>"], lines)
-    if total["estimated_calls"]:
-        say(out, (f"Estimated: the cost of {count(total['estimated_calls'], 'call')}.", "yellow"))
-    if total["unpriced_calls"]:
-        calls = count(total["unpriced_calls"], "call")
-        say(out, (f"Not in the cost: {calls} to models with no known price.", "yellow"))
-
-
-def budgets(rows: list[Json]) -> None:
-    if not rows:
-        return say(err, "No tenant has spent from a budget in this period.")
-    table(
-        out,
-        ("tenant", "period", "budget>", "spent>", "reserved>", "left>"),
-        ((r["tenant"], r["period"], *(money(r[x]) for x in BUDGET_FIGURES[1:])) for r in rows),
-    )
+def print_dead_letters(letters: Sequence[DeadLetter], limit: int) -> None:
+    for letter in letters:
+        print_line(
+            stdout,
+            (f"{utc(letter.at)}  ", "dim"),
+            (letter.command, "bold"),
+            f"  {letter.tenant}/{letter.run_id or ''}".removesuffix("/"),
+            (f"  {letter.code}", "red"),
+        )
+        print_block(stdout, safe_line("  "), letter.message)
+        body = letter.body[:_SHOWN_OF_DEAD_LETTER]
+        if letter.size > _SHOWN_OF_DEAD_LETTER:
+            body += f" … [{letter.size:,} bytes in all]"
+        print_block(stdout, safe_line(("  │ ", "dim")), body, "dim")
+    _print_footnote(letters, limit, "dead letters")

@@ -1,15 +1,37 @@
-"""A run's story."""
+"""A run's story on a terminal. Unless `full` is given, long text is shortened."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from runkeel.core.jsontext import Json
-from runkeel.reports.text import duration, in_full, json_source, utc
-from runkeel_cli.terminal import Part, block, cause, count, line, money, say, status, table
-from runkeel_cli.views import waits
+from runkeel.messages.events import RunFinished
+from runkeel.reports.moments import Moment, MomentKind
+from runkeel.reports.story import ChildRun, Story, WorkspaceFile
+from runkeel.reports.text import duration, text_or_json, time_of_day, utc, visible_json
+from runkeel.store.summaries import RunSummary
+from runkeel_cli.terminal import (
+    Part,
+    count,
+    describe_error,
+    money,
+    print_block,
+    print_line,
+    print_table,
+    safe_line,
+    status_label,
+)
+from runkeel_cli.views import waits as wait_view
 
-_SHOWN_CHARS, _SHOWN_LINES = 600, 8
-_LOOKS = {
+_SHOWN_CHARACTERS = 600
+_SHOWN_LINES = 8
+_FEWEST_CHARACTERS_CUT = 60  # To cut fewer would save less than the note about it takes.
+
+# A symbol and its style, for a kind of moment and for the status of an item of a plan.
+_MOMENT_MARKS: dict[MomentKind, tuple[str, str]] = {
     "request": ("▸", "bold"),
     "step": ("●", "bold"),
     "call": ("→", "cyan"),
@@ -18,150 +40,171 @@ _LOOKS = {
     "settled": ("!", "yellow"),
     "finished": ("■", "bold green"),
 }
-_MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "open": ("○", "yellow")}
-_MARGIN = line((" " * 11 + "│ ", "dim"))
+_PLAN_MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "open": ("○", "yellow")}
+_PLAIN_MARK = ("·", "")
+_MOMENT_MARGIN = safe_line((" " * 11 + "│ ", "dim"))
 
 
-def story(console: Console, told: Json, *, full: bool) -> None:
-    say(console, (told["run_id"], "bold"), "  ", run_status(told))
+def print_story(console: Console, story: Story, *, full: bool) -> None:
+    print_line(console, (story.run_id, "bold"), "  ", run_status(story))
     facts = {
-        "agent": told["agent"],
-        "tenant": told["tenant"] != "default" and told["tenant"],
-        "session": told["session_id"],
-        "child of": told["parent_run_id"],
-        "retried as": told["retried_as"],
-        "requested": utc(told["created_at"]),
+        "agent": story.agent,
+        "tenant": None if story.tenant == "default" else story.tenant,
+        "session": story.session_id,
+        "child of": story.parent_run_id,
+        "retried as": story.retried_as,
+        "requested": utc(story.created_at),
     }
-    say(console, (" · ".join(f"{name} {value}" for name, value in facts.items() if value), "dim"))
+    known_facts = [f"{name} {value}" for name, value in facts.items() if value]
+    print_line(console, (" · ".join(known_facts), "dim"))
     console.print()
-    if told["erased"]:
-        say(console, "Its content was erased. Only its status and totals are kept.")
-    timeline(console, told, full=full)
-    outcome(console, told, full=full)
-    if told["files"]:
-        heading(console, "Files")
-        files(console, told["files"])
-    if settled := [wait for wait in told["waits"] if wait["verdict"]]:
-        heading(console, "Decisions")
-        waits.record_table(console, settled)
-    waits.cards(console, [wait for wait in told["waits"] if not wait["verdict"]])
+    if story.erased:
+        print_line(console, "Its content was erased. Only its status and totals are kept.")
+    print_timeline(console, story, full=full)
+    print_outcome(console, story, full=full)
+    if story.files:
+        print_heading(console, "Files")
+        print_files(console, story.files)
+    if settled_waits := [wait for wait in story.waits if not wait.is_open]:
+        print_heading(console, "Decisions")
+        wait_view.print_record(console, settled_waits)
+    wait_view.print_cards(console, story.open_waits)
     console.print()
-    totals(console, told)
+    print_totals(console, story)
 
 
-def outcome(console: Console, told: Json, *, full: bool) -> None:
-    if told["plan"]:
-        heading(console, "Plan")
-        plan(console, told["plan"], line("  "))
-    if told["children"]:
-        heading(console, "Children")
-        table(console, ("agent", "status", "steps>", "cost>", "run"), _branches(told, "", ""))
-    if told["state"]:
-        heading(console, "State")
-        state(console, told["state"], full=full)
-    if told["output"] is not None:
-        heading(console, "Output")
-        block(console, line(("│ ", "dim")), in_full(told["output"]))
+def print_outcome(console: Console, story: Story, *, full: bool) -> None:
+    """Print a run's plan, children, state and output, if it has them."""
+    if story.plan:
+        print_heading(console, "Plan")
+        _print_plan(console, story.plan, safe_line("  "))
+    if story.children:
+        print_heading(console, "Children")
+        print_table(console, ("agent", "status", "steps>", "cost>", "run"), _tree_rows(story))
+    if story.state:
+        print_heading(console, "State")
+        print_state(console, story.state, full=full)
+    if story.output is not None:
+        print_heading(console, "Output")
+        print_block(console, safe_line(("│ ", "dim")), text_or_json(story.output))
 
 
-def heading(console: Console, title: str) -> None:
+def print_heading(console: Console, title: str) -> None:
     console.print()
-    say(console, (title, "bold underline"))
+    print_line(console, (title, "bold underline"))
 
 
-def timeline(console: Console, told: Json, start: int = 0, *, full: bool = False) -> None:
-    """The text of the final answer is left to `outcome`, and that of an open wait to its card."""
-    moments = told["timeline"]
-    answer = max((n for n, m in enumerate(moments) if m["kind"] == "step"), default=None)
-    waiting = {wait["id"] for wait in told["waits"] if not wait["verdict"]}
-    for number, each in enumerate(moments[start:], start):
-        later = (number == answer and told["output"] is not None) or each.get("wait_id") in waiting
-        _moment(console, each | {"text": None} if later else each, full)
+def print_timeline(console: Console, story: Story, *, start: int = 0, full: bool = False) -> None:
+    """Print the moments from the index `start` on.
+
+    The text of the final answer is left to `print_outcome`, and that of an open wait to its card.
+    """
+    steps = [index for index, moment in enumerate(story.timeline) if moment.kind == "step"]
+    final_answer = steps[-1] if steps and story.output is not None else None
+    open_wait_ids = {wait.id for wait in story.open_waits}
+    for index, moment in enumerate(story.timeline[start:], start):
+        is_shown_later = index == final_answer or moment.wait_id in open_wait_ids
+        _print_moment(console, replace(moment, text=None) if is_shown_later else moment, full)
 
 
-def _moment(console: Console, told: Json, full: bool) -> None:
-    mark, style = _LOOKS.get(told["kind"], ("·", ""))
-    style = "red" if told["trouble"] else style
-    figures = [] if told["seconds"] is None else [duration(told["seconds"])]
-    if told.get("input_tokens") or told.get("output_tokens"):
-        figures += [_tokens(told), money(told["cost_usd"]) + " estimated" * told["estimated"]]
-    elif told["kind"] == "returned":
-        figures.append(money(told["cost_usd"]))
-    say(
+def _print_moment(console: Console, moment: Moment, full: bool) -> None:
+    symbol, style = _MOMENT_MARKS.get(moment.kind, _PLAIN_MARK)
+    figures = " · ".join(_figures(moment))
+    print_line(
         console,
-        (f"{told['at'][11:19]} ", "dim"),
-        (f"{mark} {told['headline']}", style),
-        (f"  {' · '.join(figures)}" if figures else "", "dim"),
+        (f"{time_of_day(moment.at)} ", "dim"),
+        (f"{symbol} {moment.headline}", "red" if moment.trouble else style),
+        (f"  {figures}" if figures else "", "dim"),
     )
-    # The arguments of a call were shown when it was made.
-    if told["kind"] != "asked" and told.get("arguments") not in (None, {}):
-        block(console, _MARGIN, _cut(json_source(told["arguments"]), full))
-    if told["text"]:
-        block(console, _MARGIN, _cut(told["text"], full))
-    if told.get("state"):
-        block(console, _MARGIN, f"state: {_cut(json_source(told['state']), full)}", "dim")
-    if told.get("plan"):
-        plan(console, told["plan"], _MARGIN)
+    # When a call waits for a person, its arguments have been shown with the call itself.
+    if moment.kind != "asked" and moment.arguments not in (None, {}):
+        print_block(console, _MOMENT_MARGIN, _shorten(visible_json(moment.arguments), full))
+    if moment.text:
+        print_block(console, _MOMENT_MARGIN, _shorten(moment.text, full))
+    if moment.state:
+        state = _shorten(visible_json(moment.state), full)
+        print_block(console, _MOMENT_MARGIN, f"state: {state}", "dim")
+    if moment.plan:
+        _print_plan(console, moment.plan, _MOMENT_MARGIN)
 
 
-def _cut(text: str, full: bool) -> str:
-    start = "\n".join(text[:_SHOWN_CHARS].split("\n")[:_SHOWN_LINES])
-    if full or len(text) - len(start) < 60:
+def _figures(moment: Moment) -> Iterator[str]:
+    """Yield a moment's duration, tokens and cost, as far as it has them."""
+    if moment.seconds is not None:
+        yield duration(moment.seconds)
+    cost = money(moment.cost_usd)
+    if moment.input_tokens or moment.output_tokens:
+        cached = f" ({moment.cached_tokens:,} cached)" if moment.cached_tokens else ""
+        yield f"{moment.input_tokens:,} in{cached}, {moment.output_tokens:,} out"
+        yield f"{cost} estimated" if moment.estimated else cost
+    elif moment.kind == "returned":
+        yield cost
+
+
+def _shorten(text: str, full: bool) -> str:
+    start = "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
+    characters_cut = len(text) - len(start)
+    if full or characters_cut < _FEWEST_CHARACTERS_CUT:
         return text
-    return f"{start} … [{len(text) - len(start):,} more characters: show --full]"
+    return f"{start} … [{characters_cut:,} more characters: show --full]"
 
 
-def plan(console: Console, items: list[Json], margin: Text) -> None:
+def _print_plan(console: Console, items: list[Json], margin: Text) -> None:
     for number, item in enumerate(items, 1):
-        mark = _MARKS.get(item["status"], ("·", ""))
-        say(console, margin, mark, f" {number}. {item['title']}")
+        mark = _PLAN_MARKS.get(item["status"], _PLAIN_MARK)
+        print_line(console, margin, mark, f" {number}. {item['title']}")
         if item.get("judgement"):
-            block(console, line(margin, "     "), item["judgement"], "dim")
+            print_block(console, safe_line(margin, "     "), item["judgement"], "dim")
 
 
-def _branches(run: Json, branch: str, below: str) -> list[tuple[Part, ...]]:
-    name = line((branch, "dim"), run["agent"])
-    rows: list[tuple[Part, ...]] = [
-        (name, run_status(run), str(run["steps"]), cost(run), run["run_id"])
-    ]
-    for child in run["children"]:
-        last = child is run["children"][-1]
-        rows += _branches(child, below + ("└─ " if last else "├─ "), below + "│ "[last] + "  ")
-    return rows
+def _tree_rows(run: Story | ChildRun, branch: str = "", indent: str = "") -> Iterator[list[Part]]:
+    """Yield a row for a run, drawn after `branch`, and rows for its children, after `indent`."""
+    agent = safe_line((branch, "dim"), run.agent)
+    yield [agent, run_status(run), str(run.steps), run_cost(run), run.run_id]
+    for child in run.children:
+        if child is run.children[-1]:
+            yield from _tree_rows(child, f"{indent}└─ ", f"{indent}   ")
+        else:
+            yield from _tree_rows(child, f"{indent}├─ ", f"{indent}│  ")
 
 
-def state(console: Console, fields: Json, *, full: bool) -> None:
-    for name, value in fields.items():
+def print_state(console: Console, state: Json, *, full: bool) -> None:
+    for name, value in state.items():
         if value is not None:
-            block(console, line("  "), f"{name}: {_cut(json_source(value), full)}")
+            print_block(console, safe_line("  "), f"{name}: {_shorten(visible_json(value), full)}")
 
 
-def files(console: Console, listed: list[Json]) -> None:
-    table(console, ("path", "bytes>"), ((file["path"], f"{file['size']:,}") for file in listed))
+def print_files(console: Console, files: Sequence[WorkspaceFile]) -> None:
+    print_table(console, ("path", "bytes>"), [(file.path, f"{file.size:,}") for file in files])
 
 
-def run_status(run: Json) -> Text:
-    details = [run["waiting_on"] or run["code"], "erased" if run["erased"] else None]
-    return status(run["status"], ", ".join(x for x in details if x and x != run["status"]))
+def run_status(run: RunSummary) -> Text:
+    """Return a run's status, with what it waits for or why it failed."""
+    details = []
+    reason = run.waiting_on or run.code
+    if reason and reason != run.status:
+        details.append(reason)
+    if run.erased:
+        details.append("erased")
+    return status_label(run.status, ", ".join(details))
 
 
-def cost(run: Json) -> str:
-    return money(run["cost_usd"]) if run["steps"] or run["cost_usd"] else "-"
+def run_cost(run: RunSummary) -> str:
+    """Return a run's cost, or a dash if it has not called a model yet."""
+    return money(run.cost_usd) if run.steps or run.cost_usd else "-"
 
 
-def _tokens(usage: Json) -> str:
-    cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
-    return f"{usage['input_tokens']:,} in{cached}, {usage['output_tokens']:,} out"
-
-
-def totals(console: Console, run: Json, *before: Part) -> None:
-    """Of a story, or of a `run.finished`."""
-    usage, error = run["usage"], run["error"]
-    figures = [count(usage["steps"], "step")]
-    figures += [count(usage["tool_calls"], "tool call")] if usage["tool_calls"] else []
-    figures += [count(usage["retries"], "retry", "retries")] if usage["retries"] else []
-    tokens = usage["input_tokens"] + usage["output_tokens"]
-    figures += [count(tokens, "token")] if tokens else []
-    figures += [money(usage["cost_usd"]) + " (partly estimated)" * usage["estimated"]]
-    why = cause(error, run["tenant"]) if error else None
-    say(console, *before, status(run["status"], why), " · ", " · ".join(figures))
+def print_totals(console: Console, run: Story | RunFinished[Any], *prefix: Part) -> None:
+    """Print one line with a run's status and what it used."""
+    usage = run.usage
+    figures = [count(usage.steps, "step")]
+    if usage.tool_calls:
+        figures.append(count(usage.tool_calls, "tool call"))
+    if usage.retries:
+        figures.append(count(usage.retries, "retry", "retries"))
+    if tokens := usage.input_tokens + usage.output_tokens:
+        figures.append(count(tokens, "token"))
+    cost = money(usage.cost_usd)
+    figures.append(f"{cost} (partly estimated)" if usage.estimated else cost)
+    reason = describe_error(run.error, run.tenant) if run.error else None
+    print_line(console, *prefix, status_label(run.status, reason), " · ", " · ".join(figures))

@@ -1,108 +1,157 @@
-"""Approvals, questions and unknown outcomes."""
+"""Waits on a terminal: a card for each open one, and the record of who decided what."""
 
 import shlex
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from runkeel.core.jsontext import Json
-from runkeel.reports.text import json_source, utc
-from runkeel_cli.terminal import block, count, line, say, status, table, when
-
-_TITLES = {"approval": "Approval needed", "question": "Question", "unknown": "Outcome unknown"}
-RECORD_TIMES = ("asked_at", "expires_at", "settled_at")
-RECORD_COLUMNS = (
-    *("asked_at", "tenant", "run_id", "child_run_id", "agent", "topic", "id", "tool", "summary"),
-    *("question", "arguments", "arguments_hash", "approvers", "expires_at", "verdict", "by"),
-    *("settled_at", "comment", "edited_arguments", "signature"),
+from runkeel.reports.text import utc, visible_json
+from runkeel.store.summaries import WaitSummary
+from runkeel_cli.spreadsheet import print_csv
+from runkeel_cli.terminal import (
+    Part,
+    count,
+    from_now,
+    print_block,
+    print_line,
+    print_table,
+    safe_line,
+    status_label,
 )
-_BAR = line(("│ ", "yellow"))
+from runkeel_cli.wait_kinds import KINDS_BY_TOPIC
+
+_CSV_COLUMNS = (
+    "asked_at",
+    "tenant",
+    "run_id",
+    "child_run_id",
+    "agent",
+    "topic",
+    "id",
+    "tool",
+    "summary",
+    "question",
+    "arguments",
+    "arguments_hash",
+    "approvers",
+    "expires_at",
+    "verdict",
+    "by",
+    "settled_at",
+    "comment",
+    "edited_arguments",
+    "signature",
+)
+_CSV_TIMES = ("asked_at", "expires_at", "settled_at")
+_MARGIN = safe_line(("│ ", "yellow"))
+# Arguments have a margin of their own, so that a summary cannot draw some that are not there.
+_ARGUMENT_MARGIN = safe_line(("├ ", "yellow"))
+_LINES_ROUND_A_BODY = 5
 
 
-def card(console: Console, wait: Json) -> None:
-    """All that a person needs in order to decide. No argument is ever cut."""
-    tool = "" if wait["topic"] == "question" else f": {wait['tool']}"
+def print_card(console: Console, wait: WaitSummary) -> None:
+    """Print all that a person needs in order to decide. No argument is ever shortened."""
+    kind = KINDS_BY_TOPIC[wait.topic]
+    title = f"{kind.title}: {wait.tool}" if kind.shows_call else kind.title
     console.print()
-    say(console, ("╭ ", "yellow"), (_TITLES[wait["topic"]] + tool, "bold yellow"))
-    with console.capture() as body:
-        _body(console, wait)
-    console.print(Text.from_ansi(body.get().rstrip("\n")))
-    if console.is_terminal and (rows := body.get().count("\n")) > console.height - 5:
-        names = ", ".join(wait["arguments"] or ())
-        warning = f"This is {count(rows, 'line')} long: scroll up to read it all."
-        block(console, _BAR, f"{warning} Its arguments: {names}" if names else warning, "bold red")
-    facts = [f"{wait['agent']}, run {wait['run_id']}"]
-    facts += [f"tenant {wait['tenant']}"] if wait["tenant"] != "default" else []
-    facts += [f"for {' or '.join(wait['approvers'])}"] if wait["approvers"] else []
-    facts += [f"expires {when(wait['expires_at'])}"] if wait["expires_at"] else []
-    say(console, ("╰ ", "yellow"), (" · ".join(facts), "dim"))
+    print_line(console, ("╭ ", "yellow"), (title, "bold yellow"))
+    with console.capture() as capture:  # Captured, so that its lines can be counted.
+        _print_body(console, wait)
+    body = capture.get()
+    console.print(Text.from_ansi(body.rstrip("\n")))
+    lines = body.count("\n")
+    if console.is_terminal and lines > console.height - _LINES_ROUND_A_BODY:
+        warning = f"This is {count(lines, 'line')} long: scroll up to read it all."
+        if names := ", ".join(wait.arguments or ()):
+            warning += f" Its arguments: {names}"
+        print_block(console, _MARGIN, warning, "bold red")
+    print_line(console, ("╰ ", "yellow"), (_footer(wait), "dim"))
 
 
-def _body(console: Console, wait: Json) -> None:
-    if about := wait["summary"] or wait["question"]:
-        block(console, _BAR, about)
-    if wait["reason"] == "erased":
-        block(console, _BAR, "It may or may not have taken effect. Its arguments were erased.")
+def _print_body(console: Console, wait: WaitSummary) -> None:
+    if description := wait.summary or wait.question:
+        print_block(console, _MARGIN, description)
+    if wait.reason == "erased":
+        note = "It may or may not have taken effect. Its arguments were erased."
+        print_block(console, _MARGIN, note)
         return
-    if wait["reason"]:
-        block(console, _BAR, f"It may or may not have taken effect: {wait['reason']}.")
-    if wait["schema"]:
-        block(console, _BAR, f"The answer must match {json_source(wait['schema'])}", "dim")
-    if wait["topic"] == "question":
+    if wait.reason:
+        print_block(console, _MARGIN, f"It may or may not have taken effect: {wait.reason}.")
+    if wait.schema:
+        print_block(console, _MARGIN, f"The answer must match {visible_json(wait.schema)}", "dim")
+    if KINDS_BY_TOPIC[wait.topic].shows_call:
+        _print_arguments(console, wait)
+
+
+def _print_arguments(console: Console, wait: WaitSummary) -> None:
+    if wait.arguments is None:  # They were too large for the event.
+        note = "The arguments are not here: see `runkeel approvals`."
+        print_block(console, _MARGIN, note, "bold red")
         return
-    if wait["arguments"] is None:
-        block(console, _BAR, "The arguments are not here: see `runkeel approvals`.", "bold red")
-        return
-    # A margin of their own, so that a summary cannot draw arguments that are not there.
-    margin, folded = line(("├ ", "yellow")), line(_BAR, "  ")
-    for name, value in wait["arguments"].items():
-        block(console, folded, f"{json_source(name)}: {json_source(value)}", "bold", margin)
-    if not wait["arguments"]:
-        block(console, margin, "no arguments", "dim")
+    if not wait.arguments:
+        print_block(console, _ARGUMENT_MARGIN, "no arguments", "dim")
+    for name, value in wait.arguments.items():
+        argument = f"{visible_json(name)}: {visible_json(value)}"
+        print_block(
+            console, safe_line(_MARGIN, "  "), argument, "bold", first_margin=_ARGUMENT_MARGIN
+        )
 
 
-def how_to_reply(console: Console, wait: Json) -> None:
-    words = [] if wait["tenant"] == "default" else [f"--tenant={wait['tenant']}"]
-    words += ["--"] if wait["run_id"].startswith("-") else []
-    ids = shlex.join([*words, wait["run_id"], wait["id"]])
-    command = {
-        "approval": f"approve {ids}   # or reject",
-        "question": f"answer {ids} ANSWER",
-        "unknown": f"resolve {ids} done|retry|failed",
-    }[wait["topic"]]
-    say(console, ("  runkeel " + command, "cyan"))
+def _footer(wait: WaitSummary) -> str:
+    facts = [f"{wait.agent}, run {wait.run_id}"]
+    if wait.tenant != "default":
+        facts.append(f"tenant {wait.tenant}")
+    if wait.approvers:
+        facts.append(f"for {' or '.join(wait.approvers)}")
+    if wait.expires_at:
+        facts.append(f"expires {from_now(wait.expires_at)}")
+    return " · ".join(facts)
 
 
-def cards(console: Console, waits: list[Json]) -> None:
+def print_how_to_settle(console: Console, wait: WaitSummary) -> None:
+    """Print the command that settles a wait, ready to be pasted into a shell."""
+    words = []
+    if wait.tenant != "default":
+        words.append(f"--tenant={wait.tenant}")
+    if wait.run_id.startswith("-"):  # It would be taken for a flag.
+        words.append("--")
+    ids = shlex.join([*words, wait.run_id, wait.id])
+    usage = KINDS_BY_TOPIC[wait.topic].usage.format(ids=ids)
+    print_line(console, (f"  runkeel {usage}", "cyan"))
+
+
+def print_cards(console: Console, waits: Sequence[WaitSummary]) -> None:
+    """Print each wait's card, with the command that settles it."""
     for wait in waits:
-        card(console, wait)
-        how_to_reply(console, wait)
+        print_card(console, wait)
+        print_how_to_settle(console, wait)
 
 
-def record_table(console: Console, waits: list[Json]) -> None:
-    table(
-        console,
-        ("asked", "run", "topic", "tool", "verdict", "by", "settled", "arguments"),
-        (
-            (
-                utc(wait["asked_at"]),
-                wait["run_id"],
-                wait["topic"],
-                wait["tool"],
-                status(wait["verdict"] or "open", "edited" if _edited(wait) else None),
-                (wait["by"] or "") + " (signed)" * bool(wait["signature"]),
-                utc(wait["settled_at"]) if wait["settled_at"] else "",
-                _subject(wait),
-            )
-            for wait in waits
-        ),
-    )
+def print_record(console: Console, waits: Sequence[WaitSummary]) -> None:
+    """Print a table of what was asked, and of who decided what."""
+    headings = ("asked", "run", "topic", "tool", "verdict", "by", "settled", "arguments")
+    print_table(console, headings, map(_record_row, waits))
 
 
-def _edited(wait: Json) -> bool:
-    return wait["edited_arguments"] is not None
+def _record_row(wait: WaitSummary) -> list[Part]:
+    by_whom = wait.by or ""
+    if wait.signature:
+        by_whom += " (signed)"
+    subject = visible_json(wait.question or wait.arguments)
+    if wait.was_edited:
+        subject += f" → {visible_json(wait.edited_arguments)}"
+    return [
+        utc(wait.asked_at),
+        wait.run_id,
+        wait.topic,
+        wait.tool,
+        status_label(wait.verdict or "open", "edited" if wait.was_edited else None),
+        by_whom,
+        utc(wait.settled_at) if wait.settled_at else "",
+        subject,
+    ]
 
 
-def _subject(wait: Json) -> str:
-    asked = json_source(wait["question"] or wait["arguments"])
-    return f"{asked} → {json_source(wait['edited_arguments'])}" if _edited(wait) else asked
+def print_record_csv(waits: Sequence[WaitSummary]) -> None:
+    print_csv(waits, _CSV_COLUMNS, figures=_CSV_TIMES)

@@ -3,102 +3,98 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
-from runkeel.reports.replies import reply_to
-from runkeel.reports.story import story
+from runkeel.reports.moments import Moment
+from runkeel.reports.replies import settling_command
+from runkeel.reports.story import read_story
 from runkeel.store import listings
-from runkeel_console import fields
-from runkeel_console.desk import Desk, Notice, not_found
-from runkeel_console.rendering import address, see
+from runkeel.store.summaries import WaitSummary
+from runkeel_console.context import Notice, PageContext, not_found
+from runkeel_console.rendering import address, redirect
+from runkeel_console.wait_kinds import kind_of
 
 PAGE_SIZE = 30
-_A_WAIT = "approval, question or unknown outcome"
+_ANY_WAIT = "approval, question or unknown outcome"
 
 
-async def inbox(desk: Desk) -> Response:
-    return await _show(desk, None)
+async def show_inbox(ctx: PageContext) -> Response:
+    """Show the open waits, with the oldest one in full."""
+    return await _render_inbox(ctx, chosen=None)
 
 
-async def one(desk: Desk) -> Response:
-    return await _show(desk, await _find(desk))
+async def show_wait(ctx: PageContext) -> Response:
+    """Show the open waits, with the one that the address names in full."""
+    return await _render_inbox(ctx, chosen=await _find_wait(ctx))
 
 
-async def settle(desk: Desk) -> Response:
-    wait = await _find(desk)
-    notice: Notice | None
+async def settle_wait(ctx: PageContext) -> Response:
+    """Send the reply in the form. If it does not take effect, show the wait again and say why."""
+    wait = await _find_wait(ctx)
+    if notice := await _send_reply(ctx, wait):
+        # It is read again, because somebody else may have settled it.
+        return await _render_inbox(ctx, chosen=await _find_wait(ctx), notice=notice)
+    return redirect(address("/wait", tenant=wait.tenant, id=wait.id, sent="1"))
+
+
+async def _send_reply(ctx: PageContext, wait: WaitSummary) -> Notice | None:
     try:
-        said = _said(wait, desk.form)
+        reply = kind_of(wait).read_reply(wait, ctx.form)
     except RunkeelError as error:
-        notice = Notice(422, "Nothing was sent.", str(error))
-    else:
-        notice = await desk.send(*reply_to(wait, desk.user.name, said))
-    if notice is None:
-        return see(address("/wait", tenant=wait["tenant"], id=wait["id"], sent="1"))
-    return await _show(desk, await _find(desk), notice)
+        return Notice(422, "Nothing was sent.", str(error))
+    if reply is None:
+        raise HTTPException(400, "The form does not say what you chose.")
+    command = settling_command(wait, reply, by=ctx.user.name)
+    return await ctx.send(command.name, command.fields)
 
 
-def _said(wait: Json, form: dict[str, str]) -> Json:
-    choice, comment = form.get("choice"), form.get("comment", "").strip() or None
-    match wait["topic"], choice:
-        case "approval", "approve" | "reject":
-            return {"verdict": choice, "comment": comment}
-        case "approval", "edit":
-            edit = fields.read_arguments(wait["arguments"], form)
-            return {"verdict": "approve", "comment": comment, "arguments": edit}
-        case "question", "answer":
-            return {"answer": fields.read_answer(wait["schema"], form)}
-        case "unknown", "done" | "retry" | "failed":
-            return {"outcome": choice, "result": None if choice == "retry" else comment}
-    raise HTTPException(400, "The form does not say what you chose.")
+async def _find_wait(ctx: PageContext) -> WaitSummary:
+    tenant, wait_id = ctx.tenant_and_id(_ANY_WAIT)
+    async with ctx.snapshot() as connection:
+        matches = await listings.waits(connection, [tenant], settled=None, wait_id=wait_id)
+    if not matches.items:
+        raise not_found(_ANY_WAIT)
+    return matches.items[0]
 
 
-async def _find(desk: Desk) -> Json:
-    tenant, wait_id = desk.named(_A_WAIT)
-    async with desk.read() as connection:
-        found = await listings.waits(connection, [tenant], settled=None, wait_id=wait_id)
-    if not found.items:
-        raise not_found(_A_WAIT)
-    return found.items[0]
+async def _render_inbox(
+    ctx: PageContext, *, chosen: WaitSummary | None, notice: Notice | None = None
+) -> Response:
+    after = ctx.query("after")
+    story = None
+    async with ctx.snapshot() as connection:
+        queue = await listings.waits(connection, ctx.user.tenants, after=after, limit=PAGE_SIZE)
+        wait = chosen or next(iter(queue.items), None)
+        if wait:
+            story = await read_story(connection, wait.tenant, wait.child_run_id or wait.run_id)
+    if wait is None:
+        return await ctx.render("inbox.html", wait=None, after=after)
+    kind = kind_of(wait)
+    return await ctx.render(
+        "inbox.html",
+        notice=notice,
+        # The page refreshes this wait by its id, so another never slides under the pointer.
+        refresh_from=address(
+            "/wait", tenant=wait.tenant, id=wait.id, after=after, sent=ctx.query("sent")
+        ),
+        queue=queue,
+        after=after,
+        wait=wait,
+        is_chosen=chosen is not None,
+        kind=kind,
+        fields=kind.fields(wait),
+        editing=kind.is_editable and ctx.query("edit") is not None,
+        run=story,
+        lead_up=_lead_up_to(wait, story.timeline) if story else [],
+    )
 
 
-async def _show(desk: Desk, chosen: Json | None, notice: Notice | None = None) -> Response:
-    after = desk.query("after")
-    async with desk.read() as connection:
-        listed = await listings.waits(connection, desk.user.tenants, after=after, limit=PAGE_SIZE)
-        wait = chosen or next(iter(listed.items), None)
-        asker = wait and (wait["child_run_id"] or wait["run_id"])
-        run = await story(connection, wait["tenant"], asker) if wait and asker else None
-    values: Json = {"listed": listed, "after": after, "wait": wait, "chosen": chosen is not None}
-    if wait:
-        editing = wait["topic"] == "approval" and desk.query("edit") is not None
-        values |= {
-            "run": run,
-            "before": _before(run["timeline"] if run else [], wait["id"]),
-            "editing": editing,
-            "fields": _fields(wait),
-            # The page follows this wait by name: another must never slide under the pointer.
-            "source": address(
-                "/wait",
-                tenant=wait["tenant"],
-                id=wait["id"],
-                after=after,
-                sent=desk.query("sent"),
-            ),
-        }
-    return await desk.page("inbox.html", notice, **values)
-
-
-def _fields(wait: Json) -> list[fields.Field]:
-    if wait["topic"] == "question":
-        return fields.answer_fields(wait["schema"])
-    return fields.argument_fields(wait["arguments"] or {})
-
-
-def _before(timeline: list[Json], wait_id: str) -> list[Json]:
-    """What led to a wait: the moments up to it, less the call itself."""
-    for index, asked in enumerate(timeline):
-        if asked.get("wait_id") == wait_id:
-            own = ("call", asked["call"])
-            return [m for m in timeline[:index] if (m["kind"], m.get("call")) != own]
+def _lead_up_to(wait: WaitSummary, timeline: list[Moment]) -> list[Moment]:
+    """Return the moments before a wait was opened, but for its own call, which the form shows."""
+    for index, opened in enumerate(timeline):
+        if opened.wait_id == wait.id:
+            return [
+                moment
+                for moment in timeline[:index]
+                if not (moment.kind == "call" and moment.call == opened.call)
+            ]
     return []

@@ -1,4 +1,4 @@
-"""Runs, failures and spend over a period, and what is left of each budget."""
+"""The overview: runs, failures and spending over a period, and what is left of each budget."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,76 +9,111 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from runkeel.core.jsontext import Json
-from runkeel.core.status import FINISHED
+from runkeel.core.status import FINISHED, Status
 from runkeel.core.times import EPOCH, SECOND
 from runkeel.store import usage
+from runkeel.store.usage import Dimension, EndedRuns, Spending
 from runkeel_console.charts import bar_chart
-from runkeel_console.desk import Desk
+from runkeel_console.context import PageContext
 from runkeel_console.text import money
 
 
+class ColumnSpan(NamedTuple):
+    """The length of time that one column of a chart stands for."""
+
+    dimension: Dimension
+    microseconds: int
+    key_format: str  # How `usage` labels the column's group.
+    label_format: str  # How the chart labels the column.
+
+
 class Period(NamedTuple):
+    """A length of time that the overview can cover, up to now."""
+
     title: str
-    unit: str
-    seconds: int
-    length: int
+    span: ColumnSpan
+    columns: int
 
 
+_HOUR = ColumnSpan(Dimension.HOUR, 3600 * SECOND, "%Y-%m-%dT%H:00Z", "%H:00")
+_DAY = ColumnSpan(Dimension.DAY, 86_400 * SECOND, "%Y-%m-%d", "%b %d")
 PERIODS = {
-    "day": Period("24 hours", "hour", 3600, 24),
-    "week": Period("7 days", "day", 86_400, 7),
-    "month": Period("30 days", "day", 86_400, 30),
+    "day": Period("24 hours", _HOUR, columns=24),
+    "week": Period("7 days", _DAY, columns=7),
+    "month": Period("30 days", _DAY, columns=30),
 }
-# For each unit: how `usage` names a column, and how the chart does.
-_PATTERNS = {"hour": ("%Y-%m-%dT%H:00Z", "%H:00"), "day": ("%Y-%m-%d", "%b %d")}
 
 
-async def overview(desk: Desk) -> Response:
-    chosen = desk.query("period") or "day"
-    if (period := PERIODS.get(chosen)) is None:
+async def show_overview(ctx: PageContext) -> Response:
+    period_name = ctx.query("period") or "day"
+    period = PERIODS.get(period_name)
+    if period is None:
         raise HTTPException(400, f"A period is one of: {', '.join(PERIODS)}.")
-    now, span, unit = desk.db.clock(), period.seconds * SECOND, period.unit
-    since, tenants = (now // span - period.length + 1) * span, desk.tenants()
-    async with desk.read() as connection:
-        groups = [unit, "agent", "status", "code"]
-        ended = await usage.outcomes(connection, tenants, by=groups, since=since)
-        spent = await usage.spent(connection, tenants, by=[unit, "agent"], since=since)
+    span = period.span
+    now = ctx.db.clock()
+    start_of_last_column = now - now % span.microseconds
+    since = start_of_last_column - (period.columns - 1) * span.microseconds
+    tenants = ctx.selected_tenants()
+    by_column_and_agent = [span.dimension, Dimension.AGENT]
+    async with ctx.snapshot() as connection:
+        by_outcome_too = [*by_column_and_agent, Dimension.STATUS, Dimension.CODE]
+        ended = await usage.outcomes(connection, tenants, by=by_outcome_too, since=since)
+        spent = await usage.spent(connection, tenants, by=by_column_and_agent, since=since)
         budgets = await usage.budgets(connection, tenants, now)
 
-    starts = [EPOCH + timedelta(microseconds=since + n * span) for n in range(period.length)]
-    keys, labels = ([start.strftime(pattern) for start in starts] for pattern in _PATTERNS[unit])
+    starts = [
+        EPOCH + timedelta(microseconds=since + index * span.microseconds)
+        for index in range(period.columns)
+    ]
+    keys = [start.strftime(span.key_format) for start in starts]
+    labels = [start.strftime(span.label_format) for start in starts]
+    runs_series = {}
+    for status in FINISHED:
+        runs_by_key = _count_runs(_with_status(ended, status), span.dimension)
+        runs_series[status.value] = [runs_by_key[key] for key in keys]
+    cost_by_key = _sum_costs(spent, span.dimension)
+    cost_series = [cost_by_key[key] for key in keys]
+    failed = _with_status(ended, Status.FAILED)
+    runs_by_agent = _count_runs(ended, Dimension.AGENT)
+    cost_by_agent = _sum_costs(spent, Dimension.AGENT)
+    return await ctx.render(
+        "overview.html",
+        periods=PERIODS,
+        period_name=period_name,
+        period=period,
+        labels=labels,
+        runs_series=runs_series,
+        cost_series=cost_series,
+        runs_chart=bar_chart(
+            labels, runs_series, format_value="{:,.0f}".format, least_step=Decimal(1)
+        ),
+        cost_chart=bar_chart(
+            labels, {"spent": cost_series}, format_value=money, least_step=Decimal("0.0001")
+        ),
+        failures_by_code=Counter(_count_runs(failed, Dimension.CODE)).most_common(),
+        agents=sorted({*runs_by_agent, *cost_by_agent}),
+        runs_by_agent=runs_by_agent,
+        failures_by_agent=_count_runs(failed, Dimension.AGENT),
+        cost_by_agent=cost_by_agent,
+        unpriced_calls=sum(group.unpriced_calls for group in spent),
+        estimated_calls=sum(group.estimated_calls for group in spent),
+        budgets=budgets,
+    )
 
-    def columns(rows: Iterable[Json], amount: str) -> list[Decimal]:
-        sums = _sums(rows, unit, amount)
-        return [sums[key] for key in keys]
 
-    runs = {
-        s.value: columns((row for row in ended if row["status"] == s), "runs") for s in FINISHED
-    }
-    spend = columns(spent, "cost_usd")
-    failed = [row for row in ended if row["status"] == "failed"]
-    values = {
-        "periods": PERIODS,
-        "chosen": chosen,
-        "labels": labels,
-        "runs": runs,
-        "spend": spend,
-        "runs_chart": bar_chart(labels, runs, "{:,.0f}".format, Decimal(1)),
-        "spend_chart": bar_chart(labels, {"spent": spend}, money, Decimal("0.0001")),
-        "codes": Counter(_sums(failed, "code", "runs")).most_common(),
-        "agents": sorted({row["agent"] for row in (*ended, *spent)}),
-        "runs_of": _sums(ended, "agent", "runs"),
-        "failures_of": _sums(failed, "agent", "runs"),
-        "spend_of": _sums(spent, "agent", "cost_usd"),
-        "charges": spent,
-        "budgets": budgets,
-    }
-    return await desk.page("overview.html", None, **values)
+def _with_status(groups: Iterable[EndedRuns], status: Status) -> list[EndedRuns]:
+    return [group for group in groups if group.labels[Dimension.STATUS] == status]
 
 
-def _sums(rows: Iterable[Json], by: str, amount: str) -> defaultdict[str, Decimal]:
-    sums: defaultdict[str, Decimal] = defaultdict(Decimal)
-    for row in rows:
-        sums[row[by]] += Decimal(row[amount] or 0)
-    return sums
+def _count_runs(groups: Iterable[EndedRuns], by: Dimension) -> defaultdict[str, Decimal]:
+    counts: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for group in groups:
+        counts[group.labels[by]] += group.runs
+    return counts
+
+
+def _sum_costs(groups: Iterable[Spending], by: Dimension) -> defaultdict[str, Decimal]:
+    costs: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for group in groups:
+        costs[group.labels[by]] += Decimal(group.cost_usd or 0)
+    return costs

@@ -2,6 +2,7 @@
 
 import uuid
 from datetime import UTC, date, datetime, time
+from typing import NamedTuple
 from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
@@ -9,98 +10,146 @@ from starlette.responses import Response
 
 from runkeel.core.times import SECOND, micros
 from runkeel.messages.fields import ID
-from runkeel.reports.story import story
+from runkeel.reports.story import read_story
 from runkeel.store import agents, files, listings, runs
-from runkeel_console.desk import Desk, Notice, not_found
-from runkeel_console.rendering import address, see
+from runkeel.store.paging import Page
+from runkeel.store.summaries import RunSummary
+from runkeel_console.context import Notice, PageContext, not_found
+from runkeel_console.rendering import address, redirect
 
 PAGE_SIZE = 50
 _FILTERS = ("id", "tenant", "agent", "status", "from", "to")
 _DAY = 86_400 * SECOND
 
 
-async def listing(desk: Desk) -> Response:
-    filters = {name: desk.query(name) for name in _FILTERS}
-    # An id finds its run whatever the other filters say.
-    used = {"id": filters["id"]} if filters["id"] else filters
-    possible = all(ID.fullmatch(value) for name in ("id", "agent") if (value := used.get(name)))
-    tenants = desk.user.tenants if filters["id"] else desk.tenants()
-    last_day = _day(used.get("to"))
-    async with desk.read() as connection:
-        known = list(await agents.priced(connection))
-        listed = listings.Page([], None)
-        if possible:
-            listed = await listings.runs(
-                connection,
-                tenants,
-                run_id=used["id"],
-                agent=used.get("agent"),
-                status=used.get("status"),
-                since=_day(used.get("from")),
-                until=None if last_day is None else last_day + _DAY,
-                after=desk.query("after"),
-                limit=PAGE_SIZE,
-            )
-    if filters["id"] and len(listed.items) == 1:
-        return see(address("/run", tenant=listed.items[0]["tenant"], id=filters["id"]))
-    values = {"listed": listed, "filters": filters, "agents": known, "statuses": listings.STATUSES}
-    return await desk.page("runs.html", None, **values)
+class _FoundRun(NamedTuple):
+    """The run that a page's address names."""
+
+    tenant: str
+    run_id: str
+    row_id: int
 
 
-def _day(given: str | None) -> int | None:
+async def list_runs(ctx: PageContext) -> Response:
+    """List the runs that match the filters. An id finds its run whatever the other filters say."""
+    if run_id := ctx.query("id"):
+        page = await _runs_with_id(ctx, run_id)
+        if len(page.items) == 1:
+            return redirect(address("/run", tenant=page.items[0].tenant, id=run_id))
+    else:
+        page = await _filtered_runs(ctx)
+    async with ctx.snapshot() as connection:
+        known_agents = list(await agents.priced(connection))
+    return await ctx.render(
+        "runs.html",
+        page=page,
+        filters={name: ctx.query(name) for name in _FILTERS},
+        agents=known_agents,
+        statuses=listings.STATUSES,
+    )
+
+
+async def _runs_with_id(ctx: PageContext, run_id: str) -> Page[RunSummary]:
+    """Return the runs with this id, of which each of the user's tenants may have one."""
+    if not ID.fullmatch(run_id):
+        return Page([])
+    async with ctx.snapshot() as connection:
+        return await listings.runs(
+            connection, ctx.user.tenants, run_id=run_id, after=ctx.query("after"), limit=PAGE_SIZE
+        )
+
+
+async def _filtered_runs(ctx: PageContext) -> Page[RunSummary]:
+    last_day = _start_of_day(ctx.query("to"))
+    agent = ctx.query("agent")
+    if agent and not ID.fullmatch(agent):
+        return Page([])
+    async with ctx.snapshot() as connection:
+        return await listings.runs(
+            connection,
+            ctx.selected_tenants(),
+            agent=agent,
+            status=ctx.query("status"),
+            since=_start_of_day(ctx.query("from")),
+            until=None if last_day is None else last_day + _DAY,
+            after=ctx.query("after"),
+            limit=PAGE_SIZE,
+        )
+
+
+def _start_of_day(text: str | None) -> int | None:
+    """Return the start of a date in UTC, in microseconds."""
+    if text is None:
+        return None
     try:
-        return micros(datetime.combine(date.fromisoformat(given), time(), UTC)) if given else None
+        return micros(datetime.combine(date.fromisoformat(text), time(), UTC))
     except ValueError:
         raise HTTPException(400, "A date is written as 2030-01-31.") from None
 
 
-async def one(desk: Desk, notice: Notice | None = None) -> Response:
-    tenant, run_id = desk.named("run")
-    async with desk.read() as connection:
-        if (run := await story(connection, tenant, run_id)) is None:
-            raise not_found("run")
-    source = address("/run", tenant=tenant, id=run_id, all=desk.query("all"))
-    # Made with the form, so that sending the form twice retries once.
-    new_run_id = desk.form.get("new_run_id") or str(uuid.uuid4())
-    return await desk.page("run.html", notice, run=run, source=source, new_run_id=new_run_id)
+async def show_run(ctx: PageContext, notice: Notice | None = None) -> Response:
+    tenant, run_id = ctx.tenant_and_id("run")
+    async with ctx.snapshot() as connection:
+        story = await read_story(connection, tenant, run_id)
+    if story is None:
+        raise not_found("run")
+    return await ctx.render(
+        "run.html",
+        notice=notice,
+        refresh_from=address("/run", tenant=tenant, id=run_id, all=ctx.query("all")),
+        run=story,
+        # The id is made with the form, so that sending the form twice retries once.
+        new_run_id=ctx.form.get("new_run_id") or str(uuid.uuid4()),
+    )
 
 
-async def cancel(desk: Desk) -> Response:
-    tenant, run_id, _ = await _find(desk)
+async def cancel_run(ctx: PageContext) -> Response:
+    # A `cancel` of a run that does not exist would be kept, and would end a later run of that id.
+    run = await _find_run(ctx)
     # The command has no `by`, so the reason carries the name.
-    parts = (f"cancelled by {desk.user.name}", desk.form.get("reason", "").strip())
-    reason = ": ".join(filter(None, parts))
-    notice = await desk.send("cancel", {"tenant": tenant, "run_id": run_id, "reason": reason})
-    return await one(desk, notice) if notice else see(address("/run", tenant=tenant, id=run_id))
+    reason = f"cancelled by {ctx.user.name}"
+    if typed_reason := ctx.form.get("reason", "").strip():
+        reason += f": {typed_reason}"
+    fields = {"tenant": run.tenant, "run_id": run.run_id, "reason": reason}
+    if notice := await ctx.send("cancel", fields):
+        return await show_run(ctx, notice)
+    return redirect(address("/run", tenant=run.tenant, id=run.run_id))
 
 
-async def retry(desk: Desk) -> Response:
-    tenant, run_id, _ = await _find(desk)
-    new = desk.form.get("new_run_id")
-    fields = {"tenant": tenant, "run_id": run_id, "new_run_id": new, "by": desk.user.name}
-    notice = await desk.send("retry", fields)
-    return await one(desk, notice) if notice else see(address("/run", tenant=tenant, id=new))
+async def retry_run(ctx: PageContext) -> Response:
+    run = await _find_run(ctx)
+    new_run_id = ctx.form.get("new_run_id")
+    fields = {
+        "tenant": run.tenant,
+        "run_id": run.run_id,
+        "new_run_id": new_run_id,
+        "by": ctx.user.name,
+    }
+    if notice := await ctx.send("retry", fields):
+        return await show_run(ctx, notice)
+    return redirect(address("/run", tenant=run.tenant, id=new_run_id))
 
 
-async def download(desk: Desk) -> Response:
-    """A model wrote the file, so the browser saves it and never shows it."""
-    _, _, row = await _find(desk)
-    path = desk.query("path") or ""
-    async with desk.read() as connection:
-        if (content := await files.read(connection, row, path)) is None:
-            raise not_found("file")
-    name = quote(path.rpartition("/")[2], safe="")
+async def download_file(ctx: PageContext) -> Response:
+    """Send a file of a run's workspace. A model wrote it, so it is saved and never shown."""
+    run = await _find_run(ctx)
+    path = ctx.query("path") or ""
+    async with ctx.snapshot() as connection:
+        content = await files.read(connection, run.row_id, path)
+    if content is None:
+        raise not_found("file")
+    file_name = quote(path.rpartition("/")[2], safe="")
     headers = {
-        "content-disposition": f"attachment; filename*=UTF-8''{name}",
+        "content-disposition": f"attachment; filename*=UTF-8''{file_name}",
         "content-security-policy": "default-src 'none'; sandbox",
     }
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 
-async def _find(desk: Desk) -> tuple[str, str, int]:
-    """A `cancel` of a run that does not exist would be kept, and end a later one."""
-    tenant, run_id = desk.named("run")
-    async with desk.read() as connection:
-        if (row := await runs.find(connection, tenant, run_id)) is None:
-            raise not_found("run")
-    return tenant, run_id, row.id
+async def _find_run(ctx: PageContext) -> _FoundRun:
+    tenant, run_id = ctx.tenant_and_id("run")
+    async with ctx.snapshot() as connection:
+        row = await runs.find(connection, tenant, run_id)
+    if row is None:
+        raise not_found("run")
+    return _FoundRun(tenant, run_id, row_id=row.id)

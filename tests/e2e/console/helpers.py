@@ -1,4 +1,4 @@
-"""A tenant of a test's own, its users, and a console that they log in to."""
+"""What the console's tests share: a tenant of each test's own, its users, and their browser."""
 
 import re
 import time
@@ -13,7 +13,7 @@ from runkeel.store import listings, schema
 from runkeel.store.database import Database
 from runkeel.testing import Call
 from runkeel_console.rendering import address
-from runkeel_console.users import hash_of
+from runkeel_console.users import hash_token
 from tests.support.workers import PATIENCE, eventually
 
 REFUND = Call("refund", order_id="A-1", cents=14900, note="Arrived broken")
@@ -24,9 +24,9 @@ def token_of(name):
 
 
 def write_users(path, **users):
-    """Each user is a role and tenants."""
+    """Write a users file. Each keyword is a user's name, and its value is `(role, tenants)`."""
     entries = [
-        {"name": name, "role": role, "tenants": tenants, "token_sha256": hash_of(token_of(name))}
+        {"name": name, "role": role, "tenants": tenants, "token_sha256": hash_token(token_of(name))}
         for name, (role, tenants) in users.items()
     ]
     path.write_text(yaml.safe_dump(entries))
@@ -34,10 +34,12 @@ def write_users(path, **users):
 
 
 class Shop:
-    """Starts runs with a script each, and says where their pages are."""
+    """A tenant of one test's own. It starts runs with a script each, and addresses their pages."""
 
     def __init__(self, client, db, scripts):
-        self.client, self.db, self.scripts = client, db, scripts
+        self.client = client
+        self.db = db
+        self.scripts = scripts
         self.tenant = f"shop-{uuid.uuid4().hex[:8]}"
 
     async def start(self, *replies, agent="support", input=None, **options):
@@ -45,7 +47,7 @@ class Shop:
         self.scripts[input] = replies
         return await self.client.submit(agent, input, tenant=self.tenant, **options)
 
-    async def finished(self, run_id):
+    async def result(self, run_id):
         return await self.client.result(run_id, tenant=self.tenant, timeout=PATIENCE)
 
     async def waits(self, run_id, settled=False):
@@ -53,17 +55,19 @@ class Shop:
             found = await listings.waits(connection, [self.tenant], run_id=run_id, settled=settled)
         return found.items
 
-    async def waiting(self, *replies, **options):
-        """The first wait of a new run, which ends by repeating its last result."""
-        run_id = await self.start(*replies, lambda seen: seen.results[-1], **options)
+    async def start_until_waiting(self, *replies, **options):
+        """Start a run and return its first wait. The run ends by repeating its last result."""
+        run_id = await self.start(
+            *replies, lambda conversation: conversation.results[-1], **options
+        )
         return (await eventually(lambda: self.waits(run_id)))[0]
 
-    def page(self, path, id, /, **more):
+    def address(self, path, id, /, **more):
         return address(path, tenant=self.tenant, id=id, **more)
 
 
-class Visit(httpx2.AsyncClient):
-    """A browser with no script."""
+class Browser(httpx2.AsyncClient):
+    """An HTTP client that stands for a browser with no JavaScript."""
 
     def __init__(self, link, **options):
         base = link.partition("/login")[0]
@@ -78,19 +82,19 @@ class Visit(httpx2.AsyncClient):
 
 @asynccontextmanager
 async def logged_in(link, name):
-    async with Visit(link) as visit:
-        assert (await visit.post("/login", data={"token": token_of(name)})).status_code == 303
-        yield visit
+    async with Browser(link) as browser:
+        assert (await browser.post("/login", data={"token": token_of(name)})).status_code == 303
+        yield browser
 
 
-async def migrated(database_url, namespace):
+async def migrate(database_url, namespace):
     db = Database(database_url)
     await schema.migrate(db, namespace)
     await db.close()
 
 
-async def fill(postgres_url, count):
-    """Runs spread over the last 30 days, each with one charge and no journal."""
+async def insert_runs(postgres_url, count):
+    """Insert runs spread over the last 30 days, each with one charge and no journal."""
     month = 30 * 86_400 * 10**6
     start = time.time_ns() // 1000 - month
     async with asyncpg.create_pool(postgres_url, min_size=1) as pool:

@@ -1,0 +1,74 @@
+"""Sending one command, and saying what became of it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from runkeel.core.jsontext import Json
+from runkeel_cli import exits
+from runkeel_cli.context import CommandContext
+from runkeel_cli.terminal import print_error, print_json, print_line, stderr, stdout
+
+HINT_SECONDS = 5.0
+
+
+@contextmanager
+def hint_if_no_worker(
+    *, enabled: bool = True, has_arrived: Callable[[], Awaitable[bool]] | None = None
+) -> Iterator[asyncio.Task[None]]:
+    """Suggest starting a worker if the block lasts long.
+
+    There is no hint if the task that this yields is cancelled first, or if `has_arrived` finds
+    that a worker did take the command.
+    """
+
+    async def hint_later() -> None:
+        await asyncio.sleep(HINT_SECONDS)
+        if not enabled or (has_arrived and await has_arrived()):
+            return
+        advice = "What was sent is kept. If no worker is running: runkeel worker MODULE"
+        print_line(stderr, (f"No worker has answered yet. {advice}", "yellow"))
+
+    task = asyncio.create_task(hint_later())
+    try:
+        yield task
+    finally:
+        task.cancel()
+
+
+async def send_and_report(
+    ctx: CommandContext,
+    command: str,
+    fields: Json,
+    *,
+    success: str,
+    wait: bool,
+    timeout: float | None,
+    arguments_hash: str | None = None,
+) -> int:
+    """Send a command, print what became of it, and return the exit status.
+
+    `success` is the word for a command that has taken effect, such as "Approved". Without `wait`
+    the command is only published.
+    """
+    seconds = timeout if wait else None
+    async with ctx.client() as client:
+        try:
+            with hint_if_no_worker():
+                event_data = await client.send(
+                    command, fields, wait=seconds, arguments_hash=arguments_hash
+                )
+        except TimeoutError:
+            print_error("it was sent, but no worker has answered; it may yet take effect")
+            return exits.TIMED_OUT
+    confirmed = seconds is not None
+    if ctx.json:
+        sent = {"command": command, "tenant": ctx.tenant_or_default, "confirmed": confirmed}
+        ids = {name: value for name, value in fields.items() if name.endswith("_id") and value}
+        print_json(sent | ids | event_data, one_line=True)
+    elif counts := event_data.get("counts"):  # Only an erasure has them.
+        listed = ", ".join(f"{name} {number:,}" for name, number in counts.items())
+        print_line(stdout, f"{success}: {listed}.")
+    else:
+        print_line(stdout, f"{success}." if confirmed else "Sent.")
+    return exits.OK

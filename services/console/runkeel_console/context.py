@@ -1,0 +1,144 @@
+"""What a page works with: the visitor, the request, the database and the client."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import structlog
+from sqlalchemy.ext.asyncio import AsyncConnection
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from runkeel import Client, Rejected, RunkeelError
+from runkeel.core.jsontext import Json
+from runkeel.core.times import timestamp
+from runkeel.messages.fields import ID
+from runkeel.store import listings
+from runkeel.store.database import Database
+from runkeel.store.snapshots import snapshot
+from runkeel_console.rendering import render
+from runkeel_console.users import User
+
+log = structlog.get_logger()
+
+CONFIRM_SECONDS = 10.0
+
+
+class Notice(NamedTuple):
+    """A message on a page that says why a command has not taken effect."""
+
+    status: int  # The page's HTTP status.
+    title: str
+    detail: str
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether the command was sent, and may yet take effect."""
+        return self.status == HTTPStatus.ACCEPTED
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageContext:
+    """One request from a user who has been let in. Templates get it as `ctx`."""
+
+    request: Request
+    user: User
+    csrf_token: str
+    form: dict[str, str]
+    db: Database
+    client: Client
+
+    def snapshot(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """Open a connection that sees one state of the database."""
+        return snapshot(self.db)
+
+    def query(self, name: str) -> str | None:
+        """Return a parameter of the address, or None if it is missing or blank."""
+        return self.request.query_params.get(name, "").strip() or None
+
+    def tenant_and_id(self, noun: str) -> tuple[str, str]:
+        """Return the tenant and the id in the address of one run or wait.
+
+        A tenant that the user may not see gets the same 404 as an id that does not exist.
+        """
+        tenant = self.query("tenant") or "default"
+        item_id = self.query("id") or ""
+        if not (ID.fullmatch(tenant) and ID.fullmatch(item_id) and self.user.can_see(tenant)):
+            raise not_found(noun)
+        return tenant, item_id
+
+    def selected_tenants(self) -> listings.Tenants:
+        """Return the user's tenants, narrowed to the one in the address if there is one."""
+        tenant = self.query("tenant")
+        if tenant is None:
+            return self.user.tenants
+        return [tenant] if ID.fullmatch(tenant) and self.user.can_see(tenant) else []
+
+    async def render(
+        self,
+        template: str,
+        *,
+        notice: Notice | None = None,
+        refresh_from: str | None = None,
+        **values: Any,
+    ) -> Response:
+        """Render a page, with the values that every page needs.
+
+        The page's script polls the address `refresh_from`, which by default is the page's own.
+        """
+        async with self.snapshot() as connection:
+            open_by_topic = await listings.count_open(connection, self.user.tenants)
+        return render(
+            template,
+            notice.status if notice else 200,
+            ctx=self,
+            notice=notice,
+            refresh_from=refresh_from or f"{self.request.url.path}?{self.request.url.query}",
+            waiting=sum(open_by_topic.values()),
+            now=timestamp(self.db.clock()),
+            **values,
+        )
+
+    async def send(self, command: str, fields: Json) -> Notice | None:
+        """Send a command. Return None once it has taken effect, and otherwise say why not."""
+        notice = await self._send(command, fields)
+        log.info(
+            "a command was sent",
+            command=command,
+            by=self.user.name,
+            status=notice.status if notice else 200,
+            tenant=fields["tenant"],
+            run_id=fields["run_id"],
+        )
+        return notice
+
+    async def _send(self, command: str, fields: Json) -> Notice | None:
+        try:
+            # The client's own time-out starts only once the broker has the command.
+            async with asyncio.timeout(2 * CONFIRM_SECONDS):
+                await self.client.send(command, fields, wait=CONFIRM_SECONDS)
+        except Rejected as error:
+            if error.code == "too_late":
+                return Notice(409, "Too late: this changed nothing.", error.message)
+            return Notice(422, "Refused: this changed nothing.", error.message)
+        except TimeoutError:
+            detail = (
+                "No worker has confirmed it yet. This page shows it as soon as one does. "
+                "Sending it again is harmless, and tells you if it was refused."
+            )
+            return Notice(202, "Not confirmed yet.", detail)
+        except RunkeelError as error:
+            detail = f"It may not have been sent, and sending it again is harmless: {error}"
+            return Notice(503, "The broker did not answer.", detail)
+        return None
+
+
+PageHandler = Callable[[PageContext], Awaitable[Response]]
+
+
+def not_found(noun: str) -> HTTPException:
+    return HTTPException(404, f"There is no such {noun}, or you do not have access to its tenant.")

@@ -1,0 +1,94 @@
+"""The items of the listings: a run, a wait, a session and a dead letter.
+
+Times are RFC 3339 text in UTC. A `cost_usd` is a decimal string, or None if no price is known.
+"""
+
+from dataclasses import dataclass, field
+
+from runkeel.core.jsontext import Json
+from runkeel.core.status import Status
+from runkeel.store.reportable import Reportable
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary(Reportable):
+    """What a run's row says about it, with no need to read its journal."""
+
+    tenant: str
+    run_id: str
+    agent: str
+    status: Status
+    code: str | None  # Why it failed or was cancelled.
+    session_id: str | None
+    retried_as: str | None
+    steps: int
+    waiting_on: str | None
+    cost_usd: str | None  # It includes the children that have ended.
+    created_at: str
+    finished_at: str | None
+    erased: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaitSummary(Reportable):
+    """A wait for a person: what was asked and, once it is settled, who said what.
+
+    A field that does not apply to the wait's topic, or that was erased, is None.
+    """
+
+    id: str
+    topic: str
+    tenant: str
+    run_id: str  # Of the root run, which is the one that a reply names.
+    agent: str
+    child_run_id: str | None = None  # Set if it was a child that asked.
+    tool: str
+    summary: str | None = None
+    arguments: Json | None = None
+    question: str | None = None
+    schema: Json | None = None  # What an answer must match.
+    reason: str | None = None  # Why the outcome is unknown.
+    arguments_hash: str | None = None  # What a signature is bound to.
+    approvers: list[str] = field(default_factory=list)  # Empty if anyone may decide.
+    asked_at: str
+    expires_at: str | None = None
+    verdict: str | None = None
+    by: str | None = None
+    settled_at: str | None = None
+    comment: str | None = None
+    edited_arguments: Json | None = None
+    signature: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.verdict is None
+
+    @property
+    def was_edited(self) -> bool:
+        return self.edited_arguments is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionSummary(Reportable):
+    """A session, with the number and the total cost of its turns."""
+
+    tenant: str
+    session_id: str
+    runs: int
+    cost_usd: str | None
+    updated_at: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeadLetter(Reportable):
+    """A command that was refused, and why."""
+
+    id: int
+    tenant: str
+    command: str
+    run_id: str | None
+    code: str
+    size: int  # Of the whole command, in bytes.
+    at: str
+    message: str
+    body: str  # Only the start of a long command is kept.
