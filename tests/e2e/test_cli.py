@@ -178,6 +178,16 @@ def test_a_models_text_stays_text_in_every_view(cli):
         assert not set(text) & set(HIDDEN_CHARACTERS)
 
 
+def test_a_lone_surrogate_survives_in_json(cli):
+    cli("submit", "desk", r'"a\ud83d"', "--input-json", "--run-id=half", "--session-id=half")
+    assert cli("show", "half", "--json").json["request"]["input"] == "a\ud83d"
+    assert cli("sessions", "half", "--json").json["turns"][0]["input"] == "a\ud83d"
+    request = rb'{"run_id": "half-%d", "input": "a\ud83d"}'
+    results = cli("submit", "desk", "--file=-", "--json", stdin=request % 1 + request % 2).lines
+    stored = cli("show", "half-1", "--json").json["output"]
+    assert [result["output"] for result in results] == [stored, stored]
+
+
 def test_a_terminal_walks_through_all_that_waits(cli):
     flags = ["--tenant=walk"]
     for name, step in (("left", PAY), ("edit", PAY), ("no", PAY), ("ask", ASK), ("mail", MAIL)):

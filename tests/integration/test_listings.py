@@ -148,3 +148,15 @@ def test_a_takeover_and_the_call_that_it_cut_off_are_told():
         "taken over by second",
         "mail: no result (cut off)",
     ]
+
+
+async def test_in_json_a_moment_has_the_fields_of_its_kind_even_when_they_are_null(
+    harness, connection
+):
+    await harness.run(orders(["echo", {"text": "x"}]), run_id="plain")
+    story = await read_story(connection, "default", "plain")
+    fields = {moment["kind"]: list(moment) for moment in story.as_json()["timeline"]}
+    common = ["at", "step", "kind", "headline", "text", "seconds", "cost_usd", "trouble"]
+    assert fields["request"] == common
+    assert fields["call"] == [*common, "arguments", "call", "tool", "effect"]
+    assert fields["result"] == [*common, "outcome", "state", "call", "tool"]
