@@ -39,7 +39,7 @@ async def main(held: dict) -> None:
     cancel = entries.Stopped(code="cancelled", message="")
 
     async def wake_and_claim(connection):
-        await leases.wake(connection, tables.runs.connection.run_id == "gated")
+        await leases.wake(connection, tables.runs.c.run_id == "gated")
         return await leases.claim(connection, worker, LEASE, "default", "shop", 1)
 
     writes = {
@@ -49,9 +49,7 @@ async def main(held: dict) -> None:
         "claim": wake_and_claim,
         "claim at intake": lambda connection: runs.create(connection, [claimed_at_intake], LEASE),
         "take over": lambda connection: leases.take_over(connection, worker, LEASE, [row]),
-        "signal": lambda connection: signals.send(
-            connection, tables.runs.connection.id == row, cancel
-        ),
+        "signal": lambda connection: signals.send(connection, tables.runs.c.id == row, cancel),
         "keep an early cancel": lambda connection: runs.expect(
             connection, "default", "early", cancel
         ),
