@@ -1,4 +1,7 @@
-"""What tests do to a worker from inside its own process. The product has no such switch."""
+"""What tests do to a worker from inside its own process. The product has no such switch.
+
+A sabotage is a function of no arguments, which the worker's process calls before it starts.
+"""
 
 import os
 import re
@@ -22,44 +25,53 @@ REACHED = "reached its failure point"
 
 
 def die_at(point, nth=1, run=None):
-    """SIGKILL the nth time that the point is reached, by this run if one is named."""
+    """Return a sabotage that kills the worker when it reaches a failure point for the nth time.
+
+    If a run is named, only the times that this run reaches the point are counted.
+    """
     return partial(_signal_at, signal.SIGKILL, point, nth, run)
 
 
 def pause_at(point, nth=1):
+    """Return a sabotage that stops the worker, with SIGSTOP, where `die_at` would kill it."""
     return partial(_signal_at, signal.SIGSTOP, point, nth, None)
 
 
 def together(*sabotages):
+    """Return one sabotage that does several."""
     return partial(_call_each, sabotages)
 
 
 def no_epoch_check():
-    """A worker takes any page at its position for its own, and any lease for unbroken."""
+    """Remove the fence: the worker appends in any epoch, and never finds that it lost a run."""
 
     async def renew(self, db, held):
-        await sound_renew(self, db, held)
+        await real_renew(self, db, held)
         for lease in held:
             lease.good_until = time.monotonic() + 1
         return []
 
     async def commit_status(connection, refused):
-        is_lost = await sound_status(connection, refused) == CommitStatus.LOST
+        is_lost = await real_commit_status(connection, refused) == CommitStatus.LOST
         return CommitStatus.LANDED if is_lost else CommitStatus.UNREAD_SIGNAL
 
-    sound_renew, sound_status = Heartbeat.renew, journal.commit_status
-    unfenced, count = re.subn(r"run\.epoch = append\.epoch", "true", postgres._APPEND)
-    assert count == 1
+    real_renew = Heartbeat.renew
+    real_commit_status = journal.commit_status
+    unfenced, replaced = re.subn(r"run\.epoch = append\.epoch", "true", postgres._APPEND)
+    assert replaced == 1
     patch.object(postgres, "_APPEND", unfenced).start()
     patch.object(journal, "commit_status", commit_status).start()
     patch.object(Heartbeat, "renew", renew).start()
 
 
 def rerun_writes():
+    """Make the worker repeat an effect whose outcome it does not know."""
     patch.object(next_call, "_may_repeat", lambda call, rule: True).start()
 
 
 def ack_before_commit():
+    """Make the worker acknowledge a command before it has committed it."""
+
     async def serve(self, delivery, message):
         await message.ack_sync(timeout=60)
         await self._handle(delivery)
@@ -68,6 +80,7 @@ def ack_before_commit():
 
 
 def break_the_relay():
+    """Make a background task die of an error that nothing expects."""
     patch.object(Relay, "_deliver", side_effect=ZeroDivisionError).start()
 
 
@@ -76,16 +89,16 @@ def _call_each(sabotages):
         sabotage()
 
 
-def _signal_at(number, point, nth, run):
-    left = nth
+def _signal_at(signal_number, point, nth, run):
+    times_left = nth
 
     def hook(name):
-        nonlocal left
+        nonlocal times_left
         if name == point and run in (None, _current_run()):
-            left -= 1
-            if left == 0:
+            times_left -= 1
+            if times_left == 0:
                 os.write(2, f"{REACHED}, {name}\n".encode())
-                os.kill(os.getpid(), number)
+                os.kill(os.getpid(), signal_number)
 
     failpoints.hook = hook
 

@@ -23,8 +23,8 @@ from runkeel.engine.lease import Lease
 from runkeel.engine.run import executor
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
-from runkeel.store import leases, schema, tables
-from runkeel.store.clock import NOW, Clock
+from runkeel.store import leases, schema, tables, timers
+from runkeel.store.clock import Clock
 from runkeel.store.database import Database
 from runkeel.testing.direct import Direct
 from tests.crash import agents
@@ -35,7 +35,14 @@ LEASE_SECONDS = 3600
 _NEW_YEAR_2030 = 1_893_456_000 * SECOND
 
 
+def _row_with_attributes(cursor, values):
+    names = [name for name, *_ in cursor.description]
+    return SimpleNamespace(**dict(zip(names, values, strict=True)))
+
+
 class StillClock(Clock):
+    """A clock that moves only when a test sets `now`."""
+
     now = _NEW_YEAR_2030
 
     def __call__(self):
@@ -43,20 +50,26 @@ class StillClock(Clock):
 
 
 class Owner:
-    def __init__(self, worker, name, row, taken_over):
-        self.lease = Lease(
-            row.id, row.epoch, row.position, float("inf"), row.signals, row.crashes, taken_over
-        )
-        self.loses_answers = False
-        self._commits, self._go, self._halted = worker.commits, None, asyncio.Event()
-        ours = SimpleNamespace(
+    """A worker that executes one claimed run, and halts before and after each of its commits."""
+
+    def __init__(self, worker, name, claimed, taken_over):
+        self.lease = Lease.for_claim(claimed, good_until=float("inf"), taken_over=taken_over)
+        self.loses_answers = False  # If set, it sends each commit twice, as after a lost answer.
+        self._commits = worker.commits
+        self._halted = asyncio.Event()
+        self._resume = None
+        halting_commits = SimpleNamespace(
             commit=self._commit,
             commit_status=worker.commits.commit_status,
             write=worker.commits.write,
         )
         heartbeat = Heartbeat(worker.db, name, LEASE_SECONDS)
         worker = replace(
-            worker, name=name, heartbeat=heartbeat, quarantine=CrashQuarantine(), commits=ours
+            worker,
+            name=name,
+            heartbeat=heartbeat,
+            quarantine=CrashQuarantine(),
+            commits=halting_commits,
         )
         self.task = asyncio.create_task(self._work(worker))
         self.task.add_done_callback(lambda _: self._halted.set())
@@ -66,7 +79,7 @@ class Owner:
         await self._halted.wait()
         if not self.task.done():
             self._halted.clear()
-            self._go.set_result(None)
+            self._resume.set_result(None)
             await self._halted.wait()
 
     async def crash(self):
@@ -84,27 +97,29 @@ class Owner:
         return await self._commits.commit(append) if self.loses_answers else status
 
     async def _halt(self):
-        self._go = asyncio.get_running_loop().create_future()
+        self._resume = asyncio.get_running_loop().create_future()
         self._halted.set()
-        await self._go
+        await self._resume
 
 
 class Simulation:
+    """One database, its model, and the owners of its runs, all moved by a test."""
+
     def __init__(self, folder):
-        self._file, self.log = folder / "runkeel.db", folder / "effects.jsonl"
-        self._stack, self._owners = AsyncExitStack(), []
+        self._file = folder / "runkeel.db"
+        self.log = folder / "effects.jsonl"
+        self._stack = AsyncExitStack()
+        self._owners = []
 
     async def open(self):
-        # Neither timer may act on real time: nothing is committed unasked, and back-offs park.
+        # Neither timer may act on real time: nothing is committed unasked, and no task sleeps.
         self._stack.enter_context(patch.object(executor, "_OVERLAP_SECONDS", 3600))
         self._stack.enter_context(patch.object(actions, "LONG_WAIT", 0))
         self._db = Database(f"sqlite:///{self._file}", clock=StillClock())
         self._stack.push_async_callback(self._db.close)
         await schema.migrate(self._db, "runkeel")
-        self._plain = self._stack.enter_context(closing(sqlite3.connect(self._file)))
-        self._plain.row_factory = lambda cursor, row: SimpleNamespace(
-            **{column[0]: value for column, value in zip(cursor.description, row, strict=True)}
-        )
+        self._sqlite = self._stack.enter_context(closing(sqlite3.connect(self._file)))
+        self._sqlite.row_factory = _row_with_attributes
         self.sql(agents.LEDGER)
         http = httpx2.AsyncClient(transport=httpx2.MockTransport(self._ask_model))
         options = Options(lease_seconds=LEASE_SECONDS, http=http)
@@ -120,23 +135,29 @@ class Simulation:
         await self._stack.aclose()
 
     async def reset(self):
+        """Empty everything, which is much quicker than opening a new simulation."""
         for owner in self.owners:
             await owner.crash()
         for table in ("ledger", "sqlite_sequence", *tables.metadata.tables):
             self.sql(f"DELETE FROM {table}")
         self.log.write_text("")
         self._db.clock.now = _NEW_YEAR_2030
-        self.provider, self.plans, self.commands, self._owners = Provider(), {}, [], []
+        self.provider = Provider()
+        self.plans = {}
+        self.commands = []
+        self._owners = []
 
     @property
     def owners(self):
+        """The owners that have neither ended nor crashed. Some may have lost their run."""
         return [owner for owner in self._owners if not owner.task.done()]
 
     def sql(self, statement):
-        with self._plain:
-            return self._plain.execute(statement).fetchall()
+        with self._sqlite:
+            return self._sqlite.execute(statement).fetchall()
 
     def evidence(self):
+        """Return all that was asked for and all that happened, for the checker to compare."""
         events = [json.loads(row.body) for row in self.sql("SELECT body FROM runkeel_outbox")]
         ledger = [(row.run, row.ref) for row in self.sql("SELECT * FROM ledger")]
         log = agents.read_log(self.log)
@@ -147,24 +168,33 @@ class Simulation:
         await self._engine._intake.take(Delivery(command, json.dumps(body).encode()))
 
     def advance(self, seconds):
+        """Let time pass, with no lease renewed."""
         self._db.clock.now += seconds * SECOND
         for owner in self.owners:  # Each sees on its own clock that it has slept.
             owner.lease.good_until = 0
 
     async def claim(self):
-        """Give every run that is due, or whose lease has lapsed, a new owner."""
-        name, lease = f"worker-{len(self._owners)}", LEASE_SECONDS * SECOND
-        running = [row.id for row in self.sql("SELECT id FROM runkeel_runs")]
+        """Give every run that is due, or whose lease has lapsed, a new owner.
+
+        Return the runs that were taken over.
+        """
+        name = f"worker-{len(self._owners)}"
+        lease = LEASE_SECONDS * SECOND
+        every_run = [row.id for row in self.sql("SELECT id FROM runkeel_runs")]
         async with self._db.transaction() as connection:
-            await leases.wake(connection, tables.runs.c.wake_at <= NOW)
-            lapsed = await leases.take_over(connection, name, lease, running)
-            rows = list(lapsed)
-            for lane in await leases.queue_heads(connection):
-                rows += await leases.claim(connection, name, lease, lane.tenant, lane.agent, 100)
-        self._owners += [Owner(self._engine.worker, name, row, row in lapsed) for row in rows]
-        return lapsed
+            await timers.wake(connection, every_run)
+            taken_over = await leases.take_over(connection, name, lease, every_run)
+            claimed = list(taken_over)
+            for queue in await leases.queue_heads(connection):
+                claimed += await leases.claim(
+                    connection, name, lease, queue.tenant, queue.agent, count=100
+                )
+        for run in claimed:
+            self._owners.append(Owner(self._engine.worker, name, run, run in taken_over))
+        return taken_over
 
     async def _ask_model(self, request):
-        asked = (request.url.path, request.content, request.headers)
-        status, headers, body = await self.provider.model._respond(*asked)
+        status, headers, body = await self.provider.model._respond(
+            request.url.path, request.content, request.headers
+        )
         return httpx2.Response(status, headers=headers, content=body)

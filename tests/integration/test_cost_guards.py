@@ -2,25 +2,34 @@
 
 import re
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import pytest
 from sqlalchemy import event, func, select, text
 
 from runkeel import Limits, Model, tool
+from runkeel.core.status import Status
 from runkeel.core.times import SECOND
 from runkeel.engine.run import executor
-from runkeel.store import journal, leases, outbox, schema, tables, timers
+from runkeel.store import journal, leases, outbox, runs, schema, tables, timers
 from runkeel.store.database import Database
-from runkeel.store.writes import Append, Changes
+from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, echo, paying
 
 
-async def journal_size(harness) -> tuple[int, int]:
-    """Its commits and its bytes."""
+class JournalSize(NamedTuple):
+    """How much all the journals of a database hold."""
+
+    commits: int
+    characters: int
+
+
+async def journal_size(harness) -> JournalSize:
     query = select(func.count(), func.sum(func.length(tables.journal.c.page)))
     async with harness._db.read() as connection:
-        return tuple((await connection.execute(query)).one())
+        commits, characters = (await connection.execute(query)).one()
+    return JournalSize(commits, characters)
 
 
 @pytest.mark.parametrize(("name", "commits_per_step"), [("echo", 1), ("pay", 3)])
@@ -36,25 +45,27 @@ async def test_commits_for_one_step(database_url, monkeypatch, name, commits_per
     async with Harness(agent(*tools), ScriptedModel(script), database_url=database_url) as harness:
         await harness.run("go")
         # The request, the last model call and the end take one each.
-        assert (await journal_size(harness))[0] == 8 * commits_per_step + 3
+        assert (await journal_size(harness)).commits == 8 * commits_per_step + 3
 
 
 async def test_stored_bytes_stay_near_the_size_of_a_large_transcript():
     @tool(effect="read")
-    async def page(n: int) -> str:
-        return f"{n:05}" * 1000
+    async def page(number: int) -> str:
+        return f"{number:05}" * 1000
 
     def script(conversation):
         model.requests.clear()
-        return Call("page", n=conversation.step) if conversation.step < 100 else "done"
+        return Call("page", number=conversation.step) if conversation.step < 100 else "done"
 
     reader = agent(page, model=Model("m"), limits=Limits(max_steps=101))
-    async with Harness(reader, model := ScriptedModel(script)) as harness:
+    model = ScriptedModel(script)
+    async with Harness(reader, model) as harness:
         assert (await harness.run("p" * 800_000)).status == "completed"
-        assert (await journal_size(harness))[1] < 1.1 * (800_000 + 100 * 5000)
+        assert (await journal_size(harness)).characters < 1.1 * (800_000 + 100 * 5000)
 
 
-FILL = """
+# 30,000 runs of seven tenants. A tenth wait, a tenth are queued, and the rest have ended.
+FILL_RUNS = """
 INSERT INTO runkeel_runs (tenant, run_id, agent, request_hash, version, status, created_at,
     finished_at, wake_at, waiting_on)
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 30000)
@@ -71,7 +82,8 @@ SELECT 'run.finished', run_id, '{}', id FROM runkeel_runs
 
 
 @contextmanager
-def statements(db):
+def recorded_statements(db):
+    """Collect each statement that is sent, with one set of its parameters."""
     seen = []
 
     def note(connection, cursor, statement, parameters, context, many):
@@ -86,24 +98,67 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
     db = Database(database_url)
     await schema.migrate(db, "runkeel")
     async with db.transaction(may_idle=600) as connection:
-        for statement in (FILL, FILL_OUTBOX, "ANALYZE"):
+        for statement in (FILL_RUNS, FILL_OUTBOX, "ANALYZE"):
             await connection.execute(text(statement))
-        with statements(db) as seen:
+        with recorded_statements(db) as seen:
             assert len(await leases.queue_heads(connection)) == 7
-            [run, *_] = await leases.claim(connection, "w", SECOND, "t1", "agent", 10)
-            await leases.renew(connection, "w", SECOND, [run.id])
-            await leases.cancelled(connection, "w")
+            [run, *_] = await leases.claim(connection, "worker", SECOND, "t1", "agent", 10)
+            await leases.renew(connection, "worker", SECOND, [run.id])
+            await leases.cancelled(connection, "worker")
             await leases.room_for(connection, "t1", 5)
-            page = Append(run.id, run.epoch, 0, 0, "[]", Changes(), 0, 0)
-            assert await journal.append(connection, [page]) == {run.id}
+            append = Append(
+                id=run.id,
+                epoch=run.epoch,
+                position=0,
+                signals=0,
+                page="[]",
+                changes=Changes(),
+                steps=0,
+                cost=0,
+            )
+            assert await journal.append(connection, [append]) == {run.id}
             await timers.DueQuery(["agent"]).read(connection)
-            await leases.give_back(connection, "w")
-            await outbox.remove(connection, [row.id for row in await outbox.take(connection, 1)])
+            await leases.give_back(connection, "worker")
+            taken = await outbox.take(connection, lease=1)
+            await outbox.remove(connection, [row.id for row in taken])
         explain = "EXPLAIN QUERY PLAN" if db.is_local_file else "EXPLAIN"
         for statement, parameters in seen:
             rows = await connection.exec_driver_sql(f"{explain} {statement}", parameters)
             plan = "\n".join(str(row[-1]) for row in rows)
             # SQLite calls it a scan when it walks the outbox in key order, and stops at the limit.
-            whole = r"Seq Scan on runkeel_|SCAN (runkeel_runs|run|later)$"
-            assert not re.search(whole, plan, re.MULTILINE), f"{statement}\n{plan}"
+            full_scan = r"Seq Scan on runkeel_|SCAN (runkeel_runs|run|later)$"
+            assert not re.search(full_scan, plan, re.MULTILINE), f"{statement}\n{plan}"
     await db.close()
+
+
+async def pass_runs_through(connection, count):
+    """Create some runs, end them with a charge and an event each, and empty the outbox."""
+    new_runs = [
+        NewRun("tenant", f"{number} of {count}", "agent", "", "[]", 1, status=Status.RUNNING)
+        for number in range(count)
+    ]
+    appends = []
+    for row in (await runs.create(connection, new_runs, SECOND)).values():
+        changes = Changes(
+            events=[OutboxEvent(row, "run.finished", "key", None, "{}", 1)],
+            charges=[Charge(1, row, "tenant", "agent", "model", 1, 1, 0, 1, None, False)],
+        )
+        appends.append(Append(row, 0, 1, 0, "[]", changes, 1, None, status=Status.COMPLETED))
+    assert len(await journal.append(connection, appends)) == count
+    taken = await outbox.take(connection, SECOND)
+    assert len(taken) == count
+    await outbox.remove(connection, [row.id for row in taken])
+
+
+async def test_on_postgres_any_number_of_runs_take_the_same_four_statements(postgres_url):
+    db = Database(postgres_url)
+    await schema.migrate(db, "runkeel")
+    async with db.write() as connection:
+        with recorded_statements(db) as for_one:
+            await pass_runs_through(connection, 1)
+        with recorded_statements(db) as for_many:
+            await pass_runs_through(connection, 20)
+    await db.close()
+
+    assert len(for_one) == 4
+    assert [statement for statement, _ in for_one] == [statement for statement, _ in for_many]

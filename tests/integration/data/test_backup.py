@@ -13,6 +13,7 @@ from tests.support.workers import eventually
 
 
 def back_up(site, file):
+    """Copy the database to a file while its workers go on."""
     if site.db.is_local_file:
         with contextlib.closing(sqlite3.connect(site.db.url.database)) as connection:
             connection.execute("VACUUM INTO ?", [str(file)])
@@ -22,6 +23,7 @@ def back_up(site, file):
 
 
 def restore(site, file, postgres):
+    """Make a new database from a backup, and return its URL."""
     if site.db.is_local_file:
         return f"sqlite:///{shutil.copy(file, file.with_name('restored.db'))}"
     url = postgres.create_database()
@@ -34,8 +36,10 @@ def restore(site, file, postgres):
 async def test_a_restore_goes_on_from_the_backup_and_knows_nothing_of_what_came_after(
     idle_site, new_site, postgres, tmp_path
 ):
-    site, file = idle_site, tmp_path / "backup"
-    before, after = [do("charge", order="before")], [do("charge", order="after")]
+    site = idle_site
+    file = tmp_path / "backup"
+    before = [do("charge", order="before")]
+    after = [do("charge", order="after")]
     async with site.serving(lease_seconds=1):
         await site.run(before, run_id="before")
         await site.client.submit("clerk", [do("refund", order="1")], run_id="waiting")

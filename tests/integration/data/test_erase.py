@@ -26,7 +26,8 @@ def test_every_table_is_known_to_be_erased_or_to_hold_no_content():
 
 @pytest.mark.parametrize("field", ["run_id", "session_id", "data_subject"])
 async def test_nothing_is_left_of_the_content_and_others_keep_theirs(site, field):
-    client, names = site.client, {"run_id": "r", "session_id": "s", "data_subject": "who@x.example"}
+    client = site.client
+    names = {"run_id": "r", "session_id": "s", "data_subject": "who@x.example"}
     steps = [
         do("remember", address=SECRET),
         do("write_file", path=f"{SECRET}.txt", content=SECRET),
@@ -58,8 +59,8 @@ async def test_nothing_is_left_of_the_content_and_others_keep_theirs(site, field
     assert counts == expected
     assert (await client.result("r", tenant="another")).output == OTHER
     assert await site.holds(f"{OTHER}!")
-    ours = "SELECT session_id, data_subject FROM runkeel_runs WHERE erased"
-    assert await site.sql(ours) == [(None, None)] * 2
+    erased_names = "SELECT session_id, data_subject FROM runkeel_runs WHERE erased"
+    assert await site.sql(erased_names) == [(None, None)] * 2
 
 
 async def test_a_replay_starts_nothing_a_key_is_not_repeated_and_totals_stay(site):
@@ -81,12 +82,16 @@ async def test_a_replay_starts_nothing_a_key_is_not_repeated_and_totals_stay(sit
 
 
 async def test_open_runs_are_stopped_first_and_each_still_ends_once(site):
-    who = {"data_subject": "who", "metadata": {"a": SECRET}}
-    gated = json.dumps([do("refund", order="1", note=SECRET)])
-    await site.client.submit("clerk", [do("helper", task=gated)], run_id="parent", **who)
-    await site.client.submit("clerk", [do("hold")], run_id="busy", session_id="s", **who)
-    await site.client.submit("clerk", SECRET, run_id="next", session_id="s", **who)
-    await site.client.submit("clerk", SECRET, run_id="late", not_before="2999-01-01T00:00Z", **who)
+    personal = {"data_subject": "who", "metadata": {"a": SECRET}}
+    needs_approval = json.dumps([do("refund", order="1", note=SECRET)])
+    await site.client.submit(
+        "clerk", [do("helper", task=needs_approval)], run_id="parent", **personal
+    )
+    await site.client.submit("clerk", [do("hold")], run_id="busy", session_id="s", **personal)
+    await site.client.submit("clerk", SECRET, run_id="next", session_id="s", **personal)
+    await site.client.submit(
+        "clerk", SECRET, run_id="late", not_before="2999-01-01T00:00Z", **personal
+    )
     await site.event("approval.requested")
     await eventually(lambda: site.effects)
 
@@ -98,7 +103,8 @@ async def test_open_runs_are_stopped_first_and_each_still_ends_once(site):
     assert not await site.holds(SECRET)
     for run_id in ("parent", "busy", "next", "late"):
         await site.event("run.finished", run_id=run_id)
-        assert [x["status"] for x in site.events("run.finished", run_id=run_id)] == ["cancelled"]
+        endings = site.events("run.finished", run_id=run_id)
+        assert [ending["status"] for ending in endings] == ["cancelled"]
     assert site.effects == ["hold busy"]
 
 
@@ -133,15 +139,15 @@ async def test_an_unknown_outcome_can_still_be_resolved_and_holds_its_key_until_
     assert site.effects == ["ship 7"]
 
 
-@pytest.mark.parametrize("named", ["first", "third"])
-async def test_a_retry_is_erased_with_the_runs_whose_journal_it_shares(site, named):
+@pytest.mark.parametrize("run_to_erase", ["first", "third"])
+async def test_a_retry_is_erased_with_the_runs_whose_journal_it_shares(site, run_to_erase):
     steps = [do("write_file", path="a", content=SECRET), do("list_files"), do("list_files")]
     await site.run(steps, run_id="first", limits={"max_steps": 1})
     for old, new, limit in (("first", "second", 2), ("second", "third", 9)):
         await site.client.retry(old, new, limits={"max_steps": limit})
         await site.event("run.finished", run_id=new)
 
-    assert (await site.erase(run_id=named))["runs"] == 3
+    assert (await site.erase(run_id=run_to_erase))["runs"] == 3
     assert not await site.holds(SECRET)
 
 
@@ -192,7 +198,8 @@ async def test_a_wrong_run_is_refused_and_an_unknown_person_has_nothing_to_erase
 
 
 async def test_with_approver_keys_only_a_signed_erase_is_done(idle_site, tmp_path):
-    site, (private, public) = idle_site, generate_key_pair()
+    site = idle_site
+    private, public = generate_key_pair()
     (tmp_path / "finance.pub").write_bytes(public)
     (tmp_path / "finance.key").write_bytes(private)
     async with (
@@ -219,8 +226,9 @@ async def test_with_approver_keys_only_a_signed_erase_is_done(idle_site, tmp_pat
 async def test_two_workers_share_an_erasure_of_many_batches(site, monkeypatch):
     monkeypatch.setattr(tombstones, "BATCH", 3)
     async with site.serving():
+        sessions = ["s0", "s1", "s2", "s3"] * 3
         await asyncio.gather(
-            *(site.run(SECRET, data_subject="who", session_id=f"s{n % 4}") for n in range(12))
+            *(site.run(SECRET, data_subject="who", session_id=session) for session in sessions)
         )
         counts = await site.erase(data_subject="who")
     assert (counts["runs"], counts["sessions"]) == (12, 4)

@@ -46,9 +46,8 @@ async def test_an_open_later_turn_is_waited_for_and_goes_on_without_the_content(
 
     await site.event("data.erased")
     assert not await site.holds(SECRET)
-    await site.client.approve(
-        "open", (await site.event("approval.requested"))["approval_id"], by="k"
-    )
+    asked = await site.event("approval.requested")
+    await site.client.approve("open", asked["approval_id"], by="finance")
     assert (await site.event("run.finished", run_id="open"))["status"] == "completed"
     assert SECRET not in last_prompt(site)
     assert not await site.holds(SECRET)
@@ -71,6 +70,8 @@ async def test_a_summary_that_a_later_turn_made_of_it_goes_too(site):
 
 async def test_all_the_state_goes_if_its_schema_has_changed_since(idle_site):
     class Moved(BaseModel):
+        """The state after a deploy that renamed `address`."""
+
         street: str = ""
 
     site = idle_site

@@ -36,26 +36,29 @@ async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
         results = await asyncio.gather(*map(work, range(12)))
         # An error that a retry hides would have been logged.
         assert "unreachable" not in capsys.readouterr().out
-        await site.client.submit("clerk", [do("refund", order="1")], run_id="gated")
+        await site.client.submit("clerk", [do("refund", order="1")], run_id="needs-approval")
         asked = await site.event("approval.requested")
         await asyncio.to_thread(pgbouncer.kill)
-        await site.client.approve("gated", asked["approval_id"], by="finance")
+        await site.client.approve("needs-approval", asked["approval_id"], by="finance")
         await eventually(lambda: "unreachable" in capsys.readouterr().out)
         await asyncio.to_thread(pgbouncer.start)
-        await site.event("run.finished", run_id="gated", status="completed")
+        await site.event("run.finished", run_id="needs-approval", status="completed")
         assert (await site.erase(data_subject="who"))["runs"] == 24
 
     assert {result.status for result in results} == {"completed"}
-    assert sorted(site.effects) == sorted([*(f"charge {n}" for n in range(12)), "refund 1"])
+    charges = [f"charge {number}" for number in range(12)]
+    assert sorted(site.effects) == sorted([*charges, "refund 1"])
     report = [finding for _, finding in await examine(Settings(**site.settings), None)]
     assert {finding.level for finding in report} == {"ok"}
     assert "through a pooler" in report[0].message
 
 
 async def test_statements_stay_prepared_only_on_a_direct_connection(pgbouncer, postgres_url):
-    named = text("SELECT count(*) FROM pg_prepared_statements")
+    count_prepared = text("SELECT count(*) FROM pg_prepared_statements")
     for url, pooled in ((pgbouncer.through(postgres_url), True), (postgres_url, False)):
         db = Database(url)
         async with db.read() as connection:
-            assert bool(await connection.scalar(named)) != pooled == db.connector.behind_pooler
+            has_prepared = await connection.scalar(count_prepared) > 0
+        assert has_prepared != pooled
+        assert db.connector.behind_pooler == pooled
         await db.close()

@@ -12,7 +12,7 @@ DAY = 24 * 3600
 
 
 async def make_old(site):
-    """Everything so far happened two days ago."""
+    """Make everything so far have happened two days ago."""
     ago = 2 * DAY * 10**6
     await site.sql(f"UPDATE runkeel_runs SET finished_at = finished_at - {ago}")
     await site.sql(f"UPDATE runkeel_dead_letters SET at = at - {ago}")
@@ -21,6 +21,7 @@ async def make_old(site):
 
 
 async def purge_all(site):
+    """Purge what is over a day old, and return the size of each batch."""
     batches = []
     while purged := await retention.purge(site.db, DAY):
         batches.append(purged)
@@ -79,7 +80,7 @@ async def test_it_is_off_until_configured_and_then_runs_beside_live_work(idle_si
     at_once = {"retention_days": 0.2 / DAY}
     async with site.serving(**at_once), site.serving(**at_once):
 
-        async def talk(session):
+        async def take_four_turns(session):
             for turn in range(4):
                 steps = [do("charge", order=f"{session}{turn}", note=NEW)]
                 await site.client.submit(
@@ -87,7 +88,7 @@ async def test_it_is_off_until_configured_and_then_runs_beside_live_work(idle_si
                 )
                 await site.event("run.finished", run_id=f"{session}{turn}", status="completed")
 
-        await asyncio.gather(*map(talk, "abc"))
+        await asyncio.gather(*map(take_four_turns, "abc"))
         await eventually(lambda: site.is_empty("runkeel_journal"))
     assert len(site.effects) == len(set(site.effects)) == 12
 

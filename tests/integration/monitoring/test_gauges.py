@@ -1,3 +1,5 @@
+"""The gauges say what is open, cost little to read, and never hang a scrape."""
+
 import asyncio
 from datetime import UTC, datetime, timedelta
 
@@ -31,12 +33,13 @@ async def scrape(db):
     return rig.Scrape((await Monitor(db).scrape()).body.decode())
 
 
-async def add_run(db, name, status, age, **more):
+async def add_run(db, name, status, age, **columns):
+    """Insert the row of a run that was created `age` seconds ago."""
     values = {"tenant": "t", "run_id": name, "agent": "a", "request_hash": "", "version": 1}
     async with db.transaction() as connection:
         created_at = db.clock() - age * SECOND
         await connection.execute(
-            insert(tables.runs).values(status=status, created_at=created_at, **values | more)
+            insert(tables.runs).values(status=status, created_at=created_at, **values | columns)
         )
 
 
@@ -55,7 +58,8 @@ async def test_the_queue_is_as_old_as_the_longest_wait_for_a_worker(db):
     assert seen("oldest_queued_seconds", agent="a") < 600
     assert seen("oldest_queued_seconds", agent="b") == pytest.approx(7200, abs=600)
     assert seen("oldest_queued_seconds", agent="c") == pytest.approx(3600, abs=600)
-    assert [seen("open_runs", status=s) for s in ("queued", "running", "waiting")] == [2, 2, 1]
+    open_runs = [seen("open_runs", status=status) for status in ("queued", "running", "waiting")]
+    assert open_runs == [2, 2, 1]
     assert seen("waiting_runs", reason="key") == 1 and "5f2c" not in seen.text
 
 
@@ -78,20 +82,25 @@ async def test_the_fullest_budget_of_this_period_is_reported_and_no_tenant_is_na
 async def test_finished_runs_are_never_read(postgres, postgres_url):
     await rig.migrate(postgres_url)
     fill(postgres, postgres_url, finished=20_000, waiting=200)
-    db, sent = Database(postgres_url), []
+    db = Database(postgres_url)
+    sent = []
+
+    def record(connection, cursor, statement, parameters, context, many):
+        sent.append((statement, parameters))
+
     async with db.read() as connection:
-        listener = (connection.sync_connection, "before_cursor_execute", lambda *a: sent.append(a))
-        event.listen(*listener)
+        event.listen(connection.sync_connection, "before_cursor_execute", record)
         reading = await gauges.read(connection, ["2030-01"])
         plans = [
-            str((await connection.exec_driver_sql(f"EXPLAIN {call[2]}", call[3])).all())
-            for call in list(sent)
+            str((await connection.exec_driver_sql(f"EXPLAIN {statement}", parameters)).all())
+            for statement, parameters in list(sent)
         ]
     await db.close()
 
     assert reading.waiting[0].number == reading.waits[0].number == 200
-    large = [plan for plan in plans if "runkeel_runs" in plan or "runkeel_waits" in plan]
-    assert len(large) == 4 and not any("Seq Scan" in plan for plan in large)
+    on_large_tables = [plan for plan in plans if "runkeel_runs" in plan or "runkeel_waits" in plan]
+    assert len(on_large_tables) == 4
+    assert not any("Seq Scan" in plan for plan in on_large_tables)
 
 
 async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
@@ -105,16 +114,16 @@ async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
             Client(nats.url, postgres_url, namespace=namespace) as client,
         ):
 
-            async def says(text):
+            async def readiness_says(text):
                 return text in (await port.get("/readyz")).text
 
-            await eventually(lambda: says("ready"))
+            await eventually(lambda: readiness_says("ready"))
             later = datetime.now(UTC) + timedelta(days=1)
             await client.submit("shop", "plain", not_before=later)
             await eventually(lambda: port.shows("waiting_runs", 1, reason="not_before"))
 
             broker.refuse()
-            await eventually(lambda: says("the broker is unreachable"))
+            await eventually(lambda: readiness_says("the broker is unreachable"))
             await cancel_waiting(postgres_url)
             await eventually(lambda: port.shows("outbox_events", 1))
             assert (await port.scrape())("outbox_oldest_seconds") > 0
@@ -127,7 +136,7 @@ async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
 
             database.restore()
             database.refuse()
-            await eventually(lambda: says("the database is unreachable"))
+            await eventually(lambda: readiness_says("the database is unreachable"))
             seen = await port.scrape()
             assert seen("database_up") == seen("worker_ready") == 0 and seen("open_runs") is None
             assert (await port.get("/readyz")).status_code == 503
@@ -138,7 +147,7 @@ async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
 
 
 async def cancel_waiting(url):
-    """Without the broker."""
+    """Cancel the one waiting run through the database, for when the broker is away."""
     db = Database(url)
     async with db.transaction() as connection:
         cancel = RunStopping(code="cancelled", message="enough")

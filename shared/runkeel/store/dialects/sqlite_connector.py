@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
@@ -19,7 +18,7 @@ from runkeel.store.dialects.sqlite import NOW_FUNCTION
 _MOST_CONNECTIONS = 4
 _BUSY_SECONDS = 20  # How long a statement waits for another process's lock.
 _CHECKPOINT_BUSY_MILLIS = 200
-_OPEN_SECONDS = 5
+_OPEN_TRIES = 50
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
 
 
@@ -67,13 +66,12 @@ class SqliteConnector(Connector):
         # Turning a new file to WAL does not wait for a lock, so one of two processes that start
         # together can be refused.
         backoff = Backoff(first=0.02, longest=0.2)
-        give_up_at = time.monotonic() + _OPEN_SECONDS
-        while True:
+        for tries in range(1, _OPEN_TRIES + 1):
             try:
                 async with self.engine.connect():
                     return
             except Exception as error:
-                if "locked" not in cause_of(error) or time.monotonic() > give_up_at:
+                if "locked" not in cause_of(error) or tries == _OPEN_TRIES:
                     raise
             await backoff.sleep()
 
