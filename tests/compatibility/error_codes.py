@@ -50,7 +50,7 @@ OF_COMMANDS = {
 
 # The functions that are given a code, with its position among their arguments.
 _END_RUNS = {"stop_run": 0, "RunStopping": 0, "send_back": 2}
-_REJECT_COMMANDS = {"Rejected": 0, "_refuse": 1, "DecisionRefused": 0, "refusal": 1}
+_REJECT_COMMANDS = {"Rejected": 0, "refuse": 1, "DecisionRefused": 0, "command_rejected": 1}
 _SOURCE = Path(runkeel.__file__).parent
 
 
@@ -59,7 +59,7 @@ def codes_of_runs() -> set[str]:
     # There a limit's code is its key in a mapping of what is left.
     keys = [key for node in ast.walk(reserve) if isinstance(node, ast.Dict) for key in node.keys]
     keys += [node.slice for node in ast.walk(reserve) if isinstance(node, ast.Subscript)]
-    return _passed_to(_END_RUNS) | _texts(keys) | set(next_step._OUR_FAULT)
+    return _passed_to(_END_RUNS) | _texts(keys) | set(next_step.FINAL_FAULTS)
 
 
 def codes_of_commands() -> set[str]:

@@ -8,7 +8,7 @@ from functools import cache
 from prometheus_client.parser import text_string_to_metric_families
 
 from runkeel_console import app as console
-from runkeel_console.guard import HEALTH
+from runkeel_console.security import HEALTH
 from tests.compatibility.items import Item
 from tests.support.workers import Worker
 

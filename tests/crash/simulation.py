@@ -20,7 +20,7 @@ from runkeel.core.times import SECOND
 from runkeel.definitions.deployment import Deployment
 from runkeel.engine.engine import Options, open_engine
 from runkeel.engine.lease import Lease
-from runkeel.engine.run import executor
+from runkeel.engine.run import executor, perform
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.store import leases, schema, tables, timers
@@ -113,7 +113,7 @@ class Simulation:
 
     async def open(self):
         # Neither timer may act on real time: nothing is committed unasked, and no task sleeps.
-        self._stack.enter_context(patch.object(executor, "_OVERLAP_SECONDS", 3600))
+        self._stack.enter_context(patch.object(perform, "_OVERLAP_SECONDS", 3600))
         self._stack.enter_context(patch.object(actions, "LONG_WAIT", 0))
         self._db = Database(f"sqlite:///{self._file}", clock=StillClock())
         self._stack.push_async_callback(self._db.close)

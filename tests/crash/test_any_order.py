@@ -137,14 +137,14 @@ class RandomScenario:
             # Only the newest owner has written since the last look.
             assert {page.epoch for page in own[max(len(before), 1) :]} <= {row.epoch}
             run = fold(entry for page in own for entry in decode_page(page.page))
-            assert bool(run.finished) == bool(row.finished_at) == (row.run_id in ended)
-            assert not (run.finished and (run.open_calls or run.reservation))
+            assert bool(run.ending.finished) == bool(row.finished_at) == (row.run_id in ended)
+            assert not (run.ending.finished and (run.calls.open or run.model.reservation))
             assert not (row.cancelled and row.status == "completed")
             # Whatever is to wake a waiting run is still to come.
             assert not (row.status == "waiting" and row.id in signalled)
             assert pending_keys or not (row.waiting_on or "").startswith(keys.WAIT_PREFIX)
-            if run.reservation and run.reservation.period:
-                reserved += run.reservation.cost
+            if run.model.reservation and run.model.reservation.period:
+                reserved += run.model.reservation.cost
         self.pages = pages
         for budget in self.world.sql("SELECT * FROM runkeel_budgets"):
             charges = self.world.sql(

@@ -110,8 +110,8 @@ async def test_a_request_and_its_approval_sent_twice_give_one_run_one_effect_and
         assert (parsed.get_id(), parsed.get_subject()) == (event["id"], REQUEST["run_id"])
         assert parsed.get_data() == event["data"]
         published[event["id"]] = event
-    in_order = sorted(published.values(), key=lambda event: event["sequence"])
-    assert [event["type"].removeprefix("runkeel.") for event in in_order] == [
+    with_sorted_sets = sorted(published.values(), key=lambda event: event["sequence"])
+    assert [event["type"].removeprefix("runkeel.") for event in with_sorted_sets] == [
         *("run.started", "step.finished", "approval.requested", "approval.decided"),
         *("step.finished", "step.finished", "run.finished"),
     ]

@@ -10,7 +10,7 @@ from sqlalchemy import event, func, select, text
 from runkeel import Limits, Model, tool
 from runkeel.core.status import Status
 from runkeel.core.times import SECOND
-from runkeel.engine.run import executor
+from runkeel.engine.run import perform
 from runkeel.store import journal, leases, outbox, runs, schema, tables, timers
 from runkeel.store.database import Database
 from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent
@@ -34,7 +34,7 @@ async def journal_size(harness) -> JournalSize:
 
 @pytest.mark.parametrize(("name", "commits_per_step"), [("echo", 1), ("pay", 3)])
 async def test_commits_for_one_step(database_url, monkeypatch, name, commits_per_step):
-    monkeypatch.setattr(executor, "_OVERLAP_SECONDS", 600)  # Or a busy machine would add commits.
+    monkeypatch.setattr(perform, "_OVERLAP_SECONDS", 600)  # Or a busy machine would add commits.
 
     def script(conversation):
         step = conversation.step
@@ -112,6 +112,7 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
                 position=0,
                 signals=0,
                 page="[]",
+                version=1,
                 changes=Changes(),
                 steps=0,
                 cost=0,
@@ -134,7 +135,7 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
 async def pass_runs_through(connection, count):
     """Create some runs, end them with a charge and an event each, and empty the outbox."""
     new_runs = [
-        NewRun("tenant", f"{number} of {count}", "agent", "", "[]", 1, status=Status.RUNNING)
+        NewRun("tenant", f"{number} of {count}", "agent", "", "[]", 1, 1, status=Status.RUNNING)
         for number in range(count)
     ]
     appends = []
@@ -143,7 +144,7 @@ async def pass_runs_through(connection, count):
             events=[OutboxEvent(row, "run.finished", "key", None, "{}", 1)],
             charges=[Charge(1, row, "tenant", "agent", "model", 1, 1, 0, 1, None, False)],
         )
-        appends.append(Append(row, 0, 1, 0, "[]", changes, 1, None, status=Status.COMPLETED))
+        appends.append(Append(row, 0, 1, 0, "[]", 1, changes, 1, None, status=Status.COMPLETED))
     assert len(await journal.append(connection, appends)) == count
     taken = await outbox.take(connection, SECOND)
     assert len(taken) == count

@@ -15,6 +15,7 @@ from runkeel.core.entries import (
     ToolAttemptFailed,
     ToolStarted,
 )
+from runkeel.core.request import RunRequest, ToolCallSpec
 from runkeel.reports.story import read_story
 from runkeel.reports.timeline import retell
 from runkeel.store import journal, listings, usage
@@ -134,13 +135,15 @@ async def test_a_story_has_no_wait_that_was_asked_after_its_timeline_was_read(
 
 def test_a_takeover_and_the_call_that_it_cut_off_are_told():
     entries = [
-        RunRequested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": "x"}),
+        RunRequested(request=RunRequest(tenant="t", run_id="r", agent="a", input="x")),
         RunStarted(definition=""),
         ModelCallReserved(model="m", input_tokens=1, output_tokens=1),
-        ModelReplied(model="m", text="I will mail.", calls=[["1", "mail", "{broken", "write"]]),
-        ToolStarted(call="1.1", effect="write"),
+        ModelReplied(
+            model="m", text="I will mail.", calls=[ToolCallSpec("1", "mail", "{broken", "write")]
+        ),
+        ToolStarted(call_id="1.1", effect="write"),
         RunResumed(reason="takeover", worker="second"),
-        ToolAttemptFailed(call="1.1", reason="cut_off"),
+        ToolAttemptFailed(call_id="1.1", reason="cut_off"),
     ]
     _, timeline = retell(entries)
     assert (timeline[1].text, timeline[2].arguments) == ("I will mail.", "{broken")

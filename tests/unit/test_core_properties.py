@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 
 from runkeel.core.entries import ModelReplied, RunRequested, decode_page, encode_page
 from runkeel.core.jsontext import digest
-from runkeel.core.limits import Limits, tighten
+from runkeel.core.limits import Limits
 from runkeel.core.money import PriceTier, TieredPrice, dollars, nanos
+from runkeel.core.request import LimitOverrides, RunRequest, ToolCallSpec, tighten
 from runkeel.core.transcript import Message, Transcript
+from runkeel.messages.envelopes import EventDraft, shrink_to_fit
+from runkeel.messages.events import RunFinished
 from runkeel.messages.reading import Rejected, read_command
-from runkeel.messages.writing import EventDraft, fit
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 text = st.text(st.characters(), max_size=20)
@@ -56,7 +58,7 @@ def test_the_output_cap_is_the_most_that_the_budget_affords(price, bound, budget
 @given(st.integers(1, 50), st.integers(1, 50), st.none() | st.integers(1, 50))
 def test_a_request_can_only_tighten_limits(own, asked, own_tokens):
     limits = Limits(max_steps=own, max_tokens=own_tokens)
-    tight = tighten(limits, {"max_steps": asked, "max_tokens": asked})
+    tight = tighten(limits, LimitOverrides(max_steps=asked, max_tokens=asked))
     assert (tight.max_steps, tight.max_tokens) == (min(own, asked), min(own_tokens or asked, asked))
 
 
@@ -64,14 +66,13 @@ def test_a_request_can_only_tighten_limits(own, asked, own_tokens):
 @given(values, text)
 def test_entries_are_stored_as_ascii_and_read_back_equal(value, said):
     entries = [
-        RunRequested(request={"input": value}),
+        RunRequested(request=RunRequest(tenant="t", run_id="r", agent="a", input=value)),
         ModelReplied(model="m", text=said, cost=None),
     ]
     stored = encode_page(entries)
     assert stored.isascii() and "\0" not in stored
-    assert encode_page(decode_page(stored)) == stored and digest(
-        decode_page(stored)[0].request
-    ) == digest(entries[0].request)
+    assert encode_page(decode_page(stored)) == stored
+    assert digest(decode_page(stored)[0].request.input) == digest(value)
 
 
 @seeded
@@ -81,7 +82,7 @@ def test_any_bytes_are_a_command_or_a_rejection(name, data):
     objects = st.dictionaries(fields | st.just("specversion"), values | st.just("a"))
     raw = data.draw(st.binary() | objects.map(lambda given: json.dumps(given).encode()))
     try:
-        assert read_command(name, raw).body["tenant"]
+        assert read_command(name, raw).command.tenant
     except Rejected as rejected:
         assert rejected.code in ("invalid_command", "too_large") and rejected.message
 
@@ -92,13 +93,13 @@ def test_no_summary_parts_a_call_from_its_result(calls_per_reply, data):
     transcript = Transcript()
     transcript.add(Message("user", "go"))
     for step, count in enumerate(calls_per_reply):
-        calls = [[f"{step}.{n}", "tool", "{}", "read"] for n in range(count)]
+        calls = [ToolCallSpec(f"{step}.{n}", "tool", "{}", "read") for n in range(count)]
         transcript.add(Message("assistant", "", calls))
         for call in calls:
-            transcript.add(Message("tool", "x" * 300, answers=call[0]))
-        if cuts := transcript.cuts():
+            transcript.add(Message("tool", "x" * 300, answers=call.wire_id))
+        if cuts := transcript.summary_ends():
             transcript.summarise(data.draw(st.sampled_from(cuts)), "gist")
-        called = [call[0] for message in transcript.messages for call in message.calls or ()]
+        called = [call.wire_id for message in transcript.messages for call in message.calls or ()]
         assert called == [message.answers for message in transcript.messages if message.answers]
         assert "go" in [message.text for message in transcript.messages]
 
@@ -106,11 +107,15 @@ def test_no_summary_parts_a_call_from_its_result(calls_per_reply, data):
 @seeded
 @given(st.lists(st.integers(0, 5000), min_size=3, max_size=3))
 def test_any_event_can_be_made_to_fit_and_says_what_it_left_out(sizes):
-    large = dict(zip(("output", "effects", "metadata"), ("é" * n for n in sizes), strict=True))
-    body = EventDraft("run.finished", {"tenant": "t", "run_id": "r", **large}, 0, "").body(
-        "runkeel"
-    )
-    data = json.loads(fitted := fit(body, 2000))["data"]
+    output, tool, note = ("é" * size for size in sizes)
+    large = {
+        "output": output,
+        "effects": [{"tool": tool, "call_id": "c", "outcome": "done"}],
+        "metadata": {"note": note},
+    }
+    finished = RunFinished(tenant="t", run_id="r", status="completed", usage={}, **large)
+    body = EventDraft(finished, at=0).body("runkeel")
+    data = json.loads(fitted := shrink_to_fit(body, 2000))["data"]
     assert len(fitted.encode()) <= 2000 and data["run_id"] == "r"
     assert all(
         name in data or name in data.get("omitted", ()) or f"{name}_ref" in data for name in large

@@ -9,6 +9,7 @@ import itertools
 import json
 import sys
 
+import structlog
 from pydantic_core import to_jsonable_python
 
 from runkeel import Client
@@ -84,4 +85,6 @@ async def _serve() -> None:
 
 
 if __name__ == "__main__":
+    # The client's own log would otherwise be mixed with the answers.
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     asyncio.run(_serve())

@@ -13,6 +13,7 @@ from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
 from runkeel.core.times import SECOND, micros, timestamp
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import RunCommand
 from runkeel.messages.reading import Received, Rejected, read_command
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
@@ -47,8 +48,9 @@ def read_requests(source: str, defaults: Json) -> list[Json]:
         if not isinstance(value, dict) or "specversion" in value:
             raise RunkeelError(f"{place}: a request is a JSON object, with no envelope round it")
         request = _with_defaults(value, defaults)
-        checked = check_request(place, request)
-        tenant, run_id = checked.body["tenant"], checked.body["run_id"]
+        checked = check_request(place, request).command
+        assert isinstance(checked, RunCommand)
+        tenant, run_id = checked.tenant, checked.run_id
         if (tenant, run_id) not in hashes:
             hashes[tenant, run_id] = checked.request_hash
             requests.append(request)
@@ -119,7 +121,7 @@ def json_value(flag: str, text: str | None) -> Any:
 
 def typed_answer(text: str, schema: Json | None) -> Any:
     """Return an answer as text if the question's schema allows that, and otherwise as JSON."""
-    from runkeel.messages.answers import answer_problem
+    from runkeel.core.waits.answer_schemas import answer_problem
 
     if not schema or not answer_problem(schema, text):
         return text

@@ -88,7 +88,10 @@ async def confirm_only_approval(
 ) -> WaitSummary | None:
     """Show a run's only open approval, and return it if the person confirms or gave `--yes`."""
     approvals = await ctx.list_items(
-        listings.waits, tenants=[ctx.tenant_or_default], run_id=run_id, topic=ApprovalKind.topic
+        listings.waits,
+        tenants=[ctx.tenant_or_default],
+        run_id=run_id,
+        topic=ApprovalKind.wait_type.topic,
     )
     if not approvals:
         raise RunkeelError(f"the run {run_id!r} has no open approval")

@@ -82,7 +82,7 @@ def _log_to_standard_error() -> None:
 
 def _check_ids(flags: Mapping[str, Any]) -> None:
     """Refuse a malformed id. An empty one, from an unset shell variable, could match everything."""
-    from runkeel.messages.fields import ID
+    from runkeel.core.wire.fields import ID
 
     for name, value in flags.items():
         is_id = name.endswith(("_id", "agent", "tenant"))

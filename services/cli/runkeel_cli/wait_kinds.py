@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from runkeel.core.jsontext import Json
+from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
 from runkeel.errors import RunkeelError
 from runkeel.reports.text import visible_json
 from runkeel.store.summaries import WaitSummary
@@ -22,11 +23,7 @@ ShowCard = Callable[[WaitSummary], None]
 class WaitKind(ABC):
     """How one kind of wait is shown on a terminal, and how a person is asked to settle it."""
 
-    topic: ClassVar[str]
-    command: ClassVar[str]
-    id_field: ClassVar[str]
-    opened_event: ClassVar[str]
-
+    wait_type: ClassVar[type[Wait]]
     title: ClassVar[str]
     # The command line that settles it, with `{ids}` for the run's id and the wait's.
     usage: ClassVar[str]
@@ -49,10 +46,7 @@ class WaitKind(ABC):
 class ApprovalKind(WaitKind):
     """A gated call, which a person approves, edits or rejects."""
 
-    topic = "approval"
-    command = "decide"
-    id_field = "approval_id"
-    opened_event = "approval.requested"
+    wait_type = ApprovalWait
     title = "Approval needed"
     usage = "approve {ids}   # or reject"
 
@@ -94,10 +88,7 @@ class ApprovalKind(WaitKind):
 class QuestionKind(WaitKind):
     """An agent's question, which a person answers."""
 
-    topic = "question"
-    command = "answer"
-    id_field = "question_id"
-    opened_event = "question.asked"
+    wait_type = QuestionWait
     title = "Question"
     usage = "answer {ids} ANSWER"
     shows_call = False
@@ -118,10 +109,7 @@ class QuestionKind(WaitKind):
 class UnknownOutcomeKind(WaitKind):
     """A call that may or may not have taken effect, of which a person says what became."""
 
-    topic = "unknown"
-    command = "resolve"
-    id_field = "call_id"
-    opened_event = "outcome.unknown"
+    wait_type = UnknownOutcomeWait
     title = "Outcome unknown"
     usage = "resolve {ids} done|retry|failed"
 
@@ -140,5 +128,5 @@ class UnknownOutcomeKind(WaitKind):
 
 
 _KINDS = (ApprovalKind(), QuestionKind(), UnknownOutcomeKind())
-KINDS_BY_TOPIC = {kind.topic: kind for kind in _KINDS}
-KINDS_BY_OPENED_EVENT = {kind.opened_event: kind for kind in _KINDS}
+KINDS_BY_TOPIC = {kind.wait_type.topic: kind for kind in _KINDS}
+KINDS_BY_OPENED_EVENT = {kind.wait_type.opened_event.event_name: kind for kind in _KINDS}

@@ -19,9 +19,9 @@ from runkeel.store.database import Database
 from runkeel.store.schema import Unreachable
 from runkeel_console.access import LOGIN_SECONDS, TokenLogins, TrustedProxy
 from runkeel_console.context import PageContext, PageHandler
-from runkeel_console.guard import HEALTH
 from runkeel_console.pages import inbox, overview, runs
 from runkeel_console.rendering import address, redirect, render
+from runkeel_console.security import HEALTH
 from runkeel_console.users import BadUsersFile
 
 log = structlog.get_logger()

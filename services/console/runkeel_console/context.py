@@ -16,7 +16,7 @@ from starlette.responses import Response
 from runkeel import Client, Rejected, RunkeelError
 from runkeel.core.jsontext import Json
 from runkeel.core.times import timestamp
-from runkeel.messages.fields import ID
+from runkeel.core.wire.fields import ID
 from runkeel.store import listings
 from runkeel.store.database import Database
 from runkeel.store.snapshots import snapshot

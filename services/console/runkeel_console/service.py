@@ -13,7 +13,7 @@ from runkeel.serving import bind, serving
 from runkeel.store.database import Database
 from runkeel_console.access import CurrentUsers, TokenLogins, TrustedProxy
 from runkeel_console.app import build_app
-from runkeel_console.guard import LOOPBACK, SecurityMiddleware
+from runkeel_console.security import LOOPBACK, SecurityMiddleware
 from runkeel_console.users import User, UsersFile, hash_token, new_token
 
 _ALL_INTERFACES = ("", "0.0.0.0", "::")

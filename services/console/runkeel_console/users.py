@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BeforeValidator, Field, ValidationError
 
+from runkeel.core.wire.fields import Id, Name, Strict
 from runkeel.errors import RunkeelError
-from runkeel.messages.fields import Id, Name, Strict
 from runkeel.messages.problems import describe
 from runkeel.textfiles import read_text
 

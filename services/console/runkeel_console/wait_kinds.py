@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 from runkeel.core.jsontext import Json
+from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait
 from runkeel.store.summaries import WaitSummary
 from runkeel_console import form_fields
 from runkeel_console.form_fields import FormField
@@ -62,7 +63,7 @@ class WaitKind(ABC):
 class ApprovalKind(WaitKind):
     """A gated call, which a person approves, edits or rejects."""
 
-    topic = "approval"
+    topic = ApprovalWait.topic
     badge = Label("Approval", "warn")
     verdict_labels: ClassVar = {
         "approve": Label("Approved", "good"),
@@ -90,7 +91,7 @@ class ApprovalKind(WaitKind):
 class QuestionKind(WaitKind):
     """An agent's question, which a person answers."""
 
-    topic = "question"
+    topic = QuestionWait.topic
     badge = Label("Question", "info")
     verdict_labels: ClassVar = {"answered": Label("Answered", "good")}
     controls_template = "waits/question.html"
@@ -111,7 +112,7 @@ class QuestionKind(WaitKind):
 class UnknownOutcomeKind(WaitKind):
     """A call that may or may not have taken effect, of which a person says what became."""
 
-    topic = "unknown"
+    topic = UnknownOutcomeWait.topic
     badge = Label("Unknown outcome", "bad")
     verdict_labels: ClassVar = {
         "done": Label("Marked as done", "good"),

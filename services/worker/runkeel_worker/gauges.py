@@ -4,15 +4,14 @@ import asyncio
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import get_args
 
 import structlog
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from runkeel.core.entries import WaitKind
 from runkeel.core.status import OPEN, Status
 from runkeel.core.times import SECOND
+from runkeel.core.waits import WAIT_TYPES
 from runkeel.definitions.tenant import period_at
 from runkeel.errors import error_location
 from runkeel.store import gauges
@@ -21,7 +20,7 @@ from runkeel.store.dialects.errors import is_passing
 
 log = structlog.get_logger()
 
-TOPICS = get_args(WaitKind)
+TOPICS = tuple(WAIT_TYPES)
 REASONS = (*TOPICS, "children", "session", "not_before", "backoff", "budget", "key")
 _PERIODS = ("day", "month")
 

@@ -29,12 +29,13 @@ from runkeel.core.entries import (
 from runkeel.core.money import NANO
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
-from runkeel.definitions.served import Served
-from runkeel.engine.observer import Observed, Observer, StateBefore
+from runkeel.core.waits import ApprovalWait
+from runkeel.engine.agents import PreparedAgent
+from runkeel.engine.observer import CommandOutcome, Observed, Observer, StateBefore
 from runkeel.messages.catalog import COMMAND_NAMES
 from runkeel.models.responses import hosted_name
 
-M = TypeVar("M", Counter, Histogram)
+Metric = TypeVar("Metric", Counter, Histogram)
 
 NO_SUCH_TOOL = "(unknown)"
 
@@ -55,7 +56,7 @@ _RETRIES = (
     *product(["tool"], ("retryable", "timeout", "exception", "cut_off", "resolved")),
     *product(["output"], ("invalid_output", "guardrail")),
 )
-_APPROVAL_VERDICTS = ("approve", "reject", "expired", "withdrawn")
+_APPROVAL_VERDICTS = (*ApprovalWait.verdicts, "expired", "withdrawn")
 _GUARDRAIL_VERDICTS = {"input": ("pass", "block"), "output": ("pass", "repair", "block")}
 
 _CALL_SECONDS = (0.01, 0.05, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 600)
@@ -66,23 +67,26 @@ _STEPS = (1, 2, 3, 5, 8, 13, 21, 50, 100, 250)
 _DOLLARS = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)
 
 
-class _Series(dict[Any, M]):
+class _Series(dict[Any, Metric]):
     """A metric's children by their label values, each resolved once."""
 
-    def __init__(self, metric: M) -> None:
-        self._metric: M = metric
+    def __init__(self, metric: Metric) -> None:
+        self._metric: Metric = metric
 
-    def __missing__(self, labels: tuple[str, ...] | str) -> M:
+    def __missing__(self, labels: tuple[str, ...] | str) -> Metric:
         values = (labels,) if isinstance(labels, str) else labels
         child = self[labels] = self._metric.labels(*values)
         return child
 
     def start(self, *choices: Sequence[str]) -> None:
+        """Create the series for every combination of these label values, at zero."""
         for values in product(*choices):
             self._metric.labels(*values)
 
 
 class Metrics(Observer):
+    """The observer that counts committed entries and handled commands for Prometheus."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         def counter(name: str, labels: str, about: str) -> _Series[Counter]:
             return _Series(Counter(name, about, labels.split(), "runkeel", registry=registry))
@@ -140,19 +144,20 @@ class Metrics(Observer):
             RunEnded: self._finished,
         }
 
-    def start_at_zero(self, agents: Mapping[str, Served]) -> None:
-        self._commands.start(COMMAND_NAMES, ("accepted", "duplicate", "rejected"))
-        self._commands.start(["unknown"], ["rejected"])
-        for name, served in agents.items():
+    def start_at_zero(self, agents: Mapping[str, PreparedAgent]) -> None:
+        self._commands.start(COMMAND_NAMES, list(CommandOutcome))
+        self._commands.start(["unknown"], [CommandOutcome.REJECTED])
+        for name, prepared in agents.items():
             self._start_runs(name)
-            self._start_calls(name, served)
-            guardrails = served.agent.input_guardrails, served.agent.output_guardrails
-            for (stage, verdicts), any_ in zip(
-                _GUARDRAIL_VERDICTS.items(), guardrails, strict=True
-            ):
-                if any_:
-                    self._guarded.add((name, stage))
-                    self._guardrails.start([name], [stage], verdicts)
+            self._start_calls(name, prepared)
+            if prepared.declared.input_guardrails:
+                self._start_guardrails(name, "input")
+            if prepared.declared.output_guardrails:
+                self._start_guardrails(name, "output")
+
+    def _start_guardrails(self, agent: str, stage: str) -> None:
+        self._guarded.add((agent, stage))
+        self._guardrails.start([agent], [stage], _GUARDRAIL_VERDICTS[stage])
 
     def _start_runs(self, agent: str) -> None:
         for status, code in _ENDINGS:
@@ -164,22 +169,22 @@ class Metrics(Observer):
         for series in (*times, self._run_steps, self._run_cost):
             series.start([agent])
 
-    def _start_calls(self, agent: str, served: Served) -> None:
-        models = [model.name for model in served.models]
+    def _start_calls(self, agent: str, prepared: PreparedAgent) -> None:
+        models = [model.name for model in prepared.models]
         for series in (self._steps, self._cost, self._model_seconds):
             series.start([agent], models)
         self._tokens.start([agent], models, ("input", "cached", "output"))
         self._faults.start([agent], models, MODEL_FAULTS)
-        self._tool_calls.start([agent], list(served.tools), get_args(Outcome))
+        self._tool_calls.start([agent], list(prepared.tools), get_args(Outcome))
         self._tool_calls.start([agent], [NO_SUCH_TOOL], ("invalid", "skipped"))
-        hosted = [hosted_name(tool) for model in served.models for tool in model.hosted_tools]
+        hosted = [hosted_name(tool) for model in prepared.models for tool in model.hosted_tools]
         self._tool_calls.start([agent], hosted, ["hosted"])
-        self._tool_seconds.start([agent], list(served.tools))
-        gated = [name for name, tool in served.tools.items() if tool.approval_rule]
+        self._tool_seconds.start([agent], list(prepared.tools))
+        gated = [name for name, tool in prepared.tools.items() if tool.approval_rule]
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
         self._approval_seconds.start([agent], gated)
 
-    def handled(self, command: str, outcome: str) -> None:
+    def handled(self, command: str, outcome: CommandOutcome) -> None:
         self._commands[command, outcome].inc()
 
     def committed(self, run: Run, entries: Sequence[Observed]) -> None:
@@ -190,7 +195,7 @@ class Metrics(Observer):
                 handler(run, entry, before)
 
     def _started(self, run: Run, entry: RunStarted, before: StateBefore) -> None:
-        due = max(run.requested_at, run.request.get("not_before", 0))
+        due = max(run.times.requested_at, run.request.not_before or 0)
         self._queue_seconds[before.agent].observe((entry.at - due) / SECOND)
 
     def _resumed(self, run: Run, entry: RunResumed, before: StateBefore) -> None:
@@ -224,13 +229,13 @@ class Metrics(Observer):
             self._guardrails[before.agent, entry.stage, entry.verdict].inc()
 
     def _settled(self, run: Run, entry: WaitSettled, before: StateBefore) -> None:
-        if before.wait and before.wait.topic == "approval":
+        if before.wait and isinstance(before.wait.subject, ApprovalWait):
             agent, tool = before.agent, tool_name(before.call)
             self._approvals[agent, tool, entry.verdict].inc()
-            self._approval_seconds[agent, tool].observe((entry.at - before.wait.at) / SECOND)
+            self._approval_seconds[agent, tool].observe((entry.at - before.wait.opened_at) / SECOND)
 
     def _refused(self, run: Run, entry: DecisionRefused, before: StateBefore) -> None:
-        self.handled(entry.command, "rejected")
+        self.handled(entry.command, CommandOutcome.REJECTED)
 
     def _resulted(self, run: Run, entry: ToolFinished, before: StateBefore) -> None:
         agent, tool = before.agent, tool_name(before.call)
@@ -239,16 +244,16 @@ class Metrics(Observer):
             self._tool_seconds[agent, tool].observe(entry.seconds)
 
     def _finished(self, run: Run, entry: RunEnded, before: StateBefore) -> None:
-        # The agent that was asked, as in `run.finished`, whichever it handed over to.
-        agent = run.request["agent"]
-        self._runs[agent, entry.status, run.stop.code if run.stop else ""].inc()
-        self._run_seconds[agent].observe((entry.at - run.requested_at) / SECOND)
-        self._working_seconds[agent].observe(run.worked / SECOND)
+        # The agent that was asked, as in `run.ending.finished`, whichever it handed over to.
+        agent = run.request.agent
+        self._runs[agent, entry.status, run.ending.stop.code if run.ending.stop else ""].inc()
+        self._run_seconds[agent].observe((entry.at - run.times.requested_at) / SECOND)
+        self._working_seconds[agent].observe(run.times.worked / SECOND)
         self._run_steps[agent].observe(run.usage.steps)
         if run.usage.cost is not None:
             self._run_cost[agent].observe(run.usage.cost / NANO)
 
 
 def tool_name(call: Call | None) -> str:
-    """Only a tool that the agent has gives a call an effect. Any other name is the model's text."""
+    """Return a call's tool as a label. Any name but a real tool's is the model's own text."""
     return call.tool if call and call.effect else NO_SUCH_TOOL

@@ -41,7 +41,7 @@ class Monitor:
     def watch(self, engine: Engine) -> None:
         """Add the metrics that describe `engine`. Call it before the engine starts."""
         worker = engine.worker
-        self.metrics.start_at_zero({name: each.served for name, each in worker.agents.items()})
+        self.metrics.start_at_zero(worker.agents)
         self._add_gauge("ready", "Whether it is taking commands.", lambda: engine.ready)
         self._add_gauge("slots", "Runs that it may execute at once.", lambda: worker.concurrency)
         self._add_gauge("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -29,7 +29,13 @@ from runkeel.core.times import SECOND
 from runkeel.engine.observer import Observed, Observer, StateBefore
 from runkeel_worker.metrics import tool_name
 
-_Line = tuple[str, dict[str, Any]]
+
+class _Line(NamedTuple):
+    """What is logged for one entry."""
+
+    message: str
+    fields: dict[str, Any]
+
 
 # What happens at every step is for debugging, so a busy worker writes two lines a run.
 _LEVELS: dict[type[Entry], int] = {
@@ -43,6 +49,8 @@ _LEVELS: dict[type[Entry], int] = {
 
 
 class RunLog(Observer):
+    """The observer that writes a line in the log for the entries that matter to an operator."""
+
     def __init__(self) -> None:
         self._log = structlog.get_logger().bind()
         self._levels = {kind: at for kind, at in _LEVELS.items() if self._log.is_enabled_for(at)}
@@ -53,7 +61,7 @@ class RunLog(Observer):
                 whose = {"tenant": run.tenant, "run": run.run_id, "agent": before.agent}
                 if before.call:
                     whose |= {"call": before.call.id, "tool": tool_name(before.call)}
-                self._log.log(level, line[0], **whose, step=_step(run, entry), **line[1])
+                self._log.log(level, line.message, **whose, step=_step(run, entry), **line.fields)
 
 
 def _step(run: Run, entry: Entry) -> int:
@@ -64,41 +72,41 @@ def _step(run: Run, entry: Entry) -> int:
 def _line(run: Run, entry: Entry, before: StateBefore) -> _Line | None:
     match entry:
         case RunStarted():
-            return "run started", {"parent": run.parent["run_id"]} if run.parent else {}
+            return _Line("run started", {"parent": run.parent.run_id} if run.parent else {})
         case RunEnded():
-            return "run finished", _ending(run, entry)
+            return _Line("run finished", _ending(run, entry))
         case RunResumed(reason="takeover"):
-            return "run taken over", {}
+            return _Line("run taken over", {})
         case RunWaiting():
-            return "run waits", {"reason": entry.reason.partition(":")[0]}
+            return _Line("run waits", {"reason": entry.reason.partition(":")[0]})
         case HandedOver():
-            return "run handed over", {"to": entry.agent}
+            return _Line("run handed over", {"to": entry.agent})
         case ModelReplied():
             tokens = {"input_tokens": entry.input_tokens, "output_tokens": entry.output_tokens}
-            return "model answered", {"model": entry.model, **tokens}
+            return _Line("model answered", {"model": entry.model, **tokens})
         case ModelCallFailed():
-            return "model call failed", {"model": entry.model, "reason": entry.reason}
+            return _Line("model call failed", {"model": entry.model, "reason": entry.reason})
         case ModelFellBack():
-            return "falling back to the next model", {}
+            return _Line("falling back to the next model", {})
         case ContentChecked():
-            return f"{entry.stage} checked", {"verdict": entry.verdict}
+            return _Line(f"{entry.stage} checked", {"verdict": entry.verdict})
         case ToolFinished():
-            return "tool call ended", {"outcome": entry.outcome, "seconds": entry.seconds}
+            return _Line("tool call ended", {"outcome": entry.outcome, "seconds": entry.seconds})
         case ToolAttemptFailed():
-            return "tool attempt failed", {"reason": entry.reason}
+            return _Line("tool attempt failed", {"reason": entry.reason})
         case WaitOpened():
-            return "a person is asked", {"topic": entry.topic, "id": entry.wait}
+            return _Line("a person is asked", {"topic": entry.topic, "id": entry.wait_id})
         case WaitSettled():
-            return "wait settled", {"id": entry.wait, "verdict": entry.verdict}
+            return _Line("wait settled", {"id": entry.wait_id, "verdict": entry.verdict})
         case DecisionRefused():
-            return "a command was rejected", {"command": entry.command, "code": entry.code}
+            return _Line("a command was rejected", {"command": entry.command, "code": entry.code})
     return None
 
 
 def _ending(run: Run, entry: RunEnded) -> dict[str, Any]:
     return {
         "status": entry.status,
-        "code": run.stop.code if run.stop else None,
+        "code": run.ending.stop.code if run.ending.stop else None,
         "cost_usd": None if run.usage.cost is None else dollars(run.usage.cost),
-        "seconds": round((entry.at - run.requested_at) / SECOND, 3),
+        "seconds": round((entry.at - run.times.requested_at) / SECOND, 3),
     }

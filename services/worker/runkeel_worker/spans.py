@@ -22,10 +22,11 @@ from runkeel.core.entries import (
 )
 from runkeel.core.jsontext import Json, as_text, dumps
 from runkeel.core.money import dollars
-from runkeel.core.run import Run, Usage
+from runkeel.core.run import Run
 from runkeel.core.times import SECOND
+from runkeel.core.usage import Usage
 from runkeel.engine.observer import StateBefore
-from runkeel.engine.run.tool_calls import shorten
+from runkeel.engine.run.results import shorten
 from runkeel_worker.metrics import tool_name
 
 RUN = "run"
@@ -36,6 +37,8 @@ _FINISH_REASONS = {"stop": "stop", "length": "length", "refusal": "content_filte
 
 @dataclass(slots=True)
 class Span:
+    """A span that has ended, described without OpenTelemetry's own types."""
+
     name: str
     start: int
     attributes: Json = field(default_factory=dict)
@@ -55,33 +58,35 @@ def span_ended_by(run: Run, entry: Entry, before: StateBefore, content: bool) ->
         case ToolFinished() if before.call:
             return _tool_call(run, entry, before.call, content)
         case WaitSettled() if wait := before.wait:
-            told = {"runkeel.wait.id": entry.wait, "runkeel.wait.verdict": entry.verdict}
-            return Span(f"wait {wait.topic}", wait.at, told, parent=entry.call)
+            attributes = {"runkeel.wait.id": entry.wait_id, "runkeel.wait.verdict": entry.verdict}
+            return Span(
+                f"wait {wait.subject.topic}", wait.opened_at, attributes, parent=entry.call_id
+            )
         case RunStarted():
-            return Span("queue", run.requested_at)
+            return Span("queue", run.times.requested_at)
         case RunResumed(reason="takeover"):
             return Span("takeover", entry.at)
     return None
 
 
 def _run(run: Run, entry: RunEnded, content: bool) -> Span:
-    agent = run.request["agent"]
+    agent = run.request.agent
     attributes = _usage(run.usage) | {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.provider.name": "openai",
         "gen_ai.agent.name": agent,
-        "gen_ai.conversation.id": run.request.get("session_id"),
+        "gen_ai.conversation.id": run.request.session_id,
         "runkeel.status": entry.status,
         "runkeel.steps": run.usage.steps,
         "runkeel.retries": run.usage.retries,
     }
     if content:
-        asked = {"role": "user", "parts": [_text(run.request["input"])]}
+        asked = {"role": "user", "parts": [_text(run.request.input)]}
         attributes["gen_ai.input.messages"] = dumps([asked])
-        if run.output is not None:
-            attributes["gen_ai.output.messages"] = _answer([_text(run.output)], "stop")
-    error = run.stop.code if run.stop and entry.status == "failed" else None
-    return Span(f"invoke_agent {agent}", run.requested_at, attributes, key=RUN, error=error)
+        if run.ending.output is not None:
+            attributes["gen_ai.output.messages"] = _answer([_text(run.ending.output)], "stop")
+    error = run.ending.stop.code if run.ending.stop and entry.status == "failed" else None
+    return Span(f"invoke_agent {agent}", run.times.requested_at, attributes, key=RUN, error=error)
 
 
 def _model_call(entry: ModelCallEnded, reservation: ModelCallReserved, content: bool) -> Span:
@@ -97,8 +102,13 @@ def _model_call(entry: ModelCallEnded, reservation: ModelCallReserved, content: 
         if content:
             parts = [_text(entry.text)] if entry.text else []
             parts += [
-                {"type": "tool_call", "id": _cut(id), "name": _cut(name), "arguments": _cut(text)}
-                for id, name, text, *_ in calls
+                {
+                    "type": "tool_call",
+                    "id": _cut(call.wire_id),
+                    "name": _cut(call.tool),
+                    "arguments": _cut(call.arguments_text),
+                }
+                for call in calls
             ]
             attributes["gen_ai.output.messages"] = _answer(parts, reason)
     error = entry.reason if isinstance(entry, ModelCallFailed) else None
@@ -117,12 +127,15 @@ def _tool_call(run: Run, entry: ToolFinished, call: Call, content: bool) -> Span
         "runkeel.tool.seconds": entry.seconds,
     }
     if content:
-        arguments = call.text if call.arguments is None else call.arguments
-        attributes["gen_ai.tool.call.arguments"] = _cut(arguments)
+        arguments = call.clearance.arguments
+        attributes["gen_ai.tool.call.arguments"] = _cut(
+            call.spec.arguments_text if arguments is None else arguments
+        )
         attributes["gen_ai.tool.call.result"] = _cut(entry.content)
     # A call that waited or was tried again spans all that, from the reply that asked for it.
-    start = run.last[1].at if run.last else entry.at
-    if entry.seconds is not None and not (call.asks or call.failures):
+    exchange = run.model.last_exchange
+    start = exchange.reply.at if exchange else entry.at
+    if entry.seconds is not None and not (call.waits_opened or call.attempts.failures):
         start = max(start, entry.at - int(entry.seconds * SECOND))
     error = entry.outcome if entry.outcome in _FAILED_CALLS else None
     return Span(f"execute_tool {tool}", start, attributes, key=call.id, error=error)

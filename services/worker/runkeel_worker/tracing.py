@@ -76,7 +76,7 @@ class Tracing(Observer):
         """Export the spans that `entries` end, if the run's trace is sampled."""
         carrier = {"traceparent": run.traceparent} if run.traceparent else {}
         publisher = TraceContextTextMapPropagator().extract(carrier, Context())
-        root = run.parent["root_run_id"] if run.parent else run.run_id
+        root = run.root_run_id
         publishers_trace_id = trace.get_current_span(publisher).get_span_context().trace_id
         derived_trace_id = int(digest([self._namespace, run.tenant, root])[:32], 16)
         self._ids.trace_id = publishers_trace_id or derived_trace_id
@@ -91,7 +91,7 @@ class Tracing(Observer):
         if span.key != RUN:
             span_id = self._span_id(run.tenant, run.run_id, span.parent)
         elif run.parent:
-            span_id = self._span_id(run.tenant, run.parent["run_id"], run.parent["call"])
+            span_id = self._span_id(run.tenant, run.parent.run_id, run.parent.call_id)
         else:
             return None
         parent = trace.SpanContext(

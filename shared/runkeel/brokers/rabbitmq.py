@@ -231,10 +231,10 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
                     raise LookupError(UNPREPARED) from None
 
         async def listen(emit: Emit) -> None:
-            in_order = asyncio.Lock()
+            with_sorted_sets = asyncio.Lock()
 
             async def take(message: AbstractIncomingMessage) -> None:
-                async with in_order:
+                async with with_sorted_sets:
                     await emit(message.body)
                 await best_effort(message.ack())
 

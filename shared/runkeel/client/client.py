@@ -14,18 +14,19 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from runkeel.client import waiting
-from runkeel.client.link import Link
+from runkeel.client.connections import Connections
 from runkeel.client.listening import Events, Listening
 from runkeel.core.jsontext import Json, dumps
-from runkeel.core.verdicts import TARGETS
+from runkeel.core.waits import DecisionCommand, wait_settled_by
+from runkeel.core.wire.commands import Command
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import RunCommand
 from runkeel.messages.events import RunFinished
 from runkeel.messages.reading import Rejected, read_command
 from runkeel.messages.signatures import Signer
 from runkeel.store import files, runs, waits
 
 Output = TypeVar("Output", bound=BaseModel)
-_SIGNED = ("decide", "answer", "resolve", "erase")
 
 
 class RunOptions(TypedDict, total=False):
@@ -86,23 +87,27 @@ class Client:
         tenant: str = "default",
         signing_key: str | Path | None = None,
     ) -> None:
-        self._attach(Link.to(broker_url, database_url, namespace), tenant)
+        self._attach(Connections.to(broker_url, database_url, namespace), tenant)
         if signing_key := signing_key or os.environ.get("RUNKEEL_SIGNING_KEY"):
             self._signer = Signer(signing_key)
 
-    def _attach(self, link: Link, tenant: str) -> None:
-        self._link, self._tenant, self._listening = link, tenant, Listening(link.broker)
+    def _attach(self, connections: Connections, tenant: str) -> None:
+        self._connections, self._tenant, self._listening = (
+            connections,
+            tenant,
+            Listening(connections.broker),
+        )
         self._open = False
 
     async def __aenter__(self) -> Self:
-        await self._link.open()
+        await self._connections.open()
         self._open = True
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._open = False
         await self._listening.close()
-        await self._link.close()
+        await self._connections.close()
 
     async def submit(self, agent: str, input: Any, **options: Unpack[RunOptions]) -> str:
         """Start a run, and return its id. Give `run_id`, so that a repeat starts nothing."""
@@ -145,10 +150,14 @@ class Client:
         **options: Unpack[RunOptions],
     ) -> RunFinished[Any]:
         """Start a run and await its end. A time-out ends the wait, not the run."""
-        raw, body, request_hash = await self._prepare("run", _request(agent, input, options), None)
-        async with asyncio.timeout(timeout), self._events(body["tenant"], body["run_id"]) as events:
-            await self._link.broker.send("run", raw)
-            data = await waiting.result(self._link, events, body, on_event, request_hash)
+        raw, command = await self._prepare("run", _request(agent, input, options), None)
+        assert isinstance(command, RunCommand)
+        tenant, run_id = command.tenant, command.run_id
+        async with asyncio.timeout(timeout), self._events(tenant, run_id) as events:
+            await self._connections.broker.send(command.name, raw)
+            data = await waiting.result(
+                self._connections, events, tenant, run_id, on_event, command
+            )
         return _typed(data, output)
 
     async def result(
@@ -161,10 +170,14 @@ class Client:
         tenant: str | None = None,
     ) -> RunFinished[Any]:
         """Await a run's end. With no database, an end that came earlier is not seen."""
-        body = {"tenant": tenant or self._tenant, "run_id": run_id}
-        async with asyncio.timeout(timeout), self._events(body["tenant"], run_id) as events:
-            data = await waiting.stored_result(self._link, body) if self._link.db else None
-            data = data or await waiting.result(self._link, events, body, on_event, None)
+        tenant = tenant or self._tenant
+        async with asyncio.timeout(timeout), self._events(tenant, run_id) as events:
+            data = (
+                await waiting.stored_result(self._connections, tenant, run_id)
+                if self._connections.db
+                else None
+            )
+            data = data or await waiting.result(self._connections, events, tenant, run_id, on_event)
         return _typed(data, output)
 
     def events(
@@ -269,35 +282,35 @@ class Client:
         Raises `Rejected` if it is invalid, and with `wait` also if a worker refuses it.
         """
         fields = {**fields, "tenant": fields.get("tenant") or how.get("tenant")}
-        raw, body, request_hash = await self._prepare(command, fields, how.get("arguments_hash"))
-        if (wait := how.get("wait")) is None:
-            await self._link.broker.send(command, raw)
+        raw, validated = await self._prepare(command, fields, how.get("arguments_hash"))
+        wait = how.get("wait")
+        if wait is None:
+            await self._connections.broker.send(command, raw)
             return {}
-        run_id = None if command == "erase" else body.get("new_run_id") or body["run_id"]
-        async with self._events(body["tenant"], run_id) as events:
-            await self._link.broker.send(command, raw)
+        async with self._events(validated.tenant, validated.answered_under) as events:
+            await self._connections.broker.send(command, raw)
             async with asyncio.timeout(wait):
-                return await waiting.effect(self._link, events, command, body, request_hash)
+                return await waiting.effect(self._connections, events, validated)
 
     async def files(self, run_id: str, *, tenant: str | None = None) -> dict[str, int]:
         """The paths in a run's workspace, with their sizes in bytes."""
-        row = await self._row(run_id, tenant)
-        async with self._link.read("a run's workspace") as connection:
+        row = await self._row_of(run_id, tenant)
+        async with self._connections.read("a run's workspace") as connection:
             return await files.listing(connection, row)
 
     async def file(self, run_id: str, path: str, *, tenant: str | None = None) -> bytes:
         """One file of a run's workspace."""
-        row = await self._row(run_id, tenant)
-        async with self._link.read("a run's workspace") as connection:
+        row = await self._row_of(run_id, tenant)
+        async with self._connections.read("a run's workspace") as connection:
             if (content := await files.read(connection, row, path)) is None:
                 raise RunkeelError(f"the run {run_id!r} has no file {path!r}")
             return content
 
-    async def _row(self, run_id: str, tenant: str | None) -> int:
-        async with self._link.read("a run's workspace") as connection:
+    async def _row_of(self, run_id: str, tenant: str | None) -> int:
+        async with self._connections.read("a run's workspace") as connection:
             if (run := await runs.find(connection, tenant or self._tenant, run_id)) is None:
                 raise RunkeelError(f"there is no run {run_id!r}")
-            return int(run.id)
+            return run.id
 
     def _events(
         self, tenant: str | None, run_id: str | None
@@ -310,26 +323,30 @@ class Client:
             raise RunkeelError("the client is not open: use `async with Client(...) as client`")
 
     async def _prepare(
-        self, command: str, fields: Mapping[str, Any], arguments_hash: str | None
-    ) -> tuple[bytes, Json, str]:
-        """The bytes to publish, and the body and request hash that a worker will read in them."""
+        self, name: str, fields: Mapping[str, Any], arguments_hash: str | None
+    ) -> tuple[bytes, Command]:
+        """Return the bytes to publish, and the command that a worker will read in them."""
         self._require_open()
-        given = {name: value for name, value in fields.items() if value is not None}
+        given = {field: value for field, value in fields.items() if value is not None}
         given = {"tenant": self._tenant, "command_id": _new_id(), **given}
-        received = read_command(command, raw := _encode(given))
-        if self._signer and command in _SIGNED and "signature" not in given:
-            if command in ("decide", "resolve"):
-                arguments_hash = arguments_hash or await self._shown(command, received.body)
-            signed = (self._link.namespace, command, received.body, arguments_hash)
-            raw = _encode(given | {"signature": self._signer.sign(*signed)})
-        return raw, received.body, received.request_hash
+        raw = _encode(given)
+        command = read_command(name, raw).command
+        if self._signer and command.can_be_signed() and "signature" not in given:
+            if isinstance(command, DecisionCommand) and command.must_be_signed:
+                arguments_hash = arguments_hash or await self._look_up_arguments_hash(command)
+            namespace = self._connections.namespace
+            signature = self._signer.sign(namespace, name, command.as_json(), arguments_hash)
+            raw = _encode(given | {"signature": signature})
+        return raw, command
 
-    async def _shown(self, command: str, body: Json) -> str | None:
-        field = TARGETS[command][0]
-        async with self._link.read("signing with no arguments_hash") as connection:
-            if (wait := await waits.find(connection, body["tenant"], body[field])) is None:
-                raise Rejected("invalid_command", f"{field}: the run has no {body[field]!r}")
-        return waits.shown_hash(json.loads(wait.details))
+    async def _look_up_arguments_hash(self, command: DecisionCommand) -> str | None:
+        wait_id = command.decision.wait_id
+        async with self._connections.read("signing with no arguments_hash") as connection:
+            wait = await waits.find(connection, command.tenant, wait_id)
+        if wait is None:
+            problem = f"{wait_settled_by(command.name).id_field}: the run has no {wait_id!r}"
+            raise Rejected("invalid_command", problem)
+        return wait.arguments_hash
 
 
 def _new_id() -> str:

@@ -2,117 +2,137 @@
 
 import asyncio
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from runkeel.client.link import Link
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.backoff import Backoff
+from runkeel.client.connections import Connections
 from runkeel.client.listening import Events
 from runkeel.core.jsontext import Json
-from runkeel.core.status import FINISHED
-from runkeel.core.verdicts import TARGETS, decision_digest
+from runkeel.core.status import FINISHED, Status
+from runkeel.core.waits import DecisionCommand
+from runkeel.core.wire.commands import Command
+from runkeel.messages.catalog import CancelCommand, RunCommand, StartCommand
 from runkeel.messages.events import Event
 from runkeel.messages.reading import Rejected
 from runkeel.store import runs, waits
 from runkeel.store.outcomes import finished_event
 from runkeel.store.schema import Unreachable
 
-T = TypeVar("T")
 OnEvent = Callable[[Event], Any]
-
-# The database is asked for what an event cannot tell: one that came too early, or was missed.
-_FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.25, 2
 
 
 async def result(
-    link: Link, events: Events, body: Json, on_event: OnEvent | None, request_hash: str | None
+    connections: Connections,
+    events: Events,
+    tenant: str,
+    run_id: str,
+    on_event: OnEvent | None,
+    command: RunCommand | None = None,
 ) -> Json:
-    """The `data` of the run's `run.finished`."""
+    """Return the `data` of a run's `run.finished`. `command` is the request, if we sent it."""
     seen: set[str] = set()
 
-    async def judge(event: Event) -> Json | None:
-        _raise_if_rejected(event, body)
+    async def from_event(event: Event) -> Json | None:
+        if command:
+            _raise_if_rejected(event, command)
         if on_event and event.id not in seen:
             seen.add(event.id)
-            if inspect.isawaitable(called := on_event(event)):
-                await called
+            returned = on_event(event)
+            if inspect.isawaitable(returned):
+                await returned
         if event.name != "run.finished":
             return None
         if "output_ref" in event.data or "omitted" in event.data:
-            return await stored_result(link, body) or event.data
+            return await stored_result(connections, tenant, run_id) or event.data
         return event.data
 
-    async def look() -> Json | None:
+    async def from_database() -> Json | None:
         # A finished run under this id may be another request's: only its rejection would tell.
-        return await stored_result(link, body, request_hash)
-
-    return await _first(link, events, judge, look)
-
-
-async def stored_result(link: Link, body: Json, request_hash: str | None = None) -> Json | None:
-    async with link.read("a result that is too large for the broker") as connection:
-        row = await runs.find(connection, body["tenant"], body["run_id"])
-        if (
-            row is None
-            or row.status not in FINISHED
-            or request_hash not in (None, row.request_hash)
-        ):
-            return None
-        return (await finished_event(connection, row)).data
-
-
-async def effect(link: Link, events: Events, command: str, body: Json, request_hash: str) -> Json:
-    """Returns once the command has taken effect, with the `data` of the event that said so."""
-
-    async def judge(event: Event) -> Json | None:
-        _raise_if_rejected(event, body)
-        answered = event.data.get("command_id") == body["command_id"]
-        cancelled = command == "cancel" and event.data.get("status") == "cancelled"
-        return event.data if answered or cancelled else None
-
-    async def look() -> Json | None:
-        async with link.read(command) as connection:
-            if command in TARGETS:
-                wait = await waits.find(connection, body["tenant"], body[TARGETS[command][0]])
-                settled = json.loads(wait.settled or "{}") if wait else {}
-                return {} if settled.get("digest") == decision_digest(body) else None
-            run_id = body.get("new_run_id") or body.get("run_id", "")
-            if command == "erase" or not (
-                run := await runs.find(connection, body["tenant"], run_id)
-            ):
-                return None
-        done = (
-            run.status == "cancelled" if command == "cancel" else run.request_hash == request_hash
+        return await stored_result(
+            connections, tenant, run_id, command.request_hash if command else None
         )
-        return {} if done else None
 
-    return await _first(link, events, judge, look)
+    return await _first_answer(connections, events, from_event, from_database)
 
 
-def _raise_if_rejected(event: Event, body: Json) -> None:
-    ours = "command_id" in body and event.data.get("command_id") == body["command_id"]
-    if ours and event.name == "command.rejected":
+async def stored_result(
+    connections: Connections, tenant: str, run_id: str, request_hash: str | None = None
+) -> Json | None:
+    """Return a run's result from the database, if it has ended and is of this request."""
+    async with connections.read("a result that is too large for the broker") as connection:
+        row = await runs.find(connection, tenant, run_id)
+        if row is None or row.status not in FINISHED:
+            return None
+        if request_hash is not None and request_hash != row.request_hash:
+            return None
+        return (await finished_event(connection, row)).data_as_json()
+
+
+async def effect(connections: Connections, events: Events, command: Command) -> Json:
+    """Return once a command has taken effect, with the `data` of the event that said so, if any."""
+
+    async def from_event(event: Event) -> Json | None:
+        _raise_if_rejected(event, command)
+        answers_it = event.data.get("command_id") == command.command_id
+        # An earlier `cancel` may be the one that the run's last event names.
+        cancelled = isinstance(command, CancelCommand) and event.data.get("status") == "cancelled"
+        return event.data if answers_it or cancelled else None
+
+    async def from_database() -> Json | None:
+        async with connections.read(command.name) as connection:
+            return {} if await _has_taken_effect(connection, command) else None
+
+    return await _first_answer(connections, events, from_event, from_database)
+
+
+async def _has_taken_effect(connection: AsyncConnection, command: Command) -> bool:
+    """Return whether the database shows a command's effect. For some, only an event can tell."""
+    match command:
+        case DecisionCommand():
+            wait = await waits.find(connection, command.tenant, command.decision.wait_id)
+            settlement = wait.settlement if wait else None
+            return settlement is not None and command.repeats(settlement)
+        case StartCommand():
+            run = await runs.find(connection, command.tenant, command.answered_under)
+            return run is not None and run.request_hash == command.request_hash
+        case CancelCommand():
+            run = await runs.find(connection, command.tenant, command.run_id)
+            return run is not None and run.status == Status.CANCELLED
+    return False
+
+
+def _raise_if_rejected(event: Event, command: Command) -> None:
+    if event.name == "command.rejected" and event.data.get("command_id") == command.command_id:
         raise Rejected(event.data["error"]["code"], event.data["error"]["message"])
 
 
-async def _first(
-    link: Link,
+async def _first_answer(
+    connections: Connections,
     events: Events,
-    judge: Callable[[Event], Awaitable[T | None]],
-    look: Callable[[], Awaitable[T | None]],
-) -> T:
-    pause = _FIRST_LOOK_SECONDS
+    from_event: Callable[[Event], Awaitable[Json | None]],
+    from_database: Callable[[], Awaitable[Json | None]],
+) -> Json:
+    """Return the first answer from either source.
+
+    The database is asked whenever no event has come for a while, because the event that is awaited
+    may have come too early, or been missed.
+    """
+    looks = Backoff(first=0.3, longest=2)
+    pause = looks.next_pause()
     while True:
-        found = None
+        answer = None
         try:
-            async with asyncio.timeout(pause if link.db else None):
+            async with asyncio.timeout(pause if connections.db else None):
                 event = await anext(events)
         except TimeoutError:
-            pause = min(pause * 2, _LOOK_SECONDS)
+            pause = looks.next_pause()
             with suppress(Unreachable):
-                found = await look()
+                answer = await from_database()
         else:
-            found = await judge(event)
-        if found is not None:
-            return found
+            answer = await from_event(event)
+        if answer is not None:
+            return answer

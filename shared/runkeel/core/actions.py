@@ -1,4 +1,4 @@
-"""The closed set of things that an executor can be told to do."""
+"""The closed set of things that `next_action` can tell an executor to do."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,68 +8,80 @@ from runkeel.core.entries import Entry, RunStopping, RunWaiting
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
 
-# A shorter wait is slept through; for a longer one the run gives up its slot.
+# A shorter back-off is slept through. For a longer one the run gives up its slot.
 LONG_WAIT = 2 * SECOND
 
 
 @dataclass(slots=True)
 class Note:
-    """Add to the journal, with the next commit."""
+    """Add entries to the run now, and store them with whatever is committed next."""
 
     entries: list[Entry]
 
 
 @dataclass(slots=True)
 class Commit:
-    """Add to the journal now, provided that no signal is unread."""
+    """Store entries now, unless a signal is unread. They then count for nothing."""
 
     entries: list[Entry]
 
 
 @dataclass(slots=True)
 class Sleep:
+    """Keep the slot, and go on at this time."""
+
     until: int
 
 
 @dataclass(slots=True)
 class StartRun:
-    """Read the session, if the run has one."""
+    """Start the run, with the history and the state of its session if it has one."""
 
 
 @dataclass(slots=True)
 class OpenState:
-    """Read the stored state under today's schema."""
+    """Read the stored state under the schema that the agent has today."""
 
 
 @dataclass(slots=True)
 class CheckContent:
+    """Put the input or the answer before the guardrails, and parse a typed answer."""
+
     stage: Literal["input", "output"]
 
 
 @dataclass(slots=True)
 class CallModel:
+    """Ask the model for the next step, or for a summary of the messages before an index."""
+
     summarise_before: int | None = None
 
 
 @dataclass(slots=True)
 class ValidateCall:
-    """Validate the arguments, and run the tool's `check`, `key` and `when`."""
+    """Validate a call's arguments, and run the tool's `check`, `key` and `when`."""
 
     call: Call
 
 
 @dataclass(slots=True)
 class RunReads:
+    """Run these calls to `read` tools side by side."""
+
     calls: list[Call]
 
 
 @dataclass(slots=True)
 class RunTool:
+    """Run one call to a tool that is not a `read`."""
+
     call: Call
 
 
 @dataclass(slots=True)
 class Reconcile:
+    """Ask the tool's `reconcile` hook what became of a call whose outcome is unknown."""
+
     call: Call
 
 
@@ -89,13 +101,21 @@ Action = (
 
 
 def stop_run(code: str, message: str, *, retryable: bool = False) -> Note:
+    """Return the action that makes a run fail with this code."""
     return Note([RunStopping(code=code, message=message, retryable=retryable)])
 
 
 def wait_for(run: Run, reason: str, *times: int | None) -> Sleep | Commit:
-    """Wait for a signal, the first of `times`, or the run's deadline."""
-    deadline = None if run.stop else run.request.get("deadline")
-    until = min((time for time in (*times, deadline) if time is not None), default=None)
-    if reason == "backoff" and until is not None and until - run.at <= LONG_WAIT:
+    """Return the action that waits for a signal, the first of `times`, or the run's deadline."""
+    waiting = waiting_entry(run, reason, *times)
+    until = waiting.until
+    if reason == "backoff" and until is not None and until - run.times.now <= LONG_WAIT:
         return Sleep(until)
-    return Commit([RunWaiting(reason=reason, until=until)])
+    return Commit([waiting])
+
+
+def waiting_entry(run: Run, reason: str, *times: int | None) -> RunWaiting:
+    """Return the entry that gives up the slot until the first of `times` or the run's deadline."""
+    deadline = None if run.ending.stop else run.request.deadline
+    until = min((time for time in (*times, deadline) if time is not None), default=None)
+    return RunWaiting(reason=reason, until=until)

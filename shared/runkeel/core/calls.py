@@ -1,12 +1,13 @@
-"""One tool call, as the journal describes it."""
+"""One tool call, as the journal describes it so far."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from runkeel.core.entries import (
+    CallEntry,
     ChildCancelRequested,
     ChildStarted,
-    Entry,
     Outcome,
     ToolAttemptFailed,
     ToolFinished,
@@ -17,98 +18,190 @@ from runkeel.core.entries import (
     WaitSettled,
 )
 from runkeel.core.jsontext import Json, digest
+from runkeel.core.request import RunRequest, ToolCallSpec
+from runkeel.core.waits import Wait, read_wait
+
+
+@dataclass(slots=True)
+class Clearance:
+    """What a call has been cleared to run with, by validation and by an approver."""
+
+    validated: ToolValidated | None = None
+    arguments: Json | None = None  # As they will run: with their defaults, and after any edit.
+    key: str | None = None  # A hash of the business key of those arguments.
+    stale: bool = False  # An earlier call of its reply has changed something since its validation.
+    gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
+    approvers: Sequence[str] = ()
+    approval: WaitSettled | None = None
+
+    def record_validation(self, validated: ToolValidated) -> None:
+        self.validated = validated
+        self.arguments = validated.arguments
+        self.key = validated.key
+        self.stale = False
+        self.gated = self.gated or validated.gated
+        self.approval = None
+
+    def record_approval(self, approval: WaitSettled) -> None:
+        self.approval = approval
+        if approval.arguments is not None:
+            self.arguments = approval.arguments
+            self.key = approval.key
+
+
+@dataclass(slots=True)
+class Attempts:
+    """How the attempts to run a call have gone."""
+
+    count: int = 0
+    failures: int = 0  # Those that count against the tool's `retries`. Being cut off does not.
+    in_flight: bool = False  # An attempt with an effect has begun, and has not ended.
+    last_failure: ToolAttemptFailed | None = None  # Until the next attempt begins.
+    in_doubt: bool = False  # An attempt may have had its effect.
+    reconciles: int = 0  # How often `reconcile` has been asked about the latest attempt.
+
+    def record_start(self, started: ToolStarted) -> None:
+        self.count += 1
+        self.in_flight = started.effect != "read"
+        self.last_failure = None
+        self.reconciles = 0
+
+    def record_failure(self, failure: ToolAttemptFailed, effect: str | None) -> None:
+        self.last_failure = failure
+        self.in_flight = False
+        if failure.reason != "cut_off":
+            self.failures += 1
+        # A transactional tool is rolled back, and `Retryable` says that nothing happened.
+        if failure.reason != "retryable" and effect in ("write", "idempotent"):
+            self.in_doubt = True
+
+    def allow_another(self) -> None:
+        """Forget the failures, because a person or `reconcile` says that running again is safe."""
+        self.last_failure = None
+        self.in_doubt = False
+        self.failures = 0
+
+    def backing_off_until(self, now: int) -> int | None:
+        """Return when the next attempt may begin, if that is still in the future."""
+        if self.last_failure and now < self.last_failure.retry_at:
+            return self.last_failure.retry_at
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class OpenWait:
+    """A wait that a call is in now."""
+
+    id: str
+    subject: Wait  # What it waits for.
+    opened_at: int
+    expires_at: int | None
+
+    def has_expired(self, now: int) -> bool:
+        return self.expires_at is not None and now >= self.expires_at
+
+
+@dataclass(slots=True)
+class Child:
+    """The child run that a call delegates to."""
+
+    request: RunRequest
+    started_at: int
+    parent_worked: int  # The parent's working time when the child was started.
+    told_to_stop: bool = False
 
 
 @dataclass(slots=True)
 class Call:
-    id: str  # "step.position"
-    origin: tuple[str, str]  # The tenant and the run in which the model made it.
-    wire_id: str
-    tool: str
-    text: str  # The arguments as the model wrote them.
-    effect: str | None  # None if the agent has no such tool.
-    vetted: ToolValidated | None = None
-    arguments: Json | None = None  # As they will run: with defaults, and after any edit.
-    key: str | None = None
-    gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
-    stale: bool = False  # An earlier call of its reply has changed something since it was vetted.
-    approval: WaitSettled | None = None
-    wait: WaitOpened | None = None
-    approvers: list[str] = field(default_factory=list)
-    asks: int = 0
-    attempts: int = 0
-    failures: int = 0
-    in_flight: bool = False
-    stumble: ToolAttemptFailed | None = None
-    in_doubt: bool = False  # An attempt may have had its effect.
-    reconciles: int = 0
-    child: ChildStarted | None = None
-    spawned_after: int = 0  # The run's working time when the child was started.
-    recalled: bool = False
+    """A tool call that the model made, from its reply to its one result."""
+
+    id: str  # "step.position". Providers leave their own ids empty, or reuse them.
+    tenant: str
+    run_id: str  # Of the run in which the model made it, which a `retry` does not change.
+    spec: ToolCallSpec
+    effect: str | None  # As of its latest attempt. None if the agent has no such tool.
+    clearance: Clearance = field(default_factory=Clearance)
+    attempts: Attempts = field(default_factory=Attempts)
+    wait: OpenWait | None = None
+    waits_opened: int = 0
+    child: Child | None = None
     result: ToolFinished | None = None
-    signature: str = field(init=False)  # Equal for two calls that ask for the same thing.
+    content_hash: str = field(init=False)  # Equal for two calls that ask for the same thing.
 
     def __post_init__(self) -> None:
         try:
-            self.signature = digest([self.tool, json.loads(self.text)])
+            self.content_hash = digest([self.tool, json.loads(self.spec.arguments_text)])
         except (ValueError, RecursionError):
-            self.signature = digest([self.tool, self.text])
+            self.content_hash = digest([self.tool, self.spec.arguments_text])
 
-    def name(self, prefix: str, count: int) -> str:
-        return f"{prefix}_{digest([*self.origin, self.id, count])[:24]}"
+    @property
+    def tool(self) -> str:
+        return self.spec.tool
+
+    def derived_id(self, prefix: str, number: int) -> str:
+        """Return an id for a wait or a child of this call, which is the same after a crash."""
+        return f"{prefix}_{digest([self.tenant, self.run_id, self.id, number])[:24]}"
 
     @property
     def public_id(self) -> str:
-        """Names the latest attempt, so that a repeated `resolve` cannot settle the next one."""
-        return self.name("call", self.attempts)
+        """The id of the latest attempt, so that a repeated `resolve` cannot settle the next."""
+        return self.derived_id("call", self.attempts.count)
 
     @property
     def holds_key(self) -> bool:
-        return self.key is not None and self.attempts > 0
+        """Whether the call has claimed its business key, which its first attempt does."""
+        return self.clearance.key is not None and self.attempts.count > 0
 
     def idempotency_key(self) -> str:
-        if self.key is not None:
-            return digest([self.origin[0], self.tool, self.key])[:32]
-        return digest([*self.origin, self.id])[:32]
+        if self.clearance.key is not None:
+            return digest([self.tenant, self.tool, self.clearance.key])[:32]
+        return digest([self.tenant, self.run_id, self.id])[:32]
 
-    def resulted(self, outcome: Outcome, content: str) -> ToolFinished:
-        return ToolFinished(call=self.id, outcome=outcome, content=content)
+    def finish(self, outcome: Outcome, content: str) -> ToolFinished:
+        """Return the entry that gives this call its result."""
+        return ToolFinished(call_id=self.id, outcome=outcome, content=content)
 
-    def apply(self, entry: Entry) -> None:
+    def open_wait(self, subject: Wait, expires_at: int) -> WaitOpened:
+        """Return the entry that makes this call wait, under an id that it has not used before."""
+        wait_id = self.derived_id(subject.topic, self.waits_opened)
+        return subject.opened(self.id, wait_id, expires_at)
+
+    def apply(self, entry: CallEntry, run_worked: int) -> None:
+        """Bring the call up to date with an entry. `run_worked` is the run's working time."""
         match entry:
             case ToolFinished():
-                self.result, self.in_flight = entry, False
+                self.result = entry
+                self.attempts.in_flight = False
             case ToolValidated():
-                self.vetted, self.arguments, self.key = entry, entry.arguments, entry.key
-                self.approval, self.gated = None, self.gated or entry.gated
-                self.stale = False
-            case WaitOpened():
-                self.wait = entry
-                self.approvers = entry.details.get("approvers", [])
-                self.asks += 1
-            case WaitSettled():
-                self.wait = None
-                if entry.verdict == "approve":
-                    self.approval = entry
-                    if entry.arguments is not None:
-                        self.arguments, self.key = entry.arguments, entry.key
-                elif entry.verdict == "withdrawn":
-                    self.vetted = None
-                elif entry.verdict == "retry":
-                    self.stumble, self.in_doubt, self.failures = None, False, 0
+                self.clearance.record_validation(entry)
             case ToolStarted():
-                self.effect, self.stumble, self.reconciles = entry.effect, None, 0
-                self.in_flight = entry.effect != "read"
-                self.attempts += 1
+                self.effect = entry.effect
+                self.attempts.record_start(entry)
             case ToolAttemptFailed():
-                self.stumble, self.in_flight = entry, False
-                self.failures += entry.reason != "cut_off"
-                if entry.reason != "retryable" and self.effect in ("write", "idempotent"):
-                    self.in_doubt = True
+                self.attempts.record_failure(entry, self.effect)
             case ToolReconciled():
-                self.reconciles += 1
-                self.in_doubt = self.in_doubt and not entry.retry
+                self.attempts.reconciles += 1
+                if entry.retry:
+                    self.attempts.in_doubt = False
+            case WaitOpened():
+                subject = read_wait(entry.topic, entry.details)
+                self.wait = OpenWait(entry.wait_id, subject, entry.at, entry.expires_at)
+                self.waits_opened += 1
+                self.clearance.approvers = subject.deciders
+            case WaitSettled():
+                self._settle_wait(entry)
             case ChildStarted():
-                self.child = entry
+                self.child = Child(entry.request, entry.at, run_worked)
             case ChildCancelRequested():
-                self.recalled = True
+                assert self.child is not None
+                self.child.told_to_stop = True
+
+    def _settle_wait(self, settled: WaitSettled) -> None:
+        self.wait = None
+        match settled.verdict:
+            case "approve":
+                self.clearance.record_approval(settled)
+            case "withdrawn":
+                self.clearance.validated = None
+            case "retry":
+                self.attempts.allow_another()

@@ -11,12 +11,19 @@ MAX_DEPTH = 64
 
 # ASCII-escaped, so that NUL and lone surrogates survive every database and broker.
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+_dumps_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+
+
+class TooDeep(ValueError):
+    """The JSON is nested more deeply than runkeel accepts."""
+
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
 
 
 def digest(value: Any) -> str:
-    """A hash that is equal for equal JSON values, whatever their key order or spelling."""
-    return hashlib.sha256(_sorted(_whole_numbers(value)).encode()).hexdigest()
+    """Return a hash that is equal for equal JSON values, whatever their key order or spelling."""
+    return hashlib.sha256(_dumps_sorted(_with_whole_numbers(value)).encode()).hexdigest()
 
 
 def as_text(value: Any) -> str:
@@ -24,44 +31,50 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _whole_numbers(value: Any) -> Any:
-    # JSON has one number type: other languages write 1.0 as 1.
-    if isinstance(value, dict):
-        return {key: _whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_whole_numbers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def parse(text: str | bytes) -> Any:
     """Read untrusted JSON, or raise `ValueError` with the cause."""
     try:
         value = json.loads(
-            text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_unambiguous
+            text,
+            parse_constant=_finite_number,
+            parse_float=_finite_number,
+            object_pairs_hook=_unambiguous_object,
         )
     except RecursionError:
         raise TooDeep from None
+    _check_depth(value)
+    return value
+
+
+def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        nested = [item for item in level if isinstance(item, dict | list)]
-        if not nested:
-            return value
-        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = []
+        for container in containers:
+            level.extend(container.values() if isinstance(container, dict) else container)
     raise TooDeep
 
 
-class TooDeep(ValueError):
-    def __init__(self) -> None:
-        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+def _with_whole_numbers(value: Any) -> Any:
+    """JSON has one type of number, and other languages write 1.0 as 1."""
+    if isinstance(value, dict):
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+def _finite_number(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError(f"{text[:40]} is not a finite number")
     return number
 
 
-def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:
+def _unambiguous_object(pairs: list[tuple[str, Any]]) -> Json:
     members = dict(pairs)
     if len(members) < len(pairs):
         for key, value in pairs:

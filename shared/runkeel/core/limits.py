@@ -1,11 +1,10 @@
 """The limits on what a run may spend, and the checks of a duration and of an amount of money."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Annotated
 
-from runkeel.core.jsontext import Json
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import check_fields, whole_number
 
@@ -70,22 +69,3 @@ class Limits:
         if self.max_cost_usd is not None:
             cost = as_dollars("Limits.max_cost_usd", self.max_cost_usd)
             object.__setattr__(self, "max_cost_usd", cost)
-
-
-def tighten(limits: Limits, other: Json | None) -> Limits:
-    if not other:
-        return limits
-    lower: Json = {}
-    for name, value in other.items():
-        mine, theirs = getattr(limits, name), Decimal(value) if isinstance(value, str) else value
-        if mine is None or theirs < mine:
-            lower[name] = theirs
-    return replace(limits, **lower)
-
-
-def limits_json(limits: Limits) -> Json:
-    return {
-        name: str(value) if isinstance(value, Decimal) else value
-        for name, value in vars(limits).items()
-        if value is not None
-    }

@@ -1,6 +1,6 @@
-"""The next action while a step has open tool calls."""
+"""The next action while a step has tool calls that have no result yet."""
 
-from runkeel.core import verdicts
+from runkeel.core import decisions
 from runkeel.core.actions import (
     Action,
     Commit,
@@ -17,52 +17,56 @@ from runkeel.core.entries import ChildCancelRequested, ToolAttemptFailed, WaitOp
 from runkeel.core.rules import Rules, ToolRule
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
+from runkeel.core.waits import UnknownOutcomeWait
 
-# `reconcile` runs before a person is asked, and again this long after.
-_RECONCILE_AGAIN = (5 * SECOND, 60 * SECOND, 600 * SECOND)
+# `reconcile` is asked before a person is, and again this long after the person was asked.
+_RECONCILE_AGAIN_AFTER = (5 * SECOND, 60 * SECOND, 600 * SECOND)
 
 
 def next_call(run: Run, rules: Rules) -> Action:
-    calls = list(run.open_calls.values())
-    if len(calls) == len(run.calls) and (action := _over_limit(run, calls, rules)):
-        return action
+    calls = list(run.calls.open.values())
+    none_has_a_result = len(calls) == len(run.calls.of_latest_step)
+    if none_has_a_result and (stop := _stop_at_a_limit(run, calls, rules)):
+        return stop
     for call in calls:
         if action := _prepare(run, call, rules):
             return action
+    return _run_what_is_ready(run, calls, rules) or _wait_for_calls(run, calls, rules)
 
-    # Reads run side by side. Other calls keep the model's order, so one that waits holds up the
-    # later ones, except that children run beside each other.
-    reads: list[Call] = []
-    held_up = children_running = False
-    for call in calls:
-        waits = call.wait or call.child or (call.stumble and run.at < call.stumble.retry_at)
-        rule = rules.tools.get(call.tool)
-        if rule and rule.effect == "read":
-            if _is_outdated(call, rule):
-                return ValidateCall(call)
-            reads += [] if waits else [call]
-        elif call.child:
-            children_running = True
-        elif waits or held_up or (children_running and not (rule and rule.delegates)):
-            held_up = True
-        elif reads:
-            break
+
+def close_open_calls(run: Run) -> Action | None:
+    """Give the open calls of a stopping run their results, so that its history stays valid.
+
+    Returns None once no call is open.
+    """
+    for call in run.calls.open.values():
+        attempts = call.attempts
+        if call.child:
+            if not call.child.told_to_stop:
+                return Note([ChildCancelRequested(call_id=call.id)])
+        elif attempts.in_flight:
+            return Note([_cut_off(call)])
+        elif attempts.in_doubt and not call.wait:
+            return Note([_ask_for_the_outcome(call)])
+        elif attempts.in_doubt:
+            warning = "The outcome is unknown: this may have taken effect. Do not repeat it."
+            return Note([call.finish("unknown", warning)])
+        elif call.wait:
+            return Note([decisions.withdraw(call, "the run is ending")])
+        elif attempts.last_failure:
+            return Note([call.finish("interrupted", "Interrupted: the run ended first.")])
         else:
-            return ValidateCall(call) if _is_outdated(call, rule) else RunTool(call)
-    if reads:
-        return RunReads(reads)
-    reasons = [call.wait.topic for call in calls if call.wait]
-    reason = reasons[0] if reasons else "children" if children_running else "backoff"
-    return wait_for(run, reason, *(_due(run, call, rules) for call in calls))
+            return Note([call.finish("skipped", "Not run: the run ended first.")])
+    return wait_for(run, "children") if run.calls.open else None
 
 
-def _over_limit(run: Run, calls: list[Call], rules: Rules) -> Action | None:
+def _stop_at_a_limit(run: Run, calls: list[Call], rules: Rules) -> Action | None:
     limits = rules.limits
     allowed = limits.max_tool_calls
     if allowed is not None and run.usage.tool_calls + len(calls) > allowed:
         return stop_run("max_tool_calls", f"the model asked for more than {allowed} tool calls")
     for call in calls:
-        if run.repeats.get(call.signature, ("", 0))[1] >= limits.max_repeats:
+        if run.calls.times_repeated(call) >= limits.max_repeats:
             return stop_run(
                 "loop_detected",
                 f"{call.tool[:80]} was called again after giving the same result for the same "
@@ -72,98 +76,127 @@ def _over_limit(run: Run, calls: list[Call], rules: Rules) -> Action | None:
 
 
 def _prepare(run: Run, call: Call, rules: Rules) -> Action | None:
-    """Whatever a call needs before it can run or wait."""
+    """Return whatever a call needs before it can either run or wait, or None if nothing."""
     rule = rules.tools.get(call.tool)
-    if call.in_flight:
+    attempts, validated = call.attempts, call.clearance.validated
+    if attempts.in_flight:
         return Note([_cut_off(call)])
     if call.child:
         return None
-    changed = rule is None or bool(call.vetted and call.vetted.fingerprint != rule.fingerprint)
-    if call.in_doubt and (changed or not _may_repeat(call, rule)):
-        return _settle_doubt(run, call, rule)
-    if call.wait and call.wait.expires_at is not None and run.at >= call.wait.expires_at:
-        return Commit(verdicts.expire(call))
-    if call.wait and changed:
-        return Note([verdicts.withdraw(call, "the tool was changed by a deploy")])
+
+    tool_changed = rule is None or bool(validated and validated.fingerprint != rule.fingerprint)
+    if attempts.in_doubt and (tool_changed or not _may_repeat(call, rule)):
+        return _find_out_the_outcome(run, call, rule)
+    if call.wait and call.wait.has_expired(run.times.now):
+        return Commit(decisions.expire(call))
+    if call.wait and tool_changed:
+        return Note([decisions.withdraw(call, "the tool was changed by a deploy")])
+
     if rule is None:
         known = ", ".join(rules.tools) or "none"
         problem = f"Error: there is no tool named {call.tool[:80]!r}. The tools are: {known}."
-        return Note([call.resulted("invalid", problem)])
-    if changed and call.attempts:
-        return Note([call.resulted("failed", "Error: the tool was changed. Call it again.")])
-    if call.stumble and call.failures > rule.retries:
-        return Note([call.resulted("failed", f"Error: {call.stumble.message}")])
-    if changed or ((rule.vetted or call.gated) and not call.vetted):
+        return Note([call.finish("invalid", problem)])
+    if tool_changed and attempts.count:
+        return Note([call.finish("failed", "Error: the tool was changed. Call it again.")])
+    if attempts.last_failure and attempts.failures > rule.retries:
+        return Note([call.finish("failed", f"Error: {attempts.last_failure.message}")])
+    if tool_changed or (not validated and (rule.needs_validation or call.clearance.gated)):
         return ValidateCall(call)
     return None
 
 
-def _is_outdated(call: Call, rule: ToolRule | None) -> bool:
-    """Or three payments in one reply would each pass a limit that the three together do not."""
-    return bool(call.stale and rule and rule.hooked and not call.gated and not call.attempts)
+def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | None:
+    """Return the action for the calls that can run now, or None if they all have to wait.
+
+    Reads run side by side. Other calls keep the model's order, so one that waits holds up the
+    later ones. The exception is that children run beside each other.
+    """
+    reads: list[Call] = []
+    held_up = False
+    children_running = False
+    for call in calls:
+        rule = rules.tools.get(call.tool)
+        must_wait = bool(call.wait or call.child or call.attempts.backing_off_until(run.times.now))
+        if rule and rule.effect == "read":
+            if _must_validate_again(call, rule):
+                return ValidateCall(call)
+            if not must_wait:
+                reads.append(call)
+        elif call.child:
+            children_running = True
+        elif must_wait or held_up or (children_running and not (rule and rule.delegates)):
+            held_up = True
+        elif reads:
+            break
+        else:
+            return ValidateCall(call) if _must_validate_again(call, rule) else RunTool(call)
+    return RunReads(reads) if reads else None
+
+
+def _wait_for_calls(run: Run, calls: list[Call], rules: Rules) -> Action:
+    if first_wait := next((call.wait for call in calls if call.wait), None):
+        reason = first_wait.subject.topic
+    elif any(call.child for call in calls):
+        reason = "children"
+    else:
+        reason = "backoff"
+    return wait_for(run, reason, *(_next_timer(run, call, rules) for call in calls))
+
+
+def _next_timer(run: Run, call: Call, rules: Rules) -> int | None:
+    """Return when a waiting call next needs attention, even if no signal comes."""
+    if call.wait is None:
+        return call.attempts.backing_off_until(run.times.now)
+    if isinstance(call.wait.subject, UnknownOutcomeWait):
+        return _next_reconcile(call, rules.tools.get(call.tool))
+    return call.wait.expires_at
+
+
+def _must_validate_again(call: Call, rule: ToolRule | None) -> bool:
+    """Return whether the call's guards must run again.
+
+    An earlier call in the same reply may have used up a limit that they check.
+    """
+    if rule is None or not rule.has_guards:
+        return False
+    return call.clearance.stale and not call.clearance.gated and not call.attempts.count
 
 
 def _may_repeat(call: Call, rule: ToolRule | None) -> bool:
+    """Return whether a call that may have had its effect can simply be run again."""
     retries = rule.retries if rule else 0
-    return call.effect == "idempotent" and not call.wait and call.failures <= retries
+    return call.effect == "idempotent" and not call.wait and call.attempts.failures <= retries
 
 
-def _settle_doubt(run: Run, call: Call, rule: ToolRule | None) -> Action | None:
-    due = _reconcile_at(call) if rule and rule.reconciles else None
-    if due is not None and run.at >= due:
+def _find_out_the_outcome(run: Run, call: Call, rule: ToolRule | None) -> Action | None:
+    due = _next_reconcile(call, rule)
+    if due is not None and run.times.now >= due:
         return Reconcile(call)
-    return None if call.wait else Note([_ask_outcome(call)])
+    return None if call.wait else Note([_ask_for_the_outcome(call)])
 
 
-def _reconcile_at(call: Call) -> int | None:
-    if not call.reconciles:
+def _next_reconcile(call: Call, rule: ToolRule | None) -> int | None:
+    """Return when `reconcile` is next to be asked, or None if it is not to be asked again."""
+    if rule is None or not rule.reconciles:
+        return None
+    times_asked = call.attempts.reconciles
+    if times_asked == 0:
         return 0
-    if call.wait and call.reconciles <= len(_RECONCILE_AGAIN):
-        return call.wait.at + _RECONCILE_AGAIN[call.reconciles - 1]
+    if call.wait and times_asked <= len(_RECONCILE_AGAIN_AFTER):
+        return call.wait.opened_at + _RECONCILE_AGAIN_AFTER[times_asked - 1]
     return None
 
 
-def _due(run: Run, call: Call, rules: Rules) -> int | None:
-    if call.wait and call.wait.topic == "unknown":
-        rule = rules.tools.get(call.tool)
-        return _reconcile_at(call) if rule and rule.reconciles else None
-    if call.wait:
-        return call.wait.expires_at
-    return call.stumble.retry_at if call.stumble and run.at < call.stumble.retry_at else None
-
-
 def _cut_off(call: Call) -> ToolAttemptFailed:
-    return ToolAttemptFailed(call=call.id, reason="cut_off", message="the call was cut off")
+    return ToolAttemptFailed(call_id=call.id, reason="cut_off", message="the call was cut off")
 
 
-def _ask_outcome(call: Call) -> WaitOpened:
-    assert call.stumble is not None
-    details = {
-        "tool": call.tool,
-        "arguments": call.arguments,
-        "reason": call.stumble.message,
-        "approvers": call.approvers,  # Running a gated call again is for them to say, too.
-    }
-    return WaitOpened(call=call.id, wait=call.public_id, topic="unknown", details=details)
-
-
-def close_calls(run: Run) -> Action | None:
-    """Give every open call of a stopping run its result, so that the history stays valid."""
-    for call in run.open_calls.values():
-        if call.child:
-            if not call.recalled:
-                return Note([ChildCancelRequested(call=call.id)])
-        elif call.in_flight:
-            return Note([_cut_off(call)])
-        elif call.in_doubt and not call.wait:
-            return Note([_ask_outcome(call)])
-        elif call.in_doubt:
-            warning = "The outcome is unknown: this may have taken effect. Do not repeat it."
-            return Note([call.resulted("unknown", warning)])
-        elif call.wait:
-            return Note([verdicts.withdraw(call, "the run is ending")])
-        elif call.stumble:
-            return Note([call.resulted("interrupted", "Interrupted: the run ended first.")])
-        else:
-            return Note([call.resulted("skipped", "Not run: the run ended first.")])
-    return wait_for(run, "children") if run.open_calls else None
+def _ask_for_the_outcome(call: Call) -> WaitOpened:
+    assert call.attempts.last_failure is not None
+    unknown = UnknownOutcomeWait(
+        tool=call.tool,
+        arguments=call.clearance.arguments,
+        reason=call.attempts.last_failure.message,
+        approvers=list(call.clearance.approvers),
+    )
+    return unknown.opened(call.id, call.public_id)

@@ -2,76 +2,158 @@
 
 from runkeel.core.actions import Action, CallModel, Note, stop_run, wait_for
 from runkeel.core.entries import (
+    Entry,
+    HistoryWithdrawn,
+    ModelCallDelayed,
     ModelCallFailed,
     ModelCallReserved,
     ModelFellBack,
     OldResultsCleared,
+    RunStopping,
 )
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
+from runkeel.core.times import SECOND
+from runkeel.core.transcript import HistoryObjection
 
-# Another try would fail in the same way, and so would another model.
-_OUR_FAULT = ("invalid_key", "bad_request", "refused")
+# After these another try would fail in the same way, and so would another model.
+FINAL_FAULTS = ("invalid_key", "bad_request", "refused")
+
+# A run with a fallback waits no longer than this, which is enough for a limit by the minute.
+_LONGEST_WAIT_WITH_FALLBACK = 61 * SECOND
+_TENANT_LOOKUP_PATIENCE = 3600 * SECOND
 _CHARACTERS_PER_TOKEN = 4
 
 
 def next_step(run: Run, rules: Rules) -> Action:
+    model = run.model
     if run.usage.steps >= rules.limits.max_steps:
         return stop_run("max_steps", f"the run used its {rules.limits.max_steps} steps")
-    if run.failure and run.failures and (action := _after_failure(run, run.failure, rules)):
+    failure = model.last_failure
+    if failure and model.failures and (action := _after_failure(run, failure, rules)):
         return action
-    if run.overflows:
-        return _compact(run) or stop_run(
-            "context_overflow", "the prompt is too long for the model, and cannot be compacted"
-        )
-    if rules.compact_at and not run.compacted and _prompt_tokens(run) > rules.compact_at:
+    action = _fit_the_prompt(run, rules)
+    if not isinstance(action, CallModel):
+        return action
+    if failure and _hosted_tool_may_have_acted(run, failure, rules):
+        return _stop_after_hosted_tool(failure)
+    if model.last_delay:
+        return _after_delay(run, model.last_delay, rules) or action
+    return action
+
+
+def cut_off_model_call(reservation: ModelCallReserved) -> ModelCallFailed:
+    """Return the entry for a call whose reply was never read. It may have been billed in full."""
+    failure = ModelCallFailed(model=reservation.model, reason="cut_off")
+    failure.charge_reservation(reservation)
+    return failure
+
+
+def record_failure(
+    run: Run, failure: ModelCallFailed, objection: HistoryObjection | None
+) -> list[Entry]:
+    """Return the entries for a failed call, and withdraw any history that the provider refused.
+
+    Otherwise an old message that it no longer takes would end this run, and every later run of
+    its session.
+    """
+    if objection is None or not run.transcript.can_withdraw(objection):
+        return [failure]
+    failure.reason = "adjusted"
+    return [failure, HistoryWithdrawn(objection=objection)]
+
+
+def unknown_tenant(run: Run) -> RunStopping:
+    message = f"the tenant {run.tenant!r} is not known"
+    return RunStopping(code="unknown_tenant", message=message, retryable=True)
+
+
+def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action | None:
+    """Return what a failed call leads to, or None if it is time to try the same model again."""
+    message = f"{failure.model}: {failure.message}"
+    if failure.reason in FINAL_FAULTS:
+        return stop_run(failure.reason, message)
+    # A deploy may have left the agent with fewer fallbacks than the run has already used.
+    model = rules.models[min(run.model.index, len(rules.models) - 1)]
+    if failure.reason != "quota" and run.model.failures <= model.retries:
+        return _wait_or_fall_back(run, rules, since=failure.at, until=failure.retry_at)
+    if _has_fallback(run, rules):
+        return Note([ModelFellBack()])
+    if failure.reason == "quota":
+        return stop_run("quota", message)
+    return stop_run("model_error", f"{message} (after {run.model.failures} tries)", retryable=True)
+
+
+def _after_delay(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | None:
+    """Return what a call that could not be made leads to, or None if it is time to try again."""
+    if delay.reason == "rate_limit":
+        return _wait_or_fall_back(run, rules, since=delay.at, until=delay.until)
+    if delay.reason == "tenant_lookup" and delay.at - _turn_began(run) >= _TENANT_LOOKUP_PATIENCE:
+        return Note([unknown_tenant(run)])
+    if run.times.now >= delay.until:
+        return None
+    return wait_for(run, "budget" if delay.reason == "budget" else "backoff", delay.until)
+
+
+def _wait_or_fall_back(run: Run, rules: Rules, *, since: int, until: int) -> Action | None:
+    if until - since > _LONGEST_WAIT_WITH_FALLBACK and _has_fallback(run, rules):
+        return Note([ModelFellBack()])
+    return wait_for(run, "backoff", until) if run.times.now < until else None
+
+
+def _has_fallback(run: Run, rules: Rules) -> bool:
+    return run.model.index < len(rules.models) - 1
+
+
+def _turn_began(run: Run) -> int:
+    """Return when it became the model's turn."""
+    latest: list[Entry | None] = [run.started, *(call.result for call in run.calls.of_latest_step)]
+    if run.model.last_exchange:
+        latest.append(run.model.last_exchange.reply)
+    return max([run.times.requested_at, *(entry.at for entry in latest if entry)])
+
+
+def _hosted_tool_may_have_acted(run: Run, failure: ModelCallFailed, rules: Rules) -> bool:
+    """No side effect is repeated, and that includes those of the provider's own tools."""
+    call_began = failure.input_tokens > 0 or failure.reason == "server_error"
+    can_act = any(model.may_act for model in rules.models if model.name == failure.model)
+    return call_began and can_act and not run.request.dry_run
+
+
+def _stop_after_hosted_tool(failure: ModelCallFailed) -> Action:
+    cause = failure.message or "the call was cut off"
+    return stop_run(
+        "model_error",
+        f"{failure.model}: {cause}. A hosted tool may have acted, so it is not tried again",
+    )
+
+
+def _fit_the_prompt(run: Run, rules: Rules) -> Action:
+    """Return the call for the next step, or the compaction that has to come before it."""
+    if run.model.overflows:
+        problem = "the prompt is too long for the model, and cannot be compacted"
+        return _compact(run) or stop_run("context_overflow", problem)
+    is_long = rules.compact_at and _prompt_tokens(run) > rules.compact_at
+    if is_long and not run.model.just_summarised:
         return _compact(run) or CallModel()
     return CallModel()
 
 
-def unanswered(reservation: ModelCallReserved, reason: str, message: str = "") -> ModelCallFailed:
-    """A call that may have been billed is charged at its reservation, never at zero."""
-    return ModelCallFailed(
-        model=reservation.model,
-        reason=reason,
-        message=message,
-        input_tokens=reservation.input_tokens,
-        output_tokens=reservation.output_tokens,
-        cost=reservation.cost,
-        estimated=True,
-    )
-
-
-def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action | None:
-    message = f"{failure.model}: {failure.message}"
-    if failure.reason in _OUR_FAULT:
-        return stop_run(failure.reason, message)
-    last = len(rules.model_retries) - 1
-    if (
-        failure.reason != "quota"
-        and run.failures <= rules.model_retries[min(run.model_index, last)]
-    ):
-        return wait_for(run, "backoff", failure.retry_at) if run.at < failure.retry_at else None
-    if run.model_index < last:
-        return Note([ModelFellBack()])
-    if failure.reason == "quota":
-        return stop_run("quota", message)
-    return stop_run("model_error", f"{message} (after {run.failures} tries)", retryable=True)
-
-
 def _prompt_tokens(run: Run) -> int:
-    size = run.transcript.size
-    reply = run.last[1] if run.last else None
-    # What a hosted tool fetched is counted in one call's input, and is not in the next.
-    if reply and run.measured_size is not None and not reply.estimated and not reply.hosted:
-        return reply.input_tokens + (size - run.measured_size) // _CHARACTERS_PER_TOKEN
-    return size // _CHARACTERS_PER_TOKEN
+    """Estimate the next prompt, from the provider's count of the last one where there is one."""
+    exchange, measured_size = run.model.last_exchange, run.model.measured_size
+    if exchange and exchange.measures_the_prompt and measured_size is not None:
+        added = run.transcript.size - measured_size
+        return exchange.reply.input_tokens + added // _CHARACTERS_PER_TOKEN
+    return run.transcript.size // _CHARACTERS_PER_TOKEN
 
 
 def _compact(run: Run) -> Action | None:
-    if (before := run.transcript.clearable()) is not None:
+    """Return the cheapest way to shorten the history, or None if there is none left."""
+    before = run.transcript.clearable_before()
+    if before is not None:
         return Note([OldResultsCleared(before=before)])
-    # A request for a summary can overflow too: then half as much is summarised.
-    cuts = run.transcript.cuts()
-    count = len(cuts) >> max(run.overflows - 1, 0)
-    return CallModel(summarise_before=cuts[count - 1]) if count else None
+    # A request for a summary can overflow too. Each time that it does, half as much is summarised.
+    ends = run.transcript.summary_ends()
+    usable = len(ends) // 2 ** max(run.model.overflows - 1, 0)
+    return CallModel(summarise_before=ends[usable - 1]) if usable else None

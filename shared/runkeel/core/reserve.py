@@ -1,6 +1,7 @@
-"""The worst case of a model call, fitted to what the budgets still afford."""
+"""The worst case of a model call, fitted to what the limits and budgets still afford."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from runkeel.core.entries import ModelCallReserved, RunStopping
 from runkeel.core.money import MIN_OUTPUT_TOKENS, TieredPrice, dollars
@@ -18,31 +19,38 @@ _TYPICAL_OUTPUT_TOKENS = 1024
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """A request that is ready to send, apart from its output cap."""
+    """The size and the price of a request that is ready to send, apart from its output cap."""
 
     model: str
     price: TieredPrice | None
-    size: int  # Bytes, since no token is shorter than a byte. An attachment counts as its bound.
-    shape: int  # Equal for two requests if the later one only adds to the earlier.
-    changing: int = 0  # Bytes at the end that are rewritten for every call.
+    # No token is shorter than a byte, so this bounds the tokens. An attachment counts as its bound.
+    prompt_bytes: int
+    prefix_hash: int  # Equal for two requests if the later one only adds to the earlier.
+    reminder_bytes: int = 0  # The bytes at the end that are rewritten for every call.
     passes: int = 1  # Times that the provider may read the prompt: again after each hosted tool.
     extra_tokens: int | None = 0  # From hosted tools. None if they or attachments have no bound.
     fees: int | None = 0  # The most that hosted tools can charge.
     output_cap: int | None = None
 
 
+class Reservation(NamedTuple):
+    """The entry to commit before a model call, and the output cap that keeps the call within it."""
+
+    entry: ModelCallReserved
+    output_cap: int | None
+
+
 def reserve(
-    run: Run, rules: Rules, quote: Quote, tenant_left: int | None
-) -> tuple[ModelCallReserved, int | None] | RunStopping:
-    """The reservation and the output cap to send, or why the run cannot afford the call."""
-    budgets = {} if tenant_left is None else {"tenant_budget": tenant_left}
+    run: Run, rules: Rules, quote: Quote, tenant_budget_left: int | None
+) -> Reservation | RunStopping:
+    """Return the reservation for a call, or why the run cannot afford the call."""
+    # What is left under each cap on cost, by the code that the run fails with when it runs out.
+    money_left = {} if tenant_budget_left is None else {"tenant_budget": tenant_budget_left}
     if rules.max_cost is not None:
-        budgets["max_cost"] = rules.max_cost - run.usage.priced
+        money_left["max_cost"] = rules.max_cost - run.usage.priced
     max_tokens = rules.limits.max_tokens
-    if not budgets and max_tokens is None:
-        typical = quote.size // _TYPICAL_BYTES_PER_TOKEN
-        output = min(quote.output_cap or _TYPICAL_OUTPUT_TOKENS, _TYPICAL_OUTPUT_TOKENS)
-        return _reserved(run, quote, typical, output, None), quote.output_cap
+    if not money_left and max_tokens is None:
+        return _typical_reservation(run, quote)
     if quote.extra_tokens is None:
         problem = (
             f"under a cap, {quote.model} needs a bound on attachments and hosted tools: "
@@ -50,53 +58,68 @@ def reserve(
         )
         return RunStopping(code="unbounded", message=problem)
 
-    bound = _input_bound(run, quote) * quote.passes + quote.extra_tokens
+    input_tokens = _input_bound(run, quote) * quote.passes + quote.extra_tokens
     wanted = quote.output_cap or DEFAULT_OUTPUT_CAP
-    affordable = {} if max_tokens is None else {"max_tokens": max_tokens - run.usage.tokens - bound}
-    for code, left in budgets.items():
+    affordable_output = {}
+    if max_tokens is not None:
+        affordable_output["max_tokens"] = max_tokens - run.usage.tokens - input_tokens
+    for code, left in money_left.items():
         if quote.price is None or quote.fees is None:
             unpriced = f"a hosted tool of {quote.model}" if quote.price else quote.model
             problem = f"{unpriced} has no known price, so a cap on cost cannot be kept"
             return RunStopping(code="unbounded", message=problem)
-        affordable[code] = quote.price.affordable_output(bound, left - quote.fees, wanted)
-    code = min(affordable, key=affordable.__getitem__)
-    if affordable[code] >= wanted:
-        return _reserved(run, quote, bound, wanted, None), wanted
-    if affordable[code] >= MIN_OUTPUT_TOKENS:
-        return _reserved(run, quote, bound, affordable[code], code), affordable[code]
-    remainder = f"${dollars(max(budgets[code], 0))}" if code in budgets else "what is"
+        for_tokens = left - quote.fees
+        affordable_output[code] = quote.price.affordable_output(input_tokens, for_tokens, wanted)
+
+    tightest = min(affordable_output, key=lambda code: affordable_output[code])
+    output_tokens = min(affordable_output[tightest], wanted)
+    if output_tokens < MIN_OUTPUT_TOKENS:
+        return _cannot_afford(tightest, input_tokens, money_left.get(tightest))
+    entry = _entry(run, quote, input_tokens, output_tokens)
+    if output_tokens < wanted:
+        entry.lowered_by = tightest
+    return Reservation(entry, output_tokens)
+
+
+def _typical_reservation(run: Run, quote: Quote) -> Reservation:
+    input_tokens = quote.prompt_bytes // _TYPICAL_BYTES_PER_TOKEN
+    output_tokens = min(quote.output_cap or _TYPICAL_OUTPUT_TOKENS, _TYPICAL_OUTPUT_TOKENS)
+    return Reservation(_entry(run, quote, input_tokens, output_tokens), quote.output_cap)
+
+
+def _cannot_afford(code: str, input_tokens: int, money_left: int | None) -> RunStopping:
+    remainder = "what is" if money_left is None else f"${dollars(max(money_left, 0))}"
     return RunStopping(
         code=code,
-        message=f"the next model call, of up to {bound} input tokens, could need more than "
+        message=f"the next model call, of up to {input_tokens} input tokens, could need more than "
         f"{remainder} left under {code}",
         retryable=code == "tenant_budget",
     )
 
 
 def _input_bound(run: Run, quote: Quote) -> int:
-    bound = quote.size
-    if run.last:
-        before, reply = run.last
-        measured = not reply.estimated and not reply.hosted and before.summarises is None
-        if measured and before.shape == quote.shape:
-            # The reported size is the truth about the old part, even if it exceeds our bytes.
-            bound = reply.input_tokens + quote.size - before.size
-    return bound + _TEMPLATE_TOKENS
+    """Return the most input tokens that the prompt can have."""
+    exchange = run.model.last_exchange
+    if exchange and exchange.measures_the_prompt:
+        earlier = exchange.reservation
+        if earlier.summarises is None and earlier.prefix_hash == quote.prefix_hash:
+            # The provider's count is the truth about the old part, even if it exceeds our bytes.
+            added_bytes = quote.prompt_bytes - earlier.prompt_bytes
+            return exchange.reply.input_tokens + added_bytes + _TEMPLATE_TOKENS
+    return quote.prompt_bytes + _TEMPLATE_TOKENS
 
 
-def _reserved(
-    run: Run, quote: Quote, tokens: int, output: int, by: str | None
-) -> ModelCallReserved:
+def _entry(run: Run, quote: Quote, input_tokens: int, output_tokens: int) -> ModelCallReserved:
     cost = None
     if quote.price and quote.fees is not None:
-        cost = quote.price.worst(tokens, output) + quote.fees
+        cost = quote.price.worst(input_tokens, output_tokens) + quote.fees
+    failure = run.model.last_failure
     return ModelCallReserved(
         model=quote.model,
-        input_tokens=tokens,
-        output_tokens=output,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
         cost=cost,
-        lowered_by=by,
-        size=quote.size - quote.changing,
-        shape=quote.shape,
-        retry=run.failure.reason if run.failure else None,
+        prompt_bytes=quote.prompt_bytes - quote.reminder_bytes,
+        prefix_hash=quote.prefix_hash,
+        retry=failure.reason if failure else None,
     )

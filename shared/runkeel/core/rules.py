@@ -7,39 +7,56 @@ from runkeel.core.limits import Limits
 from runkeel.core.money import nanos
 from runkeel.core.times import SECOND
 
-# "local" is the effect of runkeel's own tools, which change nothing but the journal.
+# The effects that a tool can declare. runkeel's own tools have a fifth, "local": they change
+# nothing but the journal.
 EFFECTS = ("read", "idempotent", "transactional", "write")
 
 
 @dataclass(frozen=True, slots=True)
 class ToolRule:
+    """What the core needs to know of one tool."""
+
     effect: str
-    fingerprint: str = ""
+    fingerprint: str = ""  # A hash of its schema, its effect and its approvers.
     retries: int = 2
-    vetted: bool = True  # False only for a read with no hooks, which has nothing to journal.
-    hooked: bool = False  # Its `check`, `when` or `key` may depend on what other calls change.
+    # False for a tool whose validation leaves nothing to journal, such as a read with no hooks.
+    needs_validation: bool = True
+    has_guards: bool = False  # It has a `check`, a `when` or a `key`.
     reconciles: bool = False
     delegates: bool = False
 
 
 @dataclass(frozen=True, slots=True)
+class ModelRule:
+    """What the core needs to know of one model."""
+
+    name: str
+    retries: int = 4
+    may_act: bool = False  # One of its hosted tools can change something.
+
+
+@dataclass(frozen=True, slots=True)
 class Rules:
+    """What the core needs to know of an agent."""
+
     limits: Limits = field(default_factory=Limits)
     tools: Mapping[str, ToolRule] = field(default_factory=dict)
-    model_retries: tuple[int, ...] = (4,)  # The model's, then each fallback's.
+    models: tuple[ModelRule, ...] = (ModelRule(name=""),)  # The model, then its fallbacks.
     max_repairs: int = 2
     checks_input: bool = False
     checks_output: bool = False
     plans: bool = False
-    state_shape: str | None = None
-    compact_at: int | None = None
+    state_schema: str | None = None  # A hash of the schema of its state.
+    compact_at: int | None = None  # The size of prompt, in tokens, at which history is compacted.
 
     @property
     def max_cost(self) -> int | None:
+        """The limit on cost, in nano-dollars."""
         cap = self.limits.max_cost_usd
         return None if cap is None else nanos(str(cap))
 
     @property
     def max_work(self) -> int | None:
+        """The limit on working time, in microseconds."""
         cap = self.limits.max_seconds
         return int(cap * SECOND) if isinstance(cap, int | float) else None

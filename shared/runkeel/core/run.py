@@ -1,23 +1,26 @@
-"""A run's state: the fold of its journal."""
+"""A run's state, which is nothing more than its journal applied one entry after another."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
+    CallEntry,
     ChildFinished,
     ChildStarted,
     ContentChecked,
     Entry,
     HandedOver,
-    ModelCallEnded,
+    HistoryWithdrawn,
+    ModelCallDelayed,
     ModelCallFailed,
     ModelCallReserved,
     ModelFellBack,
     ModelReplied,
     OldResultsCleared,
     PlanChanged,
+    PlanItem,
     RunEnded,
     RunRequested,
     RunResumed,
@@ -32,98 +35,44 @@ from runkeel.core.entries import (
     retry_of,
 )
 from runkeel.core.jsontext import Json, as_text
-from runkeel.core.money import dollars
+from runkeel.core.request import LimitOverrides, Parent, RunRequest
+from runkeel.core.run_calls import ToolCalls
+from runkeel.core.run_model import ModelCalls
 from runkeel.core.transcript import Message, Transcript
+from runkeel.core.usage import Usage
+
+# The request of a run whose journal is empty, as it is after an erasure.
+_NO_REQUEST = RunRequest(tenant="", run_id="", agent="", input=None)
 
 
 @dataclass(slots=True)
-class Usage:
-    steps: int = 0
-    tool_calls: int = 0
-    retries: int = 0
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    cost: int | None = 0
-    priced: int = 0  # The part of the cost that is known, which is what a cap goes by.
-    estimated: bool = False
+class Times:
+    """All that the core knows of time, which it learns from the times of the entries."""
 
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
-
-    def charge(self, spent: "ModelCallEnded | Usage") -> None:
-        self.input_tokens += spent.input_tokens
-        self.cached_tokens += spent.cached_tokens
-        self.output_tokens += spent.output_tokens
-        self.cost = None if self.cost is None or spent.cost is None else self.cost + spent.cost
-        self.priced += spent.priced if isinstance(spent, Usage) else spent.cost or 0
-        self.estimated |= spent.estimated
-
-    def public(self) -> Json:
-        shown = (name for name in self.__slots__ if name not in ("cost", "priced"))
-        counts = {name: getattr(self, name) for name in shown}
-        return counts | {"cost_usd": None if self.cost is None else dollars(self.cost)}
-
-
-@dataclass(slots=True)
-class Run:
-    transcript: Transcript = field(default_factory=Transcript)
-    request: Json = field(default_factory=dict)
-    parent: Json | None = None
-    traceparent: str | None = None
-    agent: str = ""  # The agent that has the conversation now.
-    inherited_limits: Json | None = None  # Of the agents that handed it over.
-
-    at: int = 0  # The time of the last entry, which is all that the core knows of time.
+    now: int = 0  # The time of the last entry.
     requested_at: int = 0
-    worked: int = 0
-    usage: Usage = field(default_factory=Usage)
+    worked: int = 0  # Working time, which leaves out the queue and all waits.
 
-    awaits_turn: bool = False
-    started: RunStarted | None = None
-    input_checked: bool = False
+
+@dataclass(slots=True)
+class Notes:
+    """What the agent keeps beside the conversation: its typed state and its plan."""
+
     state: Json = field(default_factory=dict)
-    shape: str | None = None
-    plan: list[Json] | None = None
+    state_schema: str | None = None  # A hash of the schema under which the state was last read.
+    plan: list[PlanItem] | None = None
     replans: int = 0
 
-    reservation: ModelCallReserved | None = None  # Open: a model call is in flight, or was cut off.
-    model_index: int = 0
-    failure: ModelCallFailed | None = None
-    failures: int = 0
-    overflows: int = 0
-    # The last reply with its reservation: from these the size of the next prompt is known.
-    last: tuple[ModelCallReserved, ModelReplied] | None = None
-    measured_size: int | None = None  # The transcript's size at `last`; None once it is compacted.
-    compacted: bool = False  # A summary was made since the last step.
 
-    calls: list[Call] = field(default_factory=list)  # Of the latest step.
-    open_calls: dict[str, Call] = field(default_factory=dict)
-    closed_calls: list[Call] = field(default_factory=list)
-    repeats: dict[str, tuple[str, int]] = field(default_factory=dict)
-    settled: dict[str, WaitSettled] = field(default_factory=dict)
-    children: int = 0
-    effects: list[Json] = field(default_factory=list)
-    reported: int = 0
+@dataclass(slots=True)
+class Ending:
+    """How far a run has come towards its end, by an answer or by being stopped."""
 
-    answer: ModelReplied | None = None
-    repairs: int = 0
+    answer: ModelReplied | None = None  # The latest reply, if it asked for no tool.
+    repairs: int = 0  # How often an answer was sent back.
     accepted: ContentChecked | None = None
-    stop: RunStopping | None = None
+    stop: RunStopping | None = None  # The first reason to stop is the one that counts.
     finished: RunEnded | None = None
-
-    @property
-    def tenant(self) -> str:
-        return str(self.request["tenant"])
-
-    @property
-    def run_id(self) -> str:
-        return str(self.request["run_id"])
-
-    @property
-    def dry_run(self) -> bool:
-        return bool(self.request.get("dry_run"))
 
     @property
     def output(self) -> Any:
@@ -132,174 +81,204 @@ class Run:
         typed = self.accepted.output if self.accepted else None
         return self.answer.text if typed is None else typed
 
+
+@dataclass(slots=True)
+class Run:
+    """Everything that is known of a run. Only `apply` changes it."""
+
+    transcript: Transcript = field(default_factory=Transcript)
+    request: RunRequest = _NO_REQUEST
+    parent: Parent | None = None
+    traceparent: str | None = None
+    agent: str = ""  # The agent that has the conversation now.
+    inherited_limits: LimitOverrides | None = None  # Of the agents that handed it over.
+
+    awaits_turn: bool = False
+    started: RunStarted | None = None
+    input_checked: bool = False
+    steps_reported: int = 0
+
+    times: Times = field(default_factory=Times)
+    usage: Usage = field(default_factory=Usage)
+    notes: Notes = field(default_factory=Notes)
+    model: ModelCalls = field(default_factory=ModelCalls)
+    calls: ToolCalls = field(default_factory=ToolCalls)
+    ending: Ending = field(default_factory=Ending)
+
+    @property
+    def tenant(self) -> str:
+        return self.request.tenant
+
+    @property
+    def run_id(self) -> str:
+        return self.request.run_id
+
+    @property
+    def root_run_id(self) -> str:
+        """The id that callers know: the run's own, or for a child that of the top of its tree."""
+        return self.parent.root_run_id if self.parent else self.run_id
+
     def apply(self, entry: Entry) -> None:
         if self.started and not isinstance(entry, RunResumed | RunRetried):
-            self.worked += entry.at - self.at
-        self.at = entry.at
-        self.usage.retries += retry_of(entry) is not None
-        if (call_id := getattr(entry, "call", None)) is not None:
-            self._apply_to_call(self.open_calls[call_id], entry)
-        elif isinstance(entry, ModelCallReserved):
-            self.reservation = entry
-        elif isinstance(entry, ModelCallEnded):
-            self._apply_charge(entry)
-        else:
-            self._apply_to_run(entry)
-
-    def _apply_to_run(self, entry: Entry) -> None:
+            self.times.worked += entry.at - self.times.now
+        self.times.now = entry.at
+        if retry_of(entry):
+            self.usage.retries += 1
         match entry:
+            case CallEntry():
+                self._apply_to_call(self.calls.open[entry.call_id], entry)
+
+            case ModelCallReserved():
+                self.model.record_reservation(entry)
+            case ModelReplied():
+                self._apply_reply(entry)
+            case ModelCallFailed():
+                self.usage.add_spending(entry.spending)
+                self.model.record_failure(entry)
+            case ModelCallDelayed():
+                self.model.record_delay(entry)
+            case ModelFellBack():
+                self.model.fall_back()
+            case OldResultsCleared():
+                self.transcript.clear_results(entry.before)
+                self.model.measured_size = None
+                self.model.overflows = 0
+            case HistoryWithdrawn():
+                self.transcript.withdraw(entry.objection)
+
             case RunRequested():
-                self.request, self.parent = entry.request, entry.parent
-                self.agent, self.requested_at = entry.request["agent"], entry.at
-                self.awaits_turn, self.traceparent = entry.awaits_turn, entry.traceparent
-            case RunStarted():
-                self.started, self.state, self.shape = entry, entry.state or {}, entry.shape
-                self.transcript.end = entry.history[-1][1] if entry.history else 0
-                self.transcript.request = self.transcript.end
-                text = as_text(self.request["input"])
-                attachments = self.request.get("attachments")
-                self.transcript.add(Message("user", text, attachments=attachments))
-            case RunEnded():
-                self.finished = entry
-            case RunStopping():
-                self.stop = self.stop or entry
+                self._apply_request(entry)
             case RunRetried():
                 self._apply_retry(entry)
             case TurnCame():
                 self.awaits_turn = False
+            case RunStarted():
+                self._apply_start(entry)
             case StateOpened():
-                self.state, self.shape = entry.state, entry.shape
+                self.notes.state = entry.state
+                self.notes.state_schema = entry.state_schema
             case ContentChecked():
                 self._apply_check(entry)
             case PlanChanged():
-                self.replans += entry.replan
-                self.plan = entry.items
+                self.notes.plan = entry.items
+                self.notes.replans += entry.replan
             case HandedOver():
-                self.agent, self.inherited_limits, self.model_index = entry.agent, entry.limits, 0
+                self.agent = entry.agent
+                self.inherited_limits = entry.limits
+                self.model.index = 0
                 self.input_checked = False
             case StepReported():
-                self.reported = self.usage.steps
-            case ModelFellBack():
-                self.model_index, self.failures = self.model_index + 1, 0
-            case OldResultsCleared():
-                self.transcript.clear(entry.before)
-                self.measured_size, self.overflows = None, 0
+                self.steps_reported = self.usage.steps
+            case RunStopping():
+                self.ending.stop = self.ending.stop or entry
+            case RunEnded():
+                self.ending.finished = entry
+
+    def _apply_request(self, entry: RunRequested) -> None:
+        self.request = entry.request
+        self.parent = entry.parent
+        self.traceparent = entry.traceparent
+        self.agent = entry.request.agent
+        self.awaits_turn = entry.awaits_turn
+        self.times.requested_at = entry.at
+
+    def _apply_start(self, entry: RunStarted) -> None:
+        self.started = entry
+        self.notes.state = entry.state or {}
+        self.notes.state_schema = entry.state_schema
+        message = Message("user", as_text(self.request.input), attachments=self.request.attachments)
+        self.transcript.begin_turn(message, entry.history[-1].messages_end if entry.history else 0)
 
     def _apply_retry(self, entry: RunRetried) -> None:
-        kept = {k: v for k, v in self.request.items() if k not in ("deadline", "not_before")}
-        self.request = kept | {"run_id": entry.run_id, "command_id": entry.command_id}
+        limits = self.request.limits
         if entry.limits is not None:
-            self.request["limits"] = self.request.get("limits", {}) | entry.limits
-        self.stop = self.finished = self.failure = self.answer = self.accepted = None
-        self.failures = self.model_index = self.repairs = self.overflows = 0
-        self.requested_at, self.awaits_turn = entry.at, entry.awaits_turn
-        self.repeats.clear()
-        for index, effect in enumerate(self.effects):
-            verdict = (entry.resolved or {}).get(effect["call_id"])
-            if verdict and effect["outcome"] == "unknown":
-                self.effects[index] = effect | {"outcome": verdict}
+            limits = (limits or LimitOverrides()).updated_with(entry.limits)
+        self.request = replace(
+            self.request,
+            run_id=entry.run_id,
+            command_id=entry.command_id,
+            limits=limits,
+            not_before=None,
+            deadline=None,
+        )
+        self.awaits_turn = entry.awaits_turn
+        self.times.requested_at = entry.at
+        self.ending = Ending()
+        self.model.start_afresh()
+        self.calls.repetitions.clear()
+        for index, effect in enumerate(self.calls.effects):
+            verdict = (entry.resolved or {}).get(effect.call_id)
+            if verdict and effect.outcome == "unknown":
+                self.calls.effects[index] = replace(effect, outcome=verdict)
                 finding = "took effect" if verdict == "done" else "did not take effect"
-                note = f"[The {effect['tool']} call whose outcome was unknown {finding}.]"
+                note = f"[The {effect.tool} call whose outcome was unknown {finding}.]"
                 self.transcript.add(Message("user", note))
 
     def _apply_check(self, entry: ContentChecked) -> None:
+        ending = self.ending
         if entry.verdict == "block":
-            self.stop = self.stop or RunStopping(code=entry.code, message=entry.message)
+            ending.stop = ending.stop or RunStopping(code=entry.code, message=entry.message)
         elif entry.stage == "input":
             self.input_checked = True
         elif entry.verdict == "pass":
-            self.accepted = entry
+            ending.accepted = entry
         else:
-            self.answer = None
-            self.repairs += 1
+            ending.answer = None
+            ending.repairs += 1
             self.transcript.add(Message("user", f"Your answer was not accepted. {entry.message}"))
 
-    def _apply_charge(self, entry: ModelCallEnded) -> None:
-        reservation, self.reservation = self.reservation, None
-        assert reservation is not None
-        self.usage.charge(entry)
-        if isinstance(entry, ModelCallFailed):
-            self.failure = entry
-            if entry.reason == "context_overflow":
-                self.overflows += 1
-            elif entry.reason != "cut_off":
-                self.failures += 1
-        elif isinstance(entry, ModelReplied):
-            self.usage.steps += 1
-            self.failure, self.failures, self.overflows = None, 0, 0
-            self.last, self.calls = (reservation, entry), []
-            self.compacted = reservation.summarises is not None
-            if reservation.summarises is not None:
-                self.transcript.summarise(reservation.summarises, entry.text)
-                self.measured_size = None
-            else:
-                self._apply_reply(entry)
-
     def _apply_reply(self, reply: ModelReplied) -> None:
-        self.measured_size = self.transcript.size
+        self.usage.add_spending(reply.spending)
+        self.usage.steps += 1
+        summarised_before = self.model.record_reply(reply).reservation.summarises
+        if summarised_before is not None:
+            self.transcript.summarise(summarised_before, reply.text)
+            self.model.measured_size = None
+            self.calls.begin_step([])
+            return
+        self.model.measured_size = self.transcript.size
         if reply.text or reply.calls:
             self.transcript.add(
                 Message("assistant", reply.text, reply.calls, model=reply.model, extra=reply.extra)
             )
-        self.answer = None if reply.calls else reply
-        origin = (self.tenant, self.run_id)
-        for position, spec in enumerate(reply.calls or (), 1):
-            self.calls.append(Call(f"{self.usage.steps}.{position}", origin, *spec))
-        self.open_calls = {call.id: call for call in self.calls}
+        self.ending.answer = None if reply.calls else reply
+        self.calls.begin_step(
+            [
+                Call(f"{self.usage.steps}.{position}", self.tenant, self.run_id, spec, spec.effect)
+                for position, spec in enumerate(reply.calls or (), 1)
+            ]
+        )
 
-    def _apply_to_call(self, call: Call, entry: Entry) -> None:
-        call.apply(entry)
+    def _apply_to_call(self, call: Call, entry: CallEntry) -> None:
+        call.apply(entry, self.times.worked)
         match entry:
             case ToolFinished():
-                self._close(call, entry)
+                self._close_call(call, entry)
             case WaitSettled():
-                self.settled[entry.wait] = entry
+                self.calls.settled_waits[entry.wait_id] = entry
             case ChildStarted():
-                self.children += 1
-                call.spawned_after = self.worked
+                self.calls.children_started += 1
             case ChildFinished():
-                self.usage.charge(Usage(**entry.usage))
-                self.effects += entry.effects
-                # Children that ran side by side count as long as the slowest took.
-                self.worked = max(self.worked, call.spawned_after + entry.worked)
+                assert call.child is not None
+                self.usage.add_spending(entry.usage)
+                self.calls.effects += entry.effects
+                # Children that ran side by side count for as long as the slowest took.
+                self.times.worked = max(self.times.worked, call.child.parent_worked + entry.worked)
 
-    def _close(self, call: Call, result: ToolFinished) -> None:
-        del self.open_calls[call.id]
-        self.closed_calls.append(call)
-        self.usage.tool_calls += result.outcome != "skipped"
-        if call.effect != "read" and result.outcome in ("done", "simulated"):
-            for other in self.open_calls.values():
-                other.stale = True
+    def _close_call(self, call: Call, result: ToolFinished) -> None:
+        self.calls.close(call, result)
+        if result.outcome != "skipped":
+            self.usage.tool_calls += 1
         if result.state:
-            self.state = self.state | result.state
-        if call.effect not in (None, "read", "local"):
-            effect: Json = {"tool": call.tool, "call_id": call.public_id, "outcome": result.outcome}
-            if result.outcome == "simulated":
-                effect["arguments"] = call.arguments
-            self.effects.append(effect)
-        content, count = self.repeats.get(call.signature, ("", 0))
-        self.repeats[call.signature] = (
-            result.content,
-            count + 1 if content == result.content else 1,
-        )
-        if not self.open_calls:
-            # Results enter in the model's order, whichever call ended first.
-            for each in self.calls:
-                self.transcript.add(Message("tool", _result_text(each), answers=each.wire_id))
+            self.notes.state = self.notes.state | result.state
+        if not self.calls.open:
+            for message in self.calls.result_messages():
+                self.transcript.add(message)
 
 
 def fold(entries: Iterable[Entry], earlier: Transcript | None = None) -> Run:
+    """Return the state that a journal leads to. `earlier` is its session's conversation so far."""
     run = Run(earlier or Transcript())
     for entry in entries:
         run.apply(entry)
     return run
-
-
-def _result_text(call: Call) -> str:
-    assert call.result is not None
-    if call.approval and call.approval.arguments is not None:
-        edit = as_text(call.approval.arguments)
-        return (
-            f"[A person changed the arguments to {edit} before approving.]\n{call.result.content}"
-        )
-    return call.result.content

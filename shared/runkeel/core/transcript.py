@@ -1,82 +1,147 @@
 """The conversation as the model sees it, across a session's runs and after compaction."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 from runkeel.core.jsontext import Json
+from runkeel.core.request import InputAttachment, ToolCallSpec
 
 CLEARED = "[This old result was removed to save space.]"
 SUMMARY = "Summary of the conversation so far:\n"
+# Heads the summary of the state and the plan, which is sent after the last message.
+REMINDER = "[Notes kept for you, not a new request]"
+_ATTACHMENT_WITHDRAWN = "\n[What was attached here is no longer available.]"
+
+_SUMMARY_INDEX = -1
+_SHORTEST_CLEARED_RESULT = 201  # Clearing a shorter one would save too little.
+# Roughly the characters that a provider's framing adds.
+_CHARACTERS_AROUND_CALL = 40
+_CHARACTERS_AROUND_MESSAGE = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryObjection:
+    """The parts of earlier messages that a provider says it cannot take."""
+
+    # The extras, such as encrypted reasoning, of the replies that this endpoint gave.
+    extras_by: str | None = None
+    attachments: bool = False  # Those of the session's earlier turns.
 
 
 @dataclass(slots=True)
 class Message:
+    """One message of the conversation."""
+
     role: Literal["user", "assistant", "tool"]
     text: str
-    calls: list[list[Any]] | None = None  # As in `ModelReplied`.
+    calls: list[ToolCallSpec] | None = None
     answers: str | None = None  # The wire id of the call that a tool message answers.
-    attachments: list[Json] | None = None
+    attachments: list[InputAttachment] | None = None
     model: str | None = None
-    extra: Json | None = None
+    extra: Json | None = None  # As in `ModelReplied`. Its `by` names the endpoint that gave it.
     index: int = 0  # Its place in the whole session.
-    # The message as last sent, and to which model, so that a step encodes only what is new.
+    withdrawn: bool = False  # Its extras or its attachments were taken out.
+    # The message as last sent, and to which endpoint, so that a step encodes only what is new.
     wire: tuple[object, bytes] | None = field(default=None, compare=False, repr=False)
 
     @property
+    def is_summary(self) -> bool:
+        return self.index == _SUMMARY_INDEX
+
+    @property
     def size(self) -> int:
-        return len(self.text) + sum(len(call[2]) + 40 for call in self.calls or ()) + 16
+        calls = sum(len(call.arguments_text) + _CHARACTERS_AROUND_CALL for call in self.calls or ())
+        return len(self.text) + calls + _CHARACTERS_AROUND_MESSAGE
 
 
 @dataclass(slots=True)
 class Transcript:
+    """The messages that the next prompt will hold.
+
+    A message keeps its index when others are summarised away, so entries can refer to it.
+    """
+
     messages: list[Message] = field(default_factory=list)
     end: int = 0  # The index of the next message.
     size: int = 0  # In characters.
     request: int = 0  # The index of this run's input, which is never summarised away.
     summarised: int = 0  # Messages before this index are replaced by a summary.
-    cleared: int = 0
-    wire_ids: set[str] = field(default_factory=set)
+    cleared: int = 0  # Long tool results before this index are replaced by a notice.
+    wire_ids: set[str] = field(default_factory=set)  # Every id that a tool call has had.
+
+    def begin_turn(self, request: Message, index: int) -> None:
+        self.end = self.request = index
+        self.add(request)
 
     def add(self, message: Message) -> None:
         message.index = self.end
         self.end += 1
         self.size += message.size
         self.messages.append(message)
-        self.wire_ids.update(call[0] for call in message.calls or ())
+        self.wire_ids.update(call.wire_id for call in message.calls or ())
 
-    def clearable(self) -> int | None:
-        """The index before which tool results are old, if clearing them would save anything."""
-        latest = next((m.index for m in reversed(self.messages) if m.role != "tool"), 0)
-        return latest if any(_clears(m, latest) for m in self.messages) else None
+    def clearable_before(self) -> int | None:
+        """Return the index before which tool results are old, if clearing them saves anything."""
+        not_results = (message for message in reversed(self.messages) if message.role != "tool")
+        latest = next((message.index for message in not_results), 0)
+        return latest if any(_is_old_result(message, latest) for message in self.messages) else None
 
-    def clear(self, before: int) -> None:
+    def clear_results(self, before: int) -> None:
         self.cleared = before
-        self._keep(
+        self._replace_messages(
             [
-                replace(m, text=CLEARED, wire=None) if _clears(m, before) else m
-                for m in self.messages
+                replace(each, text=CLEARED, wire=None) if _is_old_result(each, before) else each
+                for each in self.messages
             ]
         )
 
-    def cuts(self) -> list[int]:
-        """Indexes at which a summary may end: never between a call and its results."""
-        found: list[int] = []
-        gains = False
+    def summary_ends(self) -> list[int]:
+        """Return the indexes at which a summary may end: never between a call and its results."""
+        ends: list[int] = []
+        replaces_something = False
         for message in self.messages:
-            if gains and message.role != "tool":
-                found.append(message.index)
-            gains = gains or (message.index >= self.summarised and message.index != self.request)
-        return found
+            if replaces_something and message.role != "tool":
+                ends.append(message.index)
+            if message.index >= self.summarised and message.index != self.request:
+                replaces_something = True
+        return ends
 
     def summarise(self, before: int, text: str) -> None:
         self.summarised = before
-        kept = [m for m in self.messages if m.index >= before or m.index == self.request]
-        self._keep([Message("user", SUMMARY + text, index=-1), *kept])
+        kept = [
+            each for each in self.messages if each.index >= before or each.index == self.request
+        ]
+        self._replace_messages([Message("user", SUMMARY + text, index=_SUMMARY_INDEX), *kept])
 
-    def _keep(self, messages: list[Message]) -> None:
+    def can_withdraw(self, objection: HistoryObjection) -> bool:
+        """Return whether any message still has a part that the provider objects to."""
+        return any(self._is_objected_to(message, objection) for message in self.messages)
+
+    def withdraw(self, objection: HistoryObjection) -> None:
+        self._replace_messages(
+            [
+                _withdrawn(message) if self._is_objected_to(message, objection) else message
+                for message in self.messages
+            ]
+        )
+
+    def _is_objected_to(self, message: Message, objection: HistoryObjection) -> bool:
+        if message.extra:
+            return (
+                objection.extras_by is not None and message.extra.get("by") == objection.extras_by
+            )
+        return objection.attachments and bool(message.attachments) and message.index < self.request
+
+    def _replace_messages(self, messages: list[Message]) -> None:
         self.messages = messages
         self.size = sum(message.size for message in messages)
 
 
-def _clears(message: Message, before: int) -> bool:
-    return message.role == "tool" and message.index < before and len(message.text) > 200
+def _is_old_result(message: Message, before: int) -> bool:
+    is_long = len(message.text) >= _SHORTEST_CLEARED_RESULT
+    return message.role == "tool" and message.index < before and is_long
+
+
+def _withdrawn(message: Message) -> Message:
+    text = message.text + _ATTACHMENT_WITHDRAWN if message.attachments else message.text
+    return replace(message, text=text, extra=None, attachments=None, withdrawn=True, wire=None)

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from runkeel.core.limits import Duration, Limits, as_seconds
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.memory import Memory, StateSchema
-from runkeel.definitions.model import Model, chain
+from runkeel.definitions.model import Model, with_fallbacks
 from runkeel.definitions.tool import Tool, Toolkit
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields, whole_number
@@ -80,7 +80,7 @@ class Agent:
             raise DefinitionError(f"{where}: memory needs state=")
         # Building these checks them, so that a mistake is reported at the line that made it.
         state_schema(self)
-        chain(self.model)
+        with_fallbacks(self.model)
 
     def _check_tools(self, where: str) -> None:
         for item in self.tools:
@@ -89,7 +89,9 @@ class Agent:
                 raise DefinitionError(f"{where}: {shown!r} is not a tool: decorate it with @tool")
             if isinstance(item, Tool) and item.available and not self.state:
                 raise DefinitionError(f"{where}: {item.name!r} has available=, which needs state=")
-        refuse_twins(where, (item.name for item in self.tools if isinstance(item, Tool | Agent)))
+        refuse_duplicate_tools(
+            where, (item.name for item in self.tools if isinstance(item, Tool | Agent))
+        )
 
 
 def state_schema(agent: Agent) -> StateSchema | None:
@@ -99,7 +101,7 @@ def state_schema(agent: Agent) -> StateSchema | None:
     return StateSchema(agent.state, agent.memory or Memory(), f"agent {agent.name!r}")
 
 
-def refuse_twins(where: str, names: Iterable[str]) -> None:
+def refuse_duplicate_tools(where: str, names: Iterable[str]) -> None:
     """Raise `DefinitionError` if two tools have the same name."""
     for name, count in Counter(names).items():
         if count > 1:

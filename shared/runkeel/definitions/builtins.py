@@ -1,6 +1,7 @@
 """runkeel's own tools: ask, give up, remember, delegate and hand over.
 
-Each only adds entries to the journal, so it needs no intent and runs in a dry run too.
+Each is declared by a function with no body, which gives the model its schema and description. What
+it does is only to add entries to the journal, so it has no effect, and runs in a dry run too.
 """
 
 from collections.abc import Callable
@@ -10,23 +11,26 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from runkeel.core.calls import Call
-from runkeel.core.children import spawn
-from runkeel.core.entries import Entry, HandedOver, RunStopping, WaitOpened
+from runkeel.core.children import start_child
+from runkeel.core.entries import Entry, HandedOver, RunStopping
 from runkeel.core.jsontext import Json
-from runkeel.core.limits import as_seconds, limits_json, tighten
+from runkeel.core.limits import as_seconds
+from runkeel.core.request import LimitOverrides, tighten
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
+from runkeel.core.waits import QuestionWait
+from runkeel.core.waits.answer_schemas import schema_problem
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.context import ToolError
 from runkeel.definitions.memory import StateSchema
 from runkeel.definitions.tool import Local, Tool, tool
-from runkeel.messages.answers import schema_problem
 
 Text = Annotated[str, Field(min_length=1)]
 
 
 def local_tool(declaration: Callable[..., Any], local: Local, **changes: Any) -> Tool:
+    """Return a tool that looks like `declaration` and adds the entries that `local` returns."""
     return replace(tool(declaration), local=local, **changes)
 
 
@@ -44,11 +48,8 @@ def ask_tool(agent: Agent) -> Tool:
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         if args["schema"] is not None and (problem := schema_problem(args["schema"])):
             raise ToolError(f"the schema cannot be used: {problem}")
-        wait = call.name("question", call.asks)
-        expiry = run.at + lifetime
-        return [
-            WaitOpened(call=call.id, wait=wait, topic="question", details=args, expires_at=expiry)
-        ]
+        question = QuestionWait(question=args["question"], schema=args["schema"])
+        return [call.open_wait(question, expires_at=run.times.now + lifetime)]
 
     return local_tool(ask, local)
 
@@ -63,12 +64,14 @@ def give_up_tool() -> Tool:
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         stopped = RunStopping(code="gave_up", message=args["reason"][:2000])
-        return [call.resulted("done", "The task was given up."), stopped]
+        return [call.finish("done", "The task was given up."), stopped]
 
     return local_tool(give_up, local)
 
 
 class _AsGiven:
+    """Arguments that are passed on as they are, because the state's own schema validates them."""
+
     def parse(self, given: Json) -> Json:
         return given
 
@@ -81,10 +84,12 @@ def remember_tool(state: StateSchema) -> Tool:
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         writable = state.memory.writable
-        if closed := [name for name in args if name not in writable]:
-            raise ToolError(f"{closed[0]!r} cannot be set. The fields are: {', '.join(writable)}")
-        result = call.resulted("done", f"Recorded: {', '.join(args) or 'nothing'}.")
-        result.state = state.patch(run.state, args) or None
+        if not_writable := [name for name in args if name not in writable]:
+            raise ToolError(
+                f"{not_writable[0]!r} cannot be set. The fields are: {', '.join(writable)}"
+            )
+        result = call.finish("done", f"Recorded: {', '.join(args) or 'nothing'}.")
+        result.state = state.patch(run.notes.state, args) or None
         return [result]
 
     return local_tool(remember, local, schema=state.writable_schema(), arguments=_AsGiven())
@@ -99,7 +104,7 @@ def child_tool(child: Agent) -> Tool:
         """
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
-        return [spawn(run, call, rules, child.name, args["task"])]
+        return [start_child(run, call, rules, child.name, args["task"])]
 
     description = child.description or f"Delegate a task to the {child.name} agent."
     return local_tool(delegate, local, name=child.name, description=description, delegates=True)
@@ -110,13 +115,13 @@ def handoff_tool(source: Agent, target: Agent) -> Tool:
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         # The other calls would be judged by the next agent's tools and gates.
-        if len(run.open_calls) > 1:
+        if len(run.calls.open) > 1:
             raise ToolError("hand over in a reply that has no other tool call")
         # The request's limits are left out, since a retry may raise them.
         limits = tighten(source.limits, run.inherited_limits)
         return [
-            call.resulted("done", f"The {target.name} agent now has this conversation."),
-            HandedOver(agent=target.name, limits=limits_json(limits)),
+            call.finish("done", f"The {target.name} agent now has this conversation."),
+            HandedOver(agent=target.name, limits=LimitOverrides.of(limits)),
         ]
 
     description = f"Hand the conversation over to the {target.name} agent. {target.description}"

@@ -4,15 +4,15 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from runkeel.definitions.agent import Agent
-from runkeel.definitions.served import Served
 from runkeel.definitions.tenant import Tenants, TenantSource
 from runkeel.definitions.tool import Tool, Toolkit
 from runkeel.errors import DefinitionError
@@ -21,6 +21,8 @@ Lifespan = Callable[[], Any]
 
 
 class Deployment:
+    """Some agents and all that they delegate or hand over to, with tenants and a lifespan."""
+
     def __init__(
         self,
         agents: Iterable[Agent],
@@ -37,7 +39,8 @@ class Deployment:
                         f"agent {agent.name!r} hands over to {target!r}, which is not served"
                     )
         self.tenants = Tenants(tenants)
-        self.tenant_source, self.lifespan = tenants, lifespan
+        self.tenant_source = tenants
+        self.lifespan = lifespan
 
     def _add(self, agent: Agent) -> None:
         if agent.name not in self.agents:
@@ -49,23 +52,21 @@ class Deployment:
             raise DefinitionError(f"two agents are named {agent.name!r}")
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[tuple[dict[str, Served], Any]]:
-        """Start the lifespan and the toolkits; yield the agents and `deps`."""
+    async def open(self) -> AsyncIterator["OpenDeployment"]:
+        """Start the lifespan and the toolkits. A toolkit that agents share is started once."""
         async with AsyncExitStack() as stack:
             deps = await stack.enter_async_context(self._lifespan()) if self.lifespan else None
-            opened: dict[int, list[Tool]] = {}
-            served = {}
+            toolkits: dict[int, Sequence[Tool]] = {}
+            tools: dict[str, list[Tool]] = {name: [] for name in self.agents}
             for name, agent in self.agents.items():
-                tools = []
                 for item in agent.tools:
                     if isinstance(item, Tool):
-                        tools.append(item)
+                        tools[name].append(item)
                     elif isinstance(item, Toolkit):
-                        if id(item) not in opened:
-                            opened[id(item)] = list(await stack.enter_async_context(item.open()))
-                        tools += opened[id(item)]
-                served[name] = Served(agent, tools, self.agents)
-            yield served, deps
+                        if id(item) not in toolkits:
+                            toolkits[id(item)] = list(await stack.enter_async_context(item.open()))
+                        tools[name] += toolkits[id(item)]
+            yield OpenDeployment(self, tools, deps)
 
     def _lifespan(self) -> Any:
         make = self.lifespan
@@ -77,8 +78,17 @@ class Deployment:
         return manager
 
 
+@dataclass(frozen=True)
+class OpenDeployment:
+    """A deployment whose lifespan and toolkits have been started."""
+
+    deployment: Deployment
+    tools: dict[str, list[Tool]]  # By agent: those that it lists, and those of its toolkits.
+    deps: Any  # What the lifespan yielded.
+
+
 def load(target: str) -> Deployment:
-    """The agents, `tenants` and `lifespan` of a module, given by name or as a `.py` file."""
+    """Return the agents, `tenants` and `lifespan` of a module, given by name or as a `.py` file."""
     module = import_target(target)
     agents = [value for value in vars(module).values() if isinstance(value, Agent)]
     if not agents:
@@ -106,11 +116,11 @@ def import_target(target: str) -> ModuleType:
         return module
     except Exception as error:
         kind = "" if isinstance(error, DefinitionError) else f"{type(error).__name__}: "
-        raise DefinitionError(f"{_place(error, folder) or target}: {kind}{error}") from error
+        raise DefinitionError(f"{_users_line(error, folder) or target}: {kind}{error}") from error
 
 
-def _place(error: Exception, folder: str) -> str | None:
-    """The last line of the user's own code in the traceback."""
+def _users_line(error: Exception, folder: str) -> str | None:
+    """Return the last line of the user's own code in the traceback."""
     package = str(Path(__file__).parents[1])
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = frame.filename

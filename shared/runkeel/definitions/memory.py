@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runkeel.core.jsontext import Json, as_text, digest, dumps
 from runkeel.definitions.context import ToolError, refuse_async
-from runkeel.definitions.signature import Untitled, in_order
+from runkeel.definitions.signature import SchemaWithoutTitles, with_sorted_sets
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import whole_number
 from runkeel.messages.problems import describe
@@ -61,11 +61,11 @@ class StateSchema:
             raise DefinitionError(
                 f"{where}: every field of the state needs a default: {describe(error)}"
             ) from None
-        self._schema = model.model_json_schema(by_alias=False, schema_generator=Untitled)
+        self._schema = model.model_json_schema(by_alias=False, schema_generator=SchemaWithoutTitles)
         if '"writeOnly":true' in dumps(self._schema):  # How pydantic marks a `SecretStr`.
             raise DefinitionError(f"{where}: the state is journalled, so it can hold no secret")
         # Stored beside each state. A state with another hash is upgraded before it is used.
-        self.shape = digest(self._schema)[:16]
+        self.schema_hash = digest(self._schema)[:16]
 
     def open(self, stored: Json) -> BaseModel:
         """Return a stored state as an instance of the agent's model."""
@@ -147,4 +147,6 @@ def _as_json(state: BaseModel) -> Json:
 
 def _comparable(state: BaseModel, name: str) -> str:
     """Return a field as text that is equal for equal values, whatever the order of its sets."""
-    return json.dumps(to_jsonable_python(in_order(getattr(state, name, None)), fallback=repr))
+    return json.dumps(
+        to_jsonable_python(with_sorted_sets(getattr(state, name, None)), fallback=repr)
+    )

@@ -172,13 +172,13 @@ class Model:
                 raise DefinitionError(f"{where}: the setting {name!r} must be a {kind.__name__}")
 
 
-def chain(model: Model | str) -> list[Model]:
+def with_fallbacks(model: Model | str) -> list[Model]:
     """Return a model, then its fallbacks in the order in which they are tried."""
     if isinstance(model, str):
         return [Model(model)]
     models = [model]
     for fallback in model.fallbacks:
-        models += chain(fallback)
+        models += with_fallbacks(fallback)
     return models
 
 

@@ -1,11 +1,12 @@
 """The tools with which a model writes a plan, judges its items and replans."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from runkeel.core.calls import Call
-from runkeel.core.entries import Entry, PlanChanged, RunStopping
+from runkeel.core.entries import Entry, PlanChanged, PlanItem, RunStopping
 from runkeel.core.jsontext import Json
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
@@ -33,17 +34,18 @@ def plan_tools(max_replans: int) -> list[Tool]:
         """
 
     def write(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
-        replan = run.plan is not None
-        if replan and run.replans >= max_replans:
-            failed = [item["judgement"] for item in run.plan or () if item["status"] == "failed"]
+        plan = run.notes.plan
+        judged = [item for item in plan or () if item.status != "open"]
+        if plan is not None and run.notes.replans >= max_replans:
             why = f"the plan was rewritten {max_replans} times, which is the limit"
+            failures = [item.judgement or "" for item in judged if item.status == "failed"]
             return [
-                call.resulted("invalid", f"Error: {why}."),
-                RunStopping(code="gave_up", message="; ".join([why, *failed[-1:]])),
+                call.finish("invalid", f"Error: {why}."),
+                RunStopping(code="gave_up", message="; ".join([why, *failures[-1:]])),
             ]
-        kept = [item for item in run.plan or () if item["status"] != "open"]
-        items = kept + [{"title": title, "status": "open"} for title in args["items"]]
-        return [PlanChanged(items=items, replan=replan), call.resulted("done", describe(items))]
+        items = judged + [PlanItem(title=title, status="open") for title in args["items"]]
+        changed = PlanChanged(items=items, replan=plan is not None)
+        return [changed, call.finish("done", describe(items))]
 
     def judge_item(number: int, status: Literal["done", "failed"], judgement: Line) -> None:
         """Judge the result of one item of the plan.
@@ -54,15 +56,17 @@ def plan_tools(max_replans: int) -> list[Tool]:
         """
 
     def judge(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
-        items, index = list(run.plan or ()), args["number"] - 1
-        if not 0 <= index < len(items) or items[index]["status"] != "open":
+        items, index = list(run.notes.plan or ()), args["number"] - 1
+        if not 0 <= index < len(items) or items[index].status != "open":
             raise ToolError(f"item {args['number']} is not open. The plan is:\n{describe(items)}")
-        items[index] = items[index] | {"status": args["status"], "judgement": args["judgement"]}
+        items[index] = replace(items[index], status=args["status"], judgement=args["judgement"])
         told = f"Item {args['number']} is {args['status']}."
-        return [PlanChanged(items=items), call.resulted("done", told)]
+        return [PlanChanged(items=items), call.finish("done", told)]
 
     return [local_tool(write_plan, write), local_tool(judge_item, judge)]
 
 
-def describe(items: list[Json]) -> str:
-    return "\n".join(f"{n}. [{item['status']}] {item['title']}" for n, item in enumerate(items, 1))
+def describe(items: list[PlanItem]) -> str:
+    return "\n".join(
+        f"{number}. [{item.status}] {item.title}" for number, item in enumerate(items, 1)
+    )

@@ -24,7 +24,7 @@ from runkeel.errors import DefinitionError
 from runkeel.messages.problems import describe
 
 
-class Untitled(GenerateJsonSchema):
+class SchemaWithoutTitles(GenerateJsonSchema):
     """A schema generator that gives fields no titles, which would be paid for in every prompt."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -65,7 +65,9 @@ class Signature:
     def complete(self, given: Json) -> Json:
         """Return `given` with its defaults, as JSON that parses to the same arguments again."""
         arguments = self.parse(given)
-        plain: Json = to_jsonable_python(in_order(arguments), inf_nan_mode="null", fallback=str)
+        plain: Json = to_jsonable_python(
+            with_sorted_sets(arguments), inf_nan_mode="null", fallback=str
+        )
         try:
             if self.parse(plain) == arguments:
                 return plain
@@ -76,7 +78,7 @@ class Signature:
         return {name: value for name, value in plain.items() if name in declared} | given
 
 
-def in_order(value: Any) -> Any:
+def with_sorted_sets(value: Any) -> Any:
     """Return a value with its sets sorted, since each process lists a set in its own order."""
     if isinstance(value, RootModel):
         value = value.root
@@ -86,11 +88,11 @@ def in_order(value: Any) -> Any:
     elif is_dataclass(value) and not isinstance(value, type):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
-        return {key: in_order(item) for key, item in value.items()}
+        return {key: with_sorted_sets(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        return sorted(map(in_order, value), key=repr)
+        return sorted(map(with_sorted_sets, value), key=repr)
     if isinstance(value, list | tuple):
-        return [in_order(item) for item in value]
+        return [with_sorted_sets(item) for item in value]
     return value
 
 
@@ -125,7 +127,7 @@ def _schema_of(parameters: list[inspect.Parameter], where: str) -> tuple[TypeAda
     try:
         function: Any = collect
         adapter: TypeAdapter[Any] = TypeAdapter(function, config=ConfigDict(allow_inf_nan=False))
-        return adapter, adapter.json_schema(schema_generator=Untitled)
+        return adapter, adapter.json_schema(schema_generator=SchemaWithoutTitles)
     except PydanticUserError as error:
         cause = error.message.split(". ")[0]
         raise DefinitionError(f"{where} has no JSON schema: {cause}") from None

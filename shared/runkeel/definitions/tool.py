@@ -147,8 +147,8 @@ class Tool:
             # A new approval or approver counts as a change, so an earlier call is validated again.
             fingerprint=digest([_without_prose(self.schema), self.effect, approvers])[:16],
             retries=self.retries,
-            vetted=not (self.local or is_plain_read),
-            hooked=bool(self.check or self.key or (approval and approval.when)),
+            needs_validation=not (self.local or is_plain_read),
+            has_guards=bool(self.check or self.key or (approval and approval.when)),
             reconciles=self.reconcile is not None,
             delegates=self.delegates,
         )

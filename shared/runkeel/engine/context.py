@@ -1,52 +1,50 @@
-"""What all of one worker's runs share."""
+"""What all of one worker's runs and background tasks share."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from runkeel.core.rules import Rules
-from runkeel.definitions.served import Served
 from runkeel.definitions.tenant import Tenants
+from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import Observer
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
-from runkeel.models.endpoint import Endpoint
+from runkeel.messages.signatures import ApproverKeys
 from runkeel.store.commits import Commits
 from runkeel.store.database import POOL_SIZE, Database
 
 
-@dataclass(frozen=True, slots=True)
-class Runnable:
-    served: Served
-    endpoints: Sequence[Endpoint]
-    rules: Rules
-
-    @property
-    def priced(self) -> bool:
-        return all(endpoint.facts.price for endpoint in self.endpoints)
-
-
 @dataclass(kw_only=True)
 class WorkerContext:
-    db: Database
+    """One worker's settings, agents and shared services. `Engine` builds it."""
+
+    name: str  # What the database knows this worker by, as the owner of its runs.
     namespace: str
-    name: str
     concurrency: int
     lease_seconds: float
-    agents: Mapping[str, Runnable]
+    approver_keys: ApproverKeys | None
+
+    agents: Mapping[str, PreparedAgent]
     tenants: Tenants
-    deps: Any
+    deps: Any  # What the module's `lifespan` yielded.
+
+    db: Database
     commits: Commits
     heartbeat: Heartbeat
     observers: Sequence[Observer]
-    wake_relay: Callable[[], None]
-    wake_scheduler: Callable[[], None]
-    draining: bool = False
     threads: Threads = field(default_factory=Threads)
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)
-    # Transactional tools must leave connections for commits.
-    transactions: asyncio.Semaphore = field(
+    # A transactional tool holds a connection while it runs, and must leave some for commits.
+    transaction_slots: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(POOL_SIZE // 2)
     )
+
+    # Each background task also looks for work by itself. These only spare it the delay.
+    wake_relay: Callable[[], None]
+    wake_scheduler: Callable[[], None]
+    wake_eraser: Callable[[], None]
+    interrupt_run: Callable[[int], None]  # Takes the row of a run that has been cancelled.
+
+    draining: bool = False  # The worker is shutting down, and begins nothing new.

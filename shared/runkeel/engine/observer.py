@@ -1,26 +1,45 @@
 """How metrics, logs and traces learn what the engine did."""
 
 from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
 
-from runkeel.core.entries import Entry
+from runkeel.core.entries import CallEntry, Entry
 from runkeel.core.run import Run
-
-# An entry, with what was true just before it and is gone from the run's state by the commit.
-Observed = tuple[Entry, "StateBefore"]
 
 
 class StateBefore:
+    """What was true just before an entry, and may be gone from the run by the time it commits."""
+
     __slots__ = ("agent", "call", "reservation", "wait")
 
     def __init__(self, run: Run, entry: Entry) -> None:
-        self.agent, self.reservation = run.agent, run.reservation
-        self.call = run.open_calls.get(getattr(entry, "call", ""))
+        self.agent = run.agent
+        self.reservation = run.model.reservation
+        self.call = run.calls.open.get(entry.call_id) if isinstance(entry, CallEntry) else None
         self.wait = self.call.wait if self.call else None
 
 
+class Observed(NamedTuple):
+    """An entry, with the state that it was added to."""
+
+    entry: Entry
+    before: StateBefore
+
+
+class CommandOutcome(StrEnum):
+    """What intake did with a command."""
+
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"  # It had been accepted before, so nothing changed.
+    REJECTED = "rejected"
+
+
 class Observer:
+    """Something that is told what a worker did. A subclass overrides what it cares about."""
+
     def committed(self, run: Run, entries: Sequence[Observed]) -> None:
         """Called once the entries are durable, so what is counted agrees with the database."""
 
-    def handled(self, command: str, outcome: str) -> None:
-        """A command was `accepted`, was a `duplicate`, or was `rejected`."""
+    def handled(self, command: str, outcome: CommandOutcome) -> None:
+        """Called once a command, or its dead letter, is durable."""

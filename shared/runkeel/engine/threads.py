@@ -1,4 +1,4 @@
-"""Calls users' code, sync or async, without blocking the loop."""
+"""Calling users' code, sync or async, without blocking the event loop."""
 
 import asyncio
 import contextvars
@@ -11,27 +11,36 @@ import structlog
 
 log = structlog.get_logger()
 
+# No call may queue for a thread, or it could start after its time-out or its lease had ended.
+_NO_LIMIT_ON_THREADS = 1_000_000
+
 
 class Exited(Exception):
-    """User code raised something that would have ended the worker or the run's task."""
+    """Users' code raised something that would have ended the worker or the run's task."""
 
 
 class Threads:
+    """The threads in which a worker runs sync tools and hooks.
+
+    Python cannot stop a thread. A call that times out is abandoned, and its thread is a *stray*
+    until it ends.
+    """
+
     def __init__(self) -> None:
-        # No call may queue for a thread: it would start after its time-out, or its lease.
-        self._pool = ThreadPoolExecutor(max_workers=1_000_000, thread_name_prefix="runkeel-tool")
+        self._pool = ThreadPoolExecutor(_NO_LIMIT_ON_THREADS, thread_name_prefix="runkeel-tool")
         self._stray: set[Future[Any]] = set()
 
     @property
     def stray(self) -> int:
-        """Threads that timed out and are still running. Each keeps a slot."""
+        """How many abandoned threads are still running. Each keeps one of the worker's slots."""
         return len(self._stray)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Return the result of a function, which runs in a thread unless it is async."""
         try:
             if inspect.iscoroutinefunction(function):
                 return await function(*args)
-            result = await self._in_thread(function, *args)
+            result = await self._call_in_thread(function, *args)
             return await result if inspect.isawaitable(result) else result
         except (SystemExit, KeyboardInterrupt, BaseExceptionGroup, asyncio.CancelledError) as error:
             task = asyncio.current_task()
@@ -39,27 +48,27 @@ class Threads:
                 raise
             raise Exited(type(error).__name__) from error
 
-    async def _in_thread(self, function: Callable[..., Any], *args: Any) -> Any:
-        future = self._pool.submit(contextvars.copy_context().run, _no_stop, function, *args)
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)
+
+    async def _call_in_thread(self, function: Callable[..., Any], *args: Any) -> Any:
+        future = self._pool.submit(contextvars.copy_context().run, _call_safely, function, *args)
         try:
             return await asyncio.wrap_future(future)
         except asyncio.CancelledError:
             self._stray.add(future)
-            context = contextvars.copy_context()
-            future.add_done_callback(lambda done: context.run(self._ended, done))
+            log_context = contextvars.copy_context()
+            future.add_done_callback(lambda done: log_context.run(self._stray_ended, done))
             raise
 
-    def _ended(self, future: Future[Any]) -> None:
+    def _stray_ended(self, future: Future[Any]) -> None:
         self._stray.discard(future)
         if not future.cancelled():
             log.warning("a call ended after it was given up", raised=bool(future.exception()))
 
-    def close(self) -> None:
-        self._pool.shutdown(wait=False)
 
-
-def _no_stop(function: Callable[..., Any], *args: Any) -> Any:
+def _call_safely(function: Callable[..., Any], *args: Any) -> Any:
     try:
         return function(*args)
-    except StopIteration as error:  # A future cannot hold one, and would never end.
+    except StopIteration as error:  # An asyncio future cannot hold one, and would never end.
         raise Exited("StopIteration") from error

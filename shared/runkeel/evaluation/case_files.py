@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from runkeel.definitions.served import Served
 from runkeel.definitions.tool import Tool
+from runkeel.engine.agents import PreparedAgent
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.cases import Case, expected_calls, tools_named
 from runkeel.evaluation.documents import read_document
@@ -50,7 +50,7 @@ def _read_case(path: Path, number: int, given: Any, shared: dict[str, Any]) -> C
         raise RunkeelError(f"{path}: case {number}{name}: {describe(error)}") from None
 
 
-def resolve_case(case: Case, served: Mapping[str, Served]) -> Case:
+def resolve_case(case: Case, served: Mapping[str, PreparedAgent]) -> Case:
     """Return the case with its agent named, or refuse it if it names what the agents lack.
 
     With a misspelt tool or argument, `not_called` would otherwise always pass.

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from runkeel.core.entries import Outcome
 from runkeel.core.jsontext import Json
-from runkeel.messages.fields import Attachment, Id, Remark, RequestLimits, Strict
+from runkeel.core.wire.fields import Attachment, Id, Remark, RequestLimits, Strict
 
 
 def _as_list(value: Any) -> Any:

@@ -1,14 +1,11 @@
-"""Replays a stored run and its children on an engine that is never started."""
+"""Replaying a stored run and its children, on an engine that is never started."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-import httpx2
-
 from runkeel.brokers.embedded import Embedded
-from runkeel.core.entries import RunStarted
-from runkeel.core.run import fold
+from runkeel.core.run import Run, fold
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.deployment import Deployment
 from runkeel.engine.context import WorkerContext
@@ -16,54 +13,61 @@ from runkeel.engine.engine import Options, open_engine
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.replayer import Difference, Replayer
 from runkeel.evaluation.scratch import empty_database
-from runkeel.evaluation.stand_ins import open_module, returning
+from runkeel.evaluation.stand_ins import hollow, no_network, open_module
 from runkeel.evaluation.stored import StoredRun
 from runkeel.store.database import Database
 
 
 @dataclass(frozen=True)
 class Replayed:
+    """What a replay found."""
+
     run_id: str
     runs: int  # With its descendants.
     steps: int
     finished: bool
     definition_changed: bool
-    difference: Difference | None
+    difference: Difference | None  # The earliest, in the run or in any descendant.
 
 
 async def replay(deployment: Deployment, stored: StoredRun) -> Replayed:
-    folded = [fold(entries) for entries in stored.family]
-    if (name := folded[0].request["agent"]) not in deployment.agents:
-        raise RunkeelError(f"the run is of the agent {name!r}, which the module does not define")
-    differences, changed = [], False
+    runs = [fold(entries) for entries in stored.family]
+    root = runs[0]
+    if root.request.agent not in deployment.agents:
+        raise RunkeelError(
+            f"the run is of the agent {root.request.agent!r}, which the module does not define"
+        )
+    differences = []
     async with _idle_worker(deployment) as worker:
-        for entries, run in zip(stored.family, folded, strict=True):
-            earlier = stored.history if run is folded[0] else Transcript()
+        for entries, run in zip(stored.family, runs, strict=True):
+            earlier = stored.history if run is root else Transcript()
             if difference := await Replayer(worker, entries, earlier).first_difference():
                 differences.append(difference)
-            today = worker.agents.get(run.request["agent"])
-            then = [entry.definition for entry in entries if isinstance(entry, RunStarted)]
-            changed |= today is None or any(each != today.served.definition for each in then)
+        definition_changed = any(_definition_changed(worker, run) for run in runs)
     return Replayed(
-        run_id=folded[0].run_id,
-        runs=len(folded),
-        steps=sum(run.usage.steps for run in folded),
-        finished=folded[0].finished is not None,
-        definition_changed=changed,
+        run_id=root.run_id,
+        runs=len(runs),
+        steps=sum(run.usage.steps for run in runs),
+        finished=root.ending.finished is not None,
+        definition_changed=definition_changed,
         difference=min(differences, key=lambda each: each.at, default=None),
     )
 
 
+def _definition_changed(worker: WorkerContext, run: Run) -> bool:
+    today = worker.agents.get(run.request.agent)
+    return today is None or (run.started is not None and run.started.definition != today.definition)
+
+
 @asynccontextmanager
 async def _idle_worker(deployment: Deployment) -> AsyncIterator[WorkerContext]:
-    """It has an empty database, no route to a model, no tenants' budgets, and hollow tools."""
+    """Yield a worker with an empty database, no route to a model, no budgets and hollow tools."""
     async with AsyncExitStack() as stack:
-        opened = await stack.enter_async_context(open_module(deployment))
-        agents = opened.agents(lambda tool: returning(tool, [""]), lambda agent: agent.model)
+        module = await stack.enter_async_context(open_module(deployment))
+        agents = module.copy_agents(tool_for=hollow, model_for=lambda agent: agent.model)
         db = Database(f"sqlite:///{await stack.enter_async_context(empty_database())}")
         stack.push_async_callback(db.close)
-        nowhere = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda _: httpx2.Response(503)))
-        options = Options(http=await stack.enter_async_context(nowhere))
-        hollow = Deployment(agents, lifespan=opened.lifespan)
-        engine = await stack.enter_async_context(open_engine(db, Embedded(db), hollow, options))
+        options = Options(http=await stack.enter_async_context(no_network()))
+        copies = Deployment(agents, lifespan=module.lifespan)
+        engine = await stack.enter_async_context(open_engine(db, Embedded(db), copies, options))
         yield engine.worker

@@ -1,16 +1,20 @@
-"""What a journal entry means to a replay."""
+"""What a journal entry means to a replay: a fact to take as given, or a step to compare."""
 
 import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from runkeel.core.calls import Call
 from runkeel.core.entries import (
+    CallEntry,
     ChildFinished,
     ChildStarted,
     ContentChecked,
     DecisionRefused,
     Entry,
     HandedOver,
+    HistoryWithdrawn,
+    ModelCallDelayed,
     ModelCallEnded,
     ModelCallReserved,
     ModelFellBack,
@@ -36,73 +40,82 @@ from runkeel.core.entries import (
     WaitSettled,
 )
 from runkeel.core.run import Run
+from runkeel.core.typed_json import to_json
+from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait, read_wait
 
 # Facts that no agent's code decides.
-_GIVEN = (
-    *(
-        RunRequested,
-        RunRetried,
-        RunStarted,
-        TurnCame,
-        RunResumed,
-        TimePassed,
-        RunWaiting,
-        OldResultsCleared,
-    ),
-    *(
-        ModelCallEnded,
-        WaitSettled,
-        DecisionRefused,
-        ToolReconciled,
-        ChildFinished,
-        StateOpened,
-        ModelFellBack,
-    ),
+_GIVEN_ENTRIES = (
+    ChildFinished,
+    DecisionRefused,
+    HistoryWithdrawn,
+    ModelCallDelayed,
+    ModelCallEnded,
+    ModelFellBack,
+    OldResultsCleared,
+    RunRequested,
+    RunResumed,
+    RunRetried,
+    RunStarted,
+    RunWaiting,
+    StateOpened,
+    TimePassed,
+    ToolReconciled,
+    TurnCame,
+    WaitSettled,
 )
-_IMPOSED = ("cancelled", "too_many_crashes", "tenant_budget", "unknown_tenant", "unknown_agent")
-_CLOSED = ("skipped", "interrupted", "unknown", "expired")
-_GO_ON = ("approve", "retry", "withdrawn")  # Verdicts that bring no result with them.
+_IMPOSED_STOPS = (
+    "cancelled",
+    "too_many_crashes",
+    "tenant_budget",
+    "unknown_tenant",
+    "unknown_agent",
+)
+_OUTCOMES_OF_CLOSED_CALLS = ("skipped", "interrupted", "unknown", "expired")
+_VERDICTS_WITHOUT_RESULT = ("approve", "retry", "withdrawn")
+_MAX_DETAIL_CHARS = 500
 
 
 @dataclass(frozen=True)
 class ReplayStep:
+    """Something that a run did, in words. Two runs agree where these are equal."""
+
     what: str
     detail: str = field(default="", compare=False)  # Wording, which may change freely.
 
     def __str__(self) -> str:
-        return f"{self.what}: {self.detail[:500]}" if self.detail else self.what
+        return f"{self.what}: {self.detail[:_MAX_DETAIL_CHARS]}" if self.detail else self.what
 
 
 def is_from_outside(run: Run, entry: Entry, previous: Entry | None) -> bool:
-    if isinstance(entry, ToolFinished | ToolAttemptFailed):
-        call = run.open_calls[entry.call]
-        by_key = call.key is not None and getattr(entry, "outcome", "") in ("reused", "invalid")
-        settled = (
-            isinstance(previous, WaitSettled | ToolReconciled)
-            and previous.call == entry.call
-            and (isinstance(previous, ToolReconciled) or previous.verdict not in _GO_ON)
-        )
-        return call.in_flight or call.child is not None or by_key or settled
-    return isinstance(entry, _GIVEN) or (isinstance(entry, RunStopping) and entry.code in _IMPOSED)
+    """Return whether a recorded entry is a fact that today's code cannot be asked to reproduce."""
+    if isinstance(entry, RunStopping):
+        return entry.code in _IMPOSED_STOPS
+    if not isinstance(entry, ToolFinished | ToolAttemptFailed):
+        return isinstance(entry, _GIVEN_ENTRIES)
+    call = run.calls.open[entry.call_id]
+    if call.attempts.in_flight or call.child:
+        return True
+    return _is_from_business_key(call, entry) or _brings_result(previous, call)
 
 
 def is_bookkeeping(entry: Entry) -> bool:
-    """An entry that only one side may have, as after a new check that passes."""
-    passed = isinstance(entry, ContentChecked) and entry.verdict == "pass"
-    return passed or isinstance(
-        entry, ToolValidated | StepReported | StateOpened | OldResultsCleared
-    )
+    """Return whether it is fine for only one side to have an entry, as after a new check passes."""
+    if isinstance(entry, ContentChecked):
+        return entry.verdict == "pass"
+    return isinstance(entry, ToolValidated | StepReported | StateOpened | OldResultsCleared)
 
 
-def deed(run: Run, entry: Entry) -> ReplayStep:
-    """`run` is the state just before the entry."""
+def step_of(run: Run, entry: Entry) -> ReplayStep:
+    """Return what an entry does. `run` is the state just before it."""
     match entry:
+        case CallEntry():
+            return _step_of_call(run.calls.open[entry.call_id], entry)
         case ModelCallReserved():
             return ReplayStep("calls the model" + (" for a summary" if entry.summarises else ""))
         case ModelFellBack():
             return ReplayStep("falls back to the next model")
         case ContentChecked(verdict="pass"):
-            typed = "" if entry.output is None else f" as {_json(entry.output)}"
+            typed = "" if entry.output is None else f" as {_as_json(entry.output)}"
             return ReplayStep(f"accepts the {entry.stage}{typed}")
         case ContentChecked(verdict="repair"):
             return ReplayStep("sends the answer back", entry.message)
@@ -111,38 +124,34 @@ def deed(run: Run, entry: Entry) -> ReplayStep:
         case RunEnded():
             return ReplayStep(f"ends as {entry.status}")
         case PlanChanged():
-            return ReplayStep(f"has the plan {_json(entry.items)}")
+            return ReplayStep(f"has the plan {_as_json([to_json(item) for item in entry.items])}")
         case HandedOver():
             return ReplayStep(f"hands over to {entry.agent}")
         case RunWaiting():
             return ReplayStep(f"waits ({entry.reason})")
-    return _deed_of_call(run, entry) if hasattr(entry, "call") else ReplayStep(entry.kind)
+        case TimePassed():
+            return ReplayStep("waits (backoff)")
+    return ReplayStep(entry.kind)
 
 
-def _deed_of_call(run: Run, entry: Any) -> ReplayStep:
-    call = run.open_calls[entry.call]
+def _step_of_call(call: Call, entry: CallEntry) -> ReplayStep:
     named = f"{call.tool} (call {call.id})"
+    failed_before = call.attempts.last_failure is not None
     match entry:
         case ToolValidated():
             key = f" and the business key {entry.key[:8]}" if entry.key else ""
-            return ReplayStep(f"prepares {named} with {_json(entry.arguments)}{key}")
-        case WaitOpened(topic="approval"):
-            of = " or ".join(sorted(entry.details["approvers"])) or "anyone"
-            return ReplayStep(f"asks {of} to approve {named}")
-        case WaitOpened(topic="question"):
-            return ReplayStep(f"asks the question of {named}")
+            return ReplayStep(f"prepares {named} with {_as_json(entry.arguments)}{key}")
         case WaitOpened():
-            return ReplayStep(f"asks what became of {named}")
+            return ReplayStep(f"{_asks(read_wait(entry.topic, entry.details))} {named}")
         case ToolStarted():
-            return ReplayStep(
-                f"{'tries again' if call.stumble else 'runs'} {named} as {entry.effect}"
-            )
+            verb = "tries again" if failed_before else "runs"
+            return ReplayStep(f"{verb} {named} as {entry.effect}")
         case ToolFinished(outcome="invalid"):
             return ReplayStep(f"refuses {named}", entry.content)
-        case ToolFinished() if entry.outcome in _CLOSED or call.stumble:
+        case ToolFinished() if entry.outcome in _OUTCOMES_OF_CLOSED_CALLS or failed_before:
             return ReplayStep(f"closes {named} as {entry.outcome}", entry.content)
         case ToolFinished() if call.effect == "local" and entry.state:
-            return ReplayStep(f"runs {named}, which sets {_json(entry.state)}")
+            return ReplayStep(f"runs {named}, which sets {_as_json(entry.state)}")
         case ToolFinished() | ToolAttemptFailed():
             return ReplayStep(f"runs {named}")
         case ChildStarted():
@@ -150,5 +159,28 @@ def _deed_of_call(run: Run, entry: Any) -> ReplayStep:
     return ReplayStep(f"has {entry.kind} {named}")
 
 
-def _json(value: Any) -> str:
+def _asks(wait: Wait) -> str:
+    match wait:
+        case ApprovalWait():
+            return f"asks {' or '.join(sorted(wait.approvers)) or 'anyone'} to approve"
+        case QuestionWait():
+            return "asks the question of"
+        case UnknownOutcomeWait():
+            return "asks what became of"
+    return f"waits for the {wait.noun} of"
+
+
+def _is_from_business_key(call: Call, entry: ToolFinished | ToolAttemptFailed) -> bool:
+    is_reused = isinstance(entry, ToolFinished) and entry.outcome in ("reused", "invalid")
+    return is_reused and call.clearance.key is not None
+
+
+def _brings_result(previous: Entry | None, call: Call) -> bool:
+    """Return whether the entry before a call's result is the verdict that gave it that result."""
+    if isinstance(previous, WaitSettled):
+        return previous.call_id == call.id and previous.verdict not in _VERDICTS_WITHOUT_RESULT
+    return isinstance(previous, ToolReconciled) and previous.call_id == call.id
+
+
+def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -13,9 +13,10 @@ from uuid import uuid4
 from sqlalchemy import select
 
 from runkeel.core.money import dollars
+from runkeel.core.waits.approval import ApprovalRequested
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment
-from runkeel.definitions.model import Model, chain
+from runkeel.definitions.model import Model, with_fallbacks
 from runkeel.definitions.tool import Tool
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.case_files import resolve_case
@@ -23,9 +24,8 @@ from runkeel.evaluation.cases import Case
 from runkeel.evaluation.judging import judge
 from runkeel.evaluation.reports import Report, score, total_cost
 from runkeel.evaluation.scratch import copy_of, empty_database
-from runkeel.evaluation.stand_ins import Opened, open_module, returning, simulated
+from runkeel.evaluation.stand_ins import OpenModule, open_module, returning, simulated
 from runkeel.evaluation.trials import Trial, observe, read_family
-from runkeel.messages.events import ApprovalRequested
 from runkeel.messages.reading import Rejected
 from runkeel.store import runs, tables
 from runkeel.testing.harness import Harness, RunView
@@ -66,7 +66,7 @@ async def evaluate(
         return trial
 
     async with open_module(deployment) as opened, empty_database() as empty:
-        cases = [resolve_case(case, opened.served) for case in cases]
+        cases = [resolve_case(case, opened.agents) for case in cases]
         _check_really_run(opened, options.really_run)
         tasks_by_case = [
             [asyncio.create_task(try_once(case)) for _ in range(options.trials)] for case in cases
@@ -92,10 +92,12 @@ async def evaluate(
     )
 
 
-def _check_really_run(opened: Opened, really_run: Collection[str]) -> None:
-    known = {name for served in opened.served.values() for name in served.tools}
+def _check_really_run(opened: OpenModule, really_run: Collection[str]) -> None:
+    known = {name for served in opened.agents.values() for name in served.tools}
     for agent in opened.deployment.agents.values():
-        known |= {hosted.type for model in chain(agent.model) for hosted in model.hosted_tools}
+        known |= {
+            hosted.type for model in with_fallbacks(agent.model) for hosted in model.hosted_tools
+        }
     if unknown := set(really_run) - known:
         raise RunkeelError(f"--really-run: no agent has a tool named {min(unknown)!r}")
 
@@ -115,7 +117,7 @@ def _is_simulated(options: EvalOptions, tool: Tool) -> bool:
 
 def _model_for(options: EvalOptions, agent: Agent) -> Model:
     """Return the model that an agent calls in a trial."""
-    first, *fallbacks = (_without_actions(options, model) for model in chain(agent.model))
+    first, *fallbacks = (_without_actions(options, model) for model in with_fallbacks(agent.model))
     if options.model in (None, first.name):
         return replace(first, fallbacks=fallbacks)
     return replace(first, name=str(options.model), price=None, context_window=None)
@@ -129,8 +131,10 @@ def _without_actions(options: EvalOptions, model: Model) -> Model:
     return replace(model, fallbacks=(), hosted_tools=allowed)
 
 
-async def _run_trial(opened: Opened, case: Case, options: EvalOptions, database_url: str) -> Trial:
-    agents = opened.agents(partial(_tool_for, case, options), partial(_model_for, options))
+async def _run_trial(
+    opened: OpenModule, case: Case, options: EvalOptions, database_url: str
+) -> Trial:
+    agents = opened.copy_agents(partial(_tool_for, case, options), partial(_model_for, options))
     model = None if options.script is None else ScriptedModel(options.script)
     tenants = opened.deployment.tenant_source
     # Tools that really run derive their idempotency keys from the run's id.
@@ -153,7 +157,7 @@ async def _run_trial(opened: Opened, case: Case, options: EvalOptions, database_
         trial = await _read_trial(harness, case.tenant or "default", run_id)
     trial.started_at = started_at
     trial.seconds = round(time.monotonic() - began, 3)
-    tools = [tool for served in opened.served.values() for tool in served.tools.values()]
+    tools = [tool for served in opened.agents.values() for tool in served.tools.values()]
     not_really_run = {tool.name for tool in tools if _is_simulated(options, tool)}
     not_really_run |= case.results.keys()
     for call in trial.calls:

@@ -9,51 +9,66 @@ from functools import cache
 from itertools import chain, repeat
 from typing import Any
 
+import httpx2
+
 from runkeel.core.jsontext import Json
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.deployment import Deployment
 from runkeel.definitions.model import Model
-from runkeel.definitions.served import Served
 from runkeel.definitions.tool import Tool
+from runkeel.engine.agents import PreparedAgent, prepare_agents
+from runkeel.store.clock import Clock
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenModule:
     """A module whose lifespan and toolkits are started, once for all trials."""
 
     deployment: Deployment
-    served: Mapping[str, Served]
+    agents: Mapping[str, PreparedAgent]  # To look at. They have no route to a model.
     deps: Any
 
-    def agents(
+    def copy_agents(
         self, tool_for: Callable[[Tool], Tool], model_for: Callable[[Agent], Model | str]
     ) -> list[Agent]:
+        """Return a copy of every agent, with the tools and the model that the functions give."""
+
         @cache
         def copy(name: str) -> Agent:
-            agent, tools = self.served[name].agent, self.served[name].tools.values()
+            agent = self.agents[name].declared
+            tools = [tool_for(tool) for tool in self.agents[name].tools.values() if not tool.local]
             children = [copy(item.name) for item in agent.tools if isinstance(item, Agent)]
             return replace(
                 agent,
                 model=model_for(agent),
-                tools=[*(tool_for(tool) for tool in tools if not tool.local), *children],
+                tools=[*tools, *children],
                 handoffs=[each if isinstance(each, str) else each.name for each in agent.handoffs],
             )
 
-        return [copy(name) for name in self.served]
+        return [copy(name) for name in self.agents]
 
     def lifespan(self) -> Any:
+        """Return a lifespan for the copies, which yields the `deps` that are already open."""
         return nullcontext(self.deps)
 
 
 @asynccontextmanager
-async def open_module(deployment: Deployment) -> AsyncIterator[Opened]:
-    async with deployment.open() as (served, deps):
-        yield Opened(deployment, served, deps)
+async def open_module(deployment: Deployment) -> AsyncIterator[OpenModule]:
+    async with deployment.open() as opened, no_network() as http:
+        yield OpenModule(deployment, prepare_agents(opened, http, Clock()), opened.deps)
+
+
+def no_network() -> httpx2.AsyncClient:
+    """Return an HTTP client that answers every request itself, with an error."""
+    return httpx2.AsyncClient(transport=httpx2.MockTransport(lambda _: httpx2.Response(503)))
 
 
 def simulated(tool: Tool) -> Tool:
-    """Unlike a dry run, this keeps the tool's approval, so that a case can expect and answer it."""
+    """Return a tool that runs its `simulate` hook in place of its body.
+
+    Unlike a dry run, this keeps the tool's approval, so that a case can expect and answer it.
+    """
 
     async def run(ctx: ToolContext, args: Json) -> Any:
         if tool.simulate is None:
@@ -66,9 +81,19 @@ def simulated(tool: Tool) -> Tool:
 
 
 def returning(tool: Tool, results: Sequence[Any]) -> Tool:
+    """Return a tool that gives these results in turn, and then the last one again and again."""
     in_turn = chain(results, repeat(results[-1]))
 
     async def run(ctx: ToolContext, args: Json) -> Any:
         return next(in_turn)
 
     return replace(tool, run=run, simulate=None)
+
+
+def hollow(tool: Tool) -> Tool:
+    """Return a tool that keeps its guards, but whose body and `reconcile` reach nothing."""
+
+    async def cannot_tell(ctx: ToolContext, args: Json) -> None:
+        return None
+
+    return replace(returning(tool, [""]), reconcile=cannot_tell if tool.reconcile else None)

@@ -1,14 +1,14 @@
 """What one trial of a case did, as read from the journals of its runs."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.calls import Call
 from runkeel.core.entries import (
+    CallEntry,
     Entry,
     ModelCallFailed,
     ModelReplied,
@@ -19,12 +19,15 @@ from runkeel.core.entries import (
 )
 from runkeel.core.jsontext import Json, parse
 from runkeel.core.run import Run, fold
+from runkeel.core.waits import ApprovalWait, QuestionWait, read_wait
 from runkeel.store import journal, tables
 
 Journal = list[Entry]
 
 
 class MadeCall(BaseModel):
+    """A tool call that the model made during a trial."""
+
     tool: str
     arguments: Any
     """As the model gave them, with their defaults, and before any edit."""
@@ -37,6 +40,8 @@ class MadeCall(BaseModel):
 
 
 class Trial(BaseModel):
+    """One run of a case, as a report shows it."""
+
     failures: list[str] = Field(default_factory=list)
     started_at: str = ""
     seconds: float = 0
@@ -56,7 +61,7 @@ class Trial(BaseModel):
 
 
 async def read_family(connection: AsyncConnection, row: int) -> list[Journal]:
-    """The journal of a run, then those of all its descendants."""
+    """Return the journal of a run, then those of all its descendants."""
     journals, generation = [], [row]
     while generation:
         journals += [await journal.read(connection, each) for each in generation]
@@ -67,46 +72,66 @@ async def read_family(connection: AsyncConnection, row: int) -> list[Journal]:
 
 
 def observe(family: Sequence[Journal]) -> Trial:
-    """The behaviour of a run and its descendants, with their calls in the order of asking."""
+    """Return what a run and its descendants did, with their calls in the order of asking."""
     run = fold(family[0])
-    trial = Trial(status=run.finished.status if run.finished else "waiting", answer=run.output)
-    if run.stop:
-        trial.error = {"code": run.stop.code, "message": run.stop.message}
-    timed = [each for entries in family for each in _calls(entries, trial)]
-    trial.calls = [call for _, call in sorted(timed, key=lambda each: each[0])]
-    trial.steps = run.usage.steps
+    ending = run.ending
+    trial = Trial(
+        status=ending.finished.status if ending.finished else "waiting",
+        answer=ending.output,
+        steps=run.usage.steps,
+    )
+    if ending.stop:
+        trial.error = {"code": ending.stop.code, "message": ending.stop.message}
+    calls = [call for entries in family for call in _observe_journal(entries, trial)]
+    trial.calls = [each.call for each in sorted(calls, key=lambda each: each.asked_at)]
     return trial
 
 
-def _calls(entries: Journal, trial: Trial) -> list[tuple[int, MadeCall]]:
+class _TimedCall(NamedTuple):
+    """A call, with the time of the reply that asked for it."""
+
+    asked_at: int
+    call: MadeCall
+
+
+def _observe_journal(entries: Journal, trial: Trial) -> list[_TimedCall]:
+    """Add one run's models, errors, questions and open waits to the trial, and return its calls."""
     run = Run()
-    found: dict[str, tuple[int, MadeCall]] = {}
+    calls: dict[str, _TimedCall] = {}
     for entry in entries:
         run.apply(entry)
-        made = found[name][1] if (name := getattr(entry, "call", "")) else None
         match entry:
             case ModelReplied():
-                found |= {c.id: (entry.at, _as_asked(c)) for c in run.open_calls.values()}
-                trial.models += [entry.model] * (entry.model not in trial.models)
+                for call in run.calls.open.values():
+                    arguments = json_or_text(call.spec.arguments_text)
+                    made = MadeCall(tool=call.tool, arguments=arguments)
+                    calls[call.id] = _TimedCall(entry.at, made)
+                if entry.model not in trial.models:
+                    trial.models.append(entry.model)
             case ModelCallFailed():
                 trial.model_errors.append(f"{entry.model}: {entry.reason}: {entry.message}")
-            case ToolValidated() if made:
-                made.arguments = entry.arguments
-            case WaitOpened(topic="approval") if made:
+            case CallEntry():
+                _observe_call(entry, calls[entry.call_id].call, trial)
+    for call in run.calls.open.values():
+        if call.wait:
+            trial.waits_for.append(f"{call.tool} ({call.wait.subject.topic})")
+    return list(calls.values())
+
+
+def _observe_call(entry: CallEntry, made: MadeCall, trial: Trial) -> None:
+    match entry:
+        case ToolValidated():
+            made.arguments = entry.arguments
+        case WaitOpened():
+            wait = read_wait(entry.topic, entry.details)
+            if isinstance(wait, ApprovalWait):
                 made.asked_approval = True
-            case WaitOpened(topic="question"):
-                trial.questions.append(entry.details["question"])
-            case WaitSettled(verdict="approve" | "reject") if made:
-                made.verdict, made.edit = entry.verdict, entry.arguments
-            case ToolFinished() if made:
-                made.outcome, made.result = entry.outcome, entry.content
-    waiting = [call for call in run.open_calls.values() if call.wait]
-    trial.waits_for += [f"{call.tool} ({call.wait.topic})" for call in waiting if call.wait]
-    return list(found.values())
-
-
-def _as_asked(call: Call) -> MadeCall:
-    return MadeCall(tool=call.tool, arguments=json_or_text(call.text))
+            elif isinstance(wait, QuestionWait):
+                trial.questions.append(wait.question)
+        case WaitSettled() if entry.verdict in ApprovalWait.verdicts:
+            made.verdict, made.edit = entry.verdict, entry.arguments
+        case ToolFinished():
+            made.outcome, made.result = entry.outcome, entry.content
 
 
 def json_or_text(text: str) -> Any:

@@ -16,7 +16,7 @@ _DESCRIPTION = (
     "repeating a command is harmless, and a repeated event has the same `id`. "
     "Consumers must tolerate new fields, events and codes."
 )
-_WHERE = {
+_ADDRESSES_BY_PROTOCOL = {
     "nats": "Addresses are JetStream subjects.",
     "amqp": "Addresses are routing keys of the topic exchange named after the namespace.",
     "redis": "Addresses are streams. A message is the field `data` of an entry.",
@@ -26,7 +26,9 @@ _WHERE = {
 
 def document(namespace: str = "runkeel", scheme: str | None = None) -> Json:
     """`scheme` is that of the broker's URL. Without one, the addresses are those of NATS."""
-    protocol = next((x for x in _WHERE if (scheme or "").lower().startswith(x)), "nats")
+    protocol = next(
+        (name for name in _ADDRESSES_BY_PROTOCOL if (scheme or "").lower().startswith(name)), "nats"
+    )
     channels = {
         f"commands.{name}": _channel(f"{namespace}.commands.{name}", [name])
         for name in COMMAND_MODELS
@@ -46,7 +48,7 @@ def document(namespace: str = "runkeel", scheme: str | None = None) -> Json:
         "asyncapi": "3.0.0",
         "info": {"title": "runkeel", "version": version("runkeel"), "description": _DESCRIPTION},
         "defaultContentType": "application/json",
-        "servers": {"broker": server | {"description": _WHERE[protocol]}},
+        "servers": {"broker": server | {"description": _ADDRESSES_BY_PROTOCOL[protocol]}},
         "channels": channels,
         "operations": {
             name: {
@@ -102,8 +104,4 @@ def _schemas() -> Json:
         for name in schema.get("required", ()):
             if "type" not in schema["properties"][name]:
                 schema["properties"][name]["not"] = {"type": "null"}
-    schemas["EraseCommand"]["oneOf"] = [
-        {"required": [name], "properties": {name: {"type": "string"}}}
-        for name in ("run_id", "session_id", "data_subject")
-    ]
     return schemas

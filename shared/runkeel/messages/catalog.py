@@ -1,16 +1,20 @@
-"""The commands that callers publish."""
+"""The catalogue of commands: the one list of which there are.
 
-from typing import Annotated, Any, Literal, Self
+Subjects and queues, the AsyncAPI document, signatures, metrics and dispatch all derive from it.
+To add a command, declare and list it here, and write its handler in `engine/commands/NAME.py`.
+A command that settles a wait is declared with that wait, in `core.waits`, and needs neither.
+"""
 
-from pydantic import (
-    Field,
-    StrictBool,
-    StringConstraints,
-    model_validator,
-)
+from typing import Annotated, Any, ClassVar, Self
 
-from runkeel.core.jsontext import Json
-from runkeel.messages.fields import (
+from pydantic import ConfigDict, Field, StrictBool, model_validator
+
+from runkeel.core.jsontext import Json, digest
+from runkeel.core.request import LimitOverrides, RunRequest
+from runkeel.core.typed_json import from_json
+from runkeel.core.waits import WAIT_TYPES
+from runkeel.core.wire.commands import Command
+from runkeel.core.wire.fields import (
     Attachment,
     Id,
     Jws,
@@ -18,21 +22,34 @@ from runkeel.messages.fields import (
     Name,
     NewId,
     Remark,
+    ReplyToken,
     RequestLimits,
-    Strict,
     Time,
 )
 
 
-class Command(Strict):
-    tenant: Id = "default"
-    """Whose run it is."""
-    command_id: Id | None = None
-    """Echoed in the events that answer the command."""
+class StartCommand(Command):
+    """A command that creates a run. Its hash tells a repeat from another use of the same id."""
+
+    # The field that holds the id of the run to create.
+    new_id_field: ClassVar[str]
+
+    @property
+    def answered_under(self) -> str:
+        return str(getattr(self, self.new_id_field))
+
+    @property
+    def request_hash(self) -> str:
+        # A caller may choose a new `command_id` each time that it sends the same request.
+        supplied = {name: value for name, value in self.as_json().items() if name != "command_id"}
+        return digest(supplied)[:32]
 
 
-class RunCommand(Command):
+class RunCommand(StartCommand):
     """Start a run. The same request again starts nothing."""
+
+    name = "run"
+    new_id_field = "run_id"
 
     run_id: NewId
     """Chosen by the caller, and the request's idempotency key."""
@@ -46,7 +63,7 @@ class RunCommand(Command):
     """For tools. The model never sees it."""
     metadata: Metadata | None = None
     """Echoed in every event."""
-    reply_to: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,100}$")] | None = None
+    reply_to: ReplyToken | None = None
     """The run's events also go to `runkeel.replies.<reply_to>`."""
     limits: RequestLimits | None = None
     dry_run: StrictBool | None = None
@@ -58,58 +75,28 @@ class RunCommand(Command):
     data_subject: Id | None = None
     """The person whose data this is, for `erase`."""
 
+    def as_request(self) -> RunRequest:
+        return from_json(RunRequest, self.as_json())
+
 
 class CancelCommand(Command):
     """End a run, its children and its open approvals."""
 
+    name = "cancel"
+
     run_id: Id
     reason: Remark | None = None
 
-
-class DecideCommand(Command):
-    """Approve or reject one gated call."""
-
-    run_id: Id
-    approval_id: Id
-    verdict: Literal["approve", "reject"]
-    by: Name
-    arguments: Json | None = None
-    """An edit: all the arguments that the call is to run with."""
-    comment: Remark | None = None
-    """On a rejection, the model sees it."""
-    signature: Jws | None = None
-
-    @model_validator(mode="after")
-    def _only_approvals_edit(self) -> Self:
-        if self.arguments is not None and self.verdict != "approve":
-            raise ValueError("arguments: only an approval can edit the call")
-        return self
+    @property
+    def answered_under(self) -> str:
+        return self.run_id
 
 
-class AnswerCommand(Command):
-    """Answer an agent's question."""
-
-    run_id: Id
-    question_id: Id
-    answer: Any
-    by: Name | None = None
-    signature: Jws | None = None
-
-
-class ResolveCommand(Command):
-    """Say what became of a call whose outcome is unknown."""
-
-    run_id: Id
-    call_id: Id
-    outcome: Literal["done", "retry", "failed"]
-    by: Name
-    result: Any = None
-    """What the model is told."""
-    signature: Jws | None = None
-
-
-class RetryCommand(Command):
+class RetryCommand(StartCommand):
     """Continue a failed run under a new id."""
+
+    name = "retry"
+    new_id_field = "new_run_id"
 
     run_id: Id
     new_run_id: NewId
@@ -117,9 +104,32 @@ class RetryCommand(Command):
     """Each takes the place of the first request's. What was spent still counts."""
     by: Name | None = None
 
+    @property
+    def request_hash(self) -> str:
+        return digest([self.run_id, self.as_json().get("limits")])[:32]
+
+    @property
+    def limit_overrides(self) -> LimitOverrides | None:
+        return None if self.limits is None else from_json(LimitOverrides, self.as_json()["limits"])
+
+
+_ERASE_TARGETS = ("run_id", "session_id", "data_subject")
+
 
 class EraseCommand(Command):
     """Remove the content of a run, a session, or all runs of a data subject."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [
+                {"required": [target], "properties": {target: {"type": "string"}}}
+                for target in _ERASE_TARGETS
+            ]
+        }
+    )
+
+    name = "erase"
+    must_be_signed = True
 
     run_id: Id | None = None
     session_id: Id | None = None
@@ -129,18 +139,22 @@ class EraseCommand(Command):
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
-        if sum(x is not None for x in (self.run_id, self.session_id, self.data_subject)) != 1:
+        if len(self.target) != 1:
             raise ValueError("give exactly one of run_id, session_id and data_subject")
         return self
 
+    @property
+    def target(self) -> dict[str, str]:
+        """The field that says what to erase, with its value."""
+        return {name: value for name, value in self.as_json().items() if name in _ERASE_TARGETS}
 
-COMMAND_MODELS: dict[str, type[Command]] = {
-    "run": RunCommand,
-    "cancel": CancelCommand,
-    "decide": DecideCommand,
-    "answer": AnswerCommand,
-    "resolve": ResolveCommand,
-    "retry": RetryCommand,
-    "erase": EraseCommand,
-}
+
+_ALL: tuple[type[Command], ...] = (
+    RunCommand,
+    CancelCommand,
+    *(wait_type.command for wait_type in WAIT_TYPES.values()),
+    RetryCommand,
+    EraseCommand,
+)
+COMMAND_MODELS = {model.name: model for model in _ALL}
 COMMAND_NAMES = tuple(COMMAND_MODELS)

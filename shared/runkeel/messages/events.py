@@ -1,30 +1,33 @@
 """The events that workers publish: the `data` of each, and its CloudEvents envelope.
 
-Every model accepts fields that it does not know, as every consumer must.
+The events of a wait are declared with that wait, in `core.waits`. Every model accepts fields that
+it does not know, as every consumer must.
 """
 
 from typing import Any, Generic, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from typing_extensions import TypeVar
 
 from runkeel.core.jsontext import Json
+from runkeel.core.waits import WAIT_TYPES
+from runkeel.core.wire.events import EventData, Tolerant
 
 Output = TypeVar("Output", default=Any)
 
 
-class Open(BaseModel):
-    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True, defer_build=True)
+class Error(Tolerant):
+    """Why a run failed, or why a command was rejected."""
 
-
-class Error(Open):
     code: str
     message: str
     retryable: bool = False
     """Whether a `retry` with nothing changed may work."""
 
 
-class Usage(Open):
+class Usage(Tolerant):
+    """What a run has spent. Tokens and cost include those of its children."""
+
     steps: int = 0
     tool_calls: int = 0
     retries: int = 0
@@ -38,7 +41,9 @@ class Usage(Open):
     """Whether some call reported no usage, and was charged its reservation."""
 
 
-class Effect(Open):
+class Effect(Tolerant):
+    """How a call to a tool that can change something ended."""
+
     tool: str
     call_id: str
     outcome: str
@@ -46,19 +51,10 @@ class Effect(Open):
     """In a dry run: what would have been done."""
 
 
-class Data(Open):
-    tenant: str
-    run_id: str | None = None
-    agent: str | None = None
-    metadata: Json | None = None
-    command_id: str | None = None
-    """Of the command that this event answers."""
-    omitted: list[str] | None = None
-    """Fields that were too large for the broker. `runkeel show` has them."""
-
-
-class RunFinished(Data, Generic[Output]):
+class RunFinished(EventData, Generic[Output]):
     """Once for every run, however it ends."""
+
+    event_name = "run.finished"
 
     status: Literal["completed", "failed", "cancelled"]
     output: Output | None = None
@@ -76,109 +72,54 @@ class RunFinished(Data, Generic[Output]):
     """The run's content was erased or purged, and only its status and totals are left."""
 
 
-class Surfaced(Data):
-    child_run_id: str | None = None
-    """Set if it was a child that asked. `run_id` is then the root run, which the reply names."""
-
-
-class ApprovalRequested(Surfaced):
-    """A gated call waits for a `decide`."""
-
-    approval_id: str
-    tool: str
-    arguments: Json | None = None
-    arguments_hash: str
-    summary: str
-    approvers: list[str]
-    """Empty if anyone may decide."""
-    expires_at: str
-
-
-class ApprovalDecided(Surfaced):
-    """A decision took effect."""
-
-    approval_id: str
-    tool: str
-    verdict: Literal["approve", "reject", "expired", "withdrawn"]
-    by: str | None = None
-    comment: str | None = None
-    arguments: Json | None = None
-    """After any edit."""
-
-
-class QuestionAsked(Surfaced):
-    """The agent waits for an `answer`."""
-
-    question_id: str
-    question: str
-    answer_schema: Json | None = Field(default=None, alias="schema")
-    expires_at: str
-
-
-class QuestionAnswered(Surfaced):
-    """A question is no longer open."""
-
-    question_id: str
-    verdict: Literal["answered", "expired", "withdrawn"]
-    by: str | None = None
-
-
-class OutcomeUnknown(Surfaced):
-    """A call may or may not have had its effect, and waits for a `resolve`."""
-
-    call_id: str
-    tool: str
-    arguments: Json | None = None
-    arguments_hash: str
-    reason: str
-    approvers: list[str]
-    """Who may resolve it. Empty if anyone may."""
-
-
-class OutcomeResolved(Surfaced):
-    """An unknown outcome was settled, by a person or by the tool's `reconcile`."""
-
-    call_id: str
-    verdict: Literal["done", "retry", "failed"]
-    by: str | None = None
-
-
-class CommandRejected(Data):
+class CommandRejected(EventData):
     """A command was refused. The ids that it named are echoed."""
+
+    event_name = "command.rejected"
 
     command: str
     error: Error
 
 
-class DataErased(Data):
+class DataErased(EventData):
     """An `erase` is done."""
+
+    event_name = "data.erased"
 
     session_id: str | None = None
     counts: dict[str, int]
 
 
-class BudgetWarning(Data):
+class BudgetWarning(EventData):
     """A tenant has spent 80% of this period's budget."""
+
+    event_name = "budget.warning"
 
     period: str
     budget_usd: str
     spent_usd: str
 
 
-class RunStarted(Data):
+class RunStarted(EventData):
     """Only with `progress`."""
+
+    event_name = "run.started"
 
     session_id: str | None = None
 
 
-class StepTool(Open):
+class StepTool(Tolerant):
+    """How one tool call of a step ended."""
+
     tool: str
     outcome: str
     seconds: float | None = None
 
 
-class StepFinished(Data):
+class StepFinished(EventData):
     """Only with `progress`."""
+
+    event_name = "step.finished"
 
     step: int
     model: str
@@ -191,23 +132,19 @@ class StepFinished(Data):
     plan: list[Json] | None = None
 
 
-EVENT_MODELS: dict[str, type[Data]] = {
-    "run.finished": RunFinished,
-    "approval.requested": ApprovalRequested,
-    "approval.decided": ApprovalDecided,
-    "question.asked": QuestionAsked,
-    "question.answered": QuestionAnswered,
-    "outcome.unknown": OutcomeUnknown,
-    "outcome.resolved": OutcomeResolved,
-    "command.rejected": CommandRejected,
-    "data.erased": DataErased,
-    "budget.warning": BudgetWarning,
-    "run.started": RunStarted,
-    "step.finished": StepFinished,
-}
+_ALL: tuple[type[EventData], ...] = (
+    RunFinished,
+    *(model for wait in WAIT_TYPES.values() for model in (wait.opened_event, wait.settled_event)),
+    CommandRejected,
+    DataErased,
+    BudgetWarning,
+    RunStarted,
+    StepFinished,
+)
+EVENT_MODELS = {model.event_name: model for model in _ALL}
 
 
-class Event(Open):
+class Event(Tolerant):
     """A CloudEvents 1.0 event."""
 
     specversion: Literal["1.0"]

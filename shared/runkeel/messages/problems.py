@@ -12,7 +12,7 @@ _PLAINER = {
 
 
 def describe(error: ValidationError) -> str:
-    """Names each field and cause, and repeats no value, which could be huge or secret."""
+    """Return each field with its problem. No value is repeated: it may be huge or secret."""
     problems = []
     for found in error.errors(include_url=False, include_input=False)[:_SHOWN]:
         place = ".".join(str(part)[:80] for part in found["loc"])

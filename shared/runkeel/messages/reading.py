@@ -1,27 +1,27 @@
-"""From the bytes on the broker to a valid command, or the reason why not."""
+"""From the bytes on the broker to a valid command, or to the reason why there is none."""
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
 
 from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
-from runkeel.core.times import micros
+from runkeel.core.wire.commands import Command
+from runkeel.core.wire.fields import ID, MAX_METADATA_BYTES, REPLY_TOKEN
 from runkeel.errors import RunkeelError
-from runkeel.messages.catalog import COMMAND_MODELS, Command
-from runkeel.messages.fields import ID, MAX_METADATA_BYTES
+from runkeel.messages.catalog import COMMAND_MODELS
 from runkeel.messages.problems import describe
 
 MAX_COMMAND_BYTES = 4 * 1024 * 1024
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
-_TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
-_IDS = (
-    *("tenant", "command_id", "run_id", "agent", "new_run_id", "session_id"),
-    *("approval_id", "question_id", "call_id", "data_subject"),
+_ID_FIELDS = dict.fromkeys(
+    name
+    for model in COMMAND_MODELS.values()
+    for name in model.model_fields
+    if name.endswith("_id") or name in ("tenant", "agent", "data_subject")
 )
 
 
@@ -30,61 +30,49 @@ class Rejected(RunkeelError):
 
     def __init__(self, code: str, message: str, ids: Json | None = None) -> None:
         super().__init__(message)
-        self.code, self.message, self.ids = code, message, ids or {}
+        self.code = code
+        self.message = message
+        self.ids = ids or {}
 
 
 @dataclass(frozen=True, slots=True)
 class Received:
-    name: str
-    body: Json  # Validated: it has `tenant` and no nulls, and its times are microseconds.
-    traceparent: str | None = None
+    """A valid command, with the trace context that came with it."""
 
-    @property
-    def request_hash(self) -> str:
-        """Leaves out `command_id`, which a caller may renew each time that it sends."""
-        if self.name == "retry":
-            return jsontext.digest([self.body["run_id"], self.body.get("limits")])[:32]
-        supplied = {name: value for name, value in self.body.items() if name != "command_id"}
-        return jsontext.digest(supplied)[:32]
+    command: Command
+    traceparent: str | None = None
 
 
 def read_command(name: str, raw: bytes, traceparent: str | None = None) -> Received:
-    if len(raw) > MAX_COMMAND_BYTES:
-        problem = f"the command is {len(raw)} bytes; the limit is {MAX_COMMAND_BYTES}"
-        raise Rejected("too_large", problem)
-    if not raw.strip():
-        raise Rejected("invalid_command", "the command is empty")
-    try:
-        given = jsontext.parse(raw)
-    except jsontext.TooDeep as error:
-        raise Rejected("too_large", f"the command is {error}") from None
-    except ValueError as error:
-        raise Rejected("invalid_command", f"the command is not valid JSON: {error}") from None
+    """Read a command that is bare JSON or the `data` of a CloudEvent, or raise `Rejected`."""
+    given = _parse(raw)
     if isinstance(given, dict) and "specversion" in given:
         traceparent = given.get("traceparent", traceparent)
         given = given.get("data")
     if not isinstance(given, dict):
         raise Rejected("invalid_command", "a command, or a CloudEvent's data, is a JSON object")
-    traced = isinstance(traceparent, str) and _TRACEPARENT.fullmatch(traceparent)
-    return Received(name, validate(name, given), traceparent if traced else None)
+    is_traced = _matches(_TRACEPARENT, traceparent)
+    return Received(validate(name, given), traceparent if is_traced else None)
 
 
-def validate(name: str, given: Json) -> Json:
+def validate(name: str, given: Json) -> Command:
+    """Return the command that these fields make, or raise `Rejected`. A null counts as absent."""
     model = COMMAND_MODELS.get(name)
     if model is None:
         problem = f"there is no command {name[:80]!r}; there are: {', '.join(COMMAND_MODELS)}"
         raise Rejected("invalid_command", problem, named_ids(given))
-    given = {k: v for k, v in given.items() if v is not None or k not in model.model_fields}
+    known = model.model_fields
+    given = {key: value for key, value in given.items() if value is not None or key not in known}
     try:
-        return _plain(model.model_validate(given))
+        return model.model_validate(given)
     except ValidationError as error:
         raise Rejected("invalid_command", describe(error), named_ids(given)) from None
 
 
 def named_ids(given: Json) -> Json:
-    """What a rejection may echo of a command that may be wrong in any way."""
-    ids = {name: given[name] for name in _IDS if _matches(ID, given.get(name))}
-    if _matches(_TOKEN, given.get("reply_to")):
+    """Return what a rejection may echo of a command that may be wrong in any way."""
+    ids = {name: given[name] for name in _ID_FIELDS if _matches(ID, given.get(name))}
+    if _matches(REPLY_TOKEN, given.get("reply_to")):
         ids["reply_to"] = given["reply_to"]
     metadata = given.get("metadata")
     if isinstance(metadata, dict) and len(jsontext.dumps(metadata)) <= MAX_METADATA_BYTES:
@@ -92,20 +80,19 @@ def named_ids(given: Json) -> Json:
     return ids
 
 
+def _parse(raw: bytes) -> Any:
+    if len(raw) > MAX_COMMAND_BYTES:
+        problem = f"the command is {len(raw)} bytes; the limit is {MAX_COMMAND_BYTES}"
+        raise Rejected("too_large", problem)
+    if not raw.strip():
+        raise Rejected("invalid_command", "the command is empty")
+    try:
+        return jsontext.parse(raw)
+    except jsontext.TooDeep as error:
+        raise Rejected("too_large", f"the command is {error}") from None
+    except ValueError as error:
+        raise Rejected("invalid_command", f"the command is not valid JSON: {error}") from None
+
+
 def _matches(pattern: re.Pattern[str], value: Any) -> bool:
     return isinstance(value, str) and pattern.fullmatch(value) is not None
-
-
-def _plain(command: Command) -> Json:
-    body: Json = {}
-    for name, value in vars(command).items():
-        if value is None:
-            continue
-        if isinstance(value, datetime):
-            value = micros(value)
-        elif name == "limits":
-            value = value.model_dump(mode="json", exclude_none=True)
-        elif name == "attachments":
-            value = [item.model_dump(exclude_none=True) for item in value]
-        body[name] = value
-    return body

@@ -1,183 +1,169 @@
-"""The events that journal entries and refusals give rise to."""
+"""The events that journal entries give rise to, each built from its model."""
 
-import json
-from dataclasses import dataclass
-from urllib.parse import quote
+from typing import TypedDict
 
-from runkeel.core.calls import Call
 from runkeel.core.entries import (
     DecisionRefused,
     Entry,
     RunEnded,
     RunStarted,
+    RunStopping,
     StepReported,
     WaitOpened,
     WaitSettled,
 )
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.jsontext import Json
 from runkeel.core.money import dollars
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND, timestamp
-
-_ASKS = {
-    "approval": ("approval.requested", "approval.decided", "approval_id"),
-    "question": ("question.asked", "question.answered", "question_id"),
-    "unknown": ("outcome.unknown", "outcome.resolved", "call_id"),
-}
-
-
-@dataclass(frozen=True, slots=True)
-class EventDraft:
-    name: str
-    data: Json
-    at: int
-    about: str  # With the name, tenant and run, this fixes the event's id.
-    reply_to: str | None = None
-    traceparent: str | None = None
-
-    @property
-    def key(self) -> str:
-        return f"{self.data['tenant']}/{self.data.get('run_id', '')}"
-
-    def body(self, namespace: str) -> str:
-        identity = [namespace, self.data["tenant"], self.data.get("run_id"), self.name, self.about]
-        event = {
-            "specversion": "1.0",
-            "id": digest(identity)[:32],
-            "source": f"/runkeel/{namespace}",
-            "type": f"runkeel.{self.name}",
-            "subject": self.data.get("run_id"),
-            "time": timestamp(self.at),
-            "sequence": f"{self.at:020d}",
-            "traceparent": self.traceparent,
-            "datacontenttype": "application/json",
-            "data": self.data,
-        }
-        return dumps({name: value for name, value in event.items() if value is not None})
+from runkeel.core.typed_json import to_json
+from runkeel.core.usage import EffectRecord, Usage
+from runkeel.core.waits import Wait, read_wait
+from runkeel.core.wire.events import EventData
+from runkeel.messages import events
+from runkeel.messages.envelopes import EventDraft
 
 
-def event_for(run: Run, entry: Entry) -> EventDraft | None:
-    """`run` is the state just before the entry."""
+class _RunFields(TypedDict):
+    """The fields that say which run an event is about."""
+
+    tenant: str
+    run_id: str
+    agent: str
+    metadata: Json
+
+
+def event_for(run: Run, entry: Entry) -> EventDraft[EventData] | None:
+    """Return the event that an entry publishes, if any. `run` is the state just before it."""
     match entry:
         case RunEnded():
-            return finished(run, entry)
+            return run_finished(run, entry)
         case WaitOpened():
-            name, _, id_field = _ASKS[entry.topic]
-            data = {id_field: entry.wait, **entry.details}
-            if "arguments" in data:
-                data["arguments_hash"] = digest(data["arguments"])
-            if entry.expires_at is not None:
-                data["expires_at"] = timestamp(entry.expires_at)
-            return _draft(run, entry, name, entry.wait, data | _as_root(run))
+            return _wait_opened(run, entry)
         case WaitSettled():
-            call = run.open_calls[entry.call]
-            assert call.wait is not None
-            return settled(run, entry, call.wait.topic, call)
+            wait = run.calls.open[entry.call_id].wait
+            assert wait is not None
+            return wait_settled(run, wait.subject, entry)
         case DecisionRefused():
-            data = entry.ids | refusal(entry.command, entry.code, entry.message)
-            return _draft(run, entry, "command.rejected", str(entry.at), data)
-        case RunStarted() if run.request.get("progress"):
-            return _draft(run, entry, "run.started", "", _echo(run))
+            ids = {**_run_fields(run), **entry.ids}
+            rejected = command_rejected(entry.command, entry.code, entry.message, ids)
+            return _draft(run, entry, rejected, about=str(entry.at))
+        case RunStarted() if run.request.progress:
+            started = events.RunStarted(
+                **_run_fields(run),
+                command_id=run.request.command_id,
+                session_id=run.request.session_id,
+            )
+            return _draft(run, entry, started)
         case StepReported():
-            return _draft(run, entry, "step.finished", str(run.usage.steps), _step(run))
+            return _draft(run, entry, _step_finished(run), about=str(run.usage.steps))
     return None
 
 
-def finished(run: Run, entry: RunEnded) -> EventDraft:
-    error = None
-    if run.stop:
-        error = {
-            "code": run.stop.code,
-            "message": run.stop.message,
-            "retryable": run.stop.retryable,
-        }
-    data = _echo(run) | {
-        "status": entry.status,
-        "output": run.output,
-        "error": error,
-        "effects": run.effects,
-        "usage": run.usage.public(),
-    }
-    if run.stop and run.stop.command_id:
-        data = {"command_id": run.stop.command_id} | data
-        data["cancel_command_id"] = run.stop.command_id
-    if run.dry_run:
-        data["dry_run"] = True
-    if run.parent:
-        data["parent_run_id"] = run.parent["run_id"]
+def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
+    stop = run.ending.stop
+    cancel_command_id = stop.command_id if stop else None
+    data: events.RunFinished = events.RunFinished(
+        **_run_fields(run),
+        command_id=run.request.command_id or cancel_command_id,
+        session_id=run.request.session_id,
+        status=ended.status,
+        output=run.ending.output,
+        error=public_error(stop) if stop else None,
+        effects=[public_effect(effect) for effect in run.calls.effects],
+        usage=public_usage(run.usage),
+        cancel_command_id=cancel_command_id,
+        dry_run=run.request.dry_run,
+        parent_run_id=run.parent.run_id if run.parent else None,
+    )
     # A caller's reply subject gets one `run.finished`: that of the run which it asked for.
-    return _draft(run, entry, "run.finished", "", data, reply=not run.parent)
+    reply_to = None if run.parent else run.request.reply_to
+    return EventDraft(data, ended.at, reply_to=reply_to, traceparent=run.traceparent)
 
 
-def settled(run: Run, entry: WaitSettled, topic: str, call: Call | None = None) -> EventDraft:
-    _, name, id_field = _ASKS[topic]
-    data: Json = {id_field: entry.wait, "verdict": entry.verdict, "by": entry.by}
-    if call and topic == "approval":
-        arguments = call.arguments if entry.arguments is None else entry.arguments
-        data |= {"tool": call.tool, "comment": entry.comment, "arguments": arguments}
-    if entry.command_id:
-        data["command_id"] = entry.command_id
-    return _draft(run, entry, name, entry.wait, data | _as_root(run))
+def wait_settled(run: Run, wait: Wait, settled: WaitSettled) -> EventDraft[EventData]:
+    data = wait.settled_event.model_validate(
+        _wait_fields(run, wait, settled.wait_id)
+        | {"verdict": settled.verdict, "by": settled.by, "command_id": settled.command_id}
+        | wait.settled_fields(settled)
+    )
+    return _draft(run, settled, data, about=settled.wait_id)
 
 
-def refusal(command: str, code: str, message: str) -> Json:
-    return {"command": command, "error": {"code": code, "message": message, "retryable": False}}
+def command_rejected(command: str, code: str, message: str, ids: Json) -> events.CommandRejected:
+    """Return the data of a rejection. `ids` are echoed, so that its sender can recognise it."""
+    error = events.Error(code=code, message=message, retryable=False)
+    return events.CommandRejected(**ids, command=command, error=error)
 
 
-def _draft(
-    run: Run, entry: Entry, name: str, about: str, data: Json, reply: bool = True
-) -> EventDraft:
-    known = {
-        "tenant": run.tenant,
-        "run_id": run.run_id,
-        "agent": run.request["agent"],
-        "metadata": run.request.get("metadata", {}),
-    }
-    reply_to = run.request.get("reply_to") if reply else None
-    return EventDraft(name, known | data, entry.at, about, reply_to, run.traceparent)
+def public_usage(usage: Usage) -> events.Usage:
+    return events.Usage(
+        steps=usage.steps,
+        tool_calls=usage.tool_calls,
+        retries=usage.retries,
+        input_tokens=usage.input_tokens,
+        cached_tokens=usage.cached_tokens,
+        output_tokens=usage.output_tokens,
+        cost_usd=None if usage.cost is None else dollars(usage.cost),
+        estimated=usage.estimated,
+    )
 
 
-def _echo(run: Run) -> Json:
-    return {
-        name: run.request[name] for name in ("command_id", "session_id") if run.request.get(name)
-    }
+def public_error(stop: RunStopping) -> events.Error:
+    return events.Error(code=stop.code, message=stop.message, retryable=stop.retryable)
 
 
-def _as_root(run: Run) -> Json:
-    return {"run_id": run.parent["root_run_id"], "child_run_id": run.run_id} if run.parent else {}
+def public_effect(effect: EffectRecord) -> events.Effect:
+    return events.Effect.model_validate(to_json(effect))
 
 
-def _step(run: Run) -> Json:
-    assert run.last is not None
-    reservation, reply = run.last
-    return {
-        "step": run.usage.steps,
-        "model": reply.model,
-        "tools": [
-            {"tool": call.tool, "outcome": call.result.outcome, "seconds": call.result.seconds}
-            for call in run.calls
-            if call.result
+def _wait_opened(run: Run, opened: WaitOpened) -> EventDraft[EventData]:
+    wait = read_wait(opened.topic, opened.details)
+    fields = _wait_fields(run, wait, opened.wait_id) | wait.opened_fields()
+    if opened.expires_at is not None:
+        fields["expires_at"] = timestamp(opened.expires_at)
+    data = wait.opened_event.model_validate(fields)
+    return _draft(run, opened, data, about=opened.wait_id)
+
+
+def _step_finished(run: Run) -> events.StepFinished:
+    assert run.model.last_exchange is not None
+    reservation, reply = run.model.last_exchange
+    plan = run.notes.plan
+    return events.StepFinished(
+        **_run_fields(run),
+        step=run.usage.steps,
+        model=reply.model,
+        tools=[
+            events.StepTool(tool=call.tool, outcome=result.outcome, seconds=result.seconds)
+            for call in run.calls.of_latest_step
+            if (result := call.result)
         ],
-        "usage": run.usage.public(),
-        "cost_usd": None if reply.cost is None else dollars(reply.cost),
-        "seconds": (run.at - reservation.at) / SECOND,
-        "plan": run.plan,
+        usage=public_usage(run.usage),
+        cost_usd=None if reply.cost is None else dollars(reply.cost),
+        seconds=(run.times.now - reservation.at) / SECOND,
+        plan=None if plan is None else [to_json(item) for item in plan],
+    )
+
+
+def _run_fields(run: Run) -> _RunFields:
+    return _RunFields(
+        tenant=run.tenant,
+        run_id=run.run_id,
+        agent=run.request.agent,
+        metadata=run.request.metadata or {},
+    )
+
+
+def _wait_fields(run: Run, wait: Wait, wait_id: str) -> Json:
+    """A child's waits are published under the root run, which is the only one that callers know."""
+    return {
+        **_run_fields(run),
+        "run_id": run.root_run_id,
+        "child_run_id": run.run_id if run.parent else None,
+        wait.id_field: wait_id,
     }
 
 
-def fit(body: str, max_bytes: int) -> str:
-    """An event that the broker will take: large fields stay in the database, and are named."""
-    if len(body) <= max_bytes:
-        return body
-    event = json.loads(body)
-    data = event["data"]
-    for name in sorted(data, key=lambda name: -len(dumps(data[name]))):
-        del data[name]
-        if name == "output":
-            path = "/".join(quote(data[part], safe="") for part in ("tenant", "run_id"))
-            data["output_ref"] = f"runkeel:{path}/output"
-        else:
-            data.setdefault("omitted", []).append(name)
-        if len(body := dumps(event)) <= max_bytes:
-            break
-    return body
+def _draft(run: Run, entry: Entry, data: EventData, about: str = "") -> EventDraft[EventData]:
+    return EventDraft(data, entry.at, about, run.request.reply_to, run.traceparent)

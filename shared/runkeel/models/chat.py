@@ -1,6 +1,7 @@
 """The Chat Completions API, as OpenAI and the servers that imitate it speak it."""
 
 from runkeel.core.jsontext import Json
+from runkeel.core.request import InputAttachment
 from runkeel.core.transcript import Message
 from runkeel.definitions.model import Model
 from runkeel.models import wire
@@ -63,11 +64,14 @@ class ChatApi:
             item["tool_calls"] = [
                 {
                     **extra.get("calls", {}).get(str(position), {}),
-                    "id": wire_id,
+                    "id": call.wire_id,
                     "type": "function",
-                    "function": {"name": name, "arguments": wire.sendable_arguments(arguments)},
+                    "function": {
+                        "name": call.tool,
+                        "arguments": wire.sendable_arguments(call.arguments_text),
+                    },
                 }
-                for position, (wire_id, name, arguments, _) in enumerate(message.calls)
+                for position, call in enumerate(message.calls)
             ]
         return [item]
 
@@ -98,16 +102,16 @@ class ChatApi:
             reply.ending = "length"
 
 
-def can_send(attachment: Json) -> bool:
+def can_send(attachment: InputAttachment) -> bool:
     """Return whether this API can carry an attachment. It has no field for a file's address."""
-    return bool(attachment["type"] == "image" or attachment["url"].startswith("data:"))
+    return attachment.type == "image" or attachment.url.startswith("data:")
 
 
-def _attachment_part(attachment: Json) -> Json:
+def _attachment_part(attachment: InputAttachment) -> Json:
     if not can_send(attachment):
         return {"type": "text", "text": "[A file was attached here that you cannot read.]"}
-    if attachment["type"] == "image":
-        return {"type": "image_url", "image_url": {"url": attachment["url"]}}
+    if attachment.type == "image":
+        return {"type": "image_url", "image_url": {"url": attachment.url}}
     return {"type": "file", "file": wire.inline_file(attachment)}
 
 

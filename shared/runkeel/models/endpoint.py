@@ -14,8 +14,9 @@ import httpx2
 
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import as_seconds
+from runkeel.core.request import InputAttachment
 from runkeel.core.reserve import Quote
-from runkeel.core.transcript import Message, Transcript
+from runkeel.core.transcript import HistoryObjection, Message, Transcript
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.prices import ModelFacts
@@ -42,8 +43,6 @@ _ABOUT_EXTRAS = re.compile(
 )
 _ABOUT_ATTACHMENTS = re.compile(r"image|file|download|multimodal", re.I)
 _ANSWER_AS = "Give your final answer as JSON alone, matching this JSON Schema:\n"
-# Marks a message that was made shorter in memory, so that no earlier prompt's size is relied on.
-_WITHDRAWN: Json = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +51,6 @@ class Request:
 
     parts: list[bytes]  # The body, up to the end of its list of messages.
     quote: Quote
-    transcript: Transcript
 
 
 class _Head(NamedTuple):
@@ -102,35 +100,36 @@ class Endpoint:
     def request(self, prompt: Prompt, transcript: Transcript) -> Request:
         """Encode and quote a prompt, or raise `ModelError` if this API cannot carry it."""
         head = self._head(prompt)
-        shape = head.checksum
+        prefix_hash = head.checksum
         items = []
-        attachments: list[Json] = []
+        attachments: list[InputAttachment] = []
         for message in prompt.messages:
             if message.wire is None or message.wire[0] is not self:
                 message.wire = self, self._encode(message, transcript)
             items.append(message.wire[1])
             if message.attachments:
                 attachments += message.attachments
-            shape += message.extra is _WITHDRAWN
+            prefix_hash += message.withdrawn
         if prompt.reminder:
             items.append(self._encode(Message("user", prompt.reminder), transcript))
         listed = b",".join(items)
 
         # An attachment counts as its stated bound, and not as its bytes.
         bound = self.model.attachment_tokens
-        attached_bytes = sum(len(each["url"]) for each in attachments if can_send(each))
+        attached_bytes = sum(len(each.url) for each in attachments if can_send(each))
+        other_bytes = len(head.content) + len(listed) - attached_bytes
         quote = Quote(
             model=self.model.name,
             price=self.facts.price,
-            size=len(head.content) + len(listed) - attached_bytes + len(attachments) * (bound or 0),
-            shape=shape + transcript.cleared + transcript.summarised,
-            changing=len(items[-1]) if prompt.reminder else 0,
+            prompt_bytes=other_bytes + len(attachments) * (bound or 0),
+            prefix_hash=prefix_hash + transcript.cleared + transcript.summarised,
+            reminder_bytes=len(items[-1]) if prompt.reminder else 0,
             extra_tokens=None if attachments and bound is None else 0,
             output_cap=self.model.max_output_tokens,
         )
         if prompt.hosted:
             quote = self._add_hosted_tools(quote, prompt.hosted)
-        return Request([head.content, listed], quote, transcript)
+        return Request([head.content, listed], quote)
 
     async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
         """Call the model once, with at most `cap` output tokens, or raise `ModelError`."""
@@ -141,8 +140,8 @@ class Endpoint:
             content = await self._server.post(self._api.path, body, tenant_key)
             return self._read(content, cap)
         except ModelError as error:
-            if error.reason == "bad_request" and self._adjust(request, cap_field, error.message):
-                error.reason = "adjusted"
+            if error.reason == "bad_request":
+                self._read_complaint(error, cap_field)
             error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
             raise
 
@@ -159,22 +158,22 @@ class Endpoint:
             cost += fee * calls
         return cost
 
-    def _adjust(self, request: Request, cap_field: bytes, complaint: str) -> bool:
-        """Change what the server refused, if that is ours to change. Otherwise an old message
-        that it no longer takes would end this run, and every later run of its session."""
-        if cap_field in _OTHER_CAP and _OTHER_CAP[cap_field][0].search(complaint):
-            self._cap_field = _OTHER_CAP[cap_field][1]
-            return True
-        extras, attachments = _ABOUT_EXTRAS.search(complaint), _ABOUT_ATTACHMENTS.search(complaint)
-        transcript, changed = request.transcript, False
-        for message in transcript.messages:
-            earlier = message.attachments and message.index < transcript.request
-            if (extras and self._extra(message)) or (attachments and earlier):
-                if earlier:
-                    message.text += "\n[What was attached here is no longer available.]"
-                message.extra, message.attachments, message.wire = _WITHDRAWN, None, None
-                changed = True
-        return changed
+    def _read_complaint(self, error: ModelError, cap_field: bytes) -> None:
+        """Find out whether a server refused something that we can change.
+
+        The name of the output cap is this endpoint's own affair. Parts of the history belong to
+        the run, so they are only named on the error, for the core to act on.
+        """
+        if cap_field in _OTHER_CAP:
+            complaint, other_field = _OTHER_CAP[cap_field]
+            if complaint.search(error.message):
+                self._cap_field = other_field
+                error.reason = "adjusted"
+                return
+        error.objection = HistoryObjection(
+            extras_by=self._author_id if _ABOUT_EXTRAS.search(error.message) else None,
+            attachments=_ABOUT_ATTACHMENTS.search(error.message) is not None,
+        )
 
     def _read(self, content: bytes, cap: int | None) -> Reply:
         body = _parse_body(content)

@@ -6,6 +6,7 @@ Each reply's output items are therefore kept, and sent back as input in later st
 from typing import Any
 
 from runkeel.core.jsontext import Json
+from runkeel.core.request import InputAttachment
 from runkeel.core.transcript import Message
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models import wire
@@ -80,8 +81,12 @@ class ResponsesApi:
             parts = [{"type": "input_text", "text": message.text}, *attached]
             return [{"role": message.role, "content": parts}]
         calls = [
-            {"call_id": wire_id, "name": name, "arguments": wire.sendable_arguments(text)}
-            for wire_id, name, text, _ in message.calls or ()
+            {
+                "call_id": call.wire_id,
+                "name": call.tool,
+                "arguments": wire.sendable_arguments(call.arguments_text),
+            }
+            for call in message.calls or ()
         ]
         if "items" in extra:
             return _restore_items(extra["items"], message.text, calls)
@@ -149,12 +154,12 @@ def _count_hosted_calls(body: Json, name: str) -> int:
     return sum(as_object(item).get("type") == f"{name}_call" for item in body["output"])
 
 
-def _attachment_part(attachment: Json) -> Json:
-    if attachment["type"] == "image":
-        return {"type": "input_image", "image_url": attachment["url"], "detail": "auto"}
-    if attachment["url"].startswith("data:"):
+def _attachment_part(attachment: InputAttachment) -> Json:
+    if attachment.type == "image":
+        return {"type": "input_image", "image_url": attachment.url, "detail": "auto"}
+    if attachment.url.startswith("data:"):
         return {"type": "input_file", **wire.inline_file(attachment)}
-    return {"type": "input_file", "file_url": attachment["url"]}
+    return {"type": "input_file", "file_url": attachment.url}
 
 
 def _read_item(item: Json) -> Json:

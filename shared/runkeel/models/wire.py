@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from runkeel.core.jsontext import Json, parse
-from runkeel.core.transcript import Message
+from runkeel.core.request import InputAttachment
+from runkeel.core.transcript import HistoryObjection, Message
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.definitions.tool import Tool
 
@@ -81,6 +82,7 @@ class ModelError(Exception):
         self.billed = billed
         self.retry_after = retry_after
         self.reply = reply or Reply()
+        self.objection: HistoryObjection | None = None  # What it refused of earlier messages.
 
 
 class Api(Protocol):
@@ -131,12 +133,12 @@ def describe_tool(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
-def inline_file(attachment: Json) -> Json:
+def inline_file(attachment: InputAttachment) -> Json:
     """Return a file in a `data:` URL with a name, since providers go by its extension."""
-    header = attachment["url"][len("data:") : 200].partition(",")[0]
+    header = attachment.url[len("data:") : 200].partition(",")[0]
     media_type = header.partition(";")[0]
-    name = attachment.get("filename") or f"file{mimetypes.guess_extension(media_type) or ''}"
-    return {"filename": name, "file_data": attachment["url"]}
+    name = attachment.filename or f"file{mimetypes.guess_extension(media_type) or ''}"
+    return {"filename": name, "file_data": attachment.url}
 
 
 def sendable_arguments(text: str) -> str:

@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 from runkeel.core.jsontext import Json, digest
-from runkeel.core.verdicts import TARGETS
+from runkeel.core.waits import WAIT_TYPES
 from runkeel.store.summaries import WaitSummary
-
-_COMMANDS = {topic: (command, field) for command, (field, topic) in TARGETS.items()}
 
 
 class SettlingCommand(NamedTuple):
@@ -21,8 +19,9 @@ def settling_command(wait: WaitSummary, reply: Json, *, by: str) -> SettlingComm
 
     An edit that changes nothing is sent as a plain approval.
     """
-    command, id_field = _COMMANDS[wait.topic]
-    fields = reply | {"tenant": wait.tenant, "run_id": wait.run_id, id_field: wait.id, "by": by}
+    wait_type = WAIT_TYPES[wait.topic]
+    ids = {"tenant": wait.tenant, "run_id": wait.run_id, wait_type.id_field: wait.id}
+    fields = reply | ids | {"by": by}
     if "arguments" in reply and digest(reply["arguments"]) == wait.arguments_hash:
         fields["arguments"] = None
-    return SettlingCommand(command, fields)
+    return SettlingCommand(wait_type.command.name, fields)

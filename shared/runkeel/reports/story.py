@@ -11,14 +11,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import ChildStarted, Entry
 from runkeel.core.jsontext import Json
-from runkeel.core.run import Run, Usage, fold
+from runkeel.core.run import Run, fold
 from runkeel.core.times import SECOND, timestamp
+from runkeel.core.typed_json import to_json
+from runkeel.core.usage import Usage
+from runkeel.messages.writing import public_usage
 from runkeel.reports.moments import Moment
 from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables
 from runkeel.store.listings import Descendant
 from runkeel.store.paging import collect
-from runkeel.store.reportable import Reportable, usd
+from runkeel.store.reportable import Reportable
 from runkeel.store.summaries import RunSummary, SessionSummary, WaitSummary
 
 
@@ -125,19 +128,20 @@ async def read_story(connection: AsyncConnection, tenant: str, run_id: str) -> S
         run_row_ids=_row_ids_of_tree(by_parent, row.id),
     )
     waits = await collect(list_waits)
+    usage = run.usage if entries else Usage(steps=row.steps, cost=row.cost)
     return Story(
         **vars(summary),
-        parent_run_id=run.parent["run_id"] if run.parent else None,
+        parent_run_id=run.parent.run_id if run.parent else None,
         request=_request_as_shown(run) if entries else None,
-        output=run.output if run.finished else None,
+        output=run.ending.output if run.ending.finished else None,
         error=_error(run, summary),
-        usage=_totals(run.usage if entries else Usage(steps=row.steps, cost=row.cost)),
-        working_seconds=run.worked / SECOND,
-        effects=run.effects,
+        usage=UsageTotals(**public_usage(usage).model_dump()),
+        working_seconds=run.times.worked / SECOND,
+        effects=[to_json(effect) for effect in run.calls.effects],
         timeline=timeline,
         waits=sorted(waits, key=lambda wait: wait.asked_at),
-        plan=run.plan,
-        state=run.state or None,
+        plan=None if run.notes.plan is None else [to_json(item) for item in run.notes.plan],
+        state=run.notes.state or None,
         files=await list_files(connection, row.id),
         children=_children(by_parent, row.id),
     )
@@ -170,13 +174,13 @@ async def _read_turn(connection: AsyncConnection, summary: RunSummary) -> Turn:
     if row is None or row.erased:
         return Turn(**vars(summary), input=None, output=None)
     run = fold(await journal.read(connection, row.id))
-    output = run.output if run.finished else None
-    return Turn(**vars(summary), input=run.request.get("input"), output=output)
+    output = run.ending.output if run.ending.finished else None
+    return Turn(**vars(summary), input=run.request.input, output=output)
 
 
 def _request_as_shown(run: Run) -> Json:
     """Return the request, with its times as text and not as microseconds."""
-    request = dict(run.request)
+    request = to_json(run.request)
     for name in ("not_before", "deadline"):
         if name in request:
             request[name] = timestamp(request[name])
@@ -184,24 +188,11 @@ def _request_as_shown(run: Run) -> Json:
 
 
 def _error(run: Run, summary: RunSummary) -> RunError | None:
-    if run.stop:
-        return RunError(code=run.stop.code, message=run.stop.message, retryable=run.stop.retryable)
+    if stop := run.ending.stop:
+        return RunError(code=stop.code, message=stop.message, retryable=stop.retryable)
     if summary.code:  # The journal is gone, and the row has kept the code.
         return RunError(code=summary.code, message="erased", retryable=False)
     return None
-
-
-def _totals(usage: Usage) -> UsageTotals:
-    return UsageTotals(
-        steps=usage.steps,
-        tool_calls=usage.tool_calls,
-        retries=usage.retries,
-        input_tokens=usage.input_tokens,
-        cached_tokens=usage.cached_tokens,
-        output_tokens=usage.output_tokens,
-        estimated=usage.estimated,
-        cost_usd=usd(usage.cost),
-    )
 
 
 _ByParent = defaultdict[int, list[Descendant]]
@@ -220,7 +211,7 @@ async def _descendants_by_parent(
     A retry's journal names children that belong to the run which it continues. They are counted
     as the retry's own.
     """
-    own_children = {entry.request["run_id"] for entry in entries if isinstance(entry, ChildStarted)}
+    own_children = {entry.request.run_id for entry in entries if isinstance(entry, ChildStarted)}
     root_row_ids = {root_row_id}
     if own_children:
         columns = tables.runs.c

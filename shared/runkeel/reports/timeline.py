@@ -8,6 +8,7 @@ from typing import Any
 from runkeel.core import jsontext
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
+    CallEntry,
     ChildFinished,
     ChildStarted,
     ContentChecked,
@@ -36,27 +37,29 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import as_text
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND, timestamp
+from runkeel.core.typed_json import to_json
+from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, read_wait
 from runkeel.reports.moments import Moment
 from runkeel.store.reportable import usd
 
-_VERDICTS = {
+_VERDICTS_IN_WORDS = {
     "approve": "approved",
     "reject": "rejected",
     "done": "resolved as done",
     "retry": "resolved as safe to run again",
     "failed": "resolved as failed",
 }
-_PARKED = {
+_WAITS_FOR = {
     "session": "the session's earlier runs",
     "not_before": "its starting time",
     "budget": "room in the tenant's budget",
     "key": "another run's call with the same business key",
 }
-_FINE = ("done", "reused", "simulated")
+_UNTROUBLED_OUTCOMES = ("done", "reused", "simulated")
 
 
 def retell(entries: Iterable[Entry]) -> tuple[Run, list[Moment]]:
-    """The run's state, and its timeline."""
+    """Return the run's state, and its timeline."""
     run, timeline = Run(), []
     for entry in entries:
         moments = list(_moments(run, entry))
@@ -69,11 +72,11 @@ def retell(entries: Iterable[Entry]) -> tuple[Run, list[Moment]]:
 
 
 def _moments(run: Run, entry: Entry) -> Iterator[Moment]:
-    """`run` is the state just before the entry."""
+    """Yield an entry's moments, if it has any. `run` is the state just before it."""
     if isinstance(entry, ModelCallEnded):
         yield from _of_model(run, entry)
-    elif (call_id := getattr(entry, "call", None)) is not None:
-        call = run.open_calls[call_id]
+    elif isinstance(entry, CallEntry):
+        call = run.calls.open[entry.call_id]
         if moment := _of_call(call, entry):
             yield replace(moment, call=call.id, tool=call.tool)
     elif moment := _of_run(run, entry):
@@ -81,10 +84,10 @@ def _moments(run: Run, entry: Entry) -> Iterator[Moment]:
 
 
 def _of_model(run: Run, entry: ModelCallEnded) -> Iterator[Moment]:
-    assert run.reservation is not None
+    assert run.model.reservation is not None
     model_moment = partial(
         Moment,
-        seconds=(entry.at - run.reservation.at) / SECOND,
+        seconds=(entry.at - run.model.reservation.at) / SECOND,
         cost_usd=usd(entry.cost),
         model=entry.model,
         input_tokens=entry.input_tokens,
@@ -98,18 +101,18 @@ def _of_model(run: Run, entry: ModelCallEnded) -> Iterator[Moment]:
     elif isinstance(entry, ModelReplied):
         step = run.usage.steps + 1
         notes = [f"{name} x{count}" for name, count in (entry.hosted or {}).items()]
-        notes += ["summarised the history"] if run.reservation.summarises is not None else []
+        notes += ["summarised the history"] if run.model.reservation.summarises is not None else []
         notes += {"length": ["cut off"], "refusal": ["refused"]}.get(entry.ending, [])
         headline = ", ".join([f"step {step}: {entry.model}", *notes])
         yield model_moment("step", headline, entry.text, trouble=entry.ending != "stop")
-        for position, (_, tool, text, effect) in enumerate(entry.calls or (), 1):
+        for position, call in enumerate(entry.calls or (), 1):
             yield Moment(
                 "call",
-                f"calls {tool}",
-                arguments=_arguments(text),
+                f"calls {call.tool}",
+                arguments=_arguments(call.arguments_text),
                 call=f"{step}.{position}",
-                tool=tool,
-                effect=effect,
+                tool=call.tool,
+                effect=call.effect,
             )
 
 
@@ -129,7 +132,7 @@ def _of_call(call: Call, entry: Entry) -> Moment | None:
                 headline,
                 entry.content,
                 seconds=entry.seconds,
-                trouble=outcome not in _FINE,
+                trouble=outcome not in _UNTROUBLED_OUTCOMES,
                 outcome=outcome,
                 state=entry.state,
             )
@@ -146,33 +149,37 @@ def _of_call(call: Call, entry: Entry) -> Moment | None:
             found = ": it never took effect" if entry.retry else ""
             return Moment("reconciled", f"{call.tool} was looked up by its reconcile hook{found}")
         case ChildStarted(request=request):
-            child = request["run_id"]
-            return Moment("child", f"starts {request['agent']} as {child}", child_run_id=child)
+            child = request.run_id
+            return Moment("child", f"starts {request.agent} as {child}", child_run_id=child)
         case ChildFinished(usage=usage) if call.child:
             return Moment(
                 "returned",
-                f"{call.child.request['agent']} ended",
-                child_run_id=call.child.request["run_id"],
-                seconds=(entry.at - call.child.at) / SECOND,
-                cost_usd=usd(usage["cost"]),
+                f"{call.child.request.agent} ended",
+                child_run_id=call.child.request.run_id,
+                seconds=(entry.at - call.child.started_at) / SECOND,
+                cost_usd=usd(usage.cost),
             )
     return None
 
 
 def _asked(call: Call, entry: WaitOpened) -> Moment:
-    details = entry.details
-    if entry.topic == "question":
-        return Moment("asked", "asks a question", details["question"], wait_id=entry.wait)
-    asked = partial(Moment, "asked", wait_id=entry.wait, arguments=details["arguments"])
-    if entry.topic == "unknown":
-        headline = f"the outcome of {call.tool} is unknown"
-        return asked(headline, details["reason"], trouble=True)
-    whose = f" by {' or '.join(details['approvers'])}" if details.get("approvers") else ""
-    return asked(f"{call.tool} needs approval{whose}", details["summary"])
+    asked = partial(Moment, "asked", wait_id=entry.wait_id)
+    wait = read_wait(entry.topic, entry.details)
+    match wait:
+        case ApprovalWait():
+            by_whom = f" by {' or '.join(wait.approvers)}" if wait.approvers else ""
+            headline = f"{call.tool} needs approval{by_whom}"
+            return asked(headline, wait.summary, arguments=wait.arguments)
+        case QuestionWait():
+            return asked("asks a question", wait.question)
+        case UnknownOutcomeWait():
+            headline = f"the outcome of {call.tool} is unknown"
+            return asked(headline, wait.reason, trouble=True, arguments=wait.arguments)
+    return asked(f"{call.tool} waits for its {wait.noun}")
 
 
 def _settled(call: Call, entry: WaitSettled) -> Moment:
-    headline = f"{call.tool} {_VERDICTS.get(entry.verdict, entry.verdict)}"
+    headline = f"{call.tool} {_VERDICTS_IN_WORDS.get(entry.verdict, entry.verdict)}"
     if entry.by:
         headline += f" by {entry.by}"
     if entry.signature:
@@ -183,8 +190,8 @@ def _settled(call: Call, entry: WaitSettled) -> Moment:
         "settled",
         headline,
         entry.comment,
-        seconds=(entry.at - call.wait.at) / SECOND if call.wait else None,
-        wait_id=entry.wait,
+        seconds=(entry.at - call.wait.opened_at) / SECOND if call.wait else None,
+        wait_id=entry.wait_id,
         verdict=entry.verdict,
         by=entry.by,
         arguments=entry.arguments,
@@ -194,37 +201,35 @@ def _settled(call: Call, entry: WaitSettled) -> Moment:
 def _of_run(run: Run, entry: Entry) -> Moment | None:
     match entry:
         case RunRequested(request=request):
-            headline = (
-                f"{'dry run' if request.get('dry_run') else 'request'} for {request['agent']}"
-            )
-            return Moment("request", headline, as_text(request["input"]))
+            headline = f"{'dry run' if request.dry_run else 'request'} for {request.agent}"
+            return Moment("request", headline, as_text(request.input))
         case RunResumed(reason="takeover"):
             why = "The worker that had the run lost its lease. The run goes on from its journal."
             return Moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
         case RunRetried():
-            headline = f"retried as {entry.run_id}" + f" by {entry.by}" * bool(entry.by)
-            return Moment("retried", headline, by=entry.by)
+            by_whom = f" by {entry.by}" if entry.by else ""
+            return Moment("retried", f"retried as {entry.run_id}{by_whom}", by=entry.by)
         case ContentChecked() if entry.verdict != "pass":
             done = "sent back for repair" if entry.verdict == "repair" else "blocked"
             return Moment("check", f"{entry.stage} {done}", entry.message, trouble=True)
-        case PlanChanged() if entry.replan or run.plan is None:
+        case PlanChanged() if entry.replan or run.notes.plan is None:
             headline = "rewrites the plan" if entry.replan else "writes a plan"
-            return Moment("plan", headline, plan=entry.items)
+            return Moment("plan", headline, plan=[to_json(item) for item in entry.items])
         case HandedOver():
             return Moment("handover", f"hands over to {entry.agent}")
         case ModelFellBack():
             return Moment("fallback", "falls back to the next model", trouble=True)
         case OldResultsCleared():
             return Moment("compacted", "old tool results are left out of the prompt")
-        case RunWaiting() if what := _PARKED.get(entry.reason.partition(":")[0]):
+        case RunWaiting() if what := _WAITS_FOR.get(entry.reason.partition(":")[0]):
             return Moment("waiting", f"waits for {what}")
         case DecisionRefused():
             headline = f"a {entry.command} command was refused: {entry.code}"
             return Moment("refused", headline, entry.message, trouble=True)
-        case RunStopping() if not run.stop:
+        case RunStopping() if not run.ending.stop:
             return Moment("stopped", f"stops: {entry.code}", entry.message, trouble=True)
         case RunEnded():
-            seconds = (entry.at - run.requested_at) / SECOND
+            seconds = (entry.at - run.times.requested_at) / SECOND
             return Moment(
                 "finished", entry.status, seconds=seconds, trouble=entry.status != "completed"
             )

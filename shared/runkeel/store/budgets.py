@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.money import dollars
-from runkeel.messages.writing import EventDraft
+from runkeel.messages.envelopes import EventDraft
+from runkeel.messages.events import BudgetWarning
 from runkeel.store import outbox
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
@@ -105,13 +106,13 @@ async def _warn(connection: AsyncConnection, budget: _Budget, namespace: str) ->
     await connection.execute(
         update(budgets).where(_row(budget.tenant, budget.period)).values(warned_cap=budget.cap)
     )
-    data = {
-        "tenant": budget.tenant,
-        "period": budget.period,
-        "budget_usd": dollars(budget.cap),
-        "spent_usd": dollars(budget.spent),
-    }
-    warning = EventDraft("budget.warning", data, budget.now, f"{budget.period} {budget.cap}")
+    data = BudgetWarning(
+        tenant=budget.tenant,
+        period=budget.period,
+        budget_usd=dollars(budget.cap),
+        spent_usd=dollars(budget.spent),
+    )
+    warning = EventDraft(data, budget.now, about=f"{budget.period} {budget.cap}")
     await outbox.add(connection, outbox.stored(warning, namespace))
 
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import Entry, RunRequested, RunStarted, decode_page
+from runkeel.core.entries import EarlierTurn, Entry, RunRequested, RunStarted, decode_page
 from runkeel.core.run import Run, fold
 from runkeel.core.status import require_move
 from runkeel.core.transcript import Transcript
@@ -69,12 +69,14 @@ async def first_entry(connection: AsyncConnection, run: int) -> RunRequested | N
     return first if isinstance(first, RunRequested) else None
 
 
-async def read_history(connection: AsyncConnection, history: list[list[int]] | None) -> Transcript:
+async def read_history(
+    connection: AsyncConnection, history: list[EarlierTurn] | None
+) -> Transcript:
     """Return the conversation that a session's earlier runs left."""
     transcript = Transcript()
     if not history:
         return transcript
-    entries_by_run: dict[int, list[Entry]] = {run: [] for run, _ in history}
+    entries_by_run: dict[int, list[Entry]] = {turn.row: [] for turn in history}
     pages = (
         select(journal.c.run, journal.c.page)
         .where(among(connection, journal.c.run, list(entries_by_run)))

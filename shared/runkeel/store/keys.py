@@ -61,7 +61,7 @@ async def require_pending(connection: AsyncConnection, key: Key) -> None:
         raise KeyChanged
 
 
-async def settle(connection: AsyncConnection, run: int, call: str, result: str | None) -> None:
+async def finish(connection: AsyncConnection, run: int, call: str, result: str | None) -> None:
     """End the wait for a call's key: store its result, or with None free the key.
 
     Either way, the runs that wait for the key are woken.

@@ -18,9 +18,8 @@ from runkeel.errors import RunkeelError
 from runkeel.store import tables
 from runkeel.store.paging import Page, read_page
 from runkeel.store.reportable import usd
-from runkeel.store.rows import RunRow
+from runkeel.store.rows import RunRow, shown_hash
 from runkeel.store.summaries import DeadLetter, RunSummary, SessionSummary, WaitSummary
-from runkeel.store.waits import shown_hash
 
 Tenants = Collection[str] | None
 STATUSES = (*OPEN, *FINISHED)

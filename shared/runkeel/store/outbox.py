@@ -5,7 +5,8 @@ from collections.abc import Collection
 from sqlalchemy import insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.messages.writing import EventDraft
+from runkeel.core.wire.events import EventData
+from runkeel.messages.envelopes import EventDraft
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, dialect_of
 from runkeel.store.dialects.base import OUTBOX_BATCH
@@ -17,7 +18,7 @@ BATCH = OUTBOX_BATCH
 
 
 def stored(
-    draft: EventDraft, namespace: str, run: int = 0, *, created_at: int | None = None
+    draft: EventDraft[EventData], namespace: str, run: int = 0, *, created_at: int | None = None
 ) -> OutboxEvent:
     """Return an event as the outbox holds it.
 

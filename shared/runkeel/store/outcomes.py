@@ -2,20 +2,31 @@
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.run import Usage, fold
-from runkeel.messages.writing import EventDraft, finished
+from runkeel.core.run import fold
+from runkeel.core.usage import Usage
+from runkeel.messages.envelopes import EventDraft
+from runkeel.messages.events import Error, RunFinished
+from runkeel.messages.writing import public_usage, run_finished
 from runkeel.store import journal
 from runkeel.store.rows import RunRow
+from runkeel.store.tombstones import ERASED
 
 
-async def finished_event(connection: AsyncConnection, row: RunRow) -> EventDraft:
-    """The same event as when the run ended, or what a tombstone still knows of it."""
+async def finished_event(connection: AsyncConnection, row: RunRow) -> EventDraft[RunFinished]:
+    """Return the same event as when the run ended, or what its row still knows if it was erased."""
     run = fold(await journal.read(connection, row.id))
-    if run.finished:
-        return finished(run, run.finished)
-    error = {"code": row.code, "message": "erased", "retryable": False} if row.code else None
-    data = {name: getattr(row, name) for name in ("tenant", "run_id", "agent", "status")}
-    usage = Usage(steps=row.steps, cost=row.cost).public()
-    data |= {"output": None, "error": error, "effects": [], "usage": usage, "erased": True}
+    if run.ending.finished:
+        return run_finished(run, run.ending.finished)
     assert row.finished_at is not None
-    return EventDraft("run.finished", data, row.finished_at, "")
+    data: RunFinished = RunFinished(
+        tenant=row.tenant,
+        run_id=row.run_id,
+        agent=row.agent,
+        status=row.status.value,  # type: ignore[arg-type]  # The run has finished.
+        output=None,
+        error=Error(code=row.code, message=ERASED, retryable=False) if row.code else None,
+        effects=[],
+        usage=public_usage(Usage(steps=row.steps, cost=row.cost)),
+        erased=True,
+    )
+    return EventDraft(data, row.finished_at)

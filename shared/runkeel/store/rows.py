@@ -4,6 +4,7 @@ Each attribute has the name of its column, and `tables` says more about them. Ti
 since 1970, and money is nano-dollars.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
@@ -11,7 +12,10 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Executable, Table
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from runkeel.core.entries import WaitSettled, entry_from_json
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.status import Status
+from runkeel.core.waits import Wait, read_wait
 
 RowType = TypeVar("RowType")
 
@@ -90,6 +94,26 @@ class WaitRow:
     expires_at: int | None
     verdict: str | None = None
     settled: str | None = None  # The `WaitSettled` entry, as JSON text.
+
+    @property
+    def subject(self) -> Wait:
+        """What is waited for."""
+        return read_wait(self.topic, json.loads(self.details))
+
+    @property
+    def settlement(self) -> WaitSettled | None:
+        settled = entry_from_json(json.loads(self.settled)) if self.settled else None
+        return settled if isinstance(settled, WaitSettled) else None
+
+    @property
+    def arguments_hash(self) -> str | None:
+        """The hash of the arguments that the wait showed, which a signature is bound to."""
+        return shown_hash(json.loads(self.details))
+
+
+def shown_hash(details: Json) -> str | None:
+    """Return the hash of the arguments in a wait's details. An erasure leaves only the hash."""
+    return digest(details["arguments"]) if "arguments" in details else details.get("arguments_hash")
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, delete, insert, literal, select, update
+from sqlalchemy import ColumnElement, case, delete, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import (
@@ -28,18 +28,19 @@ SELECT_RUNS = select(*columns_of(RunRow, runs))
 
 def new_run(requested: RunRequested, request_hash: str) -> NewRun:
     """Return the queued run whose journal begins with this entry."""
-    request, parent = requested.request, requested.parent or {}
+    request, parent = requested.request, requested.parent
     return NewRun(
-        tenant=request["tenant"],
-        run_id=request["run_id"],
-        agent=request["agent"],
+        tenant=request.tenant,
+        run_id=request.run_id,
+        agent=request.agent,
         request_hash=request_hash,
         page=encode_page([requested]),
+        version=requested.version,
         created_at=requested.at,
-        session_id=request.get("session_id"),
-        data_subject=request.get("data_subject"),
-        parent=parent.get("id"),
-        root=parent.get("root"),
+        session_id=request.session_id,
+        data_subject=request.data_subject,
+        parent=parent.row if parent else None,
+        root=parent.root_row if parent else None,
     )
 
 
@@ -77,6 +78,11 @@ async def lock_by_name(connection: AsyncConnection, tenant: str, run_id: str) ->
     """Lock and return the row that holds a name, even if it is only an early cancel."""
     query = SELECT_RUNS.where(named(tenant, run_id)).with_for_update()
     return await fetch_first(connection, RunRow, query)
+
+
+def version_at_least(version: int) -> ColumnElement[int]:
+    """Return the value that raises a run's journal version, and never lowers it."""
+    return case((runs.c.version < version, version), else_=runs.c.version)
 
 
 async def open_below(connection: AsyncConnection, root: int) -> Sequence[int]:
@@ -151,7 +157,7 @@ async def continue_as(
     await connection.execute(
         update(runs)
         .where(runs.c.id == new)
-        .values(version=old.version, position=old.position + 1, steps=old.steps, cost=old.cost)
+        .values(position=old.position + 1, steps=old.steps, cost=old.cost)
     )
     await connection.execute(
         update(runs).where(runs.c.id == old.id).values(retried_as=entry.run_id)

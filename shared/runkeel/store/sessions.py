@@ -6,11 +6,13 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import TurnCame
+from runkeel.core.entries import FIRST_JOURNAL_VERSION, EarlierTurn, TurnCame
 from runkeel.core.jsontext import Json, dumps
+from runkeel.core.run import Run
 from runkeel.store import signals
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
+from runkeel.store.runs import version_at_least
 from runkeel.store.tables import runs, sessions
 
 
@@ -29,6 +31,19 @@ class Session(NamedTuple):
     def runs(self) -> ColumnElement[bool]:
         """The condition that selects the runs that are its turns."""
         return (runs.c.session_id == self.session_id) & (runs.c.tenant == self.tenant)
+
+
+class SessionContent(NamedTuple):
+    """What a session's earlier turns left for the next one to start from."""
+
+    history: list[EarlierTurn] | None = None
+    state: Json | None = None
+    state_schema: str | None = None
+
+
+def session_of(run: Run) -> Session | None:
+    session_id = run.request.session_id
+    return Session(run.tenant, session_id) if session_id else None
 
 
 async def lock(connection: AsyncConnection, session: Session) -> None:
@@ -57,29 +72,41 @@ async def pass_turn(connection: AsyncConnection, session: Session, finished: int
     """Tell the session's next run that its turn has come, if the run that `finished` had it."""
     following = await first_open(connection, session)
     if following is not None and following > finished:
+        # It will read the journals of the turns before it, so its worker must be able to.
+        needed = version_at_least(await version(connection, session))
+        await connection.execute(update(runs).where(runs.c.id == following).values(version=needed))
         await signals.send(connection, following, TurnCame())
 
 
-async def read(connection: AsyncConnection, session: Session) -> Json:
-    """Return the session's `history`, `state` and `shape`, as `RunStarted` takes them."""
+async def version(connection: AsyncConnection, session: Session) -> int:
+    """Return the oldest journal version that can read all of the session's runs."""
+    newest = await connection.scalar(select(func.max(runs.c.version)).where(session.runs))
+    return newest or FIRST_JOURNAL_VERSION
+
+
+async def read(connection: AsyncConnection, session: Session) -> SessionContent:
     row = (await connection.execute(select(sessions).where(session.row))).first()
     if row is None:
-        return {}
-    history, state = json.loads(row.history or "null"), json.loads(row.state or "null")
-    return {"history": history, "state": state, "shape": row.shape}
+        return SessionContent()
+    return SessionContent(
+        history=[EarlierTurn(*turn) for turn in json.loads(row.history)] if row.history else None,
+        state=json.loads(row.state) if row.state else None,
+        state_schema=row.shape,
+    )
 
 
 async def save_state(
-    connection: AsyncConnection, session: Session, state: Json, shape: str | None
+    connection: AsyncConnection, session: Session, state: Json | None, state_schema: str | None
 ) -> None:
-    """Store the state that the next turn starts from. `shape` is a hash of the state's schema."""
+    """Store the state that the next turn starts from, with the hash of its schema."""
+    stored = None if state is None else dumps(state)
     await connection.execute(
-        update(sessions).where(session.row).values(state=dumps(state), shape=shape)
+        update(sessions).where(session.row).values(state=stored, shape=state_schema)
     )
 
 
 async def save_history(
-    connection: AsyncConnection, session: Session, turns: list[list[int]]
+    connection: AsyncConnection, session: Session, turns: list[EarlierTurn]
 ) -> None:
-    """Store which earlier turns the next one has to read, in the form that `RunStarted` has."""
+    """Store which earlier turns the next one has to read."""
     await connection.execute(update(sessions).where(session.row).values(history=dumps(turns)))

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, case, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import Entry, RunStopping, decode_page, encode_page
+from runkeel.core.entries import Entry, RunStopping, decode_page, encode_page, page_version
 from runkeel.core.status import OPEN
 from runkeel.store.clock import NOW
 from runkeel.store.moves import WAKE
-from runkeel.store.runs import named
+from runkeel.store.runs import named, version_at_least
 from runkeel.store.tables import runs, signals
 
 
@@ -49,6 +49,7 @@ async def _send(
             status=case((WAKE.guard, WAKE.target.value), else_=runs.c.status),
             wake_at=case((WAKE.guard, NOW), else_=runs.c.wake_at),
             waiting_on=None,
+            version=version_at_least(page_version(entries)),
             cancelled=True if cancels else runs.c.cancelled,
         )
         .returning(runs.c.id, runs.c.signals)

@@ -15,11 +15,10 @@ from runkeel.core.jsontext import dumps
 from runkeel.store import sessions, tables
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among
-from runkeel.store.rows import RunRow, fetch_all
+from runkeel.store.rows import RunRow, fetch_all, shown_hash
 from runkeel.store.runs import SELECT_RUNS
 from runkeel.store.sessions import Session
 from runkeel.store.tables import files, journal, keys, runs, signals, waits
-from runkeel.store.waits import shown_hash
 
 ERASED = "erased"
 BATCH = 50  # Root runs in one transaction.

@@ -5,7 +5,6 @@ later turns started from, and their summaries are copies that runkeel made. Remo
 one case in which a journal is rewritten, and never while a worker holds it.
 """
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -22,90 +21,119 @@ from runkeel.core.entries import (
     decode_page,
     encode_page,
 )
-from runkeel.core.jsontext import Json, dumps
+from runkeel.core.jsontext import Json
 from runkeel.core.run import fold
-from runkeel.store import tables
-from runkeel.store.journal import read
+from runkeel.core.status import Status
+from runkeel.store import sessions
+from runkeel.store.journal import read as read_journal
 from runkeel.store.sessions import Session
 from runkeel.store.tables import journal, runs
 
-_SUMMARY = "[The summary was erased.]"
+_ERASED_SUMMARY = "[The summary was erased.]"
 
 
 @dataclass
 class Rollback:
-    """The fields that erased turns changed, each with the value that it had before."""
+    """The fields of the state that erased turns changed, each with the value that it had before."""
 
-    values: Json = field(default_factory=dict)
-    shapes: set[str | None] = field(default_factory=set)
-    blind: bool = False  # A turn was purged, so what it changed is not known.
-    seen: bool = False  # Whether later turns saw any of the erased ones.
+    earlier_values: Json = field(default_factory=dict)
+    schemas: set[str | None] = field(default_factory=set)  # Those under which they were changed.
+    has_gaps: bool = False  # A turn was purged, so what it changed is not known.
+    reaches_later_turns: bool = False  # Whether later turns saw any of the erased ones.
 
-    def learn(self, entries: list[Entry]) -> None:
+    def add_turn(self, entries: list[Entry]) -> None:
+        """Learn what an erased turn changed, from its journal. A purged turn has none."""
         run = fold(entries)
-        if entries and (run.dry_run or not run.started):
+        if entries and (run.request.dry_run or not run.started):
             return
-        self.seen, self.blind = True, self.blind or not entries
+        self.reaches_later_turns = True
+        self.has_gaps = self.has_gaps or not entries
         state: Json = {}
-        shape = None
+        schema = None
         for entry in entries:
             if isinstance(entry, RunStarted | StateOpened):
-                state, shape = entry.state or {}, entry.shape
+                state, schema = entry.state or {}, entry.state_schema
             elif isinstance(entry, ToolFinished) and entry.state:
-                self.values = {name: state.get(name) for name in entry.state} | self.values
-                self.shapes.add(shape)
+                for name in entry.state:
+                    self.earlier_values.setdefault(name, state.get(name))
+                self.schemas.add(schema)
 
-    def applies_to(self, shape: str | None) -> bool:
-        """Under another schema the values may have moved to any field, so all the state goes."""
-        return not self.blind and self.shapes <= {shape}
+    def applies_to(self, schema: str | None) -> bool:
+        """Return whether a state with this schema can be rolled back, or has to go altogether.
 
-    def undo(self, state: Json | None) -> Json | None:
-        return state and {name: self.values.get(name, value) for name, value in state.items()}
+        Under another schema the erased values may have moved to any field.
+        """
+        return not self.has_gaps and self.schemas <= {schema}
+
+    def undo(self, state: Json) -> Json:
+        return {name: self.earlier_values.get(name, value) for name, value in state.items()}
 
 
 async def withdraw(connection: AsyncConnection, session: Session, erased: Collection[int]) -> bool:
-    """Remove the copies of some finished turns. False if a later turn has to stop executing first.
+    """Remove the copies of some finished turns. The caller holds the session's lock.
 
-    The caller holds the session's lock.
+    Return False, and change nothing, if a later turn has to stop executing first.
     """
-    later = select(runs.c.id, runs.c.status, runs.c.erased).where(session.runs)
-    later = later.where(runs.c.id >= min(erased)).order_by(runs.c.id).with_for_update()
-    turns = (await connection.execute(later)).all()
-    if any(turn.status == "running" for turn in turns):
+    from_first_erased = (
+        select(runs.c.id, runs.c.status, runs.c.erased)
+        .where(session.runs, runs.c.id >= min(erased))
+        .order_by(runs.c.id)
+        .with_for_update()
+    )
+    turns = (await connection.execute(from_first_erased)).all()
+    if any(turn.status == Status.RUNNING for turn in turns):
         return False
     rollback = Rollback()
     for turn in turns:
         if turn.id in erased:
-            rollback.learn(await read(connection, turn.id))
-        elif rollback.seen and not turn.erased:
-            await _rewrite(connection, turn.id, rollback)
-    kept = (await connection.execute(select(tables.sessions).where(session.row))).one()
-    values: Json = {"state": None, "shape": None}
-    if kept.state and rollback.applies_to(kept.shape):
-        values = {"state": dumps(rollback.undo(json.loads(kept.state)))}
-    await connection.execute(update(tables.sessions).where(session.row).values(values))
+            rollback.add_turn(await read_journal(connection, turn.id))
+        elif rollback.reaches_later_turns and not turn.erased:
+            await _rewrite_journal(connection, turn.id, rollback)
+
+    content = await sessions.read(connection, session)
+    if content.state is not None and rollback.applies_to(content.state_schema):
+        state = rollback.undo(content.state)
+        await sessions.save_state(connection, session, state, content.state_schema)
+    else:
+        await sessions.save_state(connection, session, None, None)
     return True
 
 
-async def _rewrite(connection: AsyncConnection, run: int, rollback: Rollback) -> None:
+async def _rewrite_journal(connection: AsyncConnection, run: int, rollback: Rollback) -> None:
     pages = select(journal).where(journal.c.run == run).order_by(journal.c.position)
-    known, summarising = True, False
+    rewriter = _Rewriter(rollback)
     for row in (await connection.execute(pages)).all():
         entries = decode_page(row.page)
-        before = encode_page(entries)
         for entry in entries:
-            match entry:
-                case RunStarted() | StateOpened() if entry.state:
-                    known = rollback.applies_to(entry.shape)
-                    # With no shape, an open run opens its state again, from the defaults.
-                    entry.state = (rollback.undo(entry.state) if known else None) or {}
-                    entry.shape = entry.shape if known else ""
-                case ToolFinished():
-                    entry.state = rollback.undo(entry.state) if known else None
-                case ModelCallReserved():
-                    summarising = entry.summarises is not None
-                case ModelReplied() if summarising:
-                    entry.text, entry.extra = _SUMMARY, None
-        if (page := encode_page(entries)) != before:
-            here = (journal.c.run == run) & (journal.c.position == row.position)
-            await connection.execute(update(journal).where(here).values(page=page))
+            rewriter.rewrite(entry)
+        if entries != decode_page(row.page):
+            await connection.execute(
+                update(journal)
+                .where(journal.c.run == run, journal.c.position == row.position)
+                .values(page=encode_page(entries))
+            )
+
+
+@dataclass
+class _Rewriter:
+    """Takes the erased turns' traces out of one later turn's entries, given in order."""
+
+    rollback: Rollback
+    can_roll_back: bool = True
+    summarising: bool = False  # Whether the latest model call asked for a summary.
+
+    def rewrite(self, entry: Entry) -> None:
+        match entry:
+            case RunStarted() | StateOpened() if entry.state:
+                self.can_roll_back = self.rollback.applies_to(entry.state_schema)
+                if self.can_roll_back:
+                    entry.state = self.rollback.undo(entry.state)
+                else:
+                    # With no schema, an open run opens its state again, from the defaults.
+                    entry.state, entry.state_schema = {}, ""
+            case ToolFinished() if entry.state:
+                entry.state = self.rollback.undo(entry.state) if self.can_roll_back else None
+            case ModelCallReserved():
+                self.summarising = entry.summarises is not None
+            case ModelReplied() if self.summarising:
+                entry.text, entry.extra = _ERASED_SUMMARY, None

@@ -109,8 +109,10 @@ async def spent(
     )
     rows = (await connection.execute(query)).mappings()
     # Sorted here: given an ORDER BY, PostgreSQL would sort every charge and not the few groups.
-    in_order = sorted(rows, key=lambda row: [row[dimension.value] for dimension in dimensions])
-    return [_spending(row, dimensions) for row in in_order]
+    with_sorted_sets = sorted(
+        rows, key=lambda row: [row[dimension.value] for dimension in dimensions]
+    )
+    return [_spending(row, dimensions) for row in with_sorted_sets]
 
 
 def _spending(row: RowMapping, dimensions: Sequence[Dimension]) -> Spending:

@@ -7,8 +7,9 @@ from sqlalchemy import insert, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import WaitOpened, WaitSettled, entry_as_json
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.jsontext import dumps
 from runkeel.core.run import Run
+from runkeel.core.waits import ApprovalWait, UnknownOutcomeWait
 from runkeel.store import leases
 from runkeel.store.rows import WaitRow, columns_of, fetch_first
 from runkeel.store.tables import runs, waits
@@ -17,31 +18,24 @@ _SELECT = select(*columns_of(WaitRow, waits))
 _IS_OPEN = waits.c.verdict.is_(None)
 
 
-def row_for(run: Run, row: int, asked: WaitOpened) -> WaitRow:
+def row_for(run: Run, row: int, opened: WaitOpened) -> WaitRow:
     """Return the row for a wait that a run opens. `row` is the number of the run's own."""
-    call = run.open_calls[asked.call]
+    call = run.calls.open[opened.call_id]
+    validated = call.clearance.validated
     return WaitRow(
-        id=asked.wait,
+        id=opened.wait_id,
         run=row,
         tenant=run.tenant,
-        run_id=run.parent["root_run_id"] if run.parent else run.run_id,
+        run_id=run.root_run_id,
         agent=run.agent,
-        call=asked.call,
-        topic=asked.topic,
+        call=opened.call_id,
+        topic=opened.topic,
         tool=call.tool,
-        fingerprint=call.vetted.fingerprint if call.vetted else None,
-        details=dumps(asked.details),
-        asked_at=asked.at,
-        expires_at=asked.expires_at,
+        fingerprint=validated.fingerprint if validated else None,
+        details=dumps(opened.details),
+        asked_at=opened.at,
+        expires_at=opened.expires_at,
     )
-
-
-def shown_hash(details: Json) -> str | None:
-    """Return the hash of the arguments that a wait showed, which a signature is bound to.
-
-    An erasure leaves the hash in place of the arguments.
-    """
-    return digest(details["arguments"]) if "arguments" in details else details.get("arguments_hash")
 
 
 async def add(connection: AsyncConnection, wait: WaitRow) -> None:
@@ -52,7 +46,7 @@ async def close(connection: AsyncConnection, settled: WaitSettled) -> None:
     """Record how a wait was settled."""
     await connection.execute(
         update(waits)
-        .where(waits.c.id == settled.wait)
+        .where(waits.c.id == settled.wait_id)
         .values(verdict=settled.verdict, settled=dumps(entry_as_json(settled)))
     )
 
@@ -74,7 +68,7 @@ async def resolved(connection: AsyncConnection, root: int) -> dict[str, str]:
     """Return the verdicts on the unknown outcomes of a run and its children, by the waits' ids."""
     family = select(runs.c.id).where((runs.c.id == root) | (runs.c.root == root))
     query = select(waits.c.id, waits.c.verdict).where(
-        waits.c.run.in_(family), waits.c.topic == "unknown"
+        waits.c.run.in_(family), waits.c.topic == UnknownOutcomeWait.topic
     )
     return {row.id: row.verdict for row in await connection.execute(query)}
 
@@ -87,7 +81,7 @@ async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[
     outdated = select(waits.c.run).where(
         _IS_OPEN,
         waits.c.agent == agent,
-        waits.c.topic == "approval",
+        waits.c.topic == ApprovalWait.topic,
         tuple_(waits.c.tool, waits.c.fingerprint).not_in(list(tools.items())),
     )
     await leases.wake(connection, runs.c.id.in_(outdated))

@@ -27,6 +27,7 @@ class NewRun:
     agent: str
     request_hash: str
     page: str  # The first page of its journal.
+    version: int  # The oldest journal version that can read the run.
     created_at: int
     session_id: str | None = None
     data_subject: str | None = None
@@ -113,6 +114,7 @@ class Append:
     signals: int | None  # None lets the page through even if a signal is unread.
 
     page: str
+    version: int  # The page's journal version, to which it raises the run's.
     changes: Changes
     steps: int
     cost: int | None

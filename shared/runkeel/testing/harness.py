@@ -13,10 +13,14 @@ from sqlalchemy import exists, func, select
 
 from runkeel import defaults
 from runkeel.client.client import Client, RunOptions
-from runkeel.client.link import Link
+from runkeel.client.connections import Connections
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.run import fold
 from runkeel.core.times import SECOND
+from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
+from runkeel.core.waits.approval import ApprovalRequested
+from runkeel.core.waits.question import QuestionAsked
+from runkeel.core.waits.unknown_outcome import OutcomeUnknown
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment, Lifespan
 from runkeel.definitions.tenant import TenantSource
@@ -24,6 +28,7 @@ from runkeel.engine.engine import Engine, Options, open_engine
 from runkeel.errors import RunkeelError
 from runkeel.messages import events as ev
 from runkeel.messages.reading import Rejected
+from runkeel.messages.writing import public_effect, public_usage
 from runkeel.store import journal, runs, schema, tables
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
@@ -45,16 +50,16 @@ class RunView:
     error: ev.Error | None = None
     effects: list[ev.Effect] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
-    approvals: list[ev.ApprovalRequested] = field(default_factory=list)
-    questions: list[ev.QuestionAsked] = field(default_factory=list)
-    unknowns: list[ev.OutcomeUnknown] = field(default_factory=list)
+    approvals: list[ApprovalRequested] = field(default_factory=list)
+    questions: list[QuestionAsked] = field(default_factory=list)
+    unknowns: list[OutcomeUnknown] = field(default_factory=list)
 
 
 class _HarnessClient(Client):
     """A client on the harness's own broker and database, whatever the environment says."""
 
     def __init__(self, broker: Direct, db: Database) -> None:
-        self._attach(Link(broker, db, defaults.NAMESPACE), "default")
+        self._attach(Connections(broker, db, defaults.NAMESPACE), "default")
 
 
 class Harness:
@@ -126,7 +131,7 @@ class Harness:
     async def approve(
         self,
         run: RunView,
-        approval: ev.ApprovalRequested | None = None,
+        approval: ApprovalRequested | None = None,
         *,
         by: str = "tester",
         arguments: Mapping[str, Any] | None = None,
@@ -140,7 +145,7 @@ class Harness:
     async def reject(
         self,
         run: RunView,
-        approval: ev.ApprovalRequested | None = None,
+        approval: ApprovalRequested | None = None,
         *,
         by: str = "tester",
         comment: str | None = None,
@@ -267,14 +272,16 @@ class Harness:
                 raise RunkeelError(f"there is no run {run_id!r}")
             run = fold(await journal.read(connection, row.id))
             open_waits = set(await connection.scalars(own_waits.where(waits.verdict.is_(None))))
-            ended = (await finished_event(connection, row)).data if row.finished_at else {}
+            ended = (await finished_event(connection, row)).data if row.finished_at else None
 
-        def still_open(name: str, id_field: str) -> list[Any]:
-            """Return the latest event of this name for each wait that is still open."""
+        def still_open(wait_type: type[Wait]) -> list[Any]:
+            """Return the latest event that opened each wait of this kind which is still open."""
+            model, id_field = wait_type.opened_event, wait_type.id_field
             asked = {
-                event.data[id_field]: event.data for event in self.events if event.name == name
+                event.data[id_field]: event.data
+                for event in self.events
+                if event.name == model.event_name
             }
-            model = ev.EVENT_MODELS[name]
             return [
                 model.model_validate(data)
                 for wait_id, data in asked.items()
@@ -285,14 +292,14 @@ class Harness:
             run_id=run_id,
             tenant=tenant,
             status=row.status,
-            usage=ev.Usage.model_validate(ended.get("usage") or run.usage.public()),
-            output=ended.get("output"),
-            error=ev.Error.model_validate(ended["error"]) if ended.get("error") else None,
-            effects=[ev.Effect.model_validate(effect) for effect in run.effects],
-            state=run.state,
-            approvals=still_open("approval.requested", "approval_id"),
-            questions=still_open("question.asked", "question_id"),
-            unknowns=still_open("outcome.unknown", "call_id"),
+            usage=ended.usage if ended else public_usage(run.usage),
+            output=ended.output if ended else None,
+            error=ended.error if ended else None,
+            effects=[public_effect(effect) for effect in run.calls.effects],
+            state=run.notes.state,
+            approvals=still_open(ApprovalWait),
+            questions=still_open(QuestionWait),
+            unknowns=still_open(UnknownOutcomeWait),
         )
 
 

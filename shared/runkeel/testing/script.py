@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from runkeel.core.jsontext import Json
-from runkeel.definitions.served import REMINDER
+from runkeel.core.transcript import REMINDER
 
 
 class Call:

@@ -1,7 +1,7 @@
 """Why runkeel does not leave each of these things to FastStream.
 
 Each test shows what the installed FastStream does, against a real server, and has a row in
-docs/brokers.md. When one fails FastStream has changed, and that bypass can probably go.
+docs/architecture.md. When one fails FastStream has changed, and that bypass can probably go.
 """
 
 import asyncio
@@ -103,7 +103,7 @@ async def run_program(source, *arguments):
 
 
 def test_every_test_here_has_its_row_in_the_docs():
-    page = (Path(__file__).parents[3] / "docs/brokers.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/architecture.md").read_text()
     tests = {name for name in globals() if name.startswith("test_")}
     tests.remove("test_every_test_here_has_its_row_in_the_docs")
     assert set(re.findall(r"`(test_\w+)`", page)) == tests
@@ -301,7 +301,7 @@ async def test_nats_ack_needs_the_original_connection(rig):
 
 
 @pytest.mark.brokers("nats")
-async def test_nats_stops_reading_at_an_undecodable_subject(rig, caplog):
+async def test_nats_stops_reading_at_an_undecodable_subject(rig):
     errors = []
 
     async def remember(error):
@@ -311,10 +311,13 @@ async def test_nats_stops_reading_at_an_undecodable_subject(rig, caplog):
     subscriber = broker.subscriber(f"{rig.namespace}.>", **RAW_MESSAGES)
     received = record(subscriber)
     await broker.start()
-    await broker.connection.flush()
+    # Only a delivery proves that the server has the subscription. A flush can overtake it.
+    await broker.publish(b"", f"{rig.namespace}.first")
+    await until(lambda: received)
+    received.clear()
     prefix = rig.namespace.encode()
     await publish_raw_to_nats(rig, b"PUB %s.\xff 0\r\n\r\nPUB %s.next 0\r\n\r\n" % (prefix, prefix))
-    await until(lambda: "UnicodeDecodeError" in caplog.text)
+    await until(broker.connection._reading_task.done)
     with pytest.raises(nats.errors.TimeoutError):
         await broker.connection.jetstream(timeout=QUIET_SECONDS).account_info()
     assert (received, errors, broker.connection.is_connected) == ([], [], True)

@@ -44,8 +44,10 @@ async def test_nothing_is_left_of_the_content_and_others_keep_theirs(site, field
     assert (await site.event("run.finished", run_id="r"))["output"] == SECRET
     for misspelt in ("dryrun", "x" * 20_000):
         refused = {"agent": "clerk", "input": SECRET, misspelt: 1, "metadata": {"b": SECRET}}
-        await client._link.broker.send("run", json.dumps(refused | names).encode())
-    await client._link.broker.send("run", json.dumps(names | {"input": SECRET})[:-1].encode())
+        await client._connections.broker.send("run", json.dumps(refused | names).encode())
+    await client._connections.broker.send(
+        "run", json.dumps(names | {"input": SECRET})[:-1].encode()
+    )
     await eventually(lambda: len(site.events("command.rejected")) == 3)
     await site.run(OTHER, **names, tenant="another")
     await site.run(f"{OTHER}!", session_id="s2", data_subject="other")

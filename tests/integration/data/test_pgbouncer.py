@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from runkeel.store.database import Database
-from runkeel_cli.checkup.report import examine
+from runkeel_cli.doctor.report import examine
 from runkeel_worker.settings import Settings
 from tests.integration.data.agents import do
 from tests.support.servers import PgBouncer

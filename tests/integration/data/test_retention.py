@@ -35,7 +35,7 @@ async def test_old_content_goes_in_batches_and_open_and_recent_runs_stay(site, m
     await site.run(steps, run_id="r", data_subject=OLD)
     await site.run([do("remember", address=OLD)], session_id="idle")
     await site.run([do("write_file", path="a", content=OLD)])
-    await site.client._link.broker.send("run", OLD.encode())
+    await site.client._connections.broker.send("run", OLD.encode())
     await site.event("command.rejected")
     await site.client.submit("clerk", [do("refund", order="1")], run_id="open")
     asked = await site.event("approval.requested")

@@ -7,6 +7,7 @@ from collections import Counter
 
 from runkeel import HostedTool, Limits
 from runkeel.core.jsontext import dumps
+from runkeel.core.request import ToolCallSpec
 from runkeel.core.transcript import Message, Transcript
 from runkeel.models.replies import sendable_calls
 from runkeel.models.wire import ModelError, Prompt
@@ -72,7 +73,7 @@ async def test_a_reply_is_either_a_fault_or_fit_to_store_and_send_back(api):
                     outcomes[fault.reason] += 1
                     continue
                 outcomes[reply.ending] += 1
-                calls = [[*call, "read"] for call in sendable_calls(reply, transcript)]
+                calls = [ToolCallSpec(*call, "read") for call in sendable_calls(reply, transcript)]
                 text, extra = json.loads(dumps([reply.text, reply.extra]))
                 assert isinstance(text, str)
                 transcript.add(Message("assistant", text, calls, extra=extra))

@@ -16,6 +16,7 @@ from runkeel.core.entries import (
     RunStarted,
     ToolFinished,
 )
+from runkeel.core.request import RunRequest, ToolCallSpec
 from runkeel.core.run import Run
 from runkeel.engine.observer import StateBefore
 from runkeel.store import gauges
@@ -53,15 +54,18 @@ def fill(postgres, url, *, finished, waiting):
 
 
 def one_run():
-    entries = [RunRequested(request={"tenant": "t", "run_id": "r", "agent": "a", "input": ""})]
+    entries = [RunRequested(request=RunRequest(tenant="t", run_id="r", agent="a", input=""))]
     entries.append(RunStarted(definition=""))
     for step in range(1, STEPS + 1):
         entries += [
             ModelCallReserved(model="m", input_tokens=100, output_tokens=10),
             ModelReplied(
-                model="m", cost=1000, calls=[["c", "look_up", "{}", "read"]], **shop.USAGE
+                model="m",
+                cost=1000,
+                calls=[ToolCallSpec("c", "look_up", "{}", "read")],
+                **shop.USAGE,
             ),
-            ToolFinished(call=f"{step}.1", outcome="done", content="", seconds=0.1),
+            ToolFinished(call_id=f"{step}.1", outcome="done", content="", seconds=0.1),
         ]
     run, observed = Run(), []
     for entry in (*entries, RunEnded(status="completed")):

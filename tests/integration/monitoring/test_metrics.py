@@ -8,8 +8,11 @@ from prometheus_client import CollectorRegistry
 from runkeel import Agent, Client, HostedTool, Model, Rejected, RunkeelError
 from runkeel.core.entries import ModelReplied
 from runkeel.core.run import Run
-from runkeel.definitions.served import Served
+from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import StateBefore
+from runkeel.evaluation.stand_ins import no_network
+from runkeel.models.endpoint import Endpoint
+from runkeel.models.throttle import Throttles
 from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS, Metrics
 from tests.integration.monitoring import rig, shop
 from tests.support.network import HOST
@@ -105,7 +108,8 @@ async def test_a_port_in_use_is_one_clear_error(tmp_path):
 def test_a_providers_own_tool_is_counted_from_zero():
     agent = Agent(name="a", model=Model("m", hosted_tools=[HostedTool("web_search_preview")]))
     metrics = Metrics(registry := CollectorRegistry())
-    metrics.start_at_zero({"a": Served(agent, [], {})})
+    endpoint = Endpoint(agent.model, no_network(), Throttles())
+    metrics.start_at_zero({"a": PreparedAgent(agent, [], [endpoint], {})})
     series = ("runkeel_tool_calls_total", {"agent": "a", "tool": "web_search", "outcome": "hosted"})
     assert registry.get_sample_value(*series) == 0
 
@@ -117,6 +121,6 @@ def test_a_providers_own_tool_is_counted_from_zero():
 def test_every_code_and_fault_in_the_source_starts_at_zero():
     source = "".join(map(Path.read_text, (ROOT / "shared/runkeel").rglob("*.py")))
     codes = set(re.findall(r'(?:stop_run|RunStopping)\(\s*(?:code=)?"(\w+)"', source))
-    faults = set(re.findall(r'\bFault\(\s*"(\w+)"', source))
+    faults = set(re.findall(r'\bModelError\(\s*"(\w+)"', source))
     assert {"max_steps"} < codes <= {*FAILURE_CODES, "cancelled"}
     assert {"rate_limit"} < faults <= set(MODEL_FAULTS)

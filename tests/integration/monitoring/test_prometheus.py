@@ -69,7 +69,9 @@ async def test_every_panel_has_data_and_agrees_with_the_database(
             return postgres.execute(sql, postgres_url)
 
         pages = stored("SELECT page FROM runkeel_journal").splitlines()
-        retries = sum(bool(entries.retry_of(x)) for page in pages for x in entries.decode(page))
+        retries = sum(
+            bool(entries.retry_of(x)) for page in pages for x in entries.decode_page(page)
+        )
         steps = int(stored("SELECT sum(steps) FROM runkeel_runs"))
         cost = float(stored("SELECT sum(cost) / 1e9 FROM runkeel_charges"))
         assert steps == 4 * 23 and retries >= 4 * 3

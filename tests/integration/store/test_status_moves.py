@@ -56,6 +56,7 @@ def append_as(status):
         id=ROW,
         epoch=0,
         position=0,
+        version=1,
         signals=None,
         page="[]",
         changes=Changes(),
@@ -67,6 +68,7 @@ def append_as(status):
 
 def new_run_as(status):
     return NewRun(
+        version=1,
         tenant="tenant",
         run_id=status,
         agent="agent",

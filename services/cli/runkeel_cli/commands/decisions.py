@@ -162,7 +162,7 @@ async def _decide(
         approval_id = approval.id
     return await send_and_report(
         ctx,
-        ApprovalKind.command,
+        ApprovalKind.wait_type.command.name,
         {"run_id": run_id, "approval_id": approval_id, **decision, "by": ctx.sender_name},
         success=success,
         wait=wait,
@@ -202,7 +202,12 @@ async def answer(
         value = inputs.typed_answer(answer, schema)
     fields = {"run_id": run_id, "question_id": question_id, "answer": value, "by": ctx.sender_name}
     return await send_and_report(
-        ctx, QuestionKind.command, fields, success="Answered", wait=wait, timeout=timeout
+        ctx,
+        QuestionKind.wait_type.command.name,
+        fields,
+        success="Answered",
+        wait=wait,
+        timeout=timeout,
     )
 
 
@@ -239,7 +244,7 @@ async def resolve(
     }
     return await send_and_report(
         ctx,
-        UnknownOutcomeKind.command,
+        UnknownOutcomeKind.wait_type.command.name,
         fields,
         success="Resolved",
         wait=wait,

@@ -30,7 +30,7 @@ def doctor(
     import asyncio
 
     from runkeel_cli import terminal
-    from runkeel_cli.checkup.report import examine
+    from runkeel_cli.doctor.report import examine
     from runkeel_worker.settings import read_settings
 
     settings = read_settings(

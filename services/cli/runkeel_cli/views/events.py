@@ -2,13 +2,9 @@
 
 from rich.console import Console
 
-from runkeel.messages.events import (
-    ApprovalDecided,
-    CommandRejected,
-    Event,
-    RunFinished,
-    StepFinished,
-)
+from runkeel.core.waits import ApprovalWait
+from runkeel.core.waits.approval import ApprovalDecided
+from runkeel.messages.events import CommandRejected, Event, RunFinished, StepFinished
 from runkeel.reports.text import duration, time_of_day, visible_json
 from runkeel.store.summaries import WaitSummary
 from runkeel_cli.terminal import Part, describe_error, money, print_line, status_label, stderr
@@ -46,7 +42,7 @@ def _describe(event: Event) -> list[Part]:
     if wait := _opened_wait(event):
         subject = visible_json(wait.question or wait.arguments)
         return [wait.id, " ", (wait.tool, "bold"), " ", subject]
-    if event.name == "approval.decided":
+    if event.name == ApprovalWait.settled_event.event_name:
         decided = ApprovalDecided.model_validate(event.data)
         by_whom = f"by {decided.by}" if decided.by else None
         return [decided.tool, " ", status_label(decided.verdict, by_whom)]
@@ -75,8 +71,8 @@ def _opened_wait(event: Event) -> WaitSummary | None:
         return None
     data = event.data
     return WaitSummary(
-        id=data[kind.id_field],
-        topic=kind.topic,
+        id=data[kind.wait_type.id_field],
+        topic=kind.wait_type.topic,
         tenant=data["tenant"],
         run_id=data["run_id"],
         agent=data["agent"],

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runkeel.core.times import SECOND, micros
-from runkeel.messages.fields import ID
+from runkeel.core.wire.fields import ID
 from runkeel.reports.story import read_story
 from runkeel.store import agents, files, listings, runs
 from runkeel.store.paging import Page

@@ -1,4 +1,4 @@
-"""Typed output, guardrails and stored state: users' verdicts, journalled."""
+"""Asking the user's code about a run's input, its answer and its stored state."""
 
 import re
 from collections.abc import Sequence
@@ -19,48 +19,60 @@ from runkeel.messages.problems import describe
 
 log = structlog.get_logger()
 
-_FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
+_CODE_FENCE = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 _MAX_MESSAGE_CHARS = 4000
 
 
 async def check_input(context: RunContext) -> ContentChecked:
-    guardrails = context.agent.served.agent.input_guardrails
-    if objection := await _objection(context, guardrails, context.run.request["input"]):
-        return ContentChecked(stage="input", verdict="block", message=_text(objection))
+    guardrails = context.agent.declared.input_guardrails
+    if objection := await _first_objection(context, guardrails, context.run.request.input):
+        return ContentChecked(stage="input", verdict="block", message=_message_of(objection))
     return ContentChecked(stage="input", verdict="pass")
 
 
 async def check_output(context: RunContext) -> ContentChecked:
-    run, agent = context.run, context.agent.served.agent
-    assert run.answer is not None
-    value: Any = run.answer.text
-    typed = None
+    """Parse the answer if the agent has an output type, and then put it before the guardrails."""
+    run, agent = context.run, context.agent.declared
+    assert run.ending.answer is not None
+    answer: Any = run.ending.answer.text
+    output_json = None
     if agent.output:
-        fenced = _FENCED.fullmatch(value)
         try:
-            text = (fenced[1] if fenced else value).encode("utf-8", "replace")
-            value = agent.output.model_validate_json(text)
-            dumps(typed := value.model_dump(mode="json", by_alias=True))
+            answer = agent.output.model_validate_json(_without_code_fence(answer))
+            output_json = answer.model_dump(mode="json", by_alias=True)
+            dumps(output_json)  # Raises for a value that the journal cannot hold, such as NaN.
         except Exception as error:
-            cause = describe(error) if isinstance(error, ValidationError) else type(error).__name__
-            problem = f"Answer with only JSON that matches the schema. The errors: {cause}"
+            problem = f"Answer with only JSON that matches the schema. The errors: {_cause(error)}"
             return send_back(run, context.rules, "invalid_output", problem)
-    objection = await _objection(context, agent.output_guardrails, value)
+    objection = await _first_objection(context, agent.output_guardrails, answer)
     if isinstance(objection, Repair):
-        return send_back(run, context.rules, "guardrail", _text(objection))
+        return send_back(run, context.rules, "guardrail", _message_of(objection))
     if objection:
-        return ContentChecked(stage="output", verdict="block", message=_text(objection))
-    return ContentChecked(stage="output", verdict="pass", output=typed)
+        return ContentChecked(stage="output", verdict="block", message=_message_of(objection))
+    return ContentChecked(stage="output", verdict="pass", output=output_json)
 
 
-async def _objection(
+def open_state(context: RunContext) -> Entry:
+    """Return the state as today's schema reads it, or the entry that stops the run if it cannot."""
+    schema = context.agent.state
+    assert schema is not None
+    try:
+        state = schema.upgrade(context.run.notes.state)
+        dumps(state)  # Raises for a value that the journal cannot hold.
+    except Exception as error:
+        problem = "the stored state does not fit the agent's schema, and is kept as it is"
+        return RunStopping(code="invalid_state", message=f"{problem}: {_cause(error)}")
+    return StateOpened(state=state, state_schema=schema.schema_hash)
+
+
+async def _first_objection(
     context: RunContext, guardrails: Sequence[Guardrail], value: Any
-) -> Exception | None:
-    """A guardrail passes only by returning None or True."""
+) -> Repair | Blocked | None:
+    """Return the first guardrail's objection. One passes only by returning None or True."""
     for guardrail in guardrails:
         name = getattr(guardrail, "__name__", "a guardrail")
         try:
-            verdict = await context.hook(guardrail, context.tool_context(), deepcopy(value))
+            verdict = await context.call_hook(guardrail, None, deepcopy(value))
         except (Repair, Blocked) as objection:
             return objection
         except Exception as error:
@@ -71,17 +83,15 @@ async def _objection(
     return None
 
 
-def _text(objection: Exception) -> str:
+def _without_code_fence(answer: str) -> bytes:
+    fenced = _CODE_FENCE.fullmatch(answer)
+    return (fenced[1] if fenced else answer).encode("utf-8", "replace")
+
+
+def _message_of(objection: Exception) -> str:
     return str(objection)[:_MAX_MESSAGE_CHARS] or "a guardrail said no"
 
 
-def open_state(context: RunContext) -> Entry:
-    schema = context.agent.served.state
-    assert schema is not None
-    try:
-        dumps(state := schema.upgrade(context.run.state))
-    except Exception as error:
-        cause = describe(error) if isinstance(error, ValidationError) else type(error).__name__
-        problem = f"the stored state does not fit the agent's schema, and is kept as it is: {cause}"
-        return RunStopping(code="invalid_state", message=problem)
-    return StateOpened(state=state, shape=schema.shape)
+def _cause(error: Exception) -> str:
+    """Only pydantic's errors are known to hold no secret. Any other is named by its type alone."""
+    return describe(error) if isinstance(error, ValidationError) else type(error).__name__

@@ -1,16 +1,15 @@
-"""Running tools, each effect with its promise."""
+"""Running tool calls, each in the way that its effect requires.
+
+A `read` simply runs. Any other call commits that it is about to begin, runs, and commits its
+result. A crash between those two commits is what the next owner sees as a call that was cut off.
+"""
 
 import asyncio
-import time
-from typing import Any
 
 import structlog
-from pydantic_core import to_jsonable_python
-from sqlalchemy import event
+from sqlalchemy import Connection, event
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel import failpoints
-from runkeel.core.actions import Commit, wait_for
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     Entry,
@@ -20,236 +19,191 @@ from runkeel.core.entries import (
     ToolStarted,
     WaitSettled,
 )
-from runkeel.core.jsontext import Json, as_text, digest
-from runkeel.definitions.context import Hook, Retryable, ToolContext, ToolError
-from runkeel.definitions.tool import Tool
-from runkeel.engine.lease import Interrupted
+from runkeel.core.jsontext import Json
+from runkeel.definitions.context import Retryable, ToolError
+from runkeel.definitions.tool import Local, Tool
+from runkeel.engine.run import business_keys
+from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
-from runkeel.engine.run.validation import find_key, from_key, given_arguments, validated
+from runkeel.engine.run.results import result_text
+from runkeel.engine.run.validation import given_arguments, require_available, with_validators
 from runkeel.errors import RunkeelError, error_location
-from runkeel.store import keys
-from runkeel.store.writes import Changes
+from runkeel.store.keys import KeyChanged
 
 log = structlog.get_logger()
 
 
-async def read(context: RunContext, calls: list[Call]) -> None:
+async def run_reads(context: RunContext, calls: list[Call]) -> None:
     await context.recorder.confirm_ownership()
     if len(calls) == 1:
-        await _read(context, calls[0])
+        await _run_read(context, calls[0])  # With no task of its own, which is cheaper.
     else:
-        await asyncio.gather(*(_read(context, call) for call in calls))
+        await asyncio.gather(*(_run_read(context, call) for call in calls))
 
 
-async def _read(context: RunContext, call: Call) -> None:
-    tool = context.agent.served.tools[call.tool]
-    if (args := _arguments(context, tool, call)) is None:
-        return
-    if call.stumble:
-        context.note(ToolStarted(call=call.id, effect="read", retry=call.stumble.reason))
-    seconds = context.within_limits(tool.seconds)
-    try:
-        async with context.lease.interruptible(seconds):
-            result = await _attempt(context, tool, call, tool.run, context.tool_context(call), args)
-    except Exception as error:
-        context.note(_failure(context, tool, call, error, seconds))
-    else:
-        context.note(result)
-
-
-async def execute(context: RunContext, call: Call) -> None:
-    tool = context.agent.served.tools[call.tool]
-    if (args := _arguments(context, tool, call)) is None:
+async def run_tool(context: RunContext, call: Call) -> None:
+    tool = context.agent.tools[call.tool]
+    arguments = _parsed_arguments(context, tool, call)
+    if arguments is None:
         return
     if tool.local:
-        try:
-            context.note(*tool.local(context.run, call, context.rules, args))
-        except Exception as error:
-            told = error if isinstance(error, ToolError) else f"it failed ({type(error).__name__})"
-            context.note(call.resulted("invalid", f"Error: {told}"))
-    elif context.run.dry_run:
-        context.note(await _simulate(context, tool, call, args))
-    elif await _begin(context, tool, call):
+        _run_builtin(context, tool.local, call, arguments)
+    elif context.run.request.dry_run:
+        context.note(await _simulate(context, tool, call, arguments))
+    elif await _commit_start(context, tool, call):
         await context.recorder.confirm_ownership()
-        await _cause_effect(context, tool, call, args)
+        await _cause_effect(context, tool, call, arguments)
         # Until its result is committed, a crash would make a known outcome unknown.
         await context.recorder.flush()
 
 
-def _arguments(context: RunContext, tool: Tool, call: Call) -> Json | None:
+async def reconcile(context: RunContext, call: Call) -> None:
+    """Ask the tool's `reconcile` hook what became of a call, and note what it says.
+
+    The hook returns the call's result, or None if it cannot tell. It raises `ToolError` if the
+    call failed for good, and `Retryable` if it never took effect and may run again.
+    """
+    tool = context.agent.tools[call.tool]
+    assert tool.reconcile is not None and call.clearance.arguments is not None
+    reconciled = ToolReconciled(call_id=call.id)
     try:
-        if call.arguments is None:
-            return validated(tool.arguments.parse, given_arguments(context, tool, call))
-        # An earlier call of the same reply may have changed the state since this one was vetted.
-        if not call.attempts and (refusal := context.agent.served.refusal(tool, context.run)):
-            raise ToolError(refusal)
-        return validated(tool.arguments.parse, call.arguments)
+        arguments = with_validators(tool.arguments.parse, call.clearance.arguments)
+    except ToolError:
+        context.note(reconciled)
+        return
+
+    verdict: str | None = None
+    result: list[Entry] = []
+    try:
+        found = await context.call_hook(tool.reconcile, call, arguments)
+        if found is not None:
+            verdict = "done"
+            result = [call.finish("done", result_text(found, tool.max_result_chars))]
     except ToolError as error:
-        if call.in_doubt:  # An earlier attempt may have worked, so this is no definite failure.
-            context.note(ToolAttemptFailed(call=call.id, reason="exception", message=str(error)))
+        verdict = "failed"
+        result = [entry_for_error(context, call, error, 0)]
+    except Retryable:
+        verdict = "retry"
+        reconciled.retry = True
+    except Exception as error:
+        log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
+    context.note(reconciled)
+    if verdict and call.wait:
+        context.note(WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict=verdict))
+    context.note(*result)
+
+
+async def _run_read(context: RunContext, call: Call) -> None:
+    tool = context.agent.tools[call.tool]
+    arguments = _parsed_arguments(context, tool, call)
+    if arguments is None:
+        return
+    if failure := call.attempts.last_failure:
+        context.note(ToolStarted(call_id=call.id, effect="read", retry=failure.reason))
+    seconds = context.within_limits(tool.seconds)
+    try:
+        async with context.lease.interruptible(seconds):
+            result = await attempt(context, call, tool.run, context.tool_context(call), arguments)
+    except Exception as error:
+        context.note(entry_for_error(context, call, error, seconds))
+    else:
+        context.note(result)
+
+
+def _parsed_arguments(context: RunContext, tool: Tool, call: Call) -> Json | None:
+    """Return the values to call the tool with. If there are none, note why and return None."""
+    try:
+        arguments = call.clearance.arguments
+        if arguments is None:
+            arguments = given_arguments(context, call)
+        elif not call.attempts.count:
+            # An earlier call of the same reply may have changed the state since its validation.
+            require_available(context, call)
+        return with_validators(tool.arguments.parse, arguments)
+    except ToolError as error:
+        if call.attempts.in_doubt:  # An earlier attempt may have worked, so this is no failure.
+            context.note(ToolAttemptFailed(call_id=call.id, reason="exception", message=str(error)))
         else:
-            context.note(call.resulted("invalid", f"Error: {error}"))
+            context.note(call.finish("invalid", f"Error: {error}"))
         return None
 
 
-async def _begin(context: RunContext, tool: Tool, call: Call) -> bool:
-    """Commit the intent, with the business key. False if the tool is not to run now."""
+def _run_builtin(context: RunContext, builtin: Local, call: Call, arguments: Json) -> None:
     try:
-        if call.key and not call.holds_key and (held := await find_key(context, tool, call.key)):
-            if held.result is not None or held.arguments_hash != digest(call.arguments):
-                context.note(from_key(call, held, call.arguments))
-                return False
-            key = keys.Key(context.run.tenant, tool.name, call.key)
-            expiries = (c.wait.expires_at for c in context.run.open_calls.values() if c.wait)
-            park = wait_for(context.run, key.waiting_on, *expiries)
-            assert isinstance(park, Commit)
-            pending = Changes(writes=[lambda connection: keys.require_pending(connection, key)])
-            await context.commit(*park.entries, also=pending)
-            return False
-        retry = (call.stumble.reason if call.stumble else "resolved") if call.attempts else None
-        return await context.commit(ToolStarted(call=call.id, effect=tool.effect, retry=retry))
-    except keys.KeyChanged:
-        return False
+        context.note(*builtin(context.run, call, context.rules, arguments))
+    except ToolError as error:
+        context.note(call.finish("invalid", f"Error: {error}"))
+    except Exception as error:  # From the user's own validators of the state.
+        context.note(call.finish("invalid", f"Error: it failed ({type(error).__name__})"))
 
 
-async def _cause_effect(context: RunContext, tool: Tool, call: Call, args: Json) -> None:
-    """Neither a cancel nor a limit cuts an effect short: that would make its outcome unknown."""
+async def _simulate(context: RunContext, tool: Tool, call: Call, arguments: Json) -> ToolFinished:
+    if tool.simulate is None:
+        return call.finish("simulated", f"[Dry run: {tool.name} was not run. Assume it worked.]")
+    ctx = context.tool_context(call)
+    try:
+        async with asyncio.timeout(tool.seconds):
+            result = await attempt(context, call, tool.simulate, ctx, arguments)
+    except Exception as error:
+        failure = entry_for_error(context, call, error, tool.seconds)
+        message = failure.message if isinstance(failure, ToolAttemptFailed) else error
+        return call.finish("failed", f"Error: {message}")
+    result.outcome = "simulated"
+    return result
+
+
+async def _commit_start(context: RunContext, tool: Tool, call: Call) -> bool:
+    """Commit that an attempt begins, and claim its business key. Return whether it is to run."""
+    attempts, key = call.attempts, call.clearance.key
+    started = ToolStarted(call_id=call.id, effect=tool.effect)
+    if attempts.count:
+        started.retry = attempts.last_failure.reason if attempts.last_failure else "resolved"
+    try:
+        holder = None
+        if key and not call.holds_key:
+            holder = await business_keys.find_holder(context, call, key)
+        if holder is None:
+            return await context.recorder.commit(started)
+        if result := business_keys.result_from(holder, call, call.clearance.arguments):
+            context.note(result)
+        else:
+            await business_keys.wait_for(context, holder)
+    except KeyChanged:
+        pass  # Nothing was committed, so the same action comes next and looks the key up again.
+    return False
+
+
+async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: Json) -> None:
+    """Run the tool. Neither a cancel nor a limit cuts it short, or its outcome would be unknown."""
     ctx, seconds = context.tool_context(call), tool.seconds
     if tool.effect == "transactional" and context.worker.db.is_local_file:
-        # Its lock on the whole file also keeps the heartbeat out.
+        # Its lock on the whole file keeps the heartbeat out too.
         seconds = min(seconds, context.worker.lease_seconds / 3)
 
-    async def attempt() -> ToolFinished:
+    async def run() -> ToolFinished:
         async with asyncio.timeout(seconds):
-            return await _attempt(context, tool, call, tool.run, ctx, args)
+            return await attempt(context, call, tool.run, ctx, arguments)
 
-    async def in_transaction(connection: AsyncConnection) -> ToolFinished:
+    async def run_in_transaction(connection: AsyncConnection) -> ToolFinished:
         ctx._connection = connection
         event.listen(connection.sync_connection, "commit", _refuse_commit)
         try:
-            return await attempt()
+            return await run()
         finally:
             event.remove(connection.sync_connection, "commit", _refuse_commit)
 
     try:
         if tool.effect == "transactional":
-            await context.recorder.transact(seconds, in_transaction)
+            await context.recorder.transact(seconds, run_in_transaction)
         else:
-            context.note(await attempt())
+            context.note(await run())
     except Exception as error:
-        if call.in_doubt and isinstance(error, ToolError):
+        if call.attempts.in_doubt and isinstance(error, ToolError):
             error = Retryable(str(error))  # That this attempt did nothing says nothing of the last.
-        context.note(_failure(context, tool, call, error, seconds))
+        context.note(entry_for_error(context, call, error, seconds))
 
 
-def _refuse_commit(connection: Any) -> None:
-    # The connection would go back to the pool with the tool's writes still open on it.
+def _refuse_commit(connection: Connection) -> None:
+    # The connection would otherwise go back to the pool with the tool's writes still open on it.
     connection.invalidate()
     raise RunkeelError("a transactional tool must not commit: runkeel commits with its result")
-
-
-async def _attempt(
-    context: RunContext, tool: Tool, call: Call, function: Hook, ctx: ToolContext, args: Json
-) -> ToolFinished:
-    began = time.monotonic()
-    failpoints.reach("tool.before")
-    value = await context.worker.threads.call(function, ctx, args)
-    failpoints.reach("tool.after")
-    result = call.resulted("done", shorten(_render(value), tool.max_result_chars))
-    result.seconds = round(time.monotonic() - began, 4)
-    schema = context.agent.served.state
-    if schema and "state" in vars(ctx):
-        try:
-            result.state = schema.changes(context.run.state, ctx.state) or None
-        except ToolError as error:
-            if tool.effect in ("read", "transactional"):
-                raise
-            # The effect has happened, so the call cannot be called a failure.
-            result.content += f"\n[This took effect, but the state was not changed: {error}]"
-        if result.state and tool.effect == "read":
-            raise ToolError("a read tool may not change the state")
-    return result
-
-
-def _failure(
-    context: RunContext, tool: Tool, call: Call, error: Exception, seconds: float
-) -> Entry:
-    if isinstance(error, ToolError):
-        return call.resulted("failed", shorten(f"Error: {error}", tool.max_result_chars))
-    stumbled = ToolAttemptFailed(
-        call=call.id, reason="exception", retry_at=context.back_off(call.failures)
-    )
-    if isinstance(error, Interrupted):
-        stumbled.reason, stumbled.retry_at = "cut_off", 0
-    elif isinstance(error, Retryable):
-        stumbled.reason, stumbled.message = "retryable", shorten(str(error), 2000)
-    elif isinstance(error, TimeoutError):
-        stumbled.reason, stumbled.message = "timeout", f"the tool timed out (limit {seconds:.3g} s)"
-    else:
-        log.error("a tool raised an exception", tool=tool.name, error=error_location(error))
-        stumbled.message = f"the tool failed unexpectedly ({type(error).__name__})"
-    return stumbled
-
-
-async def _simulate(context: RunContext, tool: Tool, call: Call, args: Json) -> ToolFinished:
-    if tool.simulate is None:
-        return call.resulted("simulated", f"[Dry run: {tool.name} was not run. Assume it worked.]")
-    try:
-        async with asyncio.timeout(tool.seconds):
-            result = await _attempt(
-                context, tool, call, tool.simulate, context.tool_context(call), args
-            )
-    except Exception as error:
-        failure = _failure(context, tool, call, error, tool.seconds)
-        told = failure.message if isinstance(failure, ToolAttemptFailed) else error
-        return call.resulted("failed", f"Error: {told}")
-    result.outcome = "simulated"
-    return result
-
-
-async def reconcile(context: RunContext, call: Call) -> None:
-    """`reconcile` returns the result, or None if it cannot tell, or says that nothing happened."""
-    tool = context.agent.served.tools[call.tool]
-    assert tool.reconcile is not None and call.arguments is not None
-    entries: list[Entry] = [ToolReconciled(call=call.id)]
-    verdict = None
-    try:
-        args = validated(tool.arguments.parse, call.arguments)
-    except ToolError:
-        return context.note(*entries)
-    try:
-        if (
-            found := await context.hook(tool.reconcile, context.tool_context(call), args)
-        ) is not None:
-            verdict = "done"
-            entries.append(call.resulted("done", shorten(_render(found), tool.max_result_chars)))
-    except ToolError as error:
-        verdict = "failed"
-        entries.append(_failure(context, tool, call, error, 0))
-    except Retryable:
-        verdict, entries = "retry", [ToolReconciled(call=call.id, retry=True)]
-    except Exception as error:
-        log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
-    if verdict and call.wait:
-        entries.insert(1, WaitSettled(call=call.id, wait=call.wait.wait, verdict=verdict))
-    context.note(*entries)
-
-
-def _render(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    try:
-        return as_text(
-            to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", fallback=str)
-        )
-    except Exception:
-        try:
-            return as_text(value)  # pydantic refuses a lone surrogate in a key.
-        except Exception:
-            return f"[The tool worked, but its {type(value).__name__} cannot be written as JSON.]"
-
-
-def shorten(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[:limit]}\n[Cut: {len(text) - limit} of {len(text)} characters are left out.]"

@@ -1,7 +1,5 @@
 """Carrying erasures on until their runs are gone."""
 
-import uuid
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,21 +8,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
 from runkeel.backoff import Backoff
-from runkeel.core.jsontext import Json, digest
+from runkeel.core.jsontext import Json
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.errors import error_location
-from runkeel.messages.reading import Received, Rejected
-from runkeel.messages.signatures import ApproverKeys
-from runkeel.messages.writing import EventDraft
-from runkeel.store import erasures, journal, outbox, redaction, runs
+from runkeel.messages.envelopes import EventDraft
+from runkeel.messages.events import DataErased
+from runkeel.store import erasures, outbox, redaction
 from runkeel.store.rows import ErasureRow
 
 log = structlog.get_logger()
-
-_TARGETS = ("run_id", "session_id", "data_subject")
-# The data subject is left out: the id is often personal data itself.
-_ECHOED = ("tenant", "command_id", "run_id", "session_id")
 
 
 class Eraser:
@@ -34,40 +27,12 @@ class Eraser:
     first. Any worker's eraser carries it on, a batch at a time, and sends `data.erased` at the end.
     """
 
-    def __init__(self, worker: WorkerContext, keys: ApproverKeys | None) -> None:
+    def __init__(self, worker: WorkerContext) -> None:
         self._worker = worker
         self._db = worker.db
-        self._keys = keys
         self._alarm = Alarm()
         # It looks again soon while an erasure makes progress, and ever less often otherwise.
         self._backoff = Backoff(first=0.01, longest=1)
-
-    async def accept(self, connection: AsyncConnection, command: Received) -> str:
-        body = command.body
-        if self._keys:
-            self._keys.verify(self._worker.namespace, command.name, body, None)
-        tenant, target = body["tenant"], {name: body[name] for name in _TARGETS if name in body}
-        ids = {name: body[name] for name in _ECHOED if name in body}
-        # Only a `command_id` can tell a repeat from a wish to erase what has come since.
-        identity = digest([tenant, target, body.get("command_id") or uuid.uuid4().hex])[:32]
-        erasure = await erasures.create(connection, identity, body.get("by"))
-        if erasure is None:
-            earlier = await erasures.find(connection, identity)
-            if earlier.finished_at is not None:
-                await announce(connection, self._worker, earlier, ids, earlier.finished_at)
-            return "duplicate"
-        [(field, value)] = target.items()
-        values = await _runs_of(connection, tenant, field, value)
-        await erasures.include(connection, erasure, tenant, field, values)
-        refused = await erasures.drop_dead_letters(connection, tenant, field, value)
-        if "run_id" in target and not (refused or await erasures.has_runs(connection, erasure)):
-            raise Rejected("unknown_run", f"run_id: there is no run {body['run_id']!r}")
-        # A command that follows this one finds the runs stopped, and as a rule their content gone.
-        counts = await erasures.advance(connection, erasure) + Counter(dead_letters=len(refused))
-        echo = erasures.Echo(ids=ids, refused=sorted(set(refused)))
-        await erasures.save_progress(connection, erasure, counts, echo)
-        self.wake()
-        return "accepted"
 
     def wake(self) -> None:
         """Look for erasures now, and again soon, because one has just been accepted."""
@@ -139,19 +104,6 @@ async def announce(
     """Put `data.erased` in the outbox, with the command's `ids`, for an erasure that ended `at`."""
     removed = erasures.counts_of(erasure)
     counts = {name: removed[name] for name in erasures.COUNTED}
-    draft = EventDraft("data.erased", ids | {"counts": counts}, at, erasure.identity)
+    draft = EventDraft(DataErased(**ids, counts=counts), at, about=erasure.identity)
     event = outbox.stored(draft, worker.namespace, created_at=worker.db.clock())
     await outbox.add(connection, event)
-
-
-async def _runs_of(connection: AsyncConnection, tenant: str, field: str, value: str) -> list[str]:
-    """Return the values of the field that the runs to erase have."""
-    names = [value]
-    if field == "run_id" and (run := await runs.find(connection, tenant, value)):
-        first = await journal.first_entry(connection, run.id)
-        if first and first.parent:
-            root = first.parent["root_run_id"]
-            raise Rejected("not_allowed", f"run_id: a child is erased with its root run, {root!r}")
-        if first:  # A retry began as a copy of the run that failed.
-            names.append(first.request["run_id"])
-    return names

@@ -1,140 +1,198 @@
-"""Takes commands from the broker. Each is committed, or its dead letter is, before its ack."""
+"""Taking commands from the broker. Each is committed, or its dead letter is, before its ack."""
 
 import time
 import uuid
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import structlog
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
 from runkeel.brokers.base import Delivery
-from runkeel.core.jsontext import digest
+from runkeel.core.entries import RunRequested
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.status import Status
 from runkeel.core.times import SECOND
-from runkeel.engine.commands import Commands
+from runkeel.engine.commands.dispatch import Dispatcher
+from runkeel.engine.commands.run import needs_no_lookup
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
+from runkeel.engine.observer import CommandOutcome
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import error_location
-from runkeel.messages.catalog import COMMAND_NAMES
+from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
+from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.reading import Received, Rejected, named_ids, read_command
-from runkeel.messages.writing import EventDraft, refusal
+from runkeel.messages.writing import command_rejected
 from runkeel.store import dead_letters, journal, outbox, runs
 from runkeel.store.batcher import Batcher
+from runkeel.store.writes import NewRun, RunName
 
 log = structlog.get_logger()
 
+_BYTES_THAT_IDENTIFY_A_DELIVERY = 4096
+
+
+class _SimpleRun(NamedTuple):
+    """A `run` command that needs nothing looked up, and so can be created together with others."""
+
+    delivery: Delivery
+    received: Received
+    requested: RunRequested
+    new: NewRun
+
 
 class Intake:
-    def __init__(self, worker: WorkerContext, scheduler: Scheduler, commands: Commands) -> None:
-        self._worker, self._db, self._scheduler, self._commands = (
-            worker,
-            worker.db,
-            scheduler,
-            commands,
-        )
-        self._groups = Batcher(self._take_all)
-        self.serve = self._groups.serve
+    """The task that turns deliveries into rows, in the order in which the broker gave them.
+
+    The loop of a run never runs here. Intake only stores the command, and the scheduler starts
+    the run in a task of its own.
+    """
+
+    def __init__(self, worker: WorkerContext, scheduler: Scheduler) -> None:
+        self._worker = worker
+        self._db = worker.db
+        self._scheduler = scheduler
+        self._dispatcher = Dispatcher(worker)
+        self._batcher = Batcher(self._take_batch)
+
+    async def serve(self) -> None:
+        await self._batcher.serve()
 
     async def take(self, delivery: Delivery) -> None:
-        await self._groups.join(delivery)
+        """Return once the delivery is committed, however long the database is away."""
+        await self._batcher.join(delivery)
 
-    async def _take_all(self, deliveries: Sequence[Delivery]) -> list[None]:
-        """In order, with each stretch of ordinary `run` commands in one statement."""
+    async def _take_batch(self, deliveries: Sequence[Delivery]) -> list[None]:
+        """Take deliveries in order, with each unbroken series of simple runs in one statement."""
         failpoints.reach("intake.before")
-        stretch: dict[tuple[str, str], tuple[Delivery, Received]] = {}
+        series: dict[RunName, _SimpleRun] = {}
         for delivery in deliveries:
             try:
-                command = read_command(delivery.command, delivery.body, delivery.traceparent)
+                received = read_command(delivery.command, delivery.body, delivery.traceparent)
             except Rejected as rejected:
                 await self._reject(delivery, rejected)
                 continue
-            name = (command.body["tenant"], command.body.get("run_id", ""))
-            if self._commands.is_ordinary(command) and name not in stretch:
-                stretch[name] = delivery, command
+            simple = self._as_simple_run(delivery, received)
+            if simple and simple.new.name not in series:
+                series[simple.new.name] = simple
             else:
-                await self._start(stretch)
-                stretch = {}
-                await self._take_one(delivery, command)
-        await self._start(stretch)
+                await self._create_together(list(series.values()))
+                series.clear()
+                await self._take_alone(delivery, received)
+        await self._create_together(list(series.values()))
         failpoints.reach("intake.after")
         return [None] * len(deliveries)
 
-    async def _start(self, stretch: dict[tuple[str, str], tuple[Delivery, Received]]) -> None:
-        if not stretch:
+    def _as_simple_run(self, delivery: Delivery, received: Received) -> _SimpleRun | None:
+        command = received.command
+        if not isinstance(command, RunCommand) or not needs_no_lookup(self._worker, command):
+            return None
+        requested = RunRequested(
+            at=self._db.clock(), request=command.as_request(), traceparent=received.traceparent
+        )
+        new = runs.new_run(requested, command.request_hash)
+        return _SimpleRun(delivery, received, requested, new)
+
+    async def _create_together(self, series: list[_SimpleRun]) -> None:
+        """Create runs in one statement, which also claims those that this worker has slots for."""
+        if not series:
             return
-        worker, new, requests = self._worker, [], []
-        for _, command in stretch.values():
-            requests.append(self._commands.requested(command))
-            new.append(run := runs.new_run(requests[-1], command.request_hash))
-            if self._scheduler.reserve_slot(run.tenant, run.agent):
-                run.status, run.owner, run.epoch = Status.RUNNING, worker.name, 1
-        good_until = time.monotonic() + worker.lease_seconds
-        made: dict[tuple[str, str], int] = {}
+        lease_seconds = self._worker.lease_seconds
+        new_runs = [simple.new for simple in series]
+        for new in new_runs:
+            if self._scheduler.reserve_slot(new.tenant, new.agent):
+                new.status = Status.RUNNING
+                new.owner = self._worker.name
+                new.epoch = 1
 
-        async def create() -> dict[tuple[str, str], int]:
+        async def create() -> dict[RunName, int]:
             async with self._db.write() as connection:
-                return await runs.create(connection, new, int(worker.lease_seconds * SECOND))
+                return await runs.create(connection, new_runs, int(lease_seconds * SECOND))
 
+        good_until = time.monotonic() + lease_seconds
+        rows: dict[RunName, int] = {}
         try:
-            made = await self._db.retry_while_down(create)
+            rows = await self._db.retry_while_down(create)
         finally:
-            for name, run, requested in zip(stretch, new, requests, strict=True):
-                if run.owner:
-                    held = name in made and Lease(made[name], 1, 1, good_until, requested=requested)
-                    self._scheduler.fill_slot(held or None)
-                elif name in made:
-                    self._scheduler.wake()
-        for name, (delivery, command) in stretch.items():
-            if name in made:
-                self._count("run", "accepted")
-            else:
-                await self._take_one(delivery, command)
+            for simple in series:
+                self._hand_to_scheduler(simple, rows.get(simple.new.name), good_until)
+        for simple in series:
+            if simple.new.name in rows:
+                self._count(RunCommand.name, CommandOutcome.ACCEPTED)
+            else:  # Its id is taken, by a repeat, another request or an early cancel.
+                await self._take_alone(simple.delivery, simple.received)
 
-    async def _take_one(self, delivery: Delivery, command: Received) -> None:
-        try:
-            outcome = await self._db.retry_while_down(partial(self._commands.handle, command))
-        except Exception as error:
-            if not isinstance(rejected := error, Rejected):
-                log.error("a command could not be handled", error=error_location(error))
-                rejected = Rejected("internal_error", f"it failed with {type(error).__name__}")
-            rejected.ids = named_ids(command.body)
-            await self._reject(delivery, rejected)
+    def _hand_to_scheduler(self, simple: _SimpleRun, row: int | None, good_until: float) -> None:
+        """Use or free the slot that was reserved for a run. `row` is None if it was not created."""
+        if simple.new.owner is None:
+            if row is not None:
+                self._scheduler.wake()
+        elif row is None:
+            self._scheduler.fill_slot(None)
         else:
-            self._count(command.name, outcome)
-            self._worker.wake_relay()
+            self._scheduler.fill_slot(
+                Lease(row, epoch=1, position=1, good_until=good_until, requested=simple.requested)
+            )
+
+    async def _take_alone(self, delivery: Delivery, received: Received) -> None:
+        try:
+            outcome = await self._db.retry_while_down(partial(self._dispatcher.handle, received))
+        except Rejected as error:
+            rejected = error
+        except Exception as error:
+            log.error("a command could not be handled", error=error_location(error))
+            rejected = Rejected("internal_error", f"it failed with {type(error).__name__}")
+        else:
+            self._count(received.command.name, outcome)
+            return
+        rejected.ids = named_ids(received.command.as_json())
+        await self._reject(delivery, rejected)
 
     async def _reject(self, delivery: Delivery, why: Rejected) -> None:
-        name = delivery.command if delivery.command in COMMAND_NAMES else "unknown"
-        identity = digest([name, delivery.id or uuid.uuid4().hex, delivery.body[:4096].hex()])[:32]
+        """Keep a command as a dead letter, and publish `command.rejected` once for it."""
+        name = delivery.command if delivery.command in COMMAND_MODELS else "unknown"
+        start_of_body = delivery.body[:_BYTES_THAT_IDENTIFY_A_DELIVERY].hex()
+        identity = digest([name, delivery.id or uuid.uuid4().hex, start_of_body])[:32]
         why.ids.setdefault("tenant", "default")
 
         async def record() -> None:
             async with self._db.transaction() as connection:
                 if not await dead_letters.add(connection, identity, name, delivery.body, why):
                     return
-                data = dict(why.ids)
-                run = await runs.find(connection, data["tenant"], data.get("run_id", ""))
-                if (
-                    name != "run"
-                    and run
-                    and (first := await journal.first_entry(connection, run.id))
-                ):
-                    known = ("agent", "metadata", "reply_to")
-                    data |= {key: first.request[key] for key in known if key in first.request}
-                data.pop("data_subject", None)  # An event cannot be erased from the broker.
-                reply_to = data.pop("reply_to", None)
-                data |= refusal(name, why.code, why.message)
-                draft = EventDraft("command.rejected", data, self._db.clock(), identity, reply_to)
+                ids = dict(why.ids)
+                if name != RunCommand.name:
+                    ids |= await _ids_of_run(connection, ids["tenant"], ids.get("run_id", ""))
+                ids.pop("data_subject", None)  # An event cannot be erased from the broker.
+                reply_to = ids.pop("reply_to", None)
+                data = command_rejected(name, why.code, why.message, ids)
+                draft = EventDraft(data, self._db.clock(), about=identity, reply_to=reply_to)
                 await outbox.add(connection, outbox.stored(draft, self._worker.namespace))
 
         await self._db.retry_while_down(record)
-        whose = {"tenant": why.ids["tenant"], "run": why.ids.get("run_id")}
-        log.warning("a command was rejected", command=name, code=why.code, **whose)
-        self._count(name, "rejected")
+        log.warning(
+            "a command was rejected",
+            command=name,
+            code=why.code,
+            tenant=why.ids["tenant"],
+            run=why.ids.get("run_id"),
+        )
+        self._count(name, CommandOutcome.REJECTED)
         self._worker.wake_relay()
 
-    def _count(self, command: str, outcome: str) -> None:
+    def _count(self, command: str, outcome: CommandOutcome) -> None:
         for observer in self._worker.observers:
             observer.handled(command, outcome)
+
+
+async def _ids_of_run(connection: AsyncConnection, tenant: str, run_id: str) -> Json:
+    """Return what every event of a run echoes, so that a rejection reaches the run's caller."""
+    run = await runs.find(connection, tenant, run_id)
+    requested = await journal.first_entry(connection, run.id) if run else None
+    if requested is None:
+        return {}
+    request = requested.request
+    ids = {"agent": request.agent, "metadata": request.metadata, "reply_to": request.reply_to}
+    return {name: value for name, value in ids.items() if value is not None}

@@ -11,7 +11,7 @@ from runkeel.backoff import Backoff
 from runkeel.brokers.base import Broker, Outgoing
 from runkeel.core.times import SECOND
 from runkeel.engine.worker.alarm import Alarm
-from runkeel.messages.writing import fit
+from runkeel.messages.envelopes import shrink_to_fit
 from runkeel.store import outbox
 from runkeel.store.database import Database
 from runkeel.store.rows import OutboxRow
@@ -93,7 +93,7 @@ class Relay:
         await self._db.retry_while_down(partial(self._record, sent, failed, delay))
 
     async def _publish(self, event: OutboxRow) -> None:
-        body = fit(event.body, self._broker.max_event_bytes).encode()
+        body = shrink_to_fit(event.body, self._broker.max_event_bytes).encode()
         # The time keeps the id new after a restore has set the row numbers back.
         message_id = f"{event.id}.{event.created_at}"
         await self._broker.publish(

@@ -15,7 +15,6 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
 
-from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import DatabaseNow
 from runkeel.store.dialects.base import OUTBOX_BATCH, Dialect, Upsert
@@ -51,8 +50,8 @@ _CREATE = f"""
 WITH new AS (
     SELECT * FROM {_NEW_RUNS.sql}
 ), created AS (
-    INSERT INTO runkeel_runs ({", ".join(NEW_RUN_COLUMNS)}, version, position, wake_at)
-    SELECT {", ".join(NEW_RUN_COLUMNS)}, {JOURNAL_VERSION}, 1,
+    INSERT INTO runkeel_runs ({", ".join(NEW_RUN_COLUMNS)}, position, wake_at)
+    SELECT {", ".join(NEW_RUN_COLUMNS)}, 1,
         CASE WHEN status = '{Status.RUNNING}' THEN {_NOW} + $1::int8 END
     FROM new ORDER BY ordinal
     ON CONFLICT (run_id, tenant) DO NOTHING
@@ -73,6 +72,7 @@ WITH fenced AS (
     UPDATE runkeel_runs run SET
         {", ".join(f"{column} = append.{column}" for column in APPEND_COLUMNS)},
         position = run.position + 1,
+        version = GREATEST(run.version, append.version),
         wake_at = CASE
             WHEN append.status = '{Status.RUNNING}' THEN run.wake_at ELSE append.wake_at
         END,

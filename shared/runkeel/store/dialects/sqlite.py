@@ -12,7 +12,6 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
 
-from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import NOW, DatabaseNow
 from runkeel.store.dialects.base import OUTBOX_BATCH, Dialect, Upsert
@@ -121,7 +120,6 @@ def _new_row(new: NewRun, lease: int) -> dict[str, object]:
     """Return the values of a new run's row."""
     lease_ends_at = new.created_at + lease if new.status == Status.RUNNING else None
     return values_of(new, NEW_RUN_COLUMNS) | {
-        "version": JOURNAL_VERSION,
         "position": 1,
         "wake_at": lease_ends_at,
     }
@@ -142,6 +140,7 @@ def _row_after(append: Append, row: RunRow) -> dict[str, object]:
     """Return the values that an append gives to the run's row."""
     return values_of(append, APPEND_COLUMNS) | {
         "position": row.position + 1,
+        "version": max(row.version, append.version),
         "wake_at": row.wake_at if append.status == Status.RUNNING else append.wake_at,
         "crashes": 0 if append.progress else row.crashes,
         "alone": row.alone and not append.progress,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Self
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -15,7 +16,7 @@ from runkeel.store import schema
 from runkeel.store.database import Database
 
 
-class Link:
+class Connections:
     """A client's broker and database, which are opened and closed together."""
 
     def __init__(self, broker: Broker, db: Database | None, namespace: str) -> None:
@@ -24,8 +25,8 @@ class Link:
         self.namespace = namespace
 
     @classmethod
-    def to(cls, broker_url: str | None, database_url: str | None, namespace: str | None) -> "Link":
-        """Return a link that is not yet open. The environment fills in whatever is not given."""
+    def to(cls, broker_url: str | None, database_url: str | None, namespace: str | None) -> Self:
+        """Return connections that are not yet open. The environment fills in what is not given."""
         broker_url = broker_url or os.environ.get("RUNKEEL_BROKER_URL")
         database_url = database_url or os.environ.get("RUNKEEL_DATABASE_URL")
         namespace = namespace or os.environ.get("RUNKEEL_NAMESPACE") or defaults.NAMESPACE

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from runkeel.brokers.embedded import Embedded
 from runkeel.brokers.registry import open_broker
 from runkeel.store.database import Database
-from runkeel_cli.checkup import Finding
+from runkeel_cli.doctor import Finding
 from runkeel_worker.settings import Settings
 
 # What a client has no way to check, by the start of the URL's scheme.

@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator, Iterator
 
 from runkeel.core.times import SECOND
+from runkeel.core.waits import UnknownOutcomeWait
 from runkeel.store import erasures, gauges, integrity, schema
 from runkeel.store.database import POOL_SIZE, Database
 from runkeel.store.snapshots import snapshot
-from runkeel_cli.checkup import Finding
+from runkeel_cli.doctor import Finding
 from runkeel_cli.terminal import count
 from runkeel_migrations import HEAD
 from runkeel_worker.settings import Settings
@@ -82,7 +83,9 @@ def _what_is_stuck(reading: gauges.Reading, erasing_since: int | None) -> Iterat
             f"An erasure has gone on for {too_long}: start a worker for each agent that it has to "
             "stop."
         )
-    unknown = sum(waits.number for waits in reading.waits if waits.topic == "unknown")
+    unknown = sum(
+        waits.number for waits in reading.waits if waits.topic == UnknownOutcomeWait.topic
+    )
     if unknown:
         yield (
             f"The outcome of {count(unknown, 'call')} is unknown: `runkeel approvals` lists what "

@@ -9,13 +9,12 @@ import httpx2
 
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.tenant import Tenant
-from runkeel.engine.context import Runnable
-from runkeel.engine.engine import prepare
+from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import Server, http_client
 from runkeel.store.clock import Clock
-from runkeel_cli.checkup import Finding
+from runkeel_cli.doctor import Finding
 from runkeel_cli.terminal import count
 from runkeel_worker.settings import Settings
 
@@ -34,18 +33,20 @@ async def check(module: str, settings: Settings) -> AsyncIterator[Finding]:
         for level, message in faults:
             yield Finding(level, f"{name}: {message}")
         if not faults:
-            tools = count(len(agent.served.tools), "tool")
+            tools = count(len(agent.tools), "tool")
             models = ", ".join(endpoint.model.name for endpoint in agent.endpoints)
             yield Finding("ok", f"{name}: {tools}; priced: {models}.")
     if settings.approver_keys:
         ApproverKeys(settings.approver_keys)  # It raises if a key cannot be used.
 
 
-async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, Runnable]:
+async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, PreparedAgent]:
     """Prepare the agents as a worker does, with the lifespan entered and the toolkits opened."""
     try:
-        async with asyncio.timeout(START_SECONDS), deployment.open() as (served, _):
-            return prepare(deployment, served, http, Clock())
+        async with asyncio.timeout(START_SECONDS), deployment.open() as opened:
+            agents = prepare_agents(opened, http, Clock())
+            require_prices(deployment, agents)
+            return agents
     except RunkeelError:
         raise
     except Exception as error:
@@ -56,7 +57,7 @@ async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, 
 
 
 def _faults(
-    agent: Runnable, deployment: Deployment, settings: Settings, http: httpx2.AsyncClient
+    agent: PreparedAgent, deployment: Deployment, settings: Settings, http: httpx2.AsyncClient
 ) -> Iterator[Finding]:
     for endpoint in agent.endpoints:
         name = endpoint.model.name
@@ -72,7 +73,7 @@ def _faults(
                 "warning" if callable(deployment.tenant_source) else "problem",
                 f"{name!r} has no API key: set OPENAI_API_KEY, or give Model(api_key=...).",
             )
-    rules = (tool.approval_rule for tool in agent.served.tools.values())
+    rules = (tool.approval_rule for tool in agent.tools.values())
     if not settings.approver_keys and any(rule and rule.approvers for rule in rules):
         yield Finding(
             "warning",

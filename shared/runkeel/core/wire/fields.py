@@ -20,64 +20,71 @@ from runkeel.core.limits import MAX_DOLLARS, MAX_SECONDS
 from runkeel.core.money import dollars, nanos
 
 ID = re.compile(r"[A-Za-z0-9_.:/@+=-]{1,200}")
+REPLY_TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
 RESERVED_PREFIX = "runkeel:"
 MAX_METADATA_BYTES = 16 * 1024
 
 
-def _id(value: str) -> str:
+def _require_id(value: str) -> str:
     if not ID.fullmatch(value):
         raise ValueError("an id is 1 to 200 letters, digits or any of _ . : / @ + = -")
     return value
 
 
-def _unreserved(value: str) -> str:
+def _require_unreserved(value: str) -> str:
     if value.startswith(RESERVED_PREFIX):
         raise ValueError(f"ids that start with {RESERVED_PREFIX!r} are runkeel's own")
     return value
 
 
-def _small(value: Json) -> Json:
+def _require_small(value: Json) -> Json:
     if len(dumps(value)) > MAX_METADATA_BYTES:
         raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes as JSON")
     return value
 
 
-def _printable(value: str) -> str:
+def _require_printable(value: str) -> str:
     if not value.strip() or not value.isprintable():
         raise ValueError("must be a name with no control characters")
     return value
 
 
-def _number(value: Any) -> Any:
+def _require_number(value: Any) -> Any:
     if isinstance(value, bool | str):
         raise ValueError("must be a number")
     return value
 
 
-def _timestamp(value: Any) -> Any:
+def _require_timestamp(value: Any) -> Any:
     # A bare number could be seconds, milliseconds or a duration.
     if not isinstance(value, datetime) and not (isinstance(value, str) and ":" in value):
         raise ValueError("must be an RFC 3339 time with an offset, such as 2030-01-31T09:00:00Z")
     return value
 
 
-Id = Annotated[str, AfterValidator(_id), Field(json_schema_extra={"pattern": f"^{ID.pattern}$"})]
-NewId = Annotated[Id, AfterValidator(_unreserved)]
-Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_printable)]
+Id = Annotated[
+    str, AfterValidator(_require_id), Field(json_schema_extra={"pattern": f"^{ID.pattern}$"})
+]
+NewId = Annotated[Id, AfterValidator(_require_unreserved)]
+Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_require_printable)]
 Remark = Annotated[str, StringConstraints(max_length=4000)]
+ReplyToken = Annotated[str, StringConstraints(pattern=f"^{REPLY_TOKEN.pattern}$")]
 Jws = Annotated[str, StringConstraints(max_length=8192)]
-Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_require_number)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_require_number)]
 # Rounded down to a nano-dollar, and in one spelling, so that 1 and 1.0 are the same request.
 Amount = Annotated[
     Decimal,
     Field(ge=Decimal(dollars(1)), le=MAX_DOLLARS),
     AfterValidator(lambda amount: Decimal(dollars(nanos(amount)))),
 ]
-Metadata = Annotated[Json, AfterValidator(_small)]
-Time = Annotated[AwareDatetime, BeforeValidator(_timestamp)]
+Metadata = Annotated[Json, AfterValidator(_require_small)]
+Time = Annotated[AwareDatetime, BeforeValidator(_require_timestamp)]
 
 
 class Strict(BaseModel):
+    """A model that refuses a field which it does not know, so that a typo is never ignored."""
+
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
 
 
@@ -86,14 +93,12 @@ class RequestLimits(Strict):
 
     max_steps: Count | None = None
     max_tool_calls: Count | None = None
-    max_seconds: Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_number)] | None = (
-        None
-    )
+    max_seconds: Seconds | None = None
     max_tokens: Count | None = None
     max_cost_usd: Amount | None = None
     max_repeats: Count | None = None
     max_children: Count | None = None
-    max_depth: Annotated[int, Field(ge=0, le=100), BeforeValidator(_number)] | None = None
+    max_depth: Annotated[int, Field(ge=0, le=100), BeforeValidator(_require_number)] | None = None
 
 
 class Attachment(Strict):

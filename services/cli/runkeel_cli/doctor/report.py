@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runkeel.errors import RunkeelError
 from runkeel.store.database import Database
-from runkeel_cli.checkup import Finding, broker, database
+from runkeel_cli.doctor import Finding, broker, database
 from runkeel_worker.settings import Settings
 
 
@@ -31,7 +31,7 @@ async def examine(settings: Settings, module: str | None) -> list[AreaFinding]:
     report += await _run_check("broker", broker.check(db, settings))
     if module:
         # It brings in the openai client, which is slow to import.
-        from runkeel_cli.checkup import agents
+        from runkeel_cli.doctor import agents
 
         report += await _run_check("agents", agents.check(module, settings))
     return report

@@ -1,0 +1,111 @@
+"""Entries about model calls, and about what is left out of later prompts."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from runkeel.core.entries.base import Entry, stored_as
+from runkeel.core.jsontext import Json
+from runkeel.core.request import ToolCallSpec
+from runkeel.core.transcript import HistoryObjection
+from runkeel.core.typed_json import stored_name
+from runkeel.core.usage import Usage
+
+DelayReason = Literal[
+    "rate_limit",  # The provider has asked this worker to hold all its calls back.
+    "budget",  # Other runs have reserved what is left of the tenant's budget.
+    "tenant_lookup",  # The module's `tenants` function is failing.
+]
+
+
+@stored_as("delayed", added_in=2)
+class ModelCallDelayed(Entry):
+    """A model call could not be made, for a reason that lies outside the run."""
+
+    reason: DelayReason
+    until: int  # When it is worth trying again.
+
+
+@stored_as("reserved")
+class ModelCallReserved(Entry):
+    """A model call is about to be made. This is what it costs if no reply says otherwise."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost: int | None = None
+    period: str | None = None  # The period of the tenant's budget that holds the reservation.
+    lowered_by: str | None = None  # The limit that lowered the output cap.
+    summarises: int | None = None  # Set if the call summarises the messages before this index.
+    # As in `Quote`. From these and the reply's count of tokens, the next prompt's size is known.
+    prompt_bytes: Annotated[int, stored_name("size")] = 0
+    prefix_hash: Annotated[int, stored_name("shape")] = 0
+    retry: str | None = None  # Why the call before this one failed, if it did.
+
+
+@dataclass(kw_only=True)
+class ModelCallEnded(Entry):
+    """What a model call is charged, whether it was answered or not."""
+
+    model: str
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: int | None = 0  # In nano-dollars. None for a model with no price.
+    estimated: bool = False
+
+    def charge_reservation(self, reservation: ModelCallReserved) -> None:
+        """Charge the whole reservation, for a call that may have been billed and gave no usage."""
+        self.input_tokens = reservation.input_tokens
+        self.output_tokens = reservation.output_tokens
+        self.cost = reservation.cost
+        self.estimated = True
+
+    @property
+    def spending(self) -> Usage:
+        return Usage(
+            input_tokens=self.input_tokens,
+            cached_tokens=self.cached_tokens,
+            output_tokens=self.output_tokens,
+            cost=self.cost,
+            priced=self.cost or 0,
+            estimated=self.estimated,
+        )
+
+
+@stored_as("replied")
+class ModelReplied(ModelCallEnded):
+    """The model answered, with text, tool calls or both. This begins a step."""
+
+    text: str = ""
+    calls: list[ToolCallSpec] | None = None
+    ending: Literal["stop", "length", "refusal"] = "stop"
+    extra: Json | None = None  # The rest of the provider's reply, which goes back to it unchanged.
+    hosted: dict[str, int] | None = None  # How often it used each of the provider's own tools.
+
+
+@stored_as("modelfailed")
+class ModelCallFailed(ModelCallEnded):
+    """A model call gave no usable reply."""
+
+    reason: str
+    message: str = ""
+    retry_at: int = 0
+
+
+@stored_as("fellback")
+class ModelFellBack(Entry):
+    """Later calls go to the next of the agent's models."""
+
+
+@stored_as("cleared")
+class OldResultsCleared(Entry):
+    """Long tool results before this index are left out of later prompts."""
+
+    before: int
+
+
+@stored_as("withdrawn", added_in=2)
+class HistoryWithdrawn(Entry):
+    """Parts of earlier messages that a provider refused are left out of later prompts."""
+
+    objection: HistoryObjection

@@ -1,0 +1,141 @@
+"""Entries about a run as a whole: its request, its start, its pauses and its end."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
+
+from runkeel.core.entries.base import Entry, stored_as
+from runkeel.core.jsontext import Json
+from runkeel.core.request import LimitOverrides, Parent, RunRequest
+from runkeel.core.typed_json import stored_name
+
+
+class EarlierTurn(NamedTuple):
+    """A pointer to a run whose messages are part of a session's history."""
+
+    row: int
+    messages_end: int  # The index, in the whole session, that follows its last message.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanItem:
+    """One item of the plan that a model wrote."""
+
+    title: str
+    status: Literal["open", "done", "failed"]
+    judgement: str | None = None
+
+
+@stored_as("requested")
+class RunRequested(Entry):
+    """The request, which is the first entry of every journal."""
+
+    request: RunRequest
+    parent: Parent | None = None
+    awaits_turn: bool = False  # Whether an earlier run of its session was still open.
+    traceparent: str | None = None
+
+
+@stored_as("retried")
+class RunRetried(Entry):
+    """A failed run goes on under a new id. This entry follows a copy of its journal."""
+
+    run_id: str
+    limits: LimitOverrides | None = None
+    # The verdicts on the failed run's unknown outcomes, by the public id of each call.
+    resolved: dict[str, str] | None = None
+    awaits_turn: bool = False
+    by: str | None = None
+    command_id: str | None = None
+
+
+@stored_as("resumed")
+class RunResumed(Entry):
+    """A worker goes on with the run. The time since the last entry was not working time."""
+
+    reason: Literal["claim", "takeover", "delay"]
+    worker: str | None = None
+
+
+@stored_as("woke")
+class TimePassed(Entry):
+    """A short sleep ended. The core has no clock, so this is how it learns the time."""
+
+
+@stored_as("turncame")
+class TurnCame(Entry):
+    """The earlier runs of the run's session have ended."""
+
+
+@stored_as("started")
+class RunStarted(Entry):
+    """The run starts, from the history and the state that its session has."""
+
+    definition: str  # A hash of the agent's definition.
+    history: list[EarlierTurn] | None = None
+    state: Json | None = None
+    state_schema: Annotated[str | None, stored_name("shape")] = None  # A hash of the schema.
+
+
+@stored_as("stateopened")
+class StateOpened(Entry):
+    """The stored state was read under the schema that the agent has today."""
+
+    state: Json
+    state_schema: Annotated[str, stored_name("shape")]
+
+
+@stored_as("checked")
+class ContentChecked(Entry):
+    """The verdict on the input or on an answer, by the guardrails and the output's type."""
+
+    stage: Literal["input", "output"]
+    verdict: Literal["pass", "repair", "block"]
+    code: str = "guardrail"
+    message: str = ""
+    output: Any = None  # The typed output, if it passed.
+
+
+@stored_as("planned")
+class PlanChanged(Entry):
+    """The model wrote its plan, rewrote it, or judged one of its items."""
+
+    items: list[PlanItem]
+    replan: bool = False
+
+
+@stored_as("handedover")
+class HandedOver(Entry):
+    """Another agent takes the conversation over, within the limits of those before it."""
+
+    agent: str
+    limits: LimitOverrides
+
+
+@stored_as("reported")
+class StepReported(Entry):
+    """A step is over, and its `step.finished` event is published."""
+
+
+@stored_as("parked")
+class RunWaiting(Entry):
+    """The run gives up its slot until a signal comes, or until a time."""
+
+    reason: str
+    until: int | None = None
+
+
+@stored_as("stopped")
+class RunStopping(Entry):
+    """The run is to fail or be cancelled, once each of its open calls has a result."""
+
+    code: str
+    message: str
+    retryable: bool = False
+    command_id: str | None = None  # Of the `cancel`, if that is the cause.
+
+
+@stored_as("finished")
+class RunEnded(Entry):
+    """The run is over, and its `run.finished` event is published."""
+
+    status: Literal["completed", "failed", "cancelled"]

@@ -1,0 +1,86 @@
+"""Entries about tool calls, among them the calls that delegate to a child run."""
+
+from typing import Literal
+
+from runkeel.core.entries.base import CallEntry, stored_as
+from runkeel.core.jsontext import Json
+from runkeel.core.request import RunRequest
+from runkeel.core.usage import EffectRecord, Usage
+
+Outcome = Literal[
+    "done",
+    "failed",  # It ran, or tried to, and nothing happened.
+    "unknown",  # It may or may not have had its effect.
+    "reused",  # Its business key already had a result.
+    "simulated",  # A dry run answered in its place.
+    "invalid",  # Refused before it ran: no such tool, bad arguments, or its check.
+    "rejected",  # A person said no.
+    "expired",  # Nobody decided in time.
+    "interrupted",  # The run ended between two of its attempts.
+    "skipped",  # The run ended before its first attempt.
+]
+
+
+@stored_as("vetted")
+class ToolValidated(CallEntry):
+    """A call's arguments are valid, and have passed the tool's `check`."""
+
+    arguments: Json
+    fingerprint: str  # Of the tool's definition, to tell whether a deploy has changed it since.
+    key: str | None = None  # A hash of the call's business key.
+    gated: bool = False  # Whether the call needs approval.
+
+
+@stored_as("began")
+class ToolStarted(CallEntry):
+    """An attempt is about to begin. For a tool with an effect, this is committed first."""
+
+    effect: str
+    retry: str | None = None  # Why there is another attempt, if this is not the first.
+
+
+@stored_as("stumbled")
+class ToolAttemptFailed(CallEntry):
+    """An attempt ended with no result."""
+
+    reason: Literal["retryable", "timeout", "exception", "cut_off"]
+    message: str = ""
+    retry_at: int = 0
+
+
+@stored_as("reconciled")
+class ToolReconciled(CallEntry):
+    """The tool's `reconcile` hook was asked what became of an attempt."""
+
+    retry: bool = False  # The attempt is known never to take effect.
+
+
+@stored_as("resulted")
+class ToolFinished(CallEntry):
+    """A call has its one result, which is what the model is told."""
+
+    outcome: Outcome
+    content: str
+    state: Json | None = None  # The fields of the agent's state that the call changed.
+    seconds: float | None = None
+
+
+@stored_as("spawned")
+class ChildStarted(CallEntry):
+    """A call delegates to a child run, which is created in the same commit."""
+
+    request: RunRequest
+
+
+@stored_as("recalled")
+class ChildCancelRequested(CallEntry):
+    """The run is stopping, and has told a child to stop too."""
+
+
+@stored_as("returned")
+class ChildFinished(CallEntry):
+    """A child has ended. The call's `ToolFinished` follows."""
+
+    usage: Usage
+    effects: list[EffectRecord]
+    worked: int = 0  # The child's working time.

@@ -1,0 +1,54 @@
+"""Entries about a call's waits: approvals, questions and unknown outcomes."""
+
+from typing import Annotated
+
+from runkeel.core.entries.base import CallEntry, Entry, stored_as
+from runkeel.core.jsontext import Json
+from runkeel.core.typed_json import stored_name
+
+
+@stored_as("asked")
+class WaitOpened(CallEntry):
+    """A call waits for a decision. `core.waits.read_wait` gives the topic and details as a type."""
+
+    wait_id: Annotated[str, stored_name("wait")]
+    topic: str
+    details: Json
+    expires_at: int | None = None
+
+
+@stored_as("proposed")
+class DecisionReceived(Entry):
+    """A command that would settle a wait, on its way to the run's owner.
+
+    It is stored only as a signal. The owner journals `WaitSettled` or `DecisionRefused` for it.
+    """
+
+    command: str
+    wait_id: Annotated[str, stored_name("wait")]
+    fields: Annotated[Json, stored_name("body")]  # The whole command, as JSON.
+
+
+@stored_as("settled")
+class WaitSettled(CallEntry):
+    """A wait is over: it was decided, it expired, or runkeel withdrew it."""
+
+    wait_id: Annotated[str, stored_name("wait")]
+    verdict: str
+    by: str | None = None
+    comment: str | None = None
+    arguments: Json | None = None  # An approver's edit.
+    key: str | None = None  # A hash of the edit's business key.
+    digest: str | None = None  # Of the decision, to tell a repeat of it from a different one.
+    command_id: str | None = None
+    signature: str | None = None
+
+
+@stored_as("refused")
+class DecisionRefused(Entry):
+    """The run's owner refused a decision, and its `command.rejected` event is published."""
+
+    command: str
+    ids: Json  # The ids that the command named, for the event to echo.
+    code: str
+    message: str

@@ -1,0 +1,81 @@
+"""The part of a run's state that concerns its tool calls."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from runkeel.core.calls import Call
+from runkeel.core.entries import ToolFinished, WaitSettled
+from runkeel.core.jsontext import as_text
+from runkeel.core.transcript import Message
+from runkeel.core.usage import EffectRecord
+
+
+class Repetition(NamedTuple):
+    """The latest result of some call, and how many times in a row that call has given it."""
+
+    content: str
+    times: int
+
+
+@dataclass(slots=True)
+class ToolCalls:
+    """A run's tool calls: those of the latest step, and what is remembered of the earlier ones."""
+
+    of_latest_step: list[Call] = field(default_factory=list)
+    open: dict[str, Call] = field(default_factory=dict)  # By id, in the model's order.
+    closed: list[Call] = field(default_factory=list)
+    settled_waits: dict[str, WaitSettled] = field(default_factory=dict)  # By the wait's id.
+    effects: list[EffectRecord] = field(default_factory=list)  # Those of children included.
+    children_started: int = 0
+    repetitions: dict[str, Repetition] = field(default_factory=dict)  # By `Call.content_hash`.
+
+    def begin_step(self, calls: list[Call]) -> None:
+        self.of_latest_step = calls
+        self.open = {call.id: call for call in calls}
+
+    def waiting_in(self, wait_id: str) -> Call | None:
+        """Return the call that is in this wait now, if there is one."""
+        waiting = (call for call in self.open.values() if call.wait and call.wait.id == wait_id)
+        return next(waiting, None)
+
+    def times_repeated(self, call: Call) -> int:
+        """Return how many times in a row calls like this one have given the same result."""
+        repetition = self.repetitions.get(call.content_hash)
+        return repetition.times if repetition else 0
+
+    def close(self, call: Call, result: ToolFinished) -> None:
+        del self.open[call.id]
+        self.closed.append(call)
+        if call.effect != "read" and result.outcome in ("done", "simulated"):
+            for later in self.open.values():
+                later.clearance.stale = True
+        if call.effect not in (None, "read", "local"):
+            self.effects.append(_effect_of(call, result))
+        last = self.repetitions.get(call.content_hash)
+        times = last.times + 1 if last and last.content == result.content else 1
+        self.repetitions[call.content_hash] = Repetition(result.content, times)
+
+    def result_messages(self) -> list[Message]:
+        """Return the latest step's results in the model's order, whichever call ended first."""
+        return [
+            Message("tool", _result_text(call), answers=call.spec.wire_id)
+            for call in self.of_latest_step
+        ]
+
+
+def _effect_of(call: Call, result: ToolFinished) -> EffectRecord:
+    return EffectRecord(
+        tool=call.tool,
+        call_id=call.public_id,
+        outcome=result.outcome,
+        arguments=call.clearance.arguments if result.outcome == "simulated" else None,
+    )
+
+
+def _result_text(call: Call) -> str:
+    assert call.result is not None
+    approval = call.clearance.approval
+    if approval is None or approval.arguments is None:
+        return call.result.content
+    notice = f"[A person changed the arguments to {as_text(approval.arguments)} before approving.]"
+    return f"{notice}\n{call.result.content}"

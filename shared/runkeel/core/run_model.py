@@ -1,0 +1,82 @@
+"""The part of a run's state that concerns its calls to the model."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from runkeel.core.entries import ModelCallDelayed, ModelCallFailed, ModelCallReserved, ModelReplied
+
+
+class Exchange(NamedTuple):
+    """A model call that was answered."""
+
+    reservation: ModelCallReserved
+    reply: ModelReplied
+
+    @property
+    def measures_the_prompt(self) -> bool:
+        """Whether the reply's count of input tokens is the true size of the prompt.
+
+        What a hosted tool fetched is counted in one call's input, and is not in the next.
+        """
+        return not self.reply.estimated and not self.reply.hosted
+
+
+@dataclass(slots=True)
+class ModelCalls:
+    """Which model a run is using, and how its calls have gone since the last reply."""
+
+    index: int = 0  # 0 is the agent's model, and the fallbacks follow.
+    reservation: ModelCallReserved | None = None  # Of a call that is in flight, or was cut off.
+    last_exchange: Exchange | None = None
+    last_failure: ModelCallFailed | None = None
+    failures: int = 0  # Those that count against this model's `retries`.
+    overflows: int = 0  # Failures because the prompt was too long.
+    last_delay: ModelCallDelayed | None = None
+    delays: int = 0  # Since the last call that could be made.
+    # The transcript's size at the last exchange. None once the transcript has been compacted.
+    measured_size: int | None = None
+    just_summarised: bool = False
+
+    def record_delay(self, delay: ModelCallDelayed) -> None:
+        self.last_delay = delay
+        self.delays += 1
+
+    def record_reservation(self, reservation: ModelCallReserved) -> None:
+        self.reservation = reservation
+        self._forget_delays()
+
+    def record_failure(self, failure: ModelCallFailed) -> None:
+        self.reservation = None
+        self.last_failure = failure
+        if failure.reason == "context_overflow":
+            self.overflows += 1
+        elif failure.reason != "cut_off":
+            self.failures += 1
+
+    def record_reply(self, reply: ModelReplied) -> Exchange:
+        assert self.reservation is not None
+        self.last_exchange = Exchange(self.reservation, reply)
+        self.just_summarised = self.reservation.summarises is not None
+        self.reservation = None
+        self._forget_failures()
+        return self.last_exchange
+
+    def fall_back(self) -> None:
+        self.index += 1
+        self.failures = 0
+        self._forget_delays()
+
+    def start_afresh(self) -> None:
+        """Go back to the agent's first model with all its retries, for a run that is retried."""
+        self.index = 0
+        self._forget_failures()
+        self._forget_delays()
+
+    def _forget_failures(self) -> None:
+        self.last_failure = None
+        self.failures = 0
+        self.overflows = 0
+
+    def _forget_delays(self) -> None:
+        self.last_delay = None
+        self.delays = 0

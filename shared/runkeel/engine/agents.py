@@ -1,0 +1,190 @@
+"""Agents as a worker runs them, with their toolkits opened and their rules worked out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import httpx2
+
+from runkeel.core.jsontext import Json, digest
+from runkeel.core.request import LimitOverrides
+from runkeel.core.rules import ModelRule, Rules
+from runkeel.core.run import Run
+from runkeel.core.transcript import REMINDER
+from runkeel.core.typed_json import to_json
+from runkeel.definitions import builtins, plans
+from runkeel.definitions.agent import Agent, refuse_duplicate_tools, state_schema
+from runkeel.definitions.deployment import Deployment, OpenDeployment
+from runkeel.definitions.model import with_fallbacks
+from runkeel.definitions.signature import SchemaWithoutTitles
+from runkeel.definitions.tool import Tool
+from runkeel.errors import DefinitionError
+from runkeel.models.endpoint import Endpoint
+from runkeel.models.throttle import Throttle, Throttles
+
+# History is compacted when a prompt fills this share of the smallest model's context window.
+_COMPACT_AT_SHARE = 0.75
+
+
+class PreparedAgent:
+    """An agent that is ready to run.
+
+    It has what its author declared, runkeel's own tools beside the author's, an endpoint for each
+    model, and the `Rules` that the core goes by.
+    """
+
+    def __init__(
+        self,
+        declared: Agent,
+        tools: Sequence[Tool],
+        endpoints: Sequence[Endpoint],
+        all_agents: Mapping[str, Agent],
+    ) -> None:
+        self.declared = declared
+        self.endpoints = endpoints  # Of the model, then of its fallbacks.
+        self.models = [endpoint.model for endpoint in endpoints]
+        self.state = state_schema(declared)
+        self.instructions = declared.instructions
+        if declared.plan:
+            self.instructions = f"{declared.instructions}\n\n{plans.INSTRUCTIONS}".strip()
+        self.output_schema: Json | None = None
+        if declared.output:
+            self.output_schema = declared.output.model_json_schema(
+                schema_generator=SchemaWithoutTitles
+            )
+
+        all_tools = [*tools, *self._builtin_tools(all_agents)]
+        refuse_duplicate_tools(f"agent {declared.name!r}", (tool.name for tool in all_tools))
+        self.tools = {tool.name: tool for tool in all_tools}
+        self.rules = self._rules()
+        # A hash that changes when a deploy changes what the agent would do.
+        self.definition = digest(
+            [
+                self.instructions,
+                [model.name for model in self.models],
+                self.tool_fingerprints,
+                to_json(LimitOverrides.of(declared.limits)),
+                self.output_schema,
+                self.rules.state_schema,
+            ]
+        )[:16]
+
+    @property
+    def priced(self) -> bool:
+        """Whether every one of its models has a known price."""
+        return all(endpoint.facts.price for endpoint in self.endpoints)
+
+    @property
+    def tool_fingerprints(self) -> dict[str, str]:
+        return {name: rule.fingerprint for name, rule in self.rules.tools.items()}
+
+    def endpoint_for(self, run: Run) -> Endpoint:
+        # A deploy may have left the agent with fewer fallbacks than the run has already used.
+        return self.endpoints[min(run.model.index, len(self.endpoints) - 1)]
+
+    def is_available(self, tool: Tool, run: Run) -> bool:
+        """Return whether the tool is offered in the run's state. A hook that raises means no."""
+        if tool.available is None or self.state is None:
+            return True
+        try:
+            return bool(tool.available(self.state.open(run.notes.state)))
+        except Exception:
+            return False
+
+    def why_unavailable(self, tool: Tool, run: Run) -> str | None:
+        """Return why the tool may not be called at this point, or None if it may."""
+        if self.declared.plan and run.notes.plan is None and tool.name not in plans.BEFORE_PLAN:
+            return "call write_plan first"
+        if not self.is_available(tool, run):
+            return f"{tool.name} is not available in the current state"
+        return None
+
+    def reminder(self, run: Run) -> str:
+        """Return the state and the plan, for the end of the prompt.
+
+        There a change to them spoils no prefix that the provider has cached.
+        """
+        parts = []
+        if self.state and (summary := self.state.summary(run.notes.state)):
+            parts.append(f"What is known so far:\n{summary}")
+        if run.notes.plan:
+            parts.append(f"Your plan:\n{plans.describe(run.notes.plan)}")
+        return "\n".join([REMINDER, *parts]) if parts else ""
+
+    def _builtin_tools(self, all_agents: Mapping[str, Agent]) -> list[Tool]:
+        agent = self.declared
+        tools = [builtins.child_tool(item) for item in agent.tools if isinstance(item, Agent)]
+        for target in agent.handoffs:
+            target_agent = all_agents[target] if isinstance(target, str) else target
+            tools.append(builtins.handoff_tool(agent, target_agent))
+        if self.state and self.state.memory.writable:
+            tools.append(builtins.remember_tool(self.state))
+        if agent.ask:
+            tools.append(builtins.ask_tool(agent))
+        if agent.give_up:
+            tools.append(builtins.give_up_tool())
+        if agent.plan:
+            tools += plans.plan_tools(agent.max_replans)
+        return tools
+
+    def _rules(self) -> Rules:
+        agent = self.declared
+        windows = [
+            each.facts.context_window for each in self.endpoints if each.facts.context_window
+        ]
+        return Rules(
+            limits=agent.limits,
+            tools={name: tool.rule for name, tool in self.tools.items()},
+            models=tuple(
+                ModelRule(
+                    name=model.name,
+                    retries=model.retries,
+                    may_act=any(hosted.may_act for hosted in model.hosted_tools),
+                )
+                for model in self.models
+            ),
+            max_repairs=agent.max_repairs,
+            checks_input=bool(agent.input_guardrails),
+            checks_output=bool(agent.output or agent.output_guardrails),
+            plans=agent.plan,
+            state_schema=self.state.schema_hash if self.state else None,
+            compact_at=int(min(windows) * _COMPACT_AT_SHARE) if windows else None,
+        )
+
+
+def prepare_agents(
+    opened: OpenDeployment, http: httpx2.AsyncClient, clock: Callable[[], int]
+) -> dict[str, PreparedAgent]:
+    """Return all of a deployment's agents by name. They share `http` and their throttles."""
+    throttles = Throttles(partial(Throttle, clock))
+    declared = opened.deployment.agents
+    prepared = {}
+    for name, agent in declared.items():
+        endpoints = [Endpoint(model, http, throttles) for model in with_fallbacks(agent.model)]
+        prepared[name] = PreparedAgent(agent, opened.tools[name], endpoints, declared)
+    return prepared
+
+
+def require_prices(deployment: Deployment, agents: Mapping[str, PreparedAgent]) -> None:
+    """Raise `DefinitionError` if a cap on cost could reach a model that has no known price."""
+    any_budget = any(tenant.budget_usd is not None for tenant in deployment.tenants.listed.values())
+    for agent in agents.values():
+        if any_budget or agent.declared.limits.max_cost_usd is not None:
+            _require_prices_from(agent, agents, seen=set())
+
+
+def _require_prices_from(
+    agent: PreparedAgent, agents: Mapping[str, PreparedAgent], seen: set[str]
+) -> None:
+    """A cap also binds the agents that this one delegates or hands over to."""
+    declared = agent.declared
+    seen.add(declared.name)
+    for endpoint in agent.endpoints:
+        if endpoint.facts.price is None:
+            raise DefinitionError(
+                f"agent {declared.name!r} runs under a cap on cost, but {endpoint.model.name!r} "
+                "has no known price: give it Model(price=Price(input=..., output=...))"
+            )
+    for other in (*declared.tools, *declared.handoffs):
+        name = other.name if isinstance(other, Agent) else other
+        if isinstance(name, str) and name not in seen:
+            _require_prices_from(agents[name], agents, seen)

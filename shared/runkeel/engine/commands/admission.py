@@ -1,0 +1,78 @@
+"""What `run` and `retry` share: checking that a new run can be served, and creating it."""
+
+from dataclasses import replace
+
+from runkeel.core.request import LimitOverrides
+from runkeel.core.status import FINISHED
+from runkeel.engine.commands.context import CommandContext
+from runkeel.engine.observer import CommandOutcome
+from runkeel.messages.catalog import StartCommand
+from runkeel.messages.reading import Rejected
+from runkeel.store import agents, runs, sessions, signals
+from runkeel.store.outcomes import finished_event
+from runkeel.store.rows import RunRow
+from runkeel.store.sessions import Session
+from runkeel.store.writes import NewRun
+
+_AGENTS_NAMED_IN_ERROR = 20
+
+
+async def answer_repeat(
+    context: CommandContext, command: StartCommand, existing: RunRow
+) -> CommandOutcome:
+    """Handle a command whose id is taken. A repeat of a finished run gets its result again."""
+    if existing.request_hash != command.request_hash:
+        problem = f"{existing.run_id!r} was already used for a different request"
+        raise Rejected("run_id_conflict", f"{command.new_id_field}: {problem}")
+    if existing.status in FINISHED:
+        result = await finished_event(context.connection, existing)
+        if command.command_id:
+            data = result.data.model_copy(update={"command_id": command.command_id})
+            result = replace(result, data=data)
+        await context.publish(result)
+    return CommandOutcome.DUPLICATE
+
+
+async def require_servable(
+    context: CommandContext, tenant: str, agent: str, limits: LimitOverrides | None
+) -> None:
+    """Raise `Rejected` unless some worker could run this agent for this tenant, in these limits."""
+    if served_here := context.worker.agents.get(agent):
+        # For any other agent the tenants are those of another module, whose worker checks them.
+        if context.worker.tenants.find(tenant) is None:
+            raise Rejected("unknown_tenant", f"tenant: {tenant!r} is not known")
+        is_priced = {agent: served_here.priced}
+    else:
+        is_priced = await agents.priced(context.connection)
+    if agent not in is_priced:
+        known = ", ".join(list(is_priced)[:_AGENTS_NAMED_IN_ERROR])
+        raise Rejected("unknown_agent", f"agent: no worker serves {agent!r}; there are: {known}")
+    if limits and limits.max_cost_usd is not None and not is_priced[agent]:
+        problem = f"limits.max_cost_usd: the model of {agent!r} has no known price"
+        raise Rejected("invalid_command", problem)
+
+
+async def join_session(context: CommandContext, tenant: str, session_id: str | None) -> bool:
+    """Lock the session of a new run, and return whether the run has to wait for its turn."""
+    if session_id is None:
+        return False
+    session = Session(tenant, session_id)
+    await sessions.lock(context.connection, session)
+    return await sessions.first_open(context.connection, session) is not None
+
+
+async def create_run(context: CommandContext, new: NewRun) -> int | None:
+    """Create a run and return its row, or None if another worker has just taken its id.
+
+    A `cancel` that arrived before the run is passed on to it.
+    """
+    connection = context.connection
+    if new.session_id:
+        # The run will read the journals of the session's earlier turns.
+        history_version = await sessions.version(connection, Session(new.tenant, new.session_id))
+        new.version = max(new.version, history_version)
+    early_cancels = await runs.take_expected(connection, new.tenant, new.run_id)
+    row = (await runs.create(connection, [new])).get(new.name)
+    if row is not None and early_cancels:
+        await signals.send(connection, row, *early_cancels)
+    return row

@@ -1,0 +1,38 @@
+"""The `cancel` command: signal a run and its children to stop."""
+
+from functools import partial
+
+from runkeel.core.children import PARENT_ENDED
+from runkeel.core.entries import RunStopping
+from runkeel.core.status import FINISHED, Status
+from runkeel.engine.commands.context import CommandContext
+from runkeel.engine.observer import CommandOutcome
+from runkeel.messages.catalog import CancelCommand
+from runkeel.messages.reading import Rejected
+from runkeel.store import runs, signals
+
+
+async def handle(context: CommandContext, command: CancelCommand) -> CommandOutcome:
+    connection = context.connection
+    stop = RunStopping(
+        code="cancelled",
+        message="the run was cancelled" if command.reason is None else command.reason,
+        command_id=command.command_id,
+    )
+    run = await runs.lock_by_name(connection, command.tenant, command.run_id)
+    if run is None:
+        # The cancel may have overtaken its run, so it is kept for a while.
+        if await runs.expect(connection, command.tenant, command.run_id, stop):
+            return CommandOutcome.ACCEPTED
+        return await handle(context, command)  # The run has arrived just now.
+    if run.cancelled or run.status in (Status.EXPECTED, Status.CANCELLED):
+        return CommandOutcome.DUPLICATE
+    if run.status in FINISHED:
+        raise Rejected("too_late", f"run_id: the run has already {run.status}")
+
+    await signals.send(connection, run.id, stop)
+    # The children are told at once, or one could start an effect while its parent waits for a slot.
+    for child in await runs.open_below(connection, run.id):
+        await signals.send(connection, child, PARENT_ENDED)
+    context.after_commit.append(partial(context.worker.interrupt_run, run.id))
+    return CommandOutcome.ACCEPTED

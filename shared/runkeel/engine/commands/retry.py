@@ -1,0 +1,67 @@
+"""The `retry` command: continue a failed run under a new id, from a copy of its journal."""
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.core.entries import RunRequested, RunRetried
+from runkeel.core.status import Status
+from runkeel.engine.commands import admission
+from runkeel.engine.commands.context import CommandContext
+from runkeel.engine.observer import CommandOutcome
+from runkeel.messages.catalog import RetryCommand
+from runkeel.messages.reading import Rejected
+from runkeel.store import journal, runs, sessions, waits
+from runkeel.store.rows import RunRow
+from runkeel.store.sessions import Session
+
+
+async def handle(context: CommandContext, command: RetryCommand) -> CommandOutcome:
+    connection, tenant = context.connection, command.tenant
+    if existing := await runs.find(connection, tenant, command.new_run_id):
+        return await admission.answer_repeat(context, command, existing)
+    failed = await context.require_run(tenant, command.run_id)
+    awaits_turn = await admission.join_session(context, tenant, failed.session_id)
+    failed = await runs.lock(connection, failed.id) or failed
+    if failed.retried_as == command.new_run_id:
+        return CommandOutcome.DUPLICATE  # Another worker took the same command first.
+    requested = await _require_retriable(connection, failed)
+    await admission.require_servable(context, tenant, failed.agent, command.limit_overrides)
+
+    assert failed.finished_at is not None
+    retried = RunRetried(
+        at=max(context.worker.db.clock(), failed.finished_at + 1),
+        run_id=command.new_run_id,
+        limits=command.limit_overrides,
+        resolved=await waits.resolved(connection, failed.id) or None,
+        awaits_turn=awaits_turn,
+        by=command.by,
+        command_id=command.command_id,
+    )
+    new = runs.new_run(requested, command.request_hash)
+    new.run_id = retried.run_id
+    new.created_at = retried.at
+    new.version = max(failed.version, retried.version)
+    row = await admission.create_run(context, new)
+    if row is None:
+        return await handle(context, command)  # It now finds the run that won.
+    await runs.continue_as(connection, failed, row, retried)
+    return CommandOutcome.ACCEPTED
+
+
+async def _require_retriable(connection: AsyncConnection, run: RunRow) -> RunRequested:
+    """Return the run's first entry, or raise `Rejected` with why the run cannot be retried."""
+    if run.status != Status.FAILED:
+        raise Rejected("not_allowed", f"run_id: only a failed run is retried; it is {run.status}")
+    if run.parent is not None:
+        raise Rejected("not_allowed", "run_id: a child is not retried on its own")
+    if run.retried_as:  # Two continuations would each do what is left.
+        raise Rejected("too_late", f"run_id: it was already retried as {run.retried_as!r}")
+    requested = await journal.first_entry(connection, run.id)
+    if requested is None:
+        raise Rejected("too_late", "run_id: the run's content was erased")
+    if call_id := await waits.any_open(connection, run.tenant, run.run_id):
+        raise Rejected("not_allowed", f"run_id: first resolve {call_id}, whose outcome is unknown")
+    if run.session_id:
+        latest_turn = await sessions.latest(connection, Session(run.tenant, run.session_id))
+        if latest_turn != run.id:
+            raise Rejected("too_late", "run_id: its session has gone on with a later run")
+    return requested

@@ -1,0 +1,101 @@
+"""The stored kinds and field names of the journal, and the version that brought each."""
+
+import json
+from dataclasses import fields
+
+import pytest
+from pydantic import TypeAdapter
+
+from runkeel.core.entries import (
+    JOURNAL_VERSION,
+    ModelCallDelayed,
+    ToolStarted,
+    decode_page,
+    encode_page,
+    page_version,
+)
+from runkeel.core.entries.base import ENTRY_TYPES
+from runkeel.core.request import RunRequest
+from runkeel.messages.catalog import RunCommand
+
+CHARGE = "model input_tokens cached_tokens output_tokens cost estimated"
+
+# What each version added: new kinds, and new fields of older kinds. A released one never changes.
+ADDED_IN = {
+    1: {
+        "requested": "request parent awaits_turn traceparent",
+        "retried": "run_id limits resolved awaits_turn by command_id",
+        "resumed": "reason worker",
+        "woke": "",
+        "turncame": "",
+        "started": "definition history state shape",
+        "stateopened": "state shape",
+        "checked": "stage verdict code message output",
+        "planned": "items replan",
+        "handedover": "agent limits",
+        "reported": "",
+        "parked": "reason until",
+        "stopped": "code message retryable command_id",
+        "finished": "status",
+        "reserved": "model input_tokens output_tokens cost period lowered_by summarises size shape "
+        "retry",
+        "replied": f"{CHARGE} text calls ending extra hosted",
+        "modelfailed": f"{CHARGE} reason message retry_at",
+        "fellback": "",
+        "cleared": "before",
+        "vetted": "call arguments fingerprint key gated",
+        "asked": "call wait topic details expires_at",
+        "proposed": "command wait body",
+        "settled": "call wait verdict by comment arguments key digest command_id signature",
+        "refused": "command ids code message",
+        "began": "call effect retry",
+        "stumbled": "call reason message retry_at",
+        "reconciled": "call retry",
+        "spawned": "call request",
+        "recalled": "call",
+        "returned": "call usage effects worked",
+        "resulted": "call outcome content state seconds",
+    },
+    2: {
+        "delayed": "reason until",
+        "withdrawn": "objection",
+    },
+}
+
+
+def test_every_kind_and_field_is_declared_with_the_version_that_brought_it():
+    recorded = {
+        (kind, name, version)
+        for version, kinds in ADDED_IN.items()
+        for kind, names in kinds.items()
+        for name in names.split()
+    }
+    declared = {
+        (kind, name, entry_type.added_fields.get(name, entry_type.added_in))
+        for kind, entry_type in ENTRY_TYPES.items()
+        for name in TypeAdapter(entry_type).json_schema()["properties"]
+        if name != "at"
+    }
+    assert declared == recorded
+    assert set(ENTRY_TYPES) == {kind for kinds in ADDED_IN.values() for kind in kinds}
+    assert max(ADDED_IN) == JOURNAL_VERSION
+
+
+def test_a_page_holds_only_kinds_of_the_first_version_and_reads_back_whole():
+    page = [ToolStarted(at=1, call_id="1.1", effect="write")]
+    assert page_version(page) == 1
+
+    page.append(ModelCallDelayed(at=2, reason="budget", until=3))
+    assert page_version(page) == 2
+    assert {item["kind"] for item in json.loads(encode_page(page))} <= set(ADDED_IN[1])
+    assert decode_page(encode_page(page)) == page
+
+
+@pytest.mark.parametrize("stored", ['[{"kind": "later"}]', '[{"kind": "woke", "later": 1}]'])
+def test_what_a_later_version_stored_is_refused_and_not_misread(stored):
+    with pytest.raises(ValueError, match="later"):
+        decode_page(stored)
+
+
+def test_the_journal_keeps_every_field_of_a_request():
+    assert {field.name for field in fields(RunRequest)} == set(RunCommand.model_fields)

@@ -1,0 +1,68 @@
+"""A run's version says which workers can read it, so that a fleet can be replaced one by one."""
+
+from sqlalchemy import select, update
+
+from runkeel.core.entries import JOURNAL_VERSION
+from runkeel.store import tables
+from runkeel.testing import Call, Reply
+from tests.support.agents import agent, paying
+
+PHOTO = [{"type": "image", "url": "https://127.0.0.1/gone.png"}]
+
+
+async def versions(harness):
+    async with harness._db.read() as connection:
+        return dict((await connection.execute(select(tables.runs.c["run_id", "version"]))).all())
+
+
+def refuse_an_old_photo(conversation):
+    if conversation.input == "pay" and not conversation.results:
+        has_photo = "gone.png" in str(conversation.messages)
+        return Reply(status=400, text="cannot download") if has_photo else Call("pay", cents=1)
+    return "ok"
+
+
+async def test_a_version_rises_with_the_first_newer_entry_and_passes_to_later_turns(start):
+    harness = await start(agent(paying([], approval=True), ask=True), refuse_an_old_photo)
+    await harness.run("look", run_id="first", session_id="s", attachments=PHOTO)
+    assert await versions(harness) == {"first": 1}
+
+    # Withdrawing the photo from the history takes an entry of the second version.
+    second = await harness.run("pay", run_id="second", session_id="s")
+    await harness.run("hello", run_id="third", session_id="s")
+    await harness.run("hello", run_id="elsewhere")
+    assert await versions(harness) == {"first": 1, "second": 2, "third": 2, "elsewhere": 1}
+
+    await harness.approve(second)
+    assert (await harness.get("third")).status == "completed"
+    assert "gone.png" not in str(harness.model.requests[-1].messages)
+
+
+async def test_a_turn_that_is_already_waiting_gets_the_version_of_the_one_before(start):
+    harness = await start(agent(ask=True), [Call("ask", question="?"), "ok", "ok"])
+    first = await harness.run("", run_id="first", session_id="s")
+    await harness.run("", run_id="second", session_id="s")
+    async with harness._db.transaction() as connection:
+        raised = update(tables.runs).where(tables.runs.c.run_id == "first").values(version=2)
+        await connection.execute(raised)
+    await harness.answer(first, "yes")
+    assert await versions(harness) == {"first": 2, "second": 2}
+
+
+async def test_a_worker_leaves_a_run_of_a_later_version_alone(start):
+    paid = []
+    harness = await start(agent(paying(paid, approval=True)), [Call("pay", cents=1), "ok"])
+    waiting = {name: await harness.run("", run_id=name) for name in ("later", "ours")}
+    async with harness._db.transaction() as connection:
+        later = update(tables.runs).where(tables.runs.c.run_id == "later")
+        await connection.execute(later.values(version=JOURNAL_VERSION + 1))
+
+    for name, run in waiting.items():
+        wait = 30 if name == "ours" else None
+        await harness.client.approve(name, run.approvals[0].approval_id, by="ann", wait=wait)
+    await harness.client.result("ours", timeout=30)
+
+    async with harness._db.read() as connection:
+        status = select(tables.runs.c.status).where(tables.runs.c.run_id == "later")
+        assert await connection.scalar(status) == "queued"
+    assert paid == [1]

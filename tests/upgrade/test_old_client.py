@@ -1,0 +1,29 @@
+"""A 0.1.0 `Client` with a database URL reads journals itself, and must get the right result."""
+
+from runkeel import Client, Tenant
+from runkeel.testing import Harness, ScriptedModel
+from tests.support.agents import agent
+from tests.upgrade.old_client import OldClient
+
+
+async def test_an_old_client_reads_the_result_of_a_run_with_newer_entries(old_release, tmp_path):
+    url = f"sqlite:///{tmp_path / 'runkeel.db'}"
+    failures = [ConnectionError()] * 4
+
+    def tenants(name):
+        if failures:  # The run journals that its model call is delayed, which 0.1.0 never did.
+            raise failures.pop()
+        return Tenant()
+
+    async with Harness(agent(), ScriptedModel(["Hello"]), tenants=tenants, database_url=url) as new:
+        await new.run("Hi", run_id="delayed")
+        async with new._db.read() as connection:
+            version = await connection.exec_driver_sql("SELECT version FROM runkeel_runs")
+            assert version.scalar_one() == 2
+    async with Client(database_url=url) as client:
+        expected = await client.result("delayed")
+
+    async with OldClient(old_release.env | {"RUNKEEL_DATABASE_URL": url}) as old_client:
+        result = await old_client.call("result", "delayed", timeout=30)
+    assert result["output"] == "Hello"
+    assert result["usage"].items() <= expected.usage.model_dump().items()
