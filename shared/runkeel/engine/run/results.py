@@ -2,13 +2,25 @@
 
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
 from runkeel.core.jsontext import as_text
+from runkeel.engine.run.result_data import DataWriter
+
+# Far more than a model is shown, so that a generator which acts as it goes is run to its end.
+_MOST_VALUES = 200_000
 
 
 def result_text(value: Any, max_chars: int) -> str:
-    return shorten(_as_json_text(value), max_chars)
+    """Return what the model is told of a result. It never raises: the call has already worked."""
+    if isinstance(value, str):
+        return shorten(value, max_chars)
+    writer = DataWriter(max(max_chars, _MOST_VALUES))
+    try:
+        text = as_text(writer.write(value))
+    except BaseException:  # Nothing is awaited, so it comes from the value's own code.
+        return f"[The tool worked, but its {type(value).__name__} cannot be written as JSON.]"
+    if writer.stopped_early:
+        return f"{text[:max_chars]}\n[Cut: the rest of the result is left out.]"
+    return shorten(text, max_chars)
 
 
 def shorten(text: str, limit: int) -> str:
@@ -16,17 +28,3 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[Cut: {len(text) - limit} of {len(text)} characters are left out.]"
-
-
-def _as_json_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    try:
-        return as_text(
-            to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", fallback=str)
-        )
-    except Exception:
-        try:
-            return as_text(value)  # pydantic refuses a lone surrogate in a key.
-        except Exception:
-            return f"[The tool worked, but its {type(value).__name__} cannot be written as JSON.]"
