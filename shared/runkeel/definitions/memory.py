@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,12 +11,16 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runkeel.core.jsontext import Json, as_text, digest, dumps
 from runkeel.definitions.context import ToolError, refuse_async
+from runkeel.definitions.frozen import frozen, set_fields
 from runkeel.definitions.signature import SchemaWithoutTitles, with_sorted_sets
 from runkeel.errors import DefinitionError
-from runkeel.field_checks import whole_number
+from runkeel.field_checks import MustBe, whole_number
 from runkeel.messages.problems import describe
 
 _SUMMARY_VALUE_CHARS = 200
+_TRANSITIONS = MustBe(
+    "a mapping such as {'status': {'new': ['paid']}}", accepts=Mapping[str, Mapping[Any, Any]]
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,29 @@ class Memory:
     summary: Callable[[Any], str] | None = None
     upgrade: Callable[[Json], Json] | None = None
     max_bytes: int = 256 * 1024
+
+    def __post_init__(self) -> None:
+        declared = frozen(self.transitions)
+        _TRANSITIONS.check("Memory.transitions", declared)
+        transitions = {
+            name: {value: _listed("transitions", after) for value, after in moves.items()}
+            for name, moves in declared.items()
+        }
+        set_fields(
+            self,
+            writable=_listed("writable", self.writable),
+            hidden=_listed("hidden", self.hidden),
+            transitions=frozen(transitions),
+        )
+
+
+def _listed(field_name: str, given: Iterable[str]) -> tuple[str, ...]:
+    """Return a list as a tuple. A bare string is a list of one, and not of its letters."""
+    if isinstance(given, str):
+        return (given,) if given else ()
+    if not isinstance(given, Iterable):
+        raise DefinitionError(f"Memory.{field_name} needs a list, not {type(given).__name__}")
+    return tuple(given)
 
 
 class StateSchema:

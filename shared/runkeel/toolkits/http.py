@@ -67,11 +67,12 @@ class HTTP:
             body: The one parameter that is the whole JSON body.
             options: As for `@tool`.
         """
+        in_query = query if isinstance(query, str) else tuple(query)  # `Route` refuses a string.
 
         def declare(function: Callable[..., Any]) -> Tool:
             check_remote_options(f"endpoint {method} {path}", options)
             declared = tool(function, **options)
-            route = Route(declared, method, path, query, body)
+            route = Route(declared, method, path, in_query, body)
 
             async def run(ctx: ToolContext, args: Json) -> str:
                 from runkeel.toolkits.http_exchange import exchange  # Slow to import.

@@ -1,10 +1,11 @@
 """The tools of an MCP server."""
 
 import re
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike, fspath
 
+from runkeel.definitions.frozen import frozen
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
@@ -43,11 +44,11 @@ class MCP:
         secrets: Mapping[str, str] | None = None,
     ) -> None:
         require_extra("MCP", "mcp", "mcp")
-        if isinstance(tools, str) or not tools:
+        if isinstance(tools, Iterable) and not isinstance(tools, str | Mapping):
+            tools = {name: {} for name in tools}
+        if not isinstance(tools, Mapping) or not tools:
             raise DefinitionError("MCP: tools must list the names of the tools to allow")
-        self._tools: Mapping[str, Options] = (
-            tools if isinstance(tools, Mapping) else {name: {} for name in tools}
-        )
+        self._tools: Mapping[str, Options] = frozen(tools)
         for name, options in self._tools.items():
             check_remote_options(f"MCP tool {name!r}", options)
         self._prefix = prefix
