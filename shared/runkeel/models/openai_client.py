@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
+import aiohttp
 import httpx2
 import openai
 
 # The stock client's headers that say nothing about who is calling.
 ANONYMOUS_HEADERS = ("Accept", "Content-Type", "User-Agent")
+_KEEPALIVE_SECONDS = 5  # As httpx has it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,30 @@ class _RequestTemplate:
     url: httpx2.URL
     headers: httpx2.Headers
     extensions: dict[str, Any]
+
+
+class SharedHttpClient(openai.DefaultAioHttpClient):
+    """openai's aiohttp client, with no limit on connections and no cookie jar in its transports.
+
+    aiohttp keeps a jar of its own below httpx's, and only these private methods reach it.
+    """
+
+    def _init_transport(self, *args: Any, **options: Any) -> httpx2.AsyncBaseTransport:
+        return _with_own_session(super()._init_transport(*args, **options))
+
+    def _init_proxy_transport(self, *args: Any, **options: Any) -> httpx2.AsyncBaseTransport:
+        return _with_own_session(super()._init_proxy_transport(*args, **options))
+
+
+def _with_own_session(transport: Any) -> httpx2.AsyncBaseTransport:
+    def new_session() -> aiohttp.ClientSession:
+        connector = aiohttp.TCPConnector(
+            limit=0, ssl=transport.ssl_context, keepalive_timeout=_KEEPALIVE_SECONDS
+        )
+        return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+    transport.client = new_session
+    return cast(httpx2.AsyncBaseTransport, transport)
 
 
 class OpenAIClient(openai.AsyncOpenAI):

@@ -13,7 +13,8 @@ from aiohttp import ClientConnectorError
 from runkeel.definitions.model import Model, fits_header, origin_of
 from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
-from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient
+from runkeel.models.cookies import take_no_more_cookies
+from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient, SharedHttpClient
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.wire import ModelError, bad_reply
 
@@ -27,8 +28,7 @@ _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 def http_client() -> httpx2.AsyncClient:
     """Return a client for all models to share. Only the worker's concurrency bounds it."""
-    # To aiohttp 0 means no limit, while None would leave its default of 100.
-    return openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=0))
+    return SharedHttpClient()
 
 
 class Server:
@@ -56,6 +56,7 @@ class Server:
             uses_environment if model.tenant_keys is None else model.tenant_keys
         )
 
+        take_no_more_cookies(http)
         self._client = OpenAIClient(
             base_url=self.url,
             api_key="unused",  # The client refuses to start without one.

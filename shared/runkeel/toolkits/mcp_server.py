@@ -18,6 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from runkeel.definitions.context import Retryable
 from runkeel.errors import RunkeelError
 from runkeel.masking import SecretMask
+from runkeel.models.cookies import take_no_more_cookies
 
 log = structlog.get_logger()
 
@@ -156,6 +157,7 @@ class MCPServer:
             connection.attempted.set()
 
     async def _open_client(self, stack: AsyncExitStack) -> Client:
+        http = None
         if isinstance(self._address, str):
             # Each tool has its own time-out, and no call may spend it queueing for a connection.
             http = httpx2.AsyncClient(
@@ -175,7 +177,11 @@ class MCPServer:
             transport = stdio_client(command, stack.enter_context(self._error_log()))
         # A result that breaks its declared schema still tells that the call took effect.
         client = Client(transport, cache=None, validate_tool_results=False)
-        return await stack.enter_async_context(client)
+        await stack.enter_async_context(client)
+        if http:
+            # A cookie from the handshake is no tenant's, and a load balancer may route by it.
+            take_no_more_cookies(http)
+        return client
 
     @contextmanager
     def _error_log(self) -> Iterator[TextIO]:

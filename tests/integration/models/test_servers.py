@@ -116,3 +116,20 @@ async def test_a_connection_that_breaks_in_mid_reply_is_retried_and_charged():
     async with raw_server(break_off) as url:
         run = await run_once(Agent(name="a", model=Model("gpt-4o", base_url=url, retries=1)), None)
     assert (run.error.code, run.usage.retries, run.usage.estimated) == ("model_error", 1, True)
+
+
+@pytest.mark.parametrize("route", ["by address", "by name", "through a proxy"])
+async def test_no_cookie_passes_from_one_call_to_the_next(route, monkeypatch):
+    async def set_cookie(request):
+        sent = request.headers.get("Cookie", "none")
+        return web.Response(text=sent, headers={"Set-Cookie": "session=first; Path=/"})
+
+    async with raw_server(set_cookie) as url:
+        if route == "through a proxy":
+            monkeypatch.setenv("HTTP_PROXY", url)
+        # aiohttp's own jar ignores a server that has no name, and httpx's does not.
+        base_url = url if route == "by address" else url.replace("127.0.0.1", "localhost")
+        async with http_client() as http:
+            server = Server(Model("m", base_url=base_url, tenant_keys=True), http)
+            sent = [await server.post("/responses", b"{}", key) for key in ("a", "b", "a")]
+    assert sent == [b"none"] * 3

@@ -35,7 +35,10 @@ async def call_tool(ctx, params):
     text = (params.arguments or {}).get("text", "")
     match params.name:
         case "whoami":
-            return say(json.dumps({"pid": os.getpid(), "env": sorted(os.environ)}))
+            cookie = ctx.request.headers.get("cookie") if ctx.request else None
+            return say(
+                json.dumps({"pid": os.getpid(), "env": sorted(os.environ), "cookie": cookie})
+            )
         case "pictures":
             blob = types.BlobResourceContents(uri="file:///a.bin", blob="AAAA")
             note = types.TextResourceContents(uri="file:///a.txt", text="embedded text")
@@ -81,6 +84,23 @@ def before_discovery(app):
     return legacy
 
 
+def setting_cookies(app):
+    """Set a load balancer's cookie on a caller that has none, and a login's on one that has."""
+
+    async def with_cookies(scope, receive, send):
+        is_known = b"cookie" in dict(scope.get("headers", ()))
+
+        async def add_cookie(message):
+            if message["type"] == "http.response.start":
+                cookie = b"login=last-caller" if is_known else b"node=1"
+                message["headers"] = [*message.get("headers", ()), (b"set-cookie", cookie)]
+            await send(message)
+
+        await app(scope, receive, add_cookie)
+
+    return with_cookies
+
+
 async def over_stdio():
     async with stdio_server() as streams:
         await server.run(*streams, server.create_initialization_options())
@@ -91,4 +111,5 @@ if len(sys.argv) == 2:
 else:
     app = server.streamable_http_app()
     app = before_discovery(app) if "legacy" in sys.argv[3:] else app
+    app = setting_cookies(app) if "cookies" in sys.argv[3:] else app
     uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")

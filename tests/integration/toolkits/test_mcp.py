@@ -173,3 +173,19 @@ async def test_a_frozen_child_is_replaced_and_the_write_is_sent_once(stdio):
         assert await caller.call("wipe", text="two") == "noted two"
     assert [effect["text"] for effect in effects(stdio)] == ["one", "two"]
     assert not psutil.pid_exists(frozen)
+
+
+async def test_only_a_cookie_from_the_handshake_is_sent_with_later_calls():
+    with OverHttp("cookies") as server:
+        async with serving(server.toolkit(tools={"whoami": READ})) as caller:
+            cookies = [json.loads(await caller.call("whoami"))["cookie"] for _ in range(2)]
+    assert cookies == ["node=1", "node=1"]
+
+
+async def test_the_allowed_tools_are_those_at_the_time_of_declaration(stdio):
+    allowed = {"notes.add": {"approval": True}}
+    toolkit = stdio.toolkit(tools=allowed)
+    allowed["notes.add"].clear()
+    allowed["wipe"] = {}
+    async with toolkit.open() as tools:
+        assert [(each.name, bool(each.approval)) for each in tools] == [("notes_add", True)]
