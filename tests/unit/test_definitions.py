@@ -3,7 +3,6 @@
 import socket
 from dataclasses import replace
 from enum import StrEnum
-from types import MappingProxyType
 
 import pytest
 from pydantic import BaseModel, SecretStr
@@ -87,9 +86,6 @@ class OwnLimits(Limits):
     [
         (Model("m"), "api", Choice.CHAT),
         (Model("m"), "api_key", "read from a file\n"),
-        (Model("m"), "headers", MappingProxyType({"X-Team": "blue"})),
-        (Model("m"), "settings", {"seed": 1}),
-        (Model("m"), "fallbacks", [Model("spare"), "other"]),
         (Model("m"), "temperature", 1),
         (Approval(), "approvers", {"finance"}),
         (agent(), "tools", (echo,)),

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from types import MappingProxyType
 
 import pytest
 from pydantic import BaseModel
@@ -74,3 +75,7 @@ def test_toolkits_read_an_iterator_once():
     assert order.arguments.fill({"preview": True, "item": "a"}).target == "/orders?preview=true"
     with pytest.raises(DefinitionError, match="must list"):
         MCP(["server"], tools=iter([]))
+
+
+def test_any_mapping_can_be_given():
+    assert Model("m", headers=MappingProxyType({"X-Team": "blue"})).headers == {"X-Team": "blue"}
