@@ -51,7 +51,7 @@ def _breakage(old: dict, new: dict | None) -> str | None:
             return f"may now be {' | '.join(sorted(now - was))}"
     elif new.get("required") and not old.get("required"):
         return "is now required"
-    elif was - now:
+    elif was - now and "Any" not in now:
         return f"no longer takes {' | '.join(sorted(was - now))}"
     for name in ("default", "fixed"):
         if name in old and old[name] != new.get(name):

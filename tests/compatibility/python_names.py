@@ -15,7 +15,7 @@ import docstring_parser
 from pydantic import BaseModel
 
 from runkeel import Tool
-from runkeel.definitions.context import ToolResult
+from runkeel.definitions.context import Deps, ToolResult
 from runkeel.testing.harness import RunView
 from tests.compatibility.items import Item
 
@@ -84,7 +84,7 @@ def _function(name, function) -> Item:
     parts = _parameters(function, inspect.getdoc(function))
     if name == "tool":  # Its options have their defaults in `Tool`.
         for part in parts[1:]:
-            part.default = _default(getattr(Tool, part.name))
+            part.default = _default(getattr(Tool, part.name, None))
     returns = alternatives(inspect.signature(function).return_annotation)
     kind = "async function" if inspect.iscoroutinefunction(function) else "function"
     return Item(f"{name}()", _about(function), returns, fixed=kind, given=False, parts=parts)
@@ -129,6 +129,8 @@ def alternatives(annotation) -> list[str]:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation is inspect.Parameter.empty:
         return []
+    if annotation is Deps:  # It is `Any` unless a program says otherwise.
+        return ["Any"]
     if origin is typing.Annotated:
         return alternatives(arguments[0])
     if origin is typing.Literal:

@@ -57,6 +57,7 @@ ADDED_IN = {
         "resulted": "call outcome content state seconds",
     },
     2: {
+        "checked": "is_null",
         "delayed": "reason until",
         "withdrawn": "objection",
     },

@@ -40,6 +40,7 @@ def test_the_documented_error_codes_are_those_that_the_source_uses():
         ({"default": "1"}, {"default": "2"}, "was 1, and is 2"),
         ({"fixed": "position 1"}, {}, "was position 1, and is None"),
         ({"types": ["str"]}, {"types": ["str", "int"]}, None),
+        ({"types": ["str"]}, {"types": ["Any"]}, None),
         ({"types": ["str", "int"]}, {"types": ["str"]}, "no longer takes int"),
         ({"given": False, "required": True}, {"given": False}, "may now be missing"),
         ({"given": False}, {"given": False, "types": ["null"]}, "may now be null"),

@@ -50,7 +50,9 @@ class Notes(BaseModel):
         (lambda: Limits(max_steps=True), "max_steps must be a whole number"),
         (lambda: Limits(max_steps="5"), "max_steps must be a whole number"),
         (lambda: agent(limits={"max_steps": 5}), r"limits must be Limits\(...\)"),
-        (lambda: agent(output=dict), "output must be a pydantic model class"),
+        (lambda: agent(output=socket.socket), "output must be a type that pydantic validates"),
+        (lambda: agent(output={"type": "object"}), "output must be a type"),
+        (lambda: Approval(approvers=iter([])), "would let anyone decide"),
         (lambda: tool(plain, key="id"), "key must be a function"),
         (lambda: Deployment([], tenants={"acme": {}}), "tenants must be a mapping"),
         (lambda: Limits(max_steps=None), "max_steps must be a whole number"),
@@ -87,7 +89,6 @@ class OwnLimits(Limits):
         (Model("m"), "api", Choice.CHAT),
         (Model("m"), "api_key", "read from a file\n"),
         (Model("m"), "temperature", 1),
-        (Approval(), "approvers", {"finance"}),
         (agent(), "tools", (echo,)),
         (agent(), "limits", OwnLimits()),
         (agent(), "ask", 1),
@@ -96,6 +97,15 @@ class OwnLimits(Limits):
 )
 def test_a_value_is_checked_without_being_copied_or_converted(declared, field, value):
     assert getattr(replace(declared, **{field: value}), field) is value
+
+
+def test_declared_collections_are_frozen():
+    names, tools = ["ann"], [echo]
+    approval, declared = Approval(approvers=names), Agent(name="a", model="m", tools=tools)
+    names.clear()
+    tools.clear()
+    assert (approval.approvers, declared.tools) == (("ann",), (echo,))
+    assert Approval(approvers=map(str.strip, [" ann", "bob "])).approvers == ("ann", "bob")
 
 
 def test_a_refused_secret_is_in_no_error_that_is_chained_to_the_refusal():

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from runkeel.client import waiting
@@ -26,7 +26,7 @@ from runkeel.messages.reading import Rejected, read_command
 from runkeel.messages.signatures import Signer
 from runkeel.store import files, runs, waits
 
-Output = TypeVar("Output", bound=BaseModel)
+Output = TypeVar("Output")
 
 
 class RunOptions(TypedDict, total=False):
@@ -133,7 +133,7 @@ class Client:
         agent: str,
         input: Any,
         *,
-        output: None = None,
+        output: Any = None,
         timeout: float | None = None,
         on_event: waiting.OnEvent | None = None,
         **options: Unpack[RunOptions],
@@ -144,7 +144,7 @@ class Client:
         agent: str,
         input: Any,
         *,
-        output: type[BaseModel] | None = None,
+        output: Any = None,
         timeout: float | None = None,
         on_event: waiting.OnEvent | None = None,
         **options: Unpack[RunOptions],
@@ -164,7 +164,7 @@ class Client:
         self,
         run_id: str,
         *,
-        output: type[BaseModel] | None = None,
+        output: Any = None,
         timeout: float | None = None,
         on_event: waiting.OnEvent | None = None,
         tenant: str | None = None,
@@ -364,8 +364,8 @@ def _encode(fields: Json) -> bytes:
         raise Rejected("invalid_command", f"the command is not JSON: {error}") from None
 
 
-def _typed(data: Json, output: type[BaseModel] | None) -> RunFinished[Any]:
+def _typed(data: Json, output: Any) -> RunFinished[Any]:
     finished: RunFinished[Any] = RunFinished.model_validate(data)
-    if output and finished.output is not None:
-        finished.output = output.model_validate_json(dumps(finished.output))
+    if output is not None and finished.output is not None:
+        finished.output = TypeAdapter(output).validate_json(dumps(finished.output))
     return finished

@@ -76,7 +76,7 @@ class Ending:
 
     @property
     def output(self) -> Any:
-        if self.stop or not self.answer:
+        if self.stop or not self.answer or (self.accepted and self.accepted.is_null):
             return None
         typed = self.accepted.output if self.accepted else None
         return self.answer.text if typed is None else typed

@@ -13,6 +13,7 @@ from runkeel.core.limits import Duration, Limits, as_seconds
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.memory import Memory, StateSchema
 from runkeel.definitions.model import Model, with_fallbacks
+from runkeel.definitions.output import OutputType
 from runkeel.definitions.tool import Tool, Toolkit
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields, whole_number
@@ -36,7 +37,7 @@ class Agent:
         description: What the agent is for, as told to agents that delegate or hand over to it.
         tools: Tools, toolkits, and agents to delegate to.
         limits: By default 10 steps.
-        output: A pydantic model that the answer must match.
+        output: The type of the answer: a pydantic model, or any other that pydantic validates.
         state: A pydantic model for what the agent remembers.
         memory: What the model sees of `state`, and which changes are legal.
         input_guardrails: Functions of `(ctx, input)` that run before anything is spent.
@@ -56,7 +57,7 @@ class Agent:
     description: str = ""
     tools: Annotated[Sequence["Tool | Toolkit | Agent"], _LIST] = ()
     limits: Annotated[Limits, MustBe("Limits(...)")] = field(default_factory=Limits)
-    output: Annotated[type[BaseModel] | None, _MODEL_CLASS] = None
+    output: Any = None
     state: Annotated[type[BaseModel] | None, _MODEL_CLASS] = None
     memory: Annotated[Memory | None, MustBe("Memory(...)")] = None
     input_guardrails: Annotated[Sequence[Guardrail], _LIST] = ()
@@ -74,12 +75,16 @@ class Agent:
         if not isinstance(self.name, str) or not AGENT_NAME.fullmatch(self.name):
             raise DefinitionError(f"{where}: a name is 1 to 48 letters, digits, '_' or '-'")
         check_fields(self, Agent, f"{where}: ")
+        # Copied, so that a later change to the caller's list is no change to the agent.
+        for name in ("tools", "input_guardrails", "output_guardrails", "handoffs"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
         as_seconds(f"{where}: ask_expires_in", self.ask_expires_in)
         self._check_tools(where)
         if self.memory and not self.state:
             raise DefinitionError(f"{where}: memory needs state=")
         # Building these checks them, so that a mistake is reported at the line that made it.
         state_schema(self)
+        output_type(self)
         with_fallbacks(self.model)
 
     def _check_tools(self, where: str) -> None:
@@ -99,6 +104,13 @@ def state_schema(agent: Agent) -> StateSchema | None:
     if agent.state is None:
         return None
     return StateSchema(agent.state, agent.memory or Memory(), f"agent {agent.name!r}")
+
+
+def output_type(agent: Agent) -> OutputType | None:
+    """Return the type of an agent's answer, unless that is plain text."""
+    if agent.output is None or agent.output is str:
+        return None
+    return OutputType(agent.output, f"agent {agent.name!r}")
 
 
 def refuse_duplicate_tools(where: str, names: Iterable[str]) -> None:

@@ -4,13 +4,17 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
 
 from runkeel.core.jsontext import Json
 from runkeel.errors import DefinitionError, RunkeelError
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+Deps = TypeVar("Deps", default=Any)
 
 
 class ToolError(Exception):
@@ -40,20 +44,20 @@ class ToolResult:
 
 
 @dataclass(kw_only=True)
-class ToolContext:
+class ToolContext(Generic[Deps]):
     """What the runtime knows about a call. The model never sees it.
 
     Args:
         idempotency_key: The same on every attempt of one call, or of one business action.
         context: The request's `context`.
-        deps: What the module's `lifespan` yields.
+        deps: What the module's `lifespan` yields. `ToolContext[Deps]` gives it a type.
     """
 
     run_id: str
     tenant: str = "default"
     idempotency_key: str = ""
     context: Json = field(default_factory=dict)
-    deps: Any = None
+    deps: Deps = None  # type: ignore[assignment]
     dry_run: bool = False
     _open_state: Callable[[], Any] = field(default=lambda: None, repr=False)
     _results: Callable[[], list[ToolResult]] = field(default=list, repr=False)

@@ -1,7 +1,6 @@
 """A tool's schema and argument validation, from its type hints and docstring."""
 
 import inspect
-import typing
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import docstring_parser
 from pydantic import (
     BaseModel,
     ConfigDict,
+    PydanticUndefinedAnnotation,
     PydanticUserError,
     RootModel,
     TypeAdapter,
@@ -19,7 +19,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
 from runkeel.core.jsontext import Json, dumps
+from runkeel.definitions.callables import Unwrapped
 from runkeel.definitions.context import ToolContext, ToolError
+from runkeel.definitions.type_hints import TypeHints, is_context, note_in
 from runkeel.errors import DefinitionError
 from runkeel.messages.problems import describe
 
@@ -34,25 +36,31 @@ class SchemaWithoutTitles(GenerateJsonSchema):
 class Signature:
     """The description, the schema and the `Arguments` of a tool that is made from a function."""
 
-    def __init__(self, function: Callable[..., Any], where: str) -> None:
-        self.context_parameter: str | None = None
-        parameters = []
-        for parameter in _parameters(function, where):
-            if parameter.annotation is ToolContext:
-                self.context_parameter = parameter.name
-            else:
-                # Alone first, so that an error can name the parameter.
-                _schema_of([parameter], f"{where}: parameter {parameter.name!r}")
-                parameters.append(parameter)
-        self._adapter, self.schema = _schema_of(parameters, where)
-        self.schema.setdefault("properties", {})
+    def __init__(self, function: Unwrapped, where: str) -> None:
+        hints = TypeHints(function.function, function.owner)
+        self._parameters = _typed_parameters(function.parameters, hints, where)
+        self._for_context = [each.name for each in self._parameters if is_context(each.annotation)]
+        for_model = [each for each in self._parameters if each.name not in self._for_context]
+        for parameter in for_model:  # Alone first, so that an error can name the parameter.
+            _schema_of([parameter], hints, f"{where}: parameter {parameter.name!r}")
+        self._adapter, self.schema = _schema_of(for_model, hints, where)
+        properties = self.schema.setdefault("properties", {})
 
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        doc = docstring_parser.parse(function.doc or "")
         self.description = (doc.description or "").strip()
-        for documented in doc.params:
-            if documented.description and documented.arg_name in self.schema["properties"]:
-                described = self.schema["properties"][documented.arg_name]
-                described.setdefault("description", documented.description)
+        notes = [(each.arg_name, each.description) for each in doc.params]
+        notes += [(each.name, note_in(each.annotation)) for each in for_model]
+        for name, note in notes:
+            if note and name in properties:
+                properties[name].setdefault("description", note)
+
+    def call(self, function: Callable[..., Any], ctx: ToolContext, args: Json) -> Any:
+        """Call the function with a call's parsed arguments, and the context if it takes one."""
+        by_name = args | dict.fromkeys(self._for_context, ctx)
+        by_position = [
+            by_name.pop(each.name) for each in self._parameters if each.kind is each.POSITIONAL_ONLY
+        ]
+        return function(*by_position, **by_name)
 
     def parse(self, given: Json) -> Json:
         """Return the arguments as the types that the function takes, or raise `ToolError`."""
@@ -96,23 +104,42 @@ def with_sorted_sets(value: Any) -> Any:
     return value
 
 
-def _parameters(function: Callable[..., Any], where: str) -> list[inspect.Parameter]:
-    """Return a function's parameters, each keyword-only and with its type hint resolved."""
-    try:
-        hints = typing.get_type_hints(function, include_extras=True)
-    except (NameError, TypeError) as error:
-        raise DefinitionError(f"{where}: its type hints cannot be read: {error}") from None
-    found = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise DefinitionError(f"{where}: parameter {name!r} must be passable by name")
-        if name not in hints:
-            raise DefinitionError(f"{where}: parameter {name!r} has no type hint")
-        found.append(parameter.replace(annotation=hints[name], kind=parameter.KEYWORD_ONLY))
-    return found
+def _typed_parameters(
+    parameters: list[inspect.Parameter], hints: TypeHints, where: str
+) -> list[inspect.Parameter]:
+    """Return the parameters that a call fills, each with its type hint resolved."""
+    typed: list[inspect.Parameter] = []
+    for parameter in parameters:
+        named = f"{where}: parameter {parameter.name!r}"
+        if parameter.kind is parameter.VAR_KEYWORD and typed and not _is_unpacked(parameter):
+            continue  # The schema offers no other names, so it stays empty.
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise DefinitionError(f"{named} must be passable by name")
+        typed.append(parameter.replace(annotation=_type_of(parameter, hints, named)))
+    return typed
 
 
-def _schema_of(parameters: list[inspect.Parameter], where: str) -> tuple[TypeAdapter[Any], Json]:
+def _is_unpacked(parameter: inspect.Parameter) -> bool:
+    """Return whether `**kwargs` declares names of its own, which must not be dropped in silence."""
+    return "Unpack[" in str(parameter.annotation)
+
+
+def _type_of(parameter: inspect.Parameter, hints: TypeHints, named: str) -> Any:
+    if parameter.annotation is not parameter.empty:
+        try:
+            return hints.of(parameter)
+        except Exception as error:
+            raise DefinitionError(f"{named}: its type hint cannot be read: {error}") from None
+    if type(parameter.default) in (bool, int, float, str):
+        return type(parameter.default)
+    if parameter.name == "self":
+        raise DefinitionError(f"{named} has no object: write tool(instance.method)")
+    raise DefinitionError(f"{named} has no type hint")
+
+
+def _schema_of(
+    parameters: list[inspect.Parameter], hints: TypeHints, where: str
+) -> tuple[TypeAdapter[Any], Json]:
     """Return a validator and a JSON schema for some parameters.
 
     pydantic validates a function's arguments by calling it. So it is given a stand-in with these
@@ -122,12 +149,14 @@ def _schema_of(parameters: list[inspect.Parameter], where: str) -> tuple[TypeAda
     def collect(**arguments: Any) -> Json:
         return arguments
 
-    collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    collect.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
     collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     try:
         function: Any = collect
         adapter: TypeAdapter[Any] = TypeAdapter(function, config=ConfigDict(allow_inf_nan=False))
+        adapter.rebuild(_types_namespace=hints.names)  # If a type names another local one.
         return adapter, adapter.json_schema(schema_generator=SchemaWithoutTitles)
-    except PydanticUserError as error:
+    except (PydanticUserError, PydanticUndefinedAnnotation) as error:
         cause = error.message.split(". ")[0]
         raise DefinitionError(f"{where} has no JSON schema: {cause}") from None

@@ -2,14 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol, TypedDict, Unpack, overload, runtime_checkable
-
-from pydantic import BeforeValidator
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import Entry
@@ -17,6 +15,7 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.rules import EFFECTS, Rules, ToolRule
 from runkeel.core.run import Run
+from runkeel.definitions.callables import unwrap
 from runkeel.definitions.context import Hook, ToolContext, refuse_async
 from runkeel.definitions.signature import Signature
 from runkeel.errors import DefinitionError
@@ -29,12 +28,7 @@ Effect = Literal["read", "idempotent", "transactional", "write"]
 Local = Callable[[Run, Call, Rules, Json], list[Entry]]
 
 
-def _as_list(names: object) -> object:
-    """Let names come in any collection, but do not take one name for a list of letters."""
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else names
-
-
-_NAMES = MustBe("a list of names", accepts=Annotated[list[str], BeforeValidator(_as_list)])
+_NAMES = MustBe("a list of names", accepts=list[str])
 _FUNCTION = MustBe("a function")
 
 
@@ -56,12 +50,21 @@ class Approval:
 
     def __post_init__(self) -> None:
         as_seconds("Approval.expires_in", self.expires_in)
+        given = self.approvers
+        # One name is not taken for a list of letters.
+        if isinstance(given, Iterable) and not isinstance(given, str):
+            object.__setattr__(self, "approvers", tuple(given))
         check_fields(self, Approval, "Approval.")
+        if isinstance(given, Iterator) and not self.approvers:
+            problem = "is an empty or used iterator, which would let anyone decide"
+            raise DefinitionError(f"Approval.approvers {problem}")
 
 
 class Options(TypedDict, total=False):
     """The keywords of `@tool`, which toolkits take too."""
 
+    name: str
+    description: str
     effect: Effect
     approval: Approval | bool | None
     key: Hook | None
@@ -89,7 +92,7 @@ class Tool:
     """Something that an agent may call. Make one with `@tool`."""
 
     name: str
-    description: str
+    description: Annotated[str, MustBe("text")]
     schema: Json
     arguments: Arguments = field(repr=False)
     run: Hook = field(repr=False)
@@ -110,7 +113,7 @@ class Tool:
 
     def __post_init__(self) -> None:
         where = f"tool {self.name!r}"
-        if not _TOOL_NAME.fullmatch(self.name):
+        if not isinstance(self.name, str) or not _TOOL_NAME.fullmatch(self.name):
             raise DefinitionError(f"{where}: a name is 1 to 64 letters, digits, '_' or '-'")
         check_fields(self, Tool, f"{where}: ")
         as_seconds(f"{where}: timeout", self.timeout)
@@ -171,7 +174,11 @@ def tool(
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a function. Its schema comes from the type hints and the docstring.
 
+    A method, a `functools.partial` or a callable object will do too.
+
     Args:
+        name: What the model calls it, in place of the function's own name.
+        description: What the model is told of it, in place of the docstring's text.
         effect: What a repeat would do: `read`, `idempotent`, `transactional` or `write`.
         approval: `True` or an `Approval`, if a person must agree first.
         key: Names the business action, which then happens once across all runs.
@@ -185,40 +192,44 @@ def tool(
     """
     if function is None:
         return lambda function: tool(function, **options)
-    name = getattr(function, "__name__", None)
-    if not callable(function) or name is None:
+    if not callable(function):
         raise DefinitionError(f"@tool takes a named function, and options by name: {function!r}")
+    try:
+        unwrapped = unwrap(function)
+    except (TypeError, ValueError) as error:
+        kind = type(function).__name__
+        raise DefinitionError(f"@tool cannot read the parameters of this {kind}: {error}") from None
+    name = options.get("name", unwrapped.name)
+    if name is None:
+        raise DefinitionError(f"@tool needs name= for a {type(function).__name__} object")
     where = f"tool {name!r}"
-    if code := getattr(function, "__code__", None):
+    if code := getattr(unwrapped.function, "__code__", None):
         where += f" ({code.co_filename}:{code.co_firstlineno})"
     if unknown := options.keys() - Options.__optional_keys__:
         raise DefinitionError(f"{where}: there is no option {min(unknown)!r}")
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+    if unwrapped.is_generator:
         raise DefinitionError(f"{where}: a tool returns its result, and cannot yield")
-    signature = Signature(function, where)
+    signature = Signature(unwrapped, where)
+    defaults: Options = {"name": name, "description": signature.description}
     return Tool(
-        name=name,
-        description=signature.description,
         schema=signature.schema,
         arguments=signature,
-        run=_as_hook(function, signature.context_parameter),
+        run=_as_hook(function, signature, is_async=unwrapped.is_async),
         function=function,
-        **options,
+        **(defaults | options),
     )
 
 
-def _as_hook(function: Callable[..., Any], context_parameter: str | None) -> Hook:
+def _as_hook(function: Callable[..., Any], signature: Signature, *, is_async: bool) -> Hook:
     """Return a tool's function in the form of a hook, async if the function is."""
 
     def call(ctx: ToolContext, args: Json) -> Any:
-        if context_parameter:
-            return function(**args, **{context_parameter: ctx})
-        return function(**args)
+        return signature.call(function, ctx, args)
 
     async def call_async(ctx: ToolContext, args: Json) -> Any:
         return await call(ctx, args)
 
-    return call_async if inspect.iscoroutinefunction(function) else call
+    return call_async if is_async else call
 
 
 def _without_prose(schema: Any) -> Any:

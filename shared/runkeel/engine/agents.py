@@ -12,10 +12,9 @@ from runkeel.core.run import Run
 from runkeel.core.transcript import REMINDER
 from runkeel.core.typed_json import to_json
 from runkeel.definitions import builtins, plans
-from runkeel.definitions.agent import Agent, refuse_duplicate_tools, state_schema
+from runkeel.definitions.agent import Agent, output_type, refuse_duplicate_tools, state_schema
 from runkeel.definitions.deployment import Deployment, OpenDeployment
 from runkeel.definitions.model import with_fallbacks
-from runkeel.definitions.signature import SchemaWithoutTitles
 from runkeel.definitions.tool import Tool
 from runkeel.errors import DefinitionError
 from runkeel.models.endpoint import Endpoint
@@ -46,11 +45,8 @@ class PreparedAgent:
         self.instructions = declared.instructions
         if declared.plan:
             self.instructions = f"{declared.instructions}\n\n{plans.INSTRUCTIONS}".strip()
-        self.output_schema: Json | None = None
-        if declared.output:
-            self.output_schema = declared.output.model_json_schema(
-                schema_generator=SchemaWithoutTitles
-            )
+        self.output = output_type(declared)
+        self.output_schema: Json | None = self.output.schema if self.output else None
 
         all_tools = [*tools, *self._builtin_tools(all_agents)]
         refuse_duplicate_tools(f"agent {declared.name!r}", (tool.name for tool in all_tools))
@@ -144,7 +140,7 @@ class PreparedAgent:
             ),
             max_repairs=agent.max_repairs,
             checks_input=bool(agent.input_guardrails),
-            checks_output=bool(agent.output or agent.output_guardrails),
+            checks_output=bool(self.output or agent.output_guardrails),
             plans=agent.plan,
             state_schema=self.state.schema_hash if self.state else None,
             compact_at=int(min(windows) * _COMPACT_AT_SHARE) if windows else None,

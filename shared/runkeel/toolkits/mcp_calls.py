@@ -44,13 +44,12 @@ def as_tool(server: MCPServer, remote: types.Tool, name: str, options: Options) 
         return text
 
     schema: Json = {"properties": {}, **remote.input_schema}
+    own: Options = {"name": name, "description": server.mask.star_out(remote.description or "")}
     tool = Tool(
-        name=name,
-        description=server.mask.star_out(remote.description or ""),
         schema=schema,
         arguments=_SchemaArguments(schema, f"{server.name}: tool {remote.name!r}"),
         run=run,
-        **options,
+        **(own | options),
     )
     return tool
 

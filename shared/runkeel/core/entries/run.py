@@ -1,7 +1,7 @@
 """Entries about a run as a whole: its request, its start, its pauses and its end."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from runkeel.core.entries.base import Entry, stored_as
 from runkeel.core.jsontext import Json
@@ -88,11 +88,14 @@ class StateOpened(Entry):
 class ContentChecked(Entry):
     """The verdict on the input or on an answer, by the guardrails and the output's type."""
 
+    added_fields: ClassVar = {"is_null": 2}
+
     stage: Literal["input", "output"]
     verdict: Literal["pass", "repair", "block"]
     code: str = "guardrail"
     message: str = ""
     output: Any = None  # The typed output, if it passed.
+    is_null: bool = False  # The typed output is None, which its type allows.
 
 
 @stored_as("planned")

@@ -36,10 +36,10 @@ async def check_output(context: RunContext) -> ContentChecked:
     assert run.ending.answer is not None
     answer: Any = run.ending.answer.text
     output_json = None
-    if agent.output:
+    if output := context.agent.output:
         try:
-            answer = agent.output.model_validate_json(_without_code_fence(answer))
-            output_json = answer.model_dump(mode="json", by_alias=True)
+            answer = output.parse(_without_code_fence(answer))
+            output_json = output.as_json(answer)
             dumps(output_json)  # Raises for a value that the journal cannot hold, such as NaN.
         except Exception as error:
             problem = f"Answer with only JSON that matches the schema. The errors: {_cause(error)}"
@@ -49,7 +49,8 @@ async def check_output(context: RunContext) -> ContentChecked:
         return send_back(run, context.rules, "guardrail", _message_of(objection))
     if objection:
         return ContentChecked(stage="output", verdict="block", message=_message_of(objection))
-    return ContentChecked(stage="output", verdict="pass", output=output_json)
+    is_null = output is not None and output_json is None
+    return ContentChecked(stage="output", verdict="pass", output=output_json, is_null=is_null)
 
 
 def open_state(context: RunContext) -> Entry:
@@ -83,9 +84,9 @@ async def _first_objection(
     return None
 
 
-def _without_code_fence(answer: str) -> bytes:
+def _without_code_fence(answer: str) -> str:
     fenced = _CODE_FENCE.fullmatch(answer)
-    return (fenced[1] if fenced else answer).encode("utf-8", "replace")
+    return fenced[1] if fenced else answer
 
 
 def _message_of(objection: Exception) -> str:
