@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from runkeel.core.entries import (
     JOURNAL_VERSION,
     ModelCallDelayed,
+    RunRetried,
     ToolStarted,
     decode_page,
     encode_page,
@@ -60,6 +61,12 @@ ADDED_IN = {
         "checked": "is_null",
         "delayed": "reason until",
         "withdrawn": "objection",
+        "guarded": "call key key_failures arguments_hash",
+        "straggled": "call attempt",
+        "lateeffect": "wait_id",
+        "laterecorded": "wait_id left_for_later",
+        "settled": "result",
+        "retried": "results",
     },
 }
 
@@ -89,6 +96,13 @@ def test_a_page_holds_only_kinds_of_the_first_version_and_reads_back_whole():
     page.append(ModelCallDelayed(at=2, reason="budget", until=3))
     assert page_version(page) == 2
     assert {item["kind"] for item in json.loads(encode_page(page))} <= set(ADDED_IN[1])
+    assert decode_page(encode_page(page)) == page
+
+
+def test_a_new_field_of_an_old_kind_is_stored_apart_from_the_old_ones():
+    page = [RunRetried(at=1, run_id="again", results={"call": "paid"})]
+    assert page_version(page) == 2
+    assert json.loads(encode_page(page))[-1] == {"kind": "retried", "at": 1, "run_id": "again"}
     assert decode_page(encode_page(page)) == page
 
 

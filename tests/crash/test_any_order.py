@@ -129,7 +129,9 @@ class RandomScenario:
             pages[row.run].append(row)
         reserved = 0
         signalled = {row.run for row in self.world.sql("SELECT run FROM runkeel_signals")}
-        pending_keys = self.world.sql("SELECT key FROM runkeel_keys WHERE result IS NULL")
+        pending_keys = self.world.sql(
+            "SELECT key FROM runkeel_keys WHERE result IS NULL AND run <> 0"
+        )
         for row in self.world.sql("SELECT * FROM runkeel_runs"):
             own, before = pages[row.id], self.pages.get(row.id, [])
             assert own[: len(before)] == before

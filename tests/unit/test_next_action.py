@@ -14,7 +14,9 @@ from runkeel.core.entries import (
     ChildCancelRequested,
     ChildStarted,
     ContentChecked,
+    GuardsPassed,
     HistoryWithdrawn,
+    LateEffectFound,
     ModelCallDelayed,
     ModelCallFailed,
     ModelCallReserved,
@@ -164,6 +166,10 @@ def in_words(action):
             return "read " + " and ".join(call.id for call in action.calls)
         case actions.ValidateCall():
             return f"validate {action.call.id}"
+        case actions.AskGuards():
+            return f"ask the guards of {action.call.id}"
+        case actions.RecordLateEffect():
+            return "record the late effect"
         case actions.RunTool():
             return f"run {action.call.id}"
         case actions.Reconcile():
@@ -545,7 +551,32 @@ CALLS = [
     row(
         "guards run again after an earlier call has had its effect",
         [*started(), *reply("pay", "guarded_pay"), validated(), validated("1.2"), finished()],
-        "validate 1.2",
+        "ask the guards of 1.2",
+    ),
+    row(
+        "guards that were asked last are not asked again",
+        [*started(), *reply("guarded_pay"), validated()],
+        "run 1.1",
+    ),
+    row(
+        "they are after a crash",
+        [*started(), *reply("guarded_pay"), validated(), RunResumed(reason="takeover")],
+        "ask the guards of 1.1",
+    ),
+    row(
+        "and after another call's guards",
+        [*started(), *reply("guarded_pay", "pay"), validated(), validated("1.2")],
+        "ask the guards of 1.1",
+    ),
+    row(
+        "but not before a second attempt",
+        [*begun("guarded_pay"), attempt_failed("retryable")],
+        "run 1.1",
+    ),
+    row(
+        "an effect that was found late is recorded before anything else",
+        [*started(), *reply("pay"), LateEffectFound(wait_id="w")],
+        "record the late effect",
     ),
     row(
         "a call is validated again if a deploy changed its tool",
@@ -575,7 +606,14 @@ APPROVALS = [
     row(
         "a gated call waits until its approval expires", GATED, "commit wait for approval until 100"
     ),
-    row("an approved call runs", [*GATED, settled("approve")], "run 1.1"),
+    row(
+        "a yes does not override the guards", [*GATED, settled("approve")], "ask the guards of 1.1"
+    ),
+    row(
+        "an approved call runs once they pass",
+        [*GATED, settled("approve"), GuardsPassed(call_id="1.1")],
+        "run 1.1",
+    ),
     row(
         "an approval that nobody gave expires",
         [*GATED, time_is(100)],

@@ -65,6 +65,20 @@ class ValidateCall:
 
 
 @dataclass(slots=True)
+class AskGuards:
+    """Run `available`, `check`, `key` and `when` again, for a call that is about to begin."""
+
+    call: Call
+
+
+@dataclass(slots=True)
+class RecordLateEffect:
+    """Let a tool's `on_done` change the state, for a call that was resolved after its run ended."""
+
+    wait_id: str
+
+
+@dataclass(slots=True)
 class RunReads:
     """Run these calls to `read` tools side by side."""
 
@@ -94,6 +108,8 @@ Action = (
     | CheckContent
     | CallModel
     | ValidateCall
+    | AskGuards
+    | RecordLateEffect
     | RunReads
     | RunTool
     | Reconcile

@@ -8,6 +8,7 @@ from runkeel.core.entries import (
     CallEntry,
     ChildCancelRequested,
     ChildStarted,
+    GuardsPassed,
     Outcome,
     ToolAttemptFailed,
     ToolFinished,
@@ -29,7 +30,8 @@ class Clearance:
     validated: ToolValidated | None = None
     arguments: Json | None = None  # As they will run: with their defaults, and after any edit.
     key: str | None = None  # A hash of the business key of those arguments.
-    stale: bool = False  # An earlier call of its reply has changed something since its validation.
+    key_failures: int = 0  # As in `GuardsPassed`.
+    arguments_hash: str | None = None  # As in `GuardsPassed`.
     gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
     approvers: Sequence[str] = ()
     approval: WaitSettled | None = None
@@ -38,9 +40,15 @@ class Clearance:
         self.validated = validated
         self.arguments = validated.arguments
         self.key = validated.key
-        self.stale = False
+        self.key_failures = 0
+        self.arguments_hash = None
         self.gated = self.gated or validated.gated
         self.approval = None
+
+    def record_guards(self, passed: GuardsPassed) -> None:
+        self.key = passed.key
+        self.key_failures = passed.key_failures
+        self.arguments_hash = passed.arguments_hash
 
     def record_approval(self, approval: WaitSettled) -> None:
         self.approval = approval
@@ -152,10 +160,18 @@ class Call:
         """Whether the call has claimed its business key, which its first attempt does."""
         return self.clearance.key is not None and self.attempts.count > 0
 
+    @property
+    def counts_as_done(self) -> bool:
+        return self.result is not None and self.result.counts_as_done
+
     def idempotency_key(self) -> str:
-        if self.clearance.key is not None:
-            return digest([self.tenant, self.tool, self.clearance.key])[:32]
-        return digest([self.tenant, self.run_id, self.id])[:32]
+        """Return the key by which the tool's target can recognise a repeat of this action."""
+        key, failures = self.clearance.key, self.clearance.key_failures
+        if key is None:
+            return digest([self.tenant, self.run_id, self.id])[:32]
+        if failures:  # Under the key of a call that failed, the target would replay the failure.
+            return digest([self.tenant, self.tool, key, failures])[:32]
+        return digest([self.tenant, self.tool, key])[:32]
 
     def finish(self, outcome: Outcome, content: str) -> ToolFinished:
         """Return the entry that gives this call its result."""
@@ -174,6 +190,8 @@ class Call:
                 self.attempts.in_flight = False
             case ToolValidated():
                 self.clearance.record_validation(entry)
+            case GuardsPassed():
+                self.clearance.record_guards(entry)
             case ToolStarted():
                 self.effect = entry.effect
                 self.attempts.record_start(entry)

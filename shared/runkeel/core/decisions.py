@@ -1,7 +1,14 @@
 """How a call's wait ends: by a decision, by expiring, or by being withdrawn."""
 
 from runkeel.core.calls import Call
-from runkeel.core.entries import DecisionReceived, DecisionRefused, Entry, WaitSettled
+from runkeel.core.entries import (
+    DecisionReceived,
+    DecisionRefused,
+    Entry,
+    LateAttemptEnded,
+    ToolFinished,
+    WaitSettled,
+)
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.waits import DecisionCommand, wait_settled_by
@@ -38,6 +45,23 @@ def judge(run: Run, rules: Rules, received: DecisionReceived) -> list[Entry]:
     if subject.guards_the_call and not _tool_is_unchanged(call, rules):
         return [_too_late(received, "the tool was changed by a deploy: it asks again")]
     return [command.settlement(call.id)]
+
+
+def judge_late_attempt(run: Run, ended: LateAttemptEnded, result: ToolFinished) -> list[Entry]:
+    """Return the entries for an attempt that timed out and has now ended with a result."""
+    call = run.calls.open.get(ended.call_id)
+    if call is None:
+        return []
+    # That this attempt did nothing says nothing about a later one.
+    if result.outcome != "done" and call.attempts.count != ended.attempt:
+        return []
+    if call.wait is None:
+        return [ended, result]
+    return [
+        ended,
+        WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict=result.outcome),
+        result,
+    ]
 
 
 def expire(call: Call) -> list[Entry]:

@@ -10,6 +10,7 @@ from runkeel.core.actions import (
     Commit,
     Note,
     OpenState,
+    RecordLateEffect,
     StartRun,
     stop_run,
     wait_for,
@@ -52,6 +53,8 @@ def next_action(run: Run, rules: Rules) -> Action:
         return StartRun()
     if rules.state_schema and run.notes.state_schema != rules.state_schema:
         return OpenState()
+    if late_effect := run.calls.unrecorded_late_effect():
+        return RecordLateEffect(late_effect)
     if rules.checks_input and not run.input_checked:
         return CheckContent("input")
 

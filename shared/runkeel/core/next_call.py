@@ -3,6 +3,7 @@
 from runkeel.core import decisions
 from runkeel.core.actions import (
     Action,
+    AskGuards,
     Commit,
     Note,
     Reconcile,
@@ -110,6 +111,9 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
 
     Reads run side by side. Other calls keep the model's order, so one that waits holds up the
     later ones. The exception is that children run beside each other.
+
+    Guards are asked last. Any entry at all may stand for a change in what they would say, so a
+    call begins only if their answer is the last thing in the journal.
     """
     reads: list[Call] = []
     held_up = False
@@ -118,18 +122,21 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
         rule = rules.tools.get(call.tool)
         must_wait = bool(call.wait or call.child or call.attempts.backing_off_until(run.times.now))
         if rule and rule.effect == "read":
-            if _must_validate_again(call, rule):
-                return ValidateCall(call)
-            if not must_wait:
-                reads.append(call)
+            if must_wait:
+                continue
+            if _has_guards_to_ask(call, rule) and call.id not in run.calls.just_guarded:
+                return AskGuards(call)
+            reads.append(call)
         elif call.child:
             children_running = True
         elif must_wait or held_up or (children_running and not (rule and rule.delegates)):
             held_up = True
         elif reads:
             break
+        elif _has_guards_to_ask(call, rule) and run.calls.just_guarded[-1:] != [call.id]:
+            return AskGuards(call)
         else:
-            return ValidateCall(call) if _must_validate_again(call, rule) else RunTool(call)
+            return RunTool(call)
     return RunReads(reads) if reads else None
 
 
@@ -152,14 +159,12 @@ def _next_timer(run: Run, call: Call, rules: Rules) -> int | None:
     return call.wait.expires_at
 
 
-def _must_validate_again(call: Call, rule: ToolRule | None) -> bool:
-    """Return whether the call's guards must run again.
-
-    An earlier call in the same reply may have used up a limit that they check.
-    """
-    if rule is None or not rule.has_guards:
+def _has_guards_to_ask(call: Call, rule: ToolRule | None) -> bool:
+    """Return whether the next attempt is the first, and there is anything to ask before it."""
+    if rule is None or call.attempts.count:
         return False
-    return call.clearance.stale and not call.clearance.gated and not call.attempts.count
+    # A deploy may have removed the `key` that the call was validated with.
+    return rule.has_guards or call.clearance.gated or call.clearance.key is not None
 
 
 def _may_repeat(call: Call, rule: ToolRule | None) -> bool:

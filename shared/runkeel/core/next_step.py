@@ -30,13 +30,13 @@ def next_step(run: Run, rules: Rules) -> Action:
     if run.usage.steps >= rules.limits.max_steps:
         return stop_run("max_steps", f"the run used its {rules.limits.max_steps} steps")
     failure = model.last_failure
+    if failure and _hosted_tool_may_have_acted(run, failure, rules):
+        return _stop_after_hosted_tool(failure)
     if failure and model.failures and (action := _after_failure(run, failure, rules)):
         return action
     action = _fit_the_prompt(run, rules)
     if not isinstance(action, CallModel):
         return action
-    if failure and _hosted_tool_may_have_acted(run, failure, rules):
-        return _stop_after_hosted_tool(failure)
     if model.last_delay:
         return _after_delay(run, model.last_delay, rules) or action
     return action
@@ -123,7 +123,7 @@ def _hosted_tool_may_have_acted(run: Run, failure: ModelCallFailed, rules: Rules
 def _stop_after_hosted_tool(failure: ModelCallFailed) -> Action:
     cause = failure.message or "the call was cut off"
     return stop_run(
-        "model_error",
+        failure.reason if failure.reason in FINAL_FAULTS else "model_error",
         f"{failure.model}: {cause}. A hosted tool may have acted, so it is not tried again",
     )
 

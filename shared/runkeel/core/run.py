@@ -13,6 +13,8 @@ from runkeel.core.entries import (
     Entry,
     HandedOver,
     HistoryWithdrawn,
+    LateEffectFound,
+    LateEffectRecorded,
     ModelCallDelayed,
     ModelCallFailed,
     ModelCallReserved,
@@ -122,6 +124,7 @@ class Run:
         if self.started and not isinstance(entry, RunResumed | RunRetried):
             self.times.worked += entry.at - self.times.now
         self.times.now = entry.at
+        self.calls.track_guards(entry)
         if retry_of(entry):
             self.usage.retries += 1
         match entry:
@@ -167,6 +170,10 @@ class Run:
                 self.inherited_limits = entry.limits
                 self.model.index = 0
                 self.input_checked = False
+            case LateEffectFound():
+                self.calls.late_effects.setdefault(entry.wait_id, False)
+            case LateEffectRecorded():
+                self.calls.late_effects[entry.wait_id] = True
             case StepReported():
                 self.steps_reported = self.usage.steps
             case RunStopping():
@@ -213,6 +220,8 @@ class Run:
                 finding = "took effect" if verdict == "done" else "did not take effect"
                 note = f"[The {effect.tool} call whose outcome was unknown {finding}.]"
                 self.transcript.add(Message("user", note))
+                result = (entry.results or {}).get(effect.call_id, note)
+                self.calls.resolve(effect.call_id, verdict == "done", result)
 
     def _apply_check(self, entry: ContentChecked) -> None:
         ending = self.ending

@@ -1,10 +1,17 @@
 """The part of a run's state that concerns its tool calls."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from runkeel.core.calls import Call
-from runkeel.core.entries import ToolFinished, WaitSettled
+from runkeel.core.entries import (
+    Entry,
+    GuardsPassed,
+    Outcome,
+    ToolFinished,
+    ToolValidated,
+    WaitSettled,
+)
 from runkeel.core.jsontext import as_text
 from runkeel.core.transcript import Message
 from runkeel.core.usage import EffectRecord
@@ -28,6 +35,29 @@ class ToolCalls:
     effects: list[EffectRecord] = field(default_factory=list)  # Those of children included.
     children_started: int = 0
     repetitions: dict[str, Repetition] = field(default_factory=dict)  # By `Call.content_hash`.
+    # The calls whose guards have been asked since anything else happened, in that order.
+    just_guarded: list[str] = field(default_factory=list)
+    # The ids of calls that were found to be done after their run had ended, each with whether the
+    # state has been brought up to date with it.
+    late_effects: dict[str, bool] = field(default_factory=dict)
+
+    def track_guards(self, entry: Entry) -> None:
+        if isinstance(entry, ToolValidated | GuardsPassed):
+            self.just_guarded.append(entry.call_id)
+        else:
+            self.just_guarded.clear()
+
+    def unrecorded_late_effect(self) -> str | None:
+        return next((call for call, recorded in self.late_effects.items() if not recorded), None)
+
+    def resolve(self, public_id: str, took_effect: bool, content: str) -> None:
+        """Give a call that was closed as unknown the result that was learned later."""
+        for call in self.closed:
+            if call.result and call.result.outcome == "unknown" and call.public_id == public_id:
+                outcome: Outcome = "done" if took_effect else "failed"
+                call.result = replace(call.result, outcome=outcome, content=content)
+                if took_effect:
+                    self.late_effects.setdefault(public_id, False)
 
     def begin_step(self, calls: list[Call]) -> None:
         self.of_latest_step = calls
@@ -46,9 +76,6 @@ class ToolCalls:
     def close(self, call: Call, result: ToolFinished) -> None:
         del self.open[call.id]
         self.closed.append(call)
-        if call.effect != "read" and result.outcome in ("done", "simulated"):
-            for later in self.open.values():
-                later.clearance.stale = True
         if call.effect not in (None, "read", "local"):
             self.effects.append(_effect_of(call, result))
         last = self.repetitions.get(call.content_hash)

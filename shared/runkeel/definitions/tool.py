@@ -24,6 +24,7 @@ from runkeel.field_checks import MustBe, check_fields, whole_number
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 Effect = Literal["read", "idempotent", "transactional", "write"]
+OnDone = Callable[[ToolContext, Json, str], Any]
 # The body of one of runkeel's own tools, which returns entries for the journal.
 Local = Callable[[Run, Call, Rules, Json], list[Entry]]
 
@@ -71,6 +72,7 @@ class Options(TypedDict, total=False):
     reconcile: Hook | None
     check: Hook | None
     simulate: Hook | None
+    on_done: OnDone | None
     timeout: Duration
     retries: int
     available: Callable[[Any], bool] | None
@@ -102,6 +104,7 @@ class Tool:
     reconcile: Annotated[Hook | None, _FUNCTION] = None
     check: Annotated[Hook | None, _FUNCTION] = None
     simulate: Annotated[Hook | None, _FUNCTION] = None
+    on_done: Annotated[OnDone | None, _FUNCTION] = None
     timeout: Duration = 60
     retries: Annotated[int, whole_number(at_least=0)] = 2
     available: Annotated[Callable[[Any], bool] | None, _FUNCTION] = None
@@ -122,6 +125,8 @@ class Tool:
             raise DefinitionError(f"{where}: a transactional tool must be async")
         if self.effect == "read" and self.key:
             raise DefinitionError(f"{where}: a read has no effect for a key to name")
+        if self.effect == "read" and self.on_done:
+            raise DefinitionError(f"{where}: a read has no effect for on_done to record")
         if self.reconcile and self.effect in ("read", "transactional"):
             raise DefinitionError(f"{where}: a {self.effect} tool never needs reconcile")
 
@@ -183,8 +188,10 @@ def tool(
         approval: `True` or an `Approval`, if a person must agree first.
         key: Names the business action, which then happens once across all runs.
         reconcile: Looks up what became of a call whose outcome is unknown.
-        check: Vets the arguments, before approval and again after an edit.
+        check: Vets the arguments, before approval and again just before the call runs.
         simulate: Answers in place of the tool in a dry run.
+        on_done: Changes `ctx.state` from `(ctx, args, result)` whenever a call counts as done, also
+            if that was found out by `reconcile`, a person or a business key.
         timeout: For one attempt. 60 seconds by default.
         retries: Further attempts, where they are safe. 2 by default.
         available: Decides from the agent's state whether the tool is offered.

@@ -14,8 +14,10 @@ from runkeel.core.typed_json import to_json
 from runkeel.definitions import builtins, plans
 from runkeel.definitions.agent import Agent, output_type, refuse_duplicate_tools, state_schema
 from runkeel.definitions.deployment import Deployment, OpenDeployment
+from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.model import with_fallbacks
 from runkeel.definitions.tool import Tool
+from runkeel.engine.threads import users_code
 from runkeel.errors import DefinitionError
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.throttle import Throttle, Throttles
@@ -82,7 +84,8 @@ class PreparedAgent:
         if tool.available is None or self.state is None:
             return True
         try:
-            return bool(tool.available(self.state.open(run.notes.state)))
+            with users_code():
+                return is_clearly_true(tool.available(self.state.open(run.notes.state)))
         except Exception:
             return False
 

@@ -139,7 +139,7 @@ class Engine:
 
     async def close(self) -> None:
         await _cancel([*self._tasks.values(), *self.scheduler.tasks.values()])
-        self.worker.threads.close()
+        await self.worker.threads.close()
 
     async def _register_agents(self) -> None:
         """Tell the other workers which agents exist, and have outdated approvals asked again."""

@@ -12,8 +12,12 @@ from runkeel.core.entries import (
     ContentChecked,
     DecisionRefused,
     Entry,
+    GuardsPassed,
     HandedOver,
     HistoryWithdrawn,
+    LateAttemptEnded,
+    LateEffectFound,
+    LateEffectRecorded,
     ModelCallDelayed,
     ModelCallEnded,
     ModelCallReserved,
@@ -48,6 +52,9 @@ _GIVEN_ENTRIES = (
     ChildFinished,
     DecisionRefused,
     HistoryWithdrawn,
+    LateAttemptEnded,
+    LateEffectFound,
+    LateEffectRecorded,
     ModelCallDelayed,
     ModelCallEnded,
     ModelFellBack,
@@ -62,6 +69,14 @@ _GIVEN_ENTRIES = (
     ToolReconciled,
     TurnCame,
     WaitSettled,
+)
+_BOOKKEEPING = (
+    GuardsPassed,
+    LateEffectRecorded,
+    OldResultsCleared,
+    StateOpened,
+    StepReported,
+    ToolValidated,
 )
 _IMPOSED_STOPS = (
     "cancelled",
@@ -102,7 +117,7 @@ def is_bookkeeping(entry: Entry) -> bool:
     """Return whether it is fine for only one side to have an entry, as after a new check passes."""
     if isinstance(entry, ContentChecked):
         return entry.verdict == "pass"
-    return isinstance(entry, ToolValidated | StepReported | StateOpened | OldResultsCleared)
+    return isinstance(entry, _BOOKKEEPING)
 
 
 def step_of(run: Run, entry: Entry) -> ReplayStep:
@@ -141,6 +156,9 @@ def _step_of_call(call: Call, entry: CallEntry) -> ReplayStep:
         case ToolValidated():
             key = f" and the business key {entry.key[:8]}" if entry.key else ""
             return ReplayStep(f"prepares {named} with {_as_json(entry.arguments)}{key}")
+        case GuardsPassed():
+            key = f" with the business key {entry.key[:8]}" if entry.key else ""
+            return ReplayStep(f"clears {named}{key}")
         case WaitOpened():
             return ReplayStep(f"{_asks(read_wait(entry.topic, entry.details))} {named}")
         case ToolStarted():
@@ -179,7 +197,7 @@ def _brings_result(previous: Entry | None, call: Call) -> bool:
     """Return whether the entry before a call's result is the verdict that gave it that result."""
     if isinstance(previous, WaitSettled):
         return previous.call_id == call.id and previous.verdict not in _VERDICTS_WITHOUT_RESULT
-    return isinstance(previous, ToolReconciled) and previous.call_id == call.id
+    return isinstance(previous, ToolReconciled | LateAttemptEnded) and previous.call_id == call.id
 
 
 def _as_json(value: Any) -> str:

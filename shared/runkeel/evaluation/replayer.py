@@ -32,7 +32,7 @@ from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.perform import perform
-from runkeel.engine.run.validation import check_arguments
+from runkeel.engine.run.validation import check_edit
 from runkeel.evaluation.replay_steps import ReplayStep, is_bookkeeping, is_from_outside, step_of
 from runkeel.store.writes import Changes
 
@@ -171,7 +171,7 @@ class Replayer:
         call = self._run.calls.open[entry.call_id]
         context = RunContext(self._worker, _Collector(self._run))
         try:
-            await check_arguments(context, call, entry.arguments)
+            await check_edit(context, call, entry.arguments)
         except ToolError as error:
             edit = f"the approver's edit of {call.tool} (call {call.id})"
             refusal = ReplayStep(f"refuses {edit}", str(error))

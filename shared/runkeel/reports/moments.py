@@ -32,6 +32,7 @@ MomentKind = Literal[
     "stumbled",  # An attempt ended with no result.
     "retry",
     "reconciled",
+    "late_result",
     "child",
     "returned",  # A child ended.
 ]

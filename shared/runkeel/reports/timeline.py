@@ -15,6 +15,7 @@ from runkeel.core.entries import (
     DecisionRefused,
     Entry,
     HandedOver,
+    LateAttemptEnded,
     ModelCallEnded,
     ModelCallFailed,
     ModelFellBack,
@@ -145,6 +146,8 @@ def _of_call(call: Call, entry: Entry) -> Moment | None:
             return Moment("stumbled", headline, entry.message, trouble=True)
         case ToolStarted(retry=str()):
             return Moment("retry", f"{call.tool} runs again")
+        case LateAttemptEnded():
+            return Moment("late_result", f"{call.tool} ended after its time-out")
         case ToolReconciled():
             found = ": it never took effect" if entry.retry else ""
             return Moment("reconciled", f"{call.tool} was looked up by its reconcile hook{found}")

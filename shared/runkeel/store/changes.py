@@ -8,6 +8,7 @@ from runkeel.core.entries import (
     ChildStarted,
     EarlierTurn,
     Entry,
+    LateEffectRecorded,
     ModelCallEnded,
     ModelReplied,
     RunEnded,
@@ -37,6 +38,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             _keep_result(changes, run, row, entry)
         case StateOpened():
             _save_state(changes, run, entry.state, entry.state_schema)
+        case LateEffectRecorded():
+            _forget_late_effect(changes, run, entry)
         case WaitOpened():
             changes.writes.append(partial(waits.add, wait=waits.row_for(run, row, entry)))
         case WaitSettled():
@@ -81,9 +84,12 @@ def _claim_key(changes: Changes, run: Run, row: int, started: ToolStarted) -> No
     call = run.calls.open[started.call_id]
     if call.clearance.key is not None and not call.holds_key:
         key = keys.Key(run.tenant, call.tool, call.clearance.key)
-        arguments = digest(call.clearance.arguments)
+        arguments = call.clearance.arguments_hash or digest(call.clearance.arguments)
+        failures = call.clearance.key_failures
         changes.writes.append(
-            partial(keys.claim, key=key, arguments=arguments, run=row, call=call.id)
+            partial(
+                keys.claim, key=key, failures=failures, arguments=arguments, run=row, call=call.id
+            )
         )
 
 
@@ -102,6 +108,15 @@ def _save_state(changes: Changes, run: Run, state: Json, state_schema: str | Non
         changes.locks.append(partial(sessions.lock, session=session))
         changes.writes.append(
             partial(sessions.save_state, session=session, state=state, state_schema=state_schema)
+        )
+
+
+def _forget_late_effect(changes: Changes, run: Run, recorded: LateEffectRecorded) -> None:
+    session = sessions.session_of(run)
+    if session and not run.request.dry_run and not recorded.left_for_later:
+        changes.locks.append(partial(sessions.lock, session=session))
+        changes.writes.append(
+            partial(sessions.forget_late_effect, session=session, wait_id=recorded.wait_id)
         )
 
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import digest, dumps
 from runkeel.store import leases
 from runkeel.store.dialects import upsert
-from runkeel.store.rows import KeyRow, columns_of, fetch_all, fetch_first
+from runkeel.store.rows import NO_RUN, KeyRow, columns_of, fetch_all, fetch_first
 from runkeel.store.tables import keys, runs
 
 WAIT_PREFIX = "key:"
@@ -34,20 +34,30 @@ class Key(NamedTuple):
 
 
 async def find(connection: AsyncConnection, key: Key) -> KeyRow | None:
-    """Return a key's row, or None if the key is free."""
+    """Return a key's row, or None if no call has ever had the key."""
     return await fetch_first(connection, KeyRow, _SELECT.where(_row(key)))
 
 
-async def claim(connection: AsyncConnection, key: Key, arguments: str, run: int, call: str) -> None:
-    """Give a free key to a call, or raise `KeyChanged`. `arguments` is their hash."""
-    holder = await connection.scalar(
+async def claim(
+    connection: AsyncConnection, key: Key, failures: int, arguments: str, run: int, call: str
+) -> None:
+    """Give a free key to a call, or raise `KeyChanged`.
+
+    `arguments` is their hash. `failures` is the count that the call's idempotency key was made
+    with, so the claim is refused if another call has had the key since.
+    """
+    holder = {"arguments_hash": arguments, "run": run, "call": call}
+    claimed = await connection.scalar(
         upsert(connection, keys)
-        .values(tenant=key.tenant, tool=key.tool, key=key.key)
-        .values(arguments_hash=arguments, run=run, call=call)
-        .on_conflict_do_nothing()
+        .values(tenant=key.tenant, tool=key.tool, key=key.key, **holder)
+        .on_conflict_do_update(
+            index_elements=key._fields,
+            set_=holder,
+            where=(keys.c.run == NO_RUN) & (keys.c.failures == failures),
+        )
         .returning(keys.c.run)
     )
-    if holder is None:
+    if claimed is None:
         raise KeyChanged
 
 
@@ -57,7 +67,7 @@ async def require_pending(connection: AsyncConnection, key: Key) -> None:
     A run does this in the commit with which it begins to wait, so that it cannot miss being woken.
     """
     pending = select(keys.c.run).where(_row(key), keys.c.result.is_(None)).with_for_update()
-    if await connection.scalar(pending) is None:
+    if await connection.scalar(pending) in (None, NO_RUN):
         raise KeyChanged
 
 
@@ -66,7 +76,12 @@ async def finish(connection: AsyncConnection, run: int, call: str, result: str |
 
     Either way, the runs that wait for the key are woken.
     """
-    change = delete(keys) if result is None else update(keys).values(result=dumps(result))
+    if result is None:
+        change = update(keys).values(
+            run=NO_RUN, call="", arguments_hash="", failures=keys.c.failures + 1
+        )
+    else:
+        change = update(keys).values(result=dumps(result))
     statement = change.where(keys.c.run == run, keys.c.call == call).returning(
         keys.c.tenant, keys.c.tool, keys.c.key
     )

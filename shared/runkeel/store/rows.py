@@ -17,6 +17,8 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.status import Status
 from runkeel.core.waits import Wait, read_wait
 
+NO_RUN = 0  # The `run` of a business key that no call holds.
+
 RowType = TypeVar("RowType")
 
 
@@ -127,6 +129,12 @@ class KeyRow:
     run: int
     call: str
     result: str | None  # JSON text. None while the call is pending or its outcome is unknown.
+    failures: int
+
+    @property
+    def is_free(self) -> bool:
+        """Whether its last call failed for certain, so that another may claim it."""
+        return self.run == NO_RUN
 
 
 @dataclass(frozen=True, slots=True)

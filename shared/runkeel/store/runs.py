@@ -80,6 +80,13 @@ async def lock_by_name(connection: AsyncConnection, tenant: str, run_id: str) ->
     return await fetch_first(connection, RunRow, query)
 
 
+async def session_id_of(connection: AsyncConnection, run: int) -> str | None:
+    session_id: str | None = await connection.scalar(
+        select(runs.c.session_id).where(runs.c.id == run)
+    )
+    return session_id
+
+
 def version_at_least(version: int) -> ColumnElement[int]:
     """Return the value that raises a run's journal version, and never lowers it."""
     return case((runs.c.version < version, version), else_=runs.c.version)

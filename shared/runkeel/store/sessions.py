@@ -1,12 +1,13 @@
 """Sessions: whose turn it is, and what earlier turns left."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import FIRST_JOURNAL_VERSION, EarlierTurn, TurnCame
+from runkeel.core.entries import FIRST_JOURNAL_VERSION, EarlierTurn, LateEffectFound, TurnCame
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.run import Run
 from runkeel.store import signals
@@ -39,6 +40,7 @@ class SessionContent(NamedTuple):
     history: list[EarlierTurn] | None = None
     state: Json | None = None
     state_schema: str | None = None
+    late_effects: Sequence[str] = ()  # The ids of calls that the state does not show yet.
 
 
 def session_of(run: Run) -> Session | None:
@@ -92,6 +94,7 @@ async def read(connection: AsyncConnection, session: Session) -> SessionContent:
         history=[EarlierTurn(*turn) for turn in json.loads(row.history)] if row.history else None,
         state=json.loads(row.state) if row.state else None,
         state_schema=row.shape,
+        late_effects=json.loads(row.late_effects or "[]"),
     )
 
 
@@ -110,3 +113,26 @@ async def save_history(
 ) -> None:
     """Store which earlier turns the next one has to read."""
     await connection.execute(update(sessions).where(session.row).values(history=dumps(turns)))
+
+
+async def add_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:
+    """Tell a locked session that a call of one of its finished turns did take effect.
+
+    The turn that is open now is told at once. The session keeps the news until some turn has
+    brought the state up to date, since that one may be a dry run or may end first.
+    """
+    known = (await read(connection, session)).late_effects
+    await _save_late_effects(connection, session, [*known, wait_id])
+    open_turn = await first_open(connection, session)
+    if open_turn is not None:
+        await signals.send(connection, open_turn, LateEffectFound(wait_id=wait_id))
+
+
+async def forget_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:
+    known = (await read(connection, session)).late_effects
+    await _save_late_effects(connection, session, [each for each in known if each != wait_id])
+
+
+async def _save_late_effects(connection: AsyncConnection, session: Session, ids: list[str]) -> None:
+    stored = dumps(ids) if ids else None
+    await connection.execute(update(sessions).where(session.row).values(late_effects=stored))

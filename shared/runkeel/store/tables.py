@@ -146,6 +146,8 @@ keys = Table(
     Column("run", BigInteger, nullable=False),
     Column("call", Text, nullable=False),
     Column("result", Text),  # JSON text; null while the call is pending or unknown.
+    # Calls with this key that failed for certain. After one, `run` is 0 until the next claims it.
+    _counter("failures"),
     Index("runkeel_keys_run", "run"),
 )
 
@@ -158,6 +160,18 @@ sessions = Table(
     Column("state", Text),
     Column("shape", Text),
     Column("updated_at", BigInteger, nullable=False),
+    # JSON: the ids of calls that were found to be done after their turn, and that the state lacks.
+    Column("late_effects", Text),
+)
+
+# Attempts that timed out while their thread went on.
+stray_attempts = Table(
+    "runkeel_stray_attempts",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("call", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("alive_until", BigInteger, nullable=False),
 )
 
 files = Table(

@@ -11,7 +11,7 @@ from runkeel.core.jsontext import dumps
 from runkeel.core.run import Run
 from runkeel.core.waits import ApprovalWait, UnknownOutcomeWait
 from runkeel.store import leases
-from runkeel.store.rows import WaitRow, columns_of, fetch_first
+from runkeel.store.rows import WaitRow, columns_of, fetch_all, fetch_first
 from runkeel.store.tables import runs, waits
 
 _SELECT = select(*columns_of(WaitRow, waits))
@@ -64,13 +64,17 @@ async def any_open(connection: AsyncConnection, tenant: str, run_id: str) -> str
     return wait
 
 
-async def resolved(connection: AsyncConnection, root: int) -> dict[str, str]:
-    """Return the verdicts on the unknown outcomes of a run and its children, by the waits' ids."""
+async def open_for_call(connection: AsyncConnection, run: int, call: str) -> WaitRow | None:
+    query = _SELECT.where(waits.c.run == run, waits.c.call == call, _IS_OPEN)
+    return await fetch_first(connection, WaitRow, query)
+
+
+async def resolved(connection: AsyncConnection, root: int) -> list[WaitSettled]:
+    """Return how the unknown outcomes of a run and its children were settled."""
     family = select(runs.c.id).where((runs.c.id == root) | (runs.c.root == root))
-    query = select(waits.c.id, waits.c.verdict).where(
-        waits.c.run.in_(family), waits.c.topic == UnknownOutcomeWait.topic
-    )
-    return {row.id: row.verdict for row in await connection.execute(query)}
+    query = _SELECT.where(waits.c.run.in_(family), waits.c.topic == UnknownOutcomeWait.topic)
+    rows = await fetch_all(connection, WaitRow, query)
+    return [settlement for row in rows if (settlement := row.settlement)]
 
 
 async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[str, str]) -> None:

@@ -42,6 +42,8 @@ from runkeel.core.entries.tools import (
     ChildCancelRequested,
     ChildFinished,
     ChildStarted,
+    GuardsPassed,
+    LateAttemptEnded,
     Outcome,
     ToolAttemptFailed,
     ToolFinished,
@@ -49,7 +51,14 @@ from runkeel.core.entries.tools import (
     ToolStarted,
     ToolValidated,
 )
-from runkeel.core.entries.waits import DecisionReceived, DecisionRefused, WaitOpened, WaitSettled
+from runkeel.core.entries.waits import (
+    DecisionReceived,
+    DecisionRefused,
+    LateEffectFound,
+    LateEffectRecorded,
+    WaitOpened,
+    WaitSettled,
+)
 
 __all__ = [
     "FIRST_JOURNAL_VERSION",
@@ -64,8 +73,12 @@ __all__ = [
     "DelayReason",
     "EarlierTurn",
     "Entry",
+    "GuardsPassed",
     "HandedOver",
     "HistoryWithdrawn",
+    "LateAttemptEnded",
+    "LateEffectFound",
+    "LateEffectRecorded",
     "ModelCallDelayed",
     "ModelCallEnded",
     "ModelCallFailed",

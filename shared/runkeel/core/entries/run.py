@@ -46,6 +46,9 @@ class RunRetried(Entry):
     awaits_turn: bool = False
     by: str | None = None
     command_id: str | None = None
+    results: dict[str, str] | None = None  # The results that came with those verdicts.
+
+    added_fields: ClassVar = {"results": 2}
 
 
 @stored_as("resumed")
@@ -58,7 +61,7 @@ class RunResumed(Entry):
 
 @stored_as("woke")
 class TimePassed(Entry):
-    """A short sleep ended. The core has no clock, so this is how it learns the time."""
+    """Time has passed, as in a short sleep. The core has no clock, and learns it from entries."""
 
 
 @stored_as("turncame")
@@ -78,7 +81,7 @@ class RunStarted(Entry):
 
 @stored_as("stateopened")
 class StateOpened(Entry):
-    """The stored state was read under the schema that the agent has today."""
+    """The stored state was read under the agent's schema of today, or replaced as a whole."""
 
     state: Json
     state_schema: Annotated[str, stored_name("shape")]

@@ -31,6 +31,16 @@ class ToolValidated(CallEntry):
     gated: bool = False  # Whether the call needs approval.
 
 
+@stored_as("guarded", added_in=2)
+class GuardsPassed(CallEntry):
+    """A call's guards let it run, when they were asked just before its first attempt."""
+
+    key: str | None = None  # A hash of the business key that it has under today's code.
+    key_failures: int = 0  # How many earlier calls with that key failed for certain.
+    # What is stored with the key, if it is not simply the hash of the arguments' JSON.
+    arguments_hash: str | None = None
+
+
 @stored_as("began")
 class ToolStarted(CallEntry):
     """An attempt is about to begin. For a tool with an effect, this is committed first."""
@@ -55,6 +65,13 @@ class ToolReconciled(CallEntry):
     retry: bool = False  # The attempt is known never to take effect.
 
 
+@stored_as("straggled", added_in=2)
+class LateAttemptEnded(CallEntry):
+    """An attempt that had timed out came to an end after all. Its result follows."""
+
+    attempt: int
+
+
 @stored_as("resulted")
 class ToolFinished(CallEntry):
     """A call has its one result, which is what the model is told."""
@@ -63,6 +80,11 @@ class ToolFinished(CallEntry):
     content: str
     state: Json | None = None  # The fields of the agent's state that the call changed.
     seconds: float | None = None
+
+    @property
+    def counts_as_done(self) -> bool:
+        """Whether the run goes on as one in which the action has happened."""
+        return self.outcome in ("done", "reused", "simulated")
 
 
 @stored_as("spawned")

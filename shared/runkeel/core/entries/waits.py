@@ -1,6 +1,6 @@
 """Entries about a call's waits: approvals, questions and unknown outcomes."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from runkeel.core.entries.base import CallEntry, Entry, stored_as
 from runkeel.core.jsontext import Json
@@ -42,6 +42,24 @@ class WaitSettled(CallEntry):
     digest: str | None = None  # Of the decision, to tell a repeat of it from a different one.
     command_id: str | None = None
     signature: str | None = None
+    result: str | None = None  # The call's result, only if its run had ended and cannot hold it.
+
+    added_fields: ClassVar = {"result": 2}
+
+
+@stored_as("lateeffect", added_in=2)
+class LateEffectFound(Entry):
+    """A call whose outcome was still unknown when its turn ended did take effect."""
+
+    wait_id: str
+
+
+@stored_as("laterecorded", added_in=2)
+class LateEffectRecorded(Entry):
+    """The state has been brought up to date with such a call."""
+
+    wait_id: str
+    left_for_later: bool = False  # This agent does not have the tool, so the session keeps it.
 
 
 @stored_as("refused")

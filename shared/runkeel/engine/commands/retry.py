@@ -27,11 +27,13 @@ async def handle(context: CommandContext, command: RetryCommand) -> CommandOutco
     await admission.require_servable(context, tenant, failed.agent, command.limit_overrides)
 
     assert failed.finished_at is not None
+    resolved = await waits.resolved(connection, failed.id)
     retried = RunRetried(
         at=max(context.worker.db.clock(), failed.finished_at + 1),
         run_id=command.new_run_id,
         limits=command.limit_overrides,
-        resolved=await waits.resolved(connection, failed.id) or None,
+        resolved={each.wait_id: each.verdict for each in resolved} or None,
+        results={each.wait_id: each.result for each in resolved if each.result} or None,
         awaits_turn=awaits_turn,
         by=command.by,
         command_id=command.command_id,

@@ -4,16 +4,13 @@ This handler checks who is deciding and that the wait is still open, and then se
 the run as a signal. The run's owner has the last word, in `core.decisions.judge`.
 """
 
-from dataclasses import replace
-
 from runkeel.core.entries import DecisionReceived
-from runkeel.core.run import fold
-from runkeel.core.waits import DecisionCommand, wait_settled_by
+from runkeel.core.waits import Decision, DecisionCommand, UnknownOutcomeWait, wait_settled_by
+from runkeel.engine import late_outcomes
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
-from runkeel.messages import writing
 from runkeel.messages.reading import Rejected
-from runkeel.store import journal, keys, runs, signals, waits
+from runkeel.store import signals, stray_attempts, waits
 from runkeel.store.clock import read_now
 from runkeel.store.rows import WaitRow
 
@@ -27,7 +24,7 @@ async def handle(context: CommandContext, command: DecisionCommand) -> CommandOu
         raise Rejected("not_allowed", f"by: {decision.by!r} is not one of this call's approvers")
 
     # While the run is locked the wait cannot be settled, by an expiry or by anything else.
-    await runs.lock(connection, wait.run)
+    await late_outcomes.lock_run(connection, command.tenant, wait.run)
     wait = await waits.find(connection, command.tenant, wait.id) or wait
     if earlier := wait.settlement:
         if conflict := command.conflict_with(earlier):
@@ -35,6 +32,8 @@ async def handle(context: CommandContext, command: DecisionCommand) -> CommandOu
         return CommandOutcome.DUPLICATE
     if problem := subject.problem_with(decision):
         raise Rejected("invalid_command", problem)
+    if isinstance(subject, UnknownOutcomeWait):
+        await _refuse_while_running(context, wait, decision)
 
     # The worker's own reading of the clock may lag, and would then let a late decision in.
     now = await read_now(connection)
@@ -56,24 +55,26 @@ async def _find_wait(context: CommandContext, command: DecisionCommand) -> WaitR
     raise Rejected("invalid_command", f"{wait_type.id_field}: the run has no {wait_id!r}")
 
 
+async def _refuse_while_running(context: CommandContext, wait: WaitRow, decision: Decision) -> None:
+    """Only "it is done" can be said of an attempt that a worker knows to be still running."""
+    if decision.verdict != "done" and await stray_attempts.any_running(
+        context.connection, wait.run, wait.call
+    ):
+        raise Rejected(
+            "not_allowed",
+            "outcome: the attempt that timed out is still running in a worker, and may yet take "
+            "effect. The call is settled when it ends. To end it now, restart that worker",
+        )
+
+
 async def _settle_after_the_end(
     context: CommandContext, wait: WaitRow, command: DecisionCommand, now: int
 ) -> None:
-    """Settle an unknown outcome whose run has ended, and so has no owner to do it.
-
-    Until then the call keeps its business key, and the run cannot be retried.
-    """
-    connection = context.connection
     result = wait.subject.result_of(command.decision)
     if result is None:
         raise Rejected("too_late", "outcome: the run has ended, so it can only be done or failed")
     settled = command.settlement(wait.call)
     settled.at = now
-    await waits.close(connection, settled)
-    key_result = result.content if result.outcome == "done" else None
-    await keys.finish(connection, wait.run, wait.call, key_result)
-
-    run = fold(await journal.read(connection, wait.run))
-    if not run.run_id:  # Its journal was erased, so only the wait's row can name it.
-        run.request = replace(run.request, tenant=wait.tenant, run_id=wait.run_id, agent=wait.agent)
-    await context.publish(writing.wait_settled(run, wait.subject, settled))
+    await late_outcomes.settle_after_the_end(
+        context.connection, context.worker.namespace, wait, settled, result
+    )

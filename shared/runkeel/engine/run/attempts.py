@@ -1,6 +1,9 @@
 """One attempt at a tool call: running the user's function, and reading what came of it."""
 
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
 
 import structlog
 
@@ -11,7 +14,9 @@ from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Hook, Retryable, ToolContext, ToolError
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.finishing import keep_state_change, state_change
 from runkeel.engine.run.results import result_text, shorten
+from runkeel.engine.threads import text_of
 from runkeel.errors import error_location
 
 log = structlog.get_logger()
@@ -20,17 +25,29 @@ _MAX_RETRYABLE_CHARS = 2000
 
 
 async def attempt(
-    context: RunContext, call: Call, function: Hook, ctx: ToolContext, arguments: Json
+    context: RunContext,
+    call: Call,
+    function: Hook,
+    ctx: ToolContext,
+    arguments: Json,
+    on_stray: Callable[[Future[Any]], None] | None = None,
 ) -> ToolFinished:
     """Run a tool, or its `simulate`, and return its result. Raises whatever the function does."""
     tool = context.agent.tools[call.tool]
     began = time.monotonic()
     failpoints.reach("tool.before")
-    value = await context.worker.threads.call(function, ctx, arguments)
+    value = await context.worker.threads.call(function, ctx, arguments, on_stray=on_stray)
     failpoints.reach("tool.after")
     result = call.finish("done", result_text(value, tool.max_result_chars))
     result.seconds = round(time.monotonic() - began, 4)
-    _add_state_change(context, result, tool.effect, ctx)
+    schema, state = context.agent.state, context.run.notes.state
+    if tool.effect in ("read", "transactional"):
+        # Nothing has happened yet, so a change that is not allowed can still fail the call.
+        result.state = state_change(schema, state, ctx) or None
+        if result.state and tool.effect == "read":
+            raise ToolError("a read tool may not change the state")
+    else:
+        keep_state_change(schema, state, ctx, result)
     return result
 
 
@@ -40,7 +57,7 @@ def entry_for_error(
     """Return what an exception means: `ToolError` is a result, and any other a failed attempt."""
     tool = context.agent.tools[call.tool]
     if isinstance(error, ToolError):
-        return call.finish("failed", shorten(f"Error: {error}", tool.max_result_chars))
+        return call.finish("failed", shorten(f"Error: {text_of(error)}", tool.max_result_chars))
     if isinstance(error, Interrupted):
         return ToolAttemptFailed(call_id=call.id, reason="cut_off")
     failed = ToolAttemptFailed(
@@ -48,7 +65,7 @@ def entry_for_error(
     )
     if isinstance(error, Retryable):
         failed.reason = "retryable"
-        failed.message = shorten(str(error), _MAX_RETRYABLE_CHARS)
+        failed.message = shorten(text_of(error), _MAX_RETRYABLE_CHARS)
     elif isinstance(error, TimeoutError):
         failed.reason = "timeout"
         failed.message = f"the tool timed out (limit {timeout_seconds:.3g} s)"
@@ -57,20 +74,3 @@ def entry_for_error(
         log.error("a tool raised an exception", tool=tool.name, error=error_location(error))
         failed.message = f"the tool failed unexpectedly ({type(error).__name__})"
     return failed
-
-
-def _add_state_change(
-    context: RunContext, result: ToolFinished, effect: str, ctx: ToolContext
-) -> None:
-    schema = context.agent.state
-    if schema is None or "state" not in vars(ctx):  # The function never looked at the state.
-        return
-    try:
-        result.state = schema.changes(context.run.notes.state, ctx.state) or None
-    except ToolError as error:
-        if effect in ("read", "transactional"):
-            raise
-        # The effect has happened, so the call cannot be called a failure.
-        result.content += f"\n[This took effect, but the state was not changed: {error}]"
-    if result.state and effect == "read":
-        raise ToolError("a read tool may not change the state")

@@ -1,56 +1,102 @@
 """Business keys, which make one business action happen once across all calls and runs."""
 
 import json
-from typing import Any
-
-from pydantic_core import to_jsonable_python
+from contextlib import suppress
+from dataclasses import dataclass
 
 from runkeel.core.actions import waiting_entry
 from runkeel.core.calls import Call
-from runkeel.core.entries import ToolFinished
-from runkeel.core.jsontext import Json, as_text, digest
-from runkeel.definitions.signature import with_sorted_sets
+from runkeel.core.entries import GuardsPassed, ToolFinished
+from runkeel.core.jsontext import Json, as_text
+from runkeel.definitions.key_hashes import KeyHashes
 from runkeel.engine.run.context import RunContext
-from runkeel.store import keys
+from runkeel.engine.run.finishing import finish_call
+from runkeel.store import keys, runs
 from runkeel.store.rows import KeyRow
 from runkeel.store.writes import Changes
 
 
-def hash_key(key: Any) -> str:
-    """Return the hash of what a `key` hook returned.
+@dataclass(frozen=True)
+class BusinessAction:
+    """What a call asks for: its business key, and the arguments that must go with that key."""
 
-    Raises `TypeError` or `ValueError` for an object that is not data, because its text would
-    differ from one call to the next.
-    """
-    text = json.dumps(with_sorted_sets(key), default=to_jsonable_python)
-    return digest(json.loads(text))[:32]
+    key: KeyHashes
+    arguments_by_value: str
+    arguments_by_spelling: str  # The hash of the arguments' JSON, which is what 0.1.0 stored.
+
+    def has_arguments_of(self, holder: KeyRow) -> bool:
+        return holder.arguments_hash in (self.arguments_by_value, self.arguments_by_spelling)
+
+    def cleared(self, call: Call, found: KeyRow | None) -> GuardsPassed:
+        """Return the entry that lets a call claim this key. `found` is the key's row, if any."""
+        is_spelt_otherwise = self.arguments_by_value != self.arguments_by_spelling
+        return GuardsPassed(
+            call_id=call.id,
+            key=self.key.by_value,
+            key_failures=found.failures if found else 0,
+            arguments_hash=self.arguments_by_value if is_spelt_otherwise else None,
+        )
 
 
-async def find_holder(context: RunContext, call: Call, key: str) -> KeyRow | None:
-    """Return the row of the other call that has this key, or None if the key is free."""
+async def find(context: RunContext, call: Call, action: BusinessAction) -> KeyRow | None:
+    """Return the row of a call's key, or None if no call has ever had that key."""
     await context.recorder.flush_writes()  # One of them may give this very key its result.
-    db = context.worker.db
+    db, tenant = context.worker.db, context.run.tenant
 
-    async def find() -> KeyRow | None:
+    async def find_row() -> KeyRow | None:
         async with db.read() as connection:
-            return await keys.find(connection, keys.Key(context.run.tenant, call.tool, key))
+            if action.key.by_spelling != action.key.by_value:
+                old = await keys.find(
+                    connection, keys.Key(tenant, call.tool, action.key.by_spelling)
+                )
+                if old and not old.is_free:
+                    return old
+            return await keys.find(connection, keys.Key(tenant, call.tool, action.key.by_value))
 
-    return await db.retry_while_down(find)
+    return await db.retry_while_down(find_row)
 
 
-def result_from(holder: KeyRow, call: Call, arguments: Json | None) -> ToolFinished | None:
+async def result_from(
+    context: RunContext, call: Call, action: BusinessAction, holder: KeyRow, arguments: Json
+) -> ToolFinished | None:
     """Return the result of a call whose key another call has, or None if that one is not over."""
-    if holder.arguments_hash != digest(arguments):
+    if not action.has_arguments_of(holder):
         problem = "this action was already requested with other arguments, so it was not run"
         return call.finish("invalid", f"Error: {problem}.")
     if holder.result is None:
         return None
-    return call.finish("reused", as_text(json.loads(holder.result)))
+    result = call.finish("reused", as_text(json.loads(holder.result)))
+    has_hook = context.agent.tools[call.tool].on_done is not None
+    if has_hook and not await _shares_our_state(context, holder):
+        await finish_call(context, call, result, arguments)
+    return result
 
 
 async def wait_for(context: RunContext, holder: KeyRow) -> None:
-    """Make the run wait until the call that has the key ends. Raises `KeyChanged` if it has."""
+    """Make the run wait until the call that has the key ends."""
     run, key = context.run, keys.Key(holder.tenant, holder.tool, holder.key)
     expiries = (call.wait.expires_at for call in run.calls.open.values() if call.wait)
     still_pending = Changes(writes=[lambda connection: keys.require_pending(connection, key)])
-    await context.recorder.commit(waiting_entry(run, key.waiting_on, *expiries), also=still_pending)
+    # If that call has just ended, nothing is committed, and the key is looked up again.
+    with suppress(keys.KeyChanged):
+        waiting = waiting_entry(run, key.waiting_on, *expiries)
+        await context.recorder.commit(waiting, also=still_pending)
+
+
+async def _shares_our_state(context: RunContext, holder: KeyRow) -> bool:
+    """Return whether the call that had the effect has already changed this run's state for it."""
+    run, db = context.run, context.worker.db
+    # A retry has the calls of the run that it continues, under another row.
+    if any(
+        call.tool == holder.tool and call.clearance.key == holder.key and call.counts_as_done
+        for call in run.calls.closed
+    ):
+        return True
+    if run.request.session_id is None:
+        return False
+
+    async def read_session_id() -> str | None:
+        async with db.read() as connection:
+            return await runs.session_id_of(connection, holder.run)
+
+    return await db.retry_while_down(read_session_id) == run.request.session_id

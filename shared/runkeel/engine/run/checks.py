@@ -14,6 +14,7 @@ from runkeel.core.next_action import send_back
 from runkeel.definitions.agent import Guardrail
 from runkeel.definitions.context import Blocked, Repair
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import error_location
 from runkeel.messages.problems import describe
 
@@ -38,8 +39,9 @@ async def check_output(context: RunContext) -> ContentChecked:
     output_json = None
     if output := context.agent.output:
         try:
-            answer = output.parse(_without_code_fence(answer))
-            output_json = output.as_json(answer)
+            with users_code():
+                answer = output.parse(_without_code_fence(answer))
+                output_json = output.as_json(answer)
             dumps(output_json)  # Raises for a value that the journal cannot hold, such as NaN.
         except Exception as error:
             problem = f"Answer with only JSON that matches the schema. The errors: {_cause(error)}"
@@ -58,7 +60,8 @@ def open_state(context: RunContext) -> Entry:
     schema = context.agent.state
     assert schema is not None
     try:
-        state = schema.upgrade(context.run.notes.state)
+        with users_code():
+            state = schema.upgrade(context.run.notes.state)
         dumps(state)  # Raises for a value that the journal cannot hold.
     except Exception as error:
         problem = "the stored state does not fit the agent's schema, and is kept as it is"
@@ -73,7 +76,7 @@ async def _first_objection(
     for guardrail in guardrails:
         name = getattr(guardrail, "__name__", "a guardrail")
         try:
-            verdict = await context.call_hook(guardrail, None, deepcopy(value))
+            verdict = await context.call_hook(guardrail, context.tool_context(), deepcopy(value))
         except (Repair, Blocked) as objection:
             return objection
         except Exception as error:
@@ -90,7 +93,7 @@ def _without_code_fence(answer: str) -> str:
 
 
 def _message_of(objection: Exception) -> str:
-    return str(objection)[:_MAX_MESSAGE_CHARS] or "a guardrail said no"
+    return text_of(objection)[:_MAX_MESSAGE_CHARS] or "a guardrail said no"
 
 
 def _cause(error: Exception) -> str:

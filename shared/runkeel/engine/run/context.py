@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.backoff import Backoff
 from runkeel.core.calls import Call
 from runkeel.core.entries import Entry, ToolFinished
+from runkeel.core.jsontext import Json
 from runkeel.core.next_action import seconds_left
 from runkeel.core.request import LimitOverrides, tighten
 from runkeel.core.rules import Rules
@@ -115,9 +116,13 @@ class RunContext:
             seconds = max(seconds, at_least + random.uniform(0, _RETRY_AFTER_SPREAD_SECONDS))
         return self.time_in(seconds)
 
-    def tool_context(self, call: Call | None = None) -> ToolContext:
-        """Return a new `ctx` for a tool, a hook or a guardrail. It holds copies, not the run."""
-        run, state = self.run, self.agent.state
+    def tool_context(self, call: Call | None = None, state: Json | None = None) -> ToolContext:
+        """Return a new `ctx` for a tool, a hook or a guardrail. It holds copies, not the run.
+
+        `state` takes the place of the run's own.
+        """
+        run, schema = self.run, self.agent.state
+        state = run.notes.state if state is None else state
         return ToolContext(
             run_id=run.run_id,
             tenant=run.tenant,
@@ -125,16 +130,16 @@ class RunContext:
             context=deepcopy(run.request.context) if run.request.context else {},
             deps=self.worker.deps,
             dry_run=run.request.dry_run,
-            _open_state=partial(state.open, run.notes.state) if state else lambda: None,
+            _open_state=partial(schema.open, state) if schema else lambda: None,
             _results=self._results,
             _database=self.worker.db,
             _row=self.lease.row,
         )
 
-    async def call_hook(self, hook: Callable[..., Any], call: Call | None, value: Any) -> Any:
-        """Return what one of the user's hooks or guardrails makes of a value."""
+    async def call_hook(self, hook: Callable[..., Any], ctx: ToolContext, *values: Any) -> Any:
+        """Return what one of the user's hooks or guardrails returns."""
         async with asyncio.timeout(HOOK_SECONDS):
-            return await self.worker.threads.call(hook, self.tool_context(call), value)
+            return await self.worker.threads.call(hook, ctx, *values)
 
     def _results(self) -> list[ToolResult]:
         return [

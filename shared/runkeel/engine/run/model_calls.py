@@ -27,6 +27,7 @@ from runkeel.definitions.tenant import UNAVAILABLE, Tenant, budget_of, period_at
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.prompts import prompt_for_step, prompt_for_summary
+from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
 from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
@@ -94,7 +95,8 @@ def _build_request(
     run = context.run
     try:
         if summarise_before is None:
-            prompt = prompt_for_step(context.agent, run)
+            with users_code():
+                prompt = prompt_for_step(context.agent, run)
         else:
             prompt = prompt_for_summary(run, summarise_before)
     except Exception as error:  # From the user's own `Memory.summary`.

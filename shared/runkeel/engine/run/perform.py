@@ -10,22 +10,24 @@ from typing import assert_never
 
 from runkeel.core.actions import (
     Action,
+    AskGuards,
     CallModel,
     CheckContent,
     Commit,
     Note,
     OpenState,
     Reconcile,
+    RecordLateEffect,
     RunReads,
     RunTool,
     Sleep,
     StartRun,
     ValidateCall,
 )
-from runkeel.core.entries import RunStarted, TimePassed
+from runkeel.core.entries import LateEffectFound, RunStarted, TimePassed
 from runkeel.core.times import SECOND
 from runkeel.engine.lease import Interrupted
-from runkeel.engine.run import checks, model_calls, tool_calls, validation
+from runkeel.engine.run import checks, finishing, model_calls, tool_calls, validation
 from runkeel.engine.run.context import RunContext
 from runkeel.store import journal, sessions
 
@@ -49,6 +51,11 @@ async def perform(context: RunContext, action: Action) -> None:
         case ValidateCall():
             with _committing_if_slow(context):
                 await validation.validate_call(context, action.call)
+        case AskGuards():
+            with _committing_if_slow(context):
+                await validation.ask_guards(context, action.call)
+        case RecordLateEffect():
+            await finishing.record_late_effect(context, action.wait_id)
         case RunTool():
             await tool_calls.run_tool(context, action.call)
         case Reconcile():
@@ -89,16 +96,21 @@ async def _sleep(context: RunContext, until: int) -> None:
 
 async def _start(context: RunContext) -> None:
     db, run = context.worker.db, context.run
-    started = RunStarted(definition=context.agent.definition)
-    if session := sessions.session_of(run):
+    session = sessions.session_of(run)
+    content = sessions.SessionContent()
+    if session:
 
         async def read_session() -> sessions.SessionContent:
             async with db.read() as connection:
-                content = await sessions.read(connection, session)
-                run.transcript = await journal.read_history(connection, content.history)
-                return content
+                found = await sessions.read(connection, session)
+                run.transcript = await journal.read_history(connection, found.history)
+                return found
 
-        started.history, started.state, started.state_schema = await db.retry_while_down(
-            read_session
-        )
-    context.note(started)
+        content = await db.retry_while_down(read_session)
+    started = RunStarted(
+        definition=context.agent.definition,
+        history=content.history,
+        state=content.state,
+        state_schema=content.state_schema,
+    )
+    context.note(started, *(LateEffectFound(wait_id=each) for each in content.late_effects))

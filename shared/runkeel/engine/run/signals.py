@@ -1,13 +1,22 @@
 """Turning a run's signals into journal entries, which only the run's owner may do."""
 
 from runkeel.core import decisions
-from runkeel.core.entries import DecisionReceived, Entry, ToolFinished, WaitSettled
+from runkeel.core.entries import (
+    DecisionReceived,
+    Entry,
+    LateAttemptEnded,
+    ToolFinished,
+    WaitSettled,
+)
 from runkeel.core.jsontext import digest
 from runkeel.definitions.context import ToolError
+from runkeel.engine.run.checks import open_state
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.finishing import finish_call
 from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.results import shorten
-from runkeel.engine.run.validation import check_arguments
+from runkeel.engine.run.validation import check_edit
+from runkeel.engine.threads import text_of
 from runkeel.store import signals
 
 _MAX_RESULT_CHARS = 200_000  # Of an answer, a resolved result, or a child's output.
@@ -24,14 +33,31 @@ async def read_signals(context: RunContext, recorder: Recorder, after: int) -> N
 
     context.lease.signalled = False
     for signal in await db.retry_while_down(read):
-        entries = signal.entries
-        if isinstance(entries[0], DecisionReceived):
-            entries = await _judge(context, entries[0])
+        entries = await _entries_for(context, signal.entries)
         for entry in entries:
             if isinstance(entry, ToolFinished):
                 entry.content = shorten(entry.content, _MAX_RESULT_CHARS)
+                await finish_call(context, context.run.calls.open[entry.call_id], entry)
         recorder.note(*entries)
         recorder.note_signal_read(signal.number)
+
+
+async def _entries_for(context: RunContext, signal: list[Entry]) -> list[Entry]:
+    match signal:
+        case [DecisionReceived() as received]:
+            _open_state_for_hooks(context)
+            return await _judge(context, received)
+        case [LateAttemptEnded() as ended, ToolFinished() as result]:
+            _open_state_for_hooks(context)
+            return decisions.judge_late_attempt(context.run, ended, result)
+    return signal
+
+
+def _open_state_for_hooks(context: RunContext) -> None:
+    """Hooks must see the state under today's schema, also before the run's first action."""
+    run, schema = context.run, context.rules.state_schema
+    if schema and run.notes.state_schema != schema and not run.ending.stop:
+        context.note(open_state(context))
 
 
 async def _judge(context: RunContext, received: DecisionReceived) -> list[Entry]:
@@ -42,11 +68,10 @@ async def _judge(context: RunContext, received: DecisionReceived) -> list[Entry]
         case [WaitSettled() as approval] if edit is not None:
             call = context.run.calls.open[approval.call_id]
             try:
-                checked = await check_arguments(context, call, edit)
+                arguments = await check_edit(context, call, edit)
             except ToolError as error:
-                problem = f"arguments: {str(error)[:_MAX_REFUSAL_CHARS]}"
+                problem = f"arguments: {text_of(error)[:_MAX_REFUSAL_CHARS]}"
                 return [decisions.refuse(received, "invalid_command", problem)]
-            if digest(checked.arguments) != digest(call.clearance.arguments):
-                approval.arguments = checked.arguments
-                approval.key = checked.key
+            if digest(arguments) != digest(call.clearance.arguments):
+                approval.arguments = arguments
     return entries

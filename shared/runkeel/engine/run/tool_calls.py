@@ -5,6 +5,8 @@ result. A crash between those two commits is what the next owner sees as a call 
 """
 
 import asyncio
+from concurrent.futures import Future
+from typing import Any, Literal, NamedTuple
 
 import structlog
 from sqlalchemy import Connection, event
@@ -13,6 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     Entry,
+    TimePassed,
     ToolAttemptFailed,
     ToolFinished,
     ToolReconciled,
@@ -21,12 +24,15 @@ from runkeel.core.entries import (
 )
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolError
+from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.tool import Local, Tool
-from runkeel.engine.run import business_keys
+from runkeel.engine.run import strays
 from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.finishing import finish_call, keep_state_change
 from runkeel.engine.run.results import result_text
 from runkeel.engine.run.validation import given_arguments, require_available, with_validators
+from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import RunkeelError, error_location
 from runkeel.store.keys import KeyChanged
 
@@ -49,7 +55,9 @@ async def run_tool(context: RunContext, call: Call) -> None:
     if tool.local:
         _run_builtin(context, tool.local, call, arguments)
     elif context.run.request.dry_run:
-        context.note(await _simulate(context, tool, call, arguments))
+        result = await _simulate(context, tool, call, arguments)
+        await finish_call(context, call, result)
+        context.note(result)
     elif await _commit_start(context, tool, call):
         await context.recorder.confirm_ownership()
         await _cause_effect(context, tool, call, arguments)
@@ -58,39 +66,56 @@ async def run_tool(context: RunContext, call: Call) -> None:
 
 
 async def reconcile(context: RunContext, call: Call) -> None:
-    """Ask the tool's `reconcile` hook what became of a call, and note what it says.
-
-    The hook returns the call's result, or None if it cannot tell. It raises `ToolError` if the
-    call failed for good, and `Retryable` if it never took effect and may run again.
-    """
-    tool = context.agent.tools[call.tool]
-    assert tool.reconcile is not None and call.clearance.arguments is not None
+    """Ask the tool's `reconcile` hook what became of a call, and note what it says."""
     reconciled = ToolReconciled(call_id=call.id)
-    try:
-        arguments = with_validators(tool.arguments.parse, call.clearance.arguments)
-    except ToolError:
-        context.note(reconciled)
-        return
-
-    verdict: str | None = None
-    result: list[Entry] = []
-    try:
-        found = await context.call_hook(tool.reconcile, call, arguments)
-        if found is not None:
-            verdict = "done"
-            result = [call.finish("done", result_text(found, tool.max_result_chars))]
-    except ToolError as error:
-        verdict = "failed"
-        result = [entry_for_error(context, call, error, 0)]
-    except Retryable:
-        verdict = "retry"
-        reconciled.retry = True
-    except Exception as error:
-        log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
+    verdict, result = await _ask_reconcile(context, call)
+    reconciled.retry = verdict == "retry"
     context.note(reconciled)
     if verdict and call.wait:
         context.note(WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict=verdict))
-    context.note(*result)
+    if result:
+        context.note(result)
+
+
+class _Finding(NamedTuple):
+    """What `reconcile` found out. With no verdict, the outcome stays unknown."""
+
+    verdict: Literal["done", "retry", "failed"] | None = None
+    result: Entry | None = None
+
+
+async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
+    """The hook returns the call's result, or anything false if it finds no trace of the call.
+
+    It raises `ToolError` if the call failed for good, and `Retryable` if it may run again.
+    """
+    tool = context.agent.tools[call.tool]
+    assert tool.reconcile is not None and call.clearance.arguments is not None
+    try:
+        arguments = with_validators(tool.arguments.parse, call.clearance.arguments)
+    except ToolError:
+        return _Finding()
+    # This is asked first. A thread that ends while the hook looks may act after the hook has.
+    may_yet_act = await strays.is_still_running(context, call)
+    ctx = context.tool_context(call)
+    try:
+        found = await context.call_hook(tool.reconcile, ctx, arguments)
+        with users_code():
+            if not is_clearly_true(found):
+                return _Finding()
+    except (ToolError, Retryable) as error:
+        if may_yet_act:
+            return _Finding()
+        if isinstance(error, ToolError):
+            return _Finding("failed", entry_for_error(context, call, error, 0))
+        return _Finding("retry")
+    except Exception as error:
+        log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
+        return _Finding()
+    result = call.finish("done", result_text(found, tool.max_result_chars))
+    keep_state_change(context.agent.state, context.run.notes.state, ctx, result)
+    await finish_call(context, call, result)
+    return _Finding("done", result)
 
 
 async def _run_read(context: RunContext, call: Call) -> None:
@@ -122,17 +147,21 @@ def _parsed_arguments(context: RunContext, tool: Tool, call: Call) -> Json | Non
         return with_validators(tool.arguments.parse, arguments)
     except ToolError as error:
         if call.attempts.in_doubt:  # An earlier attempt may have worked, so this is no failure.
-            context.note(ToolAttemptFailed(call_id=call.id, reason="exception", message=str(error)))
+            context.note(
+                ToolAttemptFailed(call_id=call.id, reason="exception", message=text_of(error))
+            )
         else:
-            context.note(call.finish("invalid", f"Error: {error}"))
+            context.note(call.finish("invalid", f"Error: {text_of(error)}"))
         return None
 
 
 def _run_builtin(context: RunContext, builtin: Local, call: Call, arguments: Json) -> None:
     try:
-        context.note(*builtin(context.run, call, context.rules, arguments))
+        with users_code():
+            entries = builtin(context.run, call, context.rules, arguments)
+        context.note(*entries)
     except ToolError as error:
-        context.note(call.finish("invalid", f"Error: {error}"))
+        context.note(call.finish("invalid", f"Error: {text_of(error)}"))
     except Exception as error:  # From the user's own validators of the state.
         context.note(call.finish("invalid", f"Error: it failed ({type(error).__name__})"))
 
@@ -146,7 +175,7 @@ async def _simulate(context: RunContext, tool: Tool, call: Call, arguments: Json
             result = await attempt(context, call, tool.simulate, ctx, arguments)
     except Exception as error:
         failure = entry_for_error(context, call, error, tool.seconds)
-        message = failure.message if isinstance(failure, ToolAttemptFailed) else error
+        message = failure.message if isinstance(failure, ToolAttemptFailed) else text_of(error)
         return call.finish("failed", f"Error: {message}")
     result.outcome = "simulated"
     return result
@@ -154,23 +183,16 @@ async def _simulate(context: RunContext, tool: Tool, call: Call, arguments: Json
 
 async def _commit_start(context: RunContext, tool: Tool, call: Call) -> bool:
     """Commit that an attempt begins, and claim its business key. Return whether it is to run."""
-    attempts, key = call.attempts, call.clearance.key
+    attempts = call.attempts
     started = ToolStarted(call_id=call.id, effect=tool.effect)
     if attempts.count:
         started.retry = attempts.last_failure.reason if attempts.last_failure else "resolved"
     try:
-        holder = None
-        if key and not call.holds_key:
-            holder = await business_keys.find_holder(context, call, key)
-        if holder is None:
-            return await context.recorder.commit(started)
-        if result := business_keys.result_from(holder, call, call.clearance.arguments):
-            context.note(result)
-        else:
-            await business_keys.wait_for(context, holder)
+        return await context.recorder.commit(started)
     except KeyChanged:
-        pass  # Nothing was committed, so the same action comes next and looks the key up again.
-    return False
+        # Another call has the key. Any new entry has the guards asked again, and they look it up.
+        context.note(TimePassed())
+        return False
 
 
 async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: Json) -> None:
@@ -180,9 +202,13 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
         # Its lock on the whole file keeps the heartbeat out too.
         seconds = min(seconds, context.worker.lease_seconds / 3)
 
+    stray_threads: list[Future[Any]] = []
+
     async def run() -> ToolFinished:
         async with asyncio.timeout(seconds):
-            return await attempt(context, call, tool.run, ctx, arguments)
+            result = await attempt(context, call, tool.run, ctx, arguments, stray_threads.append)
+        await finish_call(context, call, result)
+        return result
 
     async def run_in_transaction(connection: AsyncConnection) -> ToolFinished:
         ctx._connection = connection
@@ -199,8 +225,13 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
             context.note(await run())
     except Exception as error:
         if call.attempts.in_doubt and isinstance(error, ToolError):
-            error = Retryable(str(error))  # That this attempt did nothing says nothing of the last.
-        context.note(entry_for_error(context, call, error, seconds))
+            # That this attempt did nothing says nothing of the last.
+            error = Retryable(text_of(error))
+        failure = entry_for_error(context, call, error, seconds)
+        if stray_threads and isinstance(failure, ToolAttemptFailed):
+            await strays.follow(context, call, ctx, stray_threads[0])
+            failure.message += ", and its thread was still running"
+        context.note(failure)
 
 
 def _refuse_commit(connection: Connection) -> None:

@@ -85,11 +85,11 @@ class Scheduler:
 
     @property
     def free_slots(self) -> int:
-        """How many more runs the worker may execute. A thread that outlived its call holds one."""
+        """How many more runs the worker may execute."""
         worker = self._worker
         if worker.draining or worker.quarantine.wanted:
             return 0
-        in_use = len(self.tasks) + self._reserved_slots + worker.threads.stray
+        in_use = len(self.tasks) + self._reserved_slots
         return max(worker.concurrency - in_use, 0)
 
     @property

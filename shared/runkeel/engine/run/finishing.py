@@ -1,0 +1,126 @@
+"""The one place where a call that counts as done changes the agent's state.
+
+A call can be done by the tool's own body, by `reconcile`, by a person, by a business key that
+already had a result, or by a thread that outlived its time-out. Each of those comes through
+`finish_call`. All else follows from the `ToolFinished` entry: `core.run_calls` keeps the results
+and the effects, and `store.changes` stores the state and the key's result.
+"""
+
+import structlog
+
+from runkeel.core.calls import Call
+from runkeel.core.entries import LateEffectRecorded, StateOpened, ToolFinished
+from runkeel.core.jsontext import Json
+from runkeel.core.waits import UnknownOutcomeWait
+from runkeel.definitions.context import ToolContext, ToolError
+from runkeel.definitions.memory import StateSchema
+from runkeel.definitions.tool import Tool
+from runkeel.engine.run.context import RunContext
+from runkeel.engine.threads import text_of, users_code
+from runkeel.errors import error_location
+from runkeel.store import waits
+from runkeel.store.rows import WaitRow
+
+log = structlog.get_logger()
+
+
+async def finish_call(
+    context: RunContext, call: Call, result: ToolFinished, arguments: Json | None = None
+) -> None:
+    """Add to a result whatever the tool's `on_done` changes in the state.
+
+    `arguments` are needed only for a call whose validation has not been noted yet.
+    """
+    tool = context.agent.tools.get(call.tool)
+    if tool is None or tool.on_done is None or not result.counts_as_done:
+        return
+    state = context.run.notes.state | (result.state or {})
+    ctx = context.tool_context(call, state)
+    arguments = call.clearance.arguments if arguments is None else arguments
+    assert arguments is not None
+    try:
+        changed = await _call_on_done(context, tool, ctx, state, arguments, result.content)
+    except ToolError as error:
+        _say_state_is_unchanged(result, error)
+    else:
+        result.state = (result.state or {}) | changed or None
+
+
+def keep_state_change(
+    schema: StateSchema | None, before: Json, ctx: ToolContext, result: ToolFinished
+) -> None:
+    """Add to a result what a function changed in `ctx.state`, for a call that took effect."""
+    try:
+        result.state = state_change(schema, before, ctx) or None
+    except ToolError as error:
+        _say_state_is_unchanged(result, error)
+
+
+def state_change(schema: StateSchema | None, before: Json, ctx: ToolContext) -> Json:
+    """Return the fields that a function changed in `ctx.state`, or raise `ToolError`."""
+    if schema is None or "state" not in vars(ctx):  # The function never looked at the state.
+        return {}
+    try:
+        with users_code():
+            return schema.changes(before, ctx.state)
+    except ToolError:
+        raise
+    except Exception as error:  # From the user's own validators of the state.
+        log.error("the state's validation failed", error=error_location(error))
+        raise ToolError(f"the state's validation failed ({type(error).__name__})") from None
+
+
+async def record_late_effect(context: RunContext, wait_id: str) -> None:
+    """Bring the state up to date with a call that was found to be done after its run had ended."""
+    run, db = context.run, context.worker.db
+
+    async def find_wait() -> WaitRow | None:
+        async with db.read() as connection:
+            return await waits.find(connection, run.tenant, wait_id)
+
+    wait = await db.retry_while_down(find_wait)
+    tool = context.agent.tools.get(wait.tool) if wait else None
+    if wait and tool and (changed := await _change_for_late_effect(context, tool, wait)):
+        assert run.notes.state_schema is not None
+        context.note(
+            StateOpened(state=run.notes.state | changed, state_schema=run.notes.state_schema)
+        )
+    # Another agent of the session may have the tool that this one lacks.
+    context.note(LateEffectRecorded(wait_id=wait_id, left_for_later=bool(wait and not tool)))
+
+
+async def _change_for_late_effect(context: RunContext, tool: Tool, wait: WaitRow) -> Json:
+    subject, settlement = wait.subject, wait.settlement
+    assert isinstance(subject, UnknownOutcomeWait) and settlement is not None
+    if tool.on_done is None or subject.arguments is None:  # An erasure removes the arguments.
+        return {}
+    state = context.run.notes.state
+    try:
+        return await _call_on_done(
+            context, tool, context.tool_context(), state, subject.arguments, settlement.result or ""
+        )
+    except ToolError:
+        log.warning("a late result did not change the state", tool=tool.name)
+        return {}
+
+
+async def _call_on_done(
+    context: RunContext, tool: Tool, ctx: ToolContext, state: Json, arguments: Json, result: str
+) -> Json:
+    """Return the fields that `on_done` changes in `state`, or raise `ToolError`."""
+    assert tool.on_done is not None
+    try:
+        with users_code():
+            parsed = tool.arguments.parse(arguments)
+        await context.call_hook(tool.on_done, ctx, parsed, result)
+    except ToolError:
+        raise
+    except Exception as error:
+        log.error("a tool's hook failed", hook="on_done", error=error_location(error))
+        raise ToolError(f"the tool's on_done failed ({type(error).__name__})") from None
+    return state_change(context.agent.state, state, ctx)
+
+
+def _say_state_is_unchanged(result: ToolFinished, error: ToolError) -> None:
+    """The effect has happened, so the call cannot be called a failure."""
+    result.content += f"\n[This took effect, but the state was not changed: {text_of(error)}]"
