@@ -22,6 +22,7 @@ from faststream.asgi.types import Receive, Scope, Send
 
 from runkeel.backoff import Backoff
 from runkeel.brokers.base import Broker
+from runkeel.brokers.registry import protocol_of
 from runkeel.engine.engine import Engine
 from runkeel.errors import RunkeelError
 from runkeel.messages import asyncapi
@@ -109,7 +110,7 @@ class WorkerApplication(AsgiFastStream):
     async def _asyncapi(self, scope: Scope) -> AsgiResponse:
         """Describe the messages from their models. The handlers take bytes, and so say nothing."""
         url = self._settings.broker_url
-        scheme = url.partition("://")[0].lower() if url else None
+        scheme = protocol_of(url) if url else None
         return JSONResponse(asyncapi.document(self._settings.namespace, scheme))
 
     async def not_found(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -2,17 +2,21 @@
 
 import re
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from runkeel.errors import RunkeelError
 
 TLS_OPTIONS = ("cafile", "certfile", "keyfile")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(?P<port>\d{1,5}))?", re.ASCII)
+_NEXT_SERVER = re.compile(r"\s*[,;]\s*(?=[A-Za-z][\w+]*://)")
 _MALFORMED = (
     "The broker URL must look like scheme://user:password@host:port, "
     "with any of / ? # [ ] in the user or password percent-encoded"
 )
+
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,22 +33,43 @@ class Address:
 
     @classmethod
     def parse(cls, url: str, *, tls: bool) -> "Address":
-        """Take `url` apart, or raise a `RunkeelError` that does not quote it."""
+        """Take `url` apart, or raise a `RunkeelError` that does not quote it.
+
+        It may be a list of URLs that differ only in their hosts. A login, a path or an option that
+        one of them gives holds for all.
+        """
+        first, *others = (cls._parse_one(each, tls) for each in split_servers(url))
+        for other in others:
+            login = _shared("logins", first._login, other._login) or ("", "")
+            first = replace(
+                first,
+                hosts=first.hosts + other.hosts,
+                path=_shared("paths", first.path.rstrip("/"), other.path.rstrip("/")),
+                user=login[0],
+                password=login[1],
+                options=_shared("options", first.options, other.options),
+            )
+        return first
+
+    @classmethod
+    def _parse_one(cls, url: str, tls: bool) -> "Address":
+        scheme, _, rest = url.partition("://")
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(f"//{rest}")  # It takes no scheme with an underscore, as Kafka has.
         except ValueError:
             raise RunkeelError(_MALFORMED) from None
-        hosts = tuple(parts.netloc.rpartition("@")[2].split(","))
+        hosts = tuple(host.strip() for host in parts.netloc.rpartition("@")[2].split(","))
         # An unescaped "/" in a password would otherwise pass its first half off as the host.
         if "@" in parts.path + parts.query or parts.fragment or not all(map(_is_host, hosts)):
             raise RunkeelError(_MALFORMED)
-        options = dict(parse_qsl(parts.query, keep_blank_values=True))
-        if not tls and options.keys() & TLS_OPTIONS:
-            raise RunkeelError(
-                f"The broker URL names a certificate, but {parts.scheme}:// is not TLS"
-            )
+        options: dict[str, str] = {}
+        for name, value in parse_qsl(parts.query, keep_blank_values=True):
+            if "@" in name:
+                raise RunkeelError(_MALFORMED)
+            if options.setdefault(name, value) != value:
+                raise RunkeelError(f"The broker URL gives {name!r} twice, with different values")
         return cls(
-            scheme=parts.scheme,
+            scheme=scheme.lower(),
             hosts=hosts,
             tls=tls,
             path=parts.path,
@@ -52,6 +77,10 @@ class Address:
             password=unquote(parts.password or ""),
             options=options,
         )
+
+    @property
+    def _login(self) -> tuple[str, str] | None:
+        return (self.user, self.password) if self.user or self.password else None
 
     def __str__(self) -> str:
         return f"{self.scheme}://{','.join(self.hosts)}"
@@ -65,6 +94,17 @@ class Address:
                 f"The broker URL has an unknown option {min(unknown)!r}: "
                 f"{self.scheme}:// takes {', '.join(known)}"
             )
+
+    def check_certificates(self) -> None:
+        """Refuse a certificate or a key that would not be used."""
+        if not self.tls and self.options.keys() & TLS_OPTIONS:
+            raise RunkeelError(
+                f"The broker URL names a certificate, but {self.scheme}:// is not TLS"
+            )
+        if "keyfile" in self.options and "certfile" not in self.options:
+            raise RunkeelError("The broker URL names a key, but no certfile")
+        if not all(self.options.get(name, "absent") for name in TLS_OPTIONS):
+            raise RunkeelError("The broker URL has an empty path for a certificate or a key")
 
     def only_host(self) -> str:
         """Return the host, for a broker whose URL may name only one."""
@@ -94,6 +134,17 @@ class Address:
         if secret:
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
+
+
+def split_servers(url: str) -> list[str]:
+    """Return the URLs in a list such as `nats://a,nats://b`."""
+    return _NEXT_SERVER.split(url.strip())
+
+
+def _shared(what: str, first: _Part, second: _Part) -> _Part:
+    if first and second and first != second:
+        raise RunkeelError(f"The servers in the broker URL have different {what}")
+    return first or second
 
 
 def _is_host(text: str) -> bool:

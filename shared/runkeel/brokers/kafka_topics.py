@@ -49,6 +49,8 @@ def client_config(address: Address) -> dict[str, Any]:
     for option, setting in _TLS_SETTINGS.items():
         if option in address.options:
             config[setting] = address.options[option]
+    if not address.user and (address.password or "mechanism" in address.options):
+        raise RunkeelError("The broker URL asks for SASL, but has no user")
     if address.user:
         mechanism = address.options.get("mechanism", "PLAIN").upper()
         if mechanism not in MECHANISMS:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from runkeel.brokers.address import Address
+from runkeel.brokers import url_options
+from runkeel.brokers.address import Address, split_servers
 from runkeel.brokers.base import Broker
 from runkeel.errors import MissingExtra, RunkeelError
 
@@ -17,13 +18,14 @@ class _BrokerKind:
     """One supported broker: its URL schemes, the extra that installs it, and its adapter."""
 
     extra: str
-    plain_scheme: str
+    plain_schemes: tuple[str, ...]  # The first is the name of its protocol.
     tls_schemes: tuple[str, ...]
+    options: url_options.UrlOptions
     build: Callable[[Address, str], Broker]
 
     @property
     def schemes(self) -> tuple[str, ...]:
-        return (self.plain_scheme, *self.tls_schemes)
+        return (*self.plain_schemes, *self.tls_schemes)
 
 
 def _nats(address: Address, namespace: str) -> Broker:
@@ -51,11 +53,33 @@ def _kafka(address: Address, namespace: str) -> Broker:
 
 
 _KINDS = (
-    _BrokerKind(extra="nats", plain_scheme="nats", tls_schemes=("tls", "nats+tls"), build=_nats),
-    _BrokerKind(extra="rabbitmq", plain_scheme="amqp", tls_schemes=("amqps",), build=_rabbitmq),
-    _BrokerKind(extra="redis", plain_scheme="redis", tls_schemes=("rediss",), build=_redis),
     _BrokerKind(
-        extra="kafka", plain_scheme="kafka", tls_schemes=("kafkas", "kafka+ssl"), build=_kafka
+        extra="nats",
+        plain_schemes=("nats",),
+        tls_schemes=("tls", "nats+tls"),
+        options=url_options.NATS,
+        build=_nats,
+    ),
+    _BrokerKind(
+        extra="rabbitmq",
+        plain_schemes=("amqp", "pyamqp"),
+        tls_schemes=("amqps",),
+        options=url_options.AMQP,
+        build=_rabbitmq,
+    ),
+    _BrokerKind(
+        extra="redis",
+        plain_schemes=("redis", "valkey"),
+        tls_schemes=("rediss", "valkeys"),
+        options=url_options.REDIS,
+        build=_redis,
+    ),
+    _BrokerKind(
+        extra="kafka",
+        plain_schemes=("kafka", "plaintext", "sasl_plaintext"),
+        tls_schemes=("kafkas", "kafka+ssl", "ssl", "sasl_ssl"),
+        options=url_options.KAFKA,
+        build=_kafka,
     ),
 )
 
@@ -67,13 +91,36 @@ def open_broker(url: str, namespace: str) -> Broker:
             f"The namespace {namespace!r} must be 1 to 64 lower-case letters, digits, '_' or '-', "
             "starting with a letter or digit"
         )
-    scheme = url.partition("://")[0].lower()
+    kind, address = _kind_of(url), address_of(url)
+    try:
+        return kind.build(address, namespace)
+    except ImportError as error:
+        raise MissingExtra(f"A {address.scheme}:// broker", kind.extra) from error
+
+
+def address_of(url: str) -> Address:
+    """Return what a URL, or a list of them, says about one broker."""
+    kind = _kind_of(url)
+    schemes = [_scheme_of(server) for server in split_servers(url)]
+    # One connection has one setting for TLS and one for SASL, whichever server it reaches.
+    settings = {(each in kind.tls_schemes, each.startswith("sasl_")) for each in schemes}
+    if len(settings) > 1 or not set(schemes) <= set(kind.schemes):
+        raise RunkeelError("The servers in the broker URL must all have the same scheme")
+    return kind.options.apply(Address.parse(url, tls=schemes[0] in kind.tls_schemes))
+
+
+def protocol_of(url: str) -> str:
+    """Return `nats`, `amqp`, `redis` or `kafka`."""
+    return _kind_of(url).plain_schemes[0]
+
+
+def _kind_of(url: str) -> _BrokerKind:
     for kind in _KINDS:
-        if scheme in kind.schemes:
-            address = Address.parse(url, tls=scheme in kind.tls_schemes)
-            try:
-                return kind.build(address, namespace)
-            except ImportError as error:
-                raise MissingExtra(f"A {scheme}:// broker", kind.extra) from error
-    known = ", ".join(f"{known_scheme}://" for kind in _KINDS for known_scheme in kind.schemes)
+        if _scheme_of(url) in kind.schemes:
+            return kind
+    known = ", ".join(f"{scheme}://" for kind in _KINDS for scheme in kind.schemes)
     raise RunkeelError(f"The broker URL must start with one of {known}")
+
+
+def _scheme_of(url: str) -> str:
+    return url.strip().partition("://")[0].lower()

@@ -19,10 +19,11 @@ def asyncapi(
     """Print the AsyncAPI document of every command and event. It connects to nothing."""
     import yaml
 
+    from runkeel.brokers.registry import protocol_of
     from runkeel.messages.asyncapi import document
     from runkeel_cli import terminal
 
-    scheme = broker_url.partition("://")[0] if broker_url else None
+    scheme = protocol_of(broker_url) if broker_url else None
     specification = document(namespace or defaults.NAMESPACE, scheme)
     if json:
         terminal.print_json(specification)

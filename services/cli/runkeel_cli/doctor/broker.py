@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator
 
 from runkeel.brokers.embedded import Embedded
-from runkeel.brokers.registry import open_broker
+from runkeel.brokers.registry import open_broker, protocol_of
 from runkeel.store.database import Database
 from runkeel_cli.doctor import Finding
 from runkeel_worker.settings import Settings
 
-# What a client has no way to check, by the start of the URL's scheme.
+# What a client has no way to check, by the broker's protocol.
 _NOT_CHECKED = {
-    ("nats", "tls"): "Not checked: sync_interval, which guards against a power cut.",
-    ("amqp",): "Not checked: the queues' arguments and policies.",
+    "nats": "Not checked: sync_interval, which guards against a power cut.",
+    "amqp": "Not checked: the queues' arguments and policies.",
 }
 
 
@@ -32,6 +32,5 @@ async def check(db: Database | None, settings: Settings) -> AsyncIterator[Findin
         # A hosted broker may keep its settings to itself, and be right all the same.
         yield Finding("warning" if " hides its " in fault else "problem", fault)
     if not faults:
-        url = settings.broker_url.lower()
-        notes = (note for schemes, note in _NOT_CHECKED.items() if url.startswith(schemes))
-        yield Finding("ok", " ".join(["It is prepared, and keeps what it confirms.", *notes]))
+        note = _NOT_CHECKED.get(protocol_of(settings.broker_url), "")
+        yield Finding("ok", f"It is prepared, and keeps what it confirms. {note}".rstrip())
