@@ -67,6 +67,7 @@ ADDED_IN = {
         "laterecorded": "wait_id left_for_later",
         "settled": "result",
         "retried": "results",
+        "requested": "root_digest",
     },
 }
 

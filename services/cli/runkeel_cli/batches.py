@@ -2,13 +2,16 @@
 
 import asyncio
 import uuid
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from runkeel.client.client import Client
 from runkeel.client.listening import Events
+from runkeel.client.own_events import OwnEvents
 from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
+from runkeel.messages.catalog import RunCommand
 from runkeel.messages.events import CommandRejected, Event, RunFinished
+from runkeel.messages.reading import validate
 from runkeel.store import runs
 from runkeel_cli import exits
 from runkeel_cli.context import CommandContext
@@ -67,6 +70,10 @@ class Batch:
             }
             for request in requests
         }
+        self._own_events = {
+            name: OwnEvents(cast(RunCommand, validate("run", request)))
+            for name, request in self._requests.items()
+        }
         self._exit_statuses: dict[RunName, int] = {}
 
     @property
@@ -109,6 +116,8 @@ class Batch:
                 event = await anext(events)
             name = RunName(event.data["tenant"], event.subject or "")
             if name not in self._requests or name in self._exit_statuses:
+                continue
+            if not self._own_events[name].accept(event):
                 continue
             hint.cancel()
             if event.name == "run.finished":

@@ -82,9 +82,9 @@ def _log_to_standard_error() -> None:
 
 def _check_ids(flags: Mapping[str, Any]) -> None:
     """Refuse a malformed id. An empty one, from an unset shell variable, could match everything."""
-    from runkeel.core.wire.fields import ID
+    from runkeel.core.wire.fields import fits_id_field
 
     for name, value in flags.items():
         is_id = name.endswith(("_id", "agent", "tenant"))
-        if is_id and value is not None and not ID.fullmatch(value):
+        if is_id and value is not None and not fits_id_field(name, value):
             raise RunkeelError(f"{name}: {value[:80]!r} is not an id")

@@ -1,6 +1,7 @@
 """Printing. Everything passes through here, so no user's or model's text can drive the terminal."""
 
 import json
+import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -134,6 +135,14 @@ def describe_error(error: CodedError, tenant: str) -> str:
     if error.code == "unknown_tenant" and tenant == "default":
         return f"{description}; name one with --tenant"
     return description
+
+
+def shell_ids(tenant: str, run_id: str, *more: str) -> str:
+    """Return the arguments that name a run, quoted so that they can be pasted into a shell."""
+    words = [] if tenant == "default" else [f"--tenant={tenant}"]
+    if run_id.startswith("-"):  # It would be taken for a flag.
+        words.append("--")
+    return shlex.join([*words, run_id, *more])
 
 
 def status_label(status: str, detail: str | None = None) -> Text:

@@ -23,7 +23,7 @@ from runkeel_cli import exits, prompts
 from runkeel_cli.context import CommandContext
 from runkeel_cli.interactive import WaitPrompter
 from runkeel_cli.send_command import hint_if_no_worker
-from runkeel_cli.terminal import print_error, print_json, print_text, spinner, stderr
+from runkeel_cli.terminal import print_error, print_json, print_text, shell_ids, spinner, stderr
 from runkeel_cli.views import events as event_view
 from runkeel_cli.views import story as story_view
 from runkeel_cli.views import waits as wait_view
@@ -35,6 +35,7 @@ WaitHandler = Callable[[WaitSummary], Coroutine[Any, Any, object]]
 
 _SHORTEST_POLL_SECONDS = 0.05
 _LONGEST_POLL_SECONDS = 0.5
+_ANSWER_SECONDS = 0.5
 
 
 async def watch_run(
@@ -55,7 +56,8 @@ async def watch_run(
         async with asyncio.timeout(timeout):
             finished = await watch(ctx, client, run_id, start, quiet)
     except TimeoutError:
-        print_error(f"stopped waiting; the run is not cancelled: runkeel watch {run_id}")
+        ids = shell_ids(ctx.tenant_or_default, run_id)
+        print_error(f"stopped waiting; the run is not cancelled: runkeel watch {ids}")
         return exits.TIMED_OUT
     if ctx.json:
         print_json(result_as_json(finished), one_line=True)
@@ -103,7 +105,15 @@ async def _watch_events(
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()  # This raises if the command was refused.
-            return await result
+            finished = await result
+            _, unanswered = await asyncio.wait(tasks, timeout=_ANSWER_SECONDS)
+            for task in set(tasks) - unanswered:
+                task.result()
+            if start and unanswered:
+                # The result names another command, which may be another request with this id.
+                # Now that the run has ended, a repeat is answered by that result or is refused.
+                await start()
+            return finished
         finally:
             for task in tasks:
                 task.cancel()

@@ -27,6 +27,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 
@@ -282,9 +283,7 @@ async def _produce(connection: _Connection, topic: str, body: bytes, key: str | 
 def _traceparent(message: Message) -> str | None:
     # The client raises on a header whose name is not UTF-8.
     with suppress(ValueError, SystemError):
-        header = dict(message.headers() or ()).get("traceparent")
-        if isinstance(header, bytes):
-            return header.decode()
+        return traceparent_in(dict(message.headers() or ()))
     return None
 
 
@@ -293,6 +292,6 @@ def _command_key(body: bytes) -> str | None:
     with suppress(ValueError, RecursionError, AttributeError):
         command = json.loads(body)
         key = command.get("session_id") or command.get("run_id")
-        if isinstance(key, str) and key.isascii():
+        if isinstance(key, str) and key.isprintable():
             return key
     return None

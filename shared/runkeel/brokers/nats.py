@@ -22,6 +22,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, security_for
 from runkeel.brokers.nats_stored import Position
@@ -94,7 +95,7 @@ class Nats(Adapter[NatsConnection, Msg]):
             command=message.subject.removeprefix(f"{self._namespace}.commands."),
             body=message.data,
             id=f"{position.sequence}-{position.nanoseconds}",
-            traceparent=message.headers.get("traceparent") if message.headers else None,
+            traceparent=traceparent_in(message.headers),
         )
         in_flight.start(delivery, message)
 

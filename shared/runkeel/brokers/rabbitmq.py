@@ -27,6 +27,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.rabbitmq_frames import tolerate_undecodable_fields
 from runkeel.brokers.raw_messages import RAW_MESSAGES
@@ -141,13 +142,12 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         queue = f"{self._namespace}.commands"
 
         async def take(message: AbstractIncomingMessage) -> None:
-            traceparent = message.headers.get("traceparent")
             delivery = Delivery(
                 command=(message.routing_key or "").removeprefix(f"{queue}."),
                 body=message.body,
                 # Another publisher may give one id to many messages.
                 id=message.message_id if message.app_id == APP_ID else None,
-                traceparent=traceparent if isinstance(traceparent, str) else None,
+                traceparent=traceparent_in(message.headers),
             )
             in_flight.start(delivery, message)
 
@@ -231,10 +231,10 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
                     raise LookupError(UNPREPARED) from None
 
         async def listen(emit: Emit) -> None:
-            with_sorted_sets = asyncio.Lock()
+            one_at_a_time = asyncio.Lock()
 
             async def take(message: AbstractIncomingMessage) -> None:
-                async with with_sorted_sets:
+                async with one_at_a_time:
                     await emit(message.body)
                 await best_effort(message.ack())
 

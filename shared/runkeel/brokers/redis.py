@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from faststream.redis import RedisBroker, StreamSub
+from faststream.redis import BinaryMessageFormatV1, RedisBroker, StreamSub
 from faststream.redis.message import DefaultStreamMessage
 from faststream.security import BaseSecurity
 from redis.exceptions import NoPermissionError, ResponseError
@@ -30,6 +30,7 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 from runkeel.brokers.redis_connection import RedisConnection
@@ -43,6 +44,8 @@ MAX_EVENTS = 100_000
 MAX_REPLIES = 10_000
 REPLY_SECONDS = 24 * 3600
 BLOCK_MILLISECONDS = 1000
+# Where FastStream's own publisher puts a message, framed together with its headers.
+_FASTSTREAM_FIELD = b"__data__"
 
 
 class _Receipt(NamedTuple):
@@ -191,11 +194,15 @@ class Redis(Adapter[RedisConnection, _Receipt]):
 
     def _delivery(self, entry: _StreamEntry) -> Delivery:
         command = self._streams[entry.stream]
+        headers: Any = entry.fields
+        body = entry.fields.get(b"data", b"")
+        if not body and _FASTSTREAM_FIELD in entry.fields:
+            body, headers = BinaryMessageFormatV1.parse(entry.fields[_FASTSTREAM_FIELD])
         return Delivery(
             command=command,
-            body=entry.fields.get(b"data", b""),
+            body=body,
             id=f"{command}-{entry.entry_id.decode()}",
-            traceparent=entry.fields.get(b"traceparent", b"").decode(errors="replace") or None,
+            traceparent=traceparent_in(headers) if isinstance(headers, dict) else None,
         )
 
     async def _ack(self, receipt: _Receipt) -> None:

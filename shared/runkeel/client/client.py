@@ -170,7 +170,7 @@ class Client:
         tenant: str | None = None,
     ) -> RunFinished[Any]:
         """Await a run's end. With no database, an end that came earlier is not seen."""
-        tenant = tenant or self._tenant
+        tenant = self._or_own(tenant)
         async with asyncio.timeout(timeout), self._events(tenant, run_id) as events:
             data = (
                 await waiting.stored_result(self._connections, tenant, run_id)
@@ -184,7 +184,7 @@ class Client:
         self, run_id: str | None = None, *, tenant: str | None = None
     ) -> AbstractAsyncContextManager[Events]:
         """The events from now on, of one run or of the tenant. The tenant `*` means all."""
-        return self._events(None if tenant == "*" else tenant or self._tenant, run_id)
+        return self._events(None if tenant == "*" else self._or_own(tenant), run_id)
 
     async def approve(
         self,
@@ -281,7 +281,8 @@ class Client:
 
         Raises `Rejected` if it is invalid, and with `wait` also if a worker refuses it.
         """
-        fields = {**fields, "tenant": fields.get("tenant") or how.get("tenant")}
+        if fields.get("tenant") is None:
+            fields = {**fields, "tenant": how.get("tenant")}
         raw, validated = await self._prepare(command, fields, how.get("arguments_hash"))
         wait = how.get("wait")
         if wait is None:
@@ -308,7 +309,7 @@ class Client:
 
     async def _row_of(self, run_id: str, tenant: str | None) -> int:
         async with self._connections.read("a run's workspace") as connection:
-            if (run := await runs.find(connection, tenant or self._tenant, run_id)) is None:
+            if (run := await runs.find(connection, self._or_own(tenant), run_id)) is None:
                 raise RunkeelError(f"there is no run {run_id!r}")
             return run.id
 
@@ -317,6 +318,10 @@ class Client:
     ) -> AbstractAsyncContextManager[Events]:
         self._require_open()
         return self._listening.to(tenant, run_id)
+
+    def _or_own(self, tenant: str | None) -> str:
+        # An empty name, as from a missing header, must not stand for another tenant.
+        return self._tenant if tenant is None else tenant
 
     def _require_open(self) -> None:
         if not self._open:

@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.backoff import Backoff
 from runkeel.client.connections import Connections
 from runkeel.client.listening import Events
+from runkeel.client.own_events import OwnEvents
 from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED, Status
 from runkeel.core.waits import DecisionCommand
@@ -35,10 +36,13 @@ async def result(
 ) -> Json:
     """Return the `data` of a run's `run.finished`. `command` is the request, if we sent it."""
     seen: set[str] = set()
+    own_events = OwnEvents(command) if command else None
 
     async def from_event(event: Event) -> Json | None:
         if command:
             _raise_if_rejected(event, command)
+        if own_events and not own_events.accept(event):
+            return None
         if on_event and event.id not in seen:
             seen.add(event.id)
             returned = on_event(event)

@@ -58,7 +58,11 @@ def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunReques
         root_run_id=run.root_run_id,
     )
     return RunRequested(
-        at=started.at, request=started.request, parent=parent, traceparent=run.traceparent
+        at=started.at,
+        request=started.request,
+        parent=parent,
+        traceparent=run.traceparent,
+        root_digest=run.callers_digest,
     )
 
 

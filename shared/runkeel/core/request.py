@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import Limits
 from runkeel.core.typed_json import stored_name, to_json
 
@@ -77,6 +77,10 @@ class RunRequest:
     not_before: int | None = None
     deadline: int | None = None
     data_subject: str | None = None
+
+    def digest(self) -> str:
+        """Return a hash that is equal for every sending of one request."""
+        return digest(to_json(replace(self, command_id=None)))[:32]
 
 
 @dataclass(frozen=True, kw_only=True)

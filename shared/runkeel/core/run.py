@@ -89,6 +89,7 @@ class Run:
     """Everything that is known of a run. Only `apply` changes it."""
 
     transcript: Transcript = field(default_factory=Transcript)
+    requested: RunRequested | None = None  # The first entry, which a retry does not change.
     request: RunRequest = _NO_REQUEST
     parent: Parent | None = None
     traceparent: str | None = None
@@ -114,6 +115,10 @@ class Run:
     @property
     def run_id(self) -> str:
         return self.request.run_id
+
+    @property
+    def callers_digest(self) -> str | None:
+        return self.requested.callers_digest if self.requested else None
 
     @property
     def root_run_id(self) -> str:
@@ -182,6 +187,7 @@ class Run:
                 self.ending.finished = entry
 
     def _apply_request(self, entry: RunRequested) -> None:
+        self.requested = entry
         self.request = entry.request
         self.parent = entry.parent
         self.traceparent = entry.traceparent

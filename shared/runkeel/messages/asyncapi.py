@@ -79,7 +79,17 @@ def _command(name: str, model: type[BaseModel]) -> Json:
         "required": ["specversion", "data"],
         "properties": {"data": _ref(model)},
     }
-    return {"name": name, "summary": model.__doc__, "payload": {"oneOf": [_ref(model), wrapped]}}
+    encoded = {
+        "description": "The same, as JSON text in a CloudEvent's `data`, or in its `data_base64`.",
+        "type": "object",
+        "required": ["specversion"],
+        "oneOf": [
+            {"required": [field], "properties": {field: {"type": "string"}}}
+            for field in ("data", "data_base64")
+        ],
+    }
+    payload = {"oneOf": [_ref(model), wrapped, encoded]}
+    return {"name": name, "summary": model.__doc__, "payload": payload}
 
 
 def _event(name: str, model: type[BaseModel]) -> Json:

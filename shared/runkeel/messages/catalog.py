@@ -16,6 +16,7 @@ from runkeel.core.waits import WAIT_TYPES
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.fields import (
     Attachment,
+    ExternalId,
     Id,
     Jws,
     Metadata,
@@ -56,7 +57,7 @@ class RunCommand(StartCommand):
     agent: Id
     input: Any
     """Text, or any JSON."""
-    session_id: Id | None = None
+    session_id: ExternalId | None = None
     """Runs of one session share history and state, and take turns."""
     attachments: Annotated[list[Attachment], Field(max_length=20)] | None = None
     context: Json | None = None
@@ -72,7 +73,7 @@ class RunCommand(StartCommand):
     """Also publish `run.started` and `step.finished`."""
     not_before: Time | None = None
     deadline: Time | None = None
-    data_subject: Id | None = None
+    data_subject: ExternalId | None = None
     """The person whose data this is, for `erase`."""
 
     def as_request(self) -> RunRequest:
@@ -132,8 +133,8 @@ class EraseCommand(Command):
     must_be_signed = True
 
     run_id: Id | None = None
-    session_id: Id | None = None
-    data_subject: Id | None = None
+    session_id: ExternalId | None = None
+    data_subject: ExternalId | None = None
     by: Name | None = None
     signature: Jws | None = None
 

@@ -33,6 +33,7 @@ class EventDraft(Generic[Data]):
     about: str = ""  # Tells it from other events of its name and run, and so fixes its id.
     reply_to: str | None = None
     traceparent: str | None = None
+    request_digest: str | None = None
 
     @property
     def name(self) -> str:
@@ -40,7 +41,10 @@ class EventDraft(Generic[Data]):
 
     @property
     def key(self) -> str:
-        """Events with one key stay in order, and an erasure finds them by it."""
+        """Events with one key stay in order, and an erasure finds them by it.
+
+        Both parts may hold a slash, so runs of two tenants can have one key.
+        """
         return f"{self.data.tenant}/{self.data.run_id or ''}"
 
     def data_as_json(self) -> Json:
@@ -61,6 +65,7 @@ class EventDraft(Generic[Data]):
             subject=self.data.run_id,
             time=timestamp(self.at),
             sequence=f"{self.at:020d}",
+            requestdigest=self.request_digest,
             data=self.data_as_json(),
         )
         attributes = {"traceparent": self.traceparent, "datacontenttype": "application/json"}

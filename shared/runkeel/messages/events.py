@@ -157,6 +157,8 @@ class Event(Tolerant):
     time: str
     sequence: str
     """Zero-padded. It rises within a run, with gaps."""
+    requestdigest: str | None = None
+    """The same in all events of one request. It tells apart two requests for one run id."""
     data: Json
 
     @property

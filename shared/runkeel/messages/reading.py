@@ -1,6 +1,8 @@
 """From the bytes on the broker to a valid command, or to the reason why there is none."""
 
+import base64
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +11,14 @@ from pydantic import ValidationError
 from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
 from runkeel.core.wire.commands import Command
-from runkeel.core.wire.fields import ID, MAX_METADATA_BYTES, REPLY_TOKEN
+from runkeel.core.wire.fields import MAX_METADATA_BYTES, REPLY_TOKEN, fits_id_field
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_MODELS
 from runkeel.messages.problems import describe
 
 MAX_COMMAND_BYTES = 4 * 1024 * 1024
+# In the rejection of a command whose tenant is malformed. No tenant can have this name.
+NO_TENANT = "?"
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _ID_FIELDS = dict.fromkeys(
@@ -48,11 +52,21 @@ def read_command(name: str, raw: bytes, traceparent: str | None = None) -> Recei
     given = _parse(raw)
     if isinstance(given, dict) and "specversion" in given:
         traceparent = given.get("traceparent", traceparent)
-        given = given.get("data")
+        encoded = _encoded_data(given)
+        given = given.get("data") if encoded is None else _parse(encoded)
     if not isinstance(given, dict):
         raise Rejected("invalid_command", "a command, or a CloudEvent's data, is a JSON object")
     is_traced = _matches(_TRACEPARENT, traceparent)
     return Received(validate(name, given), traceparent if is_traced else None)
+
+
+def unwrapped(raw: bytes) -> bytes:
+    """Return the command that a CloudEvent holds as base64 or as text, or else `raw` itself."""
+    with suppress(Rejected):
+        given = _parse(raw)
+        if isinstance(given, dict) and "specversion" in given:
+            return _encoded_data(given) or raw
+    return raw
 
 
 def validate(name: str, given: Json) -> Command:
@@ -71,13 +85,30 @@ def validate(name: str, given: Json) -> Command:
 
 def named_ids(given: Json) -> Json:
     """Return what a rejection may echo of a command that may be wrong in any way."""
-    ids = {name: given[name] for name in _ID_FIELDS if _matches(ID, given.get(name))}
+    ids = {name: given[name] for name in _ID_FIELDS if fits_id_field(name, given.get(name))}
+    if given.get("tenant") is not None:
+        ids.setdefault("tenant", NO_TENANT)
     if _matches(REPLY_TOKEN, given.get("reply_to")):
         ids["reply_to"] = given["reply_to"]
     metadata = given.get("metadata")
     if isinstance(metadata, dict) and len(jsontext.dumps(metadata)) <= MAX_METADATA_BYTES:
         ids["metadata"] = metadata
     return ids
+
+
+def _encoded_data(event: Json) -> bytes | None:
+    """Return a CloudEvent's data if it is base64 or text, as libraries write bytes and strings."""
+    data, in_base64 = event.get("data"), event.get("data_base64")
+    if data is not None and in_base64 is not None:
+        raise Rejected("invalid_command", "a CloudEvent has data or data_base64, and not both")
+    if str(event.get("datacontentencoding")).lower() == "base64":  # As version 0.3 has it.
+        in_base64 = data
+    if in_base64 is None:
+        return data.encode(errors="surrogatepass") if isinstance(data, str) else None
+    try:
+        return base64.b64decode("".join(in_base64.split()), validate=True)
+    except (AttributeError, ValueError):
+        raise Rejected("invalid_command", "the CloudEvent's data is not valid base64") from None
 
 
 def _parse(raw: bytes) -> Any:

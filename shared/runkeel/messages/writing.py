@@ -78,7 +78,13 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
     )
     # A caller's reply subject gets one `run.finished`: that of the run which it asked for.
     reply_to = None if run.parent else run.request.reply_to
-    return EventDraft(data, ended.at, reply_to=reply_to, traceparent=run.traceparent)
+    return EventDraft(
+        data,
+        ended.at,
+        reply_to=reply_to,
+        traceparent=run.traceparent,
+        request_digest=run.callers_digest,
+    )
 
 
 def wait_settled(run: Run, wait: Wait, settled: WaitSettled) -> EventDraft[EventData]:
@@ -166,4 +172,6 @@ def _wait_fields(run: Run, wait: Wait, wait_id: str) -> Json:
 
 
 def _draft(run: Run, entry: Entry, data: EventData, about: str = "") -> EventDraft[EventData]:
-    return EventDraft(data, entry.at, about, run.request.reply_to, run.traceparent)
+    return EventDraft(
+        data, entry.at, about, run.request.reply_to, run.traceparent, run.callers_digest
+    )

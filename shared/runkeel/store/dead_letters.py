@@ -1,16 +1,20 @@
 """Commands that were refused, kept so that nothing acknowledged is lost."""
 
+import re
+
 from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
-from runkeel.messages.reading import Rejected
+from runkeel.messages.reading import NO_TENANT, Rejected, unwrapped
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
 from runkeel.store.tables import dead_letters
 
 MAX_BODY_BYTES = 16 * 1024
 MAX_ROWS = 10_000
+
+_NOT_ASCII = re.compile(r"[^\x00-\x7f\udc80-\udcff]+")  # Bytes that are not UTF-8 stay as they are.
 
 
 async def add(
@@ -20,20 +24,23 @@ async def add(
 
     Return False, and keep nothing, if this delivery was refused before.
     """
+    # An erasure searches the bytes of the letters that name nobody, whichever tenant asks for it.
+    ids = {} if why.ids.get("tenant") == NO_TENANT else why.ids
+    kept = body if "run_id" in ids else _searchable(body)
     number = await connection.scalar(
         upsert(connection, dead_letters)
         .values(
             delivery=delivery,
             at=NOW,
             command=command,
-            tenant=why.ids.get("tenant", "default"),
-            run_id=why.ids.get("run_id"),
-            session_id=why.ids.get("session_id"),
-            data_subject=why.ids.get("data_subject"),
+            tenant=ids.get("tenant", "default"),
+            run_id=ids.get("run_id"),
+            session_id=ids.get("session_id"),
+            data_subject=ids.get("data_subject"),
             code=why.code,
             message=dumps(why.message),
             size=len(body),
-            body=body[:MAX_BODY_BYTES],
+            body=kept[:MAX_BODY_BYTES],
         )
         .on_conflict_do_nothing()
         .returning(dead_letters.c.id)
@@ -43,6 +50,14 @@ async def add(
     if number > MAX_ROWS:
         await connection.execute(delete(dead_letters).where(dead_letters.c.id <= number - MAX_ROWS))
     return True
+
+
+def _searchable(body: bytes) -> bytes:
+    """Return the start of a command with its ids spelt as `dumps` spells them."""
+    text = unwrapped(body)[:MAX_BODY_BYTES].decode(errors="surrogateescape")
+    return _NOT_ASCII.sub(lambda found: dumps(found[0])[1:-1], text).encode(
+        errors="surrogateescape"
+    )
 
 
 async def drop_older(connection: AsyncConnection, age: int, most: int) -> int:

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.jsontext import Json, dumps
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of
-from runkeel.store.tables import messages, outbox
+from runkeel.store.tables import erasing, erasures, messages, outbox, runs
 from runkeel.store.tombstones import ERASED
 
 # Nothing is left of these without their content. Somebody may be waiting for any other event.
@@ -71,17 +71,39 @@ async def redact(connection: AsyncConnection, keys: Collection[str], only: str =
     changed = 0
     for table in (outbox, messages):
         stored = await connection.execute(
-            select(table.c.id, table.c.body).where(table.c.key.in_(keys))
+            select(table.c.id, table.c.key, table.c.body).where(table.c.key.in_(keys))
         )
         for row in stored.all():
             event = json.loads(row.body)
             if not event["type"].endswith(only):
+                continue
+            if _may_be_anothers(row.key, event) and not await _is_erasing(connection, event):
                 continue
             remainder = redacted(event)
             if remainder != event:
                 await _replace(connection, table, row.id, remainder)
                 changed += 1
     return changed
+
+
+def _may_be_anothers(key: str, event: Json) -> bool:
+    """Return whether an erasure in another tenant could have found this event by its key.
+
+    The key is `tenant/run_id`, and either part may hold a slash. And the key of `default` with no
+    run is also that of every command that could not be read, whoever sent it.
+    """
+    names_something = any(field.endswith("_id") for field in event["data"])
+    return key.count("/") > 1 or (key == "default/" and names_something)
+
+
+async def _is_erasing(connection: AsyncConnection, event: Json) -> bool:
+    """Return whether the event's own tenant has an erasure under way."""
+    tenant = event["data"]["tenant"]
+    has_runs_left = exists().where(erasing.c.run == runs.c.id, runs.c.tenant == tenant)
+    if await connection.scalar(select(has_runs_left)):
+        return True
+    echoes = await connection.scalars(select(erasures.c.echo).where(erasures.c.echo.is_not(None)))
+    return any(json.loads(echo)["ids"]["tenant"] == tenant for echo in echoes)
 
 
 async def _replace(connection: AsyncConnection, table: Table, row: int, event: Json | None) -> None:

@@ -173,3 +173,13 @@ async def test_events_echo_the_command_that_they_answer(start_on_sqlite):
         for data in events_named(harness, "run.finished")
     ]
     assert echoed == [("first", "stop"), ("again", "stop")]
+
+
+async def test_the_longest_ids_name_a_session_and_a_person_to_erase(start):
+    harness = await start(agent(), ["done"])
+    # Characters of four bytes that do not repeat, so an index cannot compress them.
+    person = "".join(chr(0x20000 + number * 7919 % 40_000) for number in range(512))
+    ids = {"tenant": "auth0|" + "t" * 194, "session_id": person, "data_subject": person}
+    assert (await harness.run("go", run_id="o'brien#1", **ids)).status == "completed"
+    counts = await harness.client.erase(data_subject=person, tenant=ids["tenant"], wait=60)
+    assert (counts["runs"], counts["sessions"]) == (1, 1)

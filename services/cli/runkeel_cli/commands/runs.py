@@ -103,7 +103,8 @@ async def files(
         else:
             terminal.print_line(terminal.stderr, "The run has no files.")
     elif content is None:
-        raise RunkeelError(f"the run has no file {path!r}: see runkeel files {run_id}")
+        ids = terminal.shell_ids(row.tenant, run_id)
+        raise RunkeelError(f"the run has no file {path!r}: see runkeel files {ids}")
     elif ctx.json:
         terminal.print_json({"path": path, "content": content.decode(errors="backslashreplace")})
     elif sys.stdout.isatty():

@@ -1,6 +1,5 @@
 """Waits on a terminal: a card for each open one, and the record of who decided what."""
 
-import shlex
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -17,6 +16,7 @@ from runkeel_cli.terminal import (
     print_line,
     print_table,
     safe_line,
+    shell_ids,
     status_label,
 )
 from runkeel_cli.wait_kinds import KINDS_BY_TOPIC
@@ -111,12 +111,7 @@ def _footer(wait: WaitSummary) -> str:
 
 def print_how_to_settle(console: Console, wait: WaitSummary) -> None:
     """Print the command that settles a wait, ready to be pasted into a shell."""
-    words = []
-    if wait.tenant != "default":
-        words.append(f"--tenant={wait.tenant}")
-    if wait.run_id.startswith("-"):  # It would be taken for a flag.
-        words.append("--")
-    ids = shlex.join([*words, wait.run_id, wait.id])
+    ids = shell_ids(wait.tenant, wait.run_id, wait.id)
     usage = KINDS_BY_TOPIC[wait.topic].usage.format(ids=ids)
     print_line(console, (f"  runkeel {usage}", "cyan"))
 

@@ -1,6 +1,8 @@
 """Entries about a run as a whole: its request, its start, its pauses and its end."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from runkeel.core.entries.base import Entry, stored_as
@@ -29,10 +31,18 @@ class PlanItem:
 class RunRequested(Entry):
     """The request, which is the first entry of every journal."""
 
+    added_fields: ClassVar[Mapping[str, int]] = {"root_digest": 2}
+
     request: RunRequest
     parent: Parent | None = None
     awaits_turn: bool = False  # Whether an earlier run of its session was still open.
     traceparent: str | None = None
+    root_digest: str | None = None  # In a child: the digest of its root's request.
+
+    @cached_property
+    def callers_digest(self) -> str | None:
+        """The digest of the request that a caller sent. A child that 0.1.0 began has none."""
+        return self.root_digest if self.parent else self.request.digest()
 
 
 @stored_as("retried")

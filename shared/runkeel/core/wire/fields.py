@@ -19,7 +19,11 @@ from runkeel.core.jsontext import Json, dumps
 from runkeel.core.limits import MAX_DOLLARS, MAX_SECONDS
 from runkeel.core.money import dollars, nanos
 
-ID = re.compile(r"[A-Za-z0-9_.:/@+=-]{1,200}")
+# One word, since it names things in URLs, logs and commands. `*` stands for all tenants.
+ID = re.compile(r"[A-Za-z0-9_.:/@+=|#~,'!$%-]{1,200}")
+# These are only ever stored and compared, so they take whatever an identity provider issues.
+_EXTERNAL_ID_FIELDS = ("session_id", "data_subject")
+_MAX_EXTERNAL_ID_CHARS = 512  # At four bytes each, an index of PostgreSQL still has room.
 REPLY_TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
 RESERVED_PREFIX = "runkeel:"
 MAX_METADATA_BYTES = 16 * 1024
@@ -27,8 +31,29 @@ MAX_METADATA_BYTES = 16 * 1024
 
 def _require_id(value: str) -> str:
     if not ID.fullmatch(value):
-        raise ValueError("an id is 1 to 200 letters, digits or any of _ . : / @ + = -")
+        raise ValueError(
+            "an id is 1 to 200 letters, digits or any of _ . : / @ + = - | # ~ , ' ! $ %"
+        )
     return value
+
+
+def _is_external_id(value: str) -> bool:
+    is_one_line = value.isprintable() and value == value.strip()
+    return is_one_line and 0 < len(value) <= _MAX_EXTERNAL_ID_CHARS
+
+
+def _require_external_id(value: str) -> str:
+    if not _is_external_id(value):
+        length = f"1 to {_MAX_EXTERNAL_ID_CHARS}"
+        raise ValueError(f"must be {length} printable characters, with no space at either end")
+    return value
+
+
+def fits_id_field(field: str, value: Any) -> bool:
+    """Return whether a value is well formed for the field of that name, which holds an id."""
+    if not isinstance(value, str):
+        return False
+    return _is_external_id(value) if field in _EXTERNAL_ID_FIELDS else bool(ID.fullmatch(value))
 
 
 def _require_unreserved(value: str) -> str:
@@ -64,6 +89,11 @@ def _require_timestamp(value: Any) -> Any:
 
 Id = Annotated[
     str, AfterValidator(_require_id), Field(json_schema_extra={"pattern": f"^{ID.pattern}$"})
+]
+ExternalId = Annotated[
+    str,
+    AfterValidator(_require_external_id),
+    Field(json_schema_extra={"minLength": 1, "maxLength": _MAX_EXTERNAL_ID_CHARS}),
 ]
 NewId = Annotated[Id, AfterValidator(_require_unreserved)]
 Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_require_printable)]

@@ -24,7 +24,7 @@ from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import error_location
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from runkeel.messages.envelopes import EventDraft
-from runkeel.messages.reading import Received, Rejected, named_ids, read_command
+from runkeel.messages.reading import NO_TENANT, Received, Rejected, named_ids, read_command
 from runkeel.messages.writing import command_rejected
 from runkeel.store import dead_letters, journal, outbox, runs
 from runkeel.store.batcher import Batcher
@@ -165,6 +165,8 @@ class Intake:
                 ids = dict(why.ids)
                 if name != RunCommand.name:
                     ids |= await _ids_of_run(connection, ids["tenant"], ids.get("run_id", ""))
+                if ids["tenant"] == NO_TENANT:  # No tenant's erasure would reach this event.
+                    ids.pop("metadata", None)
                 ids.pop("data_subject", None)  # An event cannot be erased from the broker.
                 reply_to = ids.pop("reply_to", None)
                 data = command_rejected(name, why.code, why.message, ids)
