@@ -78,8 +78,17 @@ def test_the_broker_alone_gives_progress_results_and_refusals(broker_only):
     assert "step 1 · echo: done" in done.err
     for _ in range(2):
         assert broker_only("submit", "desk", "x", "--run-id=twice").out == "You said: x\n"
+    assert "run_id_conflict" in broker_only("submit", "desk", "y", "--run-id=twice", status=3).err
     assert "unknown_agent" in broker_only("submit", "nobody", "x", status=3).err
     assert "RUNKEEL_DATABASE_URL" in broker_only("runs", status=2).err
+
+
+def test_ids_from_an_identity_provider_stay_text(cli):
+    person, ids = r"CN=Doe\, Zoë [bold]", ["--tenant=auth0|1", "--run-id=o'brien#$1"]
+    cli("submit", "desk", "x", *ids, f"--session-id={person}")
+    assert person in cli("sessions", person, ids[0]).out
+    [run] = cli("runs", f"--session-id={person}", "--json").json
+    assert (run["tenant"], run["run_id"]) == ("auth0|1", "o'brien#$1")
 
 
 def test_the_broker_alone_is_enough_to_watch_answer_and_sign(broker_only):

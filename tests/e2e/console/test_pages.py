@@ -231,3 +231,11 @@ async def test_it_says_when_the_database_is_away_and_recovers(fleet, users, post
         assert "The database does not answer" in text_of(await browser.get("/"))
         postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         assert "Nothing is waiting" in text_of(await browser.get("/"))
+
+
+async def test_ids_with_punctuation_lead_to_their_run_and_stay_text(shop, browser):
+    run_id, person = "auth0|o'brien#EXT#%41+", "CN=<b>Zoë</b>, OU=R&D"
+    await shop.result(await shop.start("Done.", run_id=run_id, session_id=person))
+    [link] = re.findall(r'href="(/run\?[^"]+)"', (await browser.get("/runs")).text)
+    shown = text_of(await browser.get(html.unescape(link)))
+    assert run_id in shown and person in shown

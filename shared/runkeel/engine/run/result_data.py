@@ -9,7 +9,6 @@ import dataclasses
 import inspect
 import math
 import re
-import sqlite3
 from collections import UserString
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from enum import Enum
@@ -21,6 +20,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.engine import CursorResult
 
 from runkeel.core.jsontext import MAX_DEPTH, as_text
+from runkeel.store.dialects.driver_rows import is_driver_row
 
 HIDDEN = "[hidden]"
 NOT_LOADED = "[not loaded]"
@@ -178,14 +178,14 @@ class DataWriter:
 
 
 def _as_row(value: Any) -> _Record | None:
-    """Return the columns of a row from SQLAlchemy, sqlite3 or asyncpg."""
+    """Return the columns of a row from SQLAlchemy or from a database's driver."""
     if isinstance(value, _Record):
         return value
     if isinstance(value, sqlalchemy.RowMapping):
         return _Record(value.items())
     if isinstance(value, sqlalchemy.Row):
         names: Iterable[str] = value._fields
-    elif isinstance(value, sqlite3.Row) or _is_from("asyncpg", value, "Record"):
+    elif is_driver_row(value):
         names = value.keys()
     else:
         return None
@@ -218,7 +218,7 @@ def _content_of(value: Any) -> Any:
         raise Unwritable
     if isinstance(value, CursorResult) and not value.returns_rows:
         return {"rowcount": value.rowcount}
-    if isinstance(value, sqlite3.Cursor):
+    if all(hasattr(kind, name) for name in ("fetchone", "rowcount", "description")):  # DB-API.
         if value.description is None:
             return {"rowcount": value.rowcount}
         columns = [column[0] for column in value.description]
