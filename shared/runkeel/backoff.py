@@ -3,26 +3,27 @@
 import asyncio
 import random
 
-# Beyond this many doublings every pause is the longest, and the power would only overflow.
-_MOST_DOUBLINGS = 32
+# After this many pauses every one is the longest, and the power would only overflow.
+_MOST_PAUSES = 100
 
 
 class Backoff:
-    """Pauses that double from `first` to `longest` seconds.
+    """Pauses that grow from `first` to `longest` seconds, each `growth` times the one before.
 
     Each is shortened at random by up to half, so that workers which failed together do not all
     try again together.
     """
 
-    def __init__(self, first: float, longest: float) -> None:
+    def __init__(self, first: float, longest: float, growth: float = 2.0) -> None:
         self._first = first
         self._longest = longest
+        self._growth = growth
         self._pauses = 0
 
     def pause_after(self, earlier_pauses: int) -> float:
         """Return a pause in seconds, for a caller that keeps its own count, as a journal does."""
-        doubled = self._first * 2.0 ** min(earlier_pauses, _MOST_DOUBLINGS)
-        return min(doubled, self._longest) * random.uniform(0.5, 1)
+        grown = self._first * self._growth ** min(earlier_pauses, _MOST_PAUSES)
+        return min(grown, self._longest) * random.uniform(0.5, 1)
 
     def next_pause(self) -> float:
         """Return the next pause in seconds, and count it."""

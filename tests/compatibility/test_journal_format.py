@@ -11,12 +11,14 @@ from runkeel.core.entries import (
     ModelCallDelayed,
     RunRetried,
     ToolStarted,
+    WaitOpened,
     decode_page,
     encode_page,
     page_version,
 )
 from runkeel.core.entries.base import ENTRY_TYPES
 from runkeel.core.request import RunRequest
+from runkeel.core.waits import WAIT_TYPES
 from runkeel.messages.catalog import RunCommand
 
 CHARGE = "model input_tokens cached_tokens output_tokens cost estimated"
@@ -71,6 +73,24 @@ ADDED_IN = {
     },
 }
 
+# The kinds of wait that each version added.
+TOPICS = {1: ["approval", "question", "unknown"]}
+# A worker that does not know a field of one of these would claim the run and fail to read it.
+NESTED_VALUES = {
+    "HistoryObjection": "extras_by attachments",
+    "InputAttachment": "type url filename",
+    "LimitOverrides": "max_steps max_tool_calls max_seconds max_tokens max_cost_usd max_repeats "
+    "max_children max_depth",
+    "Parent": "id run_id call root root_run_id",
+    "RunRequest": "tenant command_id run_id agent input session_id attachments context "
+    "metadata reply_to limits dry_run progress not_before deadline "
+    "data_subject",
+    "PlanItem": "title status judgement",
+    "EffectRecord": "tool call_id outcome arguments",
+    "Usage": "steps tool_calls retries input_tokens cached_tokens output_tokens cost "
+    "priced estimated",
+}
+
 
 def test_every_kind_and_field_is_declared_with_the_version_that_brought_it():
     recorded = {
@@ -88,6 +108,25 @@ def test_every_kind_and_field_is_declared_with_the_version_that_brought_it():
     assert declared == recorded
     assert set(ENTRY_TYPES) == {kind for kinds in ADDED_IN.values() for kind in kinds}
     assert max(ADDED_IN) == JOURNAL_VERSION
+
+
+def test_a_value_inside_an_entry_gains_no_field():
+    declared = {
+        name: set(value["properties"])
+        for entry_type in ENTRY_TYPES.values()
+        for name, value in TypeAdapter(entry_type).json_schema().get("$defs", {}).items()
+        if "properties" in value
+    }
+    assert declared == {name: set(names.split()) for name, names in NESTED_VALUES.items()}
+
+
+def test_a_new_kind_of_wait_raises_the_version_of_its_run():
+    assert set(WAIT_TYPES) == {topic for topics in TOPICS.values() for topic in topics}
+    for version, topics in [*TOPICS.items(), (JOURNAL_VERSION, ["delivery"])]:
+        for topic in topics:
+            opened = WaitOpened(call_id="1.1", wait_id="w", topic=topic, details={})
+            assert page_version([opened]) >= version
+            assert (page_version([opened]) == 1) == (version == 1)
 
 
 def test_a_page_holds_only_kinds_of_the_first_version_and_reads_back_whole():

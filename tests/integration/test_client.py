@@ -1,6 +1,8 @@
 """The clients, against a worker in this process."""
 
 import asyncio
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,6 +59,17 @@ async def test_with_the_database_a_result_is_found_late_and_whole(urls):
         assert len((await client.result("r")).output) == 2_000_000
         with pytest.raises(TimeoutError):
             await client.result("absent", timeout=0.3)
+
+
+def test_a_program_that_never_closes_its_blocking_client_still_exits(tmp_path):
+    program = f"""
+import contextlib, runkeel
+stack = contextlib.ExitStack()
+client = stack.enter_context(runkeel.BlockingClient(database_url="sqlite:///{tmp_path}/runkeel.db"))
+print(client.submit("agent", "hello", run_id="r"))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout) == (0, b"r\n"), done.stderr
 
 
 async def test_the_blocking_client_can_be_used_from_its_own_callback(urls):

@@ -1,6 +1,7 @@
 """The client for code that has no event loop: a `Client` on a thread of its own."""
 
 import asyncio
+import atexit
 import functools
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager
@@ -58,9 +59,12 @@ class BlockingClient:
             stack.enter_context(portal.wrap_async_context_manager(self._client))
             self._portal = portal
             self._stack = stack.pop_all()
+        # Left to the garbage collector, the portal would wait for a thread that Python has stopped.
+        atexit.register(self.__exit__)
         return self
 
     def __exit__(self, *_: object) -> None:
+        atexit.unregister(self.__exit__)
         self._portal = None
         self._stack.close()
 

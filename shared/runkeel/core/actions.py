@@ -21,7 +21,7 @@ class Note:
 
 @dataclass(slots=True)
 class Commit:
-    """Store entries now, unless a signal is unread. They then count for nothing."""
+    """Store entries now. If a signal is unread they are dropped, and the signal is read first."""
 
     entries: list[Entry]
 

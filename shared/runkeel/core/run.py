@@ -86,7 +86,7 @@ class Ending:
 
 @dataclass(slots=True)
 class Run:
-    """Everything that is known of a run. Only `apply` changes it."""
+    """Everything that is known of a run: its journal, applied to its session's conversation."""
 
     transcript: Transcript = field(default_factory=Transcript)
     requested: RunRequested | None = None  # The first entry, which a retry does not change.

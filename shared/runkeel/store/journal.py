@@ -6,7 +6,14 @@ from enum import Enum, auto
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import EarlierTurn, Entry, RunRequested, RunStarted, decode_page
+from runkeel.core.entries import (
+    EarlierTurn,
+    Entry,
+    HistoryWithdrawn,
+    RunRequested,
+    RunStarted,
+    decode_page,
+)
 from runkeel.core.run import Run, fold
 from runkeel.core.status import require_move
 from runkeel.core.transcript import Transcript
@@ -85,7 +92,9 @@ async def read_history(
     for row in await connection.execute(pages):
         entries_by_run[row.run] += decode_page(row.page)
     for entries in entries_by_run.values():
-        fold(entries, transcript)
+        # What a provider refused in one turn is offered again in the next: the cause may be gone.
+        kept = [entry for entry in entries if not isinstance(entry, HistoryWithdrawn)]
+        fold(kept, transcript)
     return transcript
 
 

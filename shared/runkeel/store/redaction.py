@@ -7,13 +7,16 @@ from sqlalchemy import Table, delete, exists, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import Json, dumps
+from runkeel.core.waits import WAIT_TYPES
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of
 from runkeel.store.tables import erasing, erasures, messages, outbox, runs
 from runkeel.store.tombstones import ERASED
 
 # Nothing is left of these without their content. Somebody may be waiting for any other event.
-_DROPPED_EVENTS = ("approval.requested", "question.asked", "step.finished")
+_DROPPED_EVENTS = {"step.finished"} | {
+    wait.opened_event.event_name for wait in WAIT_TYPES.values() if not wait.outlives_the_run
+}
 
 # This lists what stays and not what goes, so that a field which is added later is erased.
 _KEPT_FIELDS = (

@@ -15,6 +15,7 @@ class ConfirmCommand(DecisionCommand):
 
     delivery_id: Id
     by: Name
+    condition: str = "intact"
 
     @property
     def decision(self):

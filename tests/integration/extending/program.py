@@ -51,9 +51,9 @@ async def use():
         runs = {name: await harness.run("", run_id=name) for name in ("met", "nudged", "late")}
         [asked, *_] = [event.data for event in harness.events if event.name == "delivery.expected"]
         await harness.restart()
-        for by in ("ann", "ann", "bob"):
-            fields = {"run_id": "met", "delivery_id": asked["delivery_id"], "by": by}
-            await harness.client.send("confirm", fields)
+        first = {"run_id": "met", "delivery_id": asked["delivery_id"], "by": "ann"}
+        for change in ({}, {}, {"by": "bob"}, {"condition": "broken"}):
+            await harness.client.send("confirm", first | change)
             await harness.get("met")
         await harness.client.send("nudge", {"run_id": "nudged"})
         await harness.get("nudged")

@@ -18,9 +18,10 @@ def test_a_registered_wait_and_command_work_with_no_other_change():
         "nudged": "nudged",
         "late": "Nobody answered in time.",
     }
-    # The repeat of the first decision changed nothing, and the different one came too late.
+    # The repeat of the first decision changed nothing, and the different ones came too late.
     assert seen["events"] == [
         ["met", "arrived"],
+        ["met", "too_late"],
         ["met", "too_late"],
         ["nudged", "withdrawn"],
         ["late", "expired"],

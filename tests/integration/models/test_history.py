@@ -99,3 +99,16 @@ async def test_an_attachment_whose_address_has_expired_does_not_end_the_session(
         assert "no longer available" in str(server.requests[-1].body)
         own = await harness.run("third", attachments=image)
         assert (own.error.code, own.usage.retries) == ("bad_request", 0)
+
+
+async def test_an_attachment_that_could_not_be_fetched_once_is_sent_in_the_next_turn(toolbox):
+    def script(asked):
+        is_down = asked.input == "second" and "a.png" in str(asked.body)
+        return error_reply(400, "Timeout while downloading") if is_down else "Yes."
+
+    image = [{"type": "image", "url": "http://127.0.0.1:1/a.png"}]
+    async with Harness(toolbox.agent(local_model()), server := ScriptedModel(script)) as harness:
+        await harness.run("first", session_id="s", attachments=image)
+        for turn in ("second", "third"):
+            assert (await harness.run(turn, session_id="s")).output == "Yes."
+    assert ["a.png" in str(request.body) for request in server.requests] == [1, 1, 0, 1]

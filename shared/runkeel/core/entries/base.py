@@ -18,7 +18,8 @@ class Entry:
     """One fact in a run's journal.
 
     A released entry keeps its `kind` and the stored names of its fields for ever. It only gains
-    fields that have a default, and each of those is listed in `added_fields`.
+    fields that have a default, and each of those is listed in `added_fields`. A value inside an
+    entry, such as its request, gains no field, because no version would be raised for it.
     """
 
     __pydantic_config__ = ConfigDict(extra="forbid")

@@ -2,7 +2,7 @@
 
 The `Client` of release 0.1.0 reads the journal of a finished run itself, and raises on a kind or a
 field that it does not know. It has to keep working. So whatever came after the first format is
-stored inside an *envelope*, which is an entry of the first format that changes nothing in a run.
+stored inside a *wrapper*, which is an entry of the first format that changes nothing in a run.
 """
 
 import json
@@ -12,8 +12,8 @@ from runkeel.core.entries.base import ENTRY_TYPES, FIRST_JOURNAL_VERSION, Entry
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.typed_json import from_json, to_json
 
-# A real refusal always names its command, so the empty name marks an envelope.
-_ENVELOPE = {"kind": "refused", "command": "", "code": "", "message": ""}
+# A real refusal always names its command, so the empty name marks a wrapper.
+_WRAPPER = {"kind": "refused", "command": "", "code": "", "message": ""}
 
 
 def encode_page(entries: Iterable[Entry]) -> str:
@@ -52,12 +52,12 @@ def entry_from_json(stored: Json) -> Entry:
 
 
 def _stored_items(entry: Entry) -> Iterator[Json]:
-    """Yield a new kind in an envelope, and an old kind after an envelope with its new fields."""
+    """Yield a new kind in a wrapper, and an old kind after a wrapper with its new fields."""
     stored = entry_as_json(entry)
     if entry.added_in > FIRST_JOURNAL_VERSION:
-        yield _ENVELOPE | {"at": entry.at, "ids": stored}
+        yield _WRAPPER | {"at": entry.at, "ids": stored}
         return
     added_fields = {name: stored.pop(name) for name in entry.added_fields if name in stored}
     if added_fields:
-        yield _ENVELOPE | {"at": entry.at, "ids": added_fields}
+        yield _WRAPPER | {"at": entry.at, "ids": added_fields}
     yield stored

@@ -2,9 +2,11 @@
 
 from typing import Annotated, ClassVar
 
-from runkeel.core.entries.base import CallEntry, Entry, stored_as
+from runkeel.core.entries.base import JOURNAL_VERSION, CallEntry, Entry, stored_as
 from runkeel.core.jsontext import Json
 from runkeel.core.typed_json import stored_name
+
+_FIRST_TOPICS = ("approval", "question", "unknown")
 
 
 @stored_as("asked")
@@ -15,6 +17,11 @@ class WaitOpened(CallEntry):
     topic: str
     details: Json
     expires_at: int | None = None
+
+    @property
+    def version(self) -> int:
+        """A worker must also know the topic, which any but the first three may have come after."""
+        return super().version if self.topic in _FIRST_TOPICS else JOURNAL_VERSION
 
 
 @stored_as("proposed")

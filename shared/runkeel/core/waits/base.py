@@ -11,8 +11,11 @@ from runkeel.core.wire.commands import Command
 from runkeel.core.wire.events import WaitEventData
 from runkeel.core.wire.fields import Id
 
-# The fields of a command that say what was decided. Their hash is stored, so the list is fixed.
-_DECISIVE_FIELDS = ("verdict", "arguments", "answer", "outcome", "result", "by")
+# The fields that say what was decided in the first three commands. Their hash is stored, so this
+# list and its order are fixed.
+_FIRST_DECISIVE_FIELDS = ("verdict", "arguments", "answer", "outcome", "result", "by")
+# These may differ between a command and its repeat, as may its ids. Any other field is decisive.
+_INCIDENTAL_FIELDS = ("tenant", "comment", "signature")
 
 
 class CallResult(NamedTuple):
@@ -53,7 +56,13 @@ class DecisionCommand(Command):
     def decision_hash(self) -> str:
         """A hash that is equal for a command and its repeat."""
         fields = self.as_json()
-        return digest([fields.get(name) for name in _DECISIVE_FIELDS])[:32]
+        decisive = [fields.pop(name, None) for name in _FIRST_DECISIVE_FIELDS]
+        decisive += [
+            {name: value}
+            for name, value in sorted(fields.items())
+            if name not in _INCIDENTAL_FIELDS and not name.endswith("_id")
+        ]
+        return digest(decisive)[:32]
 
     def repeats(self, earlier: WaitSettled) -> bool:
         """Return whether it was this same decision that settled the wait."""
@@ -102,6 +111,8 @@ class Wait(ABC):
     expiry_message: ClassVar[str] = "Nobody answered in time."
     # Whether a yes lets the call run. The run must then be going on, and the tool unchanged.
     guards_the_call: ClassVar[bool] = False
+    # Whether it stays open, and must still be announced, after its run has ended or been erased.
+    outlives_the_run: ClassVar[bool] = False
 
     @classmethod
     def from_details(cls, details: Json) -> Self:

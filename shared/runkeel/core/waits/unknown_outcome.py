@@ -73,6 +73,7 @@ class UnknownOutcomeWait(Wait):
     verdicts = ("done", "retry", "failed")
     opened_event = OutcomeUnknown
     settled_event = OutcomeResolved
+    outlives_the_run = True
 
     tool: str
     arguments: Json | None = None  # None once the run has been erased.

@@ -38,7 +38,8 @@ from runkeel.store.writes import Changes, Movement
 
 log = structlog.get_logger()
 
-_DELAYS = Backoff(first=0.2, longest=10)
+# These grow slowly, because a budget has room again as soon as another run's call is settled.
+_DELAYS = Backoff(first=0.2, longest=10, growth=1.2)
 
 
 async def call_model(context: RunContext, summarise_before: int | None) -> None:
