@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 import time
+from decimal import Decimal
 from pathlib import Path
 
-from runkeel import Agent, Model, Price, tool
+from runkeel import Agent, Model, Price, ToolContext, tool
 from runkeel.testing import Call, Conversation
 
 
@@ -59,9 +60,20 @@ async def block(order: str) -> str:
     return result
 
 
+@tool(effect="idempotent", key=lambda ctx, args: (args["order"], args["amount"]), timeout=600)
+async def transfer(ctx: ToolContext, order: str, amount: Decimal) -> str:
+    """Transfer an amount, under a key that 0.1.0 hashed by its spelling."""
+    result = note_effect(ctx.idempotency_key, order)
+    while order == "held" and not is_let_go():
+        await asyncio.sleep(0.02)
+    return result
+
+
 model = Model("scripted", price=Price(input=1, output=2))
 clerk = Agent(name="clerk", model=model, tools=[refund])
-shop = Agent(name="shop", model=model, tools=[pay, charge, refund, hold, block, clerk], ask=True)
+shop = Agent(
+    name="shop", model=model, tools=[pay, charge, refund, hold, block, transfer, clerk], ask=True
+)
 
 
 def call(tool_name: str, **arguments) -> dict:

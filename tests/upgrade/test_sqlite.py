@@ -55,3 +55,25 @@ async def test_a_file_is_upgraded_once_its_old_worker_is_dead(
     finished = await new_old_client.call("run", "shop", calls, timeout=PATIENCE)
     assert finished["status"] == "completed"
     assert site.effects("later") == ["pay later new"]
+
+
+async def test_keys_that_were_hashed_by_their_spelling_still_hold(set_up_old_release, tmp_path):
+    site = await set_up_old_release(f"sqlite:///{tmp_path / 'runkeel.db'}", None)
+    old_worker = await site.start_worker(old=True, lease_seconds=2)
+    await site.submit("done", call("transfer", order="done", amount="100.00"))
+    await site.answer("done")
+    await site.submit("held", call("transfer", order="held", amount="100.00"))
+    await eventually(lambda: site.effects("held"))
+    old_worker.kill()
+
+    site.let_tools_go()
+    await site.start_worker()
+    await site.answer("held")
+    idempotency_key = site.effects("held")[0].split()[0]
+    assert site.effects("held") == [f"{idempotency_key} held {each}" for each in ("0.1.0", "new")]
+
+    for order in ("done", "held"):
+        before = site.effects(order)
+        await site.submit(f"{order}-again", call("transfer", order=order, amount="100.00"))
+        assert (await site.answer(f"{order}-again")) == (await site.answer(order))
+        assert site.effects(order) == before

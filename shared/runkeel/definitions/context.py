@@ -48,7 +48,8 @@ class ToolContext(Generic[Deps]):
     """What the runtime knows about a call. The model never sees it.
 
     Args:
-        idempotency_key: The same on every attempt of one call, or of one business action.
+        idempotency_key: The same on every attempt of one call, or of one business action until
+            a call for it has definitely failed.
         context: The request's `context`.
         deps: What the module's `lifespan` yields. `ToolContext[Deps]` gives it a type.
     """

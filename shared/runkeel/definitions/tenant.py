@@ -97,7 +97,7 @@ class Tenants:
             tenant = look_up(name)
         except KeyError:
             tenant = None
-        except Exception as error:
+        except BaseException as error:  # Even `SystemExit` fails the lookup, and not the worker.
             log.error("the tenants function failed", tenant=name, error=type(error).__name__)
             if remembered is None:
                 return UNAVAILABLE
