@@ -36,7 +36,8 @@ def test_every_imported_package_is_declared():
         for requirement in requirements
     }
     ours = {package.name for package in PACKAGES}
-    third_party = set(imported_modules()) - ours - sys.stdlib_module_names
+    standard = sys.stdlib_module_names | {"annotationlib"}  # That one came with Python 3.14.
+    third_party = set(imported_modules()) - ours - standard
     providers = packages_distributions()
     # A module's own name counts too: pydantic-monty leaves its module to a package that it pins.
     undeclared = {
