@@ -30,7 +30,10 @@ OF_RUNS = {
     "model_error": "Model calls kept failing through their retries and fallbacks, or one that may "
     "have used an acting hosted tool was lost.",
     "too_many_crashes": "Its worker kept dying with no progress, even with no other run.",
-    "unknown_agent": "The run was handed over to an agent that is no longer served.",
+    "unknown_agent": "The run's agent, or one that it was handed over to, is no longer served.",
+    "damaged_journal": "Its journal, a signal to it or an earlier turn of its session could not be "
+    "read.",
+    "internal_error": "A fault in runkeel stopped it at every try. The worker's log says where.",
     "unknown_tenant": "The run's tenant is not among the module's `tenants`.",
     "cancelled": "A `cancel`, an `erase` or its parent's end stopped it, with that status too.",
 }
@@ -38,7 +41,7 @@ OF_COMMANDS = {
     "invalid_command": "It is not JSON, a field is missing, unknown or wrong, or an edit or answer "
     "was refused.",
     "too_large": "It is over the limit on size or nesting.",
-    "unknown_agent": "No worker has registered the agent.",
+    "unknown_agent": "No worker has registered the agent, or none has served it for 14 days.",
     "unknown_tenant": "The agent's module has `tenants`, and not this one.",
     "unknown_run": "The tenant has no such run.",
     "run_id_conflict": "The id was already used for a different request.",

@@ -119,6 +119,8 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
             )
             assert await journal.append(connection, [append]) == {run.id}
             await timers.DueQuery(["agent"]).read(connection)
+            await leases.take_to_close(connection, "worker", SECOND, [run.id])
+            await leases.take_to_expire(connection, "worker", SECOND, [run.id])
             await leases.give_back(connection, "worker")
             taken = await outbox.take(connection, lease=1)
             await outbox.remove(connection, [row.id for row in taken])

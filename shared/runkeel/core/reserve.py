@@ -102,11 +102,21 @@ def _input_bound(run: Run, quote: Quote) -> int:
     exchange = run.model.last_exchange
     if exchange and exchange.measures_the_prompt:
         earlier = exchange.reservation
-        if earlier.summarises is None and earlier.prefix_hash == quote.prefix_hash:
+        if earlier.summarises is None and earlier.prefix_hash == _prefix_hash(run, quote):
             # The provider's count is the truth about the old part, even if it exceeds our bytes.
             added_bytes = quote.prompt_bytes - earlier.prompt_bytes
             return exchange.reply.input_tokens + added_bytes + _TEMPLATE_TOKENS
     return quote.prompt_bytes + _TEMPLATE_TOKENS
+
+
+def _prefix_hash(run: Run, quote: Quote) -> int:
+    """Return the quote's hash, changed by whatever has gone from the conversation.
+
+    Bytes that went cannot be set against tokens that were counted, as bytes that were added can.
+    Each count has bits of its own, above those of the quote's hash.
+    """
+    transcript = run.transcript
+    return quote.prefix_hash + (transcript.summaries_gone << 36) + (transcript.turns_gone << 48)
 
 
 def _entry(run: Run, quote: Quote, input_tokens: int, output_tokens: int) -> ModelCallReserved:
@@ -120,6 +130,6 @@ def _entry(run: Run, quote: Quote, input_tokens: int, output_tokens: int) -> Mod
         output_tokens=output_tokens,
         cost=cost,
         prompt_bytes=quote.prompt_bytes - quote.reminder_bytes,
-        prefix_hash=quote.prefix_hash,
+        prefix_hash=_prefix_hash(run, quote),
         retry=failure.reason if failure else None,
     )

@@ -43,6 +43,9 @@ from runkeel.core.run_model import ModelCalls
 from runkeel.core.transcript import Message, Transcript
 from runkeel.core.usage import Usage
 
+# The codes of a run that could not be carried on. They replace any earlier reason to stop.
+FORCED_ENDS = ("damaged_journal", "internal_error")
+
 # The request of a run whose journal is empty, as it is after an erasure.
 _NO_REQUEST = RunRequest(tenant="", run_id="", agent="", input=None)
 
@@ -181,6 +184,8 @@ class Run:
                 self.calls.late_effects[entry.wait_id] = True
             case StepReported():
                 self.steps_reported = self.usage.steps
+            case RunStopping() if entry.code in FORCED_ENDS:
+                self.ending.stop = entry
             case RunStopping():
                 self.ending.stop = self.ending.stop or entry
             case RunEnded():

@@ -8,6 +8,8 @@ from runkeel.core.request import InputAttachment, ToolCallSpec
 
 CLEARED = "[This old result was removed to save space.]"
 SUMMARY = "Summary of the conversation so far:\n"
+# What the journal holds in place of a summary that may have told of an erased turn.
+ERASED_SUMMARY = "[The summary was erased.]"
 # Heads the summary of the state and the plan, which is sent after the last message.
 REMINDER = "[Notes kept for you, not a new request]"
 _ATTACHMENT_WITHDRAWN = "\n[What was attached here is no longer available.]"
@@ -67,6 +69,9 @@ class Transcript:
     request: int = 0  # The index of this run's input, which is never summarised away.
     summarised: int = 0  # Messages before this index are replaced by a summary.
     cleared: int = 0  # Long tool results before this index are replaced by a notice.
+    # What erasure and retention have taken out of the messages that a run had when it began.
+    turns_gone: int = 0
+    summaries_gone: int = 0
     wire_ids: set[str] = field(default_factory=set)  # Every id that a tool call has had.
 
     def begin_turn(self, request: Message, index: int) -> None:
@@ -107,6 +112,10 @@ class Transcript:
         return ends
 
     def summarise(self, before: int, text: str) -> None:
+        if text == ERASED_SUMMARY:
+            # The messages stay, or the model would forget the calls that it has already made.
+            self.summaries_gone += 1
+            return
         self.summarised = before
         kept = [
             each for each in self.messages if each.index >= before or each.index == self.request

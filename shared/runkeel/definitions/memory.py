@@ -105,6 +105,24 @@ class StateSchema:
             stored = self.memory.upgrade(copy.deepcopy(stored))
         return stored | _as_json(self.open(stored))
 
+    def salvage(self, stored: Json) -> Json:
+        """Return a state that an erasure has rolled back, in a form that is valid.
+
+        Old values may not fit beside newer ones. Fields then go back to their defaults: one alone
+        if that is enough, and otherwise all that cannot be added to the defaults one at a time.
+        """
+        if self._is_valid(stored):
+            return stored | _as_json(self.open(stored))
+        for name in reversed(stored):
+            others = {other: value for other, value in stored.items() if other != name}
+            if self._is_valid(others):
+                return self.salvage(others)
+        kept: Json = {}
+        for name in [*stored, *stored]:  # Twice, since a field may need one that comes after it.
+            if self._is_valid(kept | {name: stored[name]}):
+                kept[name] = stored[name]
+        return kept | _as_json(self.open(kept))
+
     def changes(self, stored: Json, state: Any) -> Json:
         """Return the fields that a tool changed in its copy of the state, as `patch` does."""
         try:
@@ -152,6 +170,13 @@ class StateSchema:
         if '"$ref"' in dumps(properties):
             schema["$defs"] = self._schema["$defs"]
         return schema
+
+    def _is_valid(self, stored: Json) -> bool:
+        try:
+            self.open(stored)
+        except Exception:  # A validator may raise anything on a state that it never had to expect.
+            return False
+        return True
 
     def _check_transitions(self, stored: Json, changed: Json) -> None:
         for name, moves in self.memory.transitions.items():

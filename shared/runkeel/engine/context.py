@@ -11,6 +11,7 @@ from runkeel.engine.observer import Observer
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
+from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store.commits import Commits
 from runkeel.store.database import POOL_SIZE, Database
@@ -33,6 +34,7 @@ class WorkerContext:
     db: Database
     commits: Commits
     heartbeat: Heartbeat
+    registry: AgentRegistry
     observers: Sequence[Observer]
     threads: Threads = field(default_factory=Threads)
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)

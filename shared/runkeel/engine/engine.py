@@ -21,6 +21,7 @@ from runkeel.engine.worker import retention
 from runkeel.engine.worker.eraser import Eraser
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
+from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import RunkeelError, error_location
@@ -77,6 +78,7 @@ class Engine:
             db=db,
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
             heartbeat=Heartbeat(db, name, options.lease_seconds),
+            registry=AgentRegistry(db, frozenset(prepared)),
             observers=options.observers,
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
@@ -96,6 +98,7 @@ class Engine:
 
     async def start(self) -> None:
         await self._db.retry_while_down(self._register_agents)
+        await self._db.retry_while_down(self.worker.registry.refresh)
         self.add_task("commits", self.worker.commits.serve)
         self.add_task("heartbeat", self.worker.heartbeat.serve)
         self.add_task("relay", self._relay.serve)

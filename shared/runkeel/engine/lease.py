@@ -33,6 +33,7 @@ class Lease:
     signals: int = 0  # The run's count of signals, as far as the owner knows.
     crashes: int = 0
     taken_over: bool = False  # Whether the run was claimed because another lease had lapsed.
+    only_to_expire: bool = False  # Its agent is not served here, and a wait of it has run out.
     requested: RunRequested | None = None  # The whole journal of a run that was claimed at intake.
     lost: bool = False
     signalled: bool = False  # Whether there may be a signal that the owner has not read.
@@ -40,7 +41,9 @@ class Lease:
     _timeouts: set[asyncio.Timeout] = field(default_factory=set)
 
     @classmethod
-    def for_claim(cls, run: ClaimedRun, good_until: float, *, taken_over: bool) -> "Lease":
+    def for_claim(
+        cls, run: ClaimedRun, good_until: float, *, taken_over: bool, only_to_expire: bool = False
+    ) -> "Lease":
         """Return the lease on a run that has just been claimed."""
         return cls(
             row=run.id,
@@ -50,6 +53,7 @@ class Lease:
             signals=run.signals,
             crashes=run.crashes,
             taken_over=taken_over,
+            only_to_expire=only_to_expire,
         )
 
     @property

@@ -81,6 +81,8 @@ _BOOKKEEPING = (
 _IMPOSED_STOPS = (
     "cancelled",
     "too_many_crashes",
+    "damaged_journal",
+    "internal_error",
     "tenant_budget",
     "unknown_tenant",
     "unknown_agent",

@@ -136,7 +136,8 @@ def _leave_session(changes: Changes, run: Run, row: int) -> None:
     changes.locks.append(partial(sessions.lock, session=session))
     changes.writes.append(partial(sessions.pass_turn, session=session, finished=row))
     # An input that no model answered, such as a blocked one, is no part of the conversation.
-    if run.started and run.usage.steps and not run.request.dry_run:
+    # Nor is a run that was forced to end with calls open, since no provider would take it.
+    if run.started and run.usage.steps and not run.request.dry_run and not run.calls.open:
         earlier = run.started.history or ()
         not_summarised = [turn for turn in earlier if turn.messages_end > run.transcript.summarised]
         turns = [*not_summarised, EarlierTurn(row, run.transcript.end)]

@@ -1,15 +1,16 @@
 """Erasures: the record of each, and the runs that it has yet to erase.
 
-An erasure lists its root runs when it is accepted. `advance` then erases those that have ended, a
-batch at a time, and tells the others to stop, until none is left.
+An erasure lists its root runs when it is accepted. `advance` then erases those that have ended, and
+`stop_open` cancels the others, each a batch at a time, until none is left.
 """
 
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from sqlalchemy import delete, exists, func, literal, select, tuple_, update
+from sqlalchemy import Select, delete, exists, func, literal, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import RunStopping
@@ -125,24 +126,29 @@ async def has_runs(connection: AsyncConnection, erasure: int) -> bool:
 
 
 async def advance(connection: AsyncConnection, erasure: int) -> Counter[str]:
-    """Erase one batch of the runs that have ended, and tell open ones to stop. Count what went."""
-    included = (
-        select(runs.c.id)
-        .join(erasing, erasing.c.run == runs.c.id)
-        .where(erasing.c.erasure == erasure)
-    )
+    """Erase one batch of the runs that have ended, and count what went."""
     # The newest go first, so that a session's later turns are not rewritten and then erased.
-    ended = included.where(runs.c.finished_at.is_not(None)).order_by(erasing.c.run.desc())
+    ended = _included(erasure).where(runs.c.finished_at.is_not(None)).order_by(erasing.c.run.desc())
     batch = (await connection.scalars(ended.limit(tombstones.BATCH))).all()
-    counts: Counter[str] = Counter()
-    if batch:
-        counts = await _erase(connection, erasure, await tombstones.lock(connection, batch))
+    if not batch:
+        return Counter()
+    return await _erase(connection, erasure, await tombstones.lock(connection, batch))
 
-    to_stop = included.where(runs.c.finished_at.is_(None), ~runs.c.cancelled)
+
+async def stop_open(connection: AsyncConnection, erasure: int) -> list[int]:
+    """Cancel one batch of the runs that are still open. Return their rows and their children's."""
+    to_stop = _included(erasure).where(runs.c.finished_at.is_(None), ~runs.c.cancelled)
+    stopped = []
     for run in (await connection.scalars(to_stop.order_by(erasing.c.run).limit(_STOP_BATCH))).all():
         stop = RunStopping(code="cancelled", message="the run is being erased")
-        await signals.send(connection, run, stop)
-    return counts
+        stopped += await signals.cancel(connection, run, stop)
+    return stopped
+
+
+def _included(erasure: int) -> Select[Any]:
+    """Return the query for the root runs that an erasure has yet to erase."""
+    listed = select(runs.c.id).join(erasing, erasing.c.run == runs.c.id)
+    return listed.where(erasing.c.erasure == erasure)
 
 
 async def drop_dead_letters(

@@ -1,6 +1,7 @@
 """Reading journals, and the fenced append that is the only way to add to one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 
 from sqlalchemy import bindparam, select
@@ -33,6 +34,19 @@ class CommitStatus(Enum):
     LANDED = auto()  # Its page is in the journal.
     LOST = auto()  # It was refused, because this worker no longer owns the run.
     UNREAD_SIGNAL = auto()  # It was refused, and the owner has to read its signals first.
+
+
+class Damaged(Exception):
+    """Something that is stored for a run cannot be read. The text says what, and quotes nothing."""
+
+
+@contextmanager
+def detecting_damage(what: str) -> Iterator[None]:
+    """Raise `Damaged` for the errors that come of entries which do not decode or do not fit."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
+        raise Damaged(f"{what} cannot be read") from error
 
 
 async def append(connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
@@ -70,9 +84,11 @@ async def read(connection: AsyncConnection, run: int) -> list[Entry]:
 
 
 async def first_entry(connection: AsyncConnection, run: int) -> RunRequested | None:
-    """Return the entry that holds a run's request, or None if the run was erased."""
+    """Return the entry that holds a run's request, or None if it was erased or is damaged."""
     page = await connection.scalar(_PAGES.limit(1), {"run": run})
-    first = decode_page(page)[0] if page else None
+    first = None
+    with suppress(Damaged), detecting_damage("the request"):
+        first = decode_page(page)[0] if page else None
     return first if isinstance(first, RunRequested) else None
 
 
@@ -89,17 +105,27 @@ async def read_history(
         .where(among(connection, journal.c.run, list(entries_by_run)))
         .order_by(journal.c.position)
     )
-    for row in await connection.execute(pages):
-        entries_by_run[row.run] += decode_page(row.page)
-    for entries in entries_by_run.values():
-        # What a provider refused in one turn is offered again in the next: the cause may be gone.
-        kept = [entry for entry in entries if not isinstance(entry, HistoryWithdrawn)]
-        fold(kept, transcript)
+    rows = await connection.execute(pages)
+    with detecting_damage("an earlier turn of the run's session"):
+        for row in rows:
+            entries_by_run[row.run] += decode_page(row.page)
+        for entries in entries_by_run.values():
+            # What a provider refused in one turn is offered in the next: the cause may be gone.
+            kept = [entry for entry in entries if not isinstance(entry, HistoryWithdrawn)]
+            fold(kept, transcript)
+            transcript.turns_gone += not entries
     return transcript
 
 
-async def load(connection: AsyncConnection, run: int) -> Run:
-    """Return a run's state, with its session's earlier messages."""
-    entries = await read(connection, run)
-    history = next((entry.history for entry in entries if isinstance(entry, RunStarted)), None)
-    return fold(entries, await read_history(connection, history))
+async def load(connection: AsyncConnection, run: int, written: int = 0) -> Run:
+    """Return a run's state, with its session's earlier messages, or raise `Damaged`.
+
+    `written` is how many pages it is known to have. A missing one may have recorded an effect.
+    """
+    pages = (await connection.scalars(_PAGES, {"run": run})).all()
+    with detecting_damage("the run's journal"):
+        entries = [entry for page in pages for entry in decode_page(page)]
+        if written and (len(pages) < written or not isinstance(entries[0], RunRequested)):
+            raise Damaged("a page of the run's journal is missing")
+        history = next((entry.history for entry in entries if isinstance(entry, RunStarted)), None)
+        return fold(entries, await read_history(connection, history))

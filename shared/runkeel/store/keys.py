@@ -61,6 +61,12 @@ async def claim(
         raise KeyChanged
 
 
+async def pending(connection: AsyncConnection, run: int) -> list[KeyRow]:
+    """Return the keys that a run holds for calls which have no result."""
+    query = _SELECT.where(keys.c.run == run, keys.c.result.is_(None))
+    return await fetch_all(connection, KeyRow, query)
+
+
 async def require_pending(connection: AsyncConnection, key: Key) -> None:
     """Lock a key whose call has no result yet, or raise `KeyChanged`.
 

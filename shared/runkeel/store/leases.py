@@ -30,12 +30,18 @@ IS_READABLE = runs.c.version <= JOURNAL_VERSION
 
 # As text, so that the partial index is seen to fit.
 _CANCELLED = select(runs.c.id).where(text("cancelled AND finished_at IS NULL"))
-# Closing a cancelled run needs nothing of its agent, which may no longer be served anywhere.
-CANCELLED_AND_UNOWNED = _CANCELLED.where(
-    IS_READABLE,
-    (runs.c.status == CLAIM.source)
-    | ((runs.c.status == TAKE_OVER.source) & (runs.c.wake_at <= NOW)),
+_IS_OVERDUE = runs.c.deadline.is_not(None) & runs.c.finished_at.is_(None) & (runs.c.deadline <= NOW)
+_HAS_LAPSED = (runs.c.status == TAKE_OVER.source) & (runs.c.wake_at <= NOW)
+_IS_UNOWNED = IS_READABLE & ((runs.c.status == CLAIM.source) | _HAS_LAPSED)
+# Closing these runs needs nothing of their agent, which may no longer be served anywhere.
+CANCELLED_AND_UNOWNED = _CANCELLED.where(_IS_UNOWNED)
+OVERDUE_AND_UNOWNED = select(runs.c.id).where(_IS_OVERDUE, _IS_UNOWNED)
+
+# A run's count of crashes, once the owner that let its lease lapse is counted.
+_CRASH_COUNTS = (runs.c.status == TAKE_OVER.source) & (
+    (runs.c.crashes < SUSPECT_AFTER) | runs.c.alone
 )
+_CRASHES = runs.c.crashes + case((_CRASH_COUNTS, 1), else_=0)
 
 # One index probe for each tenant and agent that has queued runs, however many those are. From each
 # head it steps to the same tenant's next agent, or else to the next tenant.
@@ -103,17 +109,46 @@ async def take_over(
     lapsed = select(runs.c.id).where(
         among(connection, runs.c.id, ids), TAKE_OVER.guard, _HAS_TIMER, runs.c.wake_at <= NOW
     )
-    crash_counts = (runs.c.crashes < SUSPECT_AFTER) | runs.c.alone
-    crashes = runs.c.crashes + case((crash_counts, 1), else_=0)
-    return await _grant_leases(connection, lapsed, TAKE_OVER.target, worker, lease, crashes)
+    return await _grant_leases(connection, lapsed, TAKE_OVER.target, worker, lease, _CRASHES)
 
 
 async def take_to_close(
     connection: AsyncConnection, worker: str, lease: int, ids: Collection[int]
 ) -> list[ClaimedRun]:
-    """Claim those of these runs that are cancelled and have no owner, whatever their agent."""
-    chosen = CANCELLED_AND_UNOWNED.where(among(connection, runs.c.id, ids))
-    return await _grant_leases(connection, chosen, CLAIM.target, worker, lease)
+    """Claim those of these runs that are cancelled or overdue and have no owner, of any agent."""
+    chosen = select(runs.c.id).where(
+        among(connection, runs.c.id, ids), runs.c.cancelled | _IS_OVERDUE, _IS_UNOWNED
+    )
+    return await _grant_leases(connection, chosen, CLAIM.target, worker, lease, _CRASHES)
+
+
+async def take_to_expire(
+    connection: AsyncConnection, worker: str, lease: int, ids: Collection[int]
+) -> list[ClaimedRun]:
+    """Wake and claim those of these runs that still wait for a time that has come.
+
+    A run that waits has no unread signal. The caller gives a transaction, which keeps it so.
+    """
+    due = select(runs.c.id).where(
+        among(connection, runs.c.id, ids), WAKE.guard, runs.c.wake_at <= NOW, IS_READABLE
+    )
+    locked = (await connection.scalars(due.with_for_update(skip_locked=True))).all()
+    is_locked = among(connection, runs.c.id, locked)
+    await wake(connection, is_locked)
+    woken = select(runs.c.id).where(is_locked, CLAIM.guard)
+    return await _grant_leases(connection, woken, CLAIM.target, worker, lease)
+
+
+async def queue_all_of(connection: AsyncConnection, agents: Collection[str]) -> None:
+    """Queue these agents' runs that wait or whose lease has lapsed, unless they are locked."""
+    theirs = runs.c.agent.in_(list(agents)) & IS_READABLE
+    await wake(connection, runs.c.waiting_on.is_not(None) & theirs, skip_locked=True)
+    lapsed = select(runs.c.id).where(GIVE_BACK.guard, _HAS_TIMER, runs.c.wake_at <= NOW, theirs)
+    await connection.execute(
+        update(runs)
+        .where(one_of(connection, runs.c.id, lapsed))
+        .values(status=GIVE_BACK.target, wake_at=NOW, epoch=runs.c.epoch + 1, crashes=_CRASHES)
+    )
 
 
 async def _grant_leases(

@@ -2,12 +2,12 @@
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.run import fold
+from runkeel.core.run import FORCED_ENDS, fold
 from runkeel.core.usage import Usage
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import Error, RunFinished
 from runkeel.messages.writing import public_usage, run_finished
-from runkeel.store import journal
+from runkeel.store import damage, journal
 from runkeel.store.rows import RunRow
 from runkeel.store.tombstones import ERASED
 
@@ -16,6 +16,8 @@ async def finished_event(connection: AsyncConnection, row: RunRow) -> EventDraft
     """Return the same event as when the run ended, or what its row still knows if it was erased."""
     run = fold(await journal.read(connection, row.id))
     if run.ending.finished:
+        if row.code in FORCED_ENDS:
+            await damage.restore_totals(connection, run, row)
         return run_finished(run, run.ending.finished)
     assert row.finished_at is not None
     data: RunFinished = RunFinished(

@@ -17,7 +17,7 @@ from runkeel.core.status import Status, require_initial
 from runkeel.core.times import SECOND
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of, upsert
-from runkeel.store.rows import RunRow, columns_of, fetch_first
+from runkeel.store.rows import RunRow, columns_of, fetch_all, fetch_first
 from runkeel.store.tables import files, journal, runs, signals
 from runkeel.store.writes import NewRun, RunName
 
@@ -41,6 +41,7 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         data_subject=request.data_subject,
         parent=parent.row if parent else None,
         root=parent.root_row if parent else None,
+        deadline=request.deadline,
     )
 
 
@@ -66,6 +67,12 @@ async def find(connection: AsyncConnection, tenant: str, run_id: str) -> RunRow 
     """Return a run's row. An early cancel that holds the name does not count as a run."""
     query = SELECT_RUNS.where(named(tenant, run_id), runs.c.status != Status.EXPECTED)
     return await fetch_first(connection, RunRow, query)
+
+
+async def get(connection: AsyncConnection, run: int) -> RunRow:
+    """Return the row with this number. The row of a run is never deleted."""
+    [row] = await fetch_all(connection, RunRow, SELECT_RUNS.where(runs.c.id == run))
+    return row
 
 
 async def lock(connection: AsyncConnection, run: int) -> RunRow | None:
@@ -95,6 +102,16 @@ def version_at_least(version: int) -> ColumnElement[int]:
 async def open_below(connection: AsyncConnection, root: int) -> Sequence[int]:
     """Return a root run's unfinished children at any depth, in the order in which to lock them."""
     query = select(runs.c.id).where(runs.c.root == root, runs.c.finished_at.is_(None))
+    return (await connection.scalars(query.order_by(runs.c.id))).all()
+
+
+async def open_children(connection: AsyncConnection, parent: RunRow) -> Sequence[int]:
+    """Return the unfinished runs that this one has started itself."""
+    query = select(runs.c.id).where(
+        runs.c.root == (parent.root or parent.id),
+        runs.c.parent == parent.id,
+        runs.c.finished_at.is_(None),
+    )
     return (await connection.scalars(query.order_by(runs.c.id))).all()
 
 

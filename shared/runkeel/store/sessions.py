@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import FIRST_JOURNAL_VERSION, EarlierTurn, LateEffectFound, TurnCame
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.run import Run
-from runkeel.store import signals
+from runkeel.store import journal, signals
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
 from runkeel.store.runs import version_at_least
@@ -64,10 +64,18 @@ async def first_open(connection: AsyncConnection, session: Session) -> int | Non
     return first
 
 
-async def latest(connection: AsyncConnection, session: Session) -> int | None:
-    """Return the run that joined the session last."""
-    last: int | None = await connection.scalar(select(func.max(runs.c.id)).where(session.runs))
-    return last
+async def has_gone_on(connection: AsyncConnection, session: Session, turn: int) -> bool:
+    """Return whether a run that came after this one has changed the session, or still may.
+
+    A dry run never does, and nor does a run that ended before any model had answered it.
+    """
+    may_count = runs.c.finished_at.is_(None) | (runs.c.steps > 0)
+    later = select(runs.c.id).where(session.runs, runs.c.id > turn, may_count)
+    for run in (await connection.scalars(later)).all():
+        requested = await journal.first_entry(connection, run)
+        if requested is None or not requested.request.dry_run:
+            return True
+    return False
 
 
 async def pass_turn(connection: AsyncConnection, session: Session, finished: int) -> None:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, case, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from runkeel.core.children import PARENT_ENDED
 from runkeel.core.entries import Entry, RunStopping, decode_page, encode_page, page_version
 from runkeel.core.status import OPEN
 from runkeel.store.clock import NOW
 from runkeel.store.moves import WAKE
-from runkeel.store.runs import named, version_at_least
+from runkeel.store.runs import named, open_below, version_at_least
 from runkeel.store.tables import runs, signals
 
 
@@ -35,6 +36,21 @@ async def send_by_name(
 ) -> int | None:
     """Do as `send` does, for a caller that knows only the run's name."""
     return await _send(connection, named(tenant, run_id), entries)
+
+
+async def cancel(connection: AsyncConnection, run: int, stop: RunStopping) -> list[int]:
+    """Tell a run and all that is open below it to stop, and return their rows.
+
+    The children are told at once, or one could start an effect while its parent waits for a slot.
+    """
+    await send(connection, run, stop)
+    told = [run]
+    # A child may have started one of its own just before it was told.
+    while untold := [child for child in await open_below(connection, run) if child not in told]:
+        for child in untold:
+            await send(connection, child, PARENT_ENDED)
+        told += untold
+    return told
 
 
 async def _send(

@@ -78,6 +78,7 @@ runs = Table(
     Column("root", BigInteger),
     Column("retried_as", Text),
     Column("created_at", BigInteger, nullable=False),
+    Column("deadline", BigInteger),  # The request's, so that any worker can find overdue runs.
     Column("finished_at", BigInteger),
     Column("code", Text),
     _counter("steps"),
@@ -87,6 +88,9 @@ runs = Table(
     _partial("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     _partial("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
     _partial("runkeel_runs_cancelled", "owner", where="cancelled AND finished_at IS NULL"),
+    _partial(
+        "runkeel_runs_deadline", "deadline", where="deadline IS NOT NULL AND finished_at IS NULL"
+    ),
     _partial("runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"),
     _partial("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     _partial("runkeel_runs_root", "root", where="root IS NOT NULL"),
@@ -102,6 +106,15 @@ journal = Table(
     Column("run", BigInteger, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("epoch", Integer, nullable=False),
+    Column("page", Text, nullable=False),
+)
+
+# Pages that were taken out of a journal because it could not be read.
+damaged_pages = Table(
+    "runkeel_damaged_pages",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("position", Integer, primary_key=True),
     Column("page", Text, nullable=False),
 )
 
@@ -272,7 +285,7 @@ agents = Table(
     Column("name", Text, primary_key=True),
     Column("definition", Text, nullable=False),
     Column("priced", Boolean, nullable=False),
-    Column("registered_at", BigInteger, nullable=False),
+    Column("registered_at", BigInteger, nullable=False),  # When a worker last said that it has it.
     # The newest migration that the worker knew. A constraint refuses 0.1.0, which gives none.
     Column("worker_schema", Text),
 )

@@ -1,14 +1,15 @@
-"""Runs whose time has come: a wait is over, a lease has lapsed, or an early cancel has expired."""
+"""Runs whose time has come: a wait is over, a deadline or a lease has passed, and the like."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, literal_column, select, union_all
+from sqlalchemy import ColumnElement, Select, case, literal_column, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import Status
+from runkeel.core.waits import ApprovalWait, QuestionWait
 from runkeel.store import leases, runs, tables
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among
@@ -27,7 +28,8 @@ class Due:
     to_wake: list[int]  # Waiting runs whose timer has run out.
     lapsed: list[int]  # Runs of this worker's agents whose lease has lapsed.
     expired_cancels: list[int]  # Cancels whose run never arrived.
-    to_close: list[int]  # Cancelled runs of other agents, which any worker may end.
+    to_close: list[int]  # Overdue runs, and cancelled runs of other agents. Any worker ends them.
+    to_expire: list[int]  # Runs of other agents whose approval or question has run out of time.
 
 
 class DueQuery:
@@ -35,10 +37,17 @@ class DueQuery:
 
     def __init__(self, agents: Collection[str]) -> None:
         served = _runs.agent.in_(list(agents)) & leases.IS_READABLE
+        awaits_a_person = _runs.waiting_on.in_([ApprovalWait.topic, QuestionWait.topic])
+        after_waiting = case(
+            (awaits_a_person & leases.IS_READABLE & ~served, _need("to_expire")),
+            else_=_need("to_wake"),
+        )
+        overdue = leases.OVERDUE_AND_UNOWNED.add_columns(_need("to_close"))
         self._statement = union_all(
-            _run_out("to_wake", has_status(Status.WAITING)),
-            _run_out("lapsed", has_status(Status.RUNNING) & served),
-            _run_out("expired_cancels", has_status(Status.EXPECTED)),
+            _run_out(after_waiting.label("need"), has_status(Status.WAITING)),
+            _run_out(_need("lapsed"), has_status(Status.RUNNING) & served),
+            _run_out(_need("expired_cancels"), has_status(Status.EXPECTED)),
+            select(overdue.order_by(_runs.deadline).limit(BATCH).subquery()),
             leases.CANCELLED_AND_UNOWNED.add_columns(_need("to_close")).where(~served),
         )
 
@@ -51,6 +60,7 @@ class DueQuery:
             lapsed=ids["lapsed"],
             expired_cancels=ids["expired_cancels"],
             to_close=ids["to_close"],
+            to_expire=ids["to_expire"],
         )
 
 
@@ -68,9 +78,9 @@ def _still_due(connection: AsyncConnection, ids: Collection[int]) -> ColumnEleme
     return among(connection, _runs.id, ids) & _HAS_RUN_OUT
 
 
-def _run_out(need: str, which: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+def _run_out(need: ColumnElement[str], which: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     """Return a query for the first timers of one kind to have run out."""
-    first = select(_runs.id, _need(need)).where(which, _HAS_RUN_OUT)
+    first = select(_runs.id, need).where(which, _HAS_RUN_OUT)
     # A part of a UNION can have a LIMIT of its own only as a subquery.
     return select(first.order_by(_runs.wake_at).limit(BATCH).subquery())
 

@@ -18,7 +18,7 @@ from runkeel.store.dialects import among
 from runkeel.store.rows import RunRow, fetch_all, shown_hash
 from runkeel.store.runs import SELECT_RUNS
 from runkeel.store.sessions import Session
-from runkeel.store.tables import files, journal, keys, runs, signals, waits
+from runkeel.store.tables import damaged_pages, files, journal, keys, runs, signals, waits
 
 ERASED = "erased"
 BATCH = 50  # Root runs in one transaction.
@@ -78,8 +78,8 @@ async def bury(connection: AsyncConnection, rows: Sequence[RunRow]) -> Counter[s
     ids = [run.id for run in rows]
     counts = Counter(runs=sum(not run.erased for run in rows))
     await _strip_unknown_outcomes(connection, ids)
-    await connection.execute(delete(journal).where(among(connection, journal.c.run, ids)))
-    await connection.execute(delete(signals).where(among(connection, signals.c.run, ids)))
+    for table in (journal, damaged_pages, signals):
+        await connection.execute(delete(table).where(among(connection, table.c.run, ids)))
     counts["waits"] = await count(
         delete(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_not(None))
     )

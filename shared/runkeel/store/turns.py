@@ -1,139 +1,133 @@
 """Taking erased turns out of a session that goes on.
 
 A session's history only points at journals, so it needs no change. But its state, the state that
-later turns started from, and their summaries are copies that runkeel made. Removing those is the
-one case in which a journal is rewritten, and never while a worker holds it.
+later turns started from, and their summaries are copies that runkeel made. Removing those rewrites
+journals, which is never done while a worker holds one.
 """
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass, field
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import (
+    JOURNAL_VERSION,
     Entry,
     ModelCallReserved,
     ModelReplied,
+    RunRequested,
     RunStarted,
     StateOpened,
     ToolFinished,
     decode_page,
     encode_page,
 )
-from runkeel.core.jsontext import Json
-from runkeel.core.run import fold
+from runkeel.core.rollback import Rollback, mark_rolled_back
 from runkeel.core.status import Status
+from runkeel.core.transcript import ERASED_SUMMARY
 from runkeel.store import sessions
-from runkeel.store.journal import read as read_journal
+from runkeel.store.rows import RunRow, fetch_all
+from runkeel.store.runs import SELECT_RUNS
 from runkeel.store.sessions import Session
-from runkeel.store.tables import journal, runs
-
-_ERASED_SUMMARY = "[The summary was erased.]"
-
-
-@dataclass
-class Rollback:
-    """The fields of the state that erased turns changed, each with the value that it had before."""
-
-    earlier_values: Json = field(default_factory=dict)
-    schemas: set[str | None] = field(default_factory=set)  # Those under which they were changed.
-    has_gaps: bool = False  # A turn was purged, so what it changed is not known.
-    reaches_later_turns: bool = False  # Whether later turns saw any of the erased ones.
-
-    def add_turn(self, entries: list[Entry]) -> None:
-        """Learn what an erased turn changed, from its journal. A purged turn has none."""
-        run = fold(entries)
-        if entries and (run.request.dry_run or not run.started):
-            return
-        self.reaches_later_turns = True
-        self.has_gaps = self.has_gaps or not entries
-        state: Json = {}
-        schema = None
-        for entry in entries:
-            if isinstance(entry, RunStarted | StateOpened):
-                state, schema = entry.state or {}, entry.state_schema
-            elif isinstance(entry, ToolFinished) and entry.state:
-                for name in entry.state:
-                    self.earlier_values.setdefault(name, state.get(name))
-                self.schemas.add(schema)
-
-    def applies_to(self, schema: str | None) -> bool:
-        """Return whether a state with this schema can be rolled back, or has to go altogether.
-
-        Under another schema the erased values may have moved to any field.
-        """
-        return not self.has_gaps and self.schemas <= {schema}
-
-    def undo(self, state: Json) -> Json:
-        return {name: self.earlier_values.get(name, value) for name, value in state.items()}
+from runkeel.store.tables import damaged_pages, journal, runs
 
 
 async def withdraw(connection: AsyncConnection, session: Session, erased: Collection[int]) -> bool:
     """Remove the copies of some finished turns. The caller holds the session's lock.
 
-    Return False, and change nothing, if a later turn has to stop executing first.
+    Return False, and change nothing, if a later turn has to stop executing first, or if only a
+    newer worker can read one.
     """
-    from_first_erased = (
-        select(runs.c.id, runs.c.status, runs.c.erased)
-        .where(session.runs, runs.c.id >= min(erased))
-        .order_by(runs.c.id)
-        .with_for_update()
+    from_first_erased = SELECT_RUNS.where(session.runs, runs.c.id >= min(erased))
+    turns = await fetch_all(
+        connection, RunRow, from_first_erased.order_by(runs.c.id).with_for_update()
     )
-    turns = (await connection.execute(from_first_erased)).all()
-    if any(turn.status == Status.RUNNING for turn in turns):
+    if any(turn.status == Status.RUNNING or turn.version > JOURNAL_VERSION for turn in turns):
         return False
-    rollback = Rollback()
+    rewriter = _Rewriter()
     for turn in turns:
-        if turn.id in erased:
-            rollback.add_turn(await read_journal(connection, turn.id))
-        elif rollback.reaches_later_turns and not turn.erased:
-            await _rewrite_journal(connection, turn.id, rollback)
+        await _follow_turn(connection, rewriter, turn, is_erased=turn.id in erased)
 
-    content = await sessions.read(connection, session)
-    if content.state is not None and rollback.applies_to(content.state_schema):
-        state = rollback.undo(content.state)
-        await sessions.save_state(connection, session, state, content.state_schema)
-    else:
-        await sessions.save_state(connection, session, None, None)
+    content, rollback = await sessions.read(connection, session), rewriter.rollback
+    rollback.start_from(content.state or {})
+    if rollback.differs:
+        schema = mark_rolled_back(content.state_schema)
+        await sessions.save_state(connection, session, rollback.kept, schema)
     return True
-
-
-async def _rewrite_journal(connection: AsyncConnection, run: int, rollback: Rollback) -> None:
-    pages = select(journal).where(journal.c.run == run).order_by(journal.c.position)
-    rewriter = _Rewriter(rollback)
-    for row in (await connection.execute(pages)).all():
-        entries = decode_page(row.page)
-        for entry in entries:
-            rewriter.rewrite(entry)
-        if entries != decode_page(row.page):
-            await connection.execute(
-                update(journal)
-                .where(journal.c.run == run, journal.c.position == row.position)
-                .values(page=encode_page(entries))
-            )
 
 
 @dataclass
 class _Rewriter:
-    """Takes the erased turns' traces out of one later turn's entries, given in order."""
+    """Takes the erased turns' traces out of the entries of a session's turns, given in order."""
 
-    rollback: Rollback
-    can_roll_back: bool = True
+    rollback: Rollback = field(default_factory=Rollback)
+    # A retry's journal begins as a copy of the failed turn's. This is where that one began.
+    before_retry: dict[str, Rollback] = field(default_factory=dict)
+    history_had_erased: bool = False  # Whether a summary from here on may tell of an erased turn.
+    schema: str | None = None  # Of the stored state.
     summarising: bool = False  # Whether the latest model call asked for a summary.
 
-    def rewrite(self, entry: Entry) -> None:
+    def rewrite(self, entry: Entry, *, is_erased: bool) -> None:
+        rollback = self.rollback
         match entry:
-            case RunStarted() | StateOpened() if entry.state:
-                self.can_roll_back = self.rollback.applies_to(entry.state_schema)
-                if self.can_roll_back:
-                    entry.state = self.rollback.undo(entry.state)
-                else:
-                    # With no schema, an open run opens its state again, from the defaults.
-                    entry.state, entry.state_schema = {}, ""
+            case RunStarted():
+                rollback.start_from(entry.state or {})
+                self._replace_state(entry)
+            case StateOpened() if entry.state_schema == self.schema:
+                rollback.write(entry.state, erased=is_erased)
+                self._replace_state(entry)
+            case StateOpened():
+                rollback.reopen(entry.state)
+                self._replace_state(entry)
             case ToolFinished() if entry.state:
-                entry.state = self.rollback.undo(entry.state) if self.can_roll_back else None
+                rollback.write(entry.state, erased=is_erased)
+                kept = {name: rollback.kept[name] for name in entry.state if name in rollback.kept}
+                entry.state = kept or None
             case ModelCallReserved():
                 self.summarising = entry.summarises is not None
-            case ModelReplied() if self.summarising:
-                entry.text, entry.extra = _ERASED_SUMMARY, None
+            case ModelReplied() if self.summarising and self.history_had_erased:
+                entry.text, entry.extra = ERASED_SUMMARY, None
+
+    def _replace_state(self, entry: RunStarted | StateOpened) -> None:
+        self.schema = entry.state_schema
+        if self.rollback.differs:
+            entry.state = self.rollback.kept
+            entry.state_schema = mark_rolled_back(entry.state_schema)
+
+
+async def _follow_turn(
+    connection: AsyncConnection, rewriter: _Rewriter, turn: RunRow, *, is_erased: bool
+) -> None:
+    """Take the rewriter through one turn, and store the pages that it changes in a kept one."""
+    rewriter.rollback = rewriter.before_retry.pop(turn.run_id, rewriter.rollback)
+    at_its_start = copy(rewriter.rollback)
+    if turn.retried_as:
+        rewriter.before_retry[turn.retried_as] = at_its_start
+
+    query = select(journal).where(journal.c.run == turn.id).order_by(journal.c.position)
+    is_dry_run, pages_read = False, 0
+    for row in (await connection.execute(query)).all():
+        try:
+            entries = decode_page(row.page)
+        except Exception:  # A damaged page must not keep the erasure from ending.
+            continue
+        pages_read += 1
+        for entry in entries:
+            is_dry_run |= isinstance(entry, RunRequested) and entry.request.dry_run
+            rewriter.rewrite(entry, is_erased=is_erased)
+        if not is_erased and entries != decode_page(row.page):
+            await connection.execute(
+                update(journal)
+                .where(journal.c.run == turn.id, journal.c.position == row.position)
+                .values(page=encode_page(entries))
+            )
+
+    if is_dry_run:  # It changed only its own copy of the state.
+        rewriter.rollback = copy(at_its_start)
+    elif is_erased and turn.steps:  # With no step it left nothing in the session.
+        rewriter.history_had_erased = True
+        rewriter.rollback.lost_track |= pages_read < turn.position
+    if pages_read < turn.position:  # Damaged pages cannot be rewritten, and may hold copies.
+        await connection.execute(delete(damaged_pages).where(damaged_pages.c.run == turn.id))

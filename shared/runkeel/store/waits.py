@@ -57,6 +57,11 @@ async def find(connection: AsyncConnection, tenant: str, wait: str) -> WaitRow |
     return await fetch_first(connection, WaitRow, query)
 
 
+async def of_run(connection: AsyncConnection, run: int) -> list[WaitRow]:
+    """Return all the waits that a run has opened itself, settled ones too."""
+    return await fetch_all(connection, WaitRow, _SELECT.where(waits.c.run == run))
+
+
 async def any_open(connection: AsyncConnection, tenant: str, run_id: str) -> str | None:
     """Return the id of an open wait of a root run or of its children, if there is one."""
     query = select(waits.c.id).where(waits.c.tenant == tenant, waits.c.run_id == run_id, _IS_OPEN)

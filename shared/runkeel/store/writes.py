@@ -33,6 +33,7 @@ class NewRun:
     data_subject: str | None = None
     parent: int | None = None
     root: int | None = None
+    deadline: int | None = None
     status: Status = Status.QUEUED
     owner: str | None = None
     epoch: int = 0

@@ -29,7 +29,7 @@ from runkeel.errors import RunkeelError
 from runkeel.messages import events as ev
 from runkeel.messages.reading import Rejected
 from runkeel.messages.writing import public_effect, public_usage
-from runkeel.store import journal, runs, schema, tables
+from runkeel.store import journal, leases, runs, schema, tables
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
 from runkeel.testing.direct import Direct
@@ -251,7 +251,20 @@ class Harness:
     async def _is_busy(self) -> bool:
         """Return whether anything is left to do. Where it can, this skips a back-off's pause."""
         run, db = tables.runs.c, self._db
-        can_move = run.status.in_(("queued", "running")) | (run.wake_at <= db.clock())
+        worker, now = self._engine.worker, db.clock()
+        if self._engine.scheduler.tasks or worker.registry.is_due:
+            return True
+        # Any other run is left for a worker that has its agent, and there may never be one.
+        is_for_this_worker = leases.IS_READABLE & (
+            run.agent.in_([*worker.agents, *worker.registry.retired])
+            | run.cancelled
+            | (run.deadline <= now)
+        )
+        can_move = (
+            (run.status.in_(("queued", "running")) & is_for_this_worker)
+            | ((run.status == "running") & (run.wake_at > now))
+            | (run.status.in_(("waiting", "expected")) & (run.wake_at <= now))
+        )
         first_pause_end = select(func.min(run.wake_at)).where(
             run.waiting_on.in_(("backoff", "budget"))
         )

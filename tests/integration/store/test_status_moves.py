@@ -88,6 +88,7 @@ STATEMENTS = {
     "claim": partial(leases.claim, **HOLDER, tenant="tenant", agent="agent", count=1),
     "take over": partial(leases.take_over, **HOLDER, ids=[ROW]),
     "take to close": partial(leases.take_to_close, **HOLDER, ids=[ROW]),
+    "queue all": partial(leases.queue_all_of, agents=["agent"]),
     "give back": partial(leases.give_back, worker="worker"),
     "wake": partial(timers.wake, ids=[ROW]),
     "signal": signal,

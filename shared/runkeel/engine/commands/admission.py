@@ -44,6 +44,8 @@ async def require_servable(
         is_priced = {agent: served_here.priced}
     else:
         is_priced = await agents.priced(context.connection)
+        for retired in await context.worker.registry.read_retired(context.connection):
+            is_priced.pop(retired, None)
     if agent not in is_priced:
         known = ", ".join(list(is_priced)[:_AGENTS_NAMED_IN_ERROR])
         raise Rejected("unknown_agent", f"agent: no worker serves {agent!r}; there are: {known}")

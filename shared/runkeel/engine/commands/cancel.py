@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from runkeel.core.children import PARENT_ENDED
 from runkeel.core.entries import RunStopping
 from runkeel.core.status import FINISHED, Status
 from runkeel.engine.commands.context import CommandContext
@@ -30,9 +29,6 @@ async def handle(context: CommandContext, command: CancelCommand) -> CommandOutc
     if run.status in FINISHED:
         raise Rejected("too_late", f"run_id: the run has already {run.status}")
 
-    await signals.send(connection, run.id, stop)
-    # The children are told at once, or one could start an effect while its parent waits for a slot.
-    for child in await runs.open_below(connection, run.id):
-        await signals.send(connection, child, PARENT_ENDED)
-    context.after_commit.append(partial(context.worker.interrupt_run, run.id))
+    for row in await signals.cancel(connection, run.id, stop):
+        context.after_commit.append(partial(context.worker.interrupt_run, row))
     return CommandOutcome.ACCEPTED

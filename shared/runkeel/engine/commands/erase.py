@@ -2,6 +2,7 @@
 
 import uuid
 from collections import Counter
+from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -39,6 +40,8 @@ async def handle(context: CommandContext, command: EraseCommand) -> CommandOutco
 
     # A command that follows this one finds the runs stopped, and as a rule their content gone.
     counts = await erasures.advance(connection, erasure) + Counter(dead_letters=len(refused))
+    for row in await erasures.stop_open(connection, erasure):
+        context.after_commit.append(partial(context.worker.interrupt_run, row))
     echo = erasures.Echo(ids=ids, refused=sorted(set(refused)))
     await erasures.save_progress(connection, erasure, counts, echo)
     context.after_commit.append(context.worker.wake_eraser)

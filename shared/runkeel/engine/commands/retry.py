@@ -3,6 +3,7 @@
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import RunRequested, RunRetried
+from runkeel.core.run import FORCED_ENDS
 from runkeel.core.status import Status
 from runkeel.engine.commands import admission
 from runkeel.engine.commands.context import CommandContext
@@ -41,6 +42,7 @@ async def handle(context: CommandContext, command: RetryCommand) -> CommandOutco
     new = runs.new_run(requested, command.request_hash)
     new.run_id = retried.run_id
     new.created_at = retried.at
+    new.deadline = None
     new.version = max(failed.version, retried.version)
     row = await admission.create_run(context, new)
     if row is None:
@@ -55,6 +57,8 @@ async def _require_retriable(connection: AsyncConnection, run: RunRow) -> RunReq
         raise Rejected("not_allowed", f"run_id: only a failed run is retried; it is {run.status}")
     if run.parent is not None:
         raise Rejected("not_allowed", "run_id: a child is not retried on its own")
+    if run.code in FORCED_ENDS:  # What it has already done may not all be in its journal.
+        raise Rejected("not_allowed", f"run_id: a run that ended as {run.code} cannot go on")
     if run.retried_as:  # Two continuations would each do what is left.
         raise Rejected("too_late", f"run_id: it was already retried as {run.retried_as!r}")
     requested = await journal.first_entry(connection, run.id)
@@ -62,8 +66,7 @@ async def _require_retriable(connection: AsyncConnection, run: RunRow) -> RunReq
         raise Rejected("too_late", "run_id: the run's content was erased")
     if call_id := await waits.any_open(connection, run.tenant, run.run_id):
         raise Rejected("not_allowed", f"run_id: first resolve {call_id}, whose outcome is unknown")
-    if run.session_id:
-        latest_turn = await sessions.latest(connection, Session(run.tenant, run.session_id))
-        if latest_turn != run.id:
-            raise Rejected("too_late", "run_id: its session has gone on with a later run")
+    session = Session(run.tenant, run.session_id) if run.session_id else None
+    if session and await sessions.has_gone_on(connection, session, run.id):
+        raise Rejected("too_late", "run_id: its session has gone on with a later run")
     return requested

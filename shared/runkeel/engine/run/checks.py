@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -9,10 +10,13 @@ import structlog
 from pydantic import ValidationError
 
 from runkeel.core.entries import ContentChecked, Entry, RunStopping, StateOpened
-from runkeel.core.jsontext import dumps
+from runkeel.core.jsontext import Json, dumps
 from runkeel.core.next_action import send_back
+from runkeel.core.rollback import mark_rolled_back, was_rolled_back
+from runkeel.core.run import Notes
 from runkeel.definitions.agent import Guardrail
 from runkeel.definitions.context import Blocked, Repair
+from runkeel.definitions.memory import StateSchema
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import error_location
@@ -61,12 +65,22 @@ def open_state(context: RunContext) -> Entry:
     assert schema is not None
     try:
         with users_code():
-            state = schema.upgrade(context.run.notes.state)
+            state = _in_todays_form(schema, context.run.notes)
         dumps(state)  # Raises for a value that the journal cannot hold.
     except Exception as error:
         problem = "the stored state does not fit the agent's schema, and is kept as it is"
         return RunStopping(code="invalid_state", message=f"{problem}: {_cause(error)}")
     return StateOpened(state=state, state_schema=schema.schema_hash)
+
+
+def _in_todays_form(schema: StateSchema, notes: Notes) -> Json:
+    """What an erasure has left of a state need not be valid, and must not block its session."""
+    if not was_rolled_back(notes.state_schema):
+        return schema.upgrade(notes.state)
+    if notes.state_schema != mark_rolled_back(schema.schema_hash):
+        with suppress(Exception):
+            return schema.upgrade(notes.state)
+    return schema.salvage(notes.state)
 
 
 async def _first_objection(

@@ -6,6 +6,7 @@ journal, read the signals, and then do what `next_action` says, again and again.
 
 import structlog
 
+from runkeel.core import unserved
 from runkeel.core.actions import CallModel, RunReads, RunTool, Sleep
 from runkeel.core.entries import RunResumed, RunStopping
 from runkeel.core.next_action import next_action
@@ -13,6 +14,7 @@ from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease, Lost
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.forced_end import force_end
 from runkeel.engine.run.perform import perform
 from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.signals import read_signals
@@ -23,6 +25,7 @@ log = structlog.get_logger()
 
 # A worker that is shutting down gives the run back instead of beginning one of these.
 _NEW_WORK = (CallModel, RunReads, RunTool, Sleep)
+_EFFECTS_WARNING = "It may have had effects that are not listed, so check before repeating it."
 
 
 async def execute(worker: WorkerContext, lease: Lease) -> None:
@@ -30,15 +33,7 @@ async def execute(worker: WorkerContext, lease: Lease) -> None:
     structlog.contextvars.clear_contextvars()
     worker.quarantine.join(lease)
     try:
-        if leases.SUSPECT_AFTER <= lease.crashes < leases.GIVE_UP_AFTER:
-            await _go_alone(worker, lease)  # First, since even reading its journal may be fatal.
-        run = await _load(worker, lease)
-        structlog.contextvars.bind_contextvars(tenant=run.tenant, run=run.run_id)
-        recorder = Recorder(worker, lease, run)
-        context = RunContext(worker, recorder)
-        await _pick_up(context, recorder)
-        while recorder.holds_run:
-            await _take_one_action(context, recorder)
+        await _carry_on_or_end(worker, lease)
     except Lost:
         log.warning("another worker has taken the run over")
     except Exception as error:
@@ -48,13 +43,50 @@ async def execute(worker: WorkerContext, lease: Lease) -> None:
         worker.quarantine.leave(lease)
 
 
+async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
+    """End the run by force if it is damaged, or if it raises even when told to give up."""
+    try:
+        await _carry_on(worker, lease)
+    except journal.Damaged as damage:
+        log.error("the run is damaged", error=error_location(damage.__cause__ or damage))
+        problem = f"{damage}. {_EFFECTS_WARNING}"
+        await force_end(worker, lease, RunStopping(code="damaged_journal", message=problem))
+    except Exception as error:
+        if lease.crashes < leases.GIVE_UP_AFTER:
+            raise
+        log.error("the run keeps meeting an internal error", error=error_location(error))
+        problem = f"runkeel failed each time that it tried to carry the run on. {_EFFECTS_WARNING}"
+        await force_end(worker, lease, RunStopping(code="internal_error", message=problem))
+
+
+async def _carry_on(worker: WorkerContext, lease: Lease) -> None:
+    if leases.SUSPECT_AFTER <= lease.crashes < leases.GIVE_UP_AFTER:
+        await _go_alone(worker, lease)  # First, since even reading its journal may be fatal.
+    run = await _load(worker, lease)
+    structlog.contextvars.bind_contextvars(tenant=run.tenant, run=run.run_id)
+    recorder = Recorder(worker, lease, run)
+    if not lease.requested:
+        recorder.note(
+            RunResumed(reason="takeover" if lease.taken_over else "claim", worker=worker.name)
+        )
+    if lease.only_to_expire:
+        # If a decision has come meanwhile this is refused, and left to a worker that can judge it.
+        await recorder.commit(*unserved.expire_waits(run))
+        await recorder.give_back()
+        return
+    context = RunContext(worker, recorder)
+    await _pick_up(context, recorder)
+    while recorder.holds_run:
+        await _take_one_action(context, recorder)
+
+
 async def _load(worker: WorkerContext, lease: Lease) -> Run:
     if lease.requested:
         return fold([lease.requested])
 
     async def load() -> Run:
         async with worker.db.read() as connection:
-            return await journal.load(connection, lease.row)
+            return await journal.load(connection, lease.row, written=lease.position)
 
     return await worker.db.retry_while_down(load)
 
@@ -62,18 +94,18 @@ async def _load(worker: WorkerContext, lease: Lease) -> Run:
 async def _pick_up(context: RunContext, recorder: Recorder) -> None:
     """Journal what has happened to the run since its last owner wrote."""
     worker, run, lease = context.worker, context.run, context.lease
-    if not lease.requested:
-        recorder.note(
-            RunResumed(reason="takeover" if lease.taken_over else "claim", worker=worker.name)
-        )
     if lease.crashes >= leases.GIVE_UP_AFTER:
         problem = f"its worker died {lease.crashes} times with no progress, even with no other run"
         recorder.note(RunStopping(code="too_many_crashes", message=problem))
     if lease.signals:
-        await read_signals(context, recorder, after=0)
+        await _read_signals(context, recorder, after=0)
     if run.agent not in worker.agents and not run.ending.stop:
-        problem = f"the run was handed over to {run.agent!r}, which is no longer served"
-        recorder.note(RunStopping(code="unknown_agent", message=problem))
+        recorder.note(*unserved.expire_waits(run), unserved.reason_to_end(run))
+
+
+async def _read_signals(context: RunContext, recorder: Recorder, after: int) -> None:
+    with journal.detecting_damage("a signal to the run"):
+        await read_signals(context, recorder, after)
 
 
 async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
@@ -86,7 +118,7 @@ async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
         await quarantine.stand_aside(lease)
         recorder.note(RunResumed(reason="delay"))
     if lease.signalled:
-        await read_signals(context, recorder, after=lease.signals)
+        await _read_signals(context, recorder, after=lease.signals)
 
     action = next_action(context.run, context.rules)
     if worker.draining and isinstance(action, _NEW_WORK):

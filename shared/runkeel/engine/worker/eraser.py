@@ -74,6 +74,8 @@ class Eraser:
             if record is None:
                 return False
             counts = await erasures.advance(connection, erasure)
+            if await erasures.stop_open(connection, erasure):
+                self._backoff.reset()
             refused = erasures.echo_of(record).refused
             nothing_left = not (
                 await erasures.has_runs(connection, erasure)

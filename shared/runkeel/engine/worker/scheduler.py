@@ -5,7 +5,8 @@ A run gets a slot in one of four ways:
 - It is claimed from the queue, where tenants take turns.
 - It is claimed as intake creates it, if nothing else is waiting (`reserve_slot`, `fill_slot`).
 - It is taken over when its lease has lapsed. Such runs come before the queue.
-- It is cancelled and this worker does not serve its agent, so it is claimed only to be ended.
+- It is claimed only to be ended, or for a wait to expire. That needs nothing of its agent, so any
+  worker does it, and has a few spare slots for it.
 """
 
 import asyncio
@@ -29,6 +30,7 @@ _SHORTEST_SLEEP_SECONDS = 0.001
 _SET_CLOCK_SECONDS = 30
 _STALLED_SECONDS = 10
 _GRACE_AFTER_OUTAGE_SECONDS = 2
+_SPARE_SLOTS = 8
 _NEVER = float("-inf")
 
 # Claims some runs by their rows, for a worker and for the length of a lease.
@@ -76,6 +78,7 @@ class Scheduler:
         self._backlog = True  # Whether queued runs may be waiting for this worker.
         self._claiming = False  # Whether it is in the middle of working through the queues.
         self._lapsed_without_slot = 0  # Runs with a lapsed lease, which get the next free slots.
+        self._due_without_slot = False  # Whether more runs are to be ended than there was room for.
         self._tenant_limited = False  # Whether a tenant's own limit may keep its runs queued.
 
         # On the monotonic clock.
@@ -91,6 +94,13 @@ class Scheduler:
             return 0
         in_use = len(self.tasks) + self._reserved_slots
         return max(worker.concurrency - in_use, 0)
+
+    @property
+    def _slots_to_end_runs(self) -> int:
+        if self._worker.draining or self._worker.quarantine.wanted:
+            return 0
+        in_use = len(self.tasks) + self._reserved_slots
+        return max(self._worker.concurrency + _SPARE_SLOTS - in_use, 0)
 
     @property
     def stalled(self) -> bool:
@@ -154,6 +164,8 @@ class Scheduler:
         if time.monotonic() - self._clock_set_at > _SET_CLOCK_SECONDS:
             await self._db.set_clock()
             self._clock_set_at = time.monotonic()
+        if self._worker.registry.is_due:
+            await self._worker.registry.refresh()
         async with self._db.read() as connection:
             due = await self._due_query.read(connection)
         if due.to_wake:
@@ -166,14 +178,28 @@ class Scheduler:
         if len(due.to_wake) == timers.BATCH:  # There may be more.
             self.poll()
         await self._take_over(due.lapsed)
-        await self._claim_rows(leases.take_to_close, due.to_close[: self.free_slots])
+        await self._end_and_expire(due)
+
+    async def _end_and_expire(self, due: timers.Due) -> None:
+        executing_here = {lease.row for lease in self.tasks if not lease.lost}
+        # A living owner gets a moment after an outage here too. Its run may be in mid-effect.
+        unowned = [] if self._just_after_outage else due.to_close
+        to_close = [row for row in unowned if row not in executing_here]
+        self._due_without_slot = len(to_close) + len(due.to_expire) > self._slots_to_end_runs
+        await self._claim_rows(leases.take_to_close, to_close[: self._slots_to_end_runs])
+        to_expire = due.to_expire[: self._slots_to_end_runs]
+        await self._claim_rows(leases.take_to_expire, to_expire, only_to_expire=True)
+
+    @property
+    def _just_after_outage(self) -> bool:
+        """An outage lapses every lease. Living owners get a moment to renew theirs."""
+        grace = min(self._worker.lease_seconds, _GRACE_AFTER_OUTAGE_SECONDS)
+        return time.monotonic() - self._db.failed_at < grace
 
     async def _take_over(self, lapsed: list[int]) -> None:
         """Claim runs whose lease has lapsed, as far as there are slots for them."""
         self._lapsed_without_slot = 0
-        # An outage lapses every lease. Living owners get a moment to renew theirs.
-        grace = min(self._worker.lease_seconds, _GRACE_AFTER_OUTAGE_SECONDS)
-        if not lapsed or time.monotonic() - self._db.failed_at < grace:
+        if not lapsed or self._just_after_outage:
             return
         executing_here = {lease.row for lease in self.tasks if not lease.lost}
         abandoned = [row for row in lapsed if row not in executing_here]
@@ -182,14 +208,21 @@ class Scheduler:
         await self._claim_rows(leases.take_over, chosen, taken_over=True)
 
     async def _claim_rows(
-        self, statement: _ClaimByRows, rows: list[int], *, taken_over: bool = False
+        self,
+        statement: _ClaimByRows,
+        rows: list[int],
+        *,
+        taken_over: bool = False,
+        only_to_expire: bool = False,
     ) -> None:
         async def claim() -> list[ClaimedRun]:
-            async with self._db.write() as connection:
+            async with self._db.transaction() as connection:
                 return await statement(connection, self._worker.name, self._lease_length, rows)
 
         if rows:
-            await self._claim_and_start(claim, len(rows), taken_over=taken_over)
+            await self._claim_and_start(
+                claim, len(rows), taken_over=taken_over, only_to_expire=only_to_expire
+            )
 
     async def _claim_queued(self) -> None:
         """Fill the free slots from the queues, giving each in its turn an even share of them."""
@@ -199,7 +232,12 @@ class Scheduler:
         self._backlog = False
         async with self._db.read() as connection:
             heads = await leases.queue_heads(connection)
-        queues = [queue for queue in heads if queue.agent in self._worker.agents]
+            registry = self._worker.registry
+            if any(queue.agent in registry.retired for queue in heads):
+                await registry.read_retired(connection)  # A worker may have brought one back.
+        # The runs of a retired agent are claimed like any other, and the executor ends them.
+        wanted = {*self._worker.agents, *registry.retired}
+        queues = [queue for queue in heads if queue.agent in wanted]
         self._tenant_limited = any(self._limit_of(queue.tenant) for queue in queues)
         self._rotation.keep_only(queues)
         self._claiming = True
@@ -238,6 +276,7 @@ class Scheduler:
         slots: int,
         *,
         taken_over: bool = False,
+        only_to_expire: bool = False,
     ) -> int:
         """Keep some slots while a claim is committed, then start its runs. Return how many."""
         # Reckoned from before the claim, so that it is never later than the database's view.
@@ -250,7 +289,11 @@ class Scheduler:
         for run in claimed:
             failpoints.reach("claim.after")
             self._db.clock.saw(run.now)
-            self._start(Lease.for_claim(run, good_until, taken_over=taken_over))
+            self._start(
+                Lease.for_claim(
+                    run, good_until, taken_over=taken_over, only_to_expire=only_to_expire
+                )
+            )
         return len(claimed)
 
     def _limit_of(self, tenant: str) -> int | None:
@@ -270,5 +313,7 @@ class Scheduler:
             del self.tasks[lease]
             if self._tenant_limited:  # This may have made room under the limit.
                 self._backlog = True
+            if self._due_without_slot:
+                self.poll()
             if self._backlog or self._lapsed_without_slot:
                 self._alarm.ring()
