@@ -18,7 +18,8 @@ OTHER = "Neighbour-4410"
 
 def test_every_table_is_known_to_be_erased_or_to_hold_no_content():
     """A new table has to be added to `erase`, or to the second list."""
-    erased = "runs journal signals waits keys sessions files outbox dead_letters messages"
+    erased = "runs journal damaged_pages signals waits keys sessions files outbox dead_letters"
+    erased += " messages"
     without_content = "charges budgets agents facts erasures erasing stray_attempts"
     known = {f"runkeel_{name}" for name in f"{erased} {without_content}".split()}
     assert set(tables.metadata.tables) == known

@@ -1,8 +1,10 @@
 """Migrating, and refusing a database that cannot be served."""
 
 import asyncio
+import json
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -111,3 +113,29 @@ async def test_a_database_serves_one_namespace(idle_site):
     with pytest.raises(RunkeelError, match=f"serves the namespace '{idle_site.namespace}'"):
         async with idle_site.serving(namespace="another"):
             pytest.fail("the worker started")
+
+
+async def test_open_runs_of_an_earlier_schema_get_their_deadlines_but_retries_do_not(bare_site):
+    def build_earlier_schema(connection):
+        command.upgrade(schema.alembic_config(connection), "0003")
+
+    await bare_site.db.connector.prepare()
+    async with bare_site.db.transaction(may_idle=60) as connection:
+        await connection.run_sync(build_earlier_schema)
+    request = {"run_id": "first", "input": "hello", "deadline": 4_000_000_000_000_000}
+    pages = {
+        "first": json.dumps([{"kind": "requested", "request": request}]),
+        "retry": json.dumps([{"kind": "requested", "request": request}]),
+        "damaged": '"deadline" {',
+    }
+    for row, (run_id, page) in enumerate(pages.items(), 1):
+        await bare_site.sql(
+            "INSERT INTO runkeel_runs (id, tenant, run_id, agent, request_hash, version, status, "
+            f"created_at) VALUES ({row}, 't', '{run_id}', 'a', '', 1, 'queued', 1)"
+        )
+        await bare_site.sql(f"INSERT INTO runkeel_journal VALUES ({row}, 0, 0, '{page}')")
+
+    await schema.migrate(bare_site.db, bare_site.namespace)
+
+    deadlines = await bare_site.sql("SELECT deadline FROM runkeel_runs ORDER BY id")
+    assert deadlines == [(request["deadline"],), (None,), (None,)]
