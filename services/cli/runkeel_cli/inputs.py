@@ -119,6 +119,15 @@ def json_value(flag: str, text: str | None) -> Any:
         raise RunkeelError(f"{flag} is not valid JSON: {error}") from None
 
 
+def edit_value(flag: str, text: str | None) -> Any:
+    """Parse the JSON of an approver's edit, in which no number may lose digits."""
+    value = json_value(flag, text)
+    try:
+        return value if text is None else jsontext.parse_exact(text)
+    except ValueError as error:
+        raise RunkeelError(f"{flag}: {error}") from None
+
+
 def typed_answer(text: str, schema: Json | None) -> Any:
     """Return an answer as text if the question's schema allows that, and otherwise as JSON."""
     from runkeel.core.waits.answer_schemas import answer_problem

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, pointer
 from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
 from runkeel.errors import RunkeelError
 from runkeel.reports.text import visible_json
@@ -61,7 +61,15 @@ class ApprovalKind(WaitKind):
                 comment = await ask("Why (the model is told):")
                 return {"verdict": "reject", "comment": comment or None}
             edited = await self._edit(wait.arguments or {})
-            show_card(replace(wait, arguments=edited, summary="With your changes:"))
+            untouched = {
+                pointer((name,))
+                for name, value in (wait.arguments or {}).items()
+                if edited[name] == value
+            }
+            defaults = [each for each in wait.defaults if f"/{each.split('/')[1]}" in untouched]
+            show_card(
+                replace(wait, arguments=edited, defaults=defaults, summary="With your changes:")
+            )
             if await confirm("Approve it like this?"):
                 return {"verdict": "approve", "arguments": edited}
             show_card(wait)
@@ -73,7 +81,7 @@ class ApprovalKind(WaitKind):
         for name, value in arguments.items():
             if typed := await ask(f"{name} [{visible_json(value)}]:"):
                 is_plain_text = isinstance(value, str) and not typed.startswith('"')
-                edited[name] = typed if is_plain_text else inputs.json_value(name, typed)
+                edited[name] = typed if is_plain_text else inputs.edit_value(name, typed)
         return edited
 
     def reply_for_demo(

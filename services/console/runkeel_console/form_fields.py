@@ -38,10 +38,15 @@ class FormField:
         if self.syntax == "text":
             return typed
         try:
-            return jsontext.parse(typed)
+            value = jsontext.parse(typed, mark_rounded=True)
         except ValueError as error:
             advice = 'Write a number as 12.5, and text as "text".'
             raise RunkeelError(f"{self.label}: this is not JSON ({error}). {advice}") from None
+        try:
+            jsontext.refuse_rounded(value, (self.label,))
+        except ValueError as error:
+            raise RunkeelError(str(error)) from None
+        return value
 
 
 def argument_fields(arguments: Json) -> list[FormField]:

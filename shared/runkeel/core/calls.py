@@ -28,7 +28,8 @@ class Clearance:
     """What a call has been cleared to run with, by validation and by an approver."""
 
     validated: ToolValidated | None = None
-    arguments: Json | None = None  # As they will run: with their defaults, and after any edit.
+    arguments: Json | None = None  # As they are shown: parsed, and after any edit.
+    edit: Json | None = None  # The JSON to parse in place of the model's, after an edit.
     key: str | None = None  # A hash of the business key of those arguments.
     key_failures: int = 0  # As in `GuardsPassed`.
     arguments_hash: str | None = None  # As in `GuardsPassed`.
@@ -39,6 +40,7 @@ class Clearance:
     def record_validation(self, validated: ToolValidated) -> None:
         self.validated = validated
         self.arguments = validated.arguments
+        self.edit = None
         self.key = validated.key
         self.key_failures = 0
         self.arguments_hash = None
@@ -54,6 +56,7 @@ class Clearance:
         self.approval = approval
         if approval.arguments is not None:
             self.arguments = approval.arguments
+            self.edit = approval.given
             self.key = approval.key
 
 

@@ -3,9 +3,14 @@
 import hashlib
 import json
 import math
+from collections.abc import Iterator, Mapping
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 Json = dict[str, Any]
+Place = tuple[str | int, ...]  # The names and indexes that lead to a part of a JSON value.
+
+ABSENT: Any = object()  # What is at a place that does not exist.
 
 MAX_DEPTH = 64
 
@@ -21,6 +26,12 @@ class TooDeep(ValueError):
         super().__init__(f"nested more than {MAX_DEPTH} levels deep")
 
 
+class RoundedNumber(float):
+    """A number that was written with more digits than a float holds."""
+
+    text: str
+
+
 def digest(value: Any) -> str:
     """Return a hash that is equal for equal JSON values, whatever their key order or spelling."""
     return hashlib.sha256(_dumps_sorted(_with_whole_numbers(value)).encode()).hexdigest()
@@ -31,19 +42,83 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def parse(text: str | bytes) -> Any:
-    """Read untrusted JSON, or raise `ValueError` with the cause."""
+def parse(text: str | bytes, *, mark_rounded: bool = False) -> Any:
+    """Read untrusted JSON, or raise `ValueError` with the cause.
+
+    With `mark_rounded`, each number that loses digits is a `RoundedNumber`.
+    """
     try:
         value = json.loads(
             text,
             parse_constant=_finite_number,
-            parse_float=_finite_number,
+            parse_float=_marked_number if mark_rounded else _finite_number,
             object_pairs_hook=_unambiguous_object,
         )
     except RecursionError:
         raise TooDeep from None
     _check_depth(value)
     return value
+
+
+def parse_exact(text: str) -> Any:
+    """Read untrusted JSON, and raise `ValueError` also if a number would lose digits."""
+    value = parse(text, mark_rounded=True)
+    refuse_rounded(value)
+    return value
+
+
+def refuse_rounded(value: Any, place: Place = ()) -> None:
+    """Raise `ValueError` if a value holds a `RoundedNumber`."""
+    for found, _ in rounded_numbers(value, place):
+        raise ValueError(too_many_digits(found))
+
+
+def too_many_digits(place: Place) -> str:
+    problem = "the number would lose digits: write it as a string, or with at most 15 digits"
+    return f"{dotted(place)}: {problem}" if place else problem
+
+
+def rounded_numbers(value: Any, place: Place = ()) -> Iterator[tuple[Place, RoundedNumber]]:
+    if isinstance(value, RoundedNumber):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from rounded_numbers(item, (*place, step))
+
+
+def value_at(value: Any, place: Place) -> Any:
+    """Return the part of a value that is at a place, or `ABSENT`."""
+    for step in place:
+        if isinstance(value, dict):
+            value = value.get(step, ABSENT)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return ABSENT
+    return value
+
+
+def with_values(value: Any, changes: Mapping[Place, Any]) -> Any:
+    """Return a value with other parts at some places. Only a place's last step may be new."""
+    if () in changes:
+        return changes[()]
+    by_step: dict[str | int, dict[Place, Any]] = {}
+    for place, part in changes.items():
+        by_step.setdefault(place[0], {})[place[1:]] = part
+    changed = value.copy()
+    for step, inner in by_step.items():
+        changed[step] = inner[()] if () in inner else with_values(value[step], inner)
+    return changed
+
+
+def pointer(place: Place) -> str:
+    """Return a place as a JSON Pointer (RFC 6901)."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in place)
+
+
+def dotted(place: Place) -> str:
+    """Return a place as an error names it."""
+    return ".".join(map(str, place))[:200]
 
 
 def _check_depth(value: Any) -> None:
@@ -72,6 +147,18 @@ def _finite_number(text: str) -> float:
     if not math.isfinite(number):
         raise ValueError(f"{text[:40]} is not a finite number")
     return number
+
+
+def _marked_number(text: str) -> float:
+    number = _finite_number(text)
+    try:
+        if Decimal(text) == Decimal(repr(number)):
+            return number
+    except InvalidOperation:
+        raise ValueError(f"the exponent of {text[:40]} is too large") from None
+    rounded = RoundedNumber(number)
+    rounded.text = text
+    return rounded
 
 
 def _unambiguous_object(pairs: list[tuple[str, Any]]) -> Json:

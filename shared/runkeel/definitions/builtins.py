@@ -4,9 +4,9 @@ Each is declared by a function with no body, which gives the model its schema an
 it does is only to add entries to the journal, so it has no effect, and runs in a dry run too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -72,10 +72,10 @@ def give_up_tool() -> Tool:
 class _AsGiven:
     """Arguments that are passed on as they are, because the state's own schema validates them."""
 
-    def parse(self, given: Json) -> Json:
-        return given
+    aliases: ClassVar[Mapping[str, str]] = {}
 
-    complete = parse
+    def parse(self, given: Json, *, lenient: bool = False) -> Json:
+        return given
 
 
 def remember_tool(state: StateSchema) -> Tool:

@@ -1,11 +1,13 @@
 """An agent's `output=` type: the schema that the model is given, and how an answer is read."""
 
+from decimal import Decimal
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
 
 from runkeel.core import jsontext
 from runkeel.core.jsontext import Json, dumps
+from runkeel.definitions.arguments.showing import Shown
 from runkeel.definitions.signature import SchemaWithoutTitles
 from runkeel.errors import DefinitionError
 
@@ -36,13 +38,28 @@ class OutputType:
         """Return the value in the model's answer. Raises what pydantic or a validator does."""
         text = answer.encode("utf-8", "replace")
         try:
-            given = jsontext.parse(text)
+            given = jsontext.parse(text, mark_rounded=True)
         except ValueError:
             return self._adapter.validate_json(text)  # It words the error.
         # A model that no grammar binds may leave the wrapper out, and the meaning is still plain.
         if self._is_wrapped and isinstance(given, dict) and given.keys() == {_WRAPPER}:
             given = given[_WRAPPER]
-        return self._adapter.validate_json(dumps(given))
+        value = self._adapter.validate_json(dumps(given))
+        rounded = dict(jsontext.rounded_numbers(given))
+        if not rounded:
+            return value
+        # pydantic reads a number as a float first. As text, a Decimal keeps all of its digits.
+        leaves = Shown({_WRAPPER: value}, jsontext.ABSENT, {}).leaves
+        exact = {
+            place: number.text
+            for place, number in rounded.items()
+            if (leaf := leaves.get((_WRAPPER, *place))) and isinstance(leaf.value, int | Decimal)
+        }
+        return (
+            self._adapter.validate_json(dumps(jsontext.with_values(given, exact)))
+            if exact
+            else value
+        )
 
     def as_json(self, value: Any) -> Any:
         """Return a parsed answer as it is journalled and published."""

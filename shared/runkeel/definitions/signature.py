@@ -15,15 +15,24 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
 )
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_jsonable_python
 
 from runkeel.core.jsontext import Json, dumps
+from runkeel.definitions.arguments.base import BadArguments
+from runkeel.definitions.arguments.schemas import refusing_unknown_fields
+from runkeel.definitions.arguments.showing import name_in_schema
 from runkeel.definitions.callables import Unwrapped
-from runkeel.definitions.context import ToolContext, ToolError
+from runkeel.definitions.context import ToolContext
 from runkeel.definitions.type_hints import TypeHints, is_context, note_in
 from runkeel.errors import DefinitionError
 from runkeel.messages.problems import describe
+
+# The errors by which pydantic says that it wanted a list or an object.
+_WANTS_CONTAINER = frozenset(
+    f"{kind}_type"
+    for kind in ("list", "tuple", "set", "frozen_set", "dict", "mapping", "model", "dataclass")
+) | {"model_attributes_type", "arguments_type"}
 
 
 class SchemaWithoutTitles(GenerateJsonSchema):
@@ -45,14 +54,18 @@ class Signature:
             _schema_of([parameter], hints, f"{where}: parameter {parameter.name!r}")
         self._adapter, self.schema = _schema_of(for_model, hints, where)
         properties = self.schema.setdefault("properties", {})
+        self._validator = refusing_unknown_fields(
+            self._adapter.core_schema, {"allow_inf_nan": False}
+        )
+        self.aliases = {each.name: _name_in_schema(each) for each in for_model}
 
         doc = docstring_parser.parse(function.doc or "")
         self.description = (doc.description or "").strip()
         notes = [(each.arg_name, each.description) for each in doc.params]
         notes += [(each.name, note_in(each.annotation)) for each in for_model]
         for name, note in notes:
-            if note and name in properties:
-                properties[name].setdefault("description", note)
+            if note and (described := properties.get(self.aliases.get(name))) is not None:
+                described.setdefault("description", note)
 
     def call(self, function: Callable[..., Any], ctx: ToolContext, args: Json) -> Any:
         """Call the function with a call's parsed arguments, and the context if it takes one."""
@@ -62,28 +75,16 @@ class Signature:
         ]
         return function(*by_position, **by_name)
 
-    def parse(self, given: Json) -> Json:
+    def parse(self, given: Json, *, lenient: bool = False) -> Json:
         """Return the arguments as the types that the function takes, or raise `ToolError`."""
+        validator = self._adapter.validator if lenient else self._validator
         try:
-            arguments: Json = self._adapter.validate_json(dumps(given))
+            arguments: Json = validator.validate_json(dumps(given))
         except ValidationError as error:
-            raise ToolError(f"bad arguments: {describe(error)}") from None
+            found = error.errors(include_url=False, include_input=False)
+            places = [each["loc"] for each in found if each["type"] in _WANTS_CONTAINER]
+            raise BadArguments(describe(error), places) from None
         return arguments
-
-    def complete(self, given: Json) -> Json:
-        """Return `given` with its defaults, as JSON that parses to the same arguments again."""
-        arguments = self.parse(given)
-        plain: Json = to_jsonable_python(
-            with_sorted_sets(arguments), inf_nan_mode="null", fallback=str
-        )
-        try:
-            if self.parse(plain) == arguments:
-                return plain
-        except ToolError:
-            pass
-        # A validator changes its value, and would change it again: keep what the model wrote.
-        declared = self.schema["properties"]
-        return {name: value for name, value in plain.items() if name in declared} | given
 
 
 def with_sorted_sets(value: Any) -> Any:
@@ -117,6 +118,12 @@ def _typed_parameters(
             raise DefinitionError(f"{named} must be passable by name")
         typed.append(parameter.replace(annotation=_type_of(parameter, hints, named)))
     return typed
+
+
+def _name_in_schema(parameter: inspect.Parameter) -> str:
+    default = parameter.default if isinstance(parameter.default, FieldInfo) else None
+    info = FieldInfo.from_annotated_attribute(parameter.annotation, default)
+    return name_in_schema(parameter.name, info)
 
 
 def _is_unpacked(parameter: inspect.Parameter) -> bool:

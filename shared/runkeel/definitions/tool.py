@@ -15,6 +15,7 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.rules import EFFECTS, Rules, ToolRule
 from runkeel.core.run import Run
+from runkeel.definitions.arguments.base import Arguments
 from runkeel.definitions.callables import unwrap
 from runkeel.definitions.context import Hook, ToolContext, refuse_async
 from runkeel.definitions.signature import Signature
@@ -77,16 +78,6 @@ class Options(TypedDict, total=False):
     retries: int
     available: Callable[[Any], bool] | None
     max_result_chars: int
-
-
-class Arguments(Protocol):
-    """How a tool reads the arguments that a model gave. Bad ones raise `ToolError`."""
-
-    def parse(self, given: Json) -> Json:
-        """Return the values that the tool and its hooks are called with."""
-
-    def complete(self, given: Json) -> Json:
-        """Return the JSON that is journalled, shown to approvers, and parsed when the tool runs."""
 
 
 @dataclass(frozen=True, kw_only=True)

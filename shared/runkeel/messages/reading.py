@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
+from runkeel.core.waits.approval import DecideCommand
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.fields import MAX_METADATA_BYTES, REPLY_TOKEN, fits_id_field
 from runkeel.errors import RunkeelError
@@ -49,11 +50,12 @@ class Received:
 
 def read_command(name: str, raw: bytes, traceparent: str | None = None) -> Received:
     """Read a command that is bare JSON or the `data` of a CloudEvent, or raise `Rejected`."""
-    given = _parse(raw)
+    may_edit = name == DecideCommand.name  # An edit is refused if a number in it loses digits.
+    given = _parse(raw, mark_rounded=may_edit)
     if isinstance(given, dict) and "specversion" in given:
         traceparent = given.get("traceparent", traceparent)
         encoded = _encoded_data(given)
-        given = given.get("data") if encoded is None else _parse(encoded)
+        given = given.get("data") if encoded is None else _parse(encoded, mark_rounded=may_edit)
     if not isinstance(given, dict):
         raise Rejected("invalid_command", "a command, or a CloudEvent's data, is a JSON object")
     is_traced = _matches(_TRACEPARENT, traceparent)
@@ -111,14 +113,14 @@ def _encoded_data(event: Json) -> bytes | None:
         raise Rejected("invalid_command", "the CloudEvent's data is not valid base64") from None
 
 
-def _parse(raw: bytes) -> Any:
+def _parse(raw: bytes, *, mark_rounded: bool = False) -> Any:
     if len(raw) > MAX_COMMAND_BYTES:
         problem = f"the command is {len(raw)} bytes; the limit is {MAX_COMMAND_BYTES}"
         raise Rejected("too_large", problem)
     if not raw.strip():
         raise Rejected("invalid_command", "the command is empty")
     try:
-        return jsontext.parse(raw)
+        return jsontext.parse(raw, mark_rounded=mark_rounded)
     except jsontext.TooDeep as error:
         raise Rejected("too_large", f"the command is {error}") from None
     except ValueError as error:

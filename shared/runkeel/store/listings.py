@@ -191,6 +191,7 @@ def _wait_summary(row: Row[Any]) -> WaitSummary:
         tool=row.tool,
         summary=details.get("summary"),
         arguments=details.get("arguments"),
+        defaults=details.get("defaults", []),
         question=details.get("question"),
         schema=details.get("schema"),
         reason=details.get("reason"),

@@ -5,7 +5,7 @@ Times are RFC 3339 text in UTC. A `cost_usd` is a decimal string, or None if no 
 
 from dataclasses import dataclass, field
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, pointer
 from runkeel.core.status import Status
 from runkeel.store.reportable import Reportable
 
@@ -45,6 +45,8 @@ class WaitSummary(Reportable):
     tool: str
     summary: str | None = None
     arguments: Json | None = None
+    # JSON Pointers to the parts of an approval's arguments that the model left out.
+    defaults: list[str] = field(default_factory=list)
     question: str | None = None
     schema: Json | None = None  # What an answer must match.
     reason: str | None = None  # Why the outcome is unknown.
@@ -62,6 +64,15 @@ class WaitSummary(Reportable):
     @property
     def is_open(self) -> bool:
         return self.verdict is None
+
+    def note_on_defaults(self, name: str) -> str:
+        """Return the words that mark the defaults in one of the arguments, if it has any."""
+        own = pointer((name,))
+        if own in self.defaults:
+            return "default"
+        inner = [each[len(own) + 1 :] for each in self.defaults if each.startswith(f"{own}/")]
+        places = (each.replace("/", ".").replace("~1", "/").replace("~0", "~") for each in inner)
+        return f"defaults: {', '.join(places)}" if inner else ""
 
     @property
     def was_edited(self) -> bool:

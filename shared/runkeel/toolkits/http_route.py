@@ -5,12 +5,15 @@ The model writes the arguments, so a value fills its own place and can reach no 
 
 import re
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
+from pydantic import BaseModel, RootModel
 from pydantic_core import to_json, to_jsonable_python
 
 from runkeel.core.jsontext import Json, as_text
+from runkeel.definitions.arguments.showing import SECRETS
 from runkeel.definitions.context import ToolError
 from runkeel.definitions.tool import Tool
 from runkeel.errors import DefinitionError
@@ -41,6 +44,7 @@ class Route:
     ) -> None:
         where = f"tool {declared.name!r}"
         self._arguments = declared.arguments
+        self.aliases = declared.arguments.aliases
         self._method = method.upper()
         self._path = path
         if self._method not in _HAS_BODY:
@@ -67,18 +71,17 @@ class Route:
         else:
             self._in_query += unplaced
 
-    def parse(self, given: Json) -> Json:
-        args = self._arguments.parse(given)
+    def parse(self, given: Json, *, lenient: bool = False) -> Json:
+        args = self._arguments.parse(given, lenient=lenient)
         self.fill(args)  # Only for its checks.
         return args
 
-    def complete(self, given: Json) -> Json:
-        self.parse(given)
-        return self._arguments.complete(given)
-
     def fill(self, args: Json) -> Request:
         """Return the request for a call, or raise `ToolError` if a value does not fit its place."""
-        values = to_jsonable_python(args)
+        values = {
+            self.aliases[name]: _to_send(value, to_jsonable_python(value))
+            for name, value in args.items()
+        }
         target = _PLACE.sub(lambda place: _path_segment(place[1], values[place[1]]), self._path)
         if query := self._query(values):
             target += f"?{query}"
@@ -100,6 +103,29 @@ class Route:
             return None
         # None is left out and not sent as null, which to a PATCH would mean "erase this".
         return to_json({name: values[name] for name in self._in_body if values[name] is not None})
+
+
+def _to_send(value: Any, dumped: Any) -> Any:
+    """Mend pydantic's dump of a value, in which a secret is a mask and an unset field is null."""
+    if isinstance(value, RootModel):
+        return _to_send(value.root, dumped)
+    if isinstance(value, SECRETS):
+        return to_jsonable_python(value.get_secret_value()) if dumped == str(value) else dumped
+    if isinstance(value, list | tuple) and isinstance(dumped, list) and len(value) == len(dumped):
+        return list(map(_to_send, value, dumped))
+    if not isinstance(dumped, dict):
+        return dumped
+    members = value if isinstance(value, dict) else {}
+    if isinstance(value, BaseModel):
+        members = {}
+        for name, field in type(value).model_fields.items():
+            sent_as = field.serialization_alias or name
+            members[sent_as] = getattr(value, name)
+            if name not in value.model_fields_set and dumped.get(sent_as) is None:
+                dumped.pop(sent_as, None)
+    elif is_dataclass(value):
+        members = {name: getattr(value, name, None) for name in dumped}
+    return {name: _to_send(members.get(name), each) for name, each in dumped.items()}
 
 
 def _path_segment(name: str, value: Any) -> str:

@@ -1,13 +1,14 @@
 """Calling an MCP tool: its arguments, its result, and what an error says about its effect."""
 
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from mcp import MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
 from referencing import Registry
 
-from runkeel.core.jsontext import Json, as_text
+from runkeel.core.jsontext import Json, as_text, dotted
+from runkeel.definitions.arguments.base import BadArguments
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
@@ -65,21 +66,28 @@ class _SchemaArguments:
             raise DefinitionError(f"{where} has a bad schema: {error.message[:300]}") from None
         # With an empty registry, a remote $ref is never fetched.
         self._validator = validator(schema, registry=Registry())
+        self.aliases: dict[str, str] = {}
 
-    def parse(self, given: Json) -> Json:
-        if error := best_match(self._validator.iter_errors(given)):
-            place = ".".join(map(str, error.absolute_path))[:200]
+    def parse(self, given: Json, *, lenient: bool = False) -> Json:
+        errors = list(self._validator.iter_errors(given))
+        if error := best_match(errors):
+            place = dotted(tuple(error.absolute_path))
             cause = error.message[-300:]  # It starts with the value, which may be huge.
-            problem = f"{place}: {cause}" if place else cause
-            raise ToolError(f"bad arguments: {problem}")
+            places = [tuple(each.absolute_path) for each in errors if _wants_container(each)]
+            raise BadArguments(f"{place}: {cause}" if place else cause, places)
         try:
             as_text(given).encode()
         except UnicodeEncodeError:  # It would break the connection that every run shares.
             raise ToolError("bad arguments: they hold half of a surrogate pair") from None
         return given
 
-    def complete(self, given: Json) -> Json:
-        return self.parse(given)
+
+def _wants_container(error: ValidationError) -> bool:
+    """Return whether an error says that a list or an object would have done."""
+    if error.validator == "type":
+        wanted = error.validator_value
+        return bool({"array", "object"} & set(wanted if isinstance(wanted, list) else [wanted]))
+    return any(_wants_container(branch) for branch in error.context or () if not branch.path)
 
 
 def _result_text(result: types.CallToolResult) -> str:

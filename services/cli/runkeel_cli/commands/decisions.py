@@ -94,7 +94,7 @@ async def approve(
     """Let a gated call run."""
     from runkeel_cli import inputs
 
-    edited_arguments = inputs.json_value("--arguments", arguments)
+    edited_arguments = inputs.edit_value("--arguments", arguments)
     return await _decide(
         ctx,
         run_id,

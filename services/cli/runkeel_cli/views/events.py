@@ -80,6 +80,7 @@ def _opened_wait(event: Event) -> WaitSummary | None:
         tool=data.get("tool", ""),
         summary=data.get("summary"),
         arguments=data.get("arguments"),
+        defaults=data.get("defaults", []),
         question=data.get("question"),
         schema=data.get("schema"),
         reason=data.get("reason"),

@@ -96,6 +96,11 @@ def _print_arguments(console: Console, wait: WaitSummary) -> None:
         print_block(
             console, safe_line(_MARGIN, "  "), argument, "bold", first_margin=_ARGUMENT_MARGIN
         )
+        if note := wait.note_on_defaults(name):
+            # Written as JSON writes it, so that a name in it cannot start a line of its own.
+            print_block(
+                console, safe_line(_MARGIN, "  "), f"({visible_json(note)[1:-1]})", "yellow"
+            )
 
 
 def _footer(wait: WaitSummary) -> str:

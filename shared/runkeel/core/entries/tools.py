@@ -1,6 +1,6 @@
 """Entries about tool calls, among them the calls that delegate to a child run."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from runkeel.core.entries.base import CallEntry, stored_as
 from runkeel.core.jsontext import Json
@@ -25,10 +25,14 @@ Outcome = Literal[
 class ToolValidated(CallEntry):
     """A call's arguments are valid, and have passed the tool's `check`."""
 
-    arguments: Json
+    arguments: Json  # As they are shown. `definitions.arguments` explains their forms.
     fingerprint: str  # Of the tool's definition, to tell whether a deploy has changed it since.
     key: str | None = None  # A hash of the call's business key.
     gated: bool = False  # Whether the call needs approval.
+    # JSON Pointers to what the model left out. None if release 0.1.0 wrote this entry.
+    defaults: list[str] | None = None
+
+    added_fields: ClassVar = {"defaults": 2}
 
 
 @stored_as("guarded", added_in=2)

@@ -44,14 +44,15 @@ class WaitSettled(CallEntry):
     verdict: str
     by: str | None = None
     comment: str | None = None
-    arguments: Json | None = None  # An approver's edit.
+    arguments: Json | None = None  # An approver's edit, as it is shown.
+    given: Json | None = None  # The JSON from which that edit was parsed.
     key: str | None = None  # A hash of the edit's business key.
     digest: str | None = None  # Of the decision, to tell a repeat of it from a different one.
     command_id: str | None = None
     signature: str | None = None
     result: str | None = None  # The call's result, only if its run had ended and cannot hold it.
 
-    added_fields: ClassVar = {"result": 2}
+    added_fields: ClassVar = {"result": 2, "given": 2}
 
 
 @stored_as("lateeffect", added_in=2)

@@ -1,13 +1,13 @@
 """The wait for a person's yes before a gated call runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from runkeel.core.entries import WaitSettled
-from runkeel.core.jsontext import Json, digest
+from runkeel.core.jsontext import Json, digest, refuse_rounded
 from runkeel.core.waits.base import CallResult, Decision, DecisionCommand, Wait
 from runkeel.core.wire.events import WaitEventData
 from runkeel.core.wire.fields import Id, Jws, Name, Remark
@@ -35,6 +35,11 @@ class DecideCommand(DecisionCommand):
             raise ValueError("arguments: only an approval can edit the call")
         return self
 
+    @model_validator(mode="after")
+    def _edit_keeps_its_digits(self) -> Self:
+        refuse_rounded(self.arguments, ("arguments",))
+        return self
+
     @property
     def decision(self) -> Decision:
         return Decision(
@@ -55,6 +60,9 @@ class ApprovalRequested(WaitEventData):
     approval_id: str
     tool: str
     arguments: Json | None = None
+    """As they were parsed, which is what the tool gets. A secret is masked."""
+    defaults: list[str] = Field(default_factory=list)
+    """JSON Pointers, such as `/refund/cents`, to what the model left out of `arguments`."""
     arguments_hash: str
     summary: str
     approvers: list[str]
@@ -94,6 +102,7 @@ class ApprovalWait(Wait):
     arguments: Json
     summary: str
     approvers: list[str]
+    defaults: list[str] = field(default_factory=list)
 
     @property
     def deciders(self) -> Sequence[str]:

@@ -1,13 +1,15 @@
 """Business keys, which make one business action happen once across all calls and runs."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from runkeel.core.actions import waiting_entry
 from runkeel.core.calls import Call
 from runkeel.core.entries import GuardsPassed, ToolFinished
-from runkeel.core.jsontext import Json, as_text
+from runkeel.core.jsontext import as_text
+from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.key_hashes import KeyHashes
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
@@ -22,14 +24,17 @@ class BusinessAction:
 
     key: KeyHashes
     arguments_by_value: str
-    arguments_by_spelling: str  # The hash of the arguments' JSON, which is what 0.1.0 stored.
+    arguments_as_shown: str  # What the store falls back on, so that it need not be journalled.
+    # What 0.1.0 stored. That takes another parse, so it is made only when it is needed.
+    arguments_as_released: Callable[[], str]
 
     def has_arguments_of(self, holder: KeyRow) -> bool:
-        return holder.arguments_hash in (self.arguments_by_value, self.arguments_by_spelling)
+        stored = holder.arguments_hash
+        return stored == self.arguments_by_value or stored == self.arguments_as_released()
 
     def cleared(self, call: Call, found: KeyRow | None) -> GuardsPassed:
         """Return the entry that lets a call claim this key. `found` is the key's row, if any."""
-        is_spelt_otherwise = self.arguments_by_value != self.arguments_by_spelling
+        is_spelt_otherwise = self.arguments_by_value != self.arguments_as_shown
         return GuardsPassed(
             call_id=call.id,
             key=self.key.by_value,
@@ -57,7 +62,11 @@ async def find(context: RunContext, call: Call, action: BusinessAction) -> KeyRo
 
 
 async def result_from(
-    context: RunContext, call: Call, action: BusinessAction, holder: KeyRow, arguments: Json
+    context: RunContext,
+    call: Call,
+    action: BusinessAction,
+    holder: KeyRow,
+    arguments: ParsedArguments,
 ) -> ToolFinished | None:
     """Return the result of a call whose key another call has, or None if that one is not over."""
     if not action.has_arguments_of(holder):

@@ -21,6 +21,7 @@ from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
 from runkeel.definitions.agent import Agent
+from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import ToolContext, ToolResult
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.context import WorkerContext
@@ -80,6 +81,7 @@ class RunContext:
         self.recorder = recorder
         self.run = recorder.run
         self.lease = recorder.lease
+        self.parsed_arguments: dict[str, ParsedArguments] = {}  # Of open calls, by their ids.
         self._rules = Rules()
         self._rules_are_for: tuple[str, LimitOverrides | None] | None = None
 

@@ -11,21 +11,24 @@ import structlog
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateEffectRecorded, StateOpened, ToolFinished
 from runkeel.core.jsontext import Json
+from runkeel.core.run import Run, fold
 from runkeel.core.waits import UnknownOutcomeWait
+from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import ToolContext, ToolError
 from runkeel.definitions.memory import StateSchema
 from runkeel.definitions.tool import Tool
+from runkeel.engine.run.arguments import cleared_arguments, copy_of, from_journal
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import error_location
-from runkeel.store import waits
+from runkeel.store import journal, waits
 from runkeel.store.rows import WaitRow
 
 log = structlog.get_logger()
 
 
 async def finish_call(
-    context: RunContext, call: Call, result: ToolFinished, arguments: Json | None = None
+    context: RunContext, call: Call, result: ToolFinished, arguments: ParsedArguments | None = None
 ) -> None:
     """Add to a result whatever the tool's `on_done` changes in the state.
 
@@ -36,9 +39,8 @@ async def finish_call(
         return
     state = context.run.notes.state | (result.state or {})
     ctx = context.tool_context(call, state)
-    arguments = call.clearance.arguments if arguments is None else arguments
-    assert arguments is not None
     try:
+        arguments = arguments or cleared_arguments(context, call)
         changed = await _call_on_done(context, tool, ctx, state, arguments, result.content)
     except ToolError as error:
         _say_state_is_unchanged(result, error)
@@ -94,10 +96,26 @@ async def _change_for_late_effect(context: RunContext, tool: Tool, wait: WaitRow
     assert isinstance(subject, UnknownOutcomeWait) and settlement is not None
     if tool.on_done is None or subject.arguments is None:  # An erasure removes the arguments.
         return {}
+    db = context.worker.db
+
+    async def read_earlier_run() -> Run:
+        async with db.read() as connection:
+            return fold(await journal.read(connection, wait.run))
+
+    # The wait has the arguments only as they were shown, from which the values cannot be made.
+    calls = (await db.retry_while_down(read_earlier_run)).calls.closed
+    call = next((each for each in calls if each.id == wait.call), None)
+    if call is None:
+        return {}
     state = context.run.notes.state
     try:
         return await _call_on_done(
-            context, tool, context.tool_context(), state, subject.arguments, settlement.result or ""
+            context,
+            tool,
+            context.tool_context(),
+            state,
+            from_journal(tool, call),
+            settlement.result or "",
         )
     except ToolError:
         log.warning("a late result did not change the state", tool=tool.name)
@@ -105,14 +123,17 @@ async def _change_for_late_effect(context: RunContext, tool: Tool, wait: WaitRow
 
 
 async def _call_on_done(
-    context: RunContext, tool: Tool, ctx: ToolContext, state: Json, arguments: Json, result: str
+    context: RunContext,
+    tool: Tool,
+    ctx: ToolContext,
+    state: Json,
+    arguments: ParsedArguments,
+    result: str,
 ) -> Json:
     """Return the fields that `on_done` changes in `state`, or raise `ToolError`."""
     assert tool.on_done is not None
     try:
-        with users_code():
-            parsed = tool.arguments.parse(arguments)
-        await context.call_hook(tool.on_done, ctx, parsed, result)
+        await context.call_hook(tool.on_done, ctx, copy_of(arguments), result)
     except ToolError:
         raise
     except Exception as error:

@@ -10,6 +10,7 @@ from runkeel.core.entries import (
 )
 from runkeel.core.jsontext import digest
 from runkeel.definitions.context import ToolError
+from runkeel.engine.run.arguments import cleared_arguments
 from runkeel.engine.run.checks import open_state
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
@@ -68,10 +69,12 @@ async def _judge(context: RunContext, received: DecisionReceived) -> list[Entry]
         case [WaitSettled() as approval] if edit is not None:
             call = context.run.calls.open[approval.call_id]
             try:
-                arguments = await check_edit(context, call, edit)
+                before = cleared_arguments(context, call)
+                edited = await check_edit(context, call, edit)
             except ToolError as error:
                 problem = f"arguments: {text_of(error)[:_MAX_REFUSAL_CHARS]}"
                 return [decisions.refuse(received, "invalid_command", problem)]
-            if digest(arguments) != digest(call.clearance.arguments):
-                approval.arguments = arguments
+            # A secret is masked in what is shown, so a change to one is only in what is given.
+            if digest([edited.shown, edited.given]) != digest([before.shown, before.given]):
+                approval.arguments, approval.given = edited.shown, edited.given
     return entries

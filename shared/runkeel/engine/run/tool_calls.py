@@ -27,11 +27,12 @@ from runkeel.definitions.context import Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.tool import Local, Tool
 from runkeel.engine.run import strays
+from runkeel.engine.run.arguments import values_for
 from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call, keep_state_change
 from runkeel.engine.run.results import result_text
-from runkeel.engine.run.validation import given_arguments, require_available, with_validators
+from runkeel.engine.run.validation import require_available
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import RunkeelError, error_location
 from runkeel.store.keys import KeyChanged
@@ -49,7 +50,7 @@ async def run_reads(context: RunContext, calls: list[Call]) -> None:
 
 async def run_tool(context: RunContext, call: Call) -> None:
     tool = context.agent.tools[call.tool]
-    arguments = _parsed_arguments(context, tool, call)
+    arguments = _parsed_arguments(context, call)
     if arguments is None:
         return
     if tool.local:
@@ -92,7 +93,7 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
     tool = context.agent.tools[call.tool]
     assert tool.reconcile is not None and call.clearance.arguments is not None
     try:
-        arguments = with_validators(tool.arguments.parse, call.clearance.arguments)
+        arguments = values_for(context, call)
     except ToolError:
         return _Finding()
     # This is asked first. A thread that ends while the hook looks may act after the hook has.
@@ -120,7 +121,7 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
 
 async def _run_read(context: RunContext, call: Call) -> None:
     tool = context.agent.tools[call.tool]
-    arguments = _parsed_arguments(context, tool, call)
+    arguments = _parsed_arguments(context, call)
     if arguments is None:
         return
     if failure := call.attempts.last_failure:
@@ -135,16 +136,13 @@ async def _run_read(context: RunContext, call: Call) -> None:
         context.note(result)
 
 
-def _parsed_arguments(context: RunContext, tool: Tool, call: Call) -> Json | None:
+def _parsed_arguments(context: RunContext, call: Call) -> Json | None:
     """Return the values to call the tool with. If there are none, note why and return None."""
     try:
-        arguments = call.clearance.arguments
-        if arguments is None:
-            arguments = given_arguments(context, call)
-        elif not call.attempts.count:
+        if call.clearance.arguments is None or not call.attempts.count:
             # An earlier call of the same reply may have changed the state since its validation.
             require_available(context, call)
-        return with_validators(tool.arguments.parse, arguments)
+        return values_for(context, call)
     except ToolError as error:
         if call.attempts.in_doubt:  # An earlier attempt may have worked, so this is no failure.
             context.note(

@@ -1,37 +1,38 @@
 """What comes before a call runs: its arguments, its check, its business key and its approval."""
 
 import json
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
-import structlog
-
-from runkeel.core import jsontext
 from runkeel.core.calls import Call
 from runkeel.core.entries import Entry, GuardsPassed, TimePassed, ToolValidated, WaitOpened
-from runkeel.core.jsontext import Json, digest, dumps
+from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import as_seconds
 from runkeel.core.waits import ApprovalWait
+from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import Hook, ToolError
 from runkeel.definitions.key_hashes import hash_by_value, hash_key
 from runkeel.definitions.tool import Approval
 from runkeel.engine.run import business_keys
+from runkeel.engine.run.arguments import (
+    cleared_arguments,
+    copy_of,
+    hash_as_released,
+    hook_failed,
+    parse_edit,
+    parse_new_call,
+)
 from runkeel.engine.run.business_keys import BusinessAction
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
-from runkeel.errors import error_location
 
-log = structlog.get_logger()
-
-# An approval shows all of a call's arguments, so they must fit in an event.
-MAX_ARGUMENT_BYTES = 256 * 1024
 _MAX_SUMMARY_CHARS = 4000
 
 
 class CheckedArguments(NamedTuple):
     """Arguments that have passed the tool's `check`, and the business action that they name."""
 
-    arguments: Json
+    arguments: ParsedArguments
     action: BusinessAction | None
 
 
@@ -41,8 +42,8 @@ async def validate_call(context: RunContext, call: Call) -> None:
     All the calls of a reply are validated before any runs, so that people are asked early.
     """
     try:
-        given = given_arguments(context, call)
-        checked = await check_arguments(context, call, _completed(context, call, given))
+        require_available(context, call)
+        checked = await check_arguments(context, call, parse_new_call(context, call))
         context.note(*await _entries_for_new_call(context, call, checked))
     except ToolError as error:
         context.note(call.finish("invalid", f"Error: {text_of(error)}"))
@@ -57,25 +58,10 @@ async def ask_guards(context: RunContext, call: Call) -> None:
     assert call.clearance.arguments is not None
     try:
         require_available(context, call)
-        checked = await check_arguments(context, call, call.clearance.arguments)
+        checked = await check_arguments(context, call, cleared_arguments(context, call))
         await _note_last_word(context, call, checked)
     except ToolError as error:
         context.note(call.finish("invalid", f"Error: {text_of(error)}"))
-
-
-def given_arguments(context: RunContext, call: Call) -> Json:
-    """Return what the model wrote as a JSON object, or raise `ToolError`."""
-    require_available(context, call)
-    try:
-        given = jsontext.parse(call.spec.arguments_text)
-    except ValueError as error:
-        exchange = context.run.model.last_exchange
-        was_cut = exchange is not None and exchange.reply.ending == "length"
-        cause = "the reply was cut off at the output limit" if was_cut else error
-        raise ToolError(f"the arguments are not valid JSON: {cause}") from None
-    if not isinstance(given, dict):
-        raise ToolError("the arguments must be a JSON object")
-    return given
 
 
 def require_available(context: RunContext, call: Call) -> None:
@@ -83,27 +69,17 @@ def require_available(context: RunContext, call: Call) -> None:
         raise ToolError(reason)
 
 
-def with_validators(validate: Callable[[Json], Json], given: Json) -> Json:
-    """Return `validate(given)`, with any fault in the user's own validators as a `ToolError`."""
-    try:
-        with users_code():
-            return validate(given)
-    except ToolError:
-        raise
-    except Exception as error:
-        raise _hook_failed("validation", error) from None
-
-
-async def check_edit(context: RunContext, call: Call, edit: Json) -> Json:
-    """Return an approver's arguments with their defaults, or raise `ToolError` to refuse them."""
-    checked = await check_arguments(context, call, _completed(context, call, edit))
+async def check_edit(context: RunContext, call: Call, edit: Json) -> ParsedArguments:
+    """Return the arguments after an approver's edit, or raise `ToolError` to refuse them."""
+    checked = await check_arguments(context, call, parse_edit(context, call, edit))
     return checked.arguments
 
 
-async def check_arguments(context: RunContext, call: Call, arguments: Json) -> CheckedArguments:
-    """Run the tool's `check` and `key` on complete arguments, or raise `ToolError`."""
+async def check_arguments(
+    context: RunContext, call: Call, arguments: ParsedArguments
+) -> CheckedArguments:
+    """Run the tool's `check` and `key` on parsed arguments, or raise `ToolError`."""
     tool = context.agent.tools[call.tool]
-    parsed = with_validators(tool.arguments.parse, arguments)
     if tool.check:
         verdict = await _call_hook(context, call, "check", tool.check, arguments)
         if verdict is not None and verdict is not True:
@@ -115,21 +91,14 @@ async def check_arguments(context: RunContext, call: Call, arguments: Json) -> C
         with users_code():
             key_hashes = hash_key(key)
     except Exception as error:
-        raise _hook_failed("key", error) from None
-    by_spelling = digest(arguments)
+        raise hook_failed("key", error) from None
+    by_spelling = partial(hash_as_released, tool, arguments)
     try:
-        by_value = hash_by_value(parsed)
+        by_value = hash_by_value(arguments.values)
     except (TypeError, ValueError):  # A validator made an object of its own out of the JSON.
-        by_value = by_spelling
-    return CheckedArguments(arguments, BusinessAction(key_hashes, by_value, by_spelling))
-
-
-def _completed(context: RunContext, call: Call, given: Json) -> Json:
-    arguments = with_validators(context.agent.tools[call.tool].arguments.complete, given)
-    size = len(dumps(arguments))
-    if size > MAX_ARGUMENT_BYTES:
-        raise ToolError(f"the arguments are {size} bytes; the limit is {MAX_ARGUMENT_BYTES}")
-    return arguments
+        by_value = by_spelling()
+    action = BusinessAction(key_hashes, by_value, digest(arguments.shown), by_spelling)
+    return CheckedArguments(arguments, action)
 
 
 async def _entries_for_new_call(
@@ -184,7 +153,8 @@ async def _note_last_word(context: RunContext, call: Call, checked: CheckedArgum
 def _validated(context: RunContext, call: Call, checked: CheckedArguments) -> ToolValidated:
     return ToolValidated(
         call_id=call.id,
-        arguments=checked.arguments,
+        arguments=checked.arguments.shown,
+        defaults=checked.arguments.defaults,
         fingerprint=context.agent.tools[call.tool].rule.fingerprint,
         key=checked.action.key.by_value if checked.action else None,
     )
@@ -194,7 +164,9 @@ def _is_simulated(context: RunContext, call: Call) -> bool:
     return context.run.request.dry_run and context.agent.tools[call.tool].effect != "read"
 
 
-async def _approval_needed(context: RunContext, call: Call, arguments: Json) -> Approval | None:
+async def _approval_needed(
+    context: RunContext, call: Call, arguments: ParsedArguments
+) -> Approval | None:
     """Return the rule under which a person has to be asked, or None if nobody has to be."""
     approval = context.agent.tools[call.tool].approval_rule
     if _is_simulated(context, call):
@@ -213,16 +185,20 @@ async def _approval_needed(context: RunContext, call: Call, arguments: Json) -> 
 
 
 async def _ask_for_approval(
-    context: RunContext, call: Call, approval: Approval, arguments: Json
+    context: RunContext, call: Call, approval: Approval, arguments: ParsedArguments
 ) -> WaitOpened:
     summary = approval.summary
     if callable(summary):
         summary = str(await _call_hook(context, call, "summary", summary, arguments))
-    summary = summary or _default_summary(call, arguments)
+    summary = summary or _default_summary(call, arguments.shown)
     if len(summary) > _MAX_SUMMARY_CHARS:
         summary = summary[:_MAX_SUMMARY_CHARS] + "…"
     wait = ApprovalWait(
-        tool=call.tool, arguments=arguments, summary=summary, approvers=list(approval.approvers)
+        tool=call.tool,
+        arguments=arguments.shown,
+        defaults=arguments.defaults or [],
+        summary=summary,
+        approvers=list(approval.approvers),
     )
     return call.open_wait(wait, context.time_in(as_seconds("expires_in", approval.expires_in)))
 
@@ -233,18 +209,12 @@ def _default_summary(call: Call, arguments: Json) -> str:
 
 
 async def _call_hook(
-    context: RunContext, call: Call, name: str, hook: Hook, arguments: Json
+    context: RunContext, call: Call, name: str, hook: Hook, arguments: ParsedArguments
 ) -> Any:
     """Return what a hook makes of the arguments. If it raises, the call is refused."""
     try:
-        parsed = with_validators(context.agent.tools[call.tool].arguments.parse, arguments)
-        return await context.call_hook(hook, context.tool_context(call), parsed)
+        return await context.call_hook(hook, context.tool_context(call), copy_of(arguments))
     except ToolError:
         raise
     except Exception as error:
-        raise _hook_failed(name, error) from None
-
-
-def _hook_failed(name: str, error: Exception) -> ToolError:
-    log.error("a tool's hook failed", hook=name, error=error_location(error))
-    return ToolError(f"the tool's {name} failed ({type(error).__name__}), so it was not run")
+        raise hook_failed(name, error) from None
