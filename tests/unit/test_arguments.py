@@ -93,6 +93,13 @@ class Tree(BaseModel):
     default: list["Tree"] = []
 
 
+class OwnInit(BaseModel):
+    cents: int | None = None
+
+    def __init__(self, **fields):
+        super().__init__(**fields)
+
+
 class Disguised(BaseModel):
     cents: int
     hidden: int = Field(exclude=True)
@@ -254,6 +261,7 @@ def test_what_would_be_dropped_is_refused(hint, text, problem):
         (Cents, 9, 450, "would not run as it was typed"),
         (Annotated[int, AfterValidator(lambda n: max(n, 100))], 900, 5, "as it was typed"),
         (Annotated[str, AfterValidator("ORD-{}".format)], "1", "ORD-2", "as it was typed"),
+        (OwnInit, {"cents": 9}, {"cent": 5}, "value.cent: unknown field"),
         (list[SecretStr], ["a"], ["**********"] * 2, "not its mask"),
     ],
 )

@@ -57,6 +57,13 @@ async def test_a_question_is_answered_in_fields_that_follow_its_schema(shop, bro
     assert json.loads((await shop.result(wait.run_id)).output) == {"seats": 2, "meal": False}
 
 
+async def test_an_argument_that_the_model_left_out_is_marked(shop, browser):
+    wait = await shop.start_until_waiting(Call("refund", order_id="A-1", cents=1))
+    page = shop.address("/wait", wait.id)
+    for address in (page, f"{page}&edit=1"):
+        assert re.search(r"cents .*1 note [^(]*\(default\)", text_of(await browser.get(address)))
+
+
 async def test_an_unknown_outcome_is_run_again_and_then_resolved(shop, browser):
     first = await shop.start_until_waiting(Call("send_parcel", address="12 Harbour Road"))
     assert "Did send_parcel take effect?" in text_of(await browser.get("/"))

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, SecretStr
 
 from runkeel import ToolError
 from runkeel.toolkits import HTTP
@@ -100,6 +100,21 @@ async def test_arguments_are_checked_and_go_to_the_path_the_query_and_the_body(s
         ("PATCH", "/v1/orders/a%20b?notify=true", {"line": {"sku": "x"}}),
         ("PUT", "/v1/lines", [{"sku": "y"}]),
     ]
+
+
+async def test_an_unset_field_is_not_sent_as_null_and_a_secret_not_as_its_mask(service):
+    class Changes(BaseModel):
+        title: str | None = None
+        owner: str | None = None
+        pin: SecretStr | None = None
+
+    @service.api.endpoint("PATCH", "/orders", name="edit_order")
+    def change(changes: Changes, since: int = Field(alias="from")): ...
+
+    arguments = {"changes": {"title": None, "pin": "1234"}, "from": 3}
+    async with serving(change) as caller:
+        await caller.call("edit_order", **arguments)
+    assert service.seen[0].body == arguments
 
 
 async def test_a_value_that_would_leave_its_place_is_refused_before_anyone_is_asked(service):

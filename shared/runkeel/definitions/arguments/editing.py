@@ -4,6 +4,7 @@ What the approver left alone is taken from the JSON that was given. So it stays 
 a secret is not replaced by its mask, and no validator is run on its own result.
 """
 
+from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -23,6 +24,7 @@ def apply_edit(arguments: Arguments, before: ParsedArguments, edit: Json) -> Par
     given, fresh = read_and_show(arguments, merge.given_for(edit, (), ()))
     kept = {at: value for at, value in merge.kept.items() if value_at(fresh.json, at) is not ABSENT}
     typed = {at: value for at, value in merge.typed.items() if at in fresh.leaves}
+    _refuse_dropped_fields(merge.typed, fresh)
     _refuse_masks(given, fresh)
     _require_typed_values(arguments, given, fresh, typed)
     try:
@@ -107,6 +109,16 @@ def _likeness(edited: Any, shown: Any) -> int:
     if not isinstance(edited, dict) or not isinstance(shown, dict):
         return 0
     return sum(shown.get(name, ABSENT) == value for name, value in edited.items())
+
+
+def _refuse_dropped_fields(typed: Iterable[Place], fresh: Shown) -> None:
+    """Refuse a typo that a model's own `__init__` or validator hid from the tool's validator."""
+    for place in typed:
+        model = fresh.models.get(place[:-1])
+        if model is None or value_at(fresh.json, place) is not ABSENT:
+            continue
+        if place[-1] not in type(model).model_fields:
+            raise BadArguments(f"{dotted(place)}: unknown field")
 
 
 def _refuse_masks(given: Json, fresh: Shown) -> None:
