@@ -70,12 +70,14 @@ class Attempts:
     last_failure: ToolAttemptFailed | None = None  # Until the next attempt begins.
     in_doubt: bool = False  # An attempt may have had its effect.
     reconciles: int = 0  # How often `reconcile` has been asked about the latest attempt.
+    written_off: bool = False  # A person or `reconcile` has said that the latest one did nothing.
 
     def record_start(self, started: ToolStarted) -> None:
         self.count += 1
         self.in_flight = started.effect != "read"
         self.last_failure = None
         self.reconciles = 0
+        self.written_off = False
 
     def record_failure(self, failure: ToolAttemptFailed, effect: str | None) -> None:
         self.last_failure = failure
@@ -90,6 +92,7 @@ class Attempts:
         """Forget the failures, because a person or `reconcile` says that running again is safe."""
         self.last_failure = None
         self.in_doubt = False
+        self.written_off = True
         self.failures = 0
 
     def backing_off_until(self, now: int) -> int | None:
@@ -204,6 +207,7 @@ class Call:
                 self.attempts.reconciles += 1
                 if entry.retry:
                     self.attempts.in_doubt = False
+                    self.attempts.written_off = True
             case WaitOpened():
                 subject = read_wait(entry.topic, entry.details)
                 self.wait = OpenWait(entry.wait_id, subject, entry.at, entry.expires_at)

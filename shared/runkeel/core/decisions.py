@@ -1,5 +1,7 @@
 """How a call's wait ends: by a decision, by expiring, or by being withdrawn."""
 
+from dataclasses import replace
+
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     DecisionReceived,
@@ -9,6 +11,7 @@ from runkeel.core.entries import (
     ToolFinished,
     WaitSettled,
 )
+from runkeel.core.late_state import CHANGED_MEANWHILE, basis_of, state_unchanged_notice
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.waits import DecisionCommand, wait_settled_by
@@ -55,6 +58,9 @@ def judge_late_attempt(run: Run, ended: LateAttemptEnded, result: ToolFinished) 
     # That this attempt did nothing says nothing about a later one.
     if result.outcome != "done" and call.attempts.count != ended.attempt:
         return []
+    if result.state and basis_of(result.state, run.notes.state) != ended.state_basis:
+        content = result.content + state_unchanged_notice(CHANGED_MEANWHILE)
+        result = replace(result, state=None, content=content)
     if call.wait is None:
         return [ended, result]
     return [

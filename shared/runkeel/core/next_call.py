@@ -160,8 +160,12 @@ def _next_timer(run: Run, call: Call, rules: Rules) -> int | None:
 
 
 def _has_guards_to_ask(call: Call, rule: ToolRule | None) -> bool:
-    """Return whether the next attempt is the first, and there is anything to ask before it."""
-    if rule is None or call.attempts.count:
+    """Return whether there is anything to ask before the next attempt.
+
+    Guards come before the first attempt, and before one that follows an unknown outcome, which
+    may have waited for days. Any other attempt only carries on with what they allowed.
+    """
+    if rule is None or (call.attempts.count and not call.attempts.written_off):
         return False
     # A deploy may have removed the `key` that the call was validated with.
     return rule.has_guards or call.clearance.gated or call.clearance.key is not None

@@ -178,10 +178,13 @@ class Run:
                 self.inherited_limits = entry.limits
                 self.model.index = 0
                 self.input_checked = False
+                self.calls.offer_late_effects_again()
             case LateEffectFound():
-                self.calls.late_effects.setdefault(entry.wait_id, False)
+                self.calls.late_effects.setdefault(entry.wait_id, "found")
             case LateEffectRecorded():
-                self.calls.late_effects[entry.wait_id] = True
+                self.calls.late_effects[entry.wait_id] = (
+                    "left" if entry.left_for_later else "recorded"
+                )
             case StepReported():
                 self.steps_reported = self.usage.steps
             case RunStopping() if entry.code in FORCED_ENDS:

@@ -1,7 +1,7 @@
 """The part of a run's state that concerns its tool calls."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
@@ -38,8 +38,8 @@ class ToolCalls:
     # The calls whose guards have been asked since anything else happened, in that order.
     just_guarded: list[str] = field(default_factory=list)
     # The ids of calls that were found to be done after their run had ended, each with whether the
-    # state has been brought up to date with it.
-    late_effects: dict[str, bool] = field(default_factory=dict)
+    # state has been brought up to date with it. One is "left" by an agent that lacks its tool.
+    late_effects: dict[str, Literal["found", "recorded", "left"]] = field(default_factory=dict)
 
     def track_guards(self, entry: Entry) -> None:
         if isinstance(entry, ToolValidated | GuardsPassed):
@@ -48,7 +48,13 @@ class ToolCalls:
             self.just_guarded.clear()
 
     def unrecorded_late_effect(self) -> str | None:
-        return next((call for call, recorded in self.late_effects.items() if not recorded), None)
+        return next((call for call, stage in self.late_effects.items() if stage == "found"), None)
+
+    def offer_late_effects_again(self) -> None:
+        """Let the agent that takes over see the late effects that the last one had no tool for."""
+        for call, stage in self.late_effects.items():
+            if stage == "left":
+                self.late_effects[call] = "found"
 
     def resolve(self, public_id: str, took_effect: bool, content: str) -> None:
         """Give a call that was closed as unknown the result that was learned later."""
@@ -57,7 +63,7 @@ class ToolCalls:
                 outcome: Outcome = "done" if took_effect else "failed"
                 call.result = replace(call.result, outcome=outcome, content=content)
                 if took_effect:
-                    self.late_effects.setdefault(public_id, False)
+                    self.late_effects.setdefault(public_id, "found")
 
     def begin_step(self, calls: list[Call]) -> None:
         self.of_latest_step = calls

@@ -14,6 +14,7 @@ from runkeel.messages import writing
 from runkeel.store import journal, keys, outbox, runs, sessions, waits
 from runkeel.store.rows import WaitRow
 from runkeel.store.sessions import Session
+from runkeel.store.tombstones import RESULT_NOT_KEPT
 
 
 async def lock_run(connection: AsyncConnection, tenant: str, row: int) -> None:
@@ -37,7 +38,10 @@ async def settle_after_the_end(
     run = fold(await journal.read(connection, wait.run))
     if run.run_id:
         settled.result = result.content
-    else:  # Its journal was erased, so only the wait's row can name it.
+    else:
+        # The run was erased. So its result is not kept either, and only the wait's row can name it.
+        result = result._replace(content=RESULT_NOT_KEPT)
+        settled.state = settled.state_basis = None
         run.request = replace(run.request, tenant=wait.tenant, run_id=wait.run_id, agent=wait.agent)
     took_effect = result.outcome == "done"
     await waits.close(connection, settled)

@@ -72,10 +72,20 @@ async def has_gone_on(connection: AsyncConnection, session: Session, turn: int) 
     may_count = runs.c.finished_at.is_(None) | (runs.c.steps > 0)
     later = select(runs.c.id).where(session.runs, runs.c.id > turn, may_count)
     for run in (await connection.scalars(later)).all():
-        requested = await journal.first_entry(connection, run)
-        if requested is None or not requested.request.dry_run:
+        if not await _is_dry_run(connection, run):
             return True
     return False
+
+
+async def _is_dry_run(connection: AsyncConnection, run: int) -> bool:
+    requested = await journal.first_entry(connection, run)
+    return requested is not None and requested.request.dry_run
+
+
+async def turns_before(connection: AsyncConnection, session: Session, turn: int) -> Sequence[int]:
+    """Return the rows of the session's earlier runs, the latest first."""
+    earlier = select(runs.c.id).where(session.runs, runs.c.id < turn).order_by(runs.c.id.desc())
+    return (await connection.scalars(earlier)).all()
 
 
 async def pass_turn(connection: AsyncConnection, session: Session, finished: int) -> None:
@@ -126,14 +136,23 @@ async def save_history(
 async def add_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:
     """Tell a locked session that a call of one of its finished turns did take effect.
 
-    The turn that is open now is told at once. The session keeps the news until some turn has
-    brought the state up to date, since that one may be a dry run or may end first.
+    The turn that is open now is told at once. So is the one behind it if that is only a dry run,
+    because a retry has started already and does not read the session again. The session keeps the
+    news until some turn has brought the state up to date, since those may end first.
     """
     known = (await read(connection, session)).late_effects
     await _save_late_effects(connection, session, [*known, wait_id])
-    open_turn = await first_open(connection, session)
-    if open_turn is not None:
-        await signals.send(connection, open_turn, LateEffectFound(wait_id=wait_id))
+    open_turns = select(runs.c.id).where(session.runs, runs.c.finished_at.is_(None))
+    for turn in (await connection.scalars(open_turns.order_by(runs.c.id))).all():
+        await signals.send(connection, turn, LateEffectFound(wait_id=wait_id))
+        if not await _is_dry_run(connection, turn):
+            return
+
+
+async def announce_late_effects(connection: AsyncConnection, session: Session, turn: int) -> None:
+    """Tell a turn that continues a failed one of the effects which the state does not show yet."""
+    for wait_id in (await read(connection, session)).late_effects:
+        await signals.send(connection, turn, LateEffectFound(wait_id=wait_id))
 
 
 async def forget_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:

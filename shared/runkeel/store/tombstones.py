@@ -24,7 +24,8 @@ ERASED = "erased"
 BATCH = 50  # Root runs in one transaction.
 
 # What a later call with the same business key is told.
-_KEY_RESULT = dumps("This was already done. Its result is no longer kept.")
+RESULT_NOT_KEPT = "This was already done. Its result is no longer kept."
+_KEY_RESULT = dumps(RESULT_NOT_KEPT)
 
 
 async def bury_older(connection: AsyncConnection, age: int) -> int:

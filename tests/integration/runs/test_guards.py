@@ -146,3 +146,31 @@ async def test_a_tool_is_not_offered_by_a_result_that_is_true_by_accident(
     harness = await start_on_sqlite(agent(book, state=Trip), ["ok"])
     await harness.run("")
     assert ("book" in harness.model.requests[0].tools) == offered
+
+
+@pytest.mark.parametrize(
+    ("deployed", "outcome"),
+    [
+        ({}, "done"),
+        ({"check": lambda ctx, args: False}, "invalid"),
+        ({"key": lambda ctx, args: "another"}, "invalid"),
+        ({"approval": Approval(when=lambda ctx, args: True)}, "invalid"),
+    ],
+    ids=["nothing", "check", "key", "when"],
+)
+async def test_guards_are_asked_again_after_an_unknown_outcome(start_on_sqlite, deployed, outcome):
+    keys = []
+
+    def pay(ctx: ToolContext):
+        """Pay."""
+        keys.append(ctx.idempotency_key)
+        if len(keys) == 1:
+            raise ConnectionResetError
+
+    options = {"key": lambda ctx, args: "invoice", "approval": Approval(when=lambda *_: False)}
+    harness = await start_on_sqlite(agent(tool(pay, **options)), [Call("pay"), "ok"])
+    run = await harness.run("")
+    await harness.restart(agent(tool(pay, **options | deployed)))
+    run = await harness.resolve(run, "retry")
+    assert [effect.outcome for effect in run.effects] == [outcome]
+    assert keys == [keys[0]] * (2 if outcome == "done" else 1)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import BaseModel
 
-from runkeel import HostedTool, Model, Rejected, Retryable, ToolContext, ToolError, tool
+from runkeel import Agent, HostedTool, Model, Rejected, Retryable, ToolContext, ToolError, tool
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, events_named, tool_results
 from tests.support.workers import eventually
@@ -86,7 +86,7 @@ async def test_a_call_that_a_person_resolves_is_recorded(start_on_sqlite):
 
 async def test_a_reused_result_is_recorded_once_in_each_session(start):
     harness = await start(booking(lambda ctx: "B1", key=lambda ctx, args: args["seat"]), book_once)
-    for session_id in ("first", "first", "second"):
+    for session_id in ("first", "first", "second", "second"):
         run = await harness.run("book", session_id=session_id)
         assert run.state == {"bookings": ["4A: B1"]}
 
@@ -124,6 +124,50 @@ async def test_a_retry_sees_a_call_that_was_resolved_after_the_failure(start_on_
     assert retried.state == {"bookings": ["4A: B1"]}
     if session_id:
         assert (await harness.run("hi", session_id=session_id)).state == retried.state
+
+
+async def test_a_late_effect_reaches_the_agent_that_takes_the_next_turn_over(start_on_sqlite):
+    desk = booking(loses_its_answer)
+    front = Agent(name="front", model=desk.model, handoffs=[desk], state=Trip)
+
+    def script(conversation):
+        hand_over = f"hand_over_to_{desk.name}"
+        return Call(hand_over) if hand_over in conversation.tools else book_once(conversation)
+
+    harness = await start_on_sqlite([desk, front], script)
+    ended = await harness.cancel(await harness.run("book", agent=desk.name, session_id="s"))
+    await harness.resolve(ended, "done", result="B1")
+    run = await harness.run("hi", agent="front", session_id="s")
+    assert run.state == {"bookings": ["4A: B1"]}
+
+
+async def test_a_late_effect_reaches_the_retry_of_a_later_turn(start):
+    def script(conversation):
+        is_lost = conversation.input == "lost" and not conversation.results
+        return Call("no_such_tool") if is_lost else book_once(conversation)
+
+    harness = await start(booking(loses_its_answer), script)
+    ended = await harness.cancel(await harness.run("book", session_id="s"))
+    failed = await harness.run("lost", session_id="s", limits={"max_steps": 1})
+    await harness.resolve(ended, "done", result="B1")
+    retried = await harness.client.retry(failed.run_id, limits={"max_steps": 5})
+    assert (await harness.get(retried)).state == {"bookings": ["4A: B1"]}
+
+
+async def test_a_late_on_done_gets_the_context_of_the_call(start_on_sqlite):
+    def body(ctx):
+        seen.append((ctx.run_id, ctx.context, ctx.idempotency_key))
+        raise ConnectionResetError
+
+    def on_done(ctx, args, result):
+        seen.append((ctx.run_id, ctx.context, ctx.idempotency_key))
+
+    seen = []
+    harness = await start_on_sqlite(booking(body, on_done=on_done), book_once)
+    run = await harness.run("book", session_id="s", context={"ticket": "T1"})
+    await harness.resolve(await harness.cancel(run), "done")
+    await harness.run("hi", session_id="s", context={"ticket": "T2"})
+    assert seen == [(run.run_id, {"ticket": "T1"}, seen[0][2])] * 2
 
 
 class SlowBank:
@@ -189,7 +233,35 @@ async def test_a_late_result_reaches_the_key_and_the_session_of_a_run_that_has_e
     await eventually(lambda: events_named(harness, "outcome.resolved"))
     run = await harness.run("book", session_id="s")
     assert (bank.attempts, run.effects[0].outcome) == (1, "reused")
-    assert run.state == {"bookings": ["4A: B1"]}
+    assert run.state == {"bookings": ["by the body", "4A: B1"]}
+
+
+async def test_a_late_change_does_not_undo_a_newer_one(start_on_sqlite):
+    bank = SlowBank()
+
+    def body(ctx):
+        return bank(ctx) if ctx.run_id == "slow" else loses_its_answer(ctx)
+
+    harness = await start_on_sqlite(booking(body, timeout=0.5), book_once)
+    ended = await harness.cancel(await harness.run("book", session_id="s"))
+    await harness.run("book", session_id="s", run_id="slow")
+    await harness.resolve(ended, "done", result="B0")
+    await harness.get("slow")
+    bank.let_go.set()
+    await eventually(lambda: len(events_named(harness, "run.finished")) == 2)
+    assert (await harness.get("slow")).state == {"bookings": ["4A: B0", "4A: B1"]}
+    assert "the state was not changed: another call" in tool_results(harness)[-1]
+
+
+async def test_a_late_result_is_not_kept_if_its_run_has_been_erased(start):
+    bank = SlowBank()
+    harness = await start(booking(bank, timeout=0.05, key=lambda ctx, args: "4A"), book_once)
+    await harness.cancel(await harness.run("book", data_subject="ann"))
+    await harness.client.erase(data_subject="ann", wait=60)
+    bank.let_go.set()
+    await eventually(lambda: events_named(harness, "outcome.resolved"))
+    assert (await harness.run("book")).effects[0].outcome == "reused"
+    assert tool_results(harness) == ["This was already done. Its result is no longer kept."]
 
 
 async def test_a_thread_is_forgotten_once_its_worker_is_gone(start_on_sqlite):

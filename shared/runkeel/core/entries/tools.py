@@ -74,6 +74,7 @@ class LateAttemptEnded(CallEntry):
     """An attempt that had timed out came to an end after all. Its result follows."""
 
     attempt: int
+    state_basis: str | None = None  # What its change to the state assumes: see `core.late_state`.
 
 
 @stored_as("resulted")

@@ -50,9 +50,12 @@ class WaitSettled(CallEntry):
     digest: str | None = None  # Of the decision, to tell a repeat of it from a different one.
     command_id: str | None = None
     signature: str | None = None
-    result: str | None = None  # The call's result, only if its run had ended and cannot hold it.
+    # These three are set only if the call's run had ended, and so cannot hold them.
+    result: str | None = None
+    state: Json | None = None  # As in `ToolFinished`, from a thread that outlived its time-out.
+    state_basis: str | None = None  # As in `LateAttemptEnded`.
 
-    added_fields: ClassVar = {"result": 2, "given": 2}
+    added_fields: ClassVar = {"result": 2, "given": 2, "state": 2, "state_basis": 2}
 
 
 @stored_as("lateeffect", added_in=2)

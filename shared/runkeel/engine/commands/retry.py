@@ -48,6 +48,8 @@ async def handle(context: CommandContext, command: RetryCommand) -> CommandOutco
     if row is None:
         return await handle(context, command)  # It now finds the run that won.
     await runs.continue_as(connection, failed, row, retried)
+    if failed.session_id:
+        await sessions.announce_late_effects(connection, Session(tenant, failed.session_id), row)
     return CommandOutcome.ACCEPTED
 
 

@@ -9,11 +9,12 @@ from runkeel.core.actions import waiting_entry
 from runkeel.core.calls import Call
 from runkeel.core.entries import GuardsPassed, ToolFinished
 from runkeel.core.jsontext import as_text
+from runkeel.core.run import Run, fold
 from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.key_hashes import KeyHashes
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
-from runkeel.store import keys, runs
+from runkeel.store import journal, keys, sessions
 from runkeel.store.rows import KeyRow
 from runkeel.store.writes import Changes
 
@@ -76,7 +77,7 @@ async def result_from(
         return None
     result = call.finish("reused", as_text(json.loads(holder.result)))
     has_hook = context.agent.tools[call.tool].on_done is not None
-    if has_hook and not await _shares_our_state(context, holder):
+    if has_hook and not await _state_shows(context, action, holder):
         await finish_call(context, call, result, arguments)
     return result
 
@@ -92,20 +93,32 @@ async def wait_for(context: RunContext, holder: KeyRow) -> None:
         await context.recorder.commit(waiting, also=still_pending)
 
 
-async def _shares_our_state(context: RunContext, holder: KeyRow) -> bool:
-    """Return whether the call that had the effect has already changed this run's state for it."""
+async def _state_shows(context: RunContext, action: BusinessAction, holder: KeyRow) -> bool:
+    """Return whether this run or its session has already changed the state for an action."""
     run, db = context.run, context.worker.db
+
+    def has_counted(turn: Run) -> bool:
+        return any(
+            call.tool == holder.tool and call.clearance.key in action.key and call.counts_as_done
+            for call in turn.calls.closed
+        )
+
     # A retry has the calls of the run that it continues, under another row.
-    if any(
-        call.tool == holder.tool and call.clearance.key == holder.key and call.counts_as_done
-        for call in run.calls.closed
-    ):
+    if has_counted(run):
         return True
-    if run.request.session_id is None:
+    session = sessions.session_of(run)
+    if session is None:
         return False
 
-    async def read_session_id() -> str | None:
+    async def search_earlier_turns() -> bool:
         async with db.read() as connection:
-            return await runs.session_id_of(connection, holder.run)
+            rows = await sessions.turns_before(connection, session, context.lease.row)
+            if holder.run in rows:
+                return True
+            for row in rows:
+                turn = fold(await journal.read(connection, row))
+                if has_counted(turn) and not turn.request.dry_run:
+                    return True
+        return False
 
-    return await db.retry_while_down(read_session_id) == run.request.session_id
+    return await db.retry_while_down(search_earlier_turns)

@@ -6,13 +6,17 @@ already had a result, or by a thread that outlived its time-out. Each of those c
 and the effects, and `store.changes` stores the state and the key's result.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
 import structlog
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateEffectRecorded, StateOpened, ToolFinished
 from runkeel.core.jsontext import Json
+from runkeel.core.late_state import CHANGED_MEANWHILE, basis_of, state_unchanged_notice
 from runkeel.core.run import Run, fold
-from runkeel.core.waits import UnknownOutcomeWait
 from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import ToolContext, ToolError
 from runkeel.definitions.memory import StateSchema
@@ -62,9 +66,13 @@ def state_change(schema: StateSchema | None, before: Json, ctx: ToolContext) -> 
     """Return the fields that a function changed in `ctx.state`, or raise `ToolError`."""
     if schema is None or "state" not in vars(ctx):  # The function never looked at the state.
         return {}
+    return _validated_change(lambda: schema.changes(before, ctx.state))
+
+
+def _validated_change(work_out: Callable[[], Json]) -> Json:
     try:
         with users_code():
-            return schema.changes(before, ctx.state)
+            return work_out()
     except ToolError:
         raise
     except Exception as error:  # From the user's own validators of the state.
@@ -92,34 +100,52 @@ async def record_late_effect(context: RunContext, wait_id: str) -> None:
 
 
 async def _change_for_late_effect(context: RunContext, tool: Tool, wait: WaitRow) -> Json:
-    subject, settlement = wait.subject, wait.settlement
-    assert isinstance(subject, UnknownOutcomeWait) and settlement is not None
-    if tool.on_done is None or subject.arguments is None:  # An erasure removes the arguments.
+    """Return what the call's own thread changed in the state, and then what `on_done` changes."""
+    settlement, schema = wait.settlement, context.agent.state
+    assert settlement is not None
+    if schema is None:
         return {}
+    state, changed = context.run.notes.state, {}
+    with _logging_a_lost_change(tool):
+        if settlement.state:
+            if basis_of(settlement.state, state) != settlement.state_basis:
+                raise ToolError(CHANGED_MEANWHILE)
+            changed = _validated_change(lambda: schema.patch(state, settlement.state or {}))
+    with _logging_a_lost_change(tool):
+        if tool.on_done:
+            changed |= await _call_on_done_late(context, tool, wait, state | changed)
+    return changed
+
+
+@contextmanager
+def _logging_a_lost_change(tool: Tool) -> Iterator[None]:
+    """The call's result is in the history already, so the model cannot be told of a failure."""
+    try:
+        yield
+    except ToolError:
+        log.warning("a late result did not change the state", tool=tool.name)
+
+
+async def _call_on_done_late(context: RunContext, tool: Tool, wait: WaitRow, state: Json) -> Json:
+    """Call `on_done` with the arguments and the context of the run that made the call."""
     db = context.worker.db
 
     async def read_earlier_run() -> Run:
         async with db.read() as connection:
             return fold(await journal.read(connection, wait.run))
 
-    # The wait has the arguments only as they were shown, from which the values cannot be made.
-    calls = (await db.retry_while_down(read_earlier_run)).calls.closed
-    call = next((each for each in calls if each.id == wait.call), None)
-    if call is None:
+    earlier = await db.retry_while_down(read_earlier_run)
+    call = next((each for each in earlier.calls.closed if each.id == wait.call), None)
+    if call is None:  # That run has been erased.
         return {}
-    state = context.run.notes.state
-    try:
-        return await _call_on_done(
-            context,
-            tool,
-            context.tool_context(),
-            state,
-            from_journal(tool, call),
-            settlement.result or "",
-        )
-    except ToolError:
-        log.warning("a late result did not change the state", tool=tool.name)
-        return {}
+    ctx = replace(
+        context.tool_context(call, state),
+        run_id=earlier.run_id,
+        context=earlier.request.context or {},
+    )
+    assert wait.settlement is not None
+    result = wait.settlement.result or ""
+    return await _call_on_done(context, tool, ctx, state, from_journal(tool, call), result)
 
 
 async def _call_on_done(
@@ -144,4 +170,4 @@ async def _call_on_done(
 
 def _say_state_is_unchanged(result: ToolFinished, error: ToolError) -> None:
     """The effect has happened, so the call cannot be called a failure."""
-    result.content += f"\n[This took effect, but the state was not changed: {text_of(error)}]"
+    result.content += state_unchanged_notice(text_of(error))

@@ -16,6 +16,7 @@ import structlog
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateAttemptEnded, ToolFinished, WaitSettled
 from runkeel.core.jsontext import Json
+from runkeel.core.late_state import basis_of
 from runkeel.core.times import SECOND
 from runkeel.core.waits import CallResult
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
@@ -116,7 +117,10 @@ class _Stray:
             await stray_attempts.forget(connection, self.name)
             if result is None:
                 return
-            ended = LateAttemptEnded(call_id=self.call.id, attempt=self.name.attempt)
+            basis = basis_of(result.state, self.state_before) if result.state else None
+            ended = LateAttemptEnded(
+                call_id=self.call.id, attempt=self.name.attempt, state_basis=basis
+            )
             if await signals.send(connection, row, ended, result) is not None:
                 return
             wait = await waits.open_for_call(connection, row, self.call.id)
@@ -126,6 +130,8 @@ class _Stray:
                     call_id=wait.call,
                     wait_id=wait.id,
                     verdict=result.outcome,
+                    state=result.state,
+                    state_basis=basis,
                 )
                 outcome = CallResult(result.outcome, result.content)
                 await late_outcomes.settle_after_the_end(

@@ -50,7 +50,7 @@ async def validate_call(context: RunContext, call: Call) -> None:
 
 
 async def ask_guards(context: RunContext, call: Call) -> None:
-    """Ask a call's guards under today's code, just before its first attempt.
+    """Ask a call's guards under today's code, just before an attempt.
 
     Their earlier answer no longer counts. An approval does, but only for `when`: a person's yes
     overrides neither `available`, `check` nor the business key.
@@ -59,7 +59,10 @@ async def ask_guards(context: RunContext, call: Call) -> None:
     try:
         require_available(context, call)
         checked = await check_arguments(context, call, cleared_arguments(context, call))
-        await _note_last_word(context, call, checked)
+        if call.attempts.count:
+            context.note(await _confirm_clearance(context, call, checked))
+        else:
+            await _note_last_word(context, call, checked)
     except ToolError as error:
         context.note(call.finish("invalid", f"Error: {text_of(error)}"))
 
@@ -124,6 +127,27 @@ async def _entries_for_new_call(
         validated.gated = True
         return [validated, await _ask_for_approval(context, call, approval, checked.arguments)]
     return entries
+
+
+async def _confirm_clearance(
+    context: RunContext, call: Call, checked: CheckedArguments
+) -> GuardsPassed:
+    """Let a call that has begun before go on as it was cleared, or raise `ToolError`.
+
+    It keeps its business key, so one that would now need another, or a yes, has to start afresh.
+    """
+    clearance = call.clearance
+    keys_today = checked.action.key if checked.action else (None,)
+    if clearance.key not in keys_today or (
+        clearance.approval is None and await _approval_needed(context, call, checked.arguments)
+    ):
+        raise ToolError("this did not take effect, and the tool's rules changed. Call it again.")
+    return GuardsPassed(
+        call_id=call.id,
+        key=clearance.key,
+        key_failures=clearance.key_failures,
+        arguments_hash=clearance.arguments_hash,
+    )
 
 
 async def _note_last_word(context: RunContext, call: Call, checked: CheckedArguments) -> None:
