@@ -7,6 +7,7 @@ changed the same fields since, and the late change must not undo theirs.
 from runkeel.core.jsontext import Json, digest
 
 CHANGED_MEANWHILE = "another call changed the same fields while this one was running"
+_NOTICE_START = "\n[This took effect, but the state was not changed: "
 
 
 def basis_of(change: Json, state: Json) -> str:
@@ -16,4 +17,9 @@ def basis_of(change: Json, state: Json) -> str:
 
 def state_unchanged_notice(cause: str) -> str:
     """Return the end of the result of a call that took effect and could not change the state."""
-    return f"\n[This took effect, but the state was not changed: {cause}]"
+    return f"{_NOTICE_START}{cause}]"
+
+
+def without_notice(result: str) -> str:
+    """Return a result as the tool gave it. The notice is only for the model that made the call."""
+    return result.partition(_NOTICE_START)[0]

@@ -19,6 +19,7 @@ from runkeel.core.entries import (
     WaitSettled,
 )
 from runkeel.core.jsontext import Json, digest
+from runkeel.core.late_state import without_notice
 from runkeel.core.run import Run
 from runkeel.messages.writing import event_for
 from runkeel.store import keys, outbox, runs, sessions, signals, waits
@@ -96,7 +97,7 @@ def _claim_key(changes: Changes, run: Run, row: int, started: ToolStarted) -> No
 def _keep_result(changes: Changes, run: Run, row: int, result: ToolFinished) -> None:
     # A call whose outcome is unknown keeps its business key until somebody resolves it.
     if run.calls.open[result.call_id].holds_key and result.outcome != "unknown":
-        content = result.content if result.outcome == "done" else None
+        content = without_notice(result.content) if result.outcome == "done" else None
         changes.writes.append(partial(keys.finish, run=row, call=result.call_id, result=content))
     if result.state:
         _save_state(changes, run, run.notes.state | result.state, run.notes.state_schema)

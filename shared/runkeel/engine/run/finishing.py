@@ -15,7 +15,12 @@ import structlog
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateEffectRecorded, StateOpened, ToolFinished
 from runkeel.core.jsontext import Json
-from runkeel.core.late_state import CHANGED_MEANWHILE, basis_of, state_unchanged_notice
+from runkeel.core.late_state import (
+    CHANGED_MEANWHILE,
+    basis_of,
+    state_unchanged_notice,
+    without_notice,
+)
 from runkeel.core.run import Run, fold
 from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import ToolContext, ToolError
@@ -159,7 +164,7 @@ async def _call_on_done(
     """Return the fields that `on_done` changes in `state`, or raise `ToolError`."""
     assert tool.on_done is not None
     try:
-        await context.call_hook(tool.on_done, ctx, copy_of(arguments), result)
+        await context.call_hook(tool.on_done, ctx, copy_of(arguments), without_notice(result))
     except ToolError:
         raise
     except Exception as error:
