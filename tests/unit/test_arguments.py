@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
@@ -24,6 +24,7 @@ from pydantic import (
     StrictInt,
     computed_field,
     field_serializer,
+    model_validator,
 )
 from typing_extensions import TypedDict
 
@@ -98,6 +99,26 @@ class OwnInit(BaseModel):
 
     def __init__(self, **fields):
         super().__init__(**fields)
+
+
+class Refund(BaseModel):
+    cents: int | None = None
+    cc: list[str] | None = None
+    notify: bool = True
+    account: str = ""
+
+    @model_validator(mode="after")
+    def _fill_in(self):
+        self.cents, self.cc = self.cents or 250_000, self.cc or ["boss"]
+        self.notify, self.account = True, "A"
+        return self
+
+
+REFUND = {"cents": 9, "cc": ["ann"], "notify": True, "account": "A"}
+
+
+def after(hint, validator):
+    return Annotated[hint, AfterValidator(validator)]
 
 
 class Disguised(BaseModel):
@@ -263,6 +284,20 @@ def test_what_would_be_dropped_is_refused(hint, text, problem):
         (Annotated[str, AfterValidator("ORD-{}".format)], "1", "ORD-2", "as it was typed"),
         (OwnInit, {"cents": 9}, {"cent": 5}, "value.cent: unknown field"),
         (list[SecretStr], ["a"], ["**********"] * 2, "not its mask"),
+        (Refund, REFUND, REFUND | {"cents": None}, "value.cents: .* but as 250000"),
+        (Refund, REFUND, REFUND | {"cc": None}, "value.cc: .* as it was typed"),
+        (Refund, REFUND, REFUND | {"notify": False}, "value.notify: .* as it was typed"),
+        (Refund, REFUND, REFUND | {"account": "B"}, "value.account: .* as it was typed"),
+        (after(date, lambda day: min(day, date(2030, 1, 1))), "2029-01-01", "2031-01-01", "typed"),
+        (after(list[str], lambda to: [*to[:1], "boss"]), ["ann"], ["ann"], "as it was typed"),
+        (after(list[str], lambda to: to[:1]), ["ann"], ["ann", "bo"], "as it was typed"),
+        (after(set[str], lambda to: to | {"boss"}), ["ann"], ["ann"], "as it was typed"),
+        (
+            after(list[Card], lambda cards: sorted(cards, key=lambda card: card.save)),
+            [{"kind": "card", "pin": "1", "save": True}, {"kind": "card", "pin": "2"}],
+            [{"kind": "card", "pin": "**********", "save": False}],
+            "value.0.pin: .* give the secret too",
+        ),
     ],
 )
 def test_an_edit_that_would_not_run_as_typed_is_refused(hint, before, edit, problem):
@@ -278,6 +313,9 @@ def test_an_edit_that_would_not_run_as_typed_is_refused(hint, before, edit, prob
         (Annotated[str, AfterValidator(str.upper)], "a", "b", "B"),
         (set[int], [1, 2], [3, 1], {1, 3}),
         (SecretStr, "a", "b", SecretStr("b")),
+        (timedelta, "PT1S", 90, timedelta(seconds=90)),
+        (set[after(str, str.strip)], ["a"], ["c ", "b"], {"b", "c"}),
+        (after(list[str], lambda to: sorted(set(to))), list("cabc"), list("abd"), list("abd")),
     ],
 )
 def test_an_edit_may_be_spelt_in_another_way(hint, before, edit, value):
@@ -291,6 +329,24 @@ def test_a_validator_that_never_repeats_itself_gives_the_value_that_was_shown():
     arguments = taking(Annotated[str, AfterValidator(lambda name: f"{name}-{next(serials)}")])
     first = read(arguments, {"value": "a"})
     assert restore(arguments, first.given, first.shown).values == {"value": "a-0"}
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_a_list_that_came_from_a_set_keeps_the_order_that_was_shown(kind):
+    def in_a_process(descending):
+        names = after(list[str], lambda to: kind(sorted(set(to), reverse=descending)))
+        return taking(tuple[Options, dict[str, names]])
+
+    first = read(in_a_process(False), {"value": [{}, {"to": list("abca")}]})
+    assert restore(in_a_process(True), first.given, first.shown).values == first.values
+
+
+def test_an_object_that_a_validator_looked_up_is_not_copied():
+    class Ledger: ...
+
+    ledger = Ledger()
+    parsed = read(taking(list[after(str, lambda _: ledger)]), {"value": ["main"]})
+    assert parsed.copy_of_values()["value"][0] is ledger
 
 
 @pytest.mark.filterwarnings("ignore:Default value")

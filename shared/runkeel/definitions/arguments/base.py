@@ -43,7 +43,7 @@ class ParsedArguments:
     shown: Json
     # JSON Pointers to the parts of `shown` that nobody gave. None if 0.1.0 stored these arguments.
     defaults: list[str] | None
-    # The defaults that every call shares, such as a sentinel, which a copy would not be.
+    # What a copy cannot stand in for: a default such as a sentinel, or an object such as a client.
     shared: Sequence[object] = field(default=(), repr=False)
 
     def copy_of_values(self) -> Json:

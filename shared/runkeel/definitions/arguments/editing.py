@@ -5,33 +5,34 @@ a secret is not replaced by its mask, and no validator is run on its own result.
 """
 
 from collections.abc import Iterable
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from runkeel.core.jsontext import ABSENT, Json, Place, digest, dotted, value_at, with_values
 from runkeel.definitions.arguments.base import Arguments, BadArguments, ParsedArguments
-from runkeel.definitions.arguments.reading import as_parsed, parse_and_show, read_and_show
-from runkeel.definitions.arguments.restoring import NotReproducible, reproduce
+from runkeel.definitions.arguments.reading import as_parsed, read_and_show
+from runkeel.definitions.arguments.restoring import NotReproducible, in_order_of, reproduce
 from runkeel.definitions.arguments.showing import SECRETS, Shown
-from runkeel.definitions.context import ToolError
+from runkeel.definitions.arguments.typed_values import require_typed_values
 
 _MAX_PAIRS_COMPARED = 10_000
 
 
 def apply_edit(arguments: Arguments, before: ParsedArguments, edit: Json) -> ParsedArguments:
     """Return the arguments after an edit. Raises `ToolError` unless they are what was typed."""
-    merge = _Merge(before, Shown(before.values, before.given, arguments.aliases))
+    shown_before = Shown(before.values, before.given, arguments.aliases)
+    merge = _Merge(before, shown_before)
     given, fresh = read_and_show(arguments, merge.given_for(edit, (), ()))
+    fresh = in_order_of(edit, arguments, given, fresh)
     kept = {at: value for at, value in merge.kept.items() if value_at(fresh.json, at) is not ABSENT}
-    typed = {at: value for at, value in merge.typed.items() if at in fresh.leaves}
     _refuse_dropped_fields(merge.typed, fresh)
     _refuse_masks(given, fresh)
-    _require_typed_values(arguments, given, fresh, typed)
+    require_typed_values(arguments, given, fresh, merge.typed)
     try:
         made = reproduce(arguments, given, fresh, with_values(fresh.json, kept))
     except NotReproducible as error:
         problem = "the tool's validation would change it, although the edit leaves it alone"
         raise BadArguments(f"{error.field}: {problem}") from None
+    _refuse_swapped_secrets(merge.origins, shown_before, made)
     return as_parsed(given, made, fresh.defaults)
 
 
@@ -43,6 +44,7 @@ class _Merge:
         self._unset = shown.unset
         self._leaves = shown.leaves
         self.kept: dict[Place, Any] = {}
+        self.origins: dict[Place, Place] = {}  # Where each part that is kept was shown.
         self.typed: dict[Place, Any] = {}
 
     def given_for(self, edit: Any, place: Place, origin: Place | None) -> Any:
@@ -52,7 +54,7 @@ class _Merge:
         """
         shown = ABSENT if origin is None else value_at(self._before.shown, origin)
         if origin is not None and shown is not ABSENT and digest(edit) == digest(shown):
-            self.kept[place] = shown
+            self.kept[place], self.origins[place] = shown, origin
             if origin in self._unset:
                 return ABSENT
             if (given := value_at(self._before.given, origin)) is not ABSENT:
@@ -69,6 +71,8 @@ class _Merge:
             }
             return {name: each for name, each in members.items() if each is not ABSENT}
         if isinstance(edit, list):
+            if origin is not None and _was_rearranged(value_at(self._before.given, origin), shown):
+                origin = None  # Its items were shown as they were given, but at other indexes.
             origins = _origins(edit, shown if isinstance(shown, list) else [])
             return [
                 self.given_for(each, (*place, index), _inside(origin, origins.get(index)))
@@ -79,6 +83,12 @@ class _Merge:
 
 def _inside(origin: Place | None, step: str | int | None) -> Place | None:
     return None if origin is None or step is None else (*origin, step)
+
+
+def _was_rearranged(given: Any, shown: Any) -> bool:
+    if not isinstance(given, list) or not isinstance(shown, list) or given == shown:
+        return False
+    return set(map(digest, given)) == set(map(digest, shown))
 
 
 def _origins(edited: list[Any], shown: list[Any]) -> dict[int, int]:
@@ -128,38 +138,19 @@ def _refuse_masks(given: Json, fresh: Shown) -> None:
             raise BadArguments(f"{dotted(place)}: give the secret, and not its mask")
 
 
-def _require_typed_values(
-    arguments: Arguments, given: Json, fresh: Shown, typed: dict[Place, Any]
-) -> None:
-    """Refuse an edit in which a validator does more to a typed value than tidy its spelling.
+def _refuse_swapped_secrets(origins: dict[Place, Place], before: Shown, made: Shown) -> None:
+    """Refuse an edit that gives an item the secret of another, which the masks would hide.
 
-    If one turns dollars into cents, the approver saw cents and typed cents.
+    An item is taken from its own index in the JSON that was given, but a validator may have sorted
+    or filtered the list.
     """
-    respelt = {}
-    for place, value in typed.items():
-        parsed, shown = fresh.leaves[place].value, value_at(fresh.json, place)
-        if not isinstance(parsed, SECRETS) and digest(value) != digest(shown):
-            if isinstance(parsed, int | float | Decimal) and _are_other_numbers(value, shown):
-                raise _would_change(place)
-            respelt[place] = shown
-    if not respelt:
-        return
-    try:
-        again = parse_and_show(arguments, with_values(given, respelt)).json
-    except (ToolError, LookupError, TypeError, AttributeError):
-        return  # Its shown form is not one that could be typed, so the two cannot be confused.
-    for place, shown in respelt.items():
-        if value_at(again, place) != shown:
-            raise _would_change(place)
-
-
-def _are_other_numbers(typed: Any, shown: Any) -> bool:
-    try:
-        return Decimal(str(typed)) != Decimal(str(shown))
-    except InvalidOperation:
-        return False
-
-
-def _would_change(place: Place) -> BadArguments:
-    problem = "the tool's validation would change this value, so it would not run as it was typed"
-    return BadArguments(f"{dotted(place)}: {problem}")
+    earlier = [leaf.value for leaf in before.leaves.values() if isinstance(leaf.value, SECRETS)]
+    for place, leaf in made.leaves.items():
+        if not isinstance(leaf.value, SECRETS) or leaf.value not in earlier:
+            continue
+        for end in range(len(place) + 1):
+            if (origin := origins.get(place[:end])) is not None:
+                own = before.leaves.get((*origin, *place[end:]))
+                if own and own.value != leaf.value:
+                    problem = "the tool's validation moves this list's items: give the secret too"
+                    raise BadArguments(f"{dotted(place)}: {problem}")

@@ -35,17 +35,18 @@ def parse_and_show(arguments: Arguments, given: Json, *, lenient: bool = False) 
 
 
 def as_parsed(given: Json, shown: Shown, defaults: list[Place]) -> ParsedArguments:
+    shared_defaults = [
+        shown.leaves[place].value
+        for place in defaults
+        # pydantic copies a default for each call only if it cannot be hashed.
+        if place in shown.leaves and isinstance(shown.leaves[place].value, Hashable)
+    ]
     return ParsedArguments(
         given=given,
         values=shown.values,
         shown=shown.json,
         defaults=[pointer(place) for place in defaults],
-        shared=[
-            shown.leaves[place].value
-            for place in defaults
-            # pydantic copies a default for each call only if it cannot be hashed.
-            if place in shown.leaves and isinstance(shown.leaves[place].value, Hashable)
-        ],
+        shared=[*shared_defaults, *shown.objects],
     )
 
 

@@ -1,6 +1,6 @@
 """Making the values that were shown once more, in another process and perhaps under other code."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from runkeel.core.jsontext import Json, Place, digest, dotted, dumps, value_at, with_values
 from runkeel.definitions.arguments.base import Arguments, ParsedArguments
 from runkeel.definitions.arguments.reading import as_parsed, parse_and_show, read_and_show
-from runkeel.definitions.arguments.showing import SECRETS, Leaf, Shown
+from runkeel.definitions.arguments.showing import SECRETS, Shown
 from runkeel.definitions.context import ToolError
 
 
@@ -38,15 +38,36 @@ def reproduce(arguments: Arguments, given: Json, fresh: Shown, wanted: Json) -> 
     `fresh` is what `given` makes now. It differs where a default or a validator reads the clock or
     draws an id, or where a deploy has changed one.
     """
+    if digest(fresh.json) != digest(wanted):
+        fresh = in_order_of(wanted, arguments, given, fresh)
     places = list(differences(fresh.json, wanted))
     if not places:
         return fresh
     for way in (_given_as_shown, _put_in_place):
         with suppress(Exception):  # Whatever a validator makes of it, this way has failed.
             made = way(arguments, given, fresh, {at: value_at(wanted, at) for at in places})
+            made = made and in_order_of(wanted, arguments, given, made)
             if made and digest(made.json) == digest(wanted):
                 return made
     raise NotReproducible(places[0])
+
+
+def in_order_of(wanted: Json, arguments: Arguments, given: Json, made: Shown) -> Shown:
+    """Return `made` with the order that `wanted` has, in each list that a set may have given.
+
+    `list(set(names))` has another order in each process.
+    """
+    for place, sequence in made.sequences.items():
+        items, wanted_items = sequence.value, value_at(wanted, place)
+        if type(items) not in (list, tuple) or not isinstance(wanted_items, list):
+            continue
+        order = list(map(digest, value_at(made.json, place)))
+        wanted_order = list(map(digest, wanted_items))
+        by_digest = dict(zip(order, items, strict=True))
+        fits_a_set = len(by_digest) == len(items) and all(isinstance(i, Hashable) for i in items)
+        if fits_a_set and order != wanted_order and sorted(order) == sorted(wanted_order):
+            sequence.replace_with(type(items)(by_digest[each] for each in wanted_order))
+    return Shown(made.values, given, arguments.aliases)
 
 
 def differences(left: Any, right: Any, place: Place = ()) -> Iterator[Place]:
@@ -90,16 +111,9 @@ def _put_in_place(
     if not wanted.keys() <= set(differences(fresh.json, again.json)):
         return None
     for place, value in wanted.items():
-        _replace(again.leaves[place], value)
+        leaf = again.leaves[place]
+        leaf.replace_with(TypeAdapter(type(leaf.value)).validate_json(dumps(value)))
     return Shown(again.values, given, arguments.aliases)
-
-
-def _replace(leaf: Leaf, shown: Any) -> None:
-    value = TypeAdapter(type(leaf.value)).validate_json(dumps(shown))
-    if isinstance(leaf.holder, dict | list):
-        leaf.holder[leaf.key] = value
-    elif isinstance(leaf.key, str):
-        object.__setattr__(leaf.holder, leaf.key, value)  # It may be frozen.
 
 
 def _enclosing(place: Place, candidates: set[Place]) -> Place | None:

@@ -24,6 +24,13 @@ class Leaf(NamedTuple):
     holder: Any
     key: Any
 
+    def replace_with(self, value: Any) -> None:
+        """Put another value in its place, unless a tuple holds it."""
+        if isinstance(self.holder, dict | list):
+            self.holder[self.key] = value
+        elif isinstance(self.key, str):
+            object.__setattr__(self.holder, self.key, value)  # It may be frozen.
+
 
 class Shown:
     """Parsed arguments as JSON, under the names that the tool's schema has.
@@ -37,6 +44,8 @@ class Shown:
         self.unset: set[Place] = set()  # Also those inside a default.
         self.leaves: dict[Place, Leaf] = {}
         self.models: dict[Place, BaseModel] = {}
+        self.sequences: dict[Place, Leaf] = {}  # Each list, tuple and deque, inner ones first.
+        self.objects: list[object] = []  # The leaves that are not data, such as a client.
         names = {aliases.get(name, name): name for name in values}
         self.json: Json = self._object(values, names, given, ())
 
@@ -62,12 +71,18 @@ class Shown:
         if isinstance(value, list | tuple | deque):
             is_aligned = isinstance(given, list) and len(given) <= len(value)
             items = dict(enumerate(given)) if is_aligned else {}
-            return [
+            shown = [
                 self._show(value, index, items.get(index, ABSENT), (*place, index))
                 for index in range(len(value))
             ]
+            self.sequences[place] = Leaf(value, holder, key)
+            return shown
         self.leaves[place] = Leaf(value, holder, key)
-        return _leaf_as_json(value, given)
+        try:
+            return _leaf_as_json(value)
+        except ValueError:  # It is not data, or it is bytes that are not text.
+            self.objects.append(value)
+            return _described(value, given)
 
     def _model(self, model: BaseModel, given: Any, place: Place) -> Json:
         self.models[place] = model
@@ -117,7 +132,7 @@ def _as_name(key: Any) -> str:
     return str(name)
 
 
-def _leaf_as_json(value: Any, given: Any) -> Any:
+def _leaf_as_json(value: Any) -> Any:
     if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, float):
@@ -126,10 +141,11 @@ def _leaf_as_json(value: Any, given: Any) -> Any:
         return str(value)
     if isinstance(value, Set):  # Each process lists a set in its own order.
         return sorted(Shown({"items": list(value)}, ABSENT, {}).json["items"], key=repr)
-    try:
-        return to_jsonable_python(value, inf_nan_mode="strings")
-    except ValueError:  # It is not data, or it is bytes that are not text.
-        text = str(value)
+    return to_jsonable_python(value, inf_nan_mode="strings")
+
+
+def _described(value: Any, given: Any) -> Any:
+    text = str(value)
     if given is not ABSENT and (isinstance(value, bytes) or _ADDRESS.search(text)):
         return given  # That says more than its text does.
     return _ADDRESS.sub("", text)
