@@ -99,15 +99,6 @@ def test_a_value_is_checked_without_being_copied_or_converted(declared, field, v
     assert getattr(replace(declared, **{field: value}), field) is value
 
 
-def test_declared_collections_are_frozen():
-    names, tools = ["ann"], [echo]
-    approval, declared = Approval(approvers=names), Agent(name="a", model="m", tools=tools)
-    names.clear()
-    tools.clear()
-    assert (approval.approvers, declared.tools) == (("ann",), (echo,))
-    assert Approval(approvers=map(str.strip, [" ann", "bob "])).approvers == ("ann", "bob")
-
-
 def test_a_refused_secret_is_in_no_error_that_is_chained_to_the_refusal():
     with pytest.raises(RunkeelError, match="api_key must be") as refused:
         Model("m", api_key="hunter2\nX-Other: 1")

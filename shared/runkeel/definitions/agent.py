@@ -75,9 +75,6 @@ class Agent:
         if not isinstance(self.name, str) or not AGENT_NAME.fullmatch(self.name):
             raise DefinitionError(f"{where}: a name is 1 to 48 letters, digits, '_' or '-'")
         check_fields(self, Agent, f"{where}: ")
-        # Copied, so that a later change to the caller's list is no change to the agent.
-        for name in ("tools", "input_guardrails", "output_guardrails", "handoffs"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
         as_seconds(f"{where}: ask_expires_in", self.ask_expires_in)
         self._check_tools(where)
         if self.memory and not self.state:

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from runkeel.definitions.agent import Agent
+from runkeel.definitions.snapshots import snapshot_agent, snapshot_tool
 from runkeel.definitions.tenant import Tenants, TenantSource
 from runkeel.definitions.tool import Tool, Toolkit
 from runkeel.errors import DefinitionError
@@ -56,17 +57,19 @@ class Deployment:
         """Start the lifespan and the toolkits. A toolkit that agents share is started once."""
         async with AsyncExitStack() as stack:
             deps = await stack.enter_async_context(self._lifespan()) if self.lifespan else None
+            # Only now, since the lifespan may add to an agent's lists.
+            agents = {name: snapshot_agent(agent) for name, agent in self.agents.items()}
             toolkits: dict[int, Sequence[Tool]] = {}
             tools: dict[str, list[Tool]] = {name: [] for name in self.agents}
-            for name, agent in self.agents.items():
+            for name, agent in agents.items():
                 for item in agent.tools:
                     if isinstance(item, Tool):
-                        tools[name].append(item)
+                        tools[name].append(snapshot_tool(item))
                     elif isinstance(item, Toolkit):
                         if id(item) not in toolkits:
                             toolkits[id(item)] = list(await stack.enter_async_context(item.open()))
-                        tools[name] += toolkits[id(item)]
-            yield OpenDeployment(self, tools, deps)
+                        tools[name] += map(snapshot_tool, toolkits[id(item)])
+            yield OpenDeployment(self, agents, tools, deps)
 
     def _lifespan(self) -> Any:
         make = self.lifespan
@@ -83,6 +86,7 @@ class OpenDeployment:
     """A deployment whose lifespan and toolkits have been started."""
 
     deployment: Deployment
+    agents: dict[str, Agent]  # Snapshots, which no later change to a declaration reaches.
     tools: dict[str, list[Tool]]  # By agent: those that it lists, and those of its toolkits.
     deps: Any  # What the lifespan yielded.
 

@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from runkeel.core.jsontext import Json, as_text, digest, dumps
 from runkeel.definitions.context import ToolError, refuse_async
-from runkeel.definitions.frozen import frozen, set_fields
+from runkeel.definitions.declared_values import copied, rereadable, set_fields
 from runkeel.definitions.signature import SchemaWithoutTitles, with_sorted_sets
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, whole_number
@@ -44,27 +44,27 @@ class Memory:
     max_bytes: int = 256 * 1024
 
     def __post_init__(self) -> None:
-        declared = frozen(self.transitions)
-        _TRANSITIONS.check("Memory.transitions", declared)
-        transitions = {
-            name: {value: _listed("transitions", after) for value, after in moves.items()}
-            for name, moves in declared.items()
-        }
         set_fields(
             self,
             writable=_listed("writable", self.writable),
             hidden=_listed("hidden", self.hidden),
-            transitions=frozen(transitions),
         )
+        _TRANSITIONS.check("Memory.transitions", copied(self.transitions))
+        transitions = {
+            name: {value: _listed("transitions", after) for value, after in moves.items()}
+            for name, moves in self.transitions.items()
+        }
+        if transitions != self.transitions:  # It held a bare string or an iterator.
+            set_fields(self, transitions=transitions)
 
 
-def _listed(field_name: str, given: Iterable[str]) -> tuple[str, ...]:
-    """Return a list as a tuple. A bare string is a list of one, and not of its letters."""
+def _listed(field_name: str, given: Iterable[str]) -> Any:
+    """Return names in a form that can be read again. A bare string is a list of one."""
     if isinstance(given, str):
-        return (given,) if given else ()
+        return [given] if given else []
     if not isinstance(given, Iterable):
         raise DefinitionError(f"Memory.{field_name} needs a list, not {type(given).__name__}")
-    return tuple(given)
+    return rereadable(given)
 
 
 class StateSchema:

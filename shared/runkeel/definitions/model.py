@@ -13,7 +13,6 @@ from pydantic import StringConstraints
 from runkeel.core.jsontext import dumps
 from runkeel.core.limits import Dollars, Duration, as_dollars, as_seconds
 from runkeel.core.money import MIN_OUTPUT_TOKENS
-from runkeel.definitions.frozen import frozen, set_fields
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields, whole_number
 
@@ -103,7 +102,6 @@ class HostedTool:
             raise DefinitionError(f"{where}: for approvals, use the MCP toolkit instead")
         if self.price_usd is not None:
             as_dollars(f"{where}: price_usd", self.price_usd, may_be_zero=True)
-        set_fields(self, settings=frozen(self.settings))
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,13 +162,6 @@ class Model:
         if self.hosted_tools and self.api == "chat":
             raise DefinitionError(f"{where}: hosted tools need api='responses'")
         self._check_settings(where)
-        set_fields(
-            self,
-            headers=frozen(self.headers),
-            settings=frozen(self.settings),
-            fallbacks=tuple(self.fallbacks),
-            hosted_tools=tuple(self.hosted_tools),
-        )
 
     def _check_settings(self, where: str) -> None:
         _refuse_reserved(where, self.settings, _RESERVED_SETTINGS)

@@ -18,6 +18,7 @@ from runkeel.core.run import Run
 from runkeel.definitions.arguments.base import Arguments
 from runkeel.definitions.callables import unwrap
 from runkeel.definitions.context import Hook, ToolContext, refuse_async
+from runkeel.definitions.declared_values import rereadable, set_fields
 from runkeel.definitions.signature import Signature
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields, whole_number
@@ -46,16 +47,17 @@ class Approval:
     """
 
     when: Annotated[Hook | None, MustBe("a function of (ctx, args)")] = None
-    approvers: Annotated[Sequence[str], _NAMES] = ()
+    approvers: Sequence[str] = ()
     summary: str | Hook | None = None
     expires_in: Duration = timedelta(days=1)
 
     def __post_init__(self) -> None:
         as_seconds("Approval.expires_in", self.expires_in)
         given = self.approvers
+        set_fields(self, approvers=rereadable(given))
         # One name is not taken for a list of letters.
-        if isinstance(given, Iterable) and not isinstance(given, str):
-            object.__setattr__(self, "approvers", tuple(given))
+        is_listed = isinstance(given, Iterable) and not isinstance(given, str)
+        _NAMES.check("Approval.approvers", list(self.approvers) if is_listed else given)
         check_fields(self, Approval, "Approval.")
         if isinstance(given, Iterator) and not self.approvers:
             problem = "is an empty or used iterator, which would let anyone decide"

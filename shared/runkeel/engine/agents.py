@@ -155,7 +155,7 @@ def prepare_agents(
 ) -> dict[str, PreparedAgent]:
     """Return all of a deployment's agents by name. They share `http` and their throttles."""
     throttles = Throttles(partial(Throttle, clock))
-    declared = opened.deployment.agents
+    declared = opened.agents
     prepared = {}
     for name, agent in declared.items():
         endpoints = [Endpoint(model, http, throttles) for model in with_fallbacks(agent.model)]

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike, fspath
 
-from runkeel.definitions.frozen import frozen
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
@@ -48,9 +47,8 @@ class MCP:
             tools = {name: {} for name in tools}
         if not isinstance(tools, Mapping) or not tools:
             raise DefinitionError("MCP: tools must list the names of the tools to allow")
-        self._tools: Mapping[str, Options] = frozen(tools)
-        for name, options in self._tools.items():
-            check_remote_options(f"MCP tool {name!r}", options)
+        self._tools: Mapping[str, Options] = tools
+        self._allowed_tools()
         self._prefix = prefix
         self._address: str | list[str]
         if isinstance(server, str):
@@ -77,18 +75,25 @@ class MCP:
         from runkeel.toolkits.mcp_calls import as_tool
         from runkeel.toolkits.mcp_server import MCPServer
 
+        allowed = self._allowed_tools()
         server = MCPServer(self._address, self._headers_or_env, self._mask)
         try:
             offered = await server.list_tools()
-            if missing := [name for name in self._tools if name not in offered]:
+            if missing := [name for name in allowed if name not in offered]:
                 listed = ", ".join(offered)[:2000]
                 raise DefinitionError(f"{server.name} has no tool {missing[0]!r}. It has: {listed}")
             yield [
                 as_tool(server, offered[name], self._name_for_model(name), options)
-                for name, options in self._tools.items()
+                for name, options in allowed.items()
             ]
         finally:
             await server.close()
+
+    def _allowed_tools(self) -> dict[str, Options]:
+        """Return a checked copy of `tools`, which its author may fill until the worker starts."""
+        for name, options in self._tools.items():
+            check_remote_options(f"MCP tool {name!r}", options)
+        return {name: Options(**options) for name, options in self._tools.items()}
 
     def _name_for_model(self, name: str) -> str:
         # MCP allows characters in a name that models do not.

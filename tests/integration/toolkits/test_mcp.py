@@ -182,10 +182,11 @@ async def test_only_a_cookie_from_the_handshake_is_sent_with_later_calls():
     assert cookies == ["node=1", "node=1"]
 
 
-async def test_the_allowed_tools_are_those_at_the_time_of_declaration(stdio):
-    allowed = {"notes.add": {"approval": True}}
+async def test_the_allowed_tools_are_those_at_the_time_of_opening(stdio):
+    allowed = {"notes.add": {}}
     toolkit = stdio.toolkit(tools=allowed)
-    allowed["notes.add"].clear()
-    allowed["wipe"] = {}
+    allowed["notes.add"]["approval"] = True
     async with toolkit.open() as tools:
+        allowed["notes.add"].clear()
+        allowed["wipe"] = {}
         assert [(each.name, bool(each.approval)) for each in tools] == [("notes_add", True)]
