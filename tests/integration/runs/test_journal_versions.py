@@ -35,7 +35,11 @@ async def test_a_version_rises_with_the_first_newer_entry_and_passes_to_later_tu
 
     await harness.approve(second)
     assert (await harness.get("third")).status == "completed"
-    assert "gone.png" not in str(harness.model.requests[-1].messages)
+    # The second turn was read back from its journal, and the photo is withdrawn for it alone.
+    *_, resumed, next_turn = harness.model.requests
+    assert (resumed.input, resumed.results) == ("pay", ["paid 1"])
+    assert "gone.png" not in str(resumed.messages)
+    assert next_turn.input == "hello" and "gone.png" in str(next_turn.messages)
 
 
 async def test_a_turn_that_is_already_waiting_gets_the_version_of_the_one_before(start):
