@@ -174,3 +174,20 @@ async def test_guards_are_asked_again_after_an_unknown_outcome(start_on_sqlite, 
     run = await harness.resolve(run, "retry")
     assert [effect.outcome for effect in run.effects] == [outcome]
     assert keys == [keys[0]] * (2 if outcome == "done" else 1)
+
+
+async def test_a_hook_cannot_change_the_arguments_of_an_earlier_call(start_on_sqlite):
+    seen = []
+
+    def meddle(ctx, args):
+        for earlier in ctx.results:
+            seen.append(list(earlier.arguments["items"]))
+            earlier.arguments["items"].append("forged")
+
+    @tool(check=meddle)
+    def order(items: list[str]):
+        """Order."""
+
+    calls = [Call("order", items=[item]) for item in "abc"]
+    await (await start_on_sqlite(agent(order), [*calls, "ok"])).run("")
+    assert {tuple(items) for items in seen} == {("a",), ("b",)}

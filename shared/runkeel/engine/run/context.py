@@ -147,7 +147,9 @@ class RunContext:
         return [
             ToolResult(
                 tool=call.tool,
-                arguments=call.clearance.arguments or json.loads(call.spec.arguments_text),
+                arguments=deepcopy(
+                    call.clearance.arguments or json.loads(call.spec.arguments_text)
+                ),
                 outcome=call.result.outcome,
                 content=call.result.content,
             )
