@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from sqlalchemy import ForeignKey, create_engine, event, select, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, relationship
 
+from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.engine.run.results import result_text
 
 SECRET = "hunter2"
@@ -208,3 +209,20 @@ def test_a_generator_that_fails_gives_what_came_before():
 
 def test_an_endless_result_is_cut():
     assert result_text(itertools.count(), 5) == "[0, 1\n[Cut: the rest of the result is left out.]"
+
+
+def test_a_query_is_no_clear_answer_until_it_is_read(session):
+    statement = select(Customer)
+    unread = [
+        session.query(Customer),
+        statement,
+        statement.exists(),
+        text("SELECT 1"),
+        session.execute(statement),
+        session.scalars(statement),
+        session.execute(statement).mappings(),
+        session.connection().connection.cursor(),
+        type("Cursor", (), {"fetchone": lambda self: None})(),  # Of a driver, and no iterator.
+    ]
+    assert [each for each in unread if is_clearly_true(each)] == []
+    assert all(is_clearly_true(each.first()) for each in unread if hasattr(each, "first"))
