@@ -195,7 +195,7 @@ async def _erase(
         .where(among(connection, runs.c.id, ids))
         .values(session_id=None, data_subject=None)
     )
-    counts["events"] = await redaction.redact(connection, _event_keys(family))
+    counts["events"] = await redaction.redact(connection, family[0].tenant, _event_keys(family))
     counts["dead_letters"] = await _drop_dead_letters_about(connection, family)
     await connection.execute(
         delete(erasing).where(erasing.c.erasure == erasure, among(connection, erasing.c.run, ids))

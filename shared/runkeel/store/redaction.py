@@ -10,7 +10,7 @@ from runkeel.core.jsontext import Json, dumps
 from runkeel.core.waits import WAIT_TYPES
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of
-from runkeel.store.tables import erasing, erasures, messages, outbox, runs
+from runkeel.store.tables import messages, outbox
 from runkeel.store.tombstones import ERASED
 
 # Nothing is left of these without their content. Somebody may be waiting for any other event.
@@ -69,8 +69,10 @@ async def in_flight(connection: AsyncConnection, keys: Collection[str]) -> bool:
     return bool(await connection.scalar(select(taken)))
 
 
-async def redact(connection: AsyncConnection, keys: Collection[str], only: str = "") -> int:
-    """Redact the events with these keys, or `only` those of one name. Return how many changed."""
+async def redact(
+    connection: AsyncConnection, tenant: str, keys: Collection[str], only: str = ""
+) -> int:
+    """Redact a tenant's events with these keys, or `only` those of one name, and count them."""
     changed = 0
     for table in (outbox, messages):
         stored = await connection.execute(
@@ -80,7 +82,7 @@ async def redact(connection: AsyncConnection, keys: Collection[str], only: str =
             event = json.loads(row.body)
             if not event["type"].endswith(only):
                 continue
-            if _may_be_anothers(row.key, event) and not await _is_erasing(connection, event):
+            if _may_be_anothers(row.key, event) and event["data"]["tenant"] != tenant:
                 continue
             remainder = redacted(event)
             if remainder != event:
@@ -97,16 +99,6 @@ def _may_be_anothers(key: str, event: Json) -> bool:
     """
     names_something = any(field.endswith("_id") for field in event["data"])
     return key.count("/") > 1 or (key == "default/" and names_something)
-
-
-async def _is_erasing(connection: AsyncConnection, event: Json) -> bool:
-    """Return whether the event's own tenant has an erasure under way."""
-    tenant = event["data"]["tenant"]
-    has_runs_left = exists().where(erasing.c.run == runs.c.id, runs.c.tenant == tenant)
-    if await connection.scalar(select(has_runs_left)):
-        return True
-    echoes = await connection.scalars(select(erasures.c.echo).where(erasures.c.echo.is_not(None)))
-    return any(json.loads(echo)["ids"]["tenant"] == tenant for echo in echoes)
 
 
 async def _replace(connection: AsyncConnection, table: Table, row: int, event: Json | None) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 
 import pytest
 from sqlalchemy import select
@@ -10,7 +11,7 @@ from runkeel import Client, Rejected
 from runkeel.client.connections import Connections
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.writing import command_rejected
-from runkeel.store import outbox, tables
+from runkeel.store import erasures, outbox, tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying
 from tests.support.workers import eventually
@@ -122,10 +123,29 @@ async def test_an_erasure_finds_a_refused_command_whose_tenant_was_malformed(har
     assert counts["dead_letters"] == 1
 
 
-async def test_an_erasure_leaves_another_tenants_event_with_the_same_key(start):
+@pytest.mark.parametrize("found_by", ["run", "dead letter"])
+async def test_an_erasure_leaves_the_same_key_of_another_tenant_that_also_erases(
+    start, found_by, monkeypatch
+):
     harness = await start(agent(), ["done"])
-    await harness.run("go", tenant="a", run_id="b/c")
+    if found_by == "run":
+        await harness.run("go", tenant="a", run_id="b/c")
+    else:
+        with pytest.raises(Rejected):
+            await harness.run("go", tenant="a", run_id="b/c", agent="absent")
+
+    # The other tenant erases something else, and its erasure is kept from finishing.
+    finish = erasures.finish
+
+    async def finish_only_ours(connection, erasure, at):
+        if erasure != theirs:
+            await finish(connection, erasure, at)
+
+    monkeypatch.setattr(erasures, "finish", finish_only_ours)
     async with harness._db.transaction() as connection:
+        theirs = await erasures.create(connection, "theirs", by=None)
+        echo = erasures.Echo(ids={"tenant": "a/b", "run_id": "other"}, refused=[])
+        await erasures.save_progress(connection, theirs, Counter(), echo)
         for tenant, run_id in (("a", "b/c"), ("a/b", "c")):
             ids = {"tenant": tenant, "run_id": run_id}
             draft = EventDraft(command_rejected("cancel", "too_late", "private", ids), at=1)
@@ -143,5 +163,5 @@ async def test_an_erasure_leaves_another_tenants_event_with_the_same_key(start):
 
     async with harness._db.read() as connection:
         bodies = (await connection.scalars(select(tables.messages.c.body))).all()
-    kept = {json.loads(body)["data"]["tenant"]: b"private" in body for body in bodies}
-    assert kept == {"a": False, "a/b": True}
+    assert [json.loads(body)["data"]["tenant"] for body in bodies if b"private" in body] == ["a/b"]
+    assert "a" in {json.loads(body)["data"]["tenant"] for body in bodies}

@@ -76,13 +76,15 @@ class Eraser:
             counts = await erasures.advance(connection, erasure)
             if await erasures.stop_open(connection, erasure):
                 self._backoff.reset()
-            refused = erasures.echo_of(record).refused
+            echo = erasures.echo_of(record)
             nothing_left = not (
                 await erasures.has_runs(connection, erasure)
-                or await redaction.in_flight(connection, refused)
+                or await redaction.in_flight(connection, echo.refused)
             )
             if nothing_left:
-                counts["events"] += await redaction.redact(connection, refused, "command.rejected")
+                counts["events"] += await redaction.redact(
+                    connection, echo.ids["tenant"], echo.refused, "command.rejected"
+                )
             if counts.total():
                 self._backoff.reset()
                 total = counts + erasures.counts_of(record)
