@@ -16,6 +16,8 @@ log = structlog.get_logger()
 _NO_LIMIT_ON_THREADS = 1_000_000
 # An asyncio future cannot hold the first, and would take the second for its own cancellation.
 _MISREAD_BY_FUTURES = (StopIteration, CancelledError)
+# True in the task that runs users' async code, and in every task that is started from it.
+_IN_USERS_CODE = contextvars.ContextVar("in_users_code", default=False)
 
 
 class Exited(Exception):
@@ -114,8 +116,12 @@ async def _in_its_own_task(start: Callable[[], Awaitable[Any]]) -> Any:
     """Await users' code in a task of its own, so that nothing it does to its task touches ours."""
     caller = asyncio.current_task()
     assert caller is not None
+    loop = caller.get_loop()
+    if not isinstance(factory := loop.get_task_factory(), _GuardingTaskFactory):
+        loop.set_task_factory(_GuardingTaskFactory(factory))
 
     async def run() -> Any:
+        _IN_USERS_CODE.set(True)
         try:
             return await start()
         except (Exception, asyncio.CancelledError):
@@ -128,4 +134,33 @@ async def _in_its_own_task(start: Callable[[], Awaitable[Any]]) -> Any:
     except asyncio.CancelledError as error:
         if caller.cancelling():
             raise
+        raise Exited(type(error).__name__) from error
+
+
+class _GuardingTaskFactory:
+    """Keeps `sys.exit()` in a task that users' code starts from ending the event loop.
+
+    Every other task is made just as it was before this factory was installed.
+    """
+
+    def __init__(self, earlier: Callable[..., asyncio.Future[Any]] | None) -> None:
+        self._make = earlier or _plain_task
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> Any:
+        if not (_IN_USERS_CODE.get() and isinstance(work, Coroutine)):
+            return self._make(loop, work, **options)
+        task = self._make(loop, _without_exit(work), **options)
+        # A task that is cancelled before it starts never reaches `work`, and Python would warn.
+        task.add_done_callback(lambda _: work.close())
+        return task
+
+
+def _plain_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+    return asyncio.Task(work, loop=loop, **options)
+
+
+async def _without_exit(work: Awaitable[Any]) -> Any:
+    try:
+        return await work
+    except (SystemExit, KeyboardInterrupt) as error:
         raise Exited(type(error).__name__) from error
