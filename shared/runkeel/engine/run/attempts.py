@@ -15,7 +15,7 @@ from runkeel.definitions.context import Hook, Retryable, ToolContext, ToolError
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change, state_change
-from runkeel.engine.run.results import result_text, shorten
+from runkeel.engine.run.results import read_result, reading_its_result, shorten
 from runkeel.engine.threads import text_of
 from runkeel.errors import error_location
 
@@ -36,9 +36,12 @@ async def attempt(
     tool = context.agent.tools[call.tool]
     began = time.monotonic()
     failpoints.reach("tool.before")
+    function = reading_its_result(function, tool.max_result_chars)
     value = await context.worker.threads.call(function, ctx, arguments, on_stray=on_stray)
+    # An async tool's result is read here on the event loop, where no timer can interrupt it.
+    text = read_result(value, tool.max_result_chars, deadline=began + tool.seconds)
     failpoints.reach("tool.after")
-    result = call.finish("done", result_text(value, tool.max_result_chars))
+    result = call.finish("done", text)
     result.seconds = round(time.monotonic() - began, 4)
     schema, state = context.agent.state, context.run.notes.state
     if tool.effect in ("read", "transactional"):

@@ -9,6 +9,7 @@ import dataclasses
 import inspect
 import math
 import re
+import time
 from collections import UserString
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from enum import Enum
@@ -34,6 +35,7 @@ _SECRET_NAME = re.compile(
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+", re.IGNORECASE)
 # A query that has not run. Reading it would use a connection that the tool has given back.
 _QUERY_CLASSES = ("sqlalchemy.orm.query.Query", "django.db.models.query.QuerySet")
+_SQLALCHEMY_ROWS = (sqlalchemy.Result, sqlalchemy.ScalarResult, sqlalchemy.MappingResult)
 
 
 class Unwritable(Exception):
@@ -50,11 +52,14 @@ class DataWriter:
     """Turns one result into JSON data.
 
     It stops after `most_values`, because an iterator or a graph of objects can be endless.
-    `stopped_early` then says so.
+    `stopped_early` then says so. If an iterator raises, or is still being read at `deadline` on
+    the monotonic clock, `iterator_error` has the exception.
     """
 
-    def __init__(self, most_values: int) -> None:
+    def __init__(self, most_values: int, deadline: float = math.inf) -> None:
         self.stopped_early = False
+        self.iterator_error: BaseException | None = None
+        self._deadline = deadline
         self._values_left = most_values
         self._ancestors: set[int] = set()
         # By `id`. The objects are held so that no id is used twice.
@@ -97,7 +102,11 @@ class DataWriter:
             if record := _as_declared_fields(value):
                 return self._write_fields(record.fields, hides_secrets)
             if (content := _content_of(value)) is not value:
+                if isinstance(content, GeneratorType):  # Of rows, and none of the tool's own code.
+                    return self._write_items(content, hides_secrets)
                 return self.write(content, hides_secrets)
+            if isinstance(value, Iterator) and not isinstance(value, _SQLALCHEMY_ROWS):
+                return self._write_items(self._read_lazily(value), hides_secrets)
             if _is_container(value):
                 return self._write_items(value, hides_secrets)
         # pydantic knows its own models, and times, decimals, enums, paths and the like.
@@ -153,6 +162,21 @@ class DataWriter:
             # The exception's own text may hold a secret.
             data.append(f"[The rest is missing: reading it raised {type(error).__name__}.]")
         return data
+
+    def _read_lazily(self, items: Iterator[Any]) -> Iterator[Any]:
+        """Yield the items of an iterator, which may do the tool's work as it is read."""
+        while True:
+            try:
+                if time.monotonic() > self._deadline:
+                    raise TimeoutError
+                item = next(items)
+            except StopIteration:
+                return
+            except BaseException as error:
+                self.iterator_error = self.iterator_error or error
+                self._values_left = 0  # The tool has failed, so no other iterator of its may act.
+                raise
+            yield item
 
     def _is_full(self) -> bool:
         self.stopped_early = self._values_left <= 0

@@ -1,19 +1,59 @@
 """From what a tool returned to the text that the model is told."""
 
-from typing import Any
+import inspect
+import math
+from typing import Any, NamedTuple
 
-from runkeel.core.jsontext import as_text
+from runkeel.core.jsontext import Json, as_text
+from runkeel.definitions.context import Hook, ToolContext
 from runkeel.engine.run.result_data import DataWriter
+from runkeel.engine.threads import users_code
 
 # Far more than a model is shown, so that a generator which acts as it goes is run to its end.
 _MOST_VALUES = 200_000
 
 
+class _Written(NamedTuple):
+    """A result that has been read, and the text for the model that came of it."""
+
+    text: str
+
+
 def result_text(value: Any, max_chars: int) -> str:
     """Return what the model is told of a result. It never raises: the call has already worked."""
+    return _text(value, max_chars, DataWriter(max(max_chars, _MOST_VALUES)))
+
+
+def read_result(value: Any, max_chars: int, deadline: float = math.inf) -> str:
+    """Return `result_text`, or raise what an iterator in the result raises.
+
+    A tool that returns a generator or a `map` has not done its work until that has been read.
+    """
+    writer = DataWriter(max(max_chars, _MOST_VALUES), deadline)
+    text = _text(value, max_chars, writer)
+    if writer.iterator_error:
+        with users_code():
+            raise writer.iterator_error
+    return text
+
+
+def reading_its_result(function: Hook, max_chars: int) -> Hook:
+    """Return a plain function that also reads its result, and so does that in its own thread."""
+    if inspect.iscoroutinefunction(function):
+        return function
+
+    def call_and_read(ctx: ToolContext, args: Json) -> Any:
+        value = function(ctx, args)
+        return value if inspect.isawaitable(value) else _Written(read_result(value, max_chars))
+
+    return call_and_read
+
+
+def _text(value: Any, max_chars: int, writer: DataWriter) -> str:
+    if isinstance(value, _Written):
+        return value.text
     if isinstance(value, str):
         return shorten(value, max_chars)
-    writer = DataWriter(max(max_chars, _MOST_VALUES))
     try:
         text = as_text(writer.write(value))
     except BaseException:  # Nothing is awaited, so it comes from the value's own code.
