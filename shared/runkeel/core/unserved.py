@@ -1,6 +1,7 @@
 """What a worker can do for a run whose agent it does not have: let its waits expire, or end it."""
 
 from runkeel.core import decisions
+from runkeel.core.calls import Call
 from runkeel.core.entries import Entry, RunStopping
 from runkeel.core.run import Run
 
@@ -13,6 +14,12 @@ def expire_waits(run: Run) -> list[Entry]:
         if call.wait and call.wait.has_expired(run.times.now)
     )
     return [entry for call in expired for entry in decisions.expire(call)]
+
+
+def awaiting_an_outcome(run: Run) -> dict[str, Call]:
+    """Return the calls that a signal may say were done, by the ids of their waits."""
+    calls = run.calls.open.values()
+    return {call.wait.id: call for call in calls if call.wait and call.attempts.in_doubt}
 
 
 def reason_to_end(run: Run) -> RunStopping:

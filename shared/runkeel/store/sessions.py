@@ -140,8 +140,7 @@ async def add_late_effect(connection: AsyncConnection, session: Session, wait_id
     because a retry has started already and does not read the session again. The session keeps the
     news until some turn has brought the state up to date, since those may end first.
     """
-    known = (await read(connection, session)).late_effects
-    await _save_late_effects(connection, session, [*known, wait_id])
+    await keep_late_effect(connection, session, wait_id)
     open_turns = select(runs.c.id).where(session.runs, runs.c.finished_at.is_(None))
     for turn in (await connection.scalars(open_turns.order_by(runs.c.id))).all():
         await signals.send(connection, turn, LateEffectFound(wait_id=wait_id))
@@ -153,6 +152,12 @@ async def announce_late_effects(connection: AsyncConnection, session: Session, t
     """Tell a turn that continues a failed one of the effects which the state does not show yet."""
     for wait_id in (await read(connection, session)).late_effects:
         await signals.send(connection, turn, LateEffectFound(wait_id=wait_id))
+
+
+async def keep_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:
+    """Do as `add_late_effect` does, for an open turn that already knows."""
+    known = (await read(connection, session)).late_effects
+    await _save_late_effects(connection, session, [*known, wait_id])
 
 
 async def forget_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:

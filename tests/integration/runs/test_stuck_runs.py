@@ -4,13 +4,16 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from pydantic import BaseModel
 from sqlalchemy import delete, func, select, update
 
 from runkeel import Approval, Rejected, tool
+from runkeel.core.entries import JOURNAL_VERSION, TimePassed
 from runkeel.engine.run import executor
-from runkeel.store import runs, tables
+from runkeel.store import runs, signals, tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying, tool_results
+from tests.support.workers import eventually
 
 UNDECODABLE = "{not json"
 DOES_NOT_FOLD = '[{"kind": "resulted", "call": "9.9", "outcome": "done", "content": ""}]'
@@ -81,6 +84,36 @@ async def test_an_overdue_run_ends_while_every_slot_is_taken(start):
     overdue = await harness.client.run("agent", "hi", deadline=datetime.now(UTC), timeout=20)
     may_end.set()
     assert overdue.error.code == "deadline"
+
+
+class Ledger(BaseModel):
+    paid: list[str] = []
+
+
+@pytest.mark.parametrize("goes_on_as", ["next turn", "retry"])
+async def test_a_result_that_reaches_a_worker_without_the_agent_is_not_lost_to_the_state(
+    start, goes_on_as
+):
+    @tool(on_done=lambda ctx, args, result: ctx.state.paid.append(result))
+    def pay(cents: int) -> str:
+        """Pay, and lose the answer."""
+        raise ConnectionResetError
+
+    old = agent(pay, name="old", state=Ledger)
+    harness = await start(old, pay_if_asked)
+    deadline = datetime.now(UTC) + timedelta(hours=1)
+    waiting = await harness.run("pay", run_id="first", session_id="s", deadline=deadline)
+    await harness.restart(gated("new"))
+    await harness.resolve(waiting, "done", result="P1")
+    await execute(harness, update(tables.runs).values(deadline=1))
+    assert (await harness.get("first")).status == "failed"
+
+    await harness.restart(old)
+    if goes_on_as == "retry":
+        retry = await harness.client.retry("first", wait=20)
+        assert (await harness.get(retry)).state == {"paid": ["P1"]}
+    for _ in range(2):
+        assert (await harness.run("hi", session_id="s")).state == {"paid": ["P1"]}
 
 
 async def test_an_approval_expires_while_its_agent_is_away(start_on_sqlite):
@@ -202,6 +235,34 @@ async def test_a_damaged_signal_ends_its_run(start_on_sqlite, page):
     assert (await harness.get(waiting)).error.code == "damaged_journal"
     assert (await harness.run("hi", session_id="s")).status == "completed"
     assert "Not run: the run ended first." in str(harness.model.requests[-1].messages)
+
+
+async def test_a_signal_from_a_newer_worker_is_no_damage(start):
+    began, may_end = asyncio.Event(), asyncio.Event()
+
+    @tool
+    async def pay(cents: int) -> str:
+        """Pay, slowly."""
+        began.set()
+        await may_end.wait()
+        return "paid"
+
+    harness = await start(agent(pay), pay_if_asked)
+    await harness.client.submit("agent", "pay", run_id="r")
+    await began.wait()
+    async with harness._db.transaction() as connection:
+        await signals.send_by_name(connection, "default", "r", TimePassed())
+        await connection.execute(update(tables.signals).values(page='[{"kind": "newer"}]'))
+        await connection.execute(update(tables.runs).values(version=JOURNAL_VERSION + 1))
+    may_end.set()
+    await eventually(lambda: not harness._engine.scheduler.tasks)
+    assert await execute(harness, select(tables.runs.c.status)) == [("queued",)]
+
+    # What a newer worker finds: the signal, and the result of the call.
+    await execute(harness, delete(tables.signals))
+    await execute(harness, update(tables.runs).values(version=JOURNAL_VERSION))
+    await harness.restart()
+    assert [effect.outcome for effect in (await harness.get("r")).effects] == ["done"]
 
 
 async def test_a_damaged_earlier_turn_ends_one_turn_and_not_every_later_one(start_on_sqlite):

@@ -4,11 +4,14 @@ A fresh run, a run that was woken and a run whose worker died all take this same
 journal, read the signals, and then do what `next_action` says, again and again.
 """
 
+from dataclasses import replace
+from functools import partial
+
 import structlog
 
 from runkeel.core import unserved
 from runkeel.core.actions import CallModel, RunReads, RunTool, Sleep
-from runkeel.core.entries import RunResumed, RunStopping
+from runkeel.core.entries import JOURNAL_VERSION, LateEffectFound, RunResumed, RunStopping
 from runkeel.core.next_action import next_action
 from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
@@ -19,7 +22,8 @@ from runkeel.engine.run.perform import perform
 from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.signals import read_signals
 from runkeel.errors import error_location
-from runkeel.store import journal, leases
+from runkeel.store import journal, leases, runs, sessions, waits
+from runkeel.store.writes import Changes
 
 log = structlog.get_logger()
 
@@ -75,9 +79,25 @@ async def _carry_on(worker: WorkerContext, lease: Lease) -> None:
         await recorder.give_back()
         return
     context = RunContext(worker, recorder)
-    await _pick_up(context, recorder)
-    while recorder.holds_run:
-        await _take_one_action(context, recorder)
+    try:
+        await _pick_up(context, recorder)
+        while recorder.holds_run:
+            await _take_one_action(context, recorder)
+    except journal.Damaged:
+        if not await _needs_a_newer_worker(worker, lease):
+            raise
+        log.info("the run is left to a newer worker")
+        await recorder.give_back()
+
+
+async def _needs_a_newer_worker(worker: WorkerContext, lease: Lease) -> bool:
+    """Return whether a signal or an earlier turn has raised the run's version since its claim."""
+
+    async def read_version() -> int:
+        async with worker.db.read() as connection:
+            return (await runs.get(connection, lease.row)).version
+
+    return await worker.db.retry_while_down(read_version) > JOURNAL_VERSION
 
 
 async def _load(worker: WorkerContext, lease: Lease) -> Run:
@@ -104,8 +124,24 @@ async def _pick_up(context: RunContext, recorder: Recorder) -> None:
 
 
 async def _read_signals(context: RunContext, recorder: Recorder, after: int) -> None:
+    run = context.run
+    in_doubt = unserved.awaiting_an_outcome(run) if run.agent not in context.worker.agents else {}
     with journal.detecting_damage("a signal to the run"):
         await read_signals(context, recorder, after)
+    for wait_id, call in in_doubt.items():
+        if call.result and call.result.counts_as_done:
+            _leave_on_done_for_later(recorder, wait_id, call.result.content)
+
+
+def _leave_on_done_for_later(recorder: Recorder, wait_id: str, result: str) -> None:
+    """Have a retry or the session's next turn run the `on_done` that this worker does not have."""
+    recorder.note(LateEffectFound(wait_id=wait_id))
+    with_result = replace(recorder.run.calls.settled_waits[wait_id], result=result)
+    changes = Changes(writes=[partial(waits.close, settled=with_result)])
+    if session := sessions.session_of(recorder.run):
+        changes.locks.append(partial(sessions.lock, session=session))
+        changes.writes.append(partial(sessions.keep_late_effect, session=session, wait_id=wait_id))
+    recorder.note_changes(changes)
 
 
 async def _take_one_action(context: RunContext, recorder: Recorder) -> None:

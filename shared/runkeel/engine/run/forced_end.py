@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.actions import Note
 from runkeel.core.children import PARENT_ENDED
 from runkeel.core.entries import (
+    JOURNAL_VERSION,
     RunEnded,
     RunRequested,
     RunResumed,
@@ -122,11 +123,8 @@ async def _damaged_earlier_turns(connection: AsyncConnection, run: Run) -> list[
     session = sessions.session_of(run)
     history = (await sessions.read(connection, session)).history if session else None
     turns = [await runs.get(connection, turn.row) for turn in history or ()]
-    return [
-        turn
-        for turn in turns
-        if not turn.erased and not await damage.is_readable(connection, turn.id)
-    ]
+    ours_to_read = [turn for turn in turns if not turn.erased and turn.version <= JOURNAL_VERSION]
+    return [turn for turn in ours_to_read if not await damage.is_readable(connection, turn.id)]
 
 
 async def _close_waits(

@@ -70,6 +70,10 @@ class Recorder:
             self._add_to(self._noted, entry, after=self.run.times.now)
             self.run.apply(entry)
 
+    def note_changes(self, changes: Changes) -> None:
+        """Have other tables changed by the commit that stores the entries noted so far."""
+        self._noted.changes += changes
+
     def note_signal_read(self, number: int) -> None:
         """Have a signal deleted by the commit that stores the entries which were noted for it."""
         forget = partial(signals.forget, run=self.lease.row, through=number)
