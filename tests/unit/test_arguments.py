@@ -379,6 +379,20 @@ def test_what_release_0_1_0_stored_still_matches_and_runs(hint, written, kept):
     assert values == arguments.parse(written, lenient=True)
 
 
+def test_what_release_0_1_0_stored_unvalidated_still_goes_through_its_validator():
+    arguments = taking(after(str, lambda password: f"salted with {uuid4()}"))
+    for stored_as_written in ("hunter2", "an approver's edit"):
+        restored = restore_released(arguments, {"value": "hunter2"}, {"value": stored_as_written})
+        assert restored.values["value"].startswith("salted")
+
+
+def test_a_deployed_validator_that_never_repeats_itself_is_not_skipped():
+    first = read(taking(str), {"value": "hunter2"})
+    deployed = taking(after(str, lambda password: f"salted with {uuid4()}"))
+    with pytest.raises(ToolError, match="no longer gives value"):
+        restore(deployed, first.given, first.shown)
+
+
 def test_a_call_that_release_0_1_0_validated_keeps_its_unset_fields_and_its_edit():
     @tool
     def file(cash: Cash, cents: int, labels: list[str] = None): ...  # noqa: RUF013

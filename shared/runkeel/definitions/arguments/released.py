@@ -14,7 +14,7 @@ from runkeel.definitions.signature import with_sorted_sets
 def restore_released(arguments: Arguments, given: Json, stored: Json) -> ParsedArguments:
     """Return the arguments of a call that 0.1.0 validated, or raise `ToolError`."""
     with suppress(ToolError):  # Where the model's own JSON makes them, unset fields stay unset.
-        return restore(arguments, given, stored)
+        return restore(arguments, given, stored, was_parsed=False)
     values = arguments.parse(stored, lenient=True)
     return ParsedArguments(given=stored, values=values, shown=stored, defaults=None)
 

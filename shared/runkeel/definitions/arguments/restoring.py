@@ -25,14 +25,21 @@ class NotReproducible(ToolError):
         )
 
 
-def restore(arguments: Arguments, given: Json, shown: Json) -> ParsedArguments:
-    """Return the arguments that `given` made when they were `shown`, or raise `ToolError`."""
+def restore(
+    arguments: Arguments, given: Json, shown: Json, *, was_parsed: bool = True
+) -> ParsedArguments:
+    """Return the arguments that `given` made when they were `shown`, or raise `ToolError`.
+
+    Unless `shown` is known to be of values that were parsed, none of it gets past the validators.
+    """
     given, fresh = read_and_show(arguments, given)
-    made = reproduce(arguments, given, fresh, shown)
+    made = reproduce(arguments, given, fresh, shown, was_parsed=was_parsed)
     return replace(as_parsed(given, made, fresh.defaults), shown=shown)
 
 
-def reproduce(arguments: Arguments, given: Json, fresh: Shown, wanted: Json) -> Shown:
+def reproduce(
+    arguments: Arguments, given: Json, fresh: Shown, wanted: Json, *, was_parsed: bool = True
+) -> Shown:
     """Return values that show as `wanted`, or raise `NotReproducible`.
 
     `fresh` is what `given` makes now. It differs where a default or a validator reads the clock or
@@ -43,7 +50,7 @@ def reproduce(arguments: Arguments, given: Json, fresh: Shown, wanted: Json) -> 
     places = list(differences(fresh.json, wanted))
     if not places:
         return fresh
-    for way in (_given_as_shown, _put_in_place):
+    for way in (_given_as_shown, _put_in_place) if was_parsed else (_given_as_shown,):
         with suppress(Exception):  # Whatever a validator makes of it, this way has failed.
             made = way(arguments, given, fresh, {at: value_at(wanted, at) for at in places})
             made = made and in_order_of(wanted, arguments, given, made)
@@ -105,8 +112,11 @@ def _put_in_place(
 ) -> Shown | None:
     """Replace the values that come out differently each time, such as a salted hash.
 
-    A value that comes out the same twice was changed by a deploy, and is not overruled.
+    A value that comes out the same twice was changed by a deploy, and is not overruled. Nor is a
+    validator that is new, so that the value was shown just as it was given.
     """
+    if any(value == value_at(given, place) for place, value in wanted.items()):
+        return None
     again = parse_and_show(arguments, given)
     if not wanted.keys() <= set(differences(fresh.json, again.json)):
         return None
