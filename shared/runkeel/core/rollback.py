@@ -80,12 +80,16 @@ def _carry_over(kept: Any, before: Any, after: Any) -> Any:
             name: _carry_over(kept.get(name, _ABSENT), before.get(name, _ABSENT), value)
             for name, value in after.items()
         }
+        if before.keys() <= after.keys():  # It was added to, and not replaced.
+            merged = {name: kept[name] for name in kept if name not in before} | merged
         return {name: value for name, value in merged.items() if value is not _ABSENT}
     if isinstance(before, list) and isinstance(after, list):
         kept = kept if isinstance(kept, list) else []
         if after[: len(before)] == before:
             return kept + after[len(before) :]
-        return _without(after, _without(before, kept))
+        was_added_to = not _without(before, after)
+        removed_by_erased = _without(kept, before + after) if was_added_to else []
+        return _without(after, _without(before, kept)) + removed_by_erased
     return after
 
 

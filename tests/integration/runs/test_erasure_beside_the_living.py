@@ -8,6 +8,7 @@ from pydantic import BaseModel, model_validator
 
 from runkeel import Limits, Rejected, Tenant, ToolContext, tool
 from runkeel.core.entries import ModelCallReserved, ModelReplied
+from runkeel.core.rollback import Rollback
 from runkeel.engine.worker import retention
 from runkeel.store import journal, runs
 from runkeel.testing import Call, Reply
@@ -67,6 +68,22 @@ async def test_what_later_turns_wrote_stands_and_the_erased_part_goes(start):
     expected = Trip(status="booked", notes=["first", "last"], seats={"b": "12"})
     assert (await turn(harness, "next")).state == expected.model_dump()
     assert SECRET not in str(await entries_of(harness, "later"))
+
+
+def test_what_an_erased_turn_removed_comes_back_beside_what_a_later_one_added():
+    rollback = Rollback()
+    rollback.start_from({"seats": {"a": "1"}, "notes": ["kept", "removed"]})
+    rollback.write({"seats": {}, "notes": ["kept"]}, erased=True)
+    rollback.write({"seats": {"b": "2"}, "notes": ["new", "kept"]}, erased=False)
+    assert rollback.kept == {"seats": {"a": "1", "b": "2"}, "notes": ["new", "kept", "removed"]}
+
+
+def test_but_not_into_a_list_or_an_object_that_a_later_turn_replaced():
+    rollback = Rollback()
+    rollback.start_from({"seats": {"a": "1"}, "notes": ["a"]})
+    rollback.write({"seats": {"b": "2"}, "notes": ["b"]}, erased=True)
+    rollback.write({"seats": {"c": "3"}, "notes": ["c"]}, erased=False)
+    assert rollback.kept == {"seats": {"c": "3"}, "notes": ["c"]}
 
 
 async def test_a_value_that_a_later_turn_wrote_again_is_its_own(start_on_sqlite):
