@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar, Unpack
 
 import httpx2
-from sqlalchemy import exists, func, select
+from sqlalchemy import Select, bindparam, exists, func, select
 
 from runkeel import defaults
 from runkeel.client.client import Client, RunOptions
@@ -30,12 +30,32 @@ from runkeel.messages import events as ev
 from runkeel.messages.reading import Rejected
 from runkeel.messages.writing import public_effect, public_usage
 from runkeel.store import journal, leases, runs, schema, tables
+from runkeel.store.clock import NOW
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
 from runkeel.testing.direct import Direct
 from runkeel.testing.scripted import ScriptedModel
 
 _Asked = TypeVar("_Asked")
+
+
+def _work_left() -> Select[*tuple[Any, ...]]:
+    """Return a query for whether a run can move, whether an event waits, and when a pause ends."""
+    run = tables.runs.c
+    # Any other run is left for a worker that has its agent, and there may never be one.
+    is_for_this_worker = leases.IS_READABLE & (
+        run.agent.in_(bindparam("agents", expanding=True)) | run.cancelled | (run.deadline <= NOW)
+    )
+    can_move = (
+        (run.status.in_(("queued", "running")) & is_for_this_worker)
+        | ((run.status == "running") & (run.wake_at > NOW))
+        | (run.status.in_(("waiting", "expected")) & (run.wake_at <= NOW))
+    )
+    pause_end = select(func.min(run.wake_at)).where(run.waiting_on.in_(("backoff", "budget")))
+    return select(exists().where(can_move), exists(tables.outbox), pause_end.scalar_subquery())
+
+
+_WORK_LEFT = _work_left()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,7 +259,6 @@ class Harness:
                 if tasks := self._engine.scheduler.tasks.values():
                     await asyncio.wait([*tasks, failure], return_when=asyncio.FIRST_COMPLETED)
                 else:
-                    self._engine.scheduler.poll()
                     await asyncio.sleep(0.005)
                 if failure.done():
                     raise failure.result()
@@ -249,32 +268,25 @@ class Harness:
             raise self._model.errors.pop()
 
     async def _is_busy(self) -> bool:
-        """Return whether anything is left to do. Where it can, this skips a back-off's pause."""
-        run, db = tables.runs.c, self._db
-        worker, now = self._engine.worker, db.clock()
-        if self._engine.scheduler.tasks or worker.registry.is_due:
+        """Return whether anything is left to do, and hurry it along.
+
+        It has the scheduler look at what is due and, where it can, skips a back-off's pause.
+        """
+        db, worker, scheduler = self._db, self._engine.worker, self._engine.scheduler
+        if scheduler.tasks:
             return True
-        # Any other run is left for a worker that has its agent, and there may never be one.
-        is_for_this_worker = leases.IS_READABLE & (
-            run.agent.in_([*worker.agents, *worker.registry.retired])
-            | run.cancelled
-            | (run.deadline <= now)
-        )
-        can_move = (
-            (run.status.in_(("queued", "running")) & is_for_this_worker)
-            | ((run.status == "running") & (run.wake_at > now))
-            | (run.status.in_(("waiting", "expected")) & (run.wake_at <= now))
-        )
-        first_pause_end = select(func.min(run.wake_at)).where(
-            run.waiting_on.in_(("backoff", "budget"))
-        )
-        query = select(
-            exists().where(can_move), exists(tables.outbox), first_pause_end.scalar_subquery()
-        )
+        if worker.registry.is_due:
+            scheduler.poll()
+            return True
+        agents = {"agents": [*worker.agents, *worker.registry.retired]}
         async with db.read() as connection:
-            any_can_move, any_unpublished, pause_ends = (await connection.execute(query)).one()
+            any_can_move, any_unpublished, pause_ends = (
+                await connection.execute(_WORK_LEFT, agents)
+            ).one()
         if pause_ends and db.is_local_file and self._model and not any_can_move:
             db.clock.advance(max(pause_ends - db.clock(), 0))
+        if (any_can_move or pause_ends) and not scheduler.tasks:
+            scheduler.poll()
         return bool(any_can_move or any_unpublished or pause_ends)
 
     async def _view(self, run_id: str, tenant: str) -> RunView:
