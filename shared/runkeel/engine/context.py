@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from runkeel.definitions.tenant import Tenants
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import Observer
@@ -13,6 +15,7 @@ from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.messages.signatures import ApproverKeys
+from runkeel.store import stray_attempts
 from runkeel.store.commits import Commits
 from runkeel.store.database import POOL_SIZE, Database
 
@@ -37,6 +40,7 @@ class WorkerContext:
     registry: AgentRegistry
     observers: Sequence[Observer]
     threads: Threads = field(default_factory=Threads)
+    strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)
     # A transactional tool holds a connection while it runs, and must leave some for commits.
     transaction_slots: asyncio.Semaphore = field(
@@ -50,3 +54,11 @@ class WorkerContext:
     interrupt_run: Callable[[int], None]  # Takes the row of a run that has been cancelled.
 
     draining: bool = False  # The worker is shutting down, and begins nothing new.
+
+    async def may_yet_act(self, connection: AsyncConnection, run: int, call: str) -> bool:
+        """Return whether this worker or another still has a thread for an attempt at a call.
+
+        It does not ask the database about its own threads, whose rows lapse in a pause or outage.
+        """
+        is_here = any((stray.run, stray.call) == (run, call) for stray in self.strays)
+        return is_here or await stray_attempts.any_running(connection, run, call)

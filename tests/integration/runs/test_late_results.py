@@ -205,6 +205,18 @@ async def test_nobody_can_write_an_attempt_off_while_its_thread_runs(start, verd
     assert [each["verdict"] for each in events_named(harness, "outcome.resolved")] == ["done"]
 
 
+async def test_a_worker_knows_of_its_own_thread_after_a_pause_past_the_lease(start_on_sqlite):
+    bank = SlowBank()
+    harness = await start_on_sqlite(booking(bank, timeout=0.05), book_once)
+    run = await harness.run("book")
+    await harness.advance(timedelta(hours=1))
+    try:
+        with pytest.raises(Rejected, match="still running in a worker"):
+            await harness.resolve(run, "retry")
+    finally:
+        bank.let_go.set()
+
+
 async def test_nor_can_reconcile(start_on_sqlite):
     def finds_nothing(ctx, args):
         raise Retryable

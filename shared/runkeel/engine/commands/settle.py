@@ -10,7 +10,7 @@ from runkeel.engine import late_outcomes
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.reading import Rejected
-from runkeel.store import signals, stray_attempts, waits
+from runkeel.store import signals, waits
 from runkeel.store.clock import read_now
 from runkeel.store.rows import WaitRow
 
@@ -57,7 +57,7 @@ async def _find_wait(context: CommandContext, command: DecisionCommand) -> WaitR
 
 async def _refuse_while_running(context: CommandContext, wait: WaitRow, decision: Decision) -> None:
     """Only "it is done" can be said of an attempt that a worker knows to be still running."""
-    if decision.verdict != "done" and await stray_attempts.any_running(
+    if decision.verdict != "done" and await context.worker.may_yet_act(
         context.connection, wait.run, wait.call
     ):
         raise Rejected(

@@ -39,6 +39,7 @@ async def follow(context: RunContext, call: Call, ctx: ToolContext, thread: Futu
     name = StrayAttempt(context.lease.row, call.id, call.attempts.count)
     stray = _Stray(context.worker, context.agent, call, name, ctx, context.run.notes.state, thread)
     await context.worker.db.retry_while_down(stray.keep_alive)
+    context.worker.strays.add(name)
     context.worker.threads.watch(stray.watch())
 
 
@@ -48,7 +49,7 @@ async def is_still_running(context: RunContext, call: Call) -> bool:
 
     async def look() -> bool:
         async with db.read() as connection:
-            return await stray_attempts.any_running(connection, context.lease.row, call.id)
+            return await context.worker.may_yet_act(connection, context.lease.row, call.id)
 
     return await db.retry_while_down(look)
 
@@ -92,6 +93,7 @@ class _Stray:
             await worker.db.retry_while_down(lambda: self._report(result))
         except Exception as error:
             log.error("a late result could not be recorded", error=error_location(error))
+        worker.strays.discard(self.name)
         worker.wake_scheduler()
         worker.wake_relay()
 
