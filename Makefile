@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BROKER ?= nats
 PROCESSES ?= 4
+HISTORIES ?= 2000
+DATABASE ?= sqlite
+SEED ?= 1
 # Every worker that a test starts would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint tools chaos bench real-model
+.PHONY: help demo test lint tools chaos promises bench real-model
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
@@ -31,6 +34,9 @@ tools: ## Install the servers and programs that tests need, if missing
 
 chaos: tools $(VENV)/.development ## Break workers and servers under load (BROKER=nats, rabbitmq or redis)
 	$(BIN)/python -m tests.crash.chaos --broker $(BROKER) $(ARGS)
+
+promises: tools $(VENV)/.development ## Search generated histories for a broken promise (DATABASE=sqlite or postgres)
+	$(BIN)/python -m tests.promises --histories $(HISTORIES) --database $(DATABASE) --seed $(SEED) --processes $(PROCESSES) $(ARGS)
 
 bench: tools $(VENV)/.development ## Measure throughput and latency
 	$(BIN)/python -m tests.benchmarks $(ARGS)

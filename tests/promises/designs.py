@@ -1,0 +1,215 @@
+"""What Hypothesis generates: agents, what the model will ask of them, and what goes wrong.
+
+These are plain values. In each list of choices the plainest comes first, because Hypothesis
+shrinks towards it, and a choice that is listed twice is drawn twice as often.
+"""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Literal
+
+from hypothesis import strategies as st
+
+TOOLS = ("pay", "ship")
+# A request names one of these. A deploy may remove the second.
+DESK, ANNEX = "desk", "annex"
+APPROVER, OUTSIDER = "ann", "eve"
+# Both limits are on the total of a call's amount and those of the effects before it.
+GATE_LIMIT = Decimal(1000)
+CHECK_LIMIT = Decimal(1200)
+
+Fate = Literal["works", "declined", "busy", "fails before", "fails after"]
+
+
+def one_of(*choices):
+    return st.sampled_from(choices)
+
+
+@st.composite
+def mostly(draw, usual, other, *, to_one: int):
+    """Draw from `usual` this many times for each time from `other`."""
+    return draw(other if draw(one_of(*[False] * to_one, True)) else usual)
+
+
+sometimes = one_of(False, False, True)
+rarely = one_of(*[False] * 7, True)
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """The part of a tool that a deploy may change."""
+
+    gate: Literal["never", "always", "over the limit"] = "never"
+    approvers: Literal["anyone", "a list", "an iterator"] = "anyone"
+    check: bool = False
+    # Where `when` and `check` read the total so far: the target, `ctx.results` or `ctx.state`.
+    total_from: Literal["ledger", "results", "state"] = "ledger"
+    key: bool = False
+    once: bool = False  # It is `available` only until the state says that it has been used.
+    reconcile: Literal["none", "finds or not", "true or false", "certain"] = "none"
+
+
+@dataclass(frozen=True)
+class ToolDesign:
+    """A tool. A `slow` one is a sync `write`, whose first attempt outlives its time-out."""
+
+    name: str
+    kind: Literal["write", "idempotent", "read", "slow"] = "write"
+    hooks: Hooks = Hooks()
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that a worker is deployed with. Its agents, and their child, have the same tools."""
+
+    tools: tuple[ToolDesign, ...]
+    max_steps: int = 10
+    max_cost_usd: str | None = None
+    agents: tuple[str, ...] = (DESK, ANNEX)
+
+    def tool(self, name: str) -> ToolDesign:
+        return next(tool for tool in self.tools if tool.name == name)
+
+    def with_hooks(self, name: str, hooks: Hooks) -> "Design":
+        tools = (replace(tool, hooks=hooks) if tool.name == name else tool for tool in self.tools)
+        return replace(self, tools=tuple(tools))
+
+
+@dataclass(frozen=True)
+class TenantDesign:
+    """The limits of the tenant that a history has to itself."""
+
+    budget_usd: str | None = None
+    max_concurrency: int | None = None
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A call that the model will ask for. `amount` and `options` are JSON, as it spells them."""
+
+    tool: str
+    amount: str
+    options: str | None = None
+    shared_invoice: bool = False  # Other requests may name the same one.
+    fates: tuple[Fate, ...] = ()  # Of its first attempts. Any later one works.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The model's replies in one run, before its answer. A plan among the calls is a child's."""
+
+    replies: tuple[tuple["Ask | Plan", ...], ...]
+    refused_at: int | None = None  # The provider answers this step with an error, once.
+
+
+@dataclass(frozen=True)
+class Request:
+    """A `run` command."""
+
+    plan: Plan
+    agent: str = DESK
+    in_session: bool = False
+    dry_run: bool = False
+    has_deadline: bool = False
+    max_cost_usd: str | None = None
+
+
+@dataclass(frozen=True)
+class Mishap:
+    """Something that happens in the middle of the first model call or tool call after `skip`."""
+
+    what: Literal["crash", "cancel", "erase"]
+    at: Literal["after the effect", "before the effect", "model call"]
+    skip: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a person does about whichever approval or unknown outcome is put to them."""
+
+    verdict: Literal["approve", "reject"] = "approve"
+    by: str = APPROVER
+    edit: Literal["none", "lower", "raise", "options", "misspelt option"] = "none"
+    if_nothing_happened: Literal["retry", "failed"] = "retry"
+
+
+hooks = st.builds(
+    Hooks,
+    gate=one_of("never", "always", "over the limit", "over the limit"),
+    approvers=one_of("anyone", "a list", "an iterator"),
+    check=sometimes,
+    total_from=one_of("ledger", "results", "state"),
+    key=st.booleans(),
+    once=sometimes,
+    reconcile=one_of("none", "none", "finds or not", "true or false", "certain"),
+)
+_kinds = one_of(*["write"] * 8, *["idempotent"] * 4, "read", "slow")
+# A model call costs about 0.0025.
+_cost_caps = one_of(*[None] * 6, "0.004", "0.007", "0.012")
+designs = st.builds(
+    Design,
+    tools=st.tuples(*(st.builds(ToolDesign, st.just(name), _kinds, hooks) for name in TOOLS)),
+    max_steps=one_of(10, 10, 10, 10, 2, 1),
+    max_cost_usd=_cost_caps,
+)
+tenants = st.builds(
+    TenantDesign,
+    budget_usd=one_of(*[None] * 4, "0.01", "0.02"),
+    max_concurrency=one_of(None, None, None, 1),
+)
+
+_asks = st.builds(
+    Ask,
+    tool=one_of(*TOOLS),
+    amount=one_of(
+        "700", '"700.00"', "700", '"700.00"', "400", "400", "700", "700.000000000000000001"
+    ),
+    options=one_of(None, None, "{}", '{"part": 5}', '{"address": {"city": "Oslo"}}'),
+    shared_invoice=st.booleans(),
+    fates=one_of(
+        *[()] * 9,
+        ("declined",),
+        ("busy",),
+        ("fails before",),
+        ("fails after",),
+        ("fails after",),
+        ("fails after", "busy"),
+        ("fails before", "fails after"),
+    ),
+)
+
+
+@st.composite
+def _plans(draw, calls, *shapes):
+    """Draw a plan whose replies have the numbers of calls in one of `shapes`."""
+    replies = tuple(tuple(draw(calls) for _ in range(size)) for size in draw(one_of(*shapes)))
+    return Plan(replies, refused_at=draw(one_of(*[None] * 8, 1, 1, 1, 0)))
+
+
+_children = _plans(_asks, (1,), (2,))
+_calls = mostly(_asks, _children, to_one=5)
+requests = st.builds(
+    Request,
+    plan=_plans(_calls, (1,), (2,), (1, 1), (3,)),
+    agent=one_of(DESK, DESK, ANNEX),
+    in_session=one_of(False, True, True),
+    dry_run=rarely,
+    has_deadline=sometimes,
+    max_cost_usd=_cost_caps,
+)
+_mishaps = st.builds(
+    Mishap,
+    what=one_of("crash", "crash", "cancel", "erase"),
+    at=one_of("after the effect", "before the effect", "model call"),
+    skip=one_of(0, 0, 1),
+)
+mishaps = mostly(st.none(), _mishaps, to_one=3)
+answers = st.builds(
+    Answer,
+    verdict=one_of(*["approve"] * 4, "reject"),
+    by=one_of(*[APPROVER] * 4, OUTSIDER),
+    edit=one_of(*["none"] * 4, "lower", "raise", "options", "misspelt option"),
+    if_nothing_happened=one_of("retry", "retry", "failed"),
+)
+# Which of several runs or waits a step is about, counting back from the latest.
+picks = one_of(0, 0, 1, 2)

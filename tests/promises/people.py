@@ -1,0 +1,142 @@
+"""The people around a worker: callers, approvers and an operator who tells the truth."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import TypeVar
+
+from tests.promises.designs import ANNEX, APPROVER, DESK, Answer, Mishap, Request
+from tests.promises.history import History
+from tests.promises.records import Json, job_of
+from tests.promises.stage import Stage
+
+T = TypeVar("T")
+_EDITS = {
+    "lower": {"amount": "100"},
+    "raise": {"amount": "1300"},
+    "options": {"options": {"address": {"floor": 2}}},
+    "misspelt option": {"options": {"address": {"flor": 2}}},
+}
+_MAX_ANSWERS_AT_THE_END = 60
+
+
+class People:
+    """The steps of a history. One with nothing to act on does nothing."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+
+    @property
+    def _history(self) -> History:
+        return History(self._stage.world.log)
+
+    async def play(self, step, mishap: Mishap | None = None) -> None:
+        """Take a step, and let the worker go as far as it can. A mishap may hit it on the way."""
+        stage, world = self._stage, self._stage.world
+        world.arm(mishap)
+        records_before = len(world.log)
+        await step
+        if len(world.log) == records_before:
+            return
+        await stage.rest()
+        if not world.held.done():
+            return
+        job = world.held.result()
+        if mishap.what == "crash":
+            await stage.deploy(stage.design)
+        else:
+            run = [run for run in self._history.runs if job_of(run) == job][-1]
+            await stage.send(mishap.what, run_id=run)
+        world.release()
+        world.arm(None)
+        await stage.rest()
+
+    async def request(self, request: Request) -> None:
+        job = f"job{len(self._history.sent('run')) + 1}"
+        fields = {
+            "run_id": job,
+            "agent": request.agent,
+            "input": self._stage.world.provider.learn(job, request.plan),
+            "context": {"job": job},
+            "data_subject": request.agent,
+        }
+        if request.in_session:
+            fields["session_id"] = "chat"
+        if request.dry_run:
+            fields["dry_run"] = True
+        if request.has_deadline:
+            fields["deadline"] = self._stage.now + timedelta(hours=1)
+        if request.max_cost_usd:
+            fields["limits"] = {"max_cost_usd": request.max_cost_usd}
+        await self._stage.send("run", **fields)
+
+    async def repeat(self, pick: int) -> None:
+        """Send a command again, as a caller does who does not know whether it arrived."""
+        history = self._history
+        commands = [(name, f) for name in ("run", "decide", "resolve") for f in history.sent(name)]
+        name, fields = _picked(commands, pick)
+        if not history.rejection(fields):
+            await self._stage.send(name, **fields)
+
+    async def answer(self, answer: Answer, pick: int) -> None:
+        history = self._history
+        if wait := _picked(history.open_approvals + history.open_unknowns, pick):
+            await (self._decide if "approval_id" in wait else self._resolve)(wait, answer)
+
+    async def decide_late(self, answer: Answer, pick: int) -> None:
+        """Decide an approval that may be over."""
+        if approval := _picked(self._history.heard("approval.requested"), pick):
+            await self._decide(approval, answer)
+
+    async def _decide(self, approval: Json, answer: Answer) -> None:
+        fields = {name: approval[name] for name in ("run_id", "approval_id")}
+        if answer.verdict == "approve" and answer.edit != "none" and approval.get("arguments"):
+            fields["arguments"] = approval["arguments"] | _EDITS[answer.edit]
+        await self._stage.send("decide", verdict=answer.verdict, by=answer.by, **fields)
+
+    async def _resolve(self, unknown: Json, answer: Answer) -> None:
+        found = self._stage.world.target.has_acted(self._history.call_in(unknown))
+        outcome = "done" if found else answer.if_nothing_happened
+        fields = {name: unknown[name] for name in ("run_id", "call_id")}
+        await self._stage.send("resolve", outcome=outcome, by=APPROVER, **fields)
+
+    async def retry(self, pick: int) -> None:
+        history = self._history
+        failed = [run for run in history.runs if history.results.get(run, {}).get("error")]
+        if run := _picked(failed, pick):
+            new_run_id = f"{job_of(run)}-{len(history.sent('retry')) + 2}"
+            await self._stage.send("retry", run_id=run, new_run_id=new_run_id)
+
+    async def cancel(self, pick: int) -> None:
+        if run := _picked(self._history.open_runs, pick):
+            await self._stage.send("cancel", run_id=run)
+
+    async def erase(self, by: str, pick: int) -> None:
+        if request := _picked(self._history.accepted("run"), pick):
+            field = by if by in request else "run_id"
+            await self._stage.send("erase", **{field: request[field]})
+
+    async def wind_down(self) -> None:
+        """Bring every agent back and answer every wait, after which every run must have ended."""
+        stage = self._stage
+        await self.play(stage.wake_slow_threads(go_on=True))
+        if ANNEX not in stage.design.agents:
+            await self.play(stage.deploy(replace(stage.design, agents=(DESK, ANNEX))))
+        for _ in range(_MAX_ANSWERS_AT_THE_END):
+            history = self._history
+            wait = _picked(history.open_approvals + history.open_unknowns, 0)
+            if wait is None:
+                return
+            wait_id = wait.get("approval_id", wait.get("call_id"))
+            tries = sum(wait_id in each.values() for each in history.sent("decide", "resolve"))
+            if (
+                tries > 1 and "call_id" in wait
+            ):  # A dead worker's thread is believed in for a while.
+                await self.play(stage.pass_time(timedelta(minutes=1)))
+            no = Answer(verdict="reject", if_nothing_happened="failed")
+            await self.play(self.answer(no if tries else Answer(), 0))
+            await self.play(stage.wake_slow_threads(go_on=True))
+
+
+def _picked(choices: Sequence[T], pick: int) -> T | None:
+    return choices[-1 - pick % len(choices)] if choices else None

@@ -1,0 +1,127 @@
+"""The log of one history, which is all that the judge reads.
+
+The tools, the model and the caller write it in the order in which things happen. Events are the
+exception: they are written when the worker has come to rest, so later than what they tell of.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+from tests.promises.designs import Design, TenantDesign
+
+Json = dict[str, Any]
+
+
+class CallName(NamedTuple):
+    """What tells one call from all others. A job is a request, with its children and retries."""
+
+    job: str
+    tool: str
+    invoice: str
+
+    def __repr__(self) -> str:
+        return "/".join(self)
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """A new worker has started."""
+
+    design: Design
+    tenant: TenantDesign
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A worker has taken a command. It may have rejected it, which an event then says."""
+
+    command: str
+    fields: Json
+
+
+@dataclass(frozen=True)
+class Heard:
+    """An event was published."""
+
+    event: str
+    id: str
+    data: Json
+
+
+@dataclass(frozen=True)
+class Rested:
+    """The caller has waited for the worker to go as far as it can, or has run out of patience."""
+
+    now: datetime
+    in_time: bool | None = True  # None if it was given too little time to tell.
+
+
+@dataclass(frozen=True)
+class TimePassed:
+    """The clock was moved on."""
+
+    duration: timedelta
+
+
+@dataclass(frozen=True)
+class Billed:
+    """The provider has charged for a model call. `task` is the job's name, or that of a child."""
+
+    job: str
+    task: str
+    step: int
+    cost_usd: Decimal
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The provider has answered a model call with an error, which costs nothing."""
+
+    task: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The model has asked for a call. It asks again if its reply is lost."""
+
+    call: CallName
+    amount: Decimal
+    options: Json | None
+
+
+@dataclass(frozen=True)
+class Began:
+    """A tool's body has started. `options` has only the fields that were set."""
+
+    call: CallName
+    child: str | None  # The id of the run, if that is a child.
+    idempotency_key: str
+    amount: Decimal
+    options: Json | None
+
+
+@dataclass(frozen=True)
+class Acted:
+    """A call has changed the world."""
+
+    call: CallName
+
+
+@dataclass(frozen=True)
+class Ended:
+    """A tool's body is over."""
+
+    call: CallName
+    how: Literal["returned", "declined", "raised"]
+
+
+Record = (
+    Deployed | Sent | Heard | Rested | TimePassed | Billed | Refused | Asked | Began | Acted | Ended
+)
+
+
+def job_of(run_id: str) -> str:
+    """Return the job of a root run. The retries of `job1` are `job1-2`, `job1-3` and so on."""
+    return run_id.partition("-")[0]

@@ -1,0 +1,153 @@
+"""The judge can fail: it passes a sound log, and each of its rules catches one that is spoilt."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from tests.promises.designs import Design, Hooks, TenantDesign, ToolDesign
+from tests.promises.judge import RULES, judge
+from tests.promises.records import (
+    Acted,
+    Asked,
+    Began,
+    Billed,
+    CallName,
+    Deployed,
+    Ended,
+    Heard,
+    Refused,
+    Rested,
+    Sent,
+)
+
+NOON = datetime(2030, 1, 15, 12, tzinfo=UTC)
+FIRST, SECOND = CallName("job1", "pay", "a"), CallName("job1", "pay", "b")
+AMOUNT = Decimal(700)
+GATED = Hooks(gate="over the limit", approvers="a list", key=True)
+
+
+def deployed(hooks=GATED, budget_usd="0.01", **limits):
+    return Deployed(Design((ToolDesign("pay", hooks=hooks),), **limits), TenantDesign(budget_usd))
+
+
+def sent(command, command_id=None, run_id="job1", **fields):
+    return Sent(command, {"command_id": command_id or command, "run_id": run_id, **fields})
+
+
+def heard(event, event_id=None, run_id="job1", **data):
+    return Heard(event, event_id or event, {"run_id": run_id, **data})
+
+
+def finished(event_id=None, done=2, code=None):
+    effects = [{"tool": "pay", "outcome": "done"}] * done
+    status, error = ("failed", {"code": code}) if code else ("completed", None)
+    return heard("run.finished", event_id, status=status, error=error, effects=effects)
+
+
+def began(call, amount=AMOUNT, key=None):
+    return Began(call, None, key or repr(call), amount, None)
+
+
+def paid(call, **how):
+    return [began(call, **how), Acted(call), Ended(call, "returned")]
+
+
+def decide(by):
+    return sent("decide", approval_id="b", verdict="approve", by=by)
+
+
+def sound_log():
+    """Return, by parts, a history of two payments, of which the second needs and gets a yes."""
+    arguments = {"invoice": "b", "amount": "700"}
+    return {
+        "deploy": [deployed()],
+        "request": [sent("run", agent="desk")],
+        "bill": [Billed("job1", "job1", step, Decimal("0.002")) for step in range(2)],
+        "reply": [Asked(FIRST, AMOUNT, None), Asked(SECOND, AMOUNT, None)],
+        "first": paid(FIRST),
+        "ask": [heard("approval.requested", approval_id="b", tool="pay", arguments=arguments)],
+        "wait": [Rested(NOON)],
+        "yes": [decide("ann")],
+        "second": paid(SECOND),
+        "verdict": [
+            heard("approval.decided", approval_id="b", verdict="approve", command_id="decide")
+        ],
+        "result": [finished()],
+        "end": [Rested(NOON)],
+    }
+
+
+REFUSED_RETRY = [
+    sent("retry", new_run_id="job1-2"),
+    heard("command.rejected", command_id="retry", error={"message": "no"}),
+]
+SAME_KEY = [
+    sent("run", "again", "job2", agent="desk"),
+    *paid(FIRST._replace(job="job2"), amount=Decimal("700.00")),
+]
+SETTLED_FALSELY = [
+    heard("outcome.unknown", call_id="c", tool="pay", arguments={"invoice": "a"}),
+    heard("outcome.resolved", call_id="c", verdict="failed"),
+]
+OVERDUE = sent("run", agent="desk", deadline=NOON - timedelta(hours=1))
+# Each names a rule, and the parts of the sound log that are replaced so as to break it.
+SABOTAGE = [
+    ("every_run_ends_once", {"result": []}),
+    ("every_run_ends_once", {"result": [finished(), finished("another")]}),
+    ("the_worker_comes_to_rest", {"wait": [Rested(NOON, in_time=False)]}),
+    ("no_run_waits_in_silence", {"ask": []}),
+    ("a_deadline_ends_its_run", {"request": [OVERDUE]}),
+    ("a_run_fails_only_for_a_cause", {"result": [finished(code="invalid_state")]}),
+    ("a_run_fails_only_for_a_cause", {"result": [finished(code="max_steps")]}),
+    (
+        "a_failed_run_can_be_retried",
+        {"result": [Refused("job1"), finished(code="bad_request"), *REFUSED_RETRY]},
+    ),
+    ("a_call_acts_once", {"first": paid(FIRST) * 2}),
+    ("a_business_key_acts_once", {"first": paid(FIRST) + SAME_KEY}),
+    ("an_idempotency_key_names_one_call", {"second": paid(SECOND, key=repr(FIRST))}),
+    ("an_idempotency_key_names_one_call", {"first": [began(FIRST, key="old"), *paid(FIRST)]}),
+    ("no_attempt_starts_beside_another", {"first": [began(FIRST), *paid(FIRST)]}),
+    ("effects_are_reported_truly", {"result": [finished(done=1)]}),
+    ("effects_are_reported_truly", {"result": [finished(done=3)]}),
+    ("effects_are_reported_truly", {"first": paid(FIRST) + SETTLED_FALSELY}),
+    ("a_dry_run_changes_nothing", {"request": [sent("run", agent="desk", dry_run=True)]}),
+    ("a_stopped_run_begins_nothing", {"first": [began(FIRST), sent("erase"), *paid(FIRST)[1:]]}),
+    ("no_cap_is_passed", {"deploy": [deployed(max_cost_usd="0.003")]}),
+    ("no_cap_is_passed", {"deploy": [deployed(max_steps=1)]}),
+    ("no_budget_is_passed", {"deploy": [deployed(budget_usd="0.003")]}),
+    ("no_call_passes_its_check", {"deploy": [deployed(replace(GATED, check=True))]}),
+    ("no_call_runs_while_unavailable", {"deploy": [deployed(replace(GATED, once=True))]}),
+    ("a_gated_call_has_a_yes", {"yes": []}),
+    ("a_gated_call_has_a_yes", {"deploy": [deployed(replace(GATED, gate="always"))]}),
+    ("only_an_approver_says_yes", {"yes": [decide("eve")]}),
+    ("an_approval_has_one_verdict", {"verdict": []}),
+    ("a_tool_gets_what_was_asked_and_shown", {"second": paid(SECOND, amount=Decimal(701))}),
+    ("a_tool_gets_what_was_asked_and_shown", {"reply": []}),
+]
+
+
+def rules_broken(parts):
+    return {each.rule for each in judge([record for part in parts.values() for record in part])}
+
+
+def test_a_sound_history_breaks_no_rule():
+    assert rules_broken(sound_log()) == set()
+
+
+@pytest.mark.parametrize(("rule", "changes"), SABOTAGE, ids=[rule for rule, _ in SABOTAGE])
+def test_a_spoilt_history_breaks_its_rule(rule, changes):
+    assert rule in rules_broken(sound_log() | changes)
+
+
+def test_every_rule_is_shown_failing():
+    assert {rule for rule, _ in SABOTAGE} == set(RULES)
+
+
+def test_the_judge_shares_no_code_with_runkeel(pytestconfig):
+    program = "import sys, tests.promises.judge; sys.exit('runkeel' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=pytestconfig.rootpath)
