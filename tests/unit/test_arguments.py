@@ -101,6 +101,11 @@ class OwnInit(BaseModel):
         super().__init__(**fields)
 
 
+class ByEitherName(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+    unit_price: Cents = Field(alias="unitPrice")
+
+
 class Refund(BaseModel):
     cents: int | None = None
     cc: list[str] | None = None
@@ -285,6 +290,7 @@ def test_what_would_be_dropped_is_refused(hint, text, problem):
         (OwnInit, {"cents": 9}, {"cent": 5}, "value.cent: unknown field"),
         (list[SecretStr], ["a"], ["**********"] * 2, "not its mask"),
         (Refund, REFUND, REFUND | {"cents": None}, "value.cents: .* but as 250000"),
+        (ByEitherName, {"unitPrice": 9}, {"unit_price": 450}, "but as 45000"),
         (Refund, REFUND, REFUND | {"cc": None}, "value.cc: .* as it was typed"),
         (Refund, REFUND, REFUND | {"notify": False}, "value.notify: .* as it was typed"),
         (Refund, REFUND, REFUND | {"account": "B"}, "value.account: .* as it was typed"),

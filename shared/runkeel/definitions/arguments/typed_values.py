@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from runkeel.core.jsontext import ABSENT, Json, Place, digest, dotted, dumps, value_at, with_values
 from runkeel.definitions.arguments.base import Arguments, BadArguments
 from runkeel.definitions.arguments.reading import parse_and_show
-from runkeel.definitions.arguments.showing import SECRETS, Shown
+from runkeel.definitions.arguments.showing import SECRETS, Shown, name_in_schema
 from runkeel.definitions.context import ToolError
 
 
@@ -23,7 +23,8 @@ def require_typed_values(
 ) -> None:
     """Raise `BadArguments` if a validator does more to a typed value than tidy its spelling."""
     for place, value in typed.items():
-        shown, leaf = value_at(fresh.json, place), fresh.leaves.get(place)
+        shown_at = _as_shown(place, fresh)
+        shown, leaf = value_at(fresh.json, shown_at), fresh.leaves.get(shown_at)
         if shown is ABSENT or (leaf and isinstance(leaf.value, SECRETS)):
             continue
         if value is None:
@@ -38,6 +39,17 @@ def require_typed_values(
         if not runs_as_typed:
             problem = "the tool's validation would change this value, so it would not run as it was"
             raise BadArguments(f"{dotted(place)}: {problem} typed, but as {dumps(shown)[:200]}")
+
+
+def _as_shown(place: Place, fresh: Shown) -> Place:
+    """Return where a place is shown. An edit may use a field's own name in place of its alias."""
+    shown_at: Place = ()
+    for step in place:
+        model = fresh.models.get(shown_at)
+        if model is not None and value_at(fresh.json, (*shown_at, step)) is ABSENT:
+            step = name_in_schema(str(step), type(model).model_fields.get(str(step)))
+        shown_at = (*shown_at, step)
+    return shown_at
 
 
 def _is_only_respelt(
