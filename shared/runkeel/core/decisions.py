@@ -45,6 +45,8 @@ def judge(run: Run, rules: Rules, received: DecisionReceived) -> list[Entry]:
         return [_too_late(received, "the run is ending")]
     if result := subject.result_of(decision):
         return [command.settlement(call.id), call.finish(result.outcome, result.content)]
+    if subject.guards_the_call and call.tool not in rules.tools:
+        return [_too_late(received, "the tool is gone, or its run is ending")]
     if subject.guards_the_call and not _tool_is_unchanged(call, rules):
         return [_too_late(received, "the tool was changed by a deploy: it asks again")]
     return [command.settlement(call.id)]

@@ -86,6 +86,18 @@ async def test_an_overdue_run_ends_while_every_slot_is_taken(start):
     assert overdue.error.code == "deadline"
 
 
+async def test_a_yes_that_an_overdue_run_could_not_use_is_rejected_with_its_cause(start_on_sqlite):
+    harness = await start_on_sqlite(gated("old"), pay_if_asked)
+    waiting = await harness.run("pay", deadline=datetime.now(UTC) + timedelta(hours=1))
+    await harness.restart(gated("new"))
+    await harness.approve(waiting)
+
+    await harness.advance(timedelta(hours=2))
+
+    [rejected] = events_named(harness, "command.rejected")
+    assert "the tool is gone, or its run is ending" in rejected["error"]["message"]
+
+
 class Ledger(BaseModel):
     paid: list[str] = []
 
