@@ -1,7 +1,7 @@
 """Approvals, questions and unknown outcomes, as rows that people can list and commands can name."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import insert, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -44,6 +44,7 @@ async def add(connection: AsyncConnection, wait: WaitRow) -> None:
 
 async def close(connection: AsyncConnection, settled: WaitSettled) -> None:
     """Record how a wait was settled."""
+    settled = replace(settled, given=None)  # It may hold a secret, and only the journal needs it.
     await connection.execute(
         update(waits)
         .where(waits.c.id == settled.wait_id)

@@ -7,10 +7,12 @@ from uuid import UUID, uuid4
 
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from sqlalchemy import select
 
 from runkeel import Approval, Rejected, Retryable, tool
 from runkeel.core.jsontext import digest
 from runkeel.messages.reading import read_command
+from runkeel.store import tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, tool_results
 
@@ -88,12 +90,15 @@ async def test_an_edit_changes_only_what_was_typed_also_for_a_later_attempt(star
     assert events_named(harness, "approval.decided")[0]["arguments"] == edit
 
 
-async def test_an_edit_of_a_secret_alone_takes_effect(start_on_sqlite):
+async def test_an_edit_of_a_secret_alone_takes_effect(start):
     sent = []
-    harness = await start_on_sqlite(agent(sending(sent, approval=True)), [SEND, "Done."])
+    harness = await start(agent(sending(sent, approval=True)), [SEND, "Done."])
     run = await harness.run("Send.")
     await harness.approve(run, arguments=run.approvals[0].arguments | {"pin": "other"})
     assert sent[0]["pin"].get_secret_value() == "other"
+    async with harness._db.read() as connection:
+        settled = await connection.scalar(select(tables.waits.c.settled))
+    assert '"approve"' in settled and "other" not in settled
 
 
 def test_an_edit_that_would_lose_digits_is_rejected_under_its_run():
