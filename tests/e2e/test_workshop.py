@@ -46,7 +46,7 @@ async def test_of_two_approved_runs_one_closes_the_card_for_its_own_tenant(datab
     async with Harness(workshop, ScriptedModel(script), database_url=database_url) as harness:
         runs = [await harness.run(CLOSE) for _ in range(2)]
         outcomes = [(await harness.approve(run)).effects[0].outcome for run in runs]
-        assert outcomes == ["done", "failed"]
+        assert outcomes == ["done", "invalid"]  # Its `check` was asked again after the yes.
         assert "is closed" in (await harness.run("TW-A-02?")).output
         assert "is inspected" in (await harness.run("TW-A-02?", tenant="other")).output
 

@@ -38,11 +38,11 @@ async def settle_after_the_end(
     run = fold(await journal.read(connection, wait.run))
     if run.run_id:
         settled.result = result.content
-    else:
-        # The run was erased. So its result is not kept either, and only the wait's row can name it.
-        result = result._replace(content=RESULT_NOT_KEPT)
-        settled.state = settled.state_basis = None
+    else:  # Its journal was erased, so only the wait's row can name it.
         run.request = replace(run.request, tenant=wait.tenant, run_id=wait.run_id, agent=wait.agent)
+        if settled.by is None:  # What its own thread returned belongs to what was erased.
+            result = result._replace(content=RESULT_NOT_KEPT)
+            settled.state = settled.state_basis = None
     took_effect = result.outcome == "done"
     await waits.close(connection, settled)
     await keys.finish(connection, wait.run, wait.call, result.content if took_effect else None)
