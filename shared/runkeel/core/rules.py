@@ -21,7 +21,7 @@ class ToolRule:
     retries: int = 2
     # False for a tool whose validation leaves nothing to journal, such as a read with no hooks.
     needs_validation: bool = True
-    has_guards: bool = False  # It has a `check`, a `when` or a `key`.
+    has_guards: bool = False  # It has a `check`, a `key` or an approval.
     reconciles: bool = False
     delegates: bool = False
 

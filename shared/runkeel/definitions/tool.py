@@ -149,7 +149,7 @@ class Tool:
             fingerprint=digest([_without_prose(self.schema), self.effect, approvers])[:16],
             retries=self.retries,
             needs_validation=not (self.local or is_plain_read),
-            has_guards=bool(self.check or self.key or (approval and approval.when)),
+            has_guards=bool(self.check or self.key or approval),
             reconciles=self.reconcile is not None,
             delegates=self.delegates,
         )

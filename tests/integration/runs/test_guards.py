@@ -191,3 +191,15 @@ async def test_a_hook_cannot_change_the_arguments_of_an_earlier_call(start_on_sq
     calls = [Call("order", items=[item]) for item in "abc"]
     await (await start_on_sqlite(agent(order), [*calls, "ok"])).run("")
     assert {tuple(items) for items in seen} == {("a",), ("b",)}
+
+
+async def test_a_deploy_that_gates_every_call_gates_one_that_was_waiting_its_turn(start_on_sqlite):
+    paid = []
+    calls = [Call("pay", cents=2000), Call("pay", cents=5)]
+    large_ones = Approval(when=lambda ctx, args: args["cents"] > 1000)
+    harness = await start_on_sqlite(agent(paying(paid, approval=large_ones)), [calls, "ok"])
+    run = await harness.run("")
+    await harness.restart(agent(paying(paid, approval=True)))
+    run = await harness.approve(run)
+    assert paid == [2000]
+    assert [approval.arguments for approval in run.approvals] == [{"cents": 5}]
