@@ -2,8 +2,9 @@
 
 A call can be done by the tool's own body, by `reconcile`, by a person, by a business key that
 already had a result, or by a thread that outlived its time-out. Each of those comes through
-`finish_call`. All else follows from the `ToolFinished` entry: `core.run_calls` keeps the results
-and the effects, and `store.changes` stores the state and the key's result.
+`finish_call`, or through `record_late_effect` if its run had already ended. All else follows from
+the `ToolFinished` entry: `core.run_calls` keeps the results and the effects, and `store.changes`
+stores the state and the key's result.
 """
 
 from collections.abc import Callable, Iterator
