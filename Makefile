@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint tools chaos promises bench real-model
+.PHONY: help demo test test-all lint tools chaos promises bench real-model
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
@@ -19,9 +19,12 @@ demo: $(VENV)/.runtime ## Run an agent through an approval, with no key, server 
 	@$(BIN)/runkeel demo $(ARGS)
 
 # Many tests wait for a lease or a server, so there are more test processes than cores.
-test: ## Set up everything, then run the linters and every test
+test: ## Set up everything, then run the linters and all but the slow tests
 	$(MAKE) --no-print-directory --jobs=2 tools lint
-	$(BIN)/pytest -n $(PROCESSES) --dist worksteal $(ARGS)
+	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m "not slow" $(ARGS)
+
+test-all: test ## The same, and then the slow tests
+	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m slow $(ARGS)
 
 lint: $(VENV)/.development ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

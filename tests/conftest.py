@@ -80,3 +80,4 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "brokers(*names): the brokers that a conformance test runs on"
     )
+    config.addinivalue_line("markers", "slow: runs in `make test-all`, and not in `make test`")

@@ -39,6 +39,9 @@ async def dies(cluster, name, sabotage):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    "database_url", ["postgres", pytest.param("sqlite", marks=pytest.mark.slow)], indirect=True
+)
 async def test_dying_at_any_failure_point_keeps_the_promise(database_url, nats, namespace):
     broker_url = None if database_url.startswith("sqlite") else nats.url
     points, deaths = named_points() - {"erase.after"}, Counter()

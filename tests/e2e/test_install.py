@@ -14,6 +14,7 @@ PACKAGES = {f"runkeel{x}" for x in ("", "_cli", "_console", "_examples", "_migra
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_a_wheel_and_a_git_url_each_give_a_working_demo_and_no_stray_package(tmp_path):
     source, venv = tmp_path / "source", tmp_path / "venv"

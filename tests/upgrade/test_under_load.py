@@ -3,6 +3,8 @@
 import asyncio
 from collections import Counter
 
+import pytest
+
 from runkeel_migrations import HEAD
 from tests.support.workers import PATIENCE, eventually
 from tests.upgrade import shop
@@ -55,6 +57,7 @@ async def assert_migrate_is_refused(site: Installation) -> None:
     assert await site.revision() == "0001"
 
 
+@pytest.mark.slow
 async def test_an_upgrade_under_load_loses_and_repeats_nothing(
     set_up_old_release, postgres_url, nats
 ):
