@@ -1,6 +1,7 @@
 """The next action when it is the model's turn: limits, retries, fallbacks and compaction."""
 
 from runkeel.core.actions import Action, CallModel, Note, stop_run, wait_for
+from runkeel.core.compaction import fit_the_prompt
 from runkeel.core.entries import (
     Entry,
     HistoryWithdrawn,
@@ -8,7 +9,6 @@ from runkeel.core.entries import (
     ModelCallFailed,
     ModelCallReserved,
     ModelFellBack,
-    OldResultsCleared,
     RunStopping,
 )
 from runkeel.core.rules import Rules
@@ -22,7 +22,6 @@ FINAL_FAULTS = ("invalid_key", "bad_request", "refused")
 # A run with a fallback waits no longer than this, which is enough for a limit by the minute.
 _LONGEST_WAIT_WITH_FALLBACK = 61 * SECOND
 _TENANT_LOOKUP_PATIENCE = 3600 * SECOND
-_CHARACTERS_PER_TOKEN = 4
 
 
 def next_step(run: Run, rules: Rules) -> Action:
@@ -34,7 +33,7 @@ def next_step(run: Run, rules: Rules) -> Action:
         return _stop_after_hosted_tool(failure)
     if failure and model.failures and (action := _after_failure(run, failure, rules)):
         return action
-    action = _fit_the_prompt(run, rules)
+    action = fit_the_prompt(run, rules)
     if not isinstance(action, CallModel):
         return action
     if model.last_delay:
@@ -126,34 +125,3 @@ def _stop_after_hosted_tool(failure: ModelCallFailed) -> Action:
         failure.reason if failure.reason in FINAL_FAULTS else "model_error",
         f"{failure.model}: {cause}. A hosted tool may have acted, so it is not tried again",
     )
-
-
-def _fit_the_prompt(run: Run, rules: Rules) -> Action:
-    """Return the call for the next step, or the compaction that has to come before it."""
-    if run.model.overflows:
-        problem = "the prompt is too long for the model, and cannot be compacted"
-        return _compact(run) or stop_run("context_overflow", problem)
-    is_long = rules.compact_at and _prompt_tokens(run) > rules.compact_at
-    if is_long and not run.model.just_summarised:
-        return _compact(run) or CallModel()
-    return CallModel()
-
-
-def _prompt_tokens(run: Run) -> int:
-    """Estimate the next prompt, from the provider's count of the last one where there is one."""
-    exchange, measured_size = run.model.last_exchange, run.model.measured_size
-    if exchange and exchange.measures_the_prompt and measured_size is not None:
-        added = run.transcript.size - measured_size
-        return exchange.reply.input_tokens + added // _CHARACTERS_PER_TOKEN
-    return run.transcript.size // _CHARACTERS_PER_TOKEN
-
-
-def _compact(run: Run) -> Action | None:
-    """Return the cheapest way to shorten the history, or None if there is none left."""
-    before = run.transcript.clearable_before()
-    if before is not None:
-        return Note([OldResultsCleared(before=before)])
-    # A request for a summary can overflow too. Each time that it does, half as much is summarised.
-    ends = run.transcript.summary_ends()
-    usable = len(ends) // 2 ** max(run.model.overflows - 1, 0)
-    return CallModel(summarise_before=ends[usable - 1]) if usable else None

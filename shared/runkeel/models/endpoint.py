@@ -6,7 +6,7 @@ A request is joined from pieces that are each encoded once, so a step encodes on
 import json
 import re
 import zlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,11 +21,12 @@ from runkeel.definitions.model import HostedTool, Model
 from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.prices import ModelFacts
 from runkeel.models.provider_errors import classify_error
+from runkeel.models.quoting import PromptSize, Quoter
 from runkeel.models.replies import make_usable
-from runkeel.models.responses import ResponsesApi, hosted_name
+from runkeel.models.responses import ResponsesApi
 from runkeel.models.server import Server
 from runkeel.models.throttle import Throttle, ThrottleKey, Throttles
-from runkeel.models.wire import Api, ModelError, Prompt, Reply, TokenCounts, bad_reply, encode
+from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encode
 
 _MAX_ERROR_CHARS = 500
 _OPENAI_MODEL = re.compile(r"(.*/)?(gpt-\d|o\d)")
@@ -66,6 +67,7 @@ class Endpoint:
     def __init__(self, model: Model, http: httpx2.AsyncClient, throttles: Throttles) -> None:
         self.model = model
         self.facts = ModelFacts(model)
+        self.quoter = Quoter(model, self.facts)
         self.timeout = as_seconds("timeout", model.timeout)
         self._server = server = Server(model, http)
         self._throttles = throttles
@@ -113,22 +115,12 @@ class Endpoint:
         if prompt.reminder:
             items.append(self._encode(Message("user", prompt.reminder), transcript))
         listed = b",".join(items)
-
-        # An attachment counts as its stated bound, and not as its bytes.
-        bound = self.model.attachment_tokens
-        attached_bytes = sum(len(each.url) for each in attachments if can_send(each))
-        other_bytes = len(head.content) + len(listed) - attached_bytes
-        quote = Quote(
-            model=self.model.name,
-            price=self.facts.price,
-            prompt_bytes=other_bytes + len(attachments) * (bound or 0),
-            prefix_hash=prefix_hash + transcript.cleared + transcript.summarised,
+        size = PromptSize(
+            total_bytes=len(head.content) + len(listed),
             reminder_bytes=len(items[-1]) if prompt.reminder else 0,
-            extra_tokens=None if attachments and bound is None else 0,
-            output_cap=self.model.max_output_tokens,
+            prefix_hash=prefix_hash + transcript.cleared + transcript.summarised,
         )
-        if prompt.hosted:
-            quote = self._add_hosted_tools(quote, prompt.hosted)
+        quote = self.quoter.quote(size, attachments, prompt.hosted)
         return Request([head.content, listed], quote)
 
     async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
@@ -144,19 +136,6 @@ class Endpoint:
                 self._read_complaint(error, cap_field)
             error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
             raise
-
-    def cost(self, quote: Quote, tokens: TokenCounts, hosted: Mapping[str, int]) -> int | None:
-        """Return what a call cost in nano-dollars, or None if any of its prices is not known."""
-        if quote.price is None:
-            return None
-        cost = quote.price.cost(tokens.input, tokens.output, tokens.cached, tokens.cache_write)
-        for name, calls in hosted.items():
-            tools = [tool for tool in self.model.hosted_tools if hosted_name(tool) == name]
-            fee = _highest([self.facts.fee(tool) for tool in tools])
-            if fee is None:
-                return None
-            cost += fee * calls
-        return cost
 
     def _read_complaint(self, error: ModelError, cap_field: bytes) -> None:
         """Find out whether a server refused something that we can change.
@@ -230,18 +209,6 @@ class Endpoint:
             output_schema=prompt.output_schema if server_enforces else None,
         )
 
-    def _add_hosted_tools(self, quote: Quote, tools: Sequence[HostedTool]) -> Quote:
-        """Return the quote for the worst case, in which the model makes every call that it may."""
-        calls = self.model.max_hosted_calls
-        result_tokens = _highest([tool.tokens for tool in tools])
-        fee = _highest([self.facts.fee(tool) for tool in tools])
-        extra_tokens = None
-        if result_tokens is not None and quote.extra_tokens is not None:
-            # After each call the model reads the prompt again, with all the results so far.
-            extra_tokens = result_tokens * calls * (calls + 1) // 2
-        fees = None if fee is None else fee * calls
-        return replace(quote, passes=calls + 1, extra_tokens=extra_tokens, fees=fees)
-
     def _extra(self, message: Message) -> Json:
         """Return a message's extra fields if this model wrote them. No other can read them."""
         if message.extra and message.extra.get("by") == self._author_id:
@@ -265,8 +232,3 @@ def _parse_body(content: bytes) -> Json:
     if not isinstance(body, dict):
         raise bad_reply("the reply is not a JSON object")
     return body
-
-
-def _highest(values: list[int | None]) -> int | None:
-    """Return the highest value, or None if any is not known."""
-    return None if None in values else max(value or 0 for value in values)

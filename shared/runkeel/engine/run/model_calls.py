@@ -10,11 +10,8 @@ from dataclasses import dataclass
 import structlog
 
 from runkeel import failpoints
-from runkeel.backoff import Backoff
 from runkeel.core.entries import (
-    DelayReason,
     ModelCallDelayed,
-    ModelCallEnded,
     ModelCallFailed,
     ModelReplied,
     RunResumed,
@@ -22,10 +19,12 @@ from runkeel.core.entries import (
 )
 from runkeel.core.next_step import cut_off_model_call, record_failure, unknown_tenant
 from runkeel.core.request import ToolCallSpec
-from runkeel.core.reserve import Reservation, reserve
-from runkeel.definitions.tenant import UNAVAILABLE, Tenant, budget_of, period_at
+from runkeel.core.reserve import Reservation
+from runkeel.definitions.tenant import UNAVAILABLE, Tenant
 from runkeel.engine.lease import Interrupted
+from runkeel.engine.run.charging import Cashier
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.delays import delayed
 from runkeel.engine.run.prompts import prompt_for_step, prompt_for_summary
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
@@ -33,13 +32,8 @@ from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
 from runkeel.models.throttle import Throttle
 from runkeel.models.wire import ModelError, Reply
-from runkeel.store import budgets
-from runkeel.store.writes import Changes, Movement
 
 log = structlog.get_logger()
-
-# These grow slowly, because a budget has room again as soon as another run's call is settled.
-_DELAYS = Backoff(first=0.2, longest=10, growth=1.2)
 
 
 async def call_model(context: RunContext, summarise_before: int | None) -> None:
@@ -50,7 +44,7 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
         context.note(unknown_tenant(run))
         return
     if tenant is UNAVAILABLE:
-        context.note(_delayed(context, "tenant_lookup"))
+        context.note(delayed(context, "tenant_lookup"))
         return
 
     endpoint = context.agent.endpoint_for(run)
@@ -66,19 +60,15 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
     if isinstance(request, RunStopping):
         context.note(request)
         return
-    call = _ModelCall(context, endpoint, throttle, tenant, request, summarise_before)
+    cashier = Cashier(context, endpoint.quoter, tenant, request.quote, summarise_before)
+    call = _ModelCall(context, endpoint, throttle, tenant, request, cashier, summarise_before)
     throttle.enter()
     try:
-        if reservation := await call.reserve():
+        if reservation := await cashier.reserve():
             await context.recorder.confirm_ownership()
             await call.send(reservation)
     finally:
         throttle.leave(answered=run.model.last_failure is None)
-
-
-def _delayed(context: RunContext, reason: DelayReason) -> ModelCallDelayed:
-    pause = _DELAYS.pause_after(context.run.model.delays)
-    return ModelCallDelayed(reason=reason, until=context.time_in(pause))
 
 
 async def _wait_for_room(context: RunContext, throttle: Throttle) -> None:
@@ -119,37 +109,8 @@ class _ModelCall:
     throttle: Throttle
     tenant: Tenant
     request: Request
+    cashier: Cashier
     summarise_before: int | None
-
-    async def reserve(self) -> Reservation | None:
-        """Commit the call's worst case. Return None if the call is not to be made now."""
-        context, run = self.context, self.context.run
-        budget = budget_left = budget_of(self.tenant)
-        period = "" if budget is None else period_at(self.tenant.period, context.worker.db.clock())
-        refused_cost = None
-        while True:
-            reservation = reserve(run, context.rules, self.request.quote, budget_left)
-            if isinstance(reservation, RunStopping):
-                context.note(reservation)
-                return None
-            entry = reservation.entry
-            entry.summarises = self.summarise_before
-            if budget is None:
-                return reservation if await context.recorder.commit(entry) else None
-            if entry.cost == refused_cost:
-                # It fits beside what is spent, but not beside what other runs have reserved.
-                context.note(_delayed(context, "budget"))
-                return None
-            entry.period = period
-            movement = Movement(run.tenant, period, reserved=entry.cost or 0, cap=budget)
-            try:
-                landed = await context.recorder.commit(entry, also=Changes(movements=[movement]))
-                return reservation if landed else None
-            except budgets.OverBudget:
-                # Try a smaller one. What others have only reserved may come back, so it is ignored.
-                await context.recorder.flush()
-                refused_cost = entry.cost
-                budget_left = budget - await self._spent_in(period)
 
     async def send(self, reservation: Reservation) -> None:
         """Make the call, and note its reply or its failure."""
@@ -183,7 +144,7 @@ class _ModelCall:
             retry_at=context.retry_time(context.run.model.failures, error.retry_after),
         )
         if error.billed:
-            self._charge(failure, reservation, error.reply)
+            self.cashier.charge(failure, reservation, error.reply)
         context.note(*record_failure(context.run, failure, error.objection))
         if error.reason == "rate_limit":
             self.throttle.close(context.retry_time(0, error.retry_after))
@@ -203,26 +164,7 @@ class _ModelCall:
             extra=reply.extra,
             hosted=reply.hosted or None,
         )
-        self._charge(replied, reservation, reply)
+        self.cashier.charge(replied, reservation, reply)
         context.note(replied)
         if cap is not None and reply.tokens and reply.tokens.output > cap:
             log.warning("the server ignored the output cap", model=replied.model, cap=cap)
-
-    def _charge(self, entry: ModelCallEnded, reservation: Reservation, reply: Reply) -> None:
-        """Charge what the reply says that it used, or the whole reservation if it does not say."""
-        if reply.tokens is None:
-            entry.charge_reservation(reservation.entry)
-            return
-        entry.input_tokens = reply.tokens.input
-        entry.cached_tokens = reply.tokens.cached
-        entry.output_tokens = reply.tokens.output
-        entry.cost = self.endpoint.cost(self.request.quote, reply.tokens, reply.hosted)
-
-    async def _spent_in(self, period: str) -> int:
-        db = self.context.worker.db
-
-        async def read() -> int:
-            async with db.read() as connection:
-                return await budgets.spent(connection, self.context.run.tenant, period)
-
-        return await db.retry_while_down(read)
