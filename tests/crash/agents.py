@@ -20,6 +20,8 @@ HURRY_SECONDS = 2
 LEDGER = "CREATE TABLE ledger (run text, ref text)"
 PRICE = Price(input=1, output=10)
 CAPPED = "capped-"
+STEADY = "steady_"  # What the names of agents begin with, if their provider has no outages.
+STEADY_URL = "STEADY_MODEL_URL"  # The variable that gives a worker that provider's address.
 HOLD = "hold"  # While this file lies beside the log, async tools do not return.
 
 
@@ -120,5 +122,12 @@ MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retrie
 TOOLS = [look, charge, book, mail, ship, hog, checkout, pay, hurry, poison]
 LIMITS = Limits(max_steps=30, max_repeats=10)
 
-helper = Agent(name="helper", model=MODEL, tools=TOOLS, limits=LIMITS)
-clerk = Agent(name="clerk", model=MODEL, tools=[*TOOLS, helper], limits=LIMITS)
+
+def clerk_and_helper(model, prefix=""):
+    """Return the agent that runs are for, and the one that it starts as a child."""
+    helper = Agent(name=f"{prefix}helper", model=model, tools=TOOLS, limits=LIMITS)
+    clerk = Agent(name=f"{prefix}clerk", model=model, tools=[*TOOLS, helper], limits=LIMITS)
+    return clerk, helper
+
+
+clerk, helper = clerk_and_helper(MODEL)

@@ -6,6 +6,7 @@ where the last one stopped.
 
 import asyncio
 import contextlib
+import itertools
 import sqlite3
 
 import aio_pika
@@ -13,6 +14,8 @@ import nats
 from nats.js import api
 
 from tests.support.stock_clients import StockClient, StockNats, StockRabbitMQ, StockRedis
+
+_LONGEST_SILENCE_SECONDS = 1
 
 
 class NatsCaller(StockNats):
@@ -27,7 +30,8 @@ class NatsCaller(StockNats):
             "max_reconnect_attempts": 1,
             "reconnect_time_wait": 0,
         }
-        async with await nats.connect(self.url, **impatient) as client:
+        servers = [f"nats://{host}" for host in self.url.removeprefix("nats://").split(",")]
+        async with await nats.connect(servers, **impatient) as client:
             yield client
 
     async def backlog(self):
@@ -47,11 +51,14 @@ class NatsCaller(StockNats):
         async with self._connect() as client:
             subject = f"{self.namespace}.events.>"
             events = await client.jetstream().subscribe(subject, config=config, manual_ack=True)
-            while client.is_connected:
-                with contextlib.suppress(nats.errors.TimeoutError):
-                    message = await events.next_msg(timeout=0.25)
-                    on_event(message.data)
-                    self._last = message.metadata.sequence.stream
+            # In a cluster the consumer can die with another node, or lose messages on the way,
+            # while this connection stays open. So silence raises, and a gap ends the loop.
+            for expected in itertools.count(1):
+                message = await events.next_msg(timeout=_LONGEST_SILENCE_SECONDS)
+                if message.metadata.sequence.consumer != expected:
+                    return
+                on_event(message.data)
+                self._last = message.metadata.sequence.stream
 
 
 class RabbitMQCaller(StockRabbitMQ):

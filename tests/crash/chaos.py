@@ -5,105 +5,153 @@ import asyncio
 import random
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
 
 import structlog
 
 from tests.crash import figures
-from tests.crash.checker import violations
 from tests.crash.cluster import Cluster
-from tests.crash.faults import Faults, schedule
+from tests.crash.cluster_faults import OUTAGE_SECONDS
+from tests.crash.fleet import WORKERS, Fleet
+from tests.crash.forms import BROKERS, CLUSTER, FORMS, LEASE_SECONDS, nodes_of
+from tests.crash.load import Load
+from tests.crash.outcome import Outcome
 from tests.crash.plans import mixture
-from tests.support.servers import Nats, Postgres, Proxy, RabbitMQ, Redis
-from tests.support.workers import eventually
+from tests.crash.post_mortem import keep_logs
+from tests.support.network import HOST, Proxy
 
-BROKERS = {"nats": Nats, "rabbitmq": RabbitMQ, "redis": Redis}
-LEASE_SECONDS = 2
-RECOVERY_SECONDS = LEASE_SECONDS + 2
-_REPEATED = 0.1  # The share of requests that is published again.
-_RUNS_A_SECOND = 50
-_SLICES = 10
+_HEADINGS = {"nats": "NATS", "rabbitmq": "RabbitMQ", "redis": "Redis"}
 
 
-async def chaos(postgres, broker, plans, kinds, seed, report=lambda line: None):
-    """Run the plans under these kinds of fault, and return the outcome.
+class ChaosRun:
+    """One run of some plans under some kinds of fault, on servers that are already started.
 
-    Each fault is injected while its share of the plans is being published.
+    `report` is given a line after each fault. `worker_settings` are added to every worker's, and
+    `fault_options` go to the form's faults.
     """
-    began, rng = time.monotonic(), random.Random(seed)
-    with Proxy(postgres.url) as to_database, Proxy(broker.url) as to_broker:
-        async with Cluster(
-            postgres.url, broker.url, "chaos", lease_seconds=LEASE_SECONDS
-        ) as cluster:
-            proxies = {"database_url": to_database, "broker_url": to_broker}
-            faults = Faults(cluster, rng, postgres, broker, proxies)
-            await cluster.wait_until_ready(*faults.workers)
-            for number, kind in enumerate(kinds):
-                start, end = (len(plans) * share // len(kinds) for share in (number, number + 1))
-                feeding = asyncio.create_task(
-                    _feed(cluster, plans, start, end, random.Random(start))
-                )
-                await asyncio.sleep(rng.uniform(0.3, 0.7))
+
+    def __init__(self, form, servers, *, seed, report=None, worker_settings=None, **fault_options):
+        self._form = form
+        self._servers = servers
+        self._seed = seed
+        self._report = report or (lambda line: None)
+        self._worker_settings = {"module": form.agents_module, **(worker_settings or {})}
+        self._fault_options = fault_options
+        self._timeline = []
+
+    async def run(self, plans, kinds):
+        """Return the outcome. If anything is wrong with it, it says where the logs are kept."""
+        began = time.monotonic()
+        async with AsyncExitStack() as stack:
+            proxies, proxied_urls = self._start_proxies(stack)
+            database, broker = self._servers
+            cluster = Cluster(database.url, broker.url, "chaos", lease_seconds=LEASE_SECONDS)
+            await stack.enter_async_context(cluster)
+            settings = [proxied_urls | self._worker_settings]
+            settings += [self._worker_settings] * (WORKERS - 1)
+            fleet = await stack.enter_async_context(Fleet(cluster, settings))
+            rng = random.Random(self._seed)
+            faults = self._form.faults(
+                cluster, fleet, self._servers, proxies, rng, **self._fault_options
+            )
+            try:
+                await self._inject(faults, kinds, Load(cluster, plans, len(kinds), self._seed))
+                await cluster.wait_until_quiet()
+                await fleet.inspect()
+                evidence = await cluster.evidence()
+            except BaseException as error:
+                folder = keep_logs(cluster, self._servers, self._timeline)
+                error.add_note(f"The logs are in {folder}")
+                raise
+            outcome = Outcome(evidence, faults, fleet, seconds=time.monotonic() - began)
+            if outcome.problems or outcome.late_recoveries(self._form):
+                outcome.logs = keep_logs(cluster, self._servers, self._timeline)
+        return outcome
+
+    def _start_proxies(self, stack):
+        """Return a proxy for each node, and the URLs that lead through them, as settings."""
+        proxies, urls = [], {}
+        for role, server in self._servers._asdict().items():
+            url = server.url
+            for node in nodes_of(server):
+                proxies.append(proxy := stack.enter_context(Proxy(node.url)))
+                url = url.replace(f"{HOST}:{node.port}", f"{HOST}:{proxy.port}")
+            urls[f"{role}_url"] = url
+        return proxies, urls
+
+    async def _inject(self, faults, kinds, load):
+        """Inject each fault in turn while the load flows, and return when both are over."""
+        flowing = asyncio.create_task(load.flow())
+        try:
+            for number, kind in enumerate(kinds, start=1):
+                await load.wait_for_its_share()
+                # The workers' logs are in UTC too.
+                clock_time, began = datetime.now(UTC), time.monotonic()
                 await faults.inject(kind)
-                await feeding
                 seconds = time.monotonic() - began
-                open_runs = _count_open_runs(cluster)
-                report(f"{seconds:4.0f} s, fault {number + 1}: {kind}; {open_runs} runs are open")
-                # A slow machine takes longer, rather than heaping up a queue that no fault meets.
-                await eventually(
-                    lambda share=end - start: _count_open_runs(cluster) <= max(3 * share, 100), 600
+                load.note_fault(seconds)
+                self._timeline.append(
+                    f"{clock_time:%H:%M:%S} fault {number}: {kind} took {seconds:.1f} s, "
+                    f"and {load.open_runs} runs are open"
                 )
-            await cluster.wait_until_quiet()
-            evidence = await cluster.evidence()
-    return figures.Outcome(evidence, violations(evidence), faults, time.monotonic() - began)
-
-
-async def _feed(cluster, plans, start, end, rng):
-    """Submit `plans[start:end]` at a steady rate, and repeat some requests."""
-    for offset in range(_SLICES):
-        for number in range(start + offset, end, _SLICES):
-            cluster.submit(plans[number])
-            if rng.random() < _REPEATED:  # Of a run that is new, under way or long finished.
-                cluster.submit(plans[max(number - rng.choice([0, _SLICES, 500]), 0)])
-        await asyncio.sleep(max((end - start) / _RUNS_A_SECOND, 1) / _SLICES)
-
-
-def _count_open_runs(cluster):
-    return len(cluster.plans.keys() - cluster.finished)
+                self._report(self._timeline[-1])
+            await faults.finish()
+            await asyncio.wait_for(flowing, 600)
+        finally:
+            flowing.cancel()
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.crash.chaos", description=__doc__)
-    parser.add_argument("--broker", choices=BROKERS, default="nats")
-    parser.add_argument("--runs", type=int, default=10_000)
-    parser.add_argument("--faults", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1, help="fixes the runs and the faults")
-    parser.add_argument("--write-docs", action="store_true", help=f"update {figures.PAGE.name}")
-    arguments = parser.parse_args()
-    if not 1 <= arguments.faults <= arguments.runs:
-        parser.error("--faults must be at least 1 and at most --runs")
-
-    # Only the cluster's own connection logs here, and it would report each fault among the figures.
+    arguments = _parse_arguments()
+    form, seed = FORMS[arguments.form], arguments.seed
+    # Only the test's own connections log here, and they would report each fault among the figures.
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
-    plans = mixture(arguments.runs, arguments.seed)
-    kinds = schedule(arguments.faults, random.Random(arguments.seed))
-    with ExitStack() as stack:
-        servers = [stack.enter_context(kind()) for kind in (Postgres, BROKERS[arguments.broker])]
-        outcome = asyncio.run(chaos(*servers, plans, kinds, arguments.seed, _report))
+    plans = mixture(arguments.runs, seed, has_steady_provider=form.has_steady_provider)
+    kinds = form.faults.schedule(arguments.faults, random.Random(seed))
+    options = {"outage_seconds": arguments.outage_seconds} if form is CLUSTER else {}
+    with form.start_servers(arguments.broker) as servers:
+        chaos = ChaosRun(form, servers, seed=seed, report=_report, **options)
+        outcome = asyncio.run(chaos.run(plans, kinds))
 
-    column = figures.column(outcome, arguments.seed, LEASE_SECONDS)
-    heading = BROKERS[arguments.broker].__name__.replace("Nats", "NATS")
+    heading = "Cluster" if form is CLUSTER else _HEADINGS[arguments.broker]
+    column = figures.column(outcome, seed)
     print(figures.table({heading: column}))
-    problems = outcome.problems
-    if late := [seconds for seconds in outcome.faults.recoveries if seconds > RECOVERY_SECONDS]:
-        problems[f"Recoveries that took over {RECOVERY_SECONDS} s"] = [
-            f"{seconds:.1f} s" for seconds in late
-        ]
+    if arguments.write_docs:
+        form.page.write_text(figures.with_column(form.page.read_text(), heading, column))
+    problems = outcome.problems | outcome.late_recoveries(form)
     for title, cases in problems.items():
         _report("\n  ".join([f"{title}: {len(cases)}", *map(str, cases[:10])]))
-    if arguments.write_docs:
-        figures.PAGE.write_text(figures.with_column(figures.PAGE.read_text(), heading, column))
+    if outcome.logs:
+        _report(f"The logs are in {outcome.logs}")
     return 1 if problems else 0
+
+
+def _parse_arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.crash.chaos", description=__doc__)
+    parser.add_argument("--form", choices=FORMS, default="single")
+    parser.add_argument("--broker", choices=BROKERS, default="nats")
+    parser.add_argument("--runs", type=int, help="10,000 by default, or 20,000 on a cluster")
+    parser.add_argument("--faults", type=int, help="100 by default, or 200 on a cluster")
+    parser.add_argument("--seed", type=int, default=1, help="fixes the runs and the faults")
+    parser.add_argument(
+        "--outage-seconds",
+        type=float,
+        default=OUTAGE_SECONDS,
+        help="how long a provider stays down, on a cluster",
+    )
+    parser.add_argument("--write-docs", action="store_true", help="put the figures in the docs")
+    arguments = parser.parse_args()
+    form = FORMS[arguments.form]
+    if arguments.runs is None:
+        arguments.runs = form.default_runs
+    if arguments.faults is None:
+        arguments.faults = form.default_faults
+    if not 1 <= arguments.faults <= arguments.runs:
+        parser.error("--faults must be at least 1 and at most --runs")
+    if form is CLUSTER and arguments.broker != "nats":
+        parser.error("the cluster form runs only on NATS")
+    return arguments
 
 
 def _report(line):

@@ -13,6 +13,8 @@ from tests.crash.plans import NEED_APPROVAL
 
 WRITES = ("mail", "ship", "hog", "checkout", *NEED_APPROVAL)
 READS = ("look", "poison")
+# How a run ends if it gives up on a provider, is blamed for lapsed leases, or pays for lost calls.
+OUTAGE_CODES = ("model_error", "too_many_crashes", "max_cost")
 
 
 @dataclass
@@ -67,6 +69,15 @@ def wrong_endings(evidence):
     for plan, result in _ended(evidence):
         if result["error"] and result["error"]["code"] not in plan.may_fail_as:
             yield f"{plan.id}: {result['error']}"
+
+
+def failed_by_outages(evidence):
+    """No run fails because a provider or a server was away, and no child does either."""
+    for run, result in evidence.results.items():
+        plan = evidence.plans.get(result.get("parent_run_id") or run)
+        code = result["error"] and result["error"]["code"]
+        if code in OUTAGE_CODES and not (plan and code in plan.may_fail_as):
+            yield f"{run}: {result['error']}"
 
 
 def repeated_effects(evidence):
@@ -187,6 +198,7 @@ CHECKS = {
     "Lost runs": lost_runs,
     "Runs with a second result": second_results,
     "Runs that ended wrongly": wrong_endings,
+    "Runs failed by an outage": failed_by_outages,
     "Repeated effects": repeated_effects,
     "Idempotency keys shared by two calls": shared_keys,
     "Unapproved effects": unapproved_effects,

@@ -45,6 +45,8 @@ class Cluster:
         url = broker_url or database_url
         self.caller = CALLERS[url.partition(":")[0]](url, namespace)
         self.provider = Provider()
+        self.steady_provider = Provider()  # Only the cluster form's agents call it.
+        self.providers = (self.provider, self.steady_provider)
         self.people_respond = True
         self.workers = []  # Every one that was started, dead or alive.
         self.plans = {}  # By run id.
@@ -62,9 +64,11 @@ class Cluster:
             self.log.touch()
             self.hold_file = Path(folder, agents.HOLD)
             self._db = Database(self.settings["database_url"], size=2)
-            stack.push_async_callback(self._db.close)
+            stack.push_async_callback(lambda: self._db.close())  # `read_from` may replace it.
             await self._migrate()
-            self.settings["model_url"] = stack.enter_context(self.provider.model.serve())
+            self.settings["model_url"] = stack.enter_context(self.provider).url
+            steady_url = stack.enter_context(self.steady_provider).url
+            self.settings["env"] = {agents.STEADY_URL: steady_url}
             self._spawn(self._listen())
             self._spawn(self._send())
             self._stack = stack.pop_all()
@@ -120,6 +124,11 @@ class Cluster:
 
         return await self._db.retry_while_down(execute)
 
+    async def read_from(self, database_url):
+        """Send `sql` to this server from now on. A demoted primary would give old answers."""
+        previous, self._db = self._db, Database(database_url, size=2)
+        await previous.close()
+
     async def runs_held(self, worker=None):
         """Return the id and epoch of the runs that one worker holds, or that any does."""
         query = "SELECT id, epoch FROM runkeel_runs WHERE status = 'running' AND owner LIKE :owner"
@@ -127,11 +136,11 @@ class Cluster:
 
     async def wait_until_quiet(self):
         """Wait until every run has ended and nothing is on its way, or until nothing moves."""
-        count, since = -1, 0
+        events_heard, last_heard_at = -1, 0
         while not (self.plans.keys() <= self.finished and await self.is_drained()):
-            if len(self.events) > count:
-                count, since = len(self.events), time.monotonic()
-            elif time.monotonic() - since > PATIENCE:
+            if len(self.events) > events_heard:
+                events_heard, last_heard_at = len(self.events), time.monotonic()
+            elif time.monotonic() - last_heard_at > PATIENCE:
                 return
             await asyncio.sleep(0.05)
         # The refusal of one more command comes after every event that is already published.
@@ -150,7 +159,8 @@ class Cluster:
             if task.done():
                 task.result()
         ledger = await self.sql("SELECT run, ref FROM ledger")
-        log, bill = agents.read_log(self.log), self.provider.bill.copy()
+        log = agents.read_log(self.log)
+        bill = self.provider.bill + self.steady_provider.bill
         return Evidence(self.plans, self.commands, list(self.events), log, ledger, bill)
 
     async def verify(self):

@@ -1,13 +1,14 @@
-"""The faults of a chaos run. Each returns once what it broke is mended."""
+"""The faults of every chaos run. Each returns once what it broke is mended."""
 
 import asyncio
 import time
 from collections import Counter
+from typing import ClassVar, NamedTuple
 
+from tests.crash.fleet import WORKERS
 from tests.crash.provider import FAILURES
 from tests.support.workers import eventually
 
-WORKERS = 3
 # A run has moved on once a later owner has committed to it.
 _STUCK = """
 SELECT id FROM runkeel_runs r WHERE id = ANY(:ids) AND status = 'running' AND NOT EXISTS (
@@ -15,47 +16,81 @@ SELECT id FROM runkeel_runs r WHERE id = ANY(:ids) AND status = 'running' AND NO
     JOIN runkeel_journal j ON j.run = held.id AND j.epoch > held.epoch WHERE held.id = r.id
 )
 """
+_LONGEST_WAIT_FOR_WORK_SECONDS = 3
+
+
+class Kind(NamedTuple):
+    """A kind of fault: its name in the figures, and how often it comes beside the others."""
+
+    title: str
+    share: int
 
 
 class Faults:
-    """Keeps three workers running, and injects the faults in `KINDS`, each a method of that name.
+    """Injects the faults in `KINDS`, each of which is a method of that name.
 
     A fault is given the slot of one worker, and returns something true if it hit work in flight.
     The first worker reaches both servers through `proxies`, so that it alone can be cut off.
     """
 
-    def __init__(self, cluster, rng, postgres, broker, proxies):
-        self._cluster, self._rng, self._proxies = cluster, rng, proxies
-        self._postgres, self._broker = postgres, broker
+    KINDS: ClassVar = {
+        "kill": Kind("SIGKILL of one worker", 7),
+        "pause": Kind("SIGSTOP past the lease", 3),
+        "terminate": Kind("SIGTERM", 3),
+        "restart_database": Kind("Database restarts", 2),
+        "restart_broker": Kind("Broker restarts", 2),
+        "cut": Kind("Cut connections", 3),
+        "fail_model": Kind("Model errors", 2),
+        "partition": Kind("Partitions past the lease", 1),
+        "kill_all": Kind("SIGKILL of every worker", 1),
+        "kill_then_database": Kind("SIGKILL, then a database restart", 1),
+    }
+
+    def __init__(self, cluster, fleet, servers, proxies, rng):
+        self._cluster = cluster
+        self._fleet = fleet
+        self._servers = servers
+        self._proxies = proxies
+        self._rng = rng
         self._lease = cluster.settings["lease_seconds"]
-        self.workers = [self._start(slot) for slot in range(WORKERS)]
-        self.injected, self.hit_work = Counter(), Counter()
+        self.injected = Counter()  # By kind.
+        self.hit_work = Counter()  # By kind.
         self.recoveries = []  # Seconds from a kill until the last of its runs had moved on.
-        self.worker_failures = []  # Workers that ended unasked, or did not stop cleanly.
+
+    @classmethod
+    def schedule(cls, count, rng):
+        """Return `count` kinds, shuffled. Every kind is chosen once before any is twice."""
+        repeats = [name for name, kind in cls.KINDS.items() for _ in range(kind.share - 1)]
+        one_round = [*cls.KINDS, *repeats]
+        kinds = [one_round[number % len(one_round)] for number in range(count)]
+        rng.shuffle(kinds)
+        return kinds
 
     async def inject(self, kind):
-        """Inject one fault and count it, then replace any worker that ended by itself."""
-        hit = await getattr(self, kind)(self._rng.randrange(WORKERS))
+        """Inject one fault and count it, then see that every worker is well again."""
+        slot = 0 if kind in ("cut", "partition") else self._rng.randrange(WORKERS)
+        await asyncio.sleep(self._rng.uniform(0.3, 0.7))
+        await self._wait_for_work(slot)
+        hit = await getattr(self, kind)(slot)
         self.injected[kind] += 1
         self.hit_work[kind] += bool(hit)
-        for slot, worker in enumerate(self.workers):
-            if not worker.running:
-                self.worker_failures.append(f"a worker ended: {worker.log.read_text()[-1000:]}")
-                self.workers[slot] = self._start(slot)
-        await self._cluster.wait_until_ready(*self.workers)
+        await self._fleet.inspect()
+
+    async def finish(self):
+        """Return once nothing is broken any more."""
 
     async def kill(self, slot):
         began = time.monotonic()
         if held := await self._kill(slot):
-            await self._moved_on(held)
+            await self._wait_until_moved_on(held)
             self.recoveries.append(time.monotonic() - began)
         return held
 
     async def kill_all(self, _):
-        for worker in self.workers:
+        for worker in self._fleet.workers:
             worker.kill()
         held = [run for slot in range(WORKERS) for run in await self._kill(slot)]
-        await self._moved_on(held)
+        await self._wait_until_moved_on(held)
         return held
 
     async def kill_then_database(self, slot):
@@ -63,11 +98,11 @@ class Faults:
         held = await self._kill(slot)
         await asyncio.sleep(self._lease * self._rng.uniform(0.8, 1.2))
         await self.restart_database(slot)
-        await self._moved_on(held)
+        await self._wait_until_moved_on(held)
         return held
 
     async def pause(self, slot):
-        worker = self.workers[slot]
+        worker = self._fleet.workers[slot]
         worker.pause()
         held = await self._cluster.runs_held(worker)
         await asyncio.sleep(self._lease + self._rng.uniform(0, 1))
@@ -75,55 +110,63 @@ class Faults:
         return held
 
     async def terminate(self, slot):
-        worker = self.workers[slot]
+        worker = self._fleet.workers[slot]
         held = await self._cluster.runs_held(worker)
-        if await asyncio.to_thread(worker.stop) != 0:
-            self.worker_failures.append(
-                f"a worker did not stop cleanly: {worker.log.read_text()[-1000:]}"
-            )
-        self.workers[slot] = self._start(slot)
+        if status := await asyncio.to_thread(worker.stop):
+            self._fleet.restart_by_hand(slot, f"did not stop cleanly, with status {status}")
+        else:
+            self._fleet.replace(slot)
         return held
 
     async def restart_database(self, _):
-        return await self._restart(self._postgres)
+        return await self._restart(self._servers.database)
 
     async def restart_broker(self, _):
-        return await self._restart(self._broker)
+        return await self._restart(self._servers.broker)
 
-    async def cut(self, _):
-        held = await self._cluster.runs_held(self.workers[0])
+    async def cut(self, slot):
+        held = await self._cluster.runs_held(self._fleet.workers[slot])
         for _ in range(5):
-            for proxy in self._proxies.values():
+            for proxy in self._proxies:
                 proxy.cut()
             await asyncio.sleep(self._rng.uniform(0.05, 0.2))
         return held
 
-    async def partition(self, _):
+    async def partition(self, slot):
         """Past the lease the worker runs on, and hears nothing from either server."""
-        for proxy in self._proxies.values():
+        for proxy in self._proxies:
             proxy.freeze()
-        held = await self._cluster.runs_held(self.workers[0])
+        held = await self._cluster.runs_held(self._fleet.workers[slot])
         await asyncio.sleep(self._lease + self._rng.uniform(0, 1))
-        for proxy in self._proxies.values():
+        for proxy in self._proxies:
             proxy.restore()
         return held
 
     async def fail_model(self, _):
-        provider, before = self._cluster.provider, self._cluster.provider.failed
-        provider.failure = self._rng.choice(FAILURES)
+        """For half a second every call fails, at every provider."""
+        providers = self._cluster.providers
+        failed_before = sum(provider.failed for provider in providers)
+        failure = self._rng.choice(FAILURES)
+        for provider in providers:
+            provider.failure = failure
         await asyncio.sleep(0.5)
-        provider.failure = None
-        return provider.failed - before
+        for provider in providers:
+            provider.failure = None
+        return sum(provider.failed for provider in providers) - failed_before
 
-    def _start(self, slot):
-        urls = {name: proxy.url for name, proxy in self._proxies.items() if slot == 0}
-        return self._cluster.start_worker(**urls)
+    async def _wait_for_work(self, slot):
+        """Give a worker a moment to pick up a run, so that the fault does not find it idle."""
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_WORK_SECONDS
+        worker = self._fleet.workers[slot]
+        while not await self._cluster.runs_held(worker) and time.monotonic() < deadline:
+            await asyncio.sleep(0.03)
 
     async def _kill(self, slot):
-        worker = self.workers[slot]
+        """Kill and replace a worker, and return the runs that it held."""
+        worker = self._fleet.workers[slot]
         worker.kill()
         held = await self._cluster.runs_held(worker)
-        self.workers[slot] = self._start(slot)
+        self._fleet.replace(slot)
         return held
 
     async def _restart(self, server):
@@ -133,35 +176,12 @@ class Faults:
         await asyncio.to_thread(server.start)
         return held
 
-    async def _moved_on(self, held):
+    async def _wait_until_moved_on(self, held):
         """Wait until each of these runs has ended, or a later owner has committed to it."""
         values = {"ids": [run.id for run in held], "epochs": [run.epoch for run in held]}
 
-        async def moved():
+        async def have_moved_on():
             await asyncio.sleep(0.03)
             return not await self._cluster.sql(_STUCK, **values)
 
-        await eventually(moved)
-
-
-# Each kind, with its name in the figures and its share of every twenty-five faults.
-KINDS = {
-    "kill": ("SIGKILL of one worker", 7),
-    "pause": ("SIGSTOP past the lease", 3),
-    "terminate": ("SIGTERM", 3),
-    "restart_database": ("Database restarts", 2),
-    "restart_broker": ("Broker restarts", 2),
-    "cut": ("Cut connections", 3),
-    "fail_model": ("Model errors", 2),
-    "partition": ("Partitions past the lease", 1),
-    "kill_all": ("SIGKILL of every worker", 1),
-    "kill_then_database": ("SIGKILL, then a database restart", 1),
-}
-
-
-def schedule(count, rng):
-    """Return `count` kinds of fault, shuffled. Every kind is chosen once before any is twice."""
-    rest = [kind for kind, (_, share) in KINDS.items() for _ in range(share - 1)]
-    kinds = ([*KINDS, *rest] * (count // len(KINDS) + 1))[:count]
-    rng.shuffle(kinds)
-    return kinds
+        await eventually(have_moved_on)

@@ -12,8 +12,8 @@ from tests.support import forks
 class ForkedWorker(forks.ForkedWorker):
     """A worker of the crash tests' agents. `sabotage` is called in its process before it starts."""
 
-    def __init__(self, sabotage=None, **settings):
-        super().__init__("tests.crash.agents", **settings)
+    def __init__(self, sabotage=None, *, module="tests.crash.agents", **settings):
+        super().__init__(module, **settings)
         self.prepare = partial(_prepare, sabotage)
 
     @property

@@ -5,10 +5,23 @@ import random
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from tests.crash.agents import CAPPED
+from tests.crash.agents import CAPPED, STEADY
 
 NEED_APPROVAL = ("pay", "hurry")
 ASKED_CENTS, EDITED_CENTS = 100, 10
+# Many times what a mixed plan costs, so that only calls lost in a fault could use it up.
+AMPLE_CAP = Decimal("0.2")
+_RUNS_OF_ONE_SESSION_ARE_WITHIN = 30
+_TOOL_WEIGHTS = {
+    "look": 4,
+    "charge": 4,
+    "book": 4,
+    "mail": 4,
+    "ship": 1,
+    "checkout": 2,
+    "pay": 2,
+    "hurry": 1,
+}
 
 
 @dataclass
@@ -21,6 +34,7 @@ class Plan:
     cap: Decimal | None = None
     delay: float = 0  # Of each reply.
     may_fail_as: tuple[str, ...] = ()
+    uses_steady_provider: bool = False
     steps: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # As (tool, ref), those of children included.
     wishes: dict = field(default_factory=dict)  # What the approver does, by ref.
@@ -41,67 +55,84 @@ class Plan:
     def child(self, *calls):
         """Return a call to an agent that makes these calls, one in each reply."""
         script = self._script(f"{self.id}/child{len(self.calls)}", [[each] for each in calls])
-        return ["helper", {"task": json.dumps(script)}]
+        return [self._agent("helper"), {"task": json.dumps(script)}]
 
     def request(self, log):
         """Return the body of the `run` command. The tools write to the file `log`."""
         return {
             "run_id": self.id,
             "tenant": self.tenant,
-            "agent": "clerk",
+            "agent": self._agent("clerk"),
             "input": self._script(self.id, self.steps),
             "context": {"run": self.id, "log": str(log)},
             "session_id": self.session,
             "limits": {"max_cost_usd": str(self.cap)} if self.cap else None,
         }
 
+    def _agent(self, name):
+        return f"{STEADY}{name}" if self.uses_steady_provider else name
+
     def _script(self, name, steps):
         return {"name": name, "run": self.id, "delay": self.delay, "steps": steps}
 
 
-def spender(name, rng, tenant="default"):
+def spender(name, rng, tenant="default", *, uses_steady_provider=False):
     """Return a plan that wants more than its cap. Half of them share the cap with two children."""
     cap = Decimal(rng.randrange(10, 30)) / 1000
     plan = Plan(name, tenant, cap=cap, delay=rng.uniform(0.02, 0.15))
+    plan.uses_steady_provider = uses_steady_provider
     plan.may_fail_as = ("max_cost", "tenant_budget") if tenant != "default" else ("max_cost",)
     if rng.random() < 0.5:
-        plan.then(*(plan.child(*(plan.call("look") for _ in range(5))) for _ in range(2)))
+        first = plan.child(*(plan.call("look") for _ in range(5)))
+        second = plan.child(*(plan.call("look") for _ in range(5)))
+        plan.then(first, second)
     for _ in range(14):
         plan.then("look")
     return plan
 
 
-def mixture(count, seed):
-    """Return plans of every sort. One in ten is of a tenant that cannot afford them all."""
+def mixture(count, seed, *, has_steady_provider=False):
+    """Return plans of every sort. One in ten is of a tenant that cannot afford them all.
+
+    If there is a steady provider, half of them call it.
+    """
     rng = random.Random(seed)
-    capped = f"{CAPPED}{Decimal(count) * Decimal('0.0004')}"
-    return [_mixed(number, rng, capped) for number in range(count)]
+    capped_tenant = f"{CAPPED}{Decimal(count) * Decimal('0.0004')}"
+    return [_any_plan(number, rng, capped_tenant, has_steady_provider) for number in range(count)]
 
 
-def _mixed(number, rng, capped):
-    name, kind = f"run-{number}", rng.random()
-    if kind < 0.03:
-        return spender(name, rng)
-    plan = Plan(name, delay=rng.uniform(0.02, 0.15))
-    if kind < 0.13:
-        plan.tenant, plan.may_fail_as = capped, ("tenant_budget",)
-    elif kind < 0.23:
-        plan.session = f"session-{number // 30}"
-
-    def any_call():
-        tool = rng.choices(
-            ["look", "charge", "book", "mail", "ship", "checkout", "pay", "hurry"],
-            [4, 4, 4, 4, 1, 2, 2, 1],
-        )[0]
-        if tool == "checkout":  # Neighbours compete for one order.
-            return plan.call(tool, ref=f"{plan.tenant}/order-{number // 20}", seconds=0.1)
-        wishes = ["approve", "approve", "reject", "edit", "disagree"]
-        wish = rng.choice(["approve", "ignore", "dither"] if tool == "hurry" else wishes)
-        return plan.call(tool, wish=wish, seconds=round(rng.uniform(0, 0.3), 3))
+def _any_plan(number, rng, capped_tenant, has_steady_provider):
+    name, sort = f"run-{number}", rng.random()
+    is_steady = has_steady_provider and number % 2 == 1
+    if sort < 0.03:
+        return spender(name, rng, uses_steady_provider=is_steady)
+    plan = Plan(name, delay=rng.uniform(0.02, 0.15), uses_steady_provider=is_steady)
+    if sort < 0.13:
+        plan.tenant = capped_tenant
+        plan.may_fail_as = ("tenant_budget",)
+    elif sort < 0.23:
+        session = number // _RUNS_OF_ONE_SESSION_ARE_WITHIN
+        plan.session = f"session-{session}"
+        # A session belongs to one agent.
+        plan.uses_steady_provider = has_steady_provider and session % 2 == 1
+    elif sort < 0.33:
+        plan.cap = AMPLE_CAP
 
     for _ in range(rng.choice([1, 1, 2])):
         if rng.random() < 0.07:
-            plan.then(plan.child(any_call(), any_call()))
+            plan.then(plan.child(_any_call(plan, number, rng), _any_call(plan, number, rng)))
         else:
-            plan.then(*(any_call() for _ in range(rng.choice([1, 1, 2, 3]))))
+            count = rng.choice([1, 1, 2, 3])
+            plan.then(*(_any_call(plan, number, rng) for _ in range(count)))
     return plan
+
+
+def _any_call(plan, number, rng):
+    [tool] = rng.choices(list(_TOOL_WEIGHTS), list(_TOOL_WEIGHTS.values()))
+    if tool == "checkout":  # Neighbours compete for one order.
+        return plan.call(tool, ref=f"{plan.tenant}/order-{number // 20}", seconds=0.1)
+    if tool == "hurry":
+        wish = rng.choice(["approve", "ignore", "dither"])
+    else:
+        wish = rng.choice(["approve", "approve", "reject", "edit", "disagree"])
+    return plan.call(tool, wish=wish, seconds=round(rng.uniform(0, 0.3), 3))

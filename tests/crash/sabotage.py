@@ -6,9 +6,11 @@ A sabotage is a function of no arguments, which the worker's process calls befor
 import os
 import re
 import signal
+import subprocess
 import time
 from functools import partial
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import structlog
 
@@ -20,6 +22,10 @@ from runkeel.engine.worker.relay import Relay
 from runkeel.store import journal
 from runkeel.store.dialects import postgres
 from runkeel.store.journal import CommitStatus
+from runkeel_worker.application import WorkerApplication
+from runkeel_worker.http import plain_text
+from tests.crash import agents
+from tests.support.programs import find
 
 REACHED = "reached its failure point"
 
@@ -82,6 +88,35 @@ def ack_before_commit():
 def break_the_relay():
     """Make a background task die of an error that nothing expects."""
     patch.object(Relay, "_deliver", side_effect=ZeroDivisionError).start()
+
+
+def no_patience():
+    """Give the cluster form's first provider a model that counts its tries, and has only two."""
+    # It can be imported only in a worker, which is told where the providers are.
+    from tests.crash import patient_agents
+
+    model = patient_agents.model(patience=None, retries=1)
+    patient_agents.clerk, patient_agents.helper = agents.clerk_and_helper(model)
+
+
+def know_only_the_present_primary():
+    """Cut the worker's list of database hosts down to the one that takes writes at this moment."""
+    url = urlsplit(os.environ["RUNKEEL_DATABASE_URL"])
+    user, _, hosts = url.netloc.rpartition("@")
+    for host in hosts.split(","):
+        one_host = url._replace(netloc=f"{user}@{host}").geturl()
+        command = [find("psql"), "--no-psqlrc", "-Atc", "SHOW transaction_read_only", one_host]
+        if subprocess.run(command, capture_output=True, text=True).stdout.strip() == "off":
+            os.environ["RUNKEEL_DATABASE_URL"] = one_host
+
+
+def fail_healthz():
+    """Make the worker ask for a restart, while it goes on saying that it is ready."""
+
+    async def liveness(self, scope):
+        return plain_text("sabotaged", 503)
+
+    patch.object(WorkerApplication, "_liveness", liveness).start()
 
 
 def _call_each(sabotages):

@@ -72,6 +72,7 @@ async def test_every_check_notices_its_kind_of_harm(cluster):
             {"events": [*unharmed.events, event("run.finished") | {"id": 2}]},
         ),
         ("Runs that ended wrongly", replaced("run.finished", error={"code": "model_error"})),
+        ("Runs failed by an outage", replaced("run.finished", error={"code": "model_error"})),
         ("Repeated effects", {"ledger": unharmed.ledger * 2}),
         ("Repeated effects", with_line("charge", key="another")),
         ("Idempotency keys shared by two calls", with_line("charge", ref="another")),

@@ -56,6 +56,7 @@ class PostgresPair:
         self.nodes = [PostgresNode(fsync=fsync, config=config) for _ in range(2)]
         self.primary, self.standby = self.nodes
         self.url = self.url_of("postgres")
+        self.promoted_at = None  # When the latest promotion was over, on the monotonic clock.
 
     def __enter__(self):
         return self.start()
@@ -118,6 +119,7 @@ class PostgresPair:
         """Promote the standby, and return once it takes writes. The old primary is left alone."""
         if self.standby.execute("SELECT pg_promote(wait_seconds => 120)") != "t":
             raise RuntimeError(f"The standby was not promoted:\n{self.standby.log.read_text()}")
+        self.promoted_at = time.monotonic()
         self.primary, self.standby = self.standby, self.primary
 
     def rejoin(self) -> None:
@@ -126,13 +128,16 @@ class PostgresPair:
         self.standby.start_as_standby_of(self.primary)
         self._commit_synchronously()
 
-    def _commit_synchronously(self) -> None:
+    def wait_for_standby(self) -> None:
         """Return once the standby has all that was committed, and confirms every new commit."""
-        _wait_for(lambda: self._standby_is("state = 'streaming'"), "the standby to connect")
-        self.primary.set("synchronous_standby_names", "*")
         position = self.primary.execute("SELECT pg_current_wal_flush_lsn()")
         caught_up = f"sync_state = 'sync' AND flush_lsn >= '{position}'"
         _wait_for(lambda: self._standby_is(caught_up), "the standby to catch up")
+
+    def _commit_synchronously(self) -> None:
+        _wait_for(lambda: self._standby_is("state = 'streaming'"), "the standby to connect")
+        self.primary.set("synchronous_standby_names", "*")
+        self.wait_for_standby()
 
     def _standby_is(self, condition: str) -> bool:
         return bool(self.primary.execute(f"SELECT 1 FROM pg_stat_replication WHERE {condition}"))
