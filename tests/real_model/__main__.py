@@ -1,7 +1,7 @@
 """`make real-model`: real workers, the openai client and a real model, on both APIs.
 
-The checks are of runkeel, and decide the exit status. The evaluation is of the model, and is
-only reported.
+The checks are of runkeel, and decide the exit status. The evaluation of the examples is of the
+model, and is only reported.
 """
 
 import argparse
@@ -11,11 +11,17 @@ import subprocess
 import sys
 import tempfile
 from importlib.resources import files
-from pathlib import Path
 
 from runkeel import Client
+from runkeel_examples import EXAMPLES
 from tests.real_model.llama import CONTEXT, NAME, Llama
-from tests.support.workers import RUNKEEL, Worker
+from tests.real_model.local import MAX_SECONDS
+from tests.support.programs import TOOLS
+from tests.support.workers import ROOT, RUNKEEL, Worker
+
+AGENTS = "tests.real_model.agents"
+APIS = ("chat", "responses")
+REPORTS = TOOLS / "real-model"
 
 
 async def reads_a_card(client, worker):
@@ -74,37 +80,52 @@ async def check(worker, database_url) -> bool:
     return all(results)
 
 
-def evaluate(env, report) -> bool:
-    """Whether the evaluation ran, whatever the model scored."""
-    cases = files("runkeel_examples") / "workshop_cases.yaml"
-    options = ("--jobs", "1", "--timeout", "3600", "--report", report)
-    subprocess.run([*RUNKEEL, "eval", "tests.real_model.workshop", cases, *options], env=env)
+def evaluate(example, api, env) -> bool:
+    """Run an example's cases, and return whether they ran, whatever the model scored."""
+    cases = files("runkeel_examples") / f"{example}_cases.yaml"
+    report = REPORTS / f"{example}-{api}.json"
+    REPORTS.mkdir(parents=True, exist_ok=True)
+    report.unlink(missing_ok=True)
+    options = ("--jobs", "1", "--timeout", str(MAX_SECONDS), "--report", report)
+    subprocess.run([*RUNKEEL, "eval", f"tests.real_model.{example}", cases, *options], env=env)
     return report.exists()
 
 
-def main() -> int:
+def parse_options():
     parser = argparse.ArgumentParser(prog="make real-model", description=__doc__)
-    parser.add_argument("--api", choices=("chat", "responses"), help="only this API")
-    parser.add_argument("--threads", type=int, default=2, help="for the model (default 2)")
+    parser.add_argument(
+        "--api", choices=APIS, help="by default both for the checks, and chat for the evaluation"
+    )
+    parser.add_argument("--threads", type=int, default=1, help="for the model (default 1)")
     parser.add_argument("--only", choices=("checks", "eval"), help="only this part")
-    options = parser.parse_args()
+    parser.add_argument(
+        "--example", choices=EXAMPLES, action="append", help="evaluate only this; may be repeated"
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
     sys.stdout.reconfigure(line_buffering=True)
     for name in [name for name in os.environ if name.startswith(("RUNKEEL_", "OPENAI_", "OTEL_"))]:
         del os.environ[name]  # No setting of the developer's own may send this elsewhere.
     passed = True
     with Llama(options.threads) as llama, tempfile.TemporaryDirectory() as folder:
-        for api in [options.api] if options.api else ["chat", "responses"]:
-            print(f"\n{NAME} on llama.cpp, api={api}")
-            url = f"sqlite:///{folder}/{api}.db"
-            env = {"REAL_MODEL_API": api}
-            worker = Worker(
-                "tests.real_model.agents", model_url=llama.url, database_url=url, env=env
-            )
-            if options.only != "eval":
-                with worker:
+        if options.only != "eval":
+            for api in [options.api] if options.api else APIS:
+                print(f"\nChecks with {NAME} on llama.cpp, api={api}")
+                url = f"sqlite:///{folder}/{api}.db"
+                settings = {"model_url": llama.url, "database_url": url}
+                with Worker(AGENTS, env={"REAL_MODEL_API": api}, **settings) as worker:
                     passed &= asyncio.run(check(worker, url))
-            if options.only != "checks":
-                passed &= evaluate(worker.env, Path(folder, f"{api}.json"))
+        if options.only != "checks":
+            api = options.api or "chat"
+            env = {**os.environ, "OPENAI_BASE_URL": llama.url, "REAL_MODEL_API": api}
+            for example in options.example or EXAMPLES:
+                print(f"\nEvaluation of {example} with {NAME} on llama.cpp, api={api}")
+                passed &= evaluate(example, api, env | {"PYTHONPATH": str(ROOT)})
+            print(f"\nThe reports are in {REPORTS}.")
+        print(f"The model used {llama.cpu_seconds / 60:.1f} minutes of processor time.")
     return 0 if passed else 1
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from runkeel import Agent
-from tests.real_model.workshop import model
+from tests.real_model.local import model
 from tests.real_model.workshop import workshop as workshop
 
 

@@ -1,4 +1,4 @@
-"""Writes a Llama-shaped model from Hugging Face as GGUF: convert.py REPOSITORY FILE.
+"""Writes a SmolLM3 model from Hugging Face as GGUF: convert.py REPOSITORY FILE.
 
 It runs in an environment of its own, with gguf and huggingface_hub. llama.cpp's converter would
 need PyTorch.
@@ -29,12 +29,16 @@ def describe(writer, config):
 
 def add_tokenizer(writer, tokenizer):
     ids, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    kinds = [gguf.TokenType.NORMAL] * len(ids)
-    for token in tokenizer["added_tokens"]:
-        kinds[token["id"]] = gguf.TokenType.CONTROL
+    tokens, kinds = sorted(ids, key=ids.get), [gguf.TokenType.NORMAL] * len(ids)
+    for token in sorted(tokenizer["added_tokens"], key=lambda token: token["id"]):
+        if token["id"] != len(tokens):
+            sys.exit(f"the added token {token['content']} does not extend the vocabulary")
+        tokens.append(token["content"])
+        # A server hides control tokens, and <tool_call> must reach its parser.
+        kinds.append(gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(sorted(ids, key=ids.get))
+    writer.add_tokenizer_pre("smaug-bpe")
+    writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges([" ".join(pair) if isinstance(pair, list) else pair for pair in merges])
 
@@ -53,7 +57,7 @@ def tensors(path):
 
 
 def add_weights(writer, config, path):
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.SMOLLM3, config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, words in tensors(path):
         target = names.get_name(name, try_suffixes=(".weight",))
@@ -68,13 +72,16 @@ def add_weights(writer, config, path):
 
 
 def main(repository, target):
-    names = ("config.json", "tokenizer.json", "model.safetensors")
-    config, tokenizer, weights = (Path(hf_hub_download(repository, name)) for name in names)
-    config = json.loads(config.read_bytes())
-    writer = gguf.GGUFWriter(target, "llama")
+    def download(name):
+        return Path(hf_hub_download(repository, name))
+
+    config = json.loads(download("config.json").read_bytes())
+    index = json.loads(download("model.safetensors.index.json").read_bytes())
+    writer = gguf.GGUFWriter(target, "smollm3")
     describe(writer, config)
-    add_tokenizer(writer, json.loads(tokenizer.read_bytes()))
-    add_weights(writer, config, weights)
+    add_tokenizer(writer, json.loads(download("tokenizer.json").read_bytes()))
+    for name in sorted(set(index["weight_map"].values())):
+        add_weights(writer, config, download(name))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
