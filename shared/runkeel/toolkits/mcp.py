@@ -1,9 +1,12 @@
 """The tools of an MCP server."""
 
+import hashlib
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike, fspath
+
+import structlog
 
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
@@ -16,6 +19,11 @@ from runkeel.toolkits.declarations import (
     require_extra,
     text_values,
 )
+
+log = structlog.get_logger()
+
+_MAX_NAME_CHARS = 64
+_HASH_CHARS = 8
 
 
 class MCP:
@@ -70,22 +78,32 @@ class MCP:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[list[Tool]]:
-        """Start or reach the server, and yield the allowed tools in the order given."""
+        """Start or reach the server, and yield the allowed tools in the order given.
+
+        One that the server lists but that cannot be called is logged and left out.
+        """
         # These import the `mcp` extra, which may not be installed.
         from runkeel.toolkits.mcp_calls import as_tool
+        from runkeel.toolkits.mcp_schemas import UnusableTool
         from runkeel.toolkits.mcp_server import MCPServer
 
         allowed = self._allowed_tools()
         server = MCPServer(self._address, self._headers_or_env, self._mask)
         try:
-            offered = await server.list_tools()
+            await server.start()
+            offered = server.tools
             if missing := [name for name in allowed if name not in offered]:
                 listed = ", ".join(offered)[:2000]
                 raise DefinitionError(f"{server.name} has no tool {missing[0]!r}. It has: {listed}")
-            yield [
-                as_tool(server, offered[name], self._name_for_model(name), options)
-                for name, options in allowed.items()
-            ]
+            tools = []
+            for name, shown in names_for_model(list(allowed), self._prefix).items():
+                try:
+                    tools.append(as_tool(server, offered[name], shown, allowed[name]))
+                except UnusableTool as why:
+                    log.error(
+                        "an MCP tool is left out", server=server.name, tool=name, cause=str(why)
+                    )
+            yield tools
         finally:
             await server.close()
 
@@ -95,6 +113,17 @@ class MCP:
             check_remote_options(f"MCP tool {name!r}", options)
         return {name: Options(**options) for name, options in self._tools.items()}
 
-    def _name_for_model(self, name: str) -> str:
-        # MCP allows characters in a name that models do not.
-        return self._prefix + re.sub(r"[^\w-]", "_", name)
+
+def names_for_model(names: Sequence[str], prefix: str) -> dict[str, str]:
+    """Return a name that models take for each of a server's, which may be longer or odder.
+
+    A hash of the real name ends one that is cut, or that its letters alone do not tell apart.
+    """
+    plain = {name: prefix + re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in names}
+    shown = dict(plain)
+    for name, spelt in plain.items():
+        is_ambiguous = spelt != prefix + name and list(plain.values()).count(spelt) > 1
+        if is_ambiguous or not name.isascii() or not 0 < len(spelt) <= _MAX_NAME_CHARS:
+            mark = hashlib.sha256((prefix + name).encode()).hexdigest()[:_HASH_CHARS]
+            shown[name] = f"{spelt[: _MAX_NAME_CHARS - _HASH_CHARS - 1]}_{mark}"
+    return shown

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry
@@ -12,7 +12,7 @@ from referencing.jsonschema import DRAFT202012
 
 from runkeel.core.jsontext import Json, as_text, dotted
 from runkeel.definitions.arguments.base import BadArguments
-from runkeel.errors import DefinitionError
+from runkeel.definitions.context import ToolError
 
 _RULES_FOR_OTHER_FIELDS = {"additionalProperties", "patternProperties", "unevaluatedProperties"}
 _COMBINES = {"allOf", "if", "not", "contains", "dependencies", "dependentSchemas"}
@@ -23,18 +23,20 @@ class SchemaArguments:
     """The `Arguments` of an MCP tool: checked against its JSON schema, and passed on as given."""
 
     def __init__(self, schema: Json, where: str) -> None:
+        """`schema` comes from `usable_schema`, and `where` names its tool in an error."""
         validator = validator_for(schema, default=Draft202012Validator)
-        try:
-            validator.check_schema(schema)
-        except SchemaError as error:
-            raise DefinitionError(f"{where} has a bad schema: {error.message[:300]}") from None
+        self._where = where
         # With an empty registry, a remote $ref is never fetched.
         self._lenient = validator(schema, registry=Registry())
         self._validator = validator(_without_unknown_fields(schema), registry=Registry())
         self.aliases: dict[str, str] = {}
 
     def parse(self, given: Json, *, lenient: bool = False) -> Json:
-        errors = list((self._lenient if lenient else self._validator).iter_errors(given))
+        try:
+            errors = list((self._lenient if lenient else self._validator).iter_errors(given))
+        except Exception as fault:  # Such as a reference that leads back to itself.
+            problem = f"has a schema that cannot be applied ({type(fault).__name__})"
+            raise ToolError(f"{self._where} {problem}") from None
         if error := best_match(errors):
             place = dotted(tuple(error.absolute_path))
             cause = error.message[-300:]  # It starts with the value, which may be huge.
@@ -60,6 +62,9 @@ def _without_unknown_fields(schema: Json) -> Json:
     for part in parts:
         if part.get("properties") and not part.keys() & _RULES_FOR_OTHER_FIELDS:
             part["additionalProperties"] = False
+            required = part.get("required")
+            for name in required if isinstance(required, list) else ():
+                part["properties"].setdefault(name, {})
     return closed
 
 

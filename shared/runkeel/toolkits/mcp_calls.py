@@ -1,20 +1,31 @@
-"""Calling an MCP tool: its arguments, its result, and what an error says about its effect."""
+"""Calling an MCP tool, and telling from an error whether the call may have had its effect."""
 
 from mcp import MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
 
-from runkeel.core.jsontext import Json, as_text
+from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool
 from runkeel.toolkits.mcp_arguments import SchemaArguments
+from runkeel.toolkits.mcp_client import ListedTool
+from runkeel.toolkits.mcp_refusals import refusal_behind
+from runkeel.toolkits.mcp_schemas import UnusableTool, usable_schema
 from runkeel.toolkits.mcp_server import MCPServer
 
 IDEMPOTENCY_KEY = "runkeel/idempotency-key"
-_REFUSAL_CODES = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+# With these, a server says that it did not take the call up.
+_REFUSAL_CODES = (
+    types.INVALID_PARAMS,
+    types.METHOD_NOT_FOUND,
+    types.HEADER_MISMATCH,
+    types.MISSING_REQUIRED_CLIENT_CAPABILITY,
+    types.UNSUPPORTED_PROTOCOL_VERSION,
+    types.URL_ELICITATION_REQUIRED,
+)
 
 
-def as_tool(server: MCPServer, remote: types.Tool, name: str, options: Options) -> Tool:
-    """Return a server's tool as one of ours.
+def as_tool(server: MCPServer, remote: ListedTool, name: str, options: Options) -> Tool:
+    """Return a server's tool as one of ours, or raise `UnusableTool`.
 
     Its annotations, such as `readOnlyHint`, are the server's own claims and are ignored.
     """
@@ -25,22 +36,22 @@ def as_tool(server: MCPServer, remote: types.Tool, name: str, options: Options) 
             meta[IDEMPOTENCY_KEY] = ctx.idempotency_key  # type: ignore[literal-required]
         # Stop connecting well before the tool's time-out, while it is clear that nothing was sent.
         async with server.client(tool.seconds / 2) as client:
+            _refuse_if_outdated(server, remote, args)
             try:
                 result = await client.call_tool(remote.name, args, meta=meta or None)
             except MCPError as error:
-                session_is_lost = isinstance(error, SessionNotFoundError)
-                if error.error.code in _REFUSAL_CODES and not session_is_lost:
-                    raise ToolError(server.describe(error)) from None
-                if session_is_lost or tool.effect == "read":
-                    raise Retryable(f"{server.name} failed: {server.describe(error)}") from None
+                if meaning := _without_effect(server, tool, error):
+                    raise meaning from None
                 raise
-        text = server.mask.star_out(_result_text(result))
+        [block] = result.content  # The client has made one text of the whole result.
+        assert isinstance(block, types.TextContent)
+        text = server.mask.star_out(block.text)
         if result.is_error:
             raise ToolError(text)
         return text
 
-    schema: Json = {"properties": {}, **remote.input_schema}
-    own: Options = {"name": name, "description": server.mask.star_out(remote.description or "")}
+    schema = _schema_of(remote)
+    own: Options = {"name": name, "description": server.mask.star_out(remote.description)}
     tool = Tool(
         schema=schema,
         arguments=SchemaArguments(schema, f"{server.name}: tool {remote.name!r}"),
@@ -50,21 +61,39 @@ def as_tool(server: MCPServer, remote: types.Tool, name: str, options: Options) 
     return tool
 
 
-def _result_text(result: types.CallToolResult) -> str:
-    parts = [_block_text(block) for block in result.content]
-    has_text = any(isinstance(block, types.TextContent) for block in result.content)
-    if result.structured_content is not None and not has_text:
-        parts.append(as_text(result.structured_content))
-    return "\n".join(parts) or "[No content]"
+def _schema_of(remote: ListedTool) -> Json:
+    if remote.problem:
+        raise UnusableTool(remote.problem)
+    return usable_schema(remote.schema)
 
 
-def _block_text(block: types.ContentBlock) -> str:
-    if isinstance(block, types.TextContent):
-        return block.text
-    if isinstance(block, types.ResourceLink):
-        return f"[Link: {block.name}, {block.uri}]"
-    if not isinstance(block, types.EmbeddedResource):
-        return f"[Left out, as it is not text: {block.mime_type}]"
-    if isinstance(block.resource, types.TextResourceContents):
-        return block.resource.text
-    return f"[Left out, as it is not text: {block.resource.uri}]"
+def _refuse_if_outdated(server: MCPServer, known: ListedTool, args: Json) -> None:
+    """Raise `ToolError` if the server has dropped the tool, or now takes other arguments.
+
+    A server may ignore a field that it has renamed, and so do what nobody approved.
+    """
+    current = server.tools.get(known.name)
+    if current and (current.schema, current.problem) == (known.schema, known.problem):
+        return
+    try:
+        if current is None:
+            raise UnusableTool("it is no longer listed")
+        SchemaArguments(_schema_of(current), server.name).parse(args)
+    except (UnusableTool, ToolError) as error:
+        server.list_again()  # The change may be undone with no notice.
+        cause = server.mask.star_out(str(error))
+        raise ToolError(f"{server.name} has changed this tool: {cause}") from None
+
+
+def _without_effect(server: MCPServer, tool: Tool, error: MCPError) -> Exception | None:
+    """Return the exception that says that nothing happened, or None if something may have."""
+    cause = server.describe(error)
+    if refusal := refusal_behind(error):
+        kind = Retryable if refusal.may_pass else ToolError
+        return kind(f"{server.name} refused the call: {cause}")
+    session_is_lost = isinstance(error, SessionNotFoundError)
+    if error.code in _REFUSAL_CODES and not session_is_lost:
+        return ToolError(cause)
+    if session_is_lost or tool.effect == "read":
+        return Retryable(f"{server.name} failed: {cause}")
+    return None

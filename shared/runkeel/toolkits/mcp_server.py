@@ -4,14 +4,14 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 from urllib.parse import urlsplit
 
 import httpx2
 import structlog
-from mcp import Client, MCPError, StdioServerParameters, types
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -19,11 +19,16 @@ from runkeel.definitions.context import Retryable
 from runkeel.errors import RunkeelError
 from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
+from runkeel.toolkits.mcp_client import Greeting, ListedTool, list_tools, new_client, ping
+from runkeel.toolkits.mcp_refusals import raise_if_refused, refusal_behind
 
 log = structlog.get_logger()
 
 START_SECONDS = 60
-_MAX_PAGES = 1000
+_FIRST_PING_SECONDS = 3
+# The SDK's own limit of 1 MiB would lose any result that holds a photograph.
+_MAX_EVENT_BYTES = 64 * 1024 * 1024
+_MAX_CAUSE_CHARS = 2000
 
 
 class _Connection:
@@ -35,6 +40,11 @@ class _Connection:
         self.client: Client | None = None  # Only while it is open.
         self.problem = "it was closed"
         self.calls = 0  # In flight.
+        self.list_changes = 0  # How often the list of tools is known to have changed.
+        self.listed_after: int | None = None  # That count when the list was last read.
+
+    def note_list_change(self) -> None:
+        self.list_changes += 1
 
 
 class MCPServer:
@@ -49,26 +59,26 @@ class MCPServer:
         # The rest of a URL or of a command may hold a secret.
         shown = urlsplit(address).netloc if isinstance(address, str) else Path(address[0]).name
         self.name = f"the MCP server {shown}"
+        self.tools: dict[str, ListedTool] = {}  # By name, as they were last listed.
+        self._answers_pings = False
+        self._greeting: Greeting = "auto"  # The one that worked last.
         self._current: _Connection | None = None
         self._tasks: dict[asyncio.Task[None], _Connection] = {}
 
-    async def list_tools(self) -> dict[str, types.Tool]:
-        """Return the server's tools by name."""
-        found: dict[str, types.Tool] = {}
-        cursor = None
+    async def start(self) -> None:
+        """Connect and read the list of tools, or raise `RunkeelError`."""
         try:
-            async with self.client(START_SECONDS) as client, asyncio.timeout(START_SECONDS):
-                for _ in range(_MAX_PAGES):
-                    page = await client.list_tools(cursor=cursor)
-                    found |= {tool.name: tool for tool in page.tools}
-                    cursor = page.next_cursor
-                    if not cursor:
-                        return found
+            async with self.client(START_SECONDS) as client:
+                with suppress(MCPError, TimeoutError, ValueError):
+                    await asyncio.wait_for(ping(client), _FIRST_PING_SECONDS)
+                    self._answers_pings = True
         except Retryable as error:
             raise RunkeelError(str(error)) from None
-        except Exception as error:
-            raise RunkeelError(f"{self.name} lists no tools: {self.describe(error)}") from None
-        raise RunkeelError(f"{self.name} lists over {_MAX_PAGES} pages of tools")
+
+    def list_again(self) -> None:
+        """Have the list of tools read again before the next call."""
+        if self._current:
+            self._current.note_list_change()
 
     @asynccontextmanager
     async def client(self, seconds: float) -> AsyncIterator[Client]:
@@ -102,31 +112,49 @@ class MCPServer:
 
     def describe(self, error: BaseException) -> str:
         """Return an error's cause, in words that hold no secret."""
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, MCPError):
-            return self.mask.star_out(error.error.message)[:2000]
+        error = _first_of(error)
+        if refusal := refusal_behind(error):
+            return self.mask.star_out(f"{refusal} {refusal.body}".strip())[:_MAX_CAUSE_CHARS]
+        if isinstance(error, MCPError | RunkeelError):
+            return self.mask.star_out(str(error))[:_MAX_CAUSE_CHARS]
         if isinstance(error, OSError) and error.strerror:
             return error.strerror
         return type(error).__name__
 
     async def _live_connection(self) -> tuple[_Connection, Client]:
-        """Return a connection that answers a ping. An old one that does not is replaced."""
+        """Return a connection that answers. An old one that does not is replaced."""
         while True:
             connection = self._current or self._connect()
             is_new = not connection.attempted.is_set()
             await connection.attempted.wait()
             if client := connection.client:
                 try:
-                    await _ping(client)
+                    await self._check(connection, client)
                     if not connection.released.is_set():
                         return connection, client
                 except Exception as error:
                     connection.problem = self.describe(error)
+                    if (refusal := refusal_behind(error)) and refusal.status == 429:
+                        # The connection is sound, and a new one would add to the load.
+                        raise Retryable(f"{self.name} is busy: {connection.problem}") from None
             self._retire(connection)
             if is_new:
                 raise Retryable(f"{self.name} cannot be reached: {connection.problem}")
             log.warning("reconnecting", to=self.name, cause=connection.problem)
+
+    async def _check(self, connection: _Connection, client: Client) -> None:
+        """Get an answer from the server, and bring `tools` up to date.
+
+        For a server that does not answer pings, the list of tools is that answer.
+        """
+        if self._answers_pings:
+            await ping(client)
+        changes = connection.list_changes
+        if connection.listed_after != changes or not self._answers_pings:
+            tools = await list_tools(client)
+            if self.tools and tools != self.tools:
+                log.warning("an MCP server has changed its tools", server=self.name)
+            self.tools, connection.listed_after = tools, changes
 
     def _retire(self, connection: _Connection) -> None:
         """Give a connection no more calls, and close it once those in flight have ended."""
@@ -146,7 +174,7 @@ class MCPServer:
     async def _keep_open(self, connection: _Connection) -> None:
         try:
             async with asyncio.timeout(START_SECONDS) as starting, AsyncExitStack() as stack:
-                connection.client = await self._open_client(stack)
+                connection.client = await self._greet(connection, stack)
                 starting.reschedule(None)
                 connection.attempted.set()
                 await connection.released.wait()
@@ -156,7 +184,27 @@ class MCPServer:
             connection.client = None
             connection.attempted.set()
 
-    async def _open_client(self, stack: AsyncExitStack) -> Client:
+    async def _greet(self, connection: _Connection, stack: AsyncExitStack) -> Client:
+        """Open a client with the greeting that worked last, or else with the other.
+
+        Some older servers exit when they are asked which protocols they have.
+        """
+        try:
+            async with AsyncExitStack() as first_try:
+                client = await self._open_client(connection, first_try, self._greeting)
+                stack.push_async_exit(first_try.pop_all())
+        except Exception as error:
+            cause = _first_of(error)
+            if not isinstance(cause, MCPError) or cause.__cause__:
+                raise  # The server never saw the greeting.
+            other: Greeting = "legacy" if self._greeting == "auto" else "auto"
+            client = await self._open_client(connection, stack, other)
+        self._greeting = "legacy" if client.session.initialize_result else "auto"
+        return client
+
+    async def _open_client(
+        self, connection: _Connection, stack: AsyncExitStack, greeting: Greeting
+    ) -> Client:
         http = None
         if isinstance(self._address, str):
             # Each tool has its own time-out, and no call may spend it queueing for a connection.
@@ -164,10 +212,14 @@ class MCPServer:
                 headers=self._headers_or_env,
                 timeout=None,
                 limits=httpx2.Limits(max_connections=None),
+                event_hooks={"response": [raise_if_refused]},
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(
-                self._address, http_client=http, keep_open_on_network_error=True
+                self._address,
+                http_client=http,
+                max_sse_event_size=_MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
             )
         else:
             program, *arguments = self._address
@@ -175,8 +227,7 @@ class MCPServer:
                 command=program, args=arguments, env=self._headers_or_env
             )
             transport = stdio_client(command, stack.enter_context(self._error_log()))
-        # A result that breaks its declared schema still tells that the call took effect.
-        client = Client(transport, cache=None, validate_tool_results=False)
+        client = new_client(transport, greeting, connection.note_list_change)
         await stack.enter_async_context(client)
         if http:
             # A cookie from the handshake is no tenant's, and a load balancer may route by it.
@@ -199,10 +250,8 @@ class MCPServer:
             yield errors
 
 
-async def _ping(client: Client) -> None:
-    try:
-        await client.session.send_ping()
-    except MCPError as error:
-        # The newest protocol has no ping, but a server that says so is there.
-        if error.error.code != types.METHOD_NOT_FOUND:
-            raise
+def _first_of(error: BaseException) -> BaseException:
+    """Return the error inside the groups that the SDK's tasks wrap around it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

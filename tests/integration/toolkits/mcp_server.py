@@ -12,7 +12,18 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 FOLDER = Path(sys.argv[1])
-NAMES = ["whoami", "pictures", "figures", "refuse", "break", "leak", "notes.add", "hang", "wipe"]
+NAMES = [
+    "whoami",
+    "needs",
+    "pictures",
+    "figures",
+    "refuse",
+    "break",
+    "leak",
+    "notes.add",
+    "hang",
+    "wipe",
+]
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
 
 
@@ -49,6 +60,10 @@ async def call_tool(ctx, params):
                 types.EmbeddedResource(resource=note),
             ]
             return types.CallToolResult(content=content)
+        case "needs" if params.input_responses:
+            return say(params.input_responses["it"].model_dump_json(exclude_none=True))
+        case "needs":
+            return types.InputRequiredResult(input_requests={"it": json.loads(text)})
         case "figures":
             return types.CallToolResult(content=[], structured_content={"total": 3})
         case "refuse" if text:

@@ -14,6 +14,7 @@ from structlog.testing import capture_logs
 from runkeel import RunkeelError, ToolContext, ToolError
 from runkeel.toolkits import MCP
 from tests.integration.toolkits.helpers import results, serving
+from tests.integration.toolkits.loose_mcp_server import ELICIT, SAMPLE
 from tests.support.network import HOST, free_port
 from tests.support.server import Server
 from tests.support.workers import eventually
@@ -90,6 +91,7 @@ async def test_a_restart_between_calls_reconnects_and_one_during_a_write_is_unkn
 @pytest.mark.parametrize("server", ["stdio", "http"], indirect=True)
 async def test_results_and_errors_reach_the_model_as_text_with_no_secret(server):
     tools = {"pictures": READ, "figures": READ, "leak": READ, "refuse": {}, "break": {}}
+    tools["needs"] = {}
     async with serving(server.toolkit(tools=tools)) as caller:
         assert (await caller.call("pictures")).splitlines() == [
             "[Left out, as it is not text: image/png]",
@@ -104,6 +106,9 @@ async def test_results_and_errors_reach_the_model_as_text_with_no_secret(server)
         assert "text: 5 is not of type 'string'" in await caller.call("refuse", text=5)
         assert "surrogate" in await caller.call("refuse", text="\ud800")
         assert (await caller.start("break")).unknowns
+        # The newest protocol asks for input with a result, and is then called again.
+        assert await caller.call("needs", text=json.dumps(ELICIT)) == '{"action":"decline"}'
+        assert "needs sampling" in await caller.call("needs", text=json.dumps(SAMPLE))
 
 
 async def test_only_allowed_tools_are_offered_and_each_is_a_write_whatever_the_server_claims(stdio):
