@@ -14,7 +14,7 @@ from structlog.testing import capture_logs
 from runkeel.core.entries import decode_page
 from runkeel.core.run import fold
 from runkeel.store import keys
-from runkeel.store.leases import GIVE_UP_AFTER
+from runkeel.store.suspicion import CRASHES_TO_PROVE
 from tests.crash import people
 from tests.crash.agents import CAPPED
 from tests.crash.checker import violations
@@ -178,7 +178,7 @@ class RandomScenario:
 
     def claim(self):
         self.takeovers += bool(self.wait(self.world.claim()))
-        if self.takeovers == GIVE_UP_AFTER:
+        if self.takeovers > CRASHES_TO_PROVE:
             for plan in self.world.plans.values():
                 plan.may_fail_as += ("too_many_crashes",)
 

@@ -31,7 +31,7 @@ class Lease:
     position: int  # Of the next page of the journal.
     good_until: float  # On the monotonic clock, and never later than the database's own view.
     signals: int = 0  # The run's count of signals, as far as the owner knows.
-    crashes: int = 0
+    crashes: int = 0  # A `Suspicion`.
     taken_over: bool = False  # Whether the run was claimed because another lease had lapsed.
     only_to_expire: bool = False  # Its agent is not served here, and a wait of it has run out.
     requested: RunRequested | None = None  # The whole journal of a run that was claimed at intake.

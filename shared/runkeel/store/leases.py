@@ -12,15 +12,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
+from runkeel.store import suspicion
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, dialect_of, one_of
 from runkeel.store.moves import CLAIM, GIVE_BACK, TAKE_OVER, WAKE, has_status
 from runkeel.store.rows import ClaimedRun, QueueHead, fetch_all
 from runkeel.store.tables import runs
-
-# After this many crashes with no progress a run goes on alone, and only crashes there count.
-SUSPECT_AFTER = 2
-GIVE_UP_AFTER = 4
 
 # True of every running run. Saying so lets a query use the index of timers.
 _HAS_TIMER = runs.c.wake_at.is_not(None)
@@ -37,11 +34,8 @@ _IS_UNOWNED = IS_READABLE & ((runs.c.status == CLAIM.source) | _HAS_LAPSED)
 CANCELLED_AND_UNOWNED = _CANCELLED.where(_IS_UNOWNED)
 OVERDUE_AND_UNOWNED = select(runs.c.id).where(_IS_OVERDUE, _IS_UNOWNED)
 
-# A run's count of crashes, once the owner that let its lease lapse is counted.
-_CRASH_COUNTS = (runs.c.status == TAKE_OVER.source) & (
-    (runs.c.crashes < SUSPECT_AFTER) | runs.c.alone
-)
-_CRASHES = runs.c.crashes + case((_CRASH_COUNTS, 1), else_=0)
+# The suspicion on a run that is being claimed, whether from the queue or after a lapse.
+_CRASHES = case((runs.c.status == TAKE_OVER.source, suspicion.AFTER_A_LAPSE), else_=runs.c.crashes)
 
 # One index probe for each tenant and agent that has queued runs, however many those are. From each
 # head it steps to the same tenant's next agent, or else to the next tenant.
@@ -105,7 +99,7 @@ async def claim(
 async def take_over(
     connection: AsyncConnection, worker: str, lease: int, ids: Collection[int]
 ) -> list[ClaimedRun]:
-    """Claim those of these runs whose lease has lapsed, and count a crash against each."""
+    """Claim those of these runs whose lease has lapsed, and raise the suspicion on each."""
     lapsed = select(runs.c.id).where(
         among(connection, runs.c.id, ids), TAKE_OVER.guard, _HAS_TIMER, runs.c.wake_at <= NOW
     )
@@ -208,13 +202,6 @@ async def epochs(connection: AsyncConnection, ids: Collection[int]) -> dict[int,
 async def cancelled(connection: AsyncConnection, worker: str) -> set[int]:
     """Return the open runs that this worker claimed last, and that have been cancelled."""
     return set(await connection.scalars(_CANCELLED.where(runs.c.owner == worker)))
-
-
-async def mark_alone(connection: AsyncConnection, run: int, epoch: int) -> None:
-    """Record that a run's worker executes nothing else, so that a crash counts against the run."""
-    await connection.execute(
-        update(runs).where(runs.c.id == run, runs.c.epoch == epoch).values(alone=True)
-    )
 
 
 async def give_back(connection: AsyncConnection, worker: str) -> None:

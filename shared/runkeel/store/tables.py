@@ -68,8 +68,8 @@ runs = Table(
     _counter("epoch"),  # Raised by each claim, which fences off the earlier owner.
     _counter("position"),  # Pages in the journal.
     _counter("signals"),  # How many were ever sent to it.
-    _counter("crashes"),  # Of its workers, since it last made progress.
-    _flag("alone"),  # Its worker executes nothing else, so a crash is its fault.
+    _counter("crashes"),  # A `Suspicion`, from the workers that it lost since its last progress.
+    _flag("alone"),  # It is on trial, so a lapse of its lease counts as its crash.
     _flag("cancelled"),  # Tells the owner to interrupt. The signal is what cancels.
     _flag("erased"),  # A tombstone: the content is gone.
     Column("session_id", Text),

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import Status
 from runkeel.core.waits import ApprovalWait, QuestionWait
-from runkeel.store import leases, runs, tables
+from runkeel.store import leases, runs, suspicion, tables
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among
 from runkeel.store.moves import has_status
@@ -35,8 +35,9 @@ class Due:
 class DueQuery:
     """The query for all that is due. A worker asks often, so it builds the statement once."""
 
-    def __init__(self, agents: Collection[str]) -> None:
+    def __init__(self, agents: Collection[str], lease: int = 0) -> None:
         served = _runs.agent.in_(list(agents)) & leases.IS_READABLE
+        may_take_over = served & suspicion.is_ripe_for_takeover(lease)
         awaits_a_person = _runs.waiting_on.in_([ApprovalWait.topic, QuestionWait.topic])
         after_waiting = case(
             (awaits_a_person & leases.IS_READABLE & ~served, _need("to_expire")),
@@ -45,7 +46,7 @@ class DueQuery:
         overdue = leases.OVERDUE_AND_UNOWNED.add_columns(_need("to_close"))
         self._statement = union_all(
             _run_out(after_waiting.label("need"), has_status(Status.WAITING)),
-            _run_out(_need("lapsed"), has_status(Status.RUNNING) & served),
+            _run_out(_need("lapsed"), has_status(Status.RUNNING) & may_take_over),
             _run_out(_need("expired_cancels"), has_status(Status.EXPECTED)),
             select(overdue.order_by(_runs.deadline).limit(BATCH).subquery()),
             leases.CANCELLED_AND_UNOWNED.add_columns(_need("to_close")).where(~served),

@@ -295,14 +295,14 @@ async def test_a_run_that_always_meets_an_internal_error_ends(start_on_sqlite, m
 
     def fail(run, rules):
         tries.append(run.run_id)
-        harness._db.clock.advance(60 * 10**6)  # Past the end of its lease.
+        harness._db.clock.advance(90 * 10**6)  # Past its lease, and the delay of a suspect.
         raise RuntimeError
 
     monkeypatch.setattr(executor, "next_action", fail)
     await harness.run("hi", run_id="doomed")
 
     assert endings(harness, "doomed") == ["internal_error"]
-    assert len(tries) == 5
+    assert len(tries) == 4
     assert await execute(
         harness, select(func.count()).where(tables.runs.c.finished_at.is_(None))
     ) == [(0,)]

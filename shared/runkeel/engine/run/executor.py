@@ -4,25 +4,30 @@ A fresh run, a run that was woken and a run whose worker died all take this same
 journal, read the signals, and then do what `next_action` says, again and again.
 """
 
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
 import structlog
 
 from runkeel.core import unserved
-from runkeel.core.actions import CallModel, RunReads, RunTool, Sleep
+from runkeel.core.actions import Action, AskGuards, CallModel, RunReads, RunTool, Sleep
 from runkeel.core.entries import JOURNAL_VERSION, LateEffectFound, RunResumed, RunStopping
 from runkeel.core.next_action import next_action
 from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
-from runkeel.engine.lease import Lease, Lost
+from runkeel.engine.lease import Interrupted, Lease, Lost
+from runkeel.engine.run import trials
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.forced_end import force_end
 from runkeel.engine.run.perform import perform
 from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.signals import read_signals
+from runkeel.engine.worker.quarantine import Turn
 from runkeel.errors import error_location
-from runkeel.store import journal, leases, runs, sessions, waits
+from runkeel.store import journal, runs, sessions, waits
+from runkeel.store.dialects.errors import is_passing
+from runkeel.store.suspicion import CRASHES_TO_PROVE, Suspicion
 from runkeel.store.writes import Changes
 
 log = structlog.get_logger()
@@ -35,7 +40,6 @@ _EFFECTS_WARNING = "It may have had effects that are not listed, so check before
 async def execute(worker: WorkerContext, lease: Lease) -> None:
     """Carry a claimed run on. Whatever goes wrong, the worker's other runs are not disturbed."""
     structlog.contextvars.clear_contextvars()
-    worker.quarantine.join(lease)
     try:
         await _carry_on_or_end(worker, lease)
     except Lost:
@@ -43,8 +47,6 @@ async def execute(worker: WorkerContext, lease: Lease) -> None:
     except Exception as error:
         # Its lease lapses and it is tried again, as after a crash.
         log.error("the run was dropped after an internal error", error=error_location(error))
-    finally:
-        worker.quarantine.leave(lease)
 
 
 async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
@@ -56,7 +58,10 @@ async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
         problem = f"{damage}. {_EFFECTS_WARNING}"
         await force_end(worker, lease, RunStopping(code="damaged_journal", message=problem))
     except Exception as error:
-        if lease.crashes < leases.GIVE_UP_AFTER:
+        if is_passing(error):  # The database's trouble is no fault of the run.
+            raise
+        if lease.crashes < Suspicion.PROVEN:
+            await trials.blame_for_an_error(worker, lease)
             raise
         log.error("the run keeps meeting an internal error", error=error_location(error))
         problem = f"runkeel failed each time that it tried to carry the run on. {_EFFECTS_WARNING}"
@@ -64,9 +69,8 @@ async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
 
 
 async def _carry_on(worker: WorkerContext, lease: Lease) -> None:
-    if leases.SUSPECT_AFTER <= lease.crashes < leases.GIVE_UP_AFTER:
-        await _go_alone(worker, lease)  # First, since even reading its journal may be fatal.
-    run = await _load(worker, lease)
+    async with trials.trial_if_unexplained(worker, lease):
+        run = await _load(worker, lease)
     structlog.contextvars.bind_contextvars(tenant=run.tenant, run=run.run_id)
     recorder = Recorder(worker, lease, run)
     if not lease.requested:
@@ -114,11 +118,15 @@ async def _load(worker: WorkerContext, lease: Lease) -> Run:
 async def _pick_up(context: RunContext, recorder: Recorder) -> None:
     """Journal what has happened to the run since its last owner wrote."""
     worker, run, lease = context.worker, context.run, context.lease
-    if lease.crashes >= leases.GIVE_UP_AFTER:
-        problem = f"its worker died {lease.crashes} times with no progress, even with no other run"
+    if lease.crashes >= Suspicion.PROVEN:
+        problem = (
+            f"its worker died {CRASHES_TO_PROVE} times in a row while running its code, the last "
+            "time with no other run's tool or hook beside it"
+        )
         recorder.note(RunStopping(code="too_many_crashes", message=problem))
     if lease.signals:
-        await _read_signals(context, recorder, after=0)
+        async with trials.trial_if_unexplained(worker, lease):  # An edit is put to the guards.
+            await _read_signals(context, recorder, after=0)
     if run.agent not in worker.agents and not run.ending.stop:
         recorder.note(*unserved.expire_waits(run), unserved.reason_to_end(run))
 
@@ -146,30 +154,65 @@ def _leave_on_done_for_later(recorder: Recorder, wait_id: str, result: str) -> N
 
 async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
     worker, lease = context.worker, context.lease
-    if lease.lost:
-        raise Lost
-    quarantine = worker.quarantine
-    if quarantine.wanted and not (lease.crashes and quarantine.is_alone(lease)):
-        await recorder.flush()
-        await quarantine.stand_aside(lease)
-        recorder.note(RunResumed(reason="delay"))
-    if lease.signalled:
-        await _read_signals(context, recorder, after=lease.signals)
-
-    action = next_action(context.run, context.rules)
+    action = await _choose_action(context, recorder)
+    suspected = lease.crashes  # Progress that is committed on the way clears it too soon.
     if worker.draining and isinstance(action, _NEW_WORK):
         await recorder.give_back()
+    elif activity := trials.activity_of(action, context.rules, suspected):
+        with worker.quarantine.turn(activity) as turn:
+            if turn.has_begun and not activity.is_trial:
+                await perform(context, action)
+            else:
+                await _act_in_turn(context, recorder, turn, action, suspected)
     else:
+        if suspected >= Suspicion.MANY_LAPSES and isinstance(action, CallModel):
+            async with trials.trial_if_unexplained(worker, lease):
+                trials.rehearse_prompt(context)
+            recorder.note(RunResumed(reason="delay"))
         await perform(context, action)
 
 
-async def _go_alone(worker: WorkerContext, lease: Lease) -> None:
-    """Wait until nothing else executes here, so that another crash is certainly this run's."""
+async def _choose_action(context: RunContext, recorder: Recorder) -> Action:
+    lease = context.lease
+    if lease.lost:
+        raise Lost
+    if lease.signalled:
+        await _read_signals(context, recorder, after=lease.signals)
+    return next_action(context.run, context.rules)
 
-    async def mark() -> None:
-        async with worker.db.write() as connection:
-            await leases.mark_alone(connection, lease.row, lease.epoch)
 
-    log.warning("the run goes on alone, since its worker died twice", crashes=lease.crashes)
-    await worker.quarantine.isolate(lease)
-    await worker.db.retry_while_down(mark)
+async def _act_in_turn(
+    context: RunContext, recorder: Recorder, turn: Turn, action: Action, suspected: int
+) -> None:
+    """Do an action that is a trial, or that has to wait for one."""
+    worker, lease = context.worker, context.lease
+    had_to_wait = not turn.has_begun
+    await recorder.flush()  # The worker may be about to die, and the model's reply was paid for.
+    if had_to_wait:
+        with suppress(Interrupted):
+            async with lease.interruptible(None):
+                await turn.wait()
+        recorder.note(RunResumed(reason="delay"))
+        if not turn.has_begun or worker.draining:
+            return
+    async with trials.on_trial(worker, lease) if turn.activity.is_trial else nullcontext():
+        if had_to_wait:
+            action = await _choose_again(context, recorder, instead_of=action)
+            if trials.activity_of(action, context.rules, suspected) is not turn.activity:
+                return
+        await perform(context, action)
+        if suspected >= Suspicion.MANY_LAPSES:
+            await recorder.flush()  # Even storing a result may be what kills.
+
+
+async def _choose_again(context: RunContext, recorder: Recorder, instead_of: Action) -> Action:
+    """Return the next action after a wait for a turn.
+
+    Guards are asked last, so a call's are asked again. That is done within its turn, or the call
+    would go back to the end of the line each time.
+    """
+    action = await _choose_action(context, recorder)
+    while isinstance(action, AskGuards) and isinstance(instead_of, RunTool | RunReads):
+        await perform(context, action)
+        action = await _choose_action(context, recorder)
+    return action

@@ -69,7 +69,7 @@ class Scheduler:
         self._db = worker.db
         self._execute = execute
         self._lease_length = int(worker.lease_seconds * SECOND)
-        self._due_query = timers.DueQuery(worker.agents)
+        self._due_query = timers.DueQuery(worker.agents, self._lease_length)
         self._rotation = _TenantRotation()
         self._alarm = Alarm()
         self.tasks: dict[Lease, asyncio.Task[None]] = {}
@@ -90,14 +90,14 @@ class Scheduler:
     def free_slots(self) -> int:
         """How many more runs the worker may execute."""
         worker = self._worker
-        if worker.draining or worker.quarantine.wanted:
+        if worker.draining:
             return 0
         in_use = len(self.tasks) + self._reserved_slots
         return max(worker.concurrency - in_use, 0)
 
     @property
     def _slots_to_end_runs(self) -> int:
-        if self._worker.draining or self._worker.quarantine.wanted:
+        if self._worker.draining:
             return 0
         in_use = len(self.tasks) + self._reserved_slots
         return max(self._worker.concurrency + _SPARE_SLOTS - in_use, 0)

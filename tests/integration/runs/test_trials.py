@@ -1,0 +1,112 @@
+"""What goes on in a worker while a run that is suspected of killing workers is on trial."""
+
+import asyncio
+
+import pytest
+from sqlalchemy import select, update
+
+from runkeel import Agent, ToolContext, tool
+from runkeel.engine.worker import quarantine
+from runkeel.store import suspicion, tables
+from runkeel.store.suspicion import Suspicion
+from runkeel.testing import Call
+from tests.support.workers import eventually
+
+runs = tables.runs.c
+
+
+class Shop:
+    """An agent that calls the tool which its input names. `suspicious` waits to be released."""
+
+    def __init__(self):
+        self.log = []
+        self.released = asyncio.Event()
+
+        @tool(effect="read")
+        async def suspicious() -> str:
+            self.log.append("suspicious")
+            await self.released.wait()
+            return "harmless"
+
+        @tool(effect="read")
+        async def look() -> str:
+            return "seen"
+
+        async def check(ctx: ToolContext, args):
+            self.log.append("check")
+
+        @tool(check=check)
+        async def mail() -> str:
+            self.log.append("mail")
+            return "sent"
+
+        self.agent = Agent(name="shop", model="gpt-5.4-mini", tools=[suspicious, look, mail])
+
+    @staticmethod
+    def script(request):
+        return "Done." if request.results else Call(request.input)
+
+
+async def set_columns(harness, **values):
+    async with harness._db.write() as connection:
+        await connection.execute(update(tables.runs).values(**values))
+
+
+async def select_one(harness, column, run_id="suspect"):
+    async with harness._db.read() as connection:
+        return await connection.scalar(select(column).where(runs.run_id == run_id))
+
+
+@pytest.fixture
+async def in_trial(start_on_sqlite, monkeypatch):
+    """A harness and its shop, with the run `suspect` in the middle of a trial."""
+    monkeypatch.setattr(quarantine, "_BRIEF_SECONDS", 3600)
+    shop = Shop()
+    harness = await start_on_sqlite(shop.agent, shop.script)
+    await harness.client.submit("shop", "suspicious", run_id="suspect")
+    await eventually(lambda: shop.log)
+    await set_columns(harness, crashes=Suspicion.ONE_LAPSE)
+    await harness.restart()
+    await eventually(lambda: len(shop.log) == 2)
+    return harness, shop
+
+
+async def test_only_writes_wait_for_a_trial_and_their_guards_are_still_asked_last(in_trial):
+    harness, shop = in_trial
+    assert await select_one(harness, runs.alone)
+
+    await harness.client.submit("shop", "mail", run_id="writer")
+    await eventually(lambda: harness._engine.worker.quarantine._waiting)
+    reader = await harness.client.run("shop", "look")
+    assert reader.status == "completed"
+    assert "mail" not in shop.log
+
+    shop.log.clear()
+    shop.released.set()
+    assert (await harness.client.result("writer")).status == "completed"
+    assert shop.log == ["check", "mail"]
+    await harness.client.result("suspect")
+    assert await select_one(harness, runs.crashes) == Suspicion.NONE
+
+
+async def test_a_write_that_waits_for_a_trial_can_be_cancelled(in_trial):
+    harness, shop = in_trial
+    await harness.client.submit("shop", "mail", run_id="writer")
+    await eventually(lambda: harness._engine.worker.quarantine._waiting)
+
+    await harness.client.cancel("writer", wait=60)
+    assert "mail" not in shop.log
+
+
+async def test_only_a_lapse_during_a_trial_leads_towards_a_verdict(start):
+    shop = Shop()
+    harness = await start(shop.agent, shop.script)
+    await harness.run("look", run_id="suspect")
+
+    after = {}
+    for on_trial in (False, True):
+        after[on_trial] = []
+        for before in Suspicion:
+            await set_columns(harness, crashes=before, alone=on_trial)
+            after[on_trial].append(await select_one(harness, suspicion.AFTER_A_LAPSE))
+    assert after == {False: [1, 2, 3, 3, 4, 5, 6], True: [4, 4, 4, 4, 5, 6, 6]}
