@@ -6,6 +6,7 @@ from runkeel.core.transcript import Message
 from runkeel.definitions.model import Model
 from runkeel.models import wire
 from runkeel.models.provider_errors import classify_error
+from runkeel.models.providers.phrases import BROKEN_OFF_ENDINGS, CUT_OFF_ENDINGS, REFUSED_ENDINGS
 from runkeel.models.replies import (
     fills_output_cap,
     other_fields,
@@ -20,10 +21,6 @@ from runkeel.models.wire import Prompt, Reply, bad_reply
 # Fields that we keep in our own form, or that a request may not hold.
 _NOT_EXTRA = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
 _NOT_CALL_EXTRA = ("id", "type", "function", "index", "name", "arguments")
-
-# Values of `finish_reason`.
-_CUT_OFF = ("length", "max_tokens", "model_length")
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
 class ChatApi:
@@ -86,7 +83,7 @@ class ChatApi:
         calls = [call for choice in choices for call in _calls_in(choice)]
         endings = [str(choice.get("finish_reason")).lower() for choice in choices]
         error = choices[0].get("error")
-        if error or endings[0] in _BROKEN_OFF:
+        if error or BROKEN_OFF_ENDINGS.search(endings[0]):
             raise classify_error(200, error or f"it ended with {endings[0]}", {})
 
         message = choices[0].get("message") or {}
@@ -94,11 +91,11 @@ class ChatApi:
         reply.calls = [read_call(call.get("id"), call.get("function") or call) for call in calls]
         reply.extra = _extra(thought, message, calls)
 
-        ending_is_unstated = endings[-1] == "none"
-        if message.get("refusal") or "content_filter" in endings:
+        seems_cut_off = endings[-1] == "none" and fills_output_cap(reply, cap)
+        if message.get("refusal") or any(map(REFUSED_ENDINGS.search, endings)):
             reply.text = read_text(message.get("refusal"))
             reply.ending = "refusal"
-        elif endings[-1] in _CUT_OFF or (ending_is_unstated and fills_output_cap(reply, cap)):
+        elif CUT_OFF_ENDINGS.search(endings[-1]) or seems_cut_off:
             reply.ending = "length"
 
 

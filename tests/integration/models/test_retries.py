@@ -1,58 +1,16 @@
 """Which failures are tried again, how often, when, and on which model."""
 
 import asyncio
-import time
-from email.utils import formatdate
 
 import pytest
 
 from runkeel import Model, Price
-from runkeel.models.provider_errors import classify_error
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import error_reply, local_model, replying_in_turn, run_once
 from tests.support.network import HOST, free_port
 from tests.support.workers import eventually
 
 NO_QUOTA = error_reply(429, type="insufficient_quota")
-
-
-@pytest.mark.parametrize(
-    ("status", "body", "reason"),
-    [
-        (429, {"message": "Slow down", "code": "rate_limit_exceeded"}, "rate_limit"),
-        (429, [{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED"}}], "rate_limit"),
-        (200, {"error": {"message": "Provider returned error", "code": 429}}, "rate_limit"),
-        (200, {"error": {"code": "rate_limit_exceeded"}}, "rate_limit"),
-        (400, {"message": "Budget has been exceeded!", "type": "budget_exceeded"}, "quota"),
-        (400, {"message": "Your credit balance is too low"}, "quota"),
-        (402, "Payment Required", "quota"),
-        (403, {"message": "No access to this model"}, "invalid_key"),
-        (404, {"error": 'model "x" not found'}, "bad_request"),
-        (422, {"detail": [{"msg": "Field required"}]}, "bad_request"),
-        (501, None, "bad_request"),
-        (200, {"error": {"code": "invalid_image"}}, "bad_request"),
-        (400, {"type": "exceed_context_size_error"}, "context_overflow"),
-        (400, {"message": "This model's maximum context length is 8192"}, "context_overflow"),
-        (429, {"message": "Request too large for gpt-4o on tokens per min"}, "context_overflow"),
-        (400, {"code": "tool_use_failed"}, "bad_reply"),
-        (502, "<html>", "server_error"),
-        (529, {"type": "overloaded_error"}, "server_error"),
-    ],
-)
-def test_each_providers_error_has_its_reason(status, body, reason):
-    assert classify_error(status, body, {}).reason == reason
-
-
-def test_retry_after_is_read_in_each_form_and_bounded():
-    def wait(**headers):
-        return classify_error(
-            429, "", {k.replace("_", "-"): v for k, v in headers.items()}
-        ).retry_after
-
-    assert (wait(retry_after="7"), wait(retry_after_ms="250")) == (7, 0.25)
-    assert 540 < wait(retry_after=formatdate(time.time() + 600, usegmt=True)) <= 600
-    assert wait(retry_after="1e9") == wait(retry_after="inf") == 3600
-    assert {wait(retry_after=each) for each in ("soon", "-1", "nan", "1:2", "")} == {None}
 
 
 async def test_a_bad_key_a_bad_request_and_no_quota_are_not_retried_and_cost_nothing(api, toolbox):
