@@ -37,7 +37,9 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
     """Start a worker and yield its engine. The worker drains when the context is left."""
     async with AsyncExitStack() as stack:
         keys = ApproverKeys(settings.approver_keys) if settings.approver_keys else None
-        db = Database(settings.database_url, stall_seconds=settings.lease_seconds / 3)
+        db = Database(
+            settings.database_url, stall_seconds=settings.lease_seconds / 3, needs_primary=True
+        )
         stack.push_async_callback(db.close)
         broker = _choose_broker(settings, db)
         monitor = Monitor(db)

@@ -13,6 +13,7 @@ from runkeel.store.clock import Clock
 from runkeel.store.dialects import connector_for
 from runkeel.store.dialects.base import ConnectorOptions
 from runkeel.store.dialects.errors import cause_of, is_conflict, is_passing
+from runkeel.store.dialects.troubles import Trouble, trouble_of
 
 log = structlog.get_logger()
 
@@ -27,6 +28,9 @@ class Database:
 
     `stall_seconds` is how long a transaction may sit idle before the server ends it, so that a
     worker which is paused in the middle of one does not keep its locks.
+
+    With `needs_primary` no connection is opened to a read-only server. A worker must not read from
+    one: a standby may lag, and a journal with its last page missing looks damaged.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Database:
         clock: Clock | None = None,
         size: int = POOL_SIZE,
         statement_seconds: float = _STATEMENT_SECONDS,
+        needs_primary: bool = False,
     ) -> None:
         self._given_url = url
         self._stall_seconds = stall_seconds
@@ -46,17 +51,30 @@ class Database:
             stall_seconds=stall_seconds,
             statement_seconds=statement_seconds,
             clock=self.clock,
+            needs_primary=needs_primary,
         )
         self.connector = connector_for(url, options)
         self.url = self.connector.url
         self.engine = self.connector.engine
         self.is_local_file = self.connector.is_local_file
-        self.reachable = True
+        self._troubles: dict[object, Trouble] = {}  # Of each piece of work that is being retried.
         self.failed_at = float("-inf")  # When it last failed to answer, on the monotonic clock.
 
     def __str__(self) -> str:
         """Return the address, with no credentials."""
         return self.connector.address
+
+    @property
+    def trouble(self) -> Trouble | None:
+        """Why some work is waiting for the database, if any is.
+
+        Other work that succeeds meanwhile does not clear it: a full disk still answers queries.
+        """
+        return min(self._troubles.values(), key=lambda trouble: trouble.rank, default=None)
+
+    @property
+    def reachable(self) -> bool:
+        return not self._troubles
 
     def for_another_thread(self) -> "Database":
         """Return a pool of one for the heartbeat, which must notice silence well within a lease."""
@@ -66,10 +84,11 @@ class Database:
             clock=self.clock,
             size=1,
             statement_seconds=max(self._stall_seconds, 2),
+            needs_primary=True,
         )
 
     async def close(self) -> None:
-        await self.engine.dispose()
+        await self.connector.close()
 
     def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """Lend a connection for queries, each of which sees the latest commits."""
@@ -102,26 +121,27 @@ class Database:
     async def retry_while_down(self, work: Callable[[], Awaitable[Result]]) -> Result:
         """Do `work` again until the database answers. It must be safe to repeat."""
         backoff = Backoff(first=0.05, longest=1)
-        while True:
-            try:
-                result = await work()
-            except Exception as error:
-                if not is_passing(error):
-                    raise
-                if not is_conflict(error):  # A deadlock is no outage.
-                    self._note_outage(error)
-                await backoff.sleep()
-            else:
-                self._note_answer()
-                return result
+        try:
+            while True:
+                try:
+                    result = await work()
+                except Exception as error:
+                    if not is_passing(error):
+                        raise
+                    if not is_conflict(error):  # A deadlock is no outage.
+                        self._note_outage(backoff, error)
+                    await backoff.sleep()
+                else:
+                    if self._troubles.keys() == {backoff}:
+                        log.info("the database is back")
+                    return result
+        finally:
+            self._troubles.pop(backoff, None)
 
-    def _note_outage(self, error: Exception) -> None:
-        if self.reachable:
-            log.warning("the database is unreachable", error=cause_of(error))
-        self.reachable = False
+    def _note_outage(self, retries: Backoff, error: Exception) -> None:
+        """Keep the trouble that some work has met, under the back-off of its retries."""
+        trouble = trouble_of(error)
+        if trouble not in self._troubles.values():
+            log.warning(trouble.value, error=cause_of(error))
+        self._troubles[retries] = trouble
         self.failed_at = time.monotonic()
-
-    def _note_answer(self) -> None:
-        if not self.reachable:
-            log.info("the database is back")
-        self.reachable = True

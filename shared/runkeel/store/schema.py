@@ -13,6 +13,7 @@ from runkeel.store import old_workers
 from runkeel.store.database import Database
 from runkeel.store.dialects import dialect_of, upsert
 from runkeel.store.dialects.errors import cause_of, is_denied, is_unusable
+from runkeel.store.dialects.troubles import describe, trouble_of
 from runkeel.store.tables import facts
 from runkeel_migrations import HEAD, VERSION_TABLE
 
@@ -25,7 +26,11 @@ _ALEMBIC_IN_USE = threading.Lock()
 
 
 class Unreachable(RunkeelError):
-    """The database did not answer."""
+    """The database cannot be used now."""
+
+    def __init__(self, db: Database, error: Exception) -> None:
+        super().__init__(f"cannot use the database at {db}: {describe(error)}")
+        self.trouble = trouble_of(error)
 
 
 @contextmanager
@@ -35,7 +40,7 @@ def explained(db: Database) -> Iterator[None]:
         yield
     except Exception as error:
         if is_unusable(error):
-            raise Unreachable(f"cannot use the database at {db}: {cause_of(error)}") from None
+            raise Unreachable(db, error) from None
         if is_denied(error):
             raise RunkeelError(f"cannot use the database at {db}: {cause_of(error)}") from None
         raise

@@ -62,7 +62,7 @@ async def test_what_is_unprepared_is_left_so(postgres_url, nats, namespace, tmp_
 
 async def test_a_database_url_that_cannot_work_is_explained(postgres, tmp_path):
     for url, cause in (
-        (f"{postgres.url}?channel_binding=require", '"channel_binding": take it out of the URL'),
+        (f"{postgres.url}?colour=red", '"colour": take it out of the URL'),
         (f"{postgres.url}?ssl=require", "rejected SSL upgrade"),
         (f"{postgres.url}-absent", 'database "postgres-absent" does not exist'),
         (f"sqlite:///{tmp_path}", "unable to open database file"),

@@ -15,6 +15,7 @@ from runkeel.errors import RunkeelError
 from runkeel.store.dialects.base import Connector, ConnectorOptions, Dialect, Upsert
 from runkeel.store.dialects.postgres import PostgresDialect
 from runkeel.store.dialects.postgres_connector import PostgresConnector
+from runkeel.store.dialects.postgres_url import read_url
 from runkeel.store.dialects.sqlite import SqliteDialect
 from runkeel.store.dialects.sqlite_connector import SqliteConnector
 
@@ -23,16 +24,14 @@ _DIALECTS: dict[str, Dialect] = {"postgresql": PostgresDialect(), "sqlite": Sqli
 
 def connector_for(url: str, options: ConnectorOptions) -> Connector:
     """Return the connector for a URL as a user gave it. Nothing is opened until it is used."""
+    scheme, separator, _ = url.partition("://")
+    backend = scheme.partition("+")[0] if separator else None
+    if backend in ("postgresql", "postgres"):
+        return PostgresConnector(read_url(url), options)
     try:
         parsed = make_url(url)
     except (exc.ArgumentError, ValueError):
         parsed = URL.create("unknown")
-    backend = parsed.drivername.partition("+")[0]
-    if backend in ("postgresql", "postgres"):
-        query = dict(parsed.query)
-        if "ssl" in query:  # As URLs for SQLAlchemy's asyncpg driver spell it.
-            query["sslmode"] = query.pop("ssl")
-        return PostgresConnector(parsed.set(drivername="postgresql", query=query), options)
     if backend == "sqlite" and parsed.database and parsed.database != ":memory:":
         path = Path(parsed.database).expanduser().resolve()
         return SqliteConnector(parsed.set(database=str(path)), options)

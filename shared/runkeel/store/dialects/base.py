@@ -26,6 +26,7 @@ class ConnectorOptions:
     stall_seconds: float  # How long a transaction may sit idle before the server ends it.
     statement_seconds: float
     clock: Clock
+    needs_primary: bool  # Whether a read-only server is of no use, even for want of another.
 
 
 class Remark(NamedTuple):
@@ -42,7 +43,14 @@ class Connector(Protocol):
     engine: AsyncEngine
     address: str  # For messages: it has no credentials.
     is_local_file: bool
-    behind_pooler: bool  # Whether a connection was found to go through PgBouncer or the like.
+    notices: Sequence[str]  # Where an option of the URL is met in another way than it says.
+
+    @property
+    def behind_pooler(self) -> bool:
+        """Whether a connection was found to go through PgBouncer or the like."""
+
+    async def close(self) -> None:
+        """Close the connections that are not lent."""
 
     def exists(self) -> bool:
         """Return False only for a file that nobody has created yet."""

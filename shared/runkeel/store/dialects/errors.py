@@ -12,9 +12,9 @@ _INSUFFICIENT_PRIVILEGE = "42501"
 
 def is_passing(error: BaseException) -> bool:
     """Return whether the same statement may work later."""
-    if state := _sqlstate(error):
+    if state := sqlstate_of(error):
         return not state.startswith(_PERMANENT_CLASSES)
-    original = _driver_error(error)
+    original = driver_error(error)
     if isinstance(original, sqlite3.OperationalError):
         return original.sqlite_errorcode != sqlite3.SQLITE_ERROR  # The code for faulty SQL.
     if isinstance(original, sqlite3.Error):
@@ -26,12 +26,12 @@ def is_passing(error: BaseException) -> bool:
 
 def is_conflict(error: BaseException) -> bool:
     """Return whether a transaction was undone for another's sake, as in a deadlock."""
-    return _sqlstate(error).startswith(_ROLLBACK_CLASS)
+    return sqlstate_of(error).startswith(_ROLLBACK_CLASS)
 
 
 def is_denied(error: BaseException) -> bool:
     """Return whether the database's user lacks a right."""
-    return _sqlstate(error) == _INSUFFICIENT_PRIVILEGE
+    return sqlstate_of(error) == _INSUFFICIENT_PRIVILEGE
 
 
 def is_unusable(error: BaseException) -> bool:
@@ -44,20 +44,20 @@ def is_unusable(error: BaseException) -> bool:
 
 def cause_of(error: BaseException) -> str:
     """Return the driver's first line, which holds no statement and no values."""
-    original = _driver_error(error)
+    original = driver_error(error)
     first_line = str(original).partition("\n")[0]
     # SQLAlchemy puts "<class 'asyncpg...'>: " before the message.
     message = first_line.rpartition("'>: ")[2]
     return message or type(original).__name__
 
 
-def _driver_error(error: BaseException) -> BaseException:
+def driver_error(error: BaseException) -> BaseException:
     """Return the error that SQLAlchemy has wrapped, or else the error itself."""
     if isinstance(error, exc.StatementError) and error.orig is not None:
         return error.orig
     return error
 
 
-def _sqlstate(error: BaseException) -> str:
+def sqlstate_of(error: BaseException) -> str:
     """Return PostgreSQL's code for the error, or "" for an error from anywhere else."""
-    return getattr(_driver_error(error), "sqlstate", None) or ""
+    return getattr(driver_error(error), "sqlstate", None) or ""

@@ -2,17 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any
 
 from sqlalchemy import URL, text
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.store.clock import read_now
 from runkeel.store.dialects.base import Connector, ConnectorOptions, Remark
-from runkeel.store.dialects.errors import cause_of
+from runkeel.store.dialects.postgres_hosts import HostList
+from runkeel.store.dialects.postgres_pool import PrimaryPool
+from runkeel.store.dialects.postgres_tls import CHANNEL_BINDING_NOTICE
+from runkeel.store.dialects.postgres_url import PostgresUrl
 
-_CONNECT_SECONDS = 5
-_CACHED_STATEMENTS = 100
 _LONGEST_TIMEOUT_MILLIS = 2**31 - 1
 _RESERVED_CONNECTIONS = 3  # What the server keeps for superusers, unless it is told otherwise.
 
@@ -39,49 +39,21 @@ class PostgresConnector(Connector):
 
     is_local_file = False
 
-    def __init__(self, url: URL, options: ConnectorOptions) -> None:
-        self.url = url
-        self.address = f"postgresql://{url.host}:{url.port or 5432}/{url.database}"
-        self.behind_pooler = False
+    def __init__(self, url: PostgresUrl, options: ConnectorOptions) -> None:
+        self.address = url.address
+        self.url = URL.create("postgresql", database=url.database)
+        self.notices = [CHANNEL_BINDING_NOTICE] if url.tls.replaces_channel_binding else []
         self._options = options
-        self.engine = create_async_engine(
-            "postgresql+asyncpg://",
-            async_creator=self._connect,
-            isolation_level="AUTOCOMMIT",
-            pool_size=options.size,
-            max_overflow=0,
-            pool_use_lifo=True,
-            hide_parameters=True,
-        )
+        self._hosts = HostList(url, options)
+        self._pool = PrimaryPool(self._hosts, options)
+        self.engine = self._pool.engine
 
-    async def _connect(self) -> Any:
-        """Open a connection, and open it again with no statement cache if it meets a pooler."""
-        if not self.behind_pooler:
-            connection = await self._open(_CACHED_STATEMENTS)
-            if await _is_direct(connection):
-                return connection
-            await connection.close()
-            self.behind_pooler = True
-        # A pooler may give each statement to another server connection. With no cache,
-        # statements have no name, and each is sent again with its values.
-        return await self._open(cached_statements=0)
+    @property
+    def behind_pooler(self) -> bool:
+        return self._hosts.behind_pooler
 
-    async def _open(self, cached_statements: int) -> Any:
-        import asyncpg
-
-        try:
-            return await asyncpg.connect(
-                # asyncpg reads libpq's options, such as sslmode, only from a whole URL.
-                self.url.render_as_string(hide_password=False),
-                timeout=_CONNECT_SECONDS,
-                command_timeout=self._options.statement_seconds,
-                statement_cache_size=cached_statements,
-            )
-        except (asyncpg.UndefinedObjectError, asyncpg.CantChangeRuntimeParamError) as error:
-            # asyncpg sends an option that it does not know to the server, as a setting.
-            raise ConnectionError(f"{cause_of(error)}: take it out of the URL") from None
-        except asyncpg.InsufficientPrivilegeError as error:
-            raise ConnectionError(cause_of(error)) from None
+    async def close(self) -> None:
+        await self._pool.close()
 
     def exists(self) -> bool:
         return True
@@ -124,6 +96,7 @@ class PostgresConnector(Connector):
         version = settings["server_version"].split()[0]
         route = ", through a pooler" if self.behind_pooler else ""
         remarks = [Remark("ok", f"PostgreSQL {version} at {self.address}{route}.")]
+        remarks += (Remark("ok", f"{notice[0].upper()}{notice[1:]}.") for notice in self.notices)
         for name, harm in _HARM_IF_OFF.items():
             if settings[name] == "off":
                 remarks.append(Remark("problem", f"With {name} off, {harm}: set it on."))
@@ -141,17 +114,3 @@ class PostgresConnector(Connector):
     async def missing_privilege(self, connection: AsyncConnection) -> str | None:
         privilege: str | None = await connection.scalar(_MISSING_PRIVILEGE)
         return privilege
-
-
-async def _is_direct(connection: Any) -> bool:
-    """Return whether a new asyncpg connection leads straight to the server.
-
-    A pooler greets its clients with a process id of its own making.
-    """
-    same_process = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
-    try:
-        reply: str = await connection.execute(same_process, timeout=_CONNECT_SECONDS)
-    except BaseException:
-        connection.terminate()
-        raise
-    return reply == "SELECT 1"

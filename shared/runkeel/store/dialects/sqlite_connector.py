@@ -27,6 +27,7 @@ class SqliteConnector(Connector):
 
     is_local_file = True
     behind_pooler = False
+    notices = ()
 
     def __init__(self, url: URL, options: ConnectorOptions) -> None:
         self.url = url
@@ -57,6 +58,9 @@ class SqliteConnector(Connector):
         connection.create_function(NOW_FUNCTION, 0, self._clock)
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
+
+    async def close(self) -> None:
+        await self.engine.dispose()
 
     def exists(self) -> bool:
         return self._path.exists()

@@ -1,0 +1,217 @@
+"""A pool of PostgreSQL connections that follows the primary through a failover.
+
+| the old primary | how that shows                  | what the pool does                        |
+|-----------------|---------------------------------|-------------------------------------------|
+| has died        | its connections break           | opens new ones, which find the new server |
+| is read-only    | a write is refused              | closes every connection that is not lent  |
+| is silent       | a connection is lent for long   | looks for the primary with a new one      |
+
+Whenever a new connection leads to another server, all connections to the old one are cut, so that
+whoever waits on them gets an error and tries again. Slowness alone cuts nothing: a statement that
+waits for a lock, or a server that is only overloaded, is left to finish.
+"""
+
+import asyncio
+import contextvars
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import AsyncAdaptedQueuePool, PoolProxiedConnection, event, exc
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy.util import await_
+
+from runkeel.store.dialects.base import ConnectorOptions
+from runkeel.store.dialects.errors import is_passing
+from runkeel.store.dialects.postgres_hosts import HostList, Opened, Server
+from runkeel.store.dialects.troubles import CannotConnect, Trouble, trouble_of
+
+_SLOW_SECONDS = 2  # A connection that is lent for longer makes the pool look for the primary.
+_TRUSTED_SECONDS = 1  # How long a reader goes on using a connection before it checks its server.
+_CROWDED_SECONDS = 1  # How long a server that has refused a connection is not asked for another.
+_SHARE_SECONDS = 0.01
+_WAS_RETURNED = (
+    "runkeel.was_returned"  # A key of the `info` that SQLAlchemy keeps for a connection.
+)
+
+
+@dataclass(slots=True)
+class _Held:
+    """What the pool knows of one open connection. Times are on the monotonic clock."""
+
+    server: Server
+    checked_at: float
+    lent_at: float | None
+
+
+class _Crowded(CannotConnect):
+    """The server takes no more connections, but the pool has some that can be shared."""
+
+
+class _SharingPool(AsyncAdaptedQueuePool):
+    """A pool that makes do with the connections it has, while the server refuses more.
+
+    It lends its places in turn, so trying again comes round to one that has a connection.
+    """
+
+    def connect(self) -> PoolProxiedConnection:
+        give_up_at = time.monotonic() + self.timeout()
+        while time.monotonic() < give_up_at:
+            for _ in range(self.size()):
+                with suppress(_Crowded):
+                    return super().connect()
+            await_(asyncio.sleep(_SHARE_SECONDS))
+        return super().connect()
+
+
+class PrimaryPool:
+    """SQLAlchemy's engine and pool, and the watch that keeps them on the right server."""
+
+    def __init__(self, hosts: HostList, options: ConnectorOptions) -> None:
+        self._hosts = hosts
+        self._is_reader = not options.needs_primary
+        self._held: dict[Any, _Held] = {}  # By asyncpg's connection.
+        self._refusal: CannotConnect | None = None  # The last for having too many connections.
+        self._refused_at = float("-inf")
+        self._timer: asyncio.TimerHandle | None = None
+        self._search: asyncio.Task[None] | None = None
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            isolation_level="AUTOCOMMIT",
+            poolclass=_SharingPool,
+            pool_size=options.size,
+            max_overflow=0,
+            hide_parameters=True,
+        )
+        event.listen(self.engine.sync_engine, "checkout", self._on_lent)
+        event.listen(self.engine.sync_engine, "checkin", self._on_returned)
+        event.listen(self.engine.sync_engine, "handle_error", self._on_error)
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._search and self._search.cancel():
+            await asyncio.wait([self._search])
+        self._close_idle()  # SQLAlchemy would wait for a server that may be silent.
+        await self.engine.dispose()
+
+    async def _connect(self) -> Any:
+        if time.monotonic() - self._refused_at < _CROWDED_SECONDS:
+            self._share_if_possible()
+        try:
+            opened = await self._open()
+        except CannotConnect as error:
+            if error.trouble is Trouble.NO_CONNECTIONS:
+                self._refusal = error
+                self._refused_at = time.monotonic()
+                self._share_if_possible()
+            raise
+        now = time.monotonic()
+        self._held[opened.connection] = _Held(opened.server, checked_at=now, lent_at=now)
+        self._keep_watching()
+        return opened.connection
+
+    def _share_if_possible(self) -> None:
+        self._forget_closed()
+        if self._held:
+            raise _Crowded(Trouble.NO_CONNECTIONS, str(self._refusal)) from None
+
+    async def _open(self) -> Opened:
+        """Open a connection. If it leads to a new server, cut those that lead to the old one."""
+        opened = await self._hosts.open()
+        for connection, held in self._held.items():
+            is_no_worse = opened.server.is_wanted or not held.server.is_wanted
+            if held.server != opened.server and is_no_worse:
+                connection.terminate()
+        self._forget_closed()
+        return opened
+
+    def _on_lent(self, adapted: Any, record: ConnectionPoolEntry, proxy: object) -> None:
+        """Note that a connection is in use again, or have SQLAlchemy replace it."""
+        if _WAS_RETURNED not in record.info:
+            return  # It is new. SQLAlchemy gives up if a replacement is turned down too.
+        connection = adapted.driver_connection
+        if connection.is_closed():
+            raise exc.DisconnectionError
+        held = self._held[connection]
+        held.lent_at = time.monotonic()
+        self._keep_watching()
+        # No error tells a reader that its server has been demoted.
+        if self._is_reader and held.lent_at - held.checked_at > _TRUSTED_SECONDS:
+            if not await_(self._is_still_wanted(connection, held.server)):
+                connection.terminate()
+                raise exc.DisconnectionError
+            held.checked_at = time.monotonic()
+
+    async def _is_still_wanted(self, connection: Any, server: Server) -> bool:
+        try:
+            return (await self._hosts.ask_server(connection, server.host)).is_wanted
+        except Exception:
+            return False
+        except BaseException:
+            connection.terminate()  # It is in the middle of a statement.
+            raise
+
+    def _on_returned(self, adapted: Any, record: ConnectionPoolEntry) -> None:
+        if adapted is None:
+            return
+        record.info[_WAS_RETURNED] = True
+        if held := self._held.get(adapted.driver_connection):
+            held.lent_at = None
+
+    def _on_error(self, context: ExceptionContext) -> Exception | None:
+        """Give up all connections, once one has shown that its server is read-only or silent.
+
+        Return an error to raise in place of the driver's, if that one would mislead.
+        """
+        error, lent = context.original_exception, context.connection
+        if lent is None or lent.closed or lent.invalidated or not isinstance(error, Exception):
+            return None
+        connection: Any = lent.connection.driver_connection
+        if connection.is_closed() and not is_passing(error):
+            # asyncpg trips over its own state if it is cut between two steps of a statement.
+            context.is_disconnect = True
+            return ConnectionError("the connection was closed")
+        if trouble_of(error) is Trouble.READ_ONLY:
+            context.is_disconnect = True
+        if context.is_disconnect:
+            self._close_idle()
+        return None
+
+    def _close_idle(self) -> None:
+        for connection, held in self._held.items():
+            if held.lent_at is None:
+                connection.terminate()
+        self._forget_closed()
+
+    def _forget_closed(self) -> None:
+        self._held = {each: held for each, held in self._held.items() if not each.is_closed()}
+
+    def _keep_watching(self) -> None:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(
+                _SLOW_SECONDS / 2, self._watch, context=contextvars.Context()
+            )
+
+    def _watch(self) -> None:
+        """Look for the primary if a connection is slow. Come again as long as any is lent."""
+        self._timer = None
+        self._forget_closed()
+        lent = [held.lent_at for held in self._held.values() if held.lent_at is not None]
+        if not lent:
+            return
+        is_searching = self._search is not None and not self._search.done()
+        if time.monotonic() - min(lent) > _SLOW_SECONDS and not is_searching:
+            self._search = asyncio.create_task(self._look_for_primary())
+        self._keep_watching()
+
+    async def _look_for_primary(self) -> None:
+        with suppress(CannotConnect):
+            opened = await self._open()
+            opened.connection.terminate()
+        await asyncio.sleep(_SLOW_SECONDS / 2)
