@@ -99,6 +99,24 @@ tests:
               runbook: docs/runbook.md#runkeelproviderrefuses
       - { alertname: RunkeelProviderRefuses, eval_time: 20m }
 
+  - name: a model is down for one worker, and then comes back
+    interval: 1m
+    input_series:
+      - series: runkeel_model_down_seconds{job="j", instance="a", model="m", address="llm:443"}
+        values: 0 60+60x9 0x5
+      - series: runkeel_model_down_seconds{job="j", instance="b", model="m", address="llm:443"}
+        values: 0x16
+    alert_rule_test:
+      - { alertname: RunkeelModelDown, eval_time: 1m }
+      - alertname: RunkeelModelDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: page, job: j, model: m, address: "llm:443" }
+            exp_annotations:
+              summary: m at llm:443 has been down for 5m 0s.
+              runbook: docs/runbook.md#runkeelmodeldown
+      - { alertname: RunkeelModelDown, eval_time: 13m }
+
   - name: runs fail, but not by a guardrail, and not one alone
     interval: 1m
     input_series:

@@ -44,6 +44,16 @@ groups:
           summary: "The provider of {{ $labels.model }} refuses calls: {{ $labels.reason }}."
           runbook: docs/runbook.md#runkeelproviderrefuses
 
+      - alert: RunkeelModelDown
+        # Here each worker reports its own view, so one that is cut off is enough.
+        expr: max by (job, model, address) (runkeel_model_down_seconds) > 120
+        labels: { severity: page }
+        annotations:
+          summary: >-
+            {{ $labels.model }} at {{ $labels.address }} has been down
+            for {{ $value | humanizeDuration }}.
+          runbook: docs/runbook.md#runkeelmodeldown
+
       - alert: RunkeelRunsFailing
         # A guardrail, a refusal, giving up and a spent budget are the system doing its job.
         expr: >-

@@ -61,7 +61,9 @@ ADDED_IN = {
     },
     2: {
         "checked": "is_null",
-        "delayed": "reason until",
+        "delayed": "reason until line outage",
+        "modelfailed": "outage excused",
+        "firstmodel": "",
         "withdrawn": "objection",
         "guarded": "call key key_failures arguments_hash",
         "straggled": "call attempt state_basis",
@@ -82,6 +84,7 @@ NESTED_VALUES = {
     "InputAttachment": "type url filename",
     "LimitOverrides": "max_steps max_tool_calls max_seconds max_tokens max_cost_usd max_repeats "
     "max_children max_depth",
+    "Outage": "endpoint since",
     "Parent": "id run_id call root root_run_id",
     "RunRequest": "tenant command_id run_id agent input session_id attachments context "
     "metadata reply_to limits dry_run progress not_before deadline "

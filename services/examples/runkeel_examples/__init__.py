@@ -5,8 +5,11 @@
 """
 
 import os
+from datetime import timedelta
 
 EXAMPLES = ("workshop", "gifts", "flights", "research")
+# How long the examples' runs wait for a provider that is down.
+PATIENCE = timedelta(hours=1)
 
 
 def model_name() -> str:

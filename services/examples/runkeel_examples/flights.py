@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from runkeel import Agent, Approval, Limits, Memory, ToolContext, ToolError, tool
-from runkeel_examples import model_name
+from runkeel import Agent, Approval, Limits, Memory, Model, ToolContext, ToolError, tool
+from runkeel_examples import PATIENCE, model_name
 from runkeel_examples.flights_timetable import Airline, City, Flight, flights_between
 from runkeel_examples.schemas import DOCSTRING_IS_FOR_PEOPLE
 
@@ -148,7 +148,7 @@ async def pay(ctx: ToolContext) -> str:
 
 flights = Agent(
     name="flights",
-    model=model_name(),
+    model=Model(model_name(), patience=PATIENCE),
     instructions=(
         "You book flights, over many turns. First record each new fact with remember. A search "
         "needs the origin, the destination and the departure date, and a booking needs the user. "

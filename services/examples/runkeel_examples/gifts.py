@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from runkeel import Agent, Approval, Limits, Model, Repair, ToolContext, ToolError, tool
 from runkeel.toolkits import MCP
-from runkeel_examples import model_name
+from runkeel_examples import PATIENCE, model_name
 from runkeel_examples.gifts_catalogue import Gift, Region, words
 from runkeel_examples.gifts_shop import Shop
 from runkeel_examples.schemas import DOCSTRING_IS_FOR_PEOPLE
@@ -189,7 +189,8 @@ def nothing_invented(ctx: ToolContext, shortlist: Shortlist) -> None:
 
 def steady(name: str) -> Model:
     """Return the model at a low temperature, or with none if it is one that would refuse it."""
-    return Model(name, temperature=None if re.search(r"\b(gpt-[5-9]|o\d)", name) else 0.2)
+    temperature = None if re.search(r"\b(gpt-[5-9]|o\d)", name) else 0.2
+    return Model(name, temperature=temperature, patience=PATIENCE)
 
 
 gifts = Agent(

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from runkeel import Agent, HostedTool, Limits, Model, Repair, ToolContext, tool
 from runkeel.toolkits import Sandbox, Workspace
-from runkeel_examples import model_name, research_corpus
+from runkeel_examples import PATIENCE, model_name, research_corpus
 
 REPORT = "report.md"
 
@@ -24,8 +24,9 @@ def with_web_search(name: str) -> Model:
     """Return the model, with a hosted web search if it is at OpenAI, which alone has one."""
     endpoint = os.environ.get("OPENAI_BASE_URL")
     if endpoint and urlsplit(endpoint).hostname != "api.openai.com":
-        return Model(name)
-    return Model(name, hosted_tools=[HostedTool("web_search", tokens=20_000)], max_hosted_calls=4)
+        return Model(name, patience=PATIENCE)
+    search = HostedTool("web_search", tokens=20_000)
+    return Model(name, hosted_tools=[search], max_hosted_calls=4, patience=PATIENCE)
 
 
 # Each call of it is a run of its own, which any worker may take while the parent waits for free.
@@ -54,7 +55,7 @@ def report_was_written(ctx: ToolContext, answer: str) -> None:
 
 research = Agent(
     name="research",
-    model=model_name(),
+    model=Model(model_name(), patience=PATIENCE),
     instructions=(
         "You research a question. Hand each sub-question to the researcher, several in one reply "
         "where you can. Do all arithmetic with run_python. Say briefly what you think before you "

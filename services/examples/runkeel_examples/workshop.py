@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Column, MetaData, Table, Text, insert, inspect, select
 
-from runkeel import Agent, Approval, Limits, ToolContext, ToolError, tool
-from runkeel_examples import model_name
+from runkeel import Agent, Approval, Limits, Model, ToolContext, ToolError, tool
+from runkeel_examples import PATIENCE, model_name
 
 
 class Card(BaseModel):
@@ -97,7 +97,7 @@ async def close_card(
 
 workshop = Agent(
     name="workshop",
-    model=model_name(),
+    model=Model(model_name(), patience=PATIENCE),
     instructions=(
         "You look after a workshop's maintenance cards. Call read_card for the card that the user "
         "names, then answer with its id, its status and its next check, using only what the tool "

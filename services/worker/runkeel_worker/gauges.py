@@ -21,7 +21,17 @@ from runkeel.store.dialects.errors import is_passing
 log = structlog.get_logger()
 
 TOPICS = tuple(WAIT_TYPES)
-REASONS = (*TOPICS, "children", "session", "not_before", "backoff", "budget", "key")
+REASONS = (
+    *TOPICS,
+    "children",
+    "session",
+    "not_before",
+    "backoff",
+    "budget",
+    "key",
+    "outage",
+    "rate_limit",
+)
 _PERIODS = ("day", "month")
 
 _PATIENCE_SECONDS = 2
@@ -103,8 +113,8 @@ def _open_runs(reading: gauges.Reading) -> GaugeMetricFamily:
 def _waiting_runs(reading: gauges.Reading) -> GaugeMetricFamily:
     numbers = _Samples(reading.agents, REASONS)
     for waiting in reading.waiting:
-        # The reason of a run that waits for a business key ends in that key's hash.
-        reason = waiting.reason if waiting.reason in REASONS else "key"
+        # After a colon comes the hash of a business key or of an endpoint.
+        reason = waiting.reason.partition(":")[0]
         numbers[waiting.agent, reason] += waiting.number
     about = "Waiting runs, by what they wait for."
     return numbers.as_gauge("waiting_runs", about, ["agent", "reason"])

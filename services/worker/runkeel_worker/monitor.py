@@ -17,6 +17,7 @@ from runkeel.store.database import Database
 from runkeel_worker.gauges import Gauges
 from runkeel_worker.http import plain_text
 from runkeel_worker.metrics import Metrics
+from runkeel_worker.outages import OutageGauge
 
 
 class Monitor:
@@ -42,6 +43,7 @@ class Monitor:
         """Add the metrics that describe `engine`. Call it before the engine starts."""
         worker = engine.worker
         self.metrics.start_at_zero(worker.agents)
+        self._registry.register(OutageGauge(worker.agents.values()))
         self._add_gauge("ready", "Whether it is taking commands.", lambda: engine.ready)
         self._add_gauge("slots", "Runs that it may execute at once.", lambda: worker.concurrency)
         self._add_gauge("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks))

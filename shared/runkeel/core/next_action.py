@@ -18,6 +18,7 @@ from runkeel.core.actions import (
 from runkeel.core.entries import ContentChecked, ModelReplied, RunEnded, StepReported
 from runkeel.core.next_call import close_open_calls, next_call
 from runkeel.core.next_step import cut_off_model_call, next_step
+from runkeel.core.outages import naming_the_outage
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
@@ -40,9 +41,10 @@ def next_action(run: Run, rules: Rules) -> Action:
     if ending.answer:
         return _judge_answer(run, ending.answer, rules)
     if request.deadline is not None and run.times.now >= request.deadline:
-        return stop_run("deadline", "the run's deadline passed")
+        return stop_run("deadline", naming_the_outage(run, "the run's deadline passed"))
     if rules.max_work is not None and run.times.worked >= rules.max_work:
-        return stop_run("max_seconds", f"the run used its {rules.limits.max_seconds:g} seconds")
+        problem = f"the run used its {rules.limits.max_seconds:g} seconds"
+        return stop_run("max_seconds", naming_the_outage(run, problem))
 
     # Get it started.
     if run.awaits_turn:

@@ -1,6 +1,7 @@
 """The next action when it is the model's turn: limits, retries, fallbacks and compaction."""
 
-from runkeel.core.actions import Action, CallModel, Note, stop_run, wait_for
+from runkeel.core import outages
+from runkeel.core.actions import Action, CallModel, Commit, Note, stop_run, wait_for, waiting_entry
 from runkeel.core.compaction import fit_the_prompt
 from runkeel.core.entries import (
     Entry,
@@ -9,6 +10,7 @@ from runkeel.core.entries import (
     ModelCallFailed,
     ModelCallReserved,
     ModelFellBack,
+    ModelsStartedOver,
     RunStopping,
 )
 from runkeel.core.rules import Rules
@@ -18,9 +20,13 @@ from runkeel.core.transcript import HistoryObjection
 
 # After these another try would fail in the same way, and so would another model.
 FINAL_FAULTS = ("invalid_key", "bad_request", "refused")
+# After these another try would fail too, but another model may not. Each has its run's error code.
+_FAULTS_OF_ONE_MODEL = {"quota": "quota", "model_gone": "bad_request"}
 
 # A run with a fallback waits no longer than this, which is enough for a limit by the minute.
 _LONGEST_WAIT_WITH_FALLBACK = 61 * SECOND
+# A run stays on its fallback, so it does not go there for a breaker that opened only for a moment.
+_OUTAGE_IS_CERTAIN_AFTER = 2 * SECOND
 _TENANT_LOOKUP_PATIENCE = 3600 * SECOND
 
 
@@ -73,20 +79,54 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
     if failure.reason in FINAL_FAULTS:
         return stop_run(failure.reason, message)
     # A deploy may have left the agent with fewer fallbacks than the run has already used.
-    model = rules.models[min(run.model.index, len(rules.models) - 1)]
-    if failure.reason != "quota" and run.model.failures <= model.retries:
-        return _wait_or_fall_back(run, rules, since=failure.at, until=failure.retry_at)
+    retries = rules.models[min(run.model.index, len(rules.models) - 1)].retries
+    is_hopeless = failure.reason in _FAULTS_OF_ONE_MODEL
     if _has_fallback(run, rules):
-        return Note([ModelFellBack()])
-    if failure.reason == "quota":
-        return stop_run("quota", message)
-    return stop_run("model_error", f"{message} (after {run.model.failures} tries)", retryable=True)
+        is_long_wait = failure.retry_at - failure.at > _LONGEST_WAIT_WITH_FALLBACK
+        if is_hopeless or is_long_wait or run.model.failures > retries:
+            return Note([ModelFellBack()])
+        return _back_off(run, failure)
+    if is_hopeless:
+        return stop_run(_FAULTS_OF_ONE_MODEL[failure.reason], message)
+
+    excused = run.model.excused if rules.patience else 0
+    if run.model.failures - excused > retries:
+        message = f"{message} (after {run.model.failures} tries)"
+        return stop_run("model_error", outages.naming_the_outage(run, message), retryable=True)
+    if not (excused and failure.excused):
+        return _back_off(run, failure)
+    if outages.has_lost_patience(run, rules, failure.at):
+        return outages.give_up(run, rules)
+    if action := _back_off(run, failure, outages.patience_ends(run, rules)):
+        return action
+    # The first failure of any request is excused, so one alone is no sign of an outage.
+    has_had_its_turn = excused > max(retries, 1)
+    return (
+        Note([ModelsStartedOver()]) if has_had_its_turn and _has_fallen_back(run, rules) else None
+    )
+
+
+def _back_off(run: Run, failure: ModelCallFailed, latest: int | None = None) -> Action | None:
+    """Return the wait before the next try, or None if it is over."""
+    until = min(failure.retry_at, latest or failure.retry_at)
+    if run.times.now >= until:
+        return None
+    if failure.excused or failure.reason == "rate_limit":
+        # However short, since many runs meet these together and would hold every slot.
+        return Commit([waiting_entry(run, "backoff", until)])
+    return wait_for(run, "backoff", until)
 
 
 def _after_delay(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | None:
     """Return what a call that could not be made leads to, or None if it is time to try again."""
+    if delay.reason == "outage":
+        return _during_outage(run, delay, rules)
     if delay.reason == "rate_limit":
-        return _wait_or_fall_back(run, rules, since=delay.at, until=delay.until)
+        if run.model.has_waited:
+            return None
+        if delay.until - delay.at > _LONGEST_WAIT_WITH_FALLBACK and _has_fallback(run, rules):
+            return Note([ModelFellBack()])
+        return outages.wait_in_line(run, delay)
     if delay.reason == "tenant_lookup" and delay.at - _turn_began(run) >= _TENANT_LOOKUP_PATIENCE:
         return Note([unknown_tenant(run)])
     if run.times.now >= delay.until:
@@ -94,10 +134,27 @@ def _after_delay(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | No
     return wait_for(run, "budget" if delay.reason == "budget" else "backoff", delay.until)
 
 
-def _wait_or_fall_back(run: Run, rules: Rules, *, since: int, until: int) -> Action | None:
-    if until - since > _LONGEST_WAIT_WITH_FALLBACK and _has_fallback(run, rules):
-        return Note([ModelFellBack()])
-    return wait_for(run, "backoff", until) if run.times.now < until else None
+def _during_outage(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | None:
+    """Return what a run does that found the breaker open, or None if it is to look again."""
+    assert delay.outage is not None
+    if _has_fallback(run, rules):
+        if run.model.has_waited:
+            return None
+        is_certain_at = delay.outage.since + _OUTAGE_IS_CERTAIN_AFTER
+        if delay.at >= is_certain_at:
+            return Note([ModelFellBack()])
+        return outages.wait_in_line(run, delay, is_certain_at)
+    if run.model.has_waited:
+        # Whichever of its models comes back first will do.
+        starts_over = rules.patience and _has_fallen_back(run, rules)
+        return Note([ModelsStartedOver()]) if starts_over else None
+    if outages.has_lost_patience(run, rules, delay.at):
+        return outages.give_up(run, rules)
+    return outages.wait_in_line(run, delay, outages.patience_ends(run, rules))
+
+
+def _has_fallen_back(run: Run, rules: Rules) -> bool:
+    return run.model.index > 0 and len(rules.models) > 1
 
 
 def _has_fallback(run: Run, rules: Rules) -> bool:

@@ -42,6 +42,7 @@ class Rules:
     limits: Limits = field(default_factory=Limits)
     tools: Mapping[str, ToolRule] = field(default_factory=dict)
     models: tuple[ModelRule, ...] = (ModelRule(name=""),)  # The model, then its fallbacks.
+    patience: int | None = None  # How long to wait for models that are down, in microseconds.
     max_repairs: int = 2
     checks_input: bool = False
     checks_output: bool = False

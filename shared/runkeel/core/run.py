@@ -20,6 +20,7 @@ from runkeel.core.entries import (
     ModelCallReserved,
     ModelFellBack,
     ModelReplied,
+    ModelsStartedOver,
     OldResultsCleared,
     PlanChanged,
     PlanItem,
@@ -29,6 +30,7 @@ from runkeel.core.entries import (
     RunRetried,
     RunStarted,
     RunStopping,
+    RunWaiting,
     StateOpened,
     StepReported,
     ToolFinished,
@@ -129,7 +131,7 @@ class Run:
         return self.parent.root_run_id if self.parent else self.run_id
 
     def apply(self, entry: Entry) -> None:
-        if self.started and not isinstance(entry, RunResumed | RunRetried):
+        if self.started and _ends_working_time(entry):
             self.times.worked += entry.at - self.times.now
         self.times.now = entry.at
         self.calls.track_guards(entry)
@@ -150,6 +152,10 @@ class Run:
                 self.model.record_delay(entry)
             case ModelFellBack():
                 self.model.fall_back()
+            case ModelsStartedOver():
+                self.model.start_over()
+            case RunWaiting():
+                self.model.has_waited = True
             case OldResultsCleared():
                 self.transcript.clear_results(entry.before)
                 self.model.measured_size = None
@@ -297,6 +303,13 @@ class Run:
         if not self.calls.open:
             for message in self.calls.result_messages():
                 self.transcript.add(message)
+
+
+def _ends_working_time(entry: Entry) -> bool:
+    """Return whether the time that led up to an entry was spent working, and not waiting."""
+    if isinstance(entry, ModelCallFailed):
+        return not entry.excused
+    return not isinstance(entry, RunResumed | RunRetried)
 
 
 def fold(entries: Iterable[Entry], earlier: Transcript | None = None) -> Run:

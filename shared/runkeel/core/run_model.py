@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from runkeel.core.entries import ModelCallDelayed, ModelCallFailed, ModelCallReserved, ModelReplied
+from runkeel.core.entries import (
+    ModelCallDelayed,
+    ModelCallFailed,
+    ModelCallReserved,
+    ModelReplied,
+    Outage,
+)
 
 
 class Exchange(NamedTuple):
@@ -29,10 +35,15 @@ class ModelCalls:
     reservation: ModelCallReserved | None = None  # Of a call that is in flight, or was cut off.
     last_exchange: Exchange | None = None
     last_failure: ModelCallFailed | None = None
-    failures: int = 0  # Those that count against this model's `retries`.
+    failures: int = 0  # Of this model, in ways that are worth another try.
+    excused: int = 0  # Those of them that `patience` covers. The rest count against `retries`.
+    lost_calls: int = 0  # Calls that an outage left unanswered, and that were charged in full.
+    outage: Outage | None = None  # The one that the run is waiting out.
+    waiting_since: int | None = None  # When an outage or a rate limit first held the run up.
     overflows: int = 0  # Failures because the prompt was too long.
     last_delay: ModelCallDelayed | None = None
     delays: int = 0  # Since the last call that could be made.
+    has_waited: bool = False  # Whether the run has given up its slot since the last delay.
     # The transcript's size at the last exchange. None once the transcript has been compacted.
     measured_size: int | None = None
     just_summarised: bool = False
@@ -40,6 +51,10 @@ class ModelCalls:
     def record_delay(self, delay: ModelCallDelayed) -> None:
         self.last_delay = delay
         self.delays += 1
+        self.has_waited = False
+        self.outage = delay.outage or self.outage
+        if delay.line or delay.outage:
+            self.waiting_since = self.waiting_since or delay.at
 
     def record_reservation(self, reservation: ModelCallReserved) -> None:
         self.reservation = reservation
@@ -52,6 +67,12 @@ class ModelCalls:
             self.overflows += 1
         elif failure.reason != "cut_off":
             self.failures += 1
+            self.excused += failure.excused
+            self.outage = failure.outage
+        if failure.outage or failure.excused:
+            self.waiting_since = self.waiting_since or failure.at
+        if failure.outage and failure.estimated:
+            self.lost_calls += 1
 
     def record_reply(self, reply: ModelReplied) -> Exchange:
         assert self.reservation is not None
@@ -62,9 +83,11 @@ class ModelCalls:
         return self.last_exchange
 
     def fall_back(self) -> None:
-        self.index += 1
-        self.failures = 0
-        self._forget_delays()
+        self._change_model(self.index + 1)
+
+    def start_over(self) -> None:
+        """Go back to the agent's first model. The run's patience goes on running out."""
+        self._change_model(0)
 
     def start_afresh(self) -> None:
         """Go back to the agent's first model with all its retries, for a run that is retried."""
@@ -72,9 +95,19 @@ class ModelCalls:
         self._forget_failures()
         self._forget_delays()
 
+    def _change_model(self, index: int) -> None:
+        self.index = index
+        self.failures = 0
+        self.excused = 0
+        self._forget_delays()
+
     def _forget_failures(self) -> None:
         self.last_failure = None
         self.failures = 0
+        self.excused = 0
+        self.lost_calls = 0
+        self.outage = None
+        self.waiting_since = None
         self.overflows = 0
 
     def _forget_delays(self) -> None:

@@ -127,6 +127,8 @@ class Model:
         max_hosted_calls: Calls to them in one step.
         timeout: For one call.
         retries: Further tries of one step after a passing fault.
+        patience: How long a run waits for a provider that is down or keeps limiting its rate,
+            without using its retries. It covers the fallbacks too.
         settings: Any other parameters of the request.
     """
 
@@ -149,6 +151,7 @@ class Model:
     max_hosted_calls: Annotated[int, whole_number()] = 4
     timeout: Duration = 120
     retries: Annotated[int, whole_number(at_least=0)] = 4
+    patience: Duration | None = None
     settings: Annotated[Mapping[str, Any], _MAPPING] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -157,6 +160,8 @@ class Model:
             raise DefinitionError("a model needs a name")
         check_fields(self, Model, f"{where}: ")
         as_seconds(f"{where}: timeout", self.timeout)
+        if self.patience is not None:
+            as_seconds(f"{where}: patience", self.patience)
         if self.base_url is not None:
             origin_of(f"{where}: base_url", self.base_url)
         if self.hosted_tools and self.api == "chat":

@@ -1,14 +1,15 @@
 """Agents as a worker runs them, with their toolkits opened and their rules worked out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 
 import httpx2
 
 from runkeel.core.jsontext import Json, digest
+from runkeel.core.limits import as_seconds
 from runkeel.core.request import LimitOverrides
 from runkeel.core.rules import ModelRule, Rules
 from runkeel.core.run import Run
+from runkeel.core.times import SECOND
 from runkeel.core.transcript import REMINDER
 from runkeel.core.typed_json import to_json
 from runkeel.definitions import builtins, plans
@@ -20,7 +21,7 @@ from runkeel.definitions.tool import Tool
 from runkeel.engine.threads import users_code
 from runkeel.errors import DefinitionError
 from runkeel.models.endpoint import Endpoint
-from runkeel.models.throttle import Throttle, Throttles
+from runkeel.models.limiters import Limiters
 
 # History is compacted when a prompt fills this share of the smallest model's context window.
 _COMPACT_AT_SHARE = 0.75
@@ -125,6 +126,11 @@ class PreparedAgent:
             tools += plans.plan_tools(agent.max_replans)
         return tools
 
+    def _patience(self) -> int | None:
+        """Return the longest patience of the agent's models, in microseconds."""
+        declared = [as_seconds("patience", each.patience) for each in self.models if each.patience]
+        return int(max(declared) * SECOND) if declared else None
+
     def _rules(self) -> Rules:
         agent = self.declared
         windows = [
@@ -141,6 +147,7 @@ class PreparedAgent:
                 )
                 for model in self.models
             ),
+            patience=self._patience(),
             max_repairs=agent.max_repairs,
             checks_input=bool(agent.input_guardrails),
             checks_output=bool(self.output or agent.output_guardrails),
@@ -153,12 +160,12 @@ class PreparedAgent:
 def prepare_agents(
     opened: OpenDeployment, http: httpx2.AsyncClient, clock: Callable[[], int]
 ) -> dict[str, PreparedAgent]:
-    """Return all of a deployment's agents by name. They share `http` and their throttles."""
-    throttles = Throttles(partial(Throttle, clock))
+    """Return all of a deployment's agents by name. They share `http` and their limiters."""
+    limiters = Limiters(clock)
     declared = opened.agents
     prepared = {}
     for name, agent in declared.items():
-        endpoints = [Endpoint(model, http, throttles) for model in with_fallbacks(agent.model)]
+        endpoints = [Endpoint(model, http, limiters) for model in with_fallbacks(agent.model)]
         prepared[name] = PreparedAgent(agent, opened.tools[name], endpoints, declared)
     return prepared
 

@@ -12,6 +12,7 @@ from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import Observer
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.messages.signatures import ApproverKeys
@@ -38,6 +39,7 @@ class WorkerContext:
     commits: Commits
     heartbeat: Heartbeat
     registry: AgentRegistry
+    lines: Lines
     observers: Sequence[Observer]
     threads: Threads = field(default_factory=Threads)
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.

@@ -21,6 +21,7 @@ from runkeel.engine.worker import retention
 from runkeel.engine.worker.eraser import Eraser
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
+from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
 from runkeel.engine.worker.scheduler import Scheduler
@@ -79,6 +80,7 @@ class Engine:
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
             heartbeat=Heartbeat(db, name, options.lease_seconds),
             registry=AgentRegistry(db, frozenset(prepared)),
+            lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
             observers=options.observers,
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
@@ -103,6 +105,10 @@ class Engine:
         self.add_task("heartbeat", self.worker.heartbeat.serve)
         self.add_task("relay", self._relay.serve)
         self.add_task("scheduler", self.scheduler.serve)
+        for agent in self.worker.agents.values():
+            for endpoint in agent.endpoints:
+                self.worker.lines.adopt(endpoint.breaker)
+        self.add_task("lines", self.worker.lines.serve)
         self.add_task("eraser", self._eraser.serve)
         if self._retention_seconds is not None:
             self.add_task("retention", partial(retention.serve, self._db, self._retention_seconds))

@@ -18,14 +18,16 @@ from runkeel.core.request import InputAttachment
 from runkeel.core.reserve import Quote
 from runkeel.core.transcript import HistoryObjection, Message, Transcript
 from runkeel.definitions.model import HostedTool, Model
+from runkeel.models.breaker import EndpointName
 from runkeel.models.chat import ChatApi, can_send
+from runkeel.models.limiters import Limiters, ThrottleKey
 from runkeel.models.prices import ModelFacts
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.quoting import PromptSize, Quoter
 from runkeel.models.replies import make_usable
 from runkeel.models.responses import ResponsesApi
 from runkeel.models.server import Server
-from runkeel.models.throttle import Throttle, ThrottleKey, Throttles
+from runkeel.models.throttle import Throttle
 from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encode
 
 _MAX_ERROR_CHARS = 500
@@ -64,13 +66,14 @@ class _Head(NamedTuple):
 class Endpoint:
     """A model as one worker calls it, with its server, its API and its price."""
 
-    def __init__(self, model: Model, http: httpx2.AsyncClient, throttles: Throttles) -> None:
+    def __init__(self, model: Model, http: httpx2.AsyncClient, limiters: Limiters) -> None:
         self.model = model
         self.facts = ModelFacts(model)
         self.quoter = Quoter(model, self.facts)
         self.timeout = as_seconds("timeout", model.timeout)
         self._server = server = Server(model, http)
-        self._throttles = throttles
+        self.breaker = limiters.breaker(server.url, EndpointName(model.name, server.address))
+        self._limiters = limiters
         self._heads: dict[Hashable, _Head] = {}
 
         api = model.api or ("responses" if server.is_openai or model.hosted_tools else "chat")
@@ -93,7 +96,7 @@ class Endpoint:
     def throttle(self, tenant_key: str | None) -> Throttle:
         """Return the throttle of the rate limit that a tenant's calls count against."""
         api_key = self._server.key(tenant_key)
-        return self._throttles[ThrottleKey(self._server.url, self.model.name, api_key)]
+        return self._limiters.throttle(ThrottleKey(self._server.url, self.model.name, api_key))
 
     def hosted(self, dry_run: bool) -> Sequence[HostedTool]:
         """Return the hosted tools to offer. A dry run gets none that can act."""

@@ -8,8 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
-from aiohttp import ClientConnectorError
+from aiohttp import ClientConnectorError, ConnectionTimeoutError
 
+from runkeel.core.limits import as_seconds
 from runkeel.definitions.model import Model, fits_header, origin_of
 from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
@@ -20,6 +21,8 @@ from runkeel.models.wire import ModelError, bad_reply
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 
+_CONNECT_SECONDS = 5
+_NEVER_CONNECTED = (ConnectionRefusedError, ClientConnectorError, ConnectionTimeoutError)
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_HOST = re.compile(r"(.*\.)?api\.openai\.com")
 _AZURE_HOST_ENDINGS = (".openai.azure.com", ".cognitiveservices.azure.com")
@@ -44,7 +47,7 @@ class Server:
         self.url = url._replace(query="", fragment="").geturl().rstrip("/")
         self.is_openai = _OPENAI_HOST.fullmatch(origin.host) is not None
         self.is_azure = origin.host.endswith(_AZURE_HOST_ENDINGS)
-        self._address = f"{origin.host}:{origin.port}"
+        self.address = f"{origin.host}:{origin.port}"
         self._is_default = origin == origin_of("OPENAI_BASE_URL", default_url)
 
         uses_environment = self._is_default and model.api_key is None
@@ -76,7 +79,7 @@ class Server:
         self._options: openai.RequestOptions = {
             "params": query,
             "max_retries": 0,  # The client's retries would be billed and not counted.
-            "timeout": None,
+            "timeout": _connect_timeout(model),
             "security": {},
             # A redirect would take the prompt, and any key in a header, to another host.
             "follow_redirects": False,
@@ -112,7 +115,7 @@ class Server:
         except ModelError:
             raise
         except Exception as error:  # The transport's errors do not all come wrapped.
-            raise _connection_error(self._address, error) from None
+            raise _connection_error(self.address, error) from None
 
     def redact(self, text: str, tenant_key: str | None) -> str:
         """Return text from the server without any secret that was sent to it."""
@@ -137,6 +140,16 @@ class Server:
 def _default_url(http: httpx2.AsyncClient) -> str:
     # A client that stands in for the network brings its own default address.
     return str(http.base_url) or os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI_URL
+
+
+def _connect_timeout(model: Model) -> httpx2.Timeout:
+    """Return a limit on connecting alone, which ends before the call's own time-out would.
+
+    That one is charged, since by then the provider may have the request. The transport counts the
+    look-up of the name under `pool`.
+    """
+    seconds = min(_CONNECT_SECONDS, as_seconds("timeout", model.timeout) * 0.9)
+    return httpx2.Timeout(None, connect=seconds, pool=seconds)
 
 
 def _bearer(key: str) -> Any:
@@ -181,7 +194,7 @@ def _connection_error(address: str, error: BaseException) -> ModelError:
     while causes[-1].__cause__ is not None:
         causes.append(causes[-1].__cause__)
     innermost = type(causes[-1]).__name__
-    if any(isinstance(cause, ConnectionRefusedError | ClientConnectorError) for cause in causes):
+    if any(isinstance(cause, _NEVER_CONNECTED) for cause in causes):
         problem = f"no connection to {address} ({innermost}): check base_url or OPENAI_BASE_URL"
         return ModelError("connection", problem)
     return ModelError("connection", f"the connection to {address} broke ({innermost})", billed=True)

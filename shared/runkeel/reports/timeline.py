@@ -16,10 +16,12 @@ from runkeel.core.entries import (
     Entry,
     HandedOver,
     LateAttemptEnded,
+    ModelCallDelayed,
     ModelCallEnded,
     ModelCallFailed,
     ModelFellBack,
     ModelReplied,
+    ModelsStartedOver,
     OldResultsCleared,
     PlanChanged,
     RunEnded,
@@ -98,7 +100,10 @@ def _of_model(run: Run, entry: ModelCallEnded) -> Iterator[Moment]:
     )
     if isinstance(entry, ModelCallFailed):
         headline = f"{entry.model} failed: {entry.reason}"
-        yield model_moment("model_failed", headline, entry.message, trouble=True)
+        # One failure is not yet an outage.
+        is_outage = entry.outage and run.model.outage
+        text = f"{entry.message}\n{entry.outage}" if is_outage else entry.message
+        yield model_moment("model_failed", headline, text, trouble=True)
     elif isinstance(entry, ModelReplied):
         step = run.usage.steps + 1
         notes = [f"{name} x{count}" for name, count in (entry.hosted or {}).items()]
@@ -201,6 +206,14 @@ def _settled(call: Call, entry: WaitSettled) -> Moment:
     )
 
 
+def _delayed(entry: ModelCallDelayed) -> Moment | None:
+    if entry.outage:
+        return Moment("waiting", str(entry.outage), trouble=True)
+    if entry.reason == "rate_limit":
+        return Moment("waiting", "waits for the provider's rate limit")
+    return None
+
+
 def _of_run(run: Run, entry: Entry) -> Moment | None:
     match entry:
         case RunRequested(request=request):
@@ -222,6 +235,10 @@ def _of_run(run: Run, entry: Entry) -> Moment | None:
             return Moment("handover", f"hands over to {entry.agent}")
         case ModelFellBack():
             return Moment("fallback", "falls back to the next model", trouble=True)
+        case ModelsStartedOver():
+            return Moment("fallback", "goes back to its first model", trouble=True)
+        case ModelCallDelayed() if not run.model.delays:  # A long wait is told once.
+            return _delayed(entry)
         case OldResultsCleared():
             return Moment("compacted", "old tool results are left out of the prompt")
         case RunWaiting() if what := _WAITS_FOR.get(entry.reason.partition(":")[0]):

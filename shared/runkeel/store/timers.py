@@ -70,6 +70,21 @@ async def wake(connection: AsyncConnection, ids: Collection[int]) -> None:
     await leases.wake(connection, _still_due(connection, ids), skip_locked=True)
 
 
+async def first_in_line(
+    connection: AsyncConnection, line: str, agents: Collection[str], count: int
+) -> list[int]:
+    """Return the runs of these agents whose timers are first, of those that wait in a line."""
+    in_line = (_runs.waiting_on == line) & _runs.agent.in_(list(agents)) & leases.IS_READABLE
+    query = select(_runs.id).where(in_line).order_by(_runs.wake_at).limit(count)
+    return list(await connection.scalars(query))
+
+
+async def wake_from_line(connection: AsyncConnection, line: str, ids: Collection[int]) -> None:
+    """Queue those of these runs that still wait in the line, unless locked."""
+    still_in_line = among(connection, _runs.id, ids) & (_runs.waiting_on == line)
+    await leases.wake(connection, still_in_line, skip_locked=True)
+
+
 async def drop_expired_cancels(connection: AsyncConnection, ids: Collection[int]) -> None:
     """Delete those of these early cancels that are still there."""
     await runs.remove_expected(connection, _still_due(connection, ids))

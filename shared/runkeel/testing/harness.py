@@ -51,7 +51,9 @@ def _work_left() -> Select[*tuple[Any, ...]]:
         | ((run.status == "running") & (run.wake_at > NOW))
         | (run.status.in_(("waiting", "expected")) & (run.wake_at <= NOW))
     )
-    pause_end = select(func.min(run.wake_at)).where(run.waiting_on.in_(("backoff", "budget")))
+    is_in_line = run.waiting_on.startswith("outage:") | run.waiting_on.startswith("rate_limit:")
+    is_pausing = run.waiting_on.in_(("backoff", "budget")) | is_in_line
+    pause_end = select(func.min(run.wake_at)).where(is_pausing)
     return select(exists().where(can_move), exists(tables.outbox), pause_end.scalar_subquery())
 
 
@@ -273,7 +275,7 @@ class Harness:
         It has the scheduler look at what is due and, where it can, skips a back-off's pause.
         """
         db, worker, scheduler = self._db, self._engine.worker, self._engine.scheduler
-        if scheduler.tasks:
+        if scheduler.tasks or worker.lines.is_about_to_wake_runs:
             return True
         if worker.registry.is_due:
             scheduler.poll()
@@ -284,7 +286,9 @@ class Harness:
                 await connection.execute(_WORK_LEFT, agents)
             ).one()
         if pause_ends and db.is_local_file and self._model and not any_can_move:
-            db.clock.advance(max(pause_ends - db.clock(), 0))
+            skip_to = min(pause_ends, worker.lines.next_opening or pause_ends)
+            db.clock.advance(max(skip_to - db.clock(), 0))
+            worker.lines.look_again()
         if (any_can_move or pause_ends) and not scheduler.tasks:
             scheduler.poll()
         return bool(any_can_move or any_unpublished or pause_ends)

@@ -7,7 +7,8 @@ from aiohttp import web
 
 from runkeel import Agent, Model, Price, tool
 from runkeel.models.endpoint import Endpoint
-from runkeel.models.throttle import Throttles
+from runkeel.models.limiters import Limiters
+from runkeel.store.clock import Clock
 from runkeel.testing import Harness, Reply, ScriptedModel
 from tests.support.network import HOST, free_port
 
@@ -123,7 +124,7 @@ async def endpoint_of(model, server):
         return httpx2.Response(status, headers=headers, content=body)
 
     async with httpx2.AsyncClient(transport=httpx2.MockTransport(ask)) as http:
-        yield Endpoint(model, http, Throttles())
+        yield Endpoint(model, http, Limiters(Clock()))
 
 
 @asynccontextmanager

@@ -14,9 +14,10 @@ from pydantic import BaseModel, Field, HttpUrl, TypeAdapter
 from runkeel import Agent, HostedTool, Limits, Model
 from runkeel.core.transcript import Message, Transcript
 from runkeel.models.endpoint import Endpoint
+from runkeel.models.limiters import Limiters
 from runkeel.models.schemas import output_format
-from runkeel.models.throttle import Throttles
 from runkeel.models.wire import Prompt
+from runkeel.store.clock import Clock
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import (
     endpoint_of,
@@ -130,7 +131,7 @@ def test_the_api_and_the_name_of_the_output_cap_follow_the_server(name, base_url
     endpoint = Endpoint(
         Model(name, base_url=base_url),
         httpx2.AsyncClient(transport=httpx2.MockTransport(None)),
-        Throttles(),
+        Limiters(Clock()),
     )
     assert {endpoint._api.list_field, endpoint._cap_field.decode()} == fields
 

@@ -12,7 +12,8 @@ from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import StateBefore
 from runkeel.evaluation.stand_ins import no_network
 from runkeel.models.endpoint import Endpoint
-from runkeel.models.throttle import Throttles
+from runkeel.models.limiters import Limiters
+from runkeel.store.clock import Clock
 from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS, Metrics
 from tests.integration.monitoring import rig, shop
 from tests.support.network import HOST
@@ -108,7 +109,7 @@ async def test_a_port_in_use_is_one_clear_error(tmp_path):
 def test_a_providers_own_tool_is_counted_from_zero():
     agent = Agent(name="a", model=Model("m", hosted_tools=[HostedTool("web_search_preview")]))
     metrics = Metrics(registry := CollectorRegistry())
-    endpoint = Endpoint(agent.model, no_network(), Throttles())
+    endpoint = Endpoint(agent.model, no_network(), Limiters(Clock()))
     metrics.start_at_zero({"a": PreparedAgent(agent, [], [endpoint], {})})
     series = ("runkeel_tool_calls_total", {"agent": "a", "tool": "web_search", "outcome": "hosted"})
     assert registry.get_sample_value(*series) == 0

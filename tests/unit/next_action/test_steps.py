@@ -284,24 +284,6 @@ MODEL_FAILURES = [
 
 DELAYS = [
     row(
-        "a rate limit that other runs met is waited out",
-        [*started(), ModelCallDelayed(reason="rate_limit", until=second(40))],
-        "commit wait for backoff until 40",
-        WITH_FALLBACK,
-    ),
-    row(
-        "a rate limit of over a minute falls back",
-        [*started(), ModelCallDelayed(reason="rate_limit", until=second(600))],
-        "note ModelFellBack",
-        WITH_FALLBACK,
-    ),
-    row(
-        "the fallback does not wait for the first model's rate limit",
-        [*started(), ModelCallDelayed(reason="rate_limit", until=second(600)), ModelFellBack()],
-        "call the model",
-        WITH_FALLBACK,
-    ),
-    row(
         "a budget that others have reserved is waited for",
         [*started(), ModelCallDelayed(reason="budget", until=second(4))],
         "commit wait for budget until 4",

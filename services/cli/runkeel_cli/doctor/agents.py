@@ -73,6 +73,12 @@ def _faults(
                 "warning" if callable(deployment.tenant_source) else "problem",
                 f"{name!r} has no API key: set OPENAI_API_KEY, or give Model(api_key=...).",
             )
+    if agent.rules.patience is None:
+        yield Finding(
+            "warning",
+            "its runs can fail within a minute when the provider is down: "
+            "give it Model(patience=timedelta(hours=1)), or as long as its callers can wait.",
+        )
     rules = (tool.approval_rule for tool in agent.tools.values())
     if not settings.approver_keys and any(rule and rule.approvers for rule in rules):
         yield Finding(

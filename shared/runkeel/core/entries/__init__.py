@@ -10,7 +10,9 @@ from runkeel.core.entries.model import (
     ModelCallReserved,
     ModelFellBack,
     ModelReplied,
+    ModelsStartedOver,
     OldResultsCleared,
+    Outage,
 )
 from runkeel.core.entries.pages import (
     decode_page,
@@ -85,7 +87,9 @@ __all__ = [
     "ModelCallReserved",
     "ModelFellBack",
     "ModelReplied",
+    "ModelsStartedOver",
     "OldResultsCleared",
+    "Outage",
     "Outcome",
     "PlanChanged",
     "PlanItem",

@@ -1,20 +1,34 @@
 """Entries about model calls, and about what is left out of later prompts."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from runkeel.core.entries.base import Entry, stored_as
 from runkeel.core.jsontext import Json
 from runkeel.core.request import ToolCallSpec
+from runkeel.core.times import timestamp
 from runkeel.core.transcript import HistoryObjection
 from runkeel.core.typed_json import stored_name
 from runkeel.core.usage import Usage
 
 DelayReason = Literal[
+    "outage",  # The worker's breaker for the model is open.
     "rate_limit",  # The provider has asked this worker to hold all its calls back.
     "budget",  # Other runs have reserved what is left of the tenant's budget.
     "tenant_lookup",  # The module's `tenants` function is failing.
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    """A model whose calls have all failed since some time, as far as one worker knows."""
+
+    endpoint: str  # The model's name and its server's address.
+    since: int
+
+    def __str__(self) -> str:
+        whole_seconds = timestamp(self.since).partition(".")[0]
+        return f"{self.endpoint} has been down since {whole_seconds}Z"
 
 
 @stored_as("delayed", added_in=2)
@@ -23,6 +37,8 @@ class ModelCallDelayed(Entry):
 
     reason: DelayReason
     until: int  # When it is worth trying again.
+    line: str | None = None  # Where to wait, if the worker will wake the run when there is room.
+    outage: Outage | None = None
 
 
 @stored_as("reserved")
@@ -90,11 +106,22 @@ class ModelCallFailed(ModelCallEnded):
     reason: str
     message: str = ""
     retry_at: int = 0
+    # Set if the provider may be down. It is not if the provider answers others, and not this run.
+    outage: Outage | None = None
+    # The model's `patience` covers it, so it uses none of the run's retries or its working time.
+    excused: bool = False
+
+    added_fields: ClassVar = {"outage": 2, "excused": 2}
 
 
 @stored_as("fellback")
 class ModelFellBack(Entry):
     """Later calls go to the next of the agent's models."""
+
+
+@stored_as("firstmodel", added_in=2)
+class ModelsStartedOver(Entry):
+    """The last fallback is down too, so later calls go to the agent's first model again."""
 
 
 @stored_as("cleared")

@@ -23,8 +23,11 @@ class Cashier:
     quote: Quote
     summarise_before: int | None
 
-    async def reserve(self) -> Reservation | None:
-        """Commit the call's worst case. Return None if the call is not to be made now."""
+    async def reserve(self) -> Reservation | RunStopping | None:
+        """Commit the call's worst case, or return why the run cannot afford it.
+
+        Return None if the call is not to be made now.
+        """
         context, run = self.context, self.context.run
         budget = budget_left = budget_of(self.tenant)
         period = "" if budget is None else period_at(self.tenant.period, context.worker.db.clock())
@@ -32,8 +35,7 @@ class Cashier:
         while True:
             reservation = reserve(run, context.rules, self.quote, budget_left)
             if isinstance(reservation, RunStopping):
-                context.note(reservation)
-                return None
+                return reservation
             entry = reservation.entry
             entry.summarises = self.summarise_before
             if budget is None:

@@ -4,20 +4,18 @@ Nothing here chooses to retry, wait or fall back. It journals why a call failed 
 made, and `core.next_step` decides what follows.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 
 from runkeel import failpoints
 from runkeel.core.entries import (
-    ModelCallDelayed,
     ModelCallFailed,
     ModelReplied,
-    RunResumed,
     RunStopping,
 )
 from runkeel.core.next_step import cut_off_model_call, record_failure, unknown_tenant
+from runkeel.core.outages import when_unaffordable
 from runkeel.core.request import ToolCallSpec
 from runkeel.core.reserve import Reservation
 from runkeel.definitions.tenant import UNAVAILABLE, Tenant
@@ -25,12 +23,12 @@ from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.charging import Cashier
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
+from runkeel.engine.run.limiting import LimitedCall
 from runkeel.engine.run.prompts import prompt_for_step, prompt_for_summary
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
 from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
-from runkeel.models.throttle import Throttle
 from runkeel.models.wire import ModelError, Reply
 
 log = structlog.get_logger()
@@ -48,12 +46,9 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
         return
 
     endpoint = context.agent.endpoint_for(run)
-    throttle = endpoint.throttle(tenant.api_key)
-    if throttle.closed:
-        context.note(ModelCallDelayed(reason="rate_limit", until=throttle.closed_until))
-        return
-    if throttle.full:
-        await _wait_for_room(context, throttle)
+    limited = LimitedCall(context, endpoint.breaker, endpoint.throttle(tenant.api_key))
+    if delay := limited.delay():
+        context.note(delay)
         return
 
     request = _build_request(context, endpoint, summarise_before)
@@ -61,23 +56,14 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
         context.note(request)
         return
     cashier = Cashier(context, endpoint.quoter, tenant, request.quote, summarise_before)
-    call = _ModelCall(context, endpoint, throttle, tenant, request, cashier, summarise_before)
-    throttle.enter()
-    try:
-        if reservation := await cashier.reserve():
+    call = _ModelCall(context, endpoint, limited, tenant, request, cashier, summarise_before)
+    with limited.in_flight():
+        reservation = await cashier.reserve()
+        if isinstance(reservation, RunStopping):
+            context.note(when_unaffordable(run, context.rules, reservation, limited.outage))
+        elif reservation:
             await context.recorder.confirm_ownership()
             await call.send(reservation)
-    finally:
-        throttle.leave(answered=run.model.last_failure is None)
-
-
-async def _wait_for_room(context: RunContext, throttle: Throttle) -> None:
-    await context.recorder.flush()
-    with suppress(Interrupted):
-        async with context.lease.interruptible(None):
-            while throttle.full:
-                await throttle.room()
-    context.note(RunResumed(reason="delay"))
 
 
 def _build_request(
@@ -106,7 +92,7 @@ class _ModelCall:
 
     context: RunContext
     endpoint: Endpoint
-    throttle: Throttle
+    limited: LimitedCall
     tenant: Tenant
     request: Request
     cashier: Cashier
@@ -128,14 +114,18 @@ class _ModelCall:
             context.note(cut_off_model_call(reservation.entry))
         except TimeoutError:
             error = ModelError("timeout", f"no reply within {seconds:.3g} s", billed=True)
-            self._note_failure(reservation, error)
+            # A call that the run's own limits cut short says nothing about the provider.
+            self._note_failure(reservation, error, had_its_time=seconds >= self.endpoint.timeout)
         except ModelError as error:
             self._note_failure(reservation, error)
         else:
             failpoints.reach("model.after")
+            self.limited.record_reply()
             self._note_reply(reservation, reply)
 
-    def _note_failure(self, reservation: Reservation, error: ModelError) -> None:
+    def _note_failure(
+        self, reservation: Reservation, error: ModelError, *, had_its_time: bool = True
+    ) -> None:
         context = self.context
         failure = ModelCallFailed(
             model=reservation.entry.model,
@@ -145,9 +135,9 @@ class _ModelCall:
         )
         if error.billed:
             self.cashier.charge(failure, reservation, error.reply)
+        if had_its_time:
+            self.limited.record_failure(failure, error)
         context.note(*record_failure(context.run, failure, error.objection))
-        if error.reason == "rate_limit":
-            self.throttle.close(context.retry_time(0, error.retry_after))
 
     def _note_reply(self, reservation: Reservation, reply: Reply) -> None:
         context, cap = self.context, reservation.output_cap

@@ -231,5 +231,7 @@ class Recorder:
             self._worker.wake_relay()
         if append.changes.writes:  # They may have queued a child, a parent or a session's next run.
             self._worker.wake_scheduler()
+        if append.waiting_on:
+            self._worker.lines.run_is_waiting(append.waiting_on)
         for observer in self._worker.observers:
             observer.committed(self.run, page.observed)

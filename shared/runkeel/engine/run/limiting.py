@@ -1,0 +1,100 @@
+"""Getting a model call past the worker's breaker and throttle, and telling them how it went."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from runkeel.core.entries import ModelCallDelayed, ModelCallFailed, Outage
+from runkeel.core.outages import OUTAGE_FAULTS
+from runkeel.engine.run.context import RunContext
+from runkeel.models.breaker import PAUSES_AFTER_LOST_CALLS, Breaker
+from runkeel.models.throttle import Throttle
+from runkeel.models.wire import ModelError
+
+
+class LimitedCall:
+    """One model call's way past the limiters of its endpoint."""
+
+    def __init__(self, context: RunContext, breaker: Breaker, throttle: Throttle) -> None:
+        self._context = context
+        self._breaker = breaker
+        self._throttle = throttle
+        self._began_at = context.worker.db.clock()
+        self._is_probe = False
+
+    @property
+    def outage(self) -> Outage | None:
+        """The outage that is going on, or one that has already cost this step a lost call."""
+        model = self._context.run.model
+        return self._breaker.outage or (model.outage if model.lost_calls else None)
+
+    def delay(self) -> ModelCallDelayed | None:
+        """Return why the call has to wait, or None if it may be made now."""
+        breaker, throttle = self._breaker, self._throttle
+        model, lines = self._context.run.model, self._context.worker.lines
+        earlier = model.last_delay
+        if earlier and earlier.reason == "outage" and earlier.outage:
+            breaker.learn_of(earlier.outage, seen_at=earlier.at)
+
+        has_waited = model.waiting_since is not None or model.last_failure is not None
+        if not lines.admits(breaker, has_waited=has_waited):
+            return ModelCallDelayed(
+                reason="outage",
+                until=breaker.next_call_at,
+                line=breaker.line,
+                outage=breaker.outage,
+            )
+        if not lines.admits(throttle, has_waited=has_waited):
+            return ModelCallDelayed(
+                reason="rate_limit", until=throttle.next_call_at, line=throttle.line
+            )
+        return None
+
+    @contextmanager
+    def in_flight(self) -> Iterator[None]:
+        """Count the call against both limiters. Nothing may be awaited since `delay`."""
+        self._is_probe = self._breaker.enter()
+        self._throttle.enter()
+        try:
+            yield
+        finally:
+            self._throttle.leave()
+            if self._is_probe:
+                self._breaker.end_probe()
+            self._context.worker.lines.look_again()
+
+    def record_reply(self) -> None:
+        self._breaker.record_reply(self._began_at)
+        self._throttle.record_reply()
+
+    def record_failure(self, failure: ModelCallFailed, error: ModelError) -> None:
+        """Tell the limiters of a failure, and add what they know of it to its entry."""
+        is_patient = self._context.rules.patience is not None
+        if error.reason == "rate_limit":
+            self._throttle.record_rate_limit(self._context.retry_time(0, error.retry_after))
+            failure.excused = is_patient
+        elif error.reason in OUTAGE_FAULTS:
+            outage = self._breaker.record_failure(
+                self._context.lease.row,
+                self._began_at,
+                is_probe=self._is_probe,
+                is_lost=error.billed,
+                retry_after=error.retry_after,
+            )
+            if not self._others_succeed():
+                failure.outage = outage
+                failure.excused = is_patient
+                self._set_next_try(failure, error)
+
+    def _others_succeed(self) -> bool:
+        """Return whether the model has answered another call since this run last failed."""
+        earlier = self._context.run.model.last_failure
+        return earlier is not None and self._breaker.has_answered_a_call_begun_after(earlier.at)
+
+    def _set_next_try(self, failure: ModelCallFailed, error: ModelError) -> None:
+        context = self._context
+        if self._breaker.outage:
+            # The run goes straight to the line, from which it is woken when the outage ends.
+            failure.retry_at = context.time_in(error.retry_after or 0)
+        elif failure.excused and error.billed:
+            pause = PAUSES_AFTER_LOST_CALLS.pause_after(context.run.model.lost_calls)
+            failure.retry_at = max(failure.retry_at, context.time_in(pause))
