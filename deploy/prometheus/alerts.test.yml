@@ -255,6 +255,23 @@ tests:
               summary: A run of shop killed its worker until it was given up.
               runbook: docs/runbook.md#runkeelrunkillsworkers
 
+  - name: stray threads pass half of their bound, and stay there
+    interval: 1m
+    input_series:
+      - series: runkeel_worker_stray_threads{job="j", instance="a"}
+        values: 50x9 51x10
+      - series: runkeel_worker_max_stray_threads{job="j", instance="a"}
+        values: 100x20
+    alert_rule_test:
+      - { alertname: RunkeelCallsHang, eval_time: 12m }
+      - alertname: RunkeelCallsHang
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: j, instance: a }
+            exp_annotations:
+              summary: Calls that timed out are piling up in the worker a.
+              runbook: docs/runbook.md#runkeelcallshang
+
   - name: many decisions are rejected and few runs
     interval: 1m
     input_series:

@@ -123,6 +123,14 @@ groups:
           summary: A run of {{ $labels.agent }} killed its worker until it was given up.
           runbook: docs/runbook.md#runkeelrunkillsworkers
 
+      - alert: RunkeelCallsHang
+        expr: runkeel_worker_stray_threads > runkeel_worker_max_stray_threads / 2
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: Calls that timed out are piling up in the worker {{ $labels.instance }}.
+          runbook: docs/runbook.md#runkeelcallshang
+
       - alert: RunkeelCommandsRejected
         expr: >-
           (sum by (job, command) (increase(runkeel_commands_total{outcome="rejected"}[15m])) >= 10)

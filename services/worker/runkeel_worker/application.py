@@ -98,11 +98,7 @@ class WorkerApplication(AsgiFastStream):
         return await self._monitor.scrape()
 
     async def _liveness(self, scope: Scope) -> AsgiResponse:
-        """Answer whenever the event loop runs.
-
-        A restart cures no outage, and a worker whose background task dies exits by itself.
-        """
-        return plain_text("alive")
+        return self._monitor.liveness(self._engine)
 
     async def _readiness(self, scope: Scope) -> AsgiResponse:
         return self._monitor.readiness(self._engine)

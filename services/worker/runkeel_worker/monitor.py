@@ -21,7 +21,7 @@ from runkeel_worker.outages import OutageGauge
 
 
 class Monitor:
-    """The source of a worker's `/metrics` and `/readyz`.
+    """The source of a worker's `/metrics`, `/healthz` and `/readyz`.
 
     Each has its own Prometheus registry, so that several workers can share a process.
     """
@@ -47,12 +47,33 @@ class Monitor:
         self._add_gauge("ready", "Whether it is taking commands.", lambda: engine.ready)
         self._add_gauge("slots", "Runs that it may execute at once.", lambda: worker.concurrency)
         self._add_gauge("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks))
+        self._add_gauge(
+            "stray_threads",
+            "Calls of tools and hooks that were given up and still run.",
+            lambda: worker.threads.stray,
+        )
+        self._add_gauge(
+            "max_stray_threads",
+            "The most stray threads with which it is still healthy.",
+            lambda: engine.max_stray_threads,
+        )
 
     async def scrape(self) -> AsgiResponse:
         """Return every metric in Prometheus's text format."""
         await self._gauges.refresh()
         headers = {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
         return AsgiResponse(generate_latest(self._registry), headers=headers)
+
+    def liveness(self, engine: Engine) -> AsgiResponse:
+        """Return 503 only for what a restart cures, which an outage is not.
+
+        A worker whose background task dies exits by itself.
+        """
+        strays, most = engine.worker.threads.stray, engine.max_stray_threads
+        if strays > most:
+            problem = f"{strays} calls of tools or hooks hang; RUNKEEL_MAX_STRAY_THREADS is {most}"
+            return plain_text(problem, 503)
+        return plain_text("alive")
 
     def readiness(self, engine: Engine) -> AsgiResponse:
         """Return 200 if the worker is taking commands, and otherwise 503 with the reason."""

@@ -52,6 +52,7 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
             namespace=settings.namespace,
             concurrency=settings.concurrency,
             lease_seconds=settings.lease_seconds,
+            max_stray_threads=settings.max_stray_threads,
             approver_keys=keys,
             retention_seconds=retention_days * _SECONDS_PER_DAY if retention_days else None,
             observers=observers,
@@ -89,10 +90,14 @@ def main(deployment: Deployment, settings: Settings) -> None:
         log.info("the worker has stopped")
         exit_status = 0
     finally:
-        # Python would wait at exit for a tool's thread that never ends.
-        forced_exit = threading.Timer(_FORCED_EXIT_SECONDS, os._exit, [exit_status])
-        forced_exit.daemon = True
-        forced_exit.start()
+        _exit_soon(exit_status)
+
+
+def _exit_soon(exit_status: int) -> None:
+    """End the process by force, unless it ends first. Python would wait for a tool that hangs."""
+    forced_exit = threading.Timer(_FORCED_EXIT_SECONDS, os._exit, [exit_status])
+    forced_exit.daemon = True
+    forced_exit.start()
 
 
 async def _serve_until_signalled(deployment: Deployment, settings: Settings) -> None:
@@ -101,6 +106,8 @@ async def _serve_until_signalled(deployment: Deployment, settings: Settings) -> 
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, serving.cancel)
     await asyncio.wait([serving])
+    # Closing the event loop waits for every task, even a tool's that ignores its cancellation.
+    _exit_soon(0 if serving.cancelled() else 1)
     if not serving.cancelled():
         serving.result()
 

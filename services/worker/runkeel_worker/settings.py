@@ -40,6 +40,11 @@ class Settings(BaseSettings):
     grace_seconds: float = Field(
         default=65, ge=0, le=86400, description="How long calls may go on after SIGTERM."
     )
+    max_stray_threads: int = Field(
+        default=100,
+        ge=0,
+        description="/healthz fails once more calls than this have been given up and still run.",
+    )
     approver_keys: Path | None = Field(
         default=None, description="A folder of public keys. Decisions must then be signed."
     )

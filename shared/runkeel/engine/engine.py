@@ -36,6 +36,8 @@ log = structlog.get_logger()
 
 # How long a stopping worker spends on each step that a dead database or a stubborn tool can block.
 _SHUTDOWN_STEP_SECONDS = 3
+# If nothing acts on `/healthz`, a worker ends itself this far past its bound on stray threads.
+_STRAYS_PAST_THE_BOUND = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ class Options:
     namespace: str = defaults.NAMESPACE
     concurrency: int = 200
     lease_seconds: float = 15
+    max_stray_threads: int = 100
     approver_keys: ApproverKeys | None = None
     retention_seconds: float | None = None
     observers: Sequence[Observer] = ()
@@ -65,6 +68,7 @@ class Engine:
         self._db = db
         self._broker = broker
         self._retention_seconds = options.retention_seconds
+        self.max_stray_threads = options.max_stray_threads
         self._relay = Relay(db, broker, options.lease_seconds)
         name = agents.new_worker_name()
         self.worker = WorkerContext(
@@ -110,6 +114,8 @@ class Engine:
                 self.worker.lines.adopt(endpoint.breaker)
         self.add_task("lines", self.worker.lines.serve)
         self.add_task("eraser", self._eraser.serve)
+        most_strays = self.max_stray_threads + _STRAYS_PAST_THE_BOUND
+        self.add_task("threads", partial(self.worker.threads.fail_past, most_strays))
         if self._retention_seconds is not None:
             self.add_task("retention", partial(retention.serve, self._db, self._retention_seconds))
         self.add_task("intake", self._intake.serve)

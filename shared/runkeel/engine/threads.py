@@ -10,14 +10,20 @@ from typing import Any
 
 import structlog
 
+from runkeel.errors import RunkeelError
+
 log = structlog.get_logger()
 
 # No call may queue for a thread, or it could start after its time-out or its lease had ended.
 _NO_LIMIT_ON_THREADS = 1_000_000
+# How long async code has to clean up and end, once it has been cancelled.
+_CLEAN_UP_SECONDS = 5.0
 # An asyncio future cannot hold the first, and would take the second for its own cancellation.
 _MISREAD_BY_FUTURES = (StopIteration, CancelledError)
 # True in the task that runs users' async code, and in every task that is started from it.
 _IN_USERS_CODE = contextvars.ContextVar("in_users_code", default=False)
+
+OnStray = Callable[[Future[Any]], None]
 
 
 class Exited(Exception):
@@ -48,41 +54,52 @@ class Threads:
     """The threads and tasks in which a worker runs tools and hooks.
 
     Python cannot stop a thread. A call that times out is abandoned, and its thread is a *stray*
-    until it ends.
+    until it ends. So is the task of async code that ignores its cancellation.
     """
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_NO_LIMIT_ON_THREADS, thread_name_prefix="runkeel-tool")
         self._stray: set[Future[Any]] = set()
+        self._stray_tasks: set[asyncio.Task[Any]] = set()  # The loop holds them only weakly.
+        self._one_more_stray = asyncio.Event()
         self._watchers: set[asyncio.Task[None]] = set()
 
     @property
     def stray(self) -> int:
-        """How many abandoned threads are still running."""
+        """How many abandoned threads and tasks are still running."""
         return len(self._stray)
+
+    async def fail_past(self, most: int) -> None:
+        """Wait until there are more strays than `most`, and then raise."""
+        while self.stray <= most:
+            await self._one_more_stray.wait()
+            self._one_more_stray.clear()
+        raise RunkeelError(
+            f"over {most:,} calls of tools or hooks have hung, and cannot be stopped"
+        )
 
     async def call(
         self,
         function: Callable[..., Any],
         *args: Any,
-        on_stray: Callable[[Future[Any]], None] | None = None,
+        on_stray: OnStray | None = None,
     ) -> Any:
         """Return the result of a function, which runs in a thread unless it is async.
 
         Whatever the function raises comes out as an `Exception`. If the caller is cancelled while
-        a thread is running, `on_stray` is given that thread's future.
+        the function goes on running, `on_stray` is given the future of its result.
         """
         if inspect.iscoroutinefunction(function):
-            return await _in_its_own_task(lambda: function(*args))
+            return await self._in_its_own_task(lambda: function(*args), on_stray)
         future = self._pool.submit(contextvars.copy_context().run, _call_plainly, function, *args)
         try:
             result = await asyncio.wrap_future(future)
         except asyncio.CancelledError:
-            self._abandon(future)
-            if on_stray:
-                on_stray(future)
+            self._abandon(future, on_stray)
             raise
-        return await _in_its_own_task(lambda: result) if inspect.isawaitable(result) else result
+        if inspect.isawaitable(result):
+            return await self._in_its_own_task(lambda: result, on_stray)
+        return result
 
     def watch(self, watcher: Coroutine[Any, Any, None]) -> None:
         """Run a task that waits for a stray thread, for as long as the worker lives."""
@@ -96,10 +113,53 @@ class Threads:
             watcher.cancel()
         await asyncio.gather(*self._watchers, return_exceptions=True)
 
-    def _abandon(self, future: Future[Any]) -> None:
+    async def _in_its_own_task(
+        self, start: Callable[[], Awaitable[Any]], on_stray: OnStray | None
+    ) -> Any:
+        """Await users' code in a task of its own, so that what it does to its task spares ours."""
+        task = _start_task(start)
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            if not task.cancel():  # It has ended just now. The caller is cancelled all the same.
+                self._future_of(task)  # This takes its exception, which asyncio would log.
+                raise
+            try:
+                await asyncio.wait([task], timeout=_CLEAN_UP_SECONDS)
+            finally:
+                if not task.done():
+                    self._abandon(self._future_of(task), on_stray)
+            if not task.done() or task.cancelled():
+                raise
+        if task.cancelled():
+            raise Exited(asyncio.CancelledError.__name__)
+        return task.result()
+
+    def _future_of(self, task: asyncio.Task[Any]) -> Future[Any]:
+        """Return a future that ends as a task does, so that it can be followed like a thread."""
+        future: Future[Any] = Future()
+
+        def pass_on(_: asyncio.Task[Any]) -> None:
+            self._stray_tasks.discard(task)
+            if task.cancelled():
+                future.cancel()
+            elif error := task.exception():
+                future.set_exception(error)
+            else:
+                future.set_result(task.result())
+
+        self._stray_tasks.add(task)
+        task.add_done_callback(pass_on)
+        return future
+
+    def _abandon(self, future: Future[Any], on_stray: OnStray | None) -> None:
         self._stray.add(future)
+        self._one_more_stray.set()
+        log.warning("a call was given up, and is still running", strays=self.stray)
         log_context = contextvars.copy_context()
         future.add_done_callback(lambda done: log_context.run(self._stray_ended, done))
+        if on_stray:
+            on_stray(future)
 
     def _stray_ended(self, future: Future[Any]) -> None:
         self._stray.discard(future)
@@ -112,11 +172,9 @@ def _call_plainly(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
 
 
-async def _in_its_own_task(start: Callable[[], Awaitable[Any]]) -> Any:
-    """Await users' code in a task of its own, so that nothing it does to its task touches ours."""
-    caller = asyncio.current_task()
-    assert caller is not None
-    loop = caller.get_loop()
+def _start_task(start: Callable[[], Awaitable[Any]]) -> asyncio.Task[Any]:
+    """Start users' async code in a task that raises nothing but an `Exception` or its cancel."""
+    loop = asyncio.get_running_loop()
     if not isinstance(factory := loop.get_task_factory(), _GuardingTaskFactory):
         loop.set_task_factory(_GuardingTaskFactory(factory))
 
@@ -129,12 +187,7 @@ async def _in_its_own_task(start: Callable[[], Awaitable[Any]]) -> Any:
         except BaseException as error:  # A task would pass `SystemExit` on to the event loop.
             raise Exited(type(error).__name__) from error
 
-    try:
-        return await asyncio.create_task(run())
-    except asyncio.CancelledError as error:
-        if caller.cancelling():
-            raise
-        raise Exited(type(error).__name__) from error
+    return asyncio.create_task(run())
 
 
 class _GuardingTaskFactory:

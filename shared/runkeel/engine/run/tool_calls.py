@@ -226,7 +226,9 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
             # That this attempt did nothing says nothing of the last.
             error = Retryable(text_of(error))
         failure = entry_for_error(context, call, error, seconds)
-        if stray_threads and isinstance(failure, ToolAttemptFailed):
+        # A transaction has been rolled back, so whatever its tool returns later means nothing.
+        may_yet_act = stray_threads and tool.effect != "transactional"
+        if may_yet_act and isinstance(failure, ToolAttemptFailed):
             await strays.follow(context, call, ctx, stray_threads[0])
             failure.message += ", and its thread was still running"
         context.note(failure)
