@@ -85,7 +85,8 @@ class Monitor:
             return plain_text("starting", 503)
         if not self._db.reachable:
             return plain_text("the database is unreachable", 503)
-        return plain_text("the broker is unreachable", 503)
+        cause = engine.broker_problem or "it has yet to answer"
+        return plain_text(f"the broker is unreachable or refuses work: {cause}", 503)
 
     def _add_gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
         gauge = Gauge(f"runkeel_worker_{name}", description, registry=self._registry)

@@ -6,6 +6,7 @@ is done here, in one way for all: whatever fails is built again.
 
 import asyncio
 import time
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
@@ -13,12 +14,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 from runkeel.backoff import Backoff
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Handler, Outgoing
+from runkeel.brokers.base import Fault, Handler, Outgoing
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, Receipt, log
 from runkeel.errors import RunkeelError
 
 TIMEOUT = 5.0
 CLOSE_SECONDS = 2.0
+# How long a caller waits for a failover. One election in a NATS cluster takes up to 9 seconds.
+FAILOVER_SECONDS = 30.0
 # A command whose worker has been silent this long goes to another.
 REDELIVER_SECONDS = 6.0
 RENEW_SECONDS = 2.0
@@ -30,10 +33,15 @@ _SHARE_FAILURE_SECONDS = 0.1
 _SECONDS_BETWEEN_WARNINGS = 10
 
 Connection = TypeVar("Connection")
+Result = TypeVar("Result")
 # Takes one event's body.
 Emit = Callable[[bytes], Awaitable[None]]
 # Passes events on until something fails. Called again, it goes on from where it was.
 Listener = Callable[[Emit], Awaitable[None]]
+
+
+class Interrupted(ConnectionError):
+    """A failure that a failover causes, and that ends with it."""
 
 
 class _ConnectFailure(NamedTuple):
@@ -61,6 +69,12 @@ class Adapter(ABC, Generic[Connection, Receipt]):
         self._connecting = asyncio.Lock()
         self._connect_failure = _ConnectFailure(cause="", shared_until=0)
         self._prepare_before_next_use = False
+        self._last_problem: str | None = None
+        self._next_warning_at = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        return None if self.ready else self._last_problem
 
     async def connect(self) -> None:
         async with self._attempt("connect to"):
@@ -72,16 +86,20 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             await best_effort(self._disconnect(connection))
 
     async def prepare(self) -> None:
-        async with self._attempt("prepare", seconds=6 * TIMEOUT):
-            await self._prepare(await self._connected())
+        await self._through_failover("prepare", self._prepare, seconds=6 * TIMEOUT)
 
-    async def diagnose(self) -> list[str]:
+    async def diagnose(self) -> list[Fault]:
         async with self._attempt("inspect", seconds=2 * TIMEOUT):
             return await self._diagnose(await self._connected())
 
     async def send(self, command: str, body: bytes) -> None:
-        async with self._attempt("send the command to"):
-            await self._send(await self._connected(), f"{self._namespace}.commands.{command}", body)
+        destination = f"{self._namespace}.commands.{command}"
+        # Every try has this id. Where the broker filters no repeats, the worker recognises them.
+        message_id = uuid.uuid4().hex
+        await self._through_failover(
+            "send the command to",
+            lambda connection: self._send(connection, destination, body, message_id),
+        )
 
     async def publish(self, event: Outgoing) -> None:
         if len(event.body) > self.max_event_bytes:
@@ -89,8 +107,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
                 f"An event of {len(event.body)} bytes is over the broker's {self.max_event_bytes}"
             )
         try:
-            async with asyncio.timeout(TIMEOUT):
-                connection = await self._connected()
+            async with self._using(TIMEOUT) as connection:
                 if event.reply_to is None:
                     await self._publish(connection, event)
                 else:
@@ -98,6 +115,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
         except Exception as error:
             # The broker may have come back without its streams.
             self._prepare_before_next_use = True
+            self._warn_unavailable(error)
             raise self._failure("publish to", error) from None
 
     async def consume(self, handle: Handler) -> None:
@@ -107,8 +125,13 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             try:
                 # What was taken before an outage comes again, and would pile up beside itself.
                 await in_flight.wait_until_empty()
-                await self.prepare()
-                await self._receive(await self._connected(), in_flight)
+                async with self._using(6 * TIMEOUT) as connection:
+                    await self._prepare(connection)
+                async with self._using(None) as connection:
+                    await self._receive(connection, in_flight)
+            except Exception as error:
+                self._note_problem(error)
+                raise
             finally:
                 self.ready = False
 
@@ -123,9 +146,17 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
         queue = _EventQueue(MAX_IN_FLIGHT)
         cleanup = AsyncExitStack()
-        async with self._attempt("listen to", seconds=2 * TIMEOUT):
-            listen = await cleanup.enter_async_context(self._listener())
-        listening = asyncio.create_task(self._retry_until_cancelled(lambda: listen(queue.put)))
+        listen = await self._through_failover(
+            "listen to",
+            lambda _: cleanup.enter_async_context(self._listener()),
+            seconds=2 * TIMEOUT,
+        )
+
+        async def listen_once() -> None:
+            async with self._using(None):
+                await listen(queue.put)
+
+        listening = asyncio.create_task(self._retry_until_cancelled(listen_once))
         try:
             yield queue
         finally:
@@ -172,6 +203,46 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             raise
 
     @asynccontextmanager
+    async def _using(self, seconds: float | None) -> AsyncIterator[Connection]:
+        """Yield the connection for a limited time, and leave its server if that has failed over."""
+        connection = None
+        try:
+            async with asyncio.timeout(seconds):
+                connection = await self._connected()
+                yield connection
+        except Exception as error:
+            connection = connection or self._connection
+            if connection is not None and self._may_be_failover(error):
+                self._leave(connection)
+            raise
+
+    async def _through_failover(
+        self,
+        action: str,
+        work: Callable[[Connection], Awaitable[Result]],
+        seconds: float = TIMEOUT,
+    ) -> Result:
+        """Do work that is safe to repeat, and try it again for as long as a failover may take.
+
+        A broker that cannot be reached to begin with is reported at once, and so is a refusal.
+        """
+        async with self._attempt(action):
+            await self._connected()
+        give_up_at = time.monotonic() + FAILOVER_SECONDS
+        backoff = Backoff(first=0.1, longest=1)
+        while True:
+            connection = None
+            try:
+                async with self._using(seconds) as connection:
+                    return await work(connection)
+            except Exception as error:
+                raise_if_cancelled()
+                refused = connection is not None and not self._may_be_failover(error)
+                if refused or time.monotonic() > give_up_at:
+                    raise self._failure(action, error) from None
+            await backoff.sleep()
+
+    @asynccontextmanager
     async def _attempt(self, action: str, seconds: float = TIMEOUT) -> AsyncIterator[None]:
         """Limit a block's time, and turn any failure into "Cannot <action> the broker"."""
         try:
@@ -188,24 +259,28 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     async def _retry_until_cancelled(self, work: Callable[[], Awaitable[None]]) -> None:
         """Start `work` again whenever it ends, with a pause, and an occasional warning."""
         backoff = Backoff(first=0.2, longest=2)
-        next_warning_at = 0.0
         while True:
             started_at = time.monotonic()
             try:
                 await work()
             except Exception as error:
                 raise_if_cancelled()
-                if time.monotonic() > next_warning_at:
-                    next_warning_at = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
-                    self._warn_unavailable(error)
+                self._warn_unavailable(error)
             raise_if_cancelled()
             if time.monotonic() - started_at > TIMEOUT:
                 backoff.reset()
             await backoff.sleep()
 
+    def _note_problem(self, error: Exception) -> None:
+        """Say why no commands are being taken: in the log, and as `problem`."""
+        self._last_problem = self._address.explain(error)
+        self._warn_unavailable(error)
+
     def _warn_unavailable(self, error: Exception) -> None:
-        cause = self._address.explain(error)
-        log.warning("broker_unavailable", broker=str(self._address), cause=cause)
+        if time.monotonic() >= self._next_warning_at:
+            self._next_warning_at = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+            cause = self._address.explain(error)
+            log.warning("broker_unavailable", broker=str(self._address), cause=cause)
 
     async def _keep_renewing(self, in_flight: InFlightCommands[Receipt]) -> None:
         while True:
@@ -217,6 +292,13 @@ class Adapter(ABC, Generic[Connection, Receipt]):
 
     async def _renew(self, connection: Connection, receipts: list[Receipt]) -> None:
         """Say that these commands are still in hand, where heartbeats do not say it already."""
+
+    def _may_be_failover(self, error: Exception) -> bool:
+        """Return whether the error may end once another server has taken over."""
+        return isinstance(error, TimeoutError | Interrupted)
+
+    def _leave(self, connection: Connection) -> None:
+        """Have the connection replaced, where a client would stay on a server that is no use."""
 
     @abstractmethod
     async def _connect(self) -> Connection:
@@ -235,8 +317,8 @@ class Adapter(ABC, Generic[Connection, Receipt]):
         """Create the streams and queues that are missing."""
 
     @abstractmethod
-    async def _diagnose(self, connection: Connection) -> list[str]:
-        """Return a sentence for each thing that is missing or could lose messages."""
+    async def _diagnose(self, connection: Connection) -> list[Fault]:
+        """Return each thing that is missing or could lose messages."""
 
     @abstractmethod
     async def _receive(self, connection: Connection, in_flight: InFlightCommands[Receipt]) -> None:
@@ -247,7 +329,9 @@ class Adapter(ABC, Generic[Connection, Receipt]):
         """Tell the broker that this command, and no other, is committed."""
 
     @abstractmethod
-    async def _send(self, connection: Connection, destination: str, body: bytes) -> None:
+    async def _send(
+        self, connection: Connection, destination: str, body: bytes, message_id: str
+    ) -> None:
         """Publish a command, and wait for the broker to confirm it."""
 
     @abstractmethod

@@ -30,6 +30,16 @@ class Outgoing:
     reply_to: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Something about a broker that is missing or could lose messages."""
+
+    # A sentence that says how to fix it.
+    message: str
+    # False if it could not be checked. A hosted broker may hide a setting that is right.
+    certain: bool = True
+
+
 Handler = Callable[[Delivery], Awaitable[None]]
 
 
@@ -39,6 +49,10 @@ class Broker(Protocol):
     @property
     def ready(self) -> bool:
         """Whether `consume` is connected and taking commands at this moment."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why it is not `ready`, in words that hold no secret, if anything has failed."""
 
     @property
     def max_event_bytes(self) -> int:
@@ -68,10 +82,13 @@ class Broker(Protocol):
         """
 
     async def send(self, command: str, body: bytes) -> None:
-        """Return once the broker has confirmed the command; raise `RunkeelError` otherwise."""
+        """Return once the broker has confirmed the command; raise `RunkeelError` otherwise.
+
+        During a failover the command is published again, so it may be delivered twice.
+        """
 
     def events(self) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         """Yield every event published after the context is entered, for this listener alone."""
 
-    async def diagnose(self) -> list[str]:
-        """Return what is missing or could lose messages, as sentences that say how to fix it."""
+    async def diagnose(self) -> list[Fault]:
+        """Return what is missing or could lose messages."""

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Executable, delete, func, insert, select
 
 from runkeel import failpoints
 from runkeel.backoff import Backoff
-from runkeel.brokers.base import Delivery, Handler, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Handler, Outgoing
 from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
@@ -41,6 +41,7 @@ class Embedded:
     """A `Broker` that is a table of the SQLite file, so that one machine needs no server."""
 
     max_event_bytes = 1024 * 1024
+    problem = None  # Only the database can fail.
 
     def __init__(self, db: Database) -> None:
         if not db.is_local_file:
@@ -66,7 +67,7 @@ class Embedded:
     async def prepare(self) -> None:
         """Do nothing: the table comes with the schema."""
 
-    async def diagnose(self) -> list[str]:
+    async def diagnose(self) -> list[Fault]:
         return []
 
     async def send(self, command: str, body: bytes) -> None:

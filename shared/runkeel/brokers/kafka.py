@@ -22,11 +22,12 @@ from runkeel.brokers.adapter import (
     UNPREPARED,
     Adapter,
     Emit,
+    Interrupted,
     Listener,
     best_effort,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
@@ -128,7 +129,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
     async def _prepare(self, connection: _Connection) -> None:
         await self._topics.create(connection.admin)
 
-    async def _diagnose(self, connection: _Connection) -> list[str]:
+    async def _diagnose(self, connection: _Connection) -> list[Fault]:
         return await self._topics.diagnose(connection.admin)
 
     async def _receive(
@@ -183,8 +184,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
         try:
             missing = await self._topics.missing(connection.admin, RENEW_SECONDS)
         except ConnectionError as error:
-            if self.ready:
-                self._warn_unavailable(error)
+            self._note_problem(error)
             return False
         if missing:
             raise LookupError(f"the topic {missing[0]} is gone")
@@ -213,11 +213,15 @@ class Kafka(Adapter[_Connection, _Receipt]):
         if last_committed is not None:
             receipt.subscriber.consumer.consumer.store_offsets(message=last_committed)
 
-    async def _send(self, connection: _Connection, destination: str, body: bytes) -> None:
+    async def _send(
+        self, connection: _Connection, destination: str, body: bytes, message_id: str
+    ) -> None:
         try:
             await _produce(connection, destination, body, _command_key(body))
         except KafkaException as error:
             reason = kafka_topics.reason_for(error)
+            if reason.code() == KafkaError._MSG_TIMED_OUT:
+                raise Interrupted(reason.str()) from None
             cause = UNPREPARED if reason.code() in NO_TOPIC else reason.str()
             raise ConnectionError(cause) from None
 

@@ -1,11 +1,13 @@
 """The Kafka topics and client settings that runkeel needs, and what makes them unsafe."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
+    ConfigEntry,
     ConfigResource,
     NewTopic,
     OffsetSpec,
@@ -14,6 +16,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, TIMEOUT
 from runkeel.brokers.address import Address
+from runkeel.brokers.base import Fault
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
 
@@ -23,6 +26,9 @@ COMMAND_RETENTION_SECONDS = 30 * 24 * 3600
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 # Short enough that the cluster's own error is reported before the adapter's time-out.
 _DESCRIBE_SECONDS = TIMEOUT - 2
+_HIDDEN_SETTINGS = Fault(
+    "Kafka hides its topics' settings: check min.insync.replicas.", certain=False
+)
 _TLS_SETTINGS = {
     "cafile": "ssl.ca.location",
     "certfile": "ssl.certificate.location",
@@ -68,6 +74,20 @@ def reason_for(error: KafkaException) -> KafkaError:
     """Return the error, with its code and text, that the client wrapped in an exception."""
     reason: KafkaError = error.args[0]
     return reason
+
+
+def faults_in_settings(topic: str, entries: Mapping[str, ConfigEntry]) -> list[Fault]:
+    """Return what could lose a topic's messages. A hosted cluster reports only some settings."""
+    settings = {name: str(entry.value or "") for name, entry in entries.items()}
+    faults = []
+    in_sync = settings.get("min.insync.replicas", "")
+    if not in_sync.isdecimal():
+        faults.append(_HIDDEN_SETTINGS)
+    elif int(in_sync) < 2:
+        faults.append(Fault(f"One server confirms for {topic}: set min.insync.replicas 2."))
+    if "compact" in settings.get("cleanup.policy", ""):
+        faults.append(Fault(f"Compaction thins {topic}: set cleanup.policy delete."))
+    return faults
 
 
 class Topics:
@@ -116,30 +136,28 @@ class Topics:
             for asked, answer in answers.items()
         }
 
-    async def diagnose(self, admin: AdminClient) -> list[str]:
-        """Return a sentence for each topic that is missing, or setting that could lose messages."""
+    async def diagnose(self, admin: AdminClient) -> list[Fault]:
+        """Return each topic that is missing, and each setting that could lose messages."""
         found = await self._describe(admin, _DESCRIBE_SECONDS)
-        missing = [name for name, topic in found.items() if not topic.partitions]
-        if missing:
-            return [f"The topic {name} is missing: run `runkeel migrate`." for name in missing]
-        problems = [
-            f"The topic {name} can be lost with one server: give it 3 replicas."
+        faults = [
+            Fault(f"The topic {name} is missing: run `runkeel migrate`.")
+            for name, topic in found.items()
+            if not topic.partitions
+        ]
+        if faults:
+            return faults
+        faults = [
+            Fault(f"The topic {name} can be lost with one server: give it 3 replicas.")
             for name, topic in found.items()
             if min(len(partition.replicas) for partition in topic.partitions.values()) < 2
         ]
         resources = [ConfigResource("topic", name) for name in found]
         for resource, result in admin.describe_configs(resources, request_timeout=2).items():
             try:
-                entries = await asyncio.wrap_future(result)
+                faults += faults_in_settings(resource.name, await asyncio.wrap_future(result))
             except KafkaException:
-                return [*problems, "Kafka hides its topics' settings: check min.insync.replicas."]
-            if int(entries["min.insync.replicas"].value) < 2:
-                problems.append(
-                    f"One server confirms for {resource.name}: set min.insync.replicas 2."
-                )
-            if "compact" in entries["cleanup.policy"].value:
-                problems.append(f"Compaction thins {resource.name}: set cleanup.policy delete.")
-        return problems
+                faults.append(_HIDDEN_SETTINGS)
+        return list(dict.fromkeys(faults))
 
     def _retention_seconds(self, topic: str) -> int:
         return EVENT_RETENTION_SECONDS if topic == self.events else COMMAND_RETENTION_SECONDS

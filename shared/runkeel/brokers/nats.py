@@ -8,24 +8,30 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from nats.aio.msg import Msg
-from nats.js.errors import NoStreamResponseError, NotFoundError, ServiceUnavailableError
+from nats.js.errors import APIError, NoStreamResponseError, NotFoundError, ServiceUnavailableError
 
-from runkeel.brokers import nats_stored, nats_streams
+from runkeel.brokers import nats_errors, nats_stored, nats_streams
 from runkeel.brokers.adapter import (
     HEADER_ROOM,
     TIMEOUT,
     UNPREPARED,
     Adapter,
     Emit,
+    Interrupted,
     Listener,
     best_effort,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
-from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, security_for
+from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, connect_to_any
+from runkeel.brokers.nats_security import security_for
 from runkeel.brokers.nats_stored import Position
+from runkeel.errors import RunkeelError
+
+# A request to a cluster's leader is never answered if that has just died, so it is made again soon.
+_ASK_SECONDS = 2.5
 
 
 class Nats(Adapter[NatsConnection, Msg]):
@@ -33,38 +39,48 @@ class Nats(Adapter[NatsConnection, Msg]):
 
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
-        address.allow_options()
-        self._security = security_for(address)
+        address.allow_options("creds", "replicas")
+        security_for(address)  # To name a wrong file now.
+        self._replicas = _replicas_in(address)
         self._commands = nats_streams.commands(namespace)
         self._events = nats_streams.events(namespace)
         self._stopped_reading = False
 
     async def _connect(self) -> NatsConnection:
-        connection = NatsConnection(self._address.hosts, self._security)
-        await connection.connect()
+        # The files are read again, so that credentials which were renewed take effect.
+        connection = await connect_to_any(self._address.hosts, security_for(self._address))
         self._limit_events_to(connection.client.max_payload)
         return connection
 
     def _alive(self, connection: NatsConnection) -> bool:
         return connection.alive
 
+    def _may_be_failover(self, error: Exception) -> bool:
+        return super()._may_be_failover(error) or nats_errors.may_be_failover(error)
+
+    def _leave(self, connection: NatsConnection) -> None:
+        connection.leave()
+
     async def _disconnect(self, connection: NatsConnection) -> None:
         await connection.close()
 
     async def _prepare(self, connection: NatsConnection) -> None:
         jetstream = connection.client.jetstream()
+        ensure = partial(nats_streams.ensure, jetstream, replicas=self._replicas)
         try:
-            await nats_streams.ensure(jetstream, self._commands, nats_streams.WORKERS)
-            events = await nats_streams.ensure(jetstream, self._events)
-        except ServiceUnavailableError:
-            raise ConnectionError(nats_streams.NO_JETSTREAM) from None
+            await ensure(self._commands, nats_streams.WORKERS)
+            events = await ensure(self._events)
+        except ServiceUnavailableError as error:
+            if nats_errors.jetstream_is_off(error):
+                raise ConnectionError(nats_streams.NO_JETSTREAM) from None
+            raise
         if events.max_msg_size is not None and events.max_msg_size > 0:
             self._limit_events_to(events.max_msg_size)
 
     def _limit_events_to(self, message_bytes: int) -> None:
         self.max_event_bytes = min(self.max_event_bytes, message_bytes - HEADER_ROOM)
 
-    async def _diagnose(self, connection: NatsConnection) -> list[str]:
+    async def _diagnose(self, connection: NatsConnection) -> list[Fault]:
         return await nats_streams.diagnose(connection.client, self._namespace)
 
     async def _receive(self, connection: NatsConnection, in_flight: InFlightCommands[Msg]) -> None:
@@ -125,17 +141,35 @@ class Nats(Adapter[NatsConnection, Msg]):
         for message in receipts:
             await connection.client.publish(message.reply, Msg.Ack.Progress)
 
-    async def _send(self, connection: NatsConnection, destination: str, body: bytes) -> None:
+    async def _send(
+        self, connection: NatsConnection, destination: str, body: bytes, message_id: str
+    ) -> None:
         # A body that only its headers push over the limit makes the server close the connection.
         limit = connection.client.max_payload - HEADER_ROOM
         if len(body) > limit:
             raise ValueError(f"its {len(body)} bytes are over the server's limit of {limit}")
         try:
             await connection.broker.publish(
-                body, destination, stream=self._commands.name, timeout=TIMEOUT
+                body,
+                destination,
+                headers={"Nats-Msg-Id": message_id},
+                stream=self._commands.name,
+                timeout=_ASK_SECONDS,
             )
         except NoStreamResponseError:
+            # A stream that is electing a leader looks the same as one that does not exist.
+            if await self._may_take(connection, destination):
+                raise Interrupted("no server answers for the stream of commands") from None
             raise LookupError(UNPREPARED) from None
+
+    async def _may_take(self, connection: NatsConnection, subject: str) -> bool:
+        """Return whether a stream has this subject, or the server cannot say so at the moment."""
+        try:
+            jetstream = connection.client.jetstream(timeout=_ASK_SECONDS)
+            await jetstream.find_stream_name_by_subject(subject)
+        except (APIError, TimeoutError) as error:
+            return self._may_be_failover(error)
+        return True
 
     async def _publish(self, connection: NatsConnection, event: Outgoing) -> None:
         subject = f"{self._namespace}.events.{event.name}"
@@ -154,6 +188,14 @@ class Nats(Adapter[NatsConnection, Msg]):
         finally:
             if self._connection is not None:
                 await listener.delete_consumer(self._connection)
+
+
+def _replicas_in(address: Address) -> int:
+    """Return how many replicas a new stream gets on a cluster."""
+    replicas = address.options.get("replicas", str(nats_streams.REPLICAS))
+    if replicas not in ("1", "2", "3", "4", "5"):
+        raise RunkeelError("The broker URL's replicas must be a number from 1 to 5")
+    return int(replicas)
 
 
 async def _store(connection: NatsConnection, subject: str, body: bytes, message_id: str) -> None:
@@ -190,7 +232,7 @@ class _EventListener:
         self._last_sequence = 0
 
     async def create_consumer(self) -> None:
-        jetstream = (await self._connected()).client.jetstream()
+        jetstream = (await self._connected()).client.jetstream(timeout=_ASK_SECONDS)
         config = nats_streams.listener(self._namespace, self._resume_at)
         try:
             consumer = await jetstream.add_consumer(self._stream, config)
@@ -234,9 +276,10 @@ class _EventListener:
         """Pass on, from the stream itself, what was sent to a client that had stopped reading."""
         client = (await self._connected()).client
         try:
-            consumer = await client.jetstream().consumer_info(self._stream, self._consumer_name)
-        except NotFoundError:
-            return  # It has expired. The next one is sent the same events.
+            jetstream = client.jetstream(timeout=_ASK_SECONDS)
+            consumer = await jetstream.consumer_info(self._stream, self._consumer_name)
+        except (APIError, TimeoutError):
+            return  # It has expired, or died with its server. The next is sent the same events.
         async for stored in nats_stored.sent_by(client, consumer, after=self._last_sequence):
             await emit(stored.body)
             self._last_sequence = stored.position.sequence

@@ -3,23 +3,24 @@
 import asyncio
 import json
 import logging
+import random
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from faststream.nats import NatsBroker, NatsSecurity, NatsToken, NatsUserPassword
+from faststream.nats import NatsBroker, NatsSecurity
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.errors import NoServersError
+from nats.errors import Error, NoServersError
 from nats.js import api
 
-from runkeel.brokers.adapter import TIMEOUT, best_effort
-from runkeel.brokers.address import Address
+from runkeel.brokers.adapter import TIMEOUT, Interrupted, best_effort
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 
 # Short, because a paused worker's open pull goes on collecting commands until it expires.
 PULL_SECONDS = 3
+_ABSENT = (ConnectionRefusedError, TimeoutError)
 
 
 class StoppedReading(ConnectionError):
@@ -44,12 +45,12 @@ class _Pull:
 class NatsConnection:
     """A FastStream broker that connects once. When it is no longer `alive`, build another."""
 
-    def __init__(self, hosts: tuple[str, ...], security: NatsSecurity) -> None:
+    def __init__(self, host: str, security: NatsSecurity) -> None:
         self._last_error: Exception | None = None
-        self._reading = True
+        self._usable = True
         self._pulls: set[_Pull] = set()
         self.broker = NatsBroker(
-            [f"nats://{host}" for host in hosts],
+            f"nats://{host}",
             security=security,
             name="runkeel",
             # The client's own reconnect gives up for good on most server errors, and meanwhile
@@ -72,7 +73,7 @@ class NatsConnection:
 
     @property
     def alive(self) -> bool:
-        return self._reading and self.client.is_connected
+        return self._usable and self.client.is_connected
 
     async def connect(self) -> None:
         # The client's reading task is created in here, and so inherits this value.
@@ -88,9 +89,13 @@ class NatsConnection:
         # The broker's own stop() drains, which waits on a server that may be gone.
         await self.client.close()
 
+    def leave(self) -> None:
+        """Give the connection up, because its server may be cut off from the rest of a cluster."""
+        self._usable = False
+
     def mark_stopped_reading(self, cause: str) -> None:
         """Give the connection up. The client itself would go on saying that it is connected."""
-        self._reading = False
+        self._usable = False
         for pull in self._pulls:
             pull.fail(StoppedReading(cause))
 
@@ -123,6 +128,8 @@ class NatsConnection:
             status = message.headers or {}
             if status.get("Status") == api.StatusCode.REQUEST_TIMEOUT:
                 pull.ended.set()
+            elif status.get("Status") == api.StatusCode.SERVICE_UNAVAILABLE:
+                pull.fail(Interrupted("no server answers for the consumer"))
             else:
                 pull.fail(ConnectionError(status.get("Description", "the consumer is gone")))
 
@@ -173,14 +180,22 @@ class NatsConnection:
             pull.fail(ConnectionError("the connection was closed"))
 
 
-def security_for(address: Address) -> NatsSecurity:
-    """Return the URL's TLS settings and login. A user with no password is a token."""
-    context = address.ssl_context()
-    if address.password:
-        return NatsUserPassword(address.user, address.password, ssl_context=context)
-    if address.user:
-        return NatsToken(address.user, ssl_context=context)
-    return NatsSecurity(ssl_context=context)
+async def connect_to_any(hosts: tuple[str, ...], security: NatsSecurity) -> NatsConnection:
+    """Connect to one of a cluster's servers, chosen at random.
+
+    Given them all, the client would give up at the first that takes a connection and says nothing.
+    """
+    failures = []
+    for host in random.sample(hosts, len(hosts)):
+        connection = NatsConnection(host, security)
+        try:
+            await connection.connect()
+        except (OSError, Error) as error:
+            failures.append(error)
+        else:
+            return connection
+    # What a server has said, such as that the login is wrong, tells more than one that is down.
+    raise next((error for error in failures if not isinstance(error, _ABSENT)), failures[-1])
 
 
 _connection_being_read: ContextVar[NatsConnection] = ContextVar("nats_connection")

@@ -4,10 +4,13 @@ from datetime import datetime
 
 from nats.aio.client import Client
 from nats.js import JetStreamContext, api
-from nats.js.errors import NotFoundError, ServiceUnavailableError
+from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, REDELIVER_SECONDS
+from runkeel.brokers.base import Fault
+from runkeel.brokers.nats_errors import NOT_A_CLUSTER, TOO_FEW_SERVERS, jetstream_is_off
 
+REPLICAS = 3
 NO_JETSTREAM = "JetStream is not available: start nats-server with --jetstream"
 
 WORKERS_NAME = "workers"
@@ -19,6 +22,7 @@ WORKERS = api.ConsumerConfig(
     max_deliver=-1,
     # Each worker bounds its own share. The default of 1,000 would be filled by four of them.
     max_ack_pending=-1,
+    # With no number of replicas, it has as many as its stream, also after that is edited.
 )
 
 
@@ -59,14 +63,17 @@ def listener(namespace: str, since: datetime | None) -> api.ConsumerConfig:
 
 
 async def ensure(
-    jetstream: JetStreamContext, stream: api.StreamConfig, *consumers: api.ConsumerConfig
+    jetstream: JetStreamContext,
+    stream: api.StreamConfig,
+    *consumers: api.ConsumerConfig,
+    replicas: int,
 ) -> api.StreamConfig:
     """Create what is missing, and return the stream's settings as the server has them."""
     name = str(stream.name)
     try:
         found = await jetstream.stream_info(name)
     except NotFoundError:
-        found = await jetstream.add_stream(stream)
+        found = await _create(jetstream, stream, replicas)
     for consumer in consumers:
         try:
             await jetstream.consumer_info(name, str(consumer.durable_name))
@@ -75,8 +82,26 @@ async def ensure(
     return found.config
 
 
-async def diagnose(client: Client, namespace: str) -> list[str]:
-    """Return a sentence for each stream that is missing, or setting that could lose messages."""
+async def _create(
+    jetstream: JetStreamContext, stream: api.StreamConfig, replicas: int
+) -> api.StreamInfo:
+    """Create a stream with `replicas` on a cluster, and with one on a single server."""
+    try:
+        return await jetstream.add_stream(stream.evolve(num_replicas=replicas))
+    except APIError as error:
+        if error.err_code == NOT_A_CLUSTER:
+            return await jetstream.add_stream(stream)
+        if error.err_code in TOO_FEW_SERVERS and replicas > 1:
+            # To settle for fewer would leave a stream unsafe for good, if a server is only late.
+            raise LookupError(
+                f"it cannot keep {replicas} replicas of {stream.name} ({error.description}): "
+                "start all of the cluster's servers, or add ?replicas=1 to the URL"
+            ) from None
+        raise
+
+
+async def diagnose(client: Client, namespace: str) -> list[Fault]:
+    """Return each stream that is missing, and each setting that could lose messages."""
     jetstream = client.jetstream()
     problems = []
     queue = commands(namespace)
@@ -84,14 +109,16 @@ async def diagnose(client: Client, namespace: str) -> list[str]:
         try:
             found = await jetstream.stream_info(str(wanted.name))
         except NotFoundError:
-            problems.append(f"The stream {wanted.name} is missing: run `runkeel migrate`.")
+            problems.append(Fault(f"The stream {wanted.name} is missing: run `runkeel migrate`."))
             continue
-        except ServiceUnavailableError:
-            return [f"{NO_JETSTREAM}."]
+        except ServiceUnavailableError as error:
+            if jetstream_is_off(error):
+                return [Fault(f"{NO_JETSTREAM}.")]
+            raise
         faults = _stream_faults(found, wanted)
         if wanted is queue:
             faults += await _queue_faults(jetstream, found.config)
-        problems += [f"The stream {wanted.name} {fault}." for fault in faults]
+        problems += [Fault(f"The stream {wanted.name} {fault}.") for fault in faults]
     return problems
 
 
@@ -104,8 +131,11 @@ def _stream_faults(found: api.StreamInfo, wanted: api.StreamConfig) -> list[str]
             faults.append(f"does not take {subject}: add that subject")
     if config.storage == api.StorageType.MEMORY:
         faults.append("is lost in a restart: create it again with file storage")
-    if found.cluster and found.cluster.name and (config.num_replicas or 1) < 3:
-        faults.append("can be lost with one server of the cluster: give it 3 replicas")
+    if found.cluster and found.cluster.name and (config.num_replicas or 1) < REPLICAS:
+        faults.append(
+            f"can be lost with one server of the cluster: give it {REPLICAS} replicas, "
+            f"as with `nats stream edit {wanted.name} --replicas {REPLICAS}`"
+        )
     bounded = config.max_age or _has_size_limit(config)
     if config.retention == api.RetentionPolicy.LIMITS and not bounded:
         faults.append("grows without bound: set a maximum age")
@@ -123,6 +153,8 @@ async def _queue_faults(jetstream: JetStreamContext, config: api.StreamConfig) -
         return [*faults, "has no consumer for the workers: run `runkeel migrate`"]
     if (workers.config.max_deliver or 0) > 0:
         faults.append("gives up on a command: set the consumer's max_deliver to -1")
+    if 0 < (workers.config.num_replicas or 0) < (config.num_replicas or 1):
+        faults.append("stops with one server of the cluster: set the consumer's num_replicas to 0")
     return faults
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from aio_pika.abc import AbstractConnection, AbstractIncomingMessage
 from aiormq.abc import AbstractChannel
-from aiormq.exceptions import ChannelNotFoundEntity, PublishError
+from aiormq.exceptions import AMQPConnectionError, ChannelNotFoundEntity, PublishError
 from faststream import AckPolicy
 from faststream.rabbit import Channel, RabbitBroker, RabbitExchange, RabbitQueue
 from faststream.security import BaseSecurity
@@ -26,7 +26,7 @@ from runkeel.brokers.adapter import (
     best_effort,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.rabbitmq_frames import tolerate_undecodable_fields
@@ -110,6 +110,9 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
     def _alive(self, connection: _Connection) -> bool:
         return not connection.lost.is_set()
 
+    def _may_be_failover(self, error: Exception) -> bool:
+        return super()._may_be_failover(error) or isinstance(error, AMQPConnectionError)
+
     async def _disconnect(self, connection: _Connection) -> None:
         # The broker's own stop() first closes its channels, and waits for the server's answer.
         await connection.client.close()
@@ -126,14 +129,14 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
                     await channel.queue_declare(name, durable=True, arguments=arguments)
                 await channel.queue_bind(name, self._namespace, f"{name}.#")
 
-    async def _diagnose(self, connection: _Connection) -> list[str]:
+    async def _diagnose(self, connection: _Connection) -> list[Fault]:
         missing = []
         if not await _exists(connection, "exchange", self._namespace):
             missing.append(f"exchange {self._namespace}")
         for kind in QUEUES:
             if not await _exists(connection, "queue", f"{self._namespace}.{kind}"):
                 missing.append(f"queue {self._namespace}.{kind}")
-        return [f"The {what} is missing: run `runkeel migrate`." for what in missing]
+        return [Fault(f"The {what} is missing: run `runkeel migrate`.") for what in missing]
 
     async def _receive(
         self, connection: _Connection, in_flight: InFlightCommands[AbstractIncomingMessage]
@@ -185,9 +188,11 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
     async def _ack(self, receipt: AbstractIncomingMessage) -> None:
         await receipt.ack()
 
-    async def _send(self, connection: _Connection, destination: str, body: bytes) -> None:
+    async def _send(
+        self, connection: _Connection, destination: str, body: bytes, message_id: str
+    ) -> None:
         try:
-            await self._route(connection, destination, body, uuid.uuid4().hex)
+            await self._route(connection, destination, body, message_id)
         except (PublishError, ChannelNotFoundEntity):
             raise LookupError(UNPREPARED) from None
 

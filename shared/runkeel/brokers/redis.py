@@ -8,7 +8,7 @@ read, and everything is written, through its client.
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -25,15 +25,17 @@ from runkeel.brokers.adapter import (
     UNPREPARED,
     Adapter,
     Emit,
+    Interrupted,
     Listener,
+    best_effort,
     raise_if_cancelled,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Delivery, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
-from runkeel.brokers.redis_connection import RedisConnection
+from runkeel.brokers.redis_connection import RedisConnection, may_be_failover
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
 
@@ -91,7 +93,7 @@ class Redis(Adapter[RedisConnection, _Receipt]):
             security=self._security,
             socket_timeout=TIMEOUT,
             socket_connect_timeout=TIMEOUT,
-            # Each listener blocks on a connection of its own.
+            # The pool would refuse a request, and not make it wait, once it is full.
             max_connections=10_000,
             graceful_timeout=None,
             apply_types=False,
@@ -106,13 +108,21 @@ class Redis(Adapter[RedisConnection, _Receipt]):
         return RedisConnection(broker, client)
 
     def _alive(self, connection: RedisConnection) -> bool:
-        # The client's pool replaces broken connections.
-        return True
+        return not connection.left
+
+    def _may_be_failover(self, error: Exception) -> bool:
+        return super()._may_be_failover(error) or may_be_failover(error)
+
+    def _leave(self, connection: RedisConnection) -> None:
+        # The client's pool replaces broken sockets, but keeps those to a demoted server for ever.
+        connection.left = True
 
     async def _disconnect(self, connection: RedisConnection) -> None:
         await connection.broker.stop()
 
     async def _prepare(self, connection: RedisConnection) -> None:
+        # A replica may be set to take writes, which nobody else would ever see.
+        await _require_primary(connection)
         for stream in self._streams:
             try:
                 # From the start: the default would skip what was published before the group.
@@ -121,22 +131,18 @@ class Redis(Adapter[RedisConnection, _Receipt]):
                 if "BUSYGROUP" not in str(error):
                     raise
 
-    async def _diagnose(self, connection: RedisConnection) -> list[str]:
+    async def _diagnose(self, connection: RedisConnection) -> list[Fault]:
         client = connection.client
-        problems = []
+        faults = []
+        if await connection.reaches_replica():
+            faults.append(Fault("The server is a replica: use a name that follows the primary."))
         if await client.exists(*self._streams) < len(self._streams):
-            problems.append("The command streams are missing: run `runkeel migrate`.")
+            faults.append(Fault("The command streams are missing: run `runkeel migrate`."))
         try:
             config = await client.config_get("append*") | await client.config_get("maxmemory*")
         except ResponseError:
-            return [*problems, "Redis hides its settings: check that appendfsync is always."]
-        if config.get("appendonly") != "yes":
-            problems.append("Redis loses commands in a restart: set appendonly yes.")
-        elif config.get("appendfsync") != "always":
-            problems.append("A power cut can lose confirmed commands: set appendfsync always.")
-        if config.get("maxmemory-policy", "").startswith("allkeys"):
-            problems.append("Redis may evict whole streams: set maxmemory-policy noeviction.")
-        return problems
+            config = {}
+        return faults + _faults_in_settings(config)
 
     async def _receive(
         self, connection: RedisConnection, in_flight: InFlightCommands[_Receipt]
@@ -145,11 +151,12 @@ class Redis(Adapter[RedisConnection, _Receipt]):
         reclaim_at = 0.0
         self.ready = True
         try:
-            while True:
+            while not connection.left:
                 per_stream = await in_flight.wait_for_room(stream_count) // stream_count
                 if time.monotonic() < reclaim_at:
                     entries = await self._read_new(connection.client, per_stream)
                 else:
+                    await _require_primary(connection)
                     entries = await self._reclaim(connection.client, per_stream)
                     if not entries:
                         reclaim_at = time.monotonic() + RENEW_SECONDS
@@ -221,7 +228,9 @@ class Redis(Adapter[RedisConnection, _Receipt]):
                 pipeline.xclaim(stream, GROUP, CONSUMER, 0, entry_ids, justid=True)
         await pipeline.execute()
 
-    async def _send(self, connection: RedisConnection, destination: str, body: bytes) -> None:
+    async def _send(
+        self, connection: RedisConnection, destination: str, body: bytes, message_id: str
+    ) -> None:
         entry_id = await connection.write("XADD", destination, "NOMKSTREAM", "*", "data", body)
         if entry_id is None:
             raise LookupError(UNPREPARED)
@@ -244,33 +253,72 @@ class Redis(Adapter[RedisConnection, _Receipt]):
         last_id: bytes = newest[0][0] if newest else b"0-0"
 
         async def listen(emit: Emit) -> None:
-            connection = await self._connected()
-
             async def take(message: DefaultStreamMessage) -> None:
                 nonlocal last_id
                 await emit(message["data"].get(b"data", b""))
                 [last_id] = message["message_ids"]
 
-            async def raise_if_unreadable() -> None:
-                """Make the subscriber's own request, since it reports no failure and may spin."""
-                await connection.client.xread({self._events: "$"})
-                raise_if_cancelled()
-
-            await raise_if_unreadable()
-            stream = StreamSub(
-                self._events,
-                last_id=last_id.decode(),
-                max_records=MAX_IN_FLIGHT,
-                polling_interval=BLOCK_MILLISECONDS,
-            )
-            subscriber = connection.broker.subscriber(stream=stream, **RAW_MESSAGES)
-            subscriber(take)
+            async with asyncio.timeout(TIMEOUT):
+                connection = await self._connect()
+            # One socket of its own, so that the checks go to the server that the subscriber reads.
+            connection.client.single_connection_client = True
             try:
-                await subscriber.start()
-                while True:
-                    await asyncio.sleep(BLOCK_MILLISECONDS / 1000)
-                    await raise_if_unreadable()
+                await self._read_events(connection, last_id, take)
             finally:
-                await subscriber.stop()
+                await best_effort(self._disconnect(connection))
 
         yield listen
+
+    async def _read_events(
+        self,
+        connection: RedisConnection,
+        last_id: bytes,
+        take: Callable[[DefaultStreamMessage], Awaitable[None]],
+    ) -> None:
+        """Pass the events after `last_id` to `take`, until the server fails or is demoted."""
+
+        async def raise_if_unreadable() -> None:
+            """Make the subscriber's own request, since it reports no failure and may spin."""
+            await connection.client.xread({self._events: "$"})
+            raise_if_cancelled()
+
+        await raise_if_unreadable()
+        stream = StreamSub(
+            self._events,
+            last_id=last_id.decode(),
+            max_records=MAX_IN_FLIGHT,
+            polling_interval=BLOCK_MILLISECONDS,
+        )
+        subscriber = connection.broker.subscriber(stream=stream, **RAW_MESSAGES)
+        subscriber(take)
+        try:
+            await subscriber.start()
+            while True:
+                await asyncio.sleep(BLOCK_MILLISECONDS / 1000)
+                await raise_if_unreadable()
+                # A replica can be read, but one that has lost its primary gets no more events.
+                await _require_primary(connection)
+        finally:
+            await subscriber.stop()
+
+
+async def _require_primary(connection: RedisConnection) -> None:
+    if await connection.reaches_replica():
+        raise Interrupted(
+            "the server is a read-only replica, and its name has yet to move to the primary"
+        )
+
+
+def _faults_in_settings(config: dict[str, str]) -> list[Fault]:
+    """Return the server's settings that could lose commands. A hosted one may report none."""
+    faults = []
+    if config.get("appendonly") == "no":
+        faults.append(Fault("Redis loses commands in a restart: set appendonly yes."))
+    elif "appendonly" not in config or "appendfsync" not in config:
+        hidden = "Redis hides its settings: check that appendfsync is always."
+        faults.append(Fault(hidden, certain=False))
+    elif config["appendfsync"] != "always":
+        faults.append(Fault("A power cut can lose confirmed commands: set appendfsync always."))
+    if config.get("maxmemory-policy", "").startswith("allkeys"):
+        faults.append(Fault("Redis may evict whole streams: set maxmemory-policy noeviction."))
+    return faults

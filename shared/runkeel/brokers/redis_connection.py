@@ -4,6 +4,7 @@ import asyncio
 from typing import Any, NamedTuple
 
 from faststream.redis import RedisBroker
+from redis import exceptions
 
 Argument = str | bytes | int
 
@@ -25,8 +26,20 @@ class RedisConnection:
     def __init__(self, broker: RedisBroker, client: Any) -> None:
         self.broker = broker
         self.client = client
+        # Once this is set, the adapter connects anew, which looks the server's name up again.
+        self.left = False
         self._waiting: list[_Write] = []
         self._writer: asyncio.Task[None] | None = None
+
+    async def reaches_replica(self) -> bool:
+        """Return whether the server says that it is a replica."""
+        try:
+            # Unlike ROLE and INFO, this is open to every user.
+            answer = await self.client.execute_command("HELLO")
+        except exceptions.ResponseError:
+            return False  # A proxy may not know the command.
+        facts = dict(zip(answer[::2], answer[1::2], strict=True))
+        return facts.get(b"role") == b"replica"
 
     def write(self, *command: Argument) -> asyncio.Future[Any]:
         """Queue a Redis command, and return the future for its answer."""
@@ -62,3 +75,17 @@ class RedisConnection:
                 write.answer.set_exception(result)
             else:
                 write.answer.set_result(result)
+
+
+def may_be_failover(error: Exception) -> bool:
+    """Return whether the client's error is that of a server which is gone, demoted or starting."""
+    if isinstance(error, exceptions.AuthenticationError):
+        return False
+    passing = (
+        exceptions.ConnectionError,
+        exceptions.TimeoutError,
+        exceptions.ReadOnlyError,
+        exceptions.MasterDownError,
+    )
+    # These have no class. The first ends a blocking read on a server that is being demoted.
+    return isinstance(error, passing) or str(error).startswith(("UNBLOCKED", "NOREPLICAS"))

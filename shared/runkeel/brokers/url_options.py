@@ -119,7 +119,9 @@ _SHARED_ALIASES = {
 }
 
 NATS = UrlOptions(
-    aliases=_SHARED_ALIASES | {"tlsca": "cafile", "tlscert": "certfile", "tlskey": "keyfile"}
+    aliases=_SHARED_ALIASES
+    | {"tlsca": "cafile", "tlscert": "certfile", "tlskey": "keyfile"}
+    | {"credentials": "creds", "user_credentials": "creds"}
 )
 AMQP = UrlOptions(
     aliases=_SHARED_ALIASES | {"cacertfile": "cafile"},

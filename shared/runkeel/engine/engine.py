@@ -102,6 +102,11 @@ class Engine:
         database_answers = self._db.reachable and not self.scheduler.stalled
         return self._broker.ready and database_answers and not self.worker.draining
 
+    @property
+    def broker_problem(self) -> str | None:
+        """Why the broker hands over no commands, if it has failed."""
+        return self._broker.problem
+
     async def start(self) -> None:
         await self._db.retry_while_down(self._register_agents)
         await self._db.retry_while_down(self.worker.registry.refresh)

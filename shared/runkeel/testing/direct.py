@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from runkeel.brokers.base import Delivery, Handler, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Handler, Outgoing
 
 
 class Direct:
@@ -14,6 +14,7 @@ class Direct:
     """
 
     max_event_bytes = 1024 * 1024
+    problem = None
 
     def __init__(self) -> None:
         self.published: list[bytes] = []
@@ -33,7 +34,7 @@ class Direct:
     async def prepare(self) -> None:
         """Do nothing: there are no streams or queues."""
 
-    async def diagnose(self) -> list[str]:
+    async def diagnose(self) -> list[Fault]:
         return []
 
     async def consume(self, handle: Handler) -> None:

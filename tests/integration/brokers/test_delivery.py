@@ -107,7 +107,7 @@ async def test_two_namespaces_do_not_mix(rig):
 
 async def test_an_unprepared_broker_says_what_to_run_and_confirms_nothing(rig):
     broker = await rig.adapter(prepare=False)
-    assert "runkeel migrate" in (await broker.diagnose())[0]
+    assert "runkeel migrate" in (await broker.diagnose())[0].message
     with pytest.raises(RunkeelError, match="runkeel migrate"):
         await broker.send("run", b"{}")
 

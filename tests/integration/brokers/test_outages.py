@@ -89,7 +89,11 @@ async def test_no_command_is_lost_when_the_broker_tires_of_waiting_for_its_ack(s
         )
 
 
-async def test_everything_goes_on_after_the_broker_is_killed_and_restarted(side_by_side, kafka):
+async def test_everything_goes_on_after_the_broker_is_killed_and_restarted(
+    side_by_side, kafka, monkeypatch
+):
+    monkeypatch.setattr("runkeel.brokers.adapter.FAILOVER_SECONDS", 0)
+
     async def scenario(rig):
         broker, intake = await rig.adapter(), Intake()
         idle = await rig.enter_async_context(Rig(rig.name, rig.server))

@@ -29,7 +29,7 @@ async def test_nats_keeps_a_teams_own_streams_and_says_what_is_unsafe_in_them(ri
         )
         broker = await rig.adapter()
         assert (await jetstream.stream_info(f"{name}_COMMANDS")).config == commands.config
-    problems = await broker.diagnose()
+    problems = [fault.message for fault in await broker.diagnose()]
     expected = ["file storage", "drop waiting", "max_deliver", "replies", "without bound"]
     assert len(problems) == len(expected)
     assert all(words in problem for words, problem in zip(expected, problems, strict=True))
@@ -135,8 +135,8 @@ async def test_redis_settings_that_lose_commands_are_named():
     with Redis(config="appendonly no\nmaxmemory-policy allkeys-lru") as server:
         async with Rig("redis", server) as rig:
             durability, eviction = await (await rig.adapter()).diagnose()
-    assert "appendonly yes" in durability
-    assert "noeviction" in eviction
+    assert "appendonly yes" in durability.message
+    assert "noeviction" in eviction.message
 
 
 @pytest.mark.brokers("kafka")

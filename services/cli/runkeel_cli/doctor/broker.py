@@ -29,8 +29,7 @@ async def check(db: Database | None, settings: Settings) -> AsyncIterator[Findin
     finally:
         await broker.close()
     for fault in faults:
-        # A hosted broker may keep its settings to itself, and be right all the same.
-        yield Finding("warning" if " hides its " in fault else "problem", fault)
+        yield Finding("problem" if fault.certain else "warning", fault.message)
     if not faults:
         note = _NOT_CHECKED.get(protocol_of(settings.broker_url), "")
         yield Finding("ok", f"It is prepared, and keeps what it confirms. {note}".rstrip())
