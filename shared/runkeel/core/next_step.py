@@ -20,8 +20,8 @@ from runkeel.core.transcript import HistoryObjection
 
 # After these another try would fail in the same way, and so would another model.
 FINAL_FAULTS = ("invalid_key", "bad_request", "refused")
-# After these another try would fail too, but another model may not. Each has its run's error code.
-_FAULTS_OF_ONE_MODEL = {"quota": "quota", "model_gone": "bad_request"}
+# After these another try would fail too, but another model may not.
+_FAULTS_OF_ONE_MODEL = ("quota", "model_gone")
 
 # A run with a fallback waits no longer than this, which is enough for a limit by the minute.
 _LONGEST_WAIT_WITH_FALLBACK = 61 * SECOND
@@ -80,14 +80,16 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
         return stop_run(failure.reason, message)
     # A deploy may have left the agent with fewer fallbacks than the run has already used.
     retries = rules.models[min(run.model.index, len(rules.models) - 1)].retries
-    is_hopeless = failure.reason in _FAULTS_OF_ONE_MODEL
     if _has_fallback(run, rules):
+        is_hopeless = failure.reason in _FAULTS_OF_ONE_MODEL
         is_long_wait = failure.retry_at - failure.at > _LONGEST_WAIT_WITH_FALLBACK
         if is_hopeless or is_long_wait or run.model.failures > retries:
             return Note([ModelFellBack()])
         return _back_off(run, failure)
-    if is_hopeless:
-        return stop_run(_FAULTS_OF_ONE_MODEL[failure.reason], message)
+    if failure.reason == "quota":
+        return stop_run("quota", message)
+    if failure.reason == "model_gone":
+        return stop_run("bad_request", message)
 
     excused = run.model.excused if rules.patience else 0
     if run.model.failures - excused > retries:

@@ -27,9 +27,18 @@ async def test_a_sound_installation_passes(postgres_url, nats, new_site):
     done = await site.cli("doctor", agents.__name__, "--json")
     report = json.loads(done.stdout)
     assert (done.returncode, report["healthy"]) == (0, True)
-    assert {finding["level"] for finding in report["findings"]} == {"ok"}
+    advice = [finding for finding in report["findings"] if finding["level"] != "ok"]
+    assert [finding["level"] for finding in advice] == ["warning", "warning"]
+    assert all("give it Model(patience=" in finding["message"] for finding in advice)
     areas = [finding["area"] for finding in report["findings"]]
     assert areas == ["database", "schema", "work", "broker", "agents", "agents"]
+
+
+async def test_an_agent_with_patience_needs_no_advice(tmp_path):
+    report = await examine(
+        Settings(database_url=f"sqlite:///{tmp_path}/runkeel.db"), "runkeel_examples.flights"
+    )
+    assert [finding.level for area, finding in report if area == "agents"] == ["ok"]
 
 
 async def test_servers_that_are_away_are_named_without_their_passwords():
