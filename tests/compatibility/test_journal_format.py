@@ -80,7 +80,7 @@ ADDED_IN = {
 TOPICS = {1: ["approval", "question", "unknown"]}
 # A worker that does not know a field of one of these would claim the run and fail to read it.
 NESTED_VALUES = {
-    "HistoryObjection": "extras_by attachments",
+    "HistoryObjection": "extras_by attachments form_of unanswered earlier_turns",
     "InputAttachment": "type url filename",
     "LimitOverrides": "max_steps max_tool_calls max_seconds max_tokens max_cost_usd max_repeats "
     "max_children max_depth",

@@ -13,6 +13,7 @@ from runkeel.core.entries import (
     ModelsStartedOver,
     RunStopping,
 )
+from runkeel.core.refused_history import mildest_remedy
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
@@ -21,7 +22,7 @@ from runkeel.core.transcript import HistoryObjection
 # After these another try would fail in the same way, and so would another model.
 FINAL_FAULTS = ("invalid_key", "bad_request", "refused")
 # After these another try would fail too, but another model may not.
-_FAULTS_OF_ONE_MODEL = ("quota", "model_gone")
+_FAULTS_OF_ONE_MODEL = ("quota", "model_gone", "not_retryable")
 
 # A run with a fallback waits no longer than this, which is enough for a limit by the minute.
 _LONGEST_WAIT_WITH_FALLBACK = 61 * SECOND
@@ -62,10 +63,11 @@ def record_failure(
     Otherwise an old message that it no longer takes would end this run, and every later run of
     its session.
     """
-    if objection is None or not run.transcript.can_withdraw(objection):
+    remedy = objection and mildest_remedy(run.transcript, objection)
+    if remedy is None:
         return [failure]
     failure.reason = "adjusted"
-    return [failure, HistoryWithdrawn(objection=objection)]
+    return [failure, HistoryWithdrawn(objection=remedy)]
 
 
 def unknown_tenant(run: Run) -> RunStopping:
@@ -90,6 +92,8 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
         return stop_run("quota", message)
     if failure.reason == "model_gone":
         return stop_run("bad_request", message)
+    if failure.reason == "not_retryable":
+        return stop_run("model_error", f"{message} (the server asks for no further try)")
 
     excused = run.model.excused if rules.patience else 0
     if run.model.failures - excused > retries:
@@ -173,7 +177,7 @@ def _turn_began(run: Run) -> int:
 
 def _hosted_tool_may_have_acted(run: Run, failure: ModelCallFailed, rules: Rules) -> bool:
     """No side effect is repeated, and that includes those of the provider's own tools."""
-    call_began = failure.input_tokens > 0 or failure.reason == "server_error"
+    call_began = failure.input_tokens > 0 or failure.reason in ("server_error", "not_retryable")
     can_act = any(model.may_act for model in rules.models if model.name == failure.model)
     return call_began and can_act and not run.request.dry_run
 

@@ -152,6 +152,7 @@ class Run:
                 self.model.record_delay(entry)
             case ModelFellBack():
                 self.model.fall_back()
+                self.transcript.offer_all_again()
             case ModelsStartedOver():
                 self.model.start_over()
             case RunWaiting():
@@ -162,6 +163,7 @@ class Run:
                 self.model.overflows = 0
             case HistoryWithdrawn():
                 self.transcript.withdraw(entry.objection)
+                self.model.failures -= 1  # There are only so many of these, so they use no retry.
 
             case RunRequested():
                 self._apply_request(entry)
@@ -232,6 +234,7 @@ class Run:
         self.times.requested_at = entry.at
         self.ending = Ending()
         self.model.start_afresh()
+        self.transcript.offer_all_again()
         self.calls.repetitions.clear()
         for index, effect in enumerate(self.calls.effects):
             verdict = (entry.resolved or {}).get(effect.call_id)

@@ -1,7 +1,7 @@
 """The conversation as the model sees it, across a session's runs and after compaction."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from runkeel.core.jsontext import Json
 from runkeel.core.request import InputAttachment, ToolCallSpec
@@ -28,6 +28,18 @@ class HistoryObjection:
     # The extras, such as encrypted reasoning, of the replies that this endpoint gave.
     extras_by: str | None = None
     attachments: bool = False  # Those of the session's earlier turns.
+    # The rest are explained in `core/refused_history.py`.
+    form_of: Literal["earlier_turns", "all_turns"] | None = None  # Tool calls, and order of roles.
+    unanswered: bool = False  # The content of what no model answered in an earlier turn.
+    earlier_turns: bool = False  # The content of all of them.
+
+
+class Withheld(NamedTuple):
+    """How much of a conversation is kept from a provider that has refused it."""
+
+    plain_before: int = 0  # Messages before this index are sent as plain text.
+    unanswered: bool = False
+    earlier_turns: bool = False
 
 
 @dataclass(slots=True)
@@ -73,6 +85,7 @@ class Transcript:
     turns_gone: int = 0
     summaries_gone: int = 0
     wire_ids: set[str] = field(default_factory=set)  # Every id that a tool call has had.
+    withheld: Withheld = field(default_factory=Withheld)
 
     def begin_turn(self, request: Message, index: int) -> None:
         self.end = self.request = index
@@ -126,7 +139,20 @@ class Transcript:
         """Return whether any message still has a part that the provider objects to."""
         return any(self._is_objected_to(message, objection) for message in self.messages)
 
+    def plain_before(self, objection: HistoryObjection) -> int:
+        """Return the index before which a provider objects to the form of the messages."""
+        return {None: 0, "earlier_turns": self.request, "all_turns": self.end}[objection.form_of]
+
+    def offer_all_again(self) -> None:
+        """Forget what was withheld, for another model or for a run that is retried."""
+        self.withheld = Withheld()
+
     def withdraw(self, objection: HistoryObjection) -> None:
+        self.withheld = Withheld(
+            plain_before=max(self.withheld.plain_before, self.plain_before(objection)),
+            unanswered=self.withheld.unanswered or objection.unanswered,
+            earlier_turns=self.withheld.earlier_turns or objection.earlier_turns,
+        )
         self._replace_messages(
             [
                 _withdrawn(message) if self._is_objected_to(message, objection) else message

@@ -6,6 +6,7 @@ from runkeel.core.transcript import Message
 from runkeel.definitions.model import Model
 from runkeel.models import wire
 from runkeel.models.provider_errors import classify_error
+from runkeel.models.providers.needs import Needs
 from runkeel.models.providers.phrases import BROKEN_OFF_ENDINGS, CUT_OFF_ENDINGS, REFUSED_ENDINGS
 from runkeel.models.replies import (
     fills_output_cap,
@@ -13,9 +14,9 @@ from runkeel.models.replies import (
     read_call,
     read_text,
     read_tokens,
-    split_thought,
 )
-from runkeel.models.schemas import output_format
+from runkeel.models.schemas import describe_tool, output_format
+from runkeel.models.text_reasoning import separate_reasoning
 from runkeel.models.wire import Prompt, Reply, bad_reply
 
 # Fields that we keep in our own form, or that a request may not hold.
@@ -29,24 +30,28 @@ class ChatApi:
     path = "/chat/completions"
     list_field = "messages"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, needs: Needs) -> None:
         self._model = model
+        self._needs = needs
+        self.cap_field: str = needs.cap_field
 
     def parameters(self, prompt: Prompt) -> Json:
         body = wire.common_parameters(self._model, prompt)
         if self._model.reasoning:
             body["reasoning_effort"] = self._model.reasoning
         if prompt.tools:
-            body["tools"] = [
-                {"type": "function", "function": wire.describe_tool(tool)} for tool in prompt.tools
-            ]
-        if prompt.output_schema:
-            described = output_format(prompt.output_schema)
+            functions = (describe_tool(tool, self._needs) for tool in prompt.tools)
+            body["tools"] = [{"type": "function", "function": each} for each in functions]
+        if prompt.output_schema and self._needs.output_format == "json_object":
+            body["response_format"] = {"type": "json_object"}
+        elif prompt.output_schema:
+            described = output_format(prompt.output_schema, self._needs)
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         return body
 
     def preamble(self, prompt: Prompt) -> list[Json]:
-        return [{"role": "system", "content": prompt.instructions}] if prompt.instructions else []
+        system = {"role": "system", "content": prompt.instructions}
+        return [system] if prompt.instructions.strip() else []
 
     def items(self, message: Message, extra: Json) -> list[Json]:
         text = extra.get("thought", "") + message.text
@@ -75,7 +80,7 @@ class ChatApi:
     def read_usage(self, body: Json) -> Reply:
         return Reply(tokens=read_tokens(body.get("usage")))
 
-    def read_content(self, body: Json, reply: Reply, cap: int | None) -> None:
+    def read_content(self, body: Json, reply: Reply, prompt: Prompt, cap: int | None) -> None:
         choices = body.get("choices")
         if not choices:
             raise bad_reply("the reply has no choices")
@@ -87,7 +92,7 @@ class ChatApi:
             raise classify_error(200, error or f"it ended with {endings[0]}", {})
 
         message = choices[0].get("message") or {}
-        thought, reply.text = split_thought(read_text(message.get("content")))
+        thought, reply.text = separate_reasoning(read_text(message.get("content")), prompt)
         reply.calls = [read_call(call.get("id"), call.get("function") or call) for call in calls]
         reply.extra = _extra(thought, message, calls)
 

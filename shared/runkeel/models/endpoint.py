@@ -4,7 +4,6 @@ A request is joined from pieces that are each encoded once, so a step encodes on
 """
 
 import json
-import re
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -14,37 +13,27 @@ import httpx2
 
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import as_seconds
-from runkeel.core.request import InputAttachment
 from runkeel.core.reserve import Quote
-from runkeel.core.transcript import HistoryObjection, Message, Transcript
+from runkeel.core.transcript import Transcript
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models.breaker import EndpointName
 from runkeel.models.chat import ChatApi, can_send
+from runkeel.models.complaints import objection_in
+from runkeel.models.history import STAND_INS, HistoryWriter
 from runkeel.models.limiters import Limiters, ThrottleKey
 from runkeel.models.prices import ModelFacts
 from runkeel.models.provider_errors import classify_error
+from runkeel.models.providers.needs import CHAT_ONLY_SETTINGS, Needs, unmet_needs
+from runkeel.models.providers.phrases import WANTS_RESPONSES
 from runkeel.models.quoting import PromptSize, Quoter
 from runkeel.models.replies import make_usable
 from runkeel.models.responses import ResponsesApi
 from runkeel.models.server import Server
+from runkeel.models.text_calls import holds_call
 from runkeel.models.throttle import Throttle
 from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encode
 
 _MAX_ERROR_CHARS = 500
-_OPENAI_MODEL = re.compile(r"(.*/)?(gpt-\d|o\d)")
-_REFUSES_MAX_TOKENS = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
-# By the parameter that was sent: how a server says that it wants the other one.
-_OTHER_CAP = {
-    b"max_tokens": (re.compile(r"use .?max_completion_tokens", re.I), b"max_completion_tokens"),
-    b"max_completion_tokens": (
-        re.compile(r"(unrecognized|unsupported|unknown|extra).{0,60}max_completion_tokens", re.I),
-        b"max_tokens",
-    ),
-}
-_ABOUT_EXTRAS = re.compile(
-    r"encrypted.content|reasoning|signature|\bitem\b|(input|messages)[.\[]\d", re.I
-)
-_ABOUT_ATTACHMENTS = re.compile(r"image|file|download|multimodal", re.I)
 _ANSWER_AS = "Give your final answer as JSON alone, matching this JSON Schema:\n"
 
 
@@ -54,6 +43,8 @@ class Request:
 
     parts: list[bytes]  # The body, up to the end of its list of messages.
     quote: Quote
+    prompt: Prompt
+    needs: Needs  # Those that it was written to meet.
 
 
 class _Head(NamedTuple):
@@ -74,24 +65,13 @@ class Endpoint:
         self._server = server = Server(model, http)
         self.breaker = limiters.breaker(server.url, EndpointName(model.name, server.address))
         self._limiters = limiters
-        self._heads: dict[Hashable, _Head] = {}
 
-        api = model.api or ("responses" if server.is_openai or model.hosted_tools else "chat")
-        self._api: Api = ChatApi(model) if api == "chat" else ResponsesApi(model)
+        self._api_name = _choose_api(model, server.needs)
         # Stored with each reply's extra fields, so that they go back only to their author. The
         # same name elsewhere is another model: it cannot decrypt this one's reasoning.
         url_without_credentials = server.url.rpartition("@")[2]
-        self._author_id = digest([api, url_without_credentials, model.name])[:12]
-
-        is_official = server.is_openai or server.is_azure
-        self._is_openai_model = is_official or bool(_OPENAI_MODEL.match(model.name))
-        if api == "responses":
-            self._cap_field = b"max_output_tokens"
-        elif is_official or _REFUSES_MAX_TOKENS.match(model.name):
-            self._cap_field = b"max_completion_tokens"
-        else:
-            # Ollama and others silently ignore the newer name, while a refusal of this one is loud.
-            self._cap_field = b"max_tokens"
+        self._author_id = digest([self._api_name, url_without_credentials, model.name])[:12]
+        self._meet(server.needs)
 
     def throttle(self, tenant_key: str | None) -> Throttle:
         """Return the throttle of the rate limit that a tenant's calls count against."""
@@ -105,66 +85,64 @@ class Endpoint:
     def request(self, prompt: Prompt, transcript: Transcript) -> Request:
         """Encode and quote a prompt, or raise `ModelError` if this API cannot carry it."""
         head = self._head(prompt)
-        prefix_hash = head.checksum
-        items = []
-        attachments: list[InputAttachment] = []
-        for message in prompt.messages:
-            if message.wire is None or message.wire[0] is not self:
-                message.wire = self, self._encode(message, transcript)
-            items.append(message.wire[1])
-            if message.attachments:
-                attachments += message.attachments
-            prefix_hash += message.withdrawn
-        if prompt.reminder:
-            items.append(self._encode(Message("user", prompt.reminder), transcript))
-        listed = b",".join(items)
+        history = self._history.write(prompt, plainly=transcript.withheld.plain_before > 0)
+        if history.attachments and self._api_name == "chat":
+            _refuse_files_by_address(prompt, transcript)
+        changes = history.withdrawn + transcript.cleared + transcript.summarised
         size = PromptSize(
-            total_bytes=len(head.content) + len(listed),
-            reminder_bytes=len(items[-1]) if prompt.reminder else 0,
-            prefix_hash=prefix_hash + transcript.cleared + transcript.summarised,
+            total_bytes=len(head.content) + len(history.listed),
+            reminder_bytes=history.reminder_bytes,
+            prefix_hash=zlib.crc32(repr(transcript.withheld).encode(), head.checksum) + changes,
         )
-        quote = self.quoter.quote(size, attachments, prompt.hosted)
-        return Request([head.content, listed], quote)
+        quote = self.quoter.quote(size, history.attachments, prompt.hosted)
+        return Request([head.content, history.listed], quote, prompt, self._needs)
 
     async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
         """Call the model once, with at most `cap` output tokens, or raise `ModelError`."""
-        cap_field = self._cap_field
+        cap_field = self._api.cap_field.encode()
         end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
         body = b"".join([*request.parts, end])
         try:
             content = await self._server.post(self._api.path, body, tenant_key)
-            return self._read(content, cap)
+            return self._read(content, request.prompt, cap)
         except ModelError as error:
-            if error.reason == "bad_request":
-                self._read_complaint(error, cap_field)
+            self._read_complaint(error, request)
             error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
             raise
 
-    def _read_complaint(self, error: ModelError, cap_field: bytes) -> None:
+    def _meet(self, needs: Needs) -> None:
+        """Write requests for a model with these needs from now on."""
+        self._needs = needs
+        api_type = ChatApi if self._api_name == "chat" else ResponsesApi
+        self._api: Api = api_type(self.model, needs)
+        self._history = HistoryWriter(self._api, needs, self._author_id)
+        self._heads: dict[Hashable, _Head] = {}
+
+    def _read_complaint(self, error: ModelError, request: Request) -> None:
         """Find out whether a server refused something that we can change.
 
-        The name of the output cap is this endpoint's own affair. Parts of the history belong to
-        the run, so they are only named on the error, for the core to act on.
+        What the model needs of every request is this endpoint's own affair. Parts of the history
+        belong to the run, so they are only named on the error, for the core to act on.
         """
-        if cap_field in _OTHER_CAP:
-            complaint, other_field = _OTHER_CAP[cap_field]
-            if complaint.search(error.message):
-                self._cap_field = other_field
-                error.reason = "adjusted"
-                return
-        error.objection = HistoryObjection(
-            extras_by=self._author_id if _ABOUT_EXTRAS.search(error.message) else None,
-            attachments=_ABOUT_ATTACHMENTS.search(error.message) is not None,
-        )
+        is_refused = error.reason == "bad_request"
+        if is_refused and (unmet := unmet_needs(error.message, request.needs)):
+            self._meet(replace(self._needs, **unmet))
+            error.reason = "adjusted"
+        elif is_refused and self._api_name == "chat" and WANTS_RESPONSES.search(error.message):
+            error.message = f"give it Model(api='responses'): {error.message}"
+        else:
+            error.objection = objection_in(error, self._author_id)
 
-    def _read(self, content: bytes, cap: int | None) -> Reply:
+    def _read(self, content: bytes, prompt: Prompt, cap: int | None) -> Reply:
         body = _parse_body(content)
         reply = self._api.read_usage(body)
         try:
             if body.get("error") or body.get("object") == "error":
                 raise classify_error(200, body, {})
-            self._api.read_content(body, reply, cap)
+            self._api.read_content(body, reply, prompt, cap)
             make_usable(reply)
+            if reply.ending == "stop" and not reply.calls:
+                _refuse_what_is_no_answer(reply.text, prompt)
         except (ModelError, LookupError, TypeError, AttributeError, RecursionError) as cause:
             error = cause if isinstance(cause, ModelError) else bad_reply("the reply is malformed")
             error.reply = reply
@@ -192,7 +170,7 @@ class Endpoint:
         content += b',"%b":[' % self._api.list_field.encode()
         for item in self._api.preamble(prompt):
             content += encode(item) + b","
-        return _Head(content, zlib.crc32(self._author_id.encode() + content))
+        return _Head(content, zlib.crc32(f"{self._author_id}{self._needs}".encode() + content))
 
     def _ask_for_output(self, prompt: Prompt) -> Prompt:
         """Return the prompt with its output schema where this model will heed it.
@@ -200,10 +178,11 @@ class Endpoint:
         Local servers enforce a schema by a grammar. The model is not shown it, so it goes in the
         instructions too. Under it the model cannot call a tool, so beside tools it is left out.
         """
+        is_shown = self._needs.sees_output_schema and self._needs.output_format == "json_schema"
         server_enforces = self.model.native_output
         if server_enforces is None:
-            server_enforces = self._is_openai_model or not prompt.tools
-        if server_enforces and self._is_openai_model:
+            server_enforces = is_shown or not prompt.tools
+        if server_enforces and is_shown:
             return prompt
         schema_text = encode(prompt.output_schema).decode()
         return replace(
@@ -212,19 +191,26 @@ class Endpoint:
             output_schema=prompt.output_schema if server_enforces else None,
         )
 
-    def _extra(self, message: Message) -> Json:
-        """Return a message's extra fields if this model wrote them. No other can read them."""
-        if message.extra and message.extra.get("by") == self._author_id:
-            return message.extra
-        return {}
 
-    def _encode(self, message: Message, transcript: Transcript) -> bytes:
-        """Return a message's items as JSON, without the brackets around them."""
-        new_attachments = message.attachments if message.index == transcript.request else None
-        is_chat = isinstance(self._api, ChatApi)
-        if new_attachments and is_chat and not all(map(can_send, new_attachments)):
-            raise ModelError("bad_request", "Chat Completions takes a file only as a data: URL")
-        return encode(self._api.items(message, self._extra(message)))[1:-1]
+def _choose_api(model: Model, needs: Needs) -> str:
+    if model.api is not None:
+        return model.api
+    can_move = needs.prefers_responses and not CHAT_ONLY_SETTINGS & model.settings.keys()
+    return "responses" if model.hosted_tools or can_move else needs.api
+
+
+def _refuse_files_by_address(prompt: Prompt, transcript: Transcript) -> None:
+    """Raise `ModelError` for such a file in the run's own input. An older one is only left out."""
+    own = (message for message in prompt.messages if message.index == transcript.request)
+    if not all(can_send(each) for message in own for each in message.attachments or ()):
+        raise ModelError("bad_request", "Chat Completions takes a file only as a data: URL")
+
+
+def _refuse_what_is_no_answer(text: str, prompt: Prompt) -> None:
+    if text.strip() in STAND_INS:
+        raise bad_reply("the reply only copies a placeholder from the history")
+    if holds_call(text, prompt):
+        raise bad_reply("the server left a tool call as text: check its tool-call parser")
 
 
 def _parse_body(content: bytes) -> Json:

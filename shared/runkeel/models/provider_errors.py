@@ -138,6 +138,7 @@ def _text_of(error: Any) -> str:
 def _codes_of(fields: Json) -> str:
     codes = [fields.get(name) for name in ("type", "code", "status")]
     codes.append(as_object(fields.get("innererror")).get("code"))  # Azure
+    codes.append(as_object(fields.get("provider_specific_fields")).get("code"))  # LiteLLM
     details = fields.get("details")
     for detail in map(as_object, details if isinstance(details, list) else [details]):
         codes += [detail.get("reason"), detail.get("error_code"), detail.get("violations")]

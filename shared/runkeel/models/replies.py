@@ -19,8 +19,6 @@ _MAX_NAME_CHARS = 64
 # OpenAI's Chat Completions takes back no longer id, and any model may fall back to it.
 _WIRE_ID = re.compile(r"[\w.:-]{1,40}", re.ASCII)
 _NOT_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
-_THOUGHT = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
-_UNPARSED_CALL = re.compile(r"\s*(?:<tool_call>|\[TOOL_CALLS\]|<function=)")
 
 
 def as_object(value: Any) -> Json:
@@ -48,12 +46,6 @@ def read_text(content: Any) -> str:
         elif part.get("type", "text") in ("text", "output_text"):
             pieces.append(part["text"])
     return "".join(pieces)
-
-
-def split_thought(text: str) -> tuple[str, str]:
-    """Return the thinking that a server with no reasoning parser leaves in front, and the rest."""
-    thought = _THOUGHT.match(text)
-    return (thought[0], text[thought.end() :]) if thought else ("", text)
 
 
 def read_call(wire_id: Any, function: Json) -> ReplyCall:
@@ -129,11 +121,8 @@ def make_usable(reply: Reply) -> None:
         reply.text = ""
     if len(reply.calls) > MAX_CALLS_IN_REPLY:
         raise bad_reply(f"the reply has over {MAX_CALLS_IN_REPLY} tool calls")
-    if reply.ending == "stop" and not reply.calls:
-        if not reply.text:
-            raise bad_reply("the reply is empty")
-        if _UNPARSED_CALL.match(reply.text):
-            raise bad_reply("the server left a tool call as text: check its tool-call parser")
+    if reply.ending == "stop" and not reply.calls and not reply.text:
+        raise bad_reply("the reply is empty, or holds only reasoning")
     if reply.ending == "length" and reply.calls and reply.calls[-1].arguments == "{}":
         # The call was cut off before its arguments. Broken JSON keeps it from running with the
         # defaults.

@@ -10,6 +10,7 @@ from runkeel.core.request import InputAttachment
 from runkeel.core.transcript import Message
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models import wire
+from runkeel.models.providers.needs import Needs
 from runkeel.models.replies import (
     as_object,
     fills_output_cap,
@@ -18,9 +19,9 @@ from runkeel.models.replies import (
     read_count,
     read_text,
     read_tokens,
-    split_thought,
 )
-from runkeel.models.schemas import output_format
+from runkeel.models.schemas import describe_tool, output_format
+from runkeel.models.text_reasoning import separate_reasoning
 from runkeel.models.wire import Prompt, Reply, bad_reply
 
 # Each of these would leave the history with a question and no answer, or the reverse.
@@ -40,13 +41,15 @@ class ResponsesApi:
 
     path = "/responses"
     list_field = "input"
+    cap_field = "max_output_tokens"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, needs: Needs) -> None:
         self._model = model
+        self._needs = needs
 
     def parameters(self, prompt: Prompt) -> Json:
         body: Json = {**wire.common_parameters(self._model, prompt), "store": False}
-        if prompt.instructions:
+        if prompt.instructions.strip():
             body["instructions"] = prompt.instructions
         if self._model.reasoning:
             body["reasoning"] = body.get("reasoning", {}) | {"effort": self._model.reasoning}
@@ -55,7 +58,7 @@ class ResponsesApi:
             body["include"] = sorted({*body.get("include", ()), "reasoning.encrypted_content"})
         # Left to its default, strict mode would make every optional argument required.
         tools = [
-            {"type": "function", **wire.describe_tool(tool), "strict": False}
+            {"type": "function", **describe_tool(tool, self._needs), "strict": False}
             for tool in prompt.tools
         ]
         tools += [_describe_hosted_tool(tool) for tool in prompt.hosted]
@@ -64,7 +67,9 @@ class ResponsesApi:
         if prompt.hosted:
             body["max_tool_calls"] = self._model.max_hosted_calls
         if prompt.output_schema:
-            described = {"type": "json_schema", **output_format(prompt.output_schema)}
+            described: Json = {"type": self._needs.output_format}
+            if self._needs.output_format == "json_schema":
+                described |= output_format(prompt.output_schema, self._needs)
             body["text"] = body.get("text", {}) | {"format": described}
         return body
 
@@ -103,7 +108,7 @@ class ResponsesApi:
                     reply.hosted[name] = calls
         return reply
 
-    def read_content(self, body: Json, reply: Reply, cap: int | None) -> None:
+    def read_content(self, body: Json, reply: Reply, prompt: Prompt, cap: int | None) -> None:
         status = body.get("status") or "completed"
         if status not in ("completed", "incomplete"):
             raise bad_reply(f"the reply's status is {str(status)[:40]}")
@@ -118,8 +123,11 @@ class ResponsesApi:
         # Commentary is no part of an answer, and would spoil one that is JSON.
         final = [item for item in messages if item.get("phase") != "commentary"]
         texts = [read_text(item["content"]) for item in (messages if calls else final)]
-        _, reply.text = split_thought("\n\n".join(texts))
-        reply.extra = {"items": [_shrink_item(item, reply.text) for item in _sendable_items(items)]}
+        written = "\n\n".join(texts)
+        thought, reply.text = separate_reasoning(written, prompt)
+        if thought + reply.text == written:  # Otherwise the items hold what cannot go back.
+            sendable = _sendable_items(items)
+            reply.extra = {"items": [_shrink_item(item, reply.text) for item in sendable]}
 
         parts = [part for item in messages for part in item["content"]]
         refusals = [part["refusal"] for part in parts if part["type"] == "refusal"]

@@ -1,7 +1,6 @@
 """The server behind a model: its address, which key it may see, and a POST to it."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -17,15 +16,13 @@ from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
 from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient, SharedHttpClient
 from runkeel.models.provider_errors import classify_error
+from runkeel.models.providers.needs import DEFAULT_URL, needs_of
 from runkeel.models.wire import ModelError, bad_reply
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 
 _CONNECT_SECONDS = 5
 _NEVER_CONNECTED = (ConnectionRefusedError, ClientConnectorError, ConnectionTimeoutError)
-_OPENAI_URL = "https://api.openai.com/v1"
-_OPENAI_HOST = re.compile(r"(.*\.)?api\.openai\.com")
-_AZURE_HOST_ENDINGS = (".openai.azure.com", ".cognitiveservices.azure.com")
 _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 
@@ -45,8 +42,8 @@ class Server:
         url = urlsplit(model.base_url or default_url)
         origin = origin_of("OPENAI_BASE_URL", url.geturl())
         self.url = url._replace(query="", fragment="").geturl().rstrip("/")
-        self.is_openai = _OPENAI_HOST.fullmatch(origin.host) is not None
-        self.is_azure = origin.host.endswith(_AZURE_HOST_ENDINGS)
+        self.needs = needs_of(origin.host, url.path, model.name)
+        self.needs_key = self.needs.key
         self.address = f"{origin.host}:{origin.port}"
         self._is_default = origin == origin_of("OPENAI_BASE_URL", default_url)
 
@@ -139,7 +136,7 @@ class Server:
 
 def _default_url(http: httpx2.AsyncClient) -> str:
     # A client that stands in for the network brings its own default address.
-    return str(http.base_url) or os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI_URL
+    return str(http.base_url) or os.environ.get("OPENAI_BASE_URL", "").strip() or DEFAULT_URL
 
 
 def _connect_timeout(model: Model) -> httpx2.Timeout:

@@ -26,6 +26,11 @@ class Prompt:
     reminder: str = ""  # A last message, written anew for each step and never stored.
     hosted: Sequence[HostedTool] = ()
 
+    def mentions(self, text: str) -> bool:
+        """Return whether the instructions, a user or a tool has said something."""
+        said = (message.text for message in self.messages if message.role != "assistant")
+        return text in self.instructions or any(text in each for each in said)
+
 
 @dataclass(slots=True)
 class TokenCounts:
@@ -90,6 +95,7 @@ class Api(Protocol):
 
     path: str
     list_field: str  # The request's field that holds the list of messages.
+    cap_field: str  # And the one that holds the output cap.
 
     def parameters(self, prompt: Prompt) -> Json:
         """Return the request without its list of messages and its output cap."""
@@ -103,7 +109,7 @@ class Api(Protocol):
     def read_usage(self, body: Json) -> Reply:
         """Return a reply that holds only what a 200 response says was used."""
 
-    def read_content(self, body: Json, reply: Reply, cap: int | None) -> None:
+    def read_content(self, body: Json, reply: Reply, prompt: Prompt, cap: int | None) -> None:
         """Fill in the rest of the reply, or raise `ModelError`."""
 
 
@@ -127,10 +133,6 @@ def common_parameters(model: Model, prompt: Prompt) -> Json:
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)
     return body
-
-
-def describe_tool(tool: Tool) -> Json:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
 def inline_file(attachment: InputAttachment) -> Json:

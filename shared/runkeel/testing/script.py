@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from runkeel.core.jsontext import Json
 from runkeel.core.transcript import REMINDER
+from runkeel.models.history import EMPTY, NO_REPLY
 
 
 class Call:
@@ -58,7 +59,8 @@ class Conversation:
     @property
     def step(self) -> int:
         """How many replies the model has already given in this conversation."""
-        return sum(message["role"] == "assistant" for message in self.messages)
+        replies = (message for message in self.messages if message["role"] == "assistant")
+        return sum(reply.get("content") != NO_REPLY for reply in replies)
 
     @property
     def output_cap(self) -> int | None:
@@ -78,7 +80,8 @@ class Conversation:
     @property
     def notes(self) -> str:
         """The summary of the state and the plan, if one was sent."""
-        return _text(self.messages[-1]) if _is_notes(self.messages[-1]) else ""
+        _, heading, notes = _whole_text(self.messages[-1]).partition(REMINDER)
+        return heading + notes
 
     @property
     def results(self) -> list[str]:
@@ -125,6 +128,12 @@ def with_ids(reply: Reply, conversation: Conversation) -> list[tuple[str, Call]]
 
 
 def _text(message: Json) -> str:
+    """Return what a message says, without what runkeel adds to it for a strict server."""
+    text = _whole_text(message).partition(f"\n\n{REMINDER}")[0]
+    return "" if text == EMPTY else text
+
+
+def _whole_text(message: Json) -> str:
     content = message.get("content") or ""
     if isinstance(content, str):
         return content

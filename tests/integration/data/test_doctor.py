@@ -166,7 +166,7 @@ async def test_a_key_is_wanted_only_at_openai_and_then_for_every_tenant():
     async with http_client() as http:
         keyless, keyed = (Server(Model("gpt-4o", api_key=key), http) for key in (None, "key"))
     assert not lacks_key(keyless, [])
-    keyless.is_openai = keyed.is_openai = True
+    keyless.needs_key = keyed.needs_key = True
     assert lacks_key(keyless, [])
     assert not lacks_key(keyed, [])
     assert not lacks_key(keyless, [Tenant(api_key="theirs")])

@@ -51,6 +51,7 @@ ERRORS = {
     ],
     "quota": [
         (429, error(type="insufficient_quota")),
+        (429, error(code="429", provider_specific_fields={"code": "insufficient_quota"})),
         (429, error(code="billing_not_active")),
         (429, error(code="project_spend_limit_exceeded")),
         (429, error(code="organization_usage_limit_exceeded")),
@@ -112,6 +113,7 @@ ERRORS = {
     ],
     "invalid_key": [
         (401, error()),
+        (400, error("No connected db.", type="no_db_connection", code="400")),
         (403, {"message": "No access to this model"}),
         (400, [error("API key not valid.", details=[{"reason": "API_KEY_INVALID"}])]),
     ],

@@ -15,6 +15,7 @@ from runkeel import Agent, HostedTool, Limits, Model
 from runkeel.core.transcript import Message, Transcript
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.limiters import Limiters
+from runkeel.models.providers.needs import Needs
 from runkeel.models.schemas import output_format
 from runkeel.models.wire import Prompt
 from runkeel.store.clock import Clock
@@ -121,6 +122,14 @@ async def test_a_setting_is_sent_only_when_it_is_configured():
         ("gpt-4o", "https://eu.api.openai.com/v1", {"input", "max_output_tokens"}),
         ("gpt-4o", "https://api.openai.com.example/v1", {"messages", "max_tokens"}),
         ("mine", "https://x.openai.azure.com/openai/v1", {"messages", "max_completion_tokens"}),
+        ("gpt-5.4", "https://x.openai.azure.com/openai/v1", {"input", "max_output_tokens"}),
+        ("gpt-5.5", "https://x.services.ai.azure.com/openai/v1/", {"input", "max_output_tokens"}),
+        ("phi-4", "https://x.services.ai.azure.com/openai/v1", {"messages", "max_tokens"}),
+        (
+            "gpt-5.4",
+            "https://x.openai.azure.com/openai/deployments/d",
+            {"messages", "max_completion_tokens"},
+        ),
         ("openai/gpt-5.4", None, {"messages", "max_completion_tokens"}),
         ("gpt-oss:20b", None, {"messages", "max_tokens"}),
         ("llama3.2", None, {"messages", "max_tokens"}),
@@ -133,7 +142,7 @@ def test_the_api_and_the_name_of_the_output_cap_follow_the_server(name, base_url
         httpx2.AsyncClient(transport=httpx2.MockTransport(None)),
         Limiters(Clock()),
     )
-    assert {endpoint._api.list_field, endpoint._cap_field.decode()} == fields
+    assert {endpoint._api.list_field, endpoint._api.cap_field} == fields
 
 
 @pytest.mark.parametrize(
@@ -192,7 +201,7 @@ def nodes(schema):
 
 @pytest.mark.parametrize("model", [Verdict, Cat, Rich])
 def test_a_schema_is_strict_where_strict_mode_can_say_it(model):
-    described = output_format(model.model_json_schema())
+    described = output_format(model.model_json_schema(), Needs())
     assert described["strict"]
     assert described["schema"]["required"] == list(model.model_fields)
     for node in nodes(described["schema"]):
@@ -212,7 +221,12 @@ def test_a_schema_that_strict_mode_would_narrow_is_sent_as_it_is(kind):
         value: kind
 
     schema = Open.model_json_schema()
-    assert output_format(schema) == {"name": "answer", "schema": schema, "strict": False}
+    if kind == tuple[int, str]:  # OpenAI wants `items` on every array, strict or not.
+        schema["properties"]["value"]["items"] = {
+            "anyOf": [{"type": "integer"}, {"type": "string"}]
+        }
+    sent = output_format(Open.model_json_schema(), Needs())
+    assert sent == {"name": "answer", "schema": schema, "strict": False}
 
 
 async def test_under_a_cap_an_attachment_counts_as_its_stated_bound_and_needs_one(api, toolbox):

@@ -123,5 +123,7 @@ def test_every_code_and_fault_in_the_source_starts_at_zero():
     source = "".join(map(Path.read_text, (ROOT / "shared/runkeel").rglob("*.py")))
     codes = set(re.findall(r'(?:stop_run|RunStopping)\(\s*(?:code=)?"(\w+)"', source))
     faults = set(re.findall(r'\bModelError\(\s*"(\w+)"', source))
+    sorting = (ROOT / "shared/runkeel/models/provider_errors.py").read_text()
+    faults |= set(re.findall(r'return "(\w+)"', sorting))
     assert {"max_steps"} < codes <= {*FAILURE_CODES, "cancelled"}
     assert {"rate_limit"} < faults <= set(MODEL_FAULTS)

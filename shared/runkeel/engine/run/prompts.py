@@ -1,5 +1,6 @@
 """What the model is shown: the prompt for a step, and the prompt that asks for a summary."""
 
+from runkeel.core.refused_history import offered_messages
 from runkeel.core.run import Run
 from runkeel.core.transcript import Message
 from runkeel.engine.agents import PreparedAgent
@@ -16,7 +17,7 @@ _SUMMARISED_MESSAGE_CHARS = 4000
 def prompt_for_step(agent: PreparedAgent, run: Run) -> Prompt:
     return Prompt(
         instructions=agent.instructions,
-        messages=run.transcript.messages,
+        messages=offered_messages(run.transcript),
         tools=[tool for tool in agent.tools.values() if agent.is_available(tool, run)],
         output_schema=agent.output_schema,
         reminder=agent.reminder(run),
@@ -26,7 +27,8 @@ def prompt_for_step(agent: PreparedAgent, run: Run) -> Prompt:
 
 def prompt_for_summary(run: Run, before: int) -> Prompt:
     """Return a prompt that holds the messages before an index, as one text."""
-    lines = [_as_line(message) for message in run.transcript.messages if message.index < before]
+    messages = offered_messages(run.transcript)
+    lines = [_as_line(message) for message in messages if message.index < before]
     return Prompt(_SUMMARISE, [Message("user", "\n".join(lines))])
 
 

@@ -76,7 +76,10 @@ MODEL_GONE = any_of(
 )
 
 # Sent with a 400, where others send a 401.
-BAD_KEY = any_of(r"API_KEY_INVALID|API key (not valid|expired)|incorrect API key")  # Gemini, xAI
+BAD_KEY = any_of(
+    r"API_KEY_INVALID|API key (not valid|expired)|incorrect API key",  # Gemini, xAI
+    r"no_db_connection",  # LiteLLM with no database, for any key but its own
+)
 
 # The model wrote something that the server could not parse. Another try may go better.
 BAD_GENERATION = any_of(
@@ -90,6 +93,22 @@ BAD_REQUEST = any_of(
     r"roles must alternate|jinja exception|tool call IDs should be",  # Chat templates
     r"JSON schema conversion failed|requires --jinja|image input is not supported",  # llama.cpp
 )
+
+# What a server that refuses a request is complaining of.
+ABOUT_EXTRAS = any_of(r"encrypted.content|reasoning|signature|\bitem\b|(input|messages)[.\[]\d")
+ABOUT_ATTACHMENTS = any_of(r"image|file|download|multimodal")
+ABOUT_FORM = any_of(
+    r"\broles?\b|tool.?(call|use|result)|function.?(call|response)|toolConfig|tools=",
+    r"(input|messages)[.\[]\d|thought_signature|reasoning_content",
+)
+NOT_ABOUT_HISTORY = any_of(
+    r"^HTTP 3\d\d|^HTTP 404: not found$|invalid schema|\btools[.\[]\d",
+    r"(unsupported|unknown|unrecognized) (parameter|value|request argument):? "
+    r"'?(?!messages|input)\w",
+    r"does not support tools|enable-auto-tool-choice|requires --jinja|v1/responses",
+)
+# A model that takes tools only on the Responses API.
+WANTS_RESPONSES = any_of(r"v1/responses")
 
 # What the codes of an error in the body of a 200 stand for, as the status that it would have had.
 STATUS_BY_CODE = (
