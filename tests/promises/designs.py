@@ -16,6 +16,7 @@ DESK, ANNEX = "desk", "annex"
 APPROVER, OUTSIDER = "ann", "eve"
 # Both limits are on the total of a call's amount and those of the effects before it.
 GATE_LIMIT = Decimal(1000)
+LOST = 504  # The status of a model call that is billed, and whose reply never comes.
 CHECK_LIMIT = Decimal(1200)
 
 Fate = Literal["works", "declined", "busy", "fails before", "fails after"]
@@ -100,6 +101,7 @@ class Plan:
 
     replies: tuple[tuple["Ask | Plan", ...], ...]
     refused_at: int | None = None  # The provider answers this step with an error, once.
+    outage: tuple[int, ...] = ()  # The statuses with which the second step fails at first.
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,9 @@ _asks = st.builds(
 def _plans(draw, calls, *shapes):
     """Draw a plan whose replies have the numbers of calls in one of `shapes`."""
     replies = tuple(tuple(draw(calls) for _ in range(size)) for size in draw(one_of(*shapes)))
-    return Plan(replies, refused_at=draw(one_of(*[None] * 8, 1, 1, 1, 0)))
+    refused_at = draw(one_of(*[None] * 8, 1, 1, 1, 0))
+    outage = draw(one_of(*[()] * 12, (503, 503), (429,), (LOST,), (LOST, 429, LOST)))
+    return Plan(replies, refused_at, outage)
 
 
 _children = _plans(_asks, (1,), (2,))

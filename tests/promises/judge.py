@@ -26,6 +26,8 @@ from tests.promises.records import (
     Refused,
     Rested,
     Sent,
+    TimePassed,
+    WasDown,
     job_of,
 )
 
@@ -110,6 +112,7 @@ def a_run_fails_only_for_a_cause(history):
             "max_cost": _cost_cap(history, job) is not None,
             "tenant_budget": deployed[0].tenant.budget_usd is not None,
             "bad_request": Refused(job) in history.log,
+            "model_error": _outage_may_end(history, job),
             "unknown_agent": any(request["agent"] not in each.design.agents for each in deployed),
         }
         if not causes.get(code):
@@ -387,6 +390,14 @@ def _is_in_doubt(call: CallName, before: History, history: History) -> bool:
 def _cost_cap(history: History, job: str) -> Decimal | None:
     caps = history.design.max_cost_usd, history.request(job).get("limits", {}).get("max_cost_usd")
     return min((Decimal(cap) for cap in caps if cap), default=None)
+
+
+def _outage_may_end(history: History, job: str) -> bool:
+    """Return whether an outage has used up a job's cap, or may have outlasted its patience."""
+    failures = [failure for failure in history.all(WasDown) if failure.job == job]
+    if _cost_cap(history, job) is not None and any(failure.is_lost for failure in failures):
+        return True
+    return bool(failures and history.all(TimePassed))
 
 
 def _runs_with_no_agent(history: History) -> list[str]:

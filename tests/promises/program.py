@@ -28,12 +28,14 @@ from tests.promises.records import Began, CallName, Ended
 from tests.promises.world import CHILD, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
 
 HAS_ON_DONE = "on_done" in {field.name for field in dataclasses.fields(Tool)}
+_HAS_PATIENCE = "patience" in {field.name for field in dataclasses.fields(Model)}
 _SLOW_TIMEOUT_SECONDS = 0.05
 _MODEL = Model(
     "scripted",
     price=Price(input=INPUT_PRICE, output=OUTPUT_PRICE),
     max_output_tokens=200,
     context_window=100_000,
+    **({"patience": 120} if _HAS_PATIENCE else {}),
 )
 
 

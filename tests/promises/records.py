@@ -83,6 +83,14 @@ class Refused:
 
 
 @dataclass(frozen=True)
+class WasDown:
+    """The provider has failed a model call as it does in an outage. A lost call is billed too."""
+
+    job: str
+    is_lost: bool
+
+
+@dataclass(frozen=True)
 class Asked:
     """The model has asked for a call. It asks again if its reply is lost."""
 
@@ -118,7 +126,18 @@ class Ended:
 
 
 Record = (
-    Deployed | Sent | Heard | Rested | TimePassed | Billed | Refused | Asked | Began | Acted | Ended
+    Deployed
+    | Sent
+    | Heard
+    | Rested
+    | TimePassed
+    | Billed
+    | Refused
+    | WasDown
+    | Asked
+    | Began
+    | Acted
+    | Ended
 )
 
 

@@ -45,7 +45,8 @@ class Stage:
         """Start a history."""
         if len(self._worlds) >= _HISTORIES_PER_DATABASE:
             await self.close()
-        self.world = World(next(self._tenants), limits)
+        # Only on SQLite does the harness skip the pauses that an outage brings.
+        self.world = World(next(self._tenants), limits, has_outages=self._postgres is None)
         self._worlds[self.world.tenant] = self.world
         if self._harness is None:
             await self._open(design)

@@ -22,6 +22,7 @@ from tests.promises.records import (
     Refused,
     Rested,
     Sent,
+    WasDown,
 )
 
 NOON = datetime(2030, 1, 15, 12, tzinfo=UTC)
@@ -103,6 +104,10 @@ SABOTAGE = [
     ("a_deadline_ends_its_run", {"request": [OVERDUE]}),
     ("a_run_fails_only_for_a_cause", {"result": [finished(code="invalid_state")]}),
     ("a_run_fails_only_for_a_cause", {"result": [finished(code="max_steps")]}),
+    (
+        "a_run_fails_only_for_a_cause",
+        {"result": [WasDown("job1", is_lost=False), finished(code="model_error")]},
+    ),
     (
         "a_failed_run_can_be_retried",
         {"result": [Refused("job1"), finished(code="bad_request"), *REFUSED_RETRY]},

@@ -9,8 +9,8 @@ from decimal import Decimal
 
 from runkeel import Retryable, ToolError
 from runkeel.testing import Call, Conversation, Reply
-from tests.promises.designs import Ask, Fate, Mishap, Plan, TenantDesign
-from tests.promises.records import Acted, Asked, Began, Billed, CallName, Record, Refused
+from tests.promises.designs import LOST, Ask, Fate, Mishap, Plan, TenantDesign
+from tests.promises.records import Acted, Asked, Began, Billed, CallName, Record, Refused, WasDown
 
 CHILD = "helper"
 # In dollars for a million tokens.
@@ -20,9 +20,10 @@ INPUT_PRICE, OUTPUT_PRICE = 1, 10
 class World:
     """All that one history's tools and model share. It goes on through crashes and deploys."""
 
-    def __init__(self, tenant: str, limits: TenantDesign) -> None:
+    def __init__(self, tenant: str, limits: TenantDesign, *, has_outages: bool) -> None:
         self.tenant = tenant
         self.limits = limits
+        self.has_outages = has_outages
         self.log: list[Record] = []
         self.target = Target(self.log)
         self.provider = Provider(self)
@@ -126,11 +127,13 @@ class Provider:
         self._world = world
         self._replies: dict[str, list[list[tuple[Call, Asked | None]]]] = {}
         self._refused_at: dict[str, int | None] = {}
+        self._outages: dict[str, list[int]] = {}
 
     def learn(self, job: str, plan: Plan, task: str | None = None) -> str:
         """Get ready to follow a plan, and return the input that asks for it."""
         task = task or job
         self._refused_at[task] = plan.refused_at
+        self._outages[task] = list(plan.outage) if self._world.has_outages else []
         self._replies[task] = [
             [self._call(job, f"{task}.{step}{at}", call) for at, call in enumerate(reply)]
             for step, reply in enumerate(plan.replies)
@@ -156,12 +159,20 @@ class Provider:
             self._refused_at[task] = None
             log.append(Refused(task))
             return Reply(status=400)
+        outage = self._outages[task]
+        failure = outage.pop(0) if outage and step == 1 else None
+        if failure:
+            log.append(WasDown(job, is_lost=failure == LOST))
+            if failure != LOST:
+                return Reply(status=failure)
         # A token for each byte of text is the most that an honest provider can count.
         texts = (message.get("content") or "" for message in conversation.messages)
         tokens_in, tokens_out = sum(map(len, texts)) + 100, conversation.output_cap
         cost = Decimal(tokens_in * INPUT_PRICE + tokens_out * OUTPUT_PRICE) / 1_000_000
         log.append(Billed(job, task, step, cost))
         await self._world.pass_through("model call", job)
+        if failure:
+            return Reply(status=failure)
 
         replies = self._replies[task]
         calls = replies[step] if step < len(replies) else []
