@@ -66,7 +66,7 @@ class WorkerApplication(AsgiFastStream):
             # FastStream's own logger would print an exception's text, which may hold anything.
             logger=logging.getLogger("runkeel.worker"),
         )
-        self.brokers.append(_BrokerLifecycle(broker))  # type: ignore[arg-type]
+        self.brokers.append(_BrokerLifecycle(broker, monitor))  # type: ignore[arg-type]
 
     @asynccontextmanager
     async def _keep_port_open(self) -> AsyncIterator[None]:
@@ -78,11 +78,13 @@ class WorkerApplication(AsgiFastStream):
 
     async def _wait_for_database(self) -> None:
         """Migrate a SQLite file. Only check PostgreSQL, which other workers may be using."""
+        for notice in self._db.connector.notices:
+            log.warning(notice)
         if self._db.is_local_file:
             await schema.migrate(self._db, self._settings.namespace)
         else:
             verify = partial(schema.verify, self._db, self._settings.namespace)
-            await _wait_out(schema.Unreachable, verify)
+            await _wait_out(schema.Unreachable, verify, self._monitor)
 
     async def _start_engine(self) -> None:
         await self._engine.start()
@@ -122,22 +124,32 @@ class _BrokerLifecycle:
     and a worker on a SQLite file has none.
     """
 
-    def __init__(self, broker: Broker) -> None:
+    def __init__(self, broker: Broker, monitor: Monitor) -> None:
         self._broker = broker
+        self._monitor = monitor
 
     async def start(self) -> None:
-        await _wait_out(RunkeelError, self._broker.connect)
+        await _wait_out(RunkeelError, self._broker.connect, self._monitor)
 
     async def stop(self) -> None:
         await self._broker.close()
 
 
-async def _wait_out(outage: type[RunkeelError], attempt: Callable[[], Awaitable[None]]) -> None:
+async def _wait_out(
+    outage: type[RunkeelError], attempt: Callable[[], Awaitable[None]], monitor: Monitor
+) -> None:
     """Try until `outage` is no longer raised: a new worker waits, as a running one would."""
     backoff = Backoff(first=0.25, longest=5)
     while True:
         try:
-            return await attempt()
+            await attempt()
         except outage as error:
             log.warning("the worker cannot start yet, and will try again", error=str(error))
+            if isinstance(error, schema.Unreachable):
+                monitor.start_waits_because = error.trouble.value
+            else:
+                monitor.start_waits_because = "the broker is unreachable or refuses work"
+        else:
+            monitor.start_waits_because = None
+            return
         await backoff.sleep()

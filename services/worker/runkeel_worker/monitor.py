@@ -28,13 +28,13 @@ class Monitor:
 
     def __init__(self, db: Database) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._db = db
         self._registry = CollectorRegistry()
         self.metrics = Metrics(self._registry)
         self._gauges = Gauges(db)
         self._registry.register(self._gauges)
         self._registry.register(REGISTRY)  # The process's metrics, and any that tools define.
         self.started = False
+        self.start_waits_because: str | None = None  # Until the engine starts, and can tell.
 
     def close(self) -> None:
         self._gauges.close()
@@ -81,10 +81,12 @@ class Monitor:
             return plain_text("ready")
         if engine.worker.draining:
             return plain_text("draining", 503)
+        trouble = engine.database_trouble
         if not self.started:
-            return plain_text("starting", 503)
-        if not self._db.reachable:
-            return plain_text("the database is unreachable", 503)
+            cause = trouble.value if trouble else self.start_waits_because
+            return plain_text(f"starting: {cause}" if cause else "starting", 503)
+        if trouble:
+            return plain_text(trouble.value, 503)
         cause = engine.broker_problem or "it has yet to answer"
         return plain_text(f"the broker is unreachable or refuses work: {cause}", 503)
 

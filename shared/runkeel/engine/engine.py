@@ -31,6 +31,7 @@ from runkeel.models.server import http_client
 from runkeel.store import agents, leases, waits
 from runkeel.store.commits import Commits
 from runkeel.store.database import Database
+from runkeel.store.dialects.troubles import Trouble, most_telling
 
 log = structlog.get_logger()
 
@@ -99,8 +100,19 @@ class Engine:
     @property
     def ready(self) -> bool:
         """Whether the worker can take a command at this moment."""
-        database_answers = self._db.reachable and not self.scheduler.stalled
-        return self._broker.ready and database_answers and not self.worker.draining
+        return self._broker.ready and not self.database_trouble and not self.worker.draining
+
+    @property
+    def database_trouble(self) -> Trouble | None:
+        """What is wrong with the database, as any of the worker's tasks has found it."""
+        found = [self._db.trouble]
+        if "heartbeat" in self._tasks:
+            found.append(self.worker.heartbeat.trouble)
+        if any(found):
+            return most_telling(filter(None, found))
+        if self.scheduler.stalled:
+            return Trouble.POOL_IN_USE if self._db.is_pool_in_use else Trouble.SILENT
+        return None
 
     @property
     def broker_problem(self) -> str | None:
@@ -108,10 +120,12 @@ class Engine:
         return self._broker.problem
 
     async def start(self) -> None:
+        # First, so that it has a connection before the pool can take the server's last.
+        self.add_task("heartbeat", self.worker.heartbeat.serve)
         await self._db.retry_while_down(self._register_agents)
         await self._db.retry_while_down(self.worker.registry.refresh)
+        await self.worker.heartbeat.started.wait()
         self.add_task("commits", self.worker.commits.serve)
-        self.add_task("heartbeat", self.worker.heartbeat.serve)
         self.add_task("relay", self._relay.serve)
         self.add_task("scheduler", self.scheduler.serve)
         for agent in self.worker.agents.values():

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
 import structlog
+from sqlalchemy import QueuePool
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.backoff import Backoff
@@ -13,7 +14,7 @@ from runkeel.store.clock import Clock
 from runkeel.store.dialects import connector_for
 from runkeel.store.dialects.base import ConnectorOptions
 from runkeel.store.dialects.errors import cause_of, is_conflict, is_passing
-from runkeel.store.dialects.troubles import Trouble, trouble_of
+from runkeel.store.dialects.troubles import Trouble, most_telling, trouble_of
 
 log = structlog.get_logger()
 
@@ -42,6 +43,7 @@ class Database:
         size: int = POOL_SIZE,
         statement_seconds: float = _STATEMENT_SECONDS,
         needs_primary: bool = False,
+        purpose: str = "",
     ) -> None:
         self._given_url = url
         self._stall_seconds = stall_seconds
@@ -52,6 +54,7 @@ class Database:
             statement_seconds=statement_seconds,
             clock=self.clock,
             needs_primary=needs_primary,
+            purpose=purpose,
         )
         self.connector = connector_for(url, options)
         self.url = self.connector.url
@@ -70,11 +73,17 @@ class Database:
 
         Other work that succeeds meanwhile does not clear it: a full disk still answers queries.
         """
-        return min(self._troubles.values(), key=lambda trouble: trouble.rank, default=None)
+        return most_telling(self._troubles.values()) if self._troubles else None
 
     @property
     def reachable(self) -> bool:
         return not self._troubles
+
+    @property
+    def is_pool_in_use(self) -> bool:
+        """Whether every connection is lent, so that the next caller has to wait."""
+        pool = self.engine.pool
+        return isinstance(pool, QueuePool) and pool.checkedout() >= pool.size()
 
     def for_another_thread(self) -> "Database":
         """Return a pool of one for the heartbeat, which must notice silence well within a lease."""
@@ -85,6 +94,7 @@ class Database:
             size=1,
             statement_seconds=max(self._stall_seconds, 2),
             needs_primary=True,
+            purpose="heartbeat",
         )
 
     async def close(self) -> None:

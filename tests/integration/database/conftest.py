@@ -2,6 +2,7 @@ import pytest
 
 from runkeel.store.dialects import postgres_pool
 from tests.integration.data.conftest import new_site
+from tests.integration.database.helpers import Role
 from tests.support.clusters import PostgresPair
 
 __all__ = ["new_site"]
@@ -19,3 +20,11 @@ def quick_pool(monkeypatch):
     """Have pools suspect their server at once, and not after some seconds."""
     monkeypatch.setattr(postgres_pool, "_SLOW_SECONDS", 0.1)
     monkeypatch.setattr(postgres_pool, "_TRUSTED_SECONDS", 0)
+
+
+@pytest.fixture
+def role(postgres, postgres_url, namespace):
+    """A user of this test's own, who owns its database and is no superuser."""
+    postgres.execute(f"CREATE ROLE {namespace} LOGIN")
+    postgres.execute(f"ALTER DATABASE {postgres_url.rpartition('/')[2]} OWNER TO {namespace}")
+    return Role(postgres, namespace, postgres_url.replace("postgres@", f"{namespace}@"))

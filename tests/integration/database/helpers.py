@@ -1,4 +1,4 @@
-"""A name that can be moved to another server, and a worker's readiness."""
+"""A name that can be moved to another server, a database user, and a worker's readiness."""
 
 import contextlib
 from urllib.parse import urlsplit
@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from tests.support.network import HOST, Proxy
+from tests.support.workers import eventually
 
 
 class MovingName:
@@ -44,3 +45,44 @@ async def readiness(port: int) -> str | None:
             assert answer.status_code == (200 if answer.text == "ready\n" else 503)
             return answer.text.strip()
     return None
+
+
+async def until_it_says(port: int, text: str):
+    """Wait until a worker's `/readyz` gives exactly this text."""
+    said = []
+
+    async def says_it():
+        said.append(await readiness(port))
+        return said[-1] == text
+
+    try:
+        await eventually(says_it)
+    except AssertionError as error:
+        error.add_note(f"/readyz said {said[-1]!r}, not {text!r}")
+        raise
+
+
+class Role:
+    """A PostgreSQL user whose rights a test can change, and the URL that logs in as it."""
+
+    def __init__(self, postgres, name: str, url: str):
+        self._postgres = postgres
+        self.name = name
+        self.url = url
+
+    def alter(self, change: str):
+        self._postgres.execute(f"ALTER ROLE {self.name} {change}")
+
+    def connections(self, application: str) -> int:
+        return int(self._postgres.execute(f"SELECT count(*) {self._sessions(application)}"))
+
+    def disconnect(self, application: str = "%"):
+        self._postgres.execute(
+            f"SELECT pg_terminate_backend(pid, 60000) {self._sessions(application)}"
+        )
+
+    def _sessions(self, application: str) -> str:
+        return (
+            f"FROM pg_stat_activity WHERE usename = '{self.name}' "
+            f"AND application_name LIKE '{application}'"
+        )

@@ -35,7 +35,7 @@ async def test_a_worker_is_alive_but_not_ready_while_it_starts_and_while_it_drai
             httpx2.AsyncClient(base_url=f"http://{HOST}:{port}", timeout=60) as http,
             Client(nats.url, namespace=namespace) as client,
         ):
-            await eventually(lambda: answers(503, "starting"))
+            await eventually(lambda: answers(503, "starting: the database is unreachable"))
             database.restore()
             await eventually(lambda: answers(200, "ready"))
             await client.submit("shop", "stuck")

@@ -89,23 +89,29 @@ class Scheduler:
     @property
     def free_slots(self) -> int:
         """How many more runs the worker may execute."""
-        worker = self._worker
-        if worker.draining:
+        if not self._may_claim:
             return 0
         in_use = len(self.tasks) + self._reserved_slots
-        return max(worker.concurrency - in_use, 0)
+        return max(self._worker.concurrency - in_use, 0)
 
     @property
     def _slots_to_end_runs(self) -> int:
-        if self._worker.draining:
+        if not self._may_claim:
             return 0
         in_use = len(self.tasks) + self._reserved_slots
         return max(self._worker.concurrency + _SPARE_SLOTS - in_use, 0)
 
     @property
+    def _may_claim(self) -> bool:
+        """A worker that cannot renew a lease would only lose the run again, in mid-effect."""
+        return self._worker.heartbeat.renewing and not self._worker.draining
+
+    @property
     def stalled(self) -> bool:
         """Whether the database has gone silent, which gives no error for a long time."""
-        return time.monotonic() - self._answered_at > _STALLED_SECONDS
+        return (
+            self._answered_at != _NEVER and time.monotonic() - self._answered_at > _STALLED_SECONDS
+        )
 
     def wake(self) -> None:
         """Look at the queue now, because a run may have joined it."""
@@ -144,6 +150,7 @@ class Scheduler:
 
     async def serve(self) -> None:
         """Schedule until cancelled."""
+        self._answered_at = time.monotonic()
         while True:
             if self._should_poll():
                 self._polled_at = time.monotonic()
@@ -192,9 +199,10 @@ class Scheduler:
 
     @property
     def _just_after_outage(self) -> bool:
-        """An outage lapses every lease. Living owners get a moment to renew theirs."""
+        """An outage lapses every lease. Living owners get time to renew theirs."""
         grace = min(self._worker.lease_seconds, _GRACE_AFTER_OUTAGE_SECONDS)
-        return time.monotonic() - self._db.failed_at < grace
+        has_just_failed = time.monotonic() - self._db.failed_at < grace
+        return has_just_failed or not self._worker.heartbeat.trusts_lapses
 
     async def _take_over(self, lapsed: list[int]) -> None:
         """Claim runs whose lease has lapsed, as far as there are slots for them."""

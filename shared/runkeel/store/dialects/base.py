@@ -27,6 +27,7 @@ class ConnectorOptions:
     statement_seconds: float
     clock: Clock
     needs_primary: bool  # Whether a read-only server is of no use, even for want of another.
+    purpose: str  # Added to the name under which the server lists the connections.
 
 
 class Remark(NamedTuple):

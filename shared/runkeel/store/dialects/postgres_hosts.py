@@ -9,7 +9,7 @@ from runkeel.store.dialects.base import ConnectorOptions
 from runkeel.store.dialects.errors import cause_of, sqlstate_of
 from runkeel.store.dialects.postgres_tls import CHANNEL_BINDING_NOTICE
 from runkeel.store.dialects.postgres_url import Host, PostgresUrl
-from runkeel.store.dialects.troubles import CannotConnect, Trouble, trouble_of
+from runkeel.store.dialects.troubles import CannotConnect, Trouble, most_telling, trouble_of
 
 _CACHED_STATEMENTS = 100
 
@@ -56,6 +56,8 @@ class HostList:
         self._url = url
         self._target = "read-write" if options.needs_primary else url.target
         self._statement_seconds = options.statement_seconds
+        name = f"{url.server_settings['application_name']} {options.purpose}".rstrip()
+        self._server_settings = {**url.server_settings, "application_name": name}
         self._hosts = list(url.hosts)  # The last that served is first, and a silent one is last.
         self.behind_pooler = url.names_pooler
 
@@ -122,7 +124,7 @@ class HostList:
             host=host.name or None,
             port=host.port,
             database=self._url.database,
-            server_settings=dict(self._url.server_settings),
+            server_settings=self._server_settings,
             target_session_attrs="any",  # Its own check cannot see through a pooler.
             timeout=None,
             command_timeout=self._statement_seconds,
@@ -163,7 +165,7 @@ def _together(failures: dict[Host, CannotConnect]) -> CannotConnect:
         return only
     troubles = [failure.trouble for failure in failures.values()]
     details = "; ".join(f"{host}: {failure}" for host, failure in failures.items())
-    return CannotConnect(min(troubles, key=lambda trouble: trouble.rank), details)
+    return CannotConnect(most_telling(troubles), details)
 
 
 async def _is_direct(connection: Any) -> bool:

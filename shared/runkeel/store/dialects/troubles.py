@@ -3,6 +3,7 @@
 import errno
 import sqlite3
 import ssl
+from collections.abc import Iterable
 from enum import Enum
 
 from sqlalchemy import exc
@@ -13,7 +14,7 @@ from runkeel.store.dialects.errors import cause_of, driver_error, sqlstate_of
 class Trouble(Enum):
     """Why the database cannot be used. The text quotes nothing, so a probe may show it.
 
-    Where several hold at once, the one that is listed first says most about what to do.
+    They are listed in the order of `most_telling`.
     """
 
     DISK_FULL = "the database's disk is full"
@@ -34,9 +35,10 @@ class Trouble(Enum):
     POOL_IN_USE = "all of this process's connections to the database are in use"
     OTHER = "the database reports an error"
 
-    @property
-    def rank(self) -> int:
-        return list(Trouble).index(self)
+
+def most_telling(troubles: Iterable[Trouble]) -> Trouble:
+    """Return the one of several troubles that says most about what to do."""
+    return min(troubles, key=list(Trouble).index)
 
 
 class CannotConnect(ConnectionError):
