@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_int16, c_size_t, c_void_p
 
 from confluent_kafka import cimpl
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -12,6 +12,8 @@ from runkeel.messages.catalog import COMMAND_NAMES
 _BROKER_ID = 1
 _PARTITIONS = 2
 _REPLICAS = 1
+# The numbers of some requests in Kafka's protocol.
+FETCH, OFFSET_FETCH, FIND_COORDINATOR, JOIN_GROUP = 1, 9, 10, 11
 
 # The mock's controls are in the C library that confluent-kafka bundles, but not in its Python API.
 _library = ctypes.CDLL(cimpl.__file__)
@@ -32,6 +34,11 @@ _address = _function("mock_cluster_bootstraps", c_char_p, c_void_p)
 _set_down = _function("mock_broker_set_down", c_int, c_void_p, c_int)
 _set_up = _function("mock_broker_set_up", c_int, c_void_p, c_int)
 _create_topic = _function("mock_topic_create", c_int, c_void_p, c_char_p, c_int, c_int)
+_set_topic_error = _function("mock_topic_set_error", None, c_void_p, c_char_p, c_int)
+_push_errors = _function(
+    "mock_push_request_errors_array", None, c_void_p, c_int16, c_size_t, c_void_p
+)
+_clear_errors = _function("mock_clear_request_errors", None, c_void_p, c_int16)
 _set_join_delay = _function("mock_group_initial_rebalance_delay_ms", None, c_void_p, c_int)
 
 
@@ -41,8 +48,8 @@ class KafkaMock:
     With TEST_KAFKA_URL set, it stands for that real cluster, which it cannot stop.
     """
 
-    def __init__(self):
-        self.url = os.environ.get("TEST_KAFKA_URL")
+    def __init__(self, *, always_mock: bool = False):
+        self.url = None if always_mock else os.environ.get("TEST_KAFKA_URL")
         self.real = bool(self.url)
         self._cluster = None
 
@@ -81,6 +88,18 @@ class KafkaMock:
         ]
         for name in names:
             _create_topic(self._cluster, name.encode(), _PARTITIONS, _REPLICAS)
+
+    def refuse(self, request: int, error_code: int):
+        """Answer one kind of request with an error, until `allow`."""
+        codes = (c_int * 10_000)(*[error_code] * 10_000)
+        _push_errors(self._cluster, request, len(codes), codes)
+
+    def allow(self, request: int):
+        _clear_errors(self._cluster, request)
+
+    def refuse_topic(self, name: str, error_code: int):
+        """Answer any question about a topic with an error."""
+        _set_topic_error(self._cluster, name.encode(), error_code)
 
     def stop(self):
         if self.real:

@@ -13,7 +13,7 @@ import structlog
 
 from runkeel.brokers.base import Broker
 from runkeel.brokers.embedded import Embedded
-from runkeel.brokers.registry import open_broker
+from runkeel.brokers.registry import caveat_about, open_broker
 from runkeel.definitions.deployment import Deployment
 from runkeel.engine.engine import Engine, Options, open_engine
 from runkeel.engine.observer import Observer
@@ -114,7 +114,11 @@ async def _serve_until_signalled(deployment: Deployment, settings: Settings) -> 
 
 def _choose_broker(settings: Settings, db: Database) -> Broker:
     if settings.broker_url:
-        return open_broker(settings.broker_url, settings.namespace)
+        if caveat := caveat_about(settings.broker_url):
+            log.warning(caveat)
+        return open_broker(
+            settings.broker_url, settings.namespace, event_content_type=settings.event_content_type
+        )
     return Embedded(db)
 
 

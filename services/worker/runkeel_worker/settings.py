@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from runkeel import defaults
+from runkeel.brokers.base import PLAIN_JSON, EventContentType
 from runkeel.errors import RunkeelError
 from runkeel.messages.problems import describe
 
@@ -19,14 +20,19 @@ class Settings(BaseSettings):
     broker_url: str | None = Field(
         default=None,
         repr=False,
-        description="nats://, amqp://, redis://, kafka:// or a TLS form. With none, commands and "
-        "events pass through the SQLite file.",
+        description="nats://, amqp://, redis://, kafka:// (not proven) or a TLS form. With none, "
+        "commands and events pass through the SQLite file.",
     )
     database_url: str = Field(
         default=defaults.DATABASE_URL, repr=False, description="postgresql:// or sqlite:///FILE."
     )
     namespace: str = Field(
         default=defaults.NAMESPACE, description="The prefix of subjects and stream names."
+    )
+    event_content_type: EventContentType = Field(
+        default=PLAIN_JSON,
+        description="How events are labelled on the broker. FastStream's subscribers decode the "
+        "default, and on RabbitMQ the CloudEvents SDK needs the other.",
     )
     http_host: str = Field(
         default="127.0.0.1", description="Where /metrics, /healthz and /readyz listen."

@@ -14,7 +14,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from runkeel.backoff import Backoff
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Fault, Handler, Outgoing
+from runkeel.brokers.base import PLAIN_JSON, Fault, Handler, Outgoing
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, Receipt, log
 from runkeel.errors import RunkeelError
 
@@ -59,6 +59,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     """
 
     max_event_bytes = 2**20 - HEADER_ROOM
+    event_content_type = PLAIN_JSON
 
     def __init__(self, address: Address, namespace: str) -> None:
         self.ready = False

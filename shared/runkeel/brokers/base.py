@@ -3,7 +3,11 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
+
+# FastStream decodes only the first. On RabbitMQ, the CloudEvents SDK recognises only the second.
+EventContentType = Literal["application/json", "application/cloudevents+json"]
+PLAIN_JSON: EventContentType = "application/json"
 
 
 @dataclass(frozen=True, slots=True)

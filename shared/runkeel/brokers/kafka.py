@@ -1,12 +1,16 @@
-"""Kafka: a topic for each command, read by one group, and one topic of events."""
+"""Kafka: a topic for each command, read by one group, and one topic of events.
+
+It is not proven: only librdkafka's mock cluster has ever been on the other side.
+"""
 
 import asyncio
 import json
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -14,7 +18,7 @@ from confluent_kafka.admin import AdminClient
 from faststream import AckPolicy
 from faststream.confluent import KafkaBroker, Topic, TopicPartition
 
-from runkeel.brokers import kafka_topics
+from runkeel.brokers import kafka_errors, kafka_topics
 from runkeel.brokers.adapter import (
     HEADER_ROOM,
     RENEW_SECONDS,
@@ -27,12 +31,14 @@ from runkeel.brokers.adapter import (
     best_effort,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Delivery, Fault, Outgoing
+from runkeel.brokers.base import PLAIN_JSON, Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 
 POLL_SECONDS = 0.25
+# A consumer reports an error once, and never that it is over. After this long a new one tries.
+RECHECK_SECONDS = 10.0
 NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 # The errors with which a reply is given up, since another try would fare no better.
 REFUSED = (
@@ -50,6 +56,8 @@ class _Connection:
 
     broker: KafkaBroker
     admin: AdminClient
+    # What the clients last said of a server, such as that it refused the login.
+    server_errors: deque[str]
     # An idempotent producer that has lost count of its messages refuses all further ones.
     broken: bool = False
 
@@ -65,6 +73,14 @@ class _Receipt:
     committed: bool = False
 
 
+@dataclass(slots=True)
+class _Membership:
+    """What a worker's consumer, from its own thread, has said of its place in the group."""
+
+    joined: threading.Event = field(default_factory=threading.Event)
+    error: str | None = None
+
+
 class Kafka(Adapter[_Connection, _Receipt]):
     """The adapter for Kafka. The workers are one consumer group."""
 
@@ -74,14 +90,15 @@ class Kafka(Adapter[_Connection, _Receipt]):
         super().__init__(address, namespace)
         self._config = kafka_topics.client_config(address)
         self._topics = kafka_topics.Topics(namespace)
+        self._group = f"{namespace}.workers"
+        self._was_refused = False
 
     async def _connect(self) -> _Connection:
-        last_error: KafkaError | None = None
+        server_errors: deque[str] = deque(maxlen=1)
 
         def remember(error: KafkaError) -> None:
-            nonlocal last_error
             if error.code() != KafkaError._ALL_BROKERS_DOWN:
-                last_error = error
+                server_errors.append(error.str())
 
         config: Any = {**self._config, "error_cb": remember}
         broker = KafkaBroker(
@@ -98,14 +115,14 @@ class Kafka(Adapter[_Connection, _Receipt]):
             logger=None,
         )
         await broker.connect()
-        connection = _Connection(broker, broker.config.admin.client)
+        connection = _Connection(broker, broker.config.admin.client, server_errors)
         try:
             # The clients connect lazily, so only a question shows that the cluster answers.
-            await self._topics.missing(connection.admin)
+            await self._topics.describe(connection.admin)
         except BaseException as error:
             await best_effort(broker.stop())
-            if last_error is not None and isinstance(error, Exception):
-                raise ConnectionError(last_error.str()) from None
+            if server_errors and isinstance(error, Exception):
+                raise ConnectionError(server_errors[0]) from None
             raise
         return connection
 
@@ -130,14 +147,28 @@ class Kafka(Adapter[_Connection, _Receipt]):
         await self._topics.create(connection.admin)
 
     async def _diagnose(self, connection: _Connection) -> list[Fault]:
-        return await self._topics.diagnose(connection.admin)
+        if faults := await self._topics.unusable(connection.admin):
+            return faults
+        config = {**self._config, "bootstrap.servers": ",".join(self._address.hosts)}
+        in_reading, in_settings = await asyncio.gather(
+            asyncio.to_thread(kafka_errors.try_reading, config, self._group, self._topics.commands),
+            self._topics.diagnose(connection.admin),
+        )
+        return in_reading + in_settings
 
     async def _receive(
         self, connection: _Connection, in_flight: InFlightCommands[_Receipt]
     ) -> None:
         partition_queues: dict[tuple[str | None, int | None], deque[_Receipt]] = defaultdict(deque)
-        joined_group = threading.Event()  # The consumer's thread sets it.
+        membership = _Membership()
         stopping = False
+
+        def note_error(message: Message) -> None:
+            error = message.error()
+            # This one comes of a long wait for the database, after which the client joins again.
+            if error and error.code() != KafkaError._MAX_POLL_EXCEEDED:
+                topic = message.topic()
+                membership.error = kafka_errors.explain(error, group=self._group, topic=topic)
 
         async def take(message: Message) -> None:
             # It is queued first, so that no offset passes it even if it is never started.
@@ -151,7 +182,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
         async with self._subscriber_connection() as own:
             subscriber = own.broker.subscriber(
                 *(Topic(name, declare=False) for name in self._topics.commands),
-                group_id=f"{self._namespace}.workers",
+                group_id=self._group,
                 auto_offset_reset="earliest",
                 # Despite its name, this only turns on the client's periodic commit. That commits
                 # the offsets that `_ack` has stored, since the client is told to store none.
@@ -164,28 +195,48 @@ class Kafka(Adapter[_Connection, _Receipt]):
                 fetch_max_wait_ms=100,
                 isolation_level="read_committed",
                 polling_interval=POLL_SECONDS,
-                on_assign=lambda *_: joined_group.set(),
+                on_assign=lambda *_: membership.joined.set(),
                 **RAW_MESSAGES,
             )
             subscriber(take)
             try:
                 await subscriber.start()
-                while True:
-                    self.ready = await self._reachable(own) and joined_group.is_set()
-                    await asyncio.sleep(RENEW_SECONDS if self.ready else POLL_SECONDS)
+                kafka_errors.report_errors(subscriber, note_error)
+                await self._watch(own, membership)
             except asyncio.CancelledError:
                 self.ready = False
                 stopping = True
                 await in_flight.let_finish()
                 raise
 
+    async def _watch(self, connection: _Connection, membership: _Membership) -> None:
+        """Keep `ready` true to the facts. Raise a while after the consumer has had an error."""
+        check_at = 0.0
+        while membership.error is None:
+            if time.monotonic() >= check_at:
+                usable = await self._reachable(connection) and membership.joined.is_set()
+                # A topic is refused only once the group is joined, so that needs a second look.
+                self.ready = usable and not self._was_refused
+                self._was_refused &= not usable
+                check_at = time.monotonic() + (RENEW_SECONDS if usable else 0)
+            await asyncio.sleep(POLL_SECONDS)
+        self.ready = False
+        self._was_refused = True
+        error = ConnectionError(membership.error)
+        self._note_problem(error)
+        # Meanwhile it serves the topics that it can read, and spares the group a rebalance.
+        await asyncio.sleep(RECHECK_SECONDS)
+        raise error
+
     async def _reachable(self, connection: _Connection) -> bool:
         """Return whether the cluster answers. The consumer says nothing while it reconnects."""
         try:
             missing = await self._topics.missing(connection.admin, RENEW_SECONDS)
         except ConnectionError as error:
-            self._note_problem(error)
+            said = connection.server_errors
+            self._note_problem(ConnectionError(said[0]) if said else error)
             return False
+        connection.server_errors.clear()
         if missing:
             raise LookupError(f"the topic {missing[0]} is gone")
         return True
@@ -225,12 +276,18 @@ class Kafka(Adapter[_Connection, _Receipt]):
             cause = UNPREPARED if reason.code() in NO_TOPIC else reason.str()
             raise ConnectionError(cause) from None
 
+    @property
+    def _event_headers(self) -> dict[str, str]:
+        """Plain JSON goes with no content type, as it always has."""
+        plain = self.event_content_type == PLAIN_JSON
+        return {} if plain else {"content-type": self.event_content_type}
+
     async def _publish(self, connection: _Connection, event: Outgoing) -> None:
-        await _produce(connection, self._topics.events, event.body, event.key)
+        await _produce(connection, self._topics.events, event.body, event.key, self._event_headers)
 
     async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
         try:
-            await _produce(connection, destination, event.body, event.key)
+            await _produce(connection, destination, event.body, event.key, self._event_headers)
         except KafkaException as error:
             reason = kafka_topics.reason_for(error)
             if reason.code() not in REFUSED:
@@ -241,9 +298,15 @@ class Kafka(Adapter[_Connection, _Receipt]):
     async def _listener(self) -> AsyncIterator[Listener]:
         connection = await self._connected()
         topic = self._topics.events
-        if topic in await self._topics.missing(connection.admin):
-            raise LookupError(UNPREPARED)
         end_offsets = await self._topics.event_end_offsets(connection.admin)
+        group = f"{self._namespace}.listeners"
+
+        def warn(message: Message) -> None:
+            error = message.error()
+            # A listener needs no right to its group, though the client asks.
+            if error and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                cause = kafka_errors.explain(error, group=group, topic=topic)
+                self._warn_unavailable(ConnectionError(cause))
 
         async def listen(emit: Emit) -> None:
             async def take(message: Message) -> None:
@@ -256,7 +319,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
                         for partition, offset in end_offsets.items()
                     ],
                     # It joins no group, and commits nothing under this name.
-                    group_id=f"{self._namespace}.listeners",
+                    group_id=group,
                     ack_policy=AckPolicy.MANUAL,
                     auto_offset_reset="earliest",
                     fetch_max_wait_ms=100,
@@ -265,16 +328,25 @@ class Kafka(Adapter[_Connection, _Receipt]):
                 )
                 subscriber(take)
                 await subscriber.start()
+                kafka_errors.report_errors(subscriber, warn)
                 # The consumer reconnects by itself and keeps its place, so only a cancel ends this.
                 await asyncio.Future()
 
         yield listen
 
 
-async def _produce(connection: _Connection, topic: str, body: bytes, key: str | None) -> None:
+async def _produce(
+    connection: _Connection,
+    topic: str,
+    body: bytes,
+    key: str | None,
+    headers: dict[str, str] | None = None,
+) -> None:
     """Publish a message, and wait for the cluster to confirm it."""
     try:
-        report = await connection.broker.publish(body, topic, key=key, no_confirm=True)
+        report = await connection.broker.publish(
+            body, topic, key=key, headers=headers, no_confirm=True
+        )
         # The producer's thread answers this future even if the caller has given up.
         await asyncio.shield(report)
     except KafkaException as error:

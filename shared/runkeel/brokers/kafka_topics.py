@@ -14,7 +14,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     TopicMetadata,
 )
 
-from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, TIMEOUT
+from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, TIMEOUT, UNPREPARED
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Fault
 from runkeel.errors import RunkeelError
@@ -99,8 +99,8 @@ class Topics:
 
     async def missing(self, admin: AdminClient, timeout: float = _DESCRIBE_SECONDS) -> list[str]:
         """Return the names of the topics that do not exist."""
-        found = await self._describe(admin, timeout)
-        return [name for name, topic in found.items() if not topic.partitions]
+        found = await self.describe(admin, timeout)
+        return [name for name, topic in found.items() if not _exists(topic)]
 
     async def create(self, admin: AdminClient) -> None:
         """Create the topics that are missing. Another worker may be doing the same."""
@@ -125,7 +125,9 @@ class Topics:
 
     async def event_end_offsets(self, admin: AdminClient) -> dict[int, int]:
         """Return the offset that the next event will have, for each partition."""
-        found = await self._describe(admin, _DESCRIBE_SECONDS)
+        found = await self.describe(admin)
+        if not _exists(found[self.events]):
+            raise LookupError(UNPREPARED)
         wanted = {
             TopicPartition(self.events, partition): OffsetSpec.latest()  # type: ignore[no-untyped-call]
             for partition in found[self.events].partitions
@@ -136,16 +138,20 @@ class Topics:
             for asked, answer in answers.items()
         }
 
+    async def unusable(self, admin: AdminClient) -> list[Fault]:
+        """Return each topic that is missing, or that the user may not see."""
+        faults = []
+        for name, topic in (await self.describe(admin)).items():
+            try:
+                if not _exists(topic):
+                    faults.append(Fault(f"The topic {name} is missing: run `runkeel migrate`."))
+            except PermissionError as error:
+                faults.append(Fault(f"Kafka refuses: {error}."))
+        return faults
+
     async def diagnose(self, admin: AdminClient) -> list[Fault]:
-        """Return each topic that is missing, and each setting that could lose messages."""
-        found = await self._describe(admin, _DESCRIBE_SECONDS)
-        faults = [
-            Fault(f"The topic {name} is missing: run `runkeel migrate`.")
-            for name, topic in found.items()
-            if not topic.partitions
-        ]
-        if faults:
-            return faults
+        """Return each setting that could lose messages. No topic may be `unusable`."""
+        found = await self.describe(admin)
         faults = [
             Fault(f"The topic {name} can be lost with one server: give it 3 replicas.")
             for name, topic in found.items()
@@ -162,14 +168,23 @@ class Topics:
     def _retention_seconds(self, topic: str) -> int:
         return EVENT_RETENTION_SECONDS if topic == self.events else COMMAND_RETENTION_SECONDS
 
-    async def _describe(self, admin: AdminClient, timeout: float) -> dict[str, TopicMetadata]:
+    async def describe(
+        self, admin: AdminClient, timeout: float = _DESCRIBE_SECONDS
+    ) -> dict[str, TopicMetadata]:
         """Ask for each topic by name, since a list of all is large on a shared cluster."""
 
-        def describe() -> dict[str, TopicMetadata]:
+        def ask() -> dict[str, TopicMetadata]:
             names = (*self.commands, self.events)
             return {name: admin.list_topics(name, timeout=timeout).topics[name] for name in names}
 
         try:
-            return await asyncio.to_thread(describe)
+            return await asyncio.to_thread(ask)
         except KafkaException as error:
             raise ConnectionError(reason_for(error).str()) from None
+
+
+def _exists(topic: TopicMetadata) -> bool:
+    """Return whether a topic exists. One that the user may not see has no partitions either."""
+    if topic.error is not None and topic.error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        raise PermissionError(f"the user has no ACL for the topic {topic.topic}")
+    return bool(topic.partitions)

@@ -173,11 +173,13 @@ class Nats(Adapter[NatsConnection, Msg]):
 
     async def _publish(self, connection: NatsConnection, event: Outgoing) -> None:
         subject = f"{self._namespace}.events.{event.name}"
-        await _store(connection, subject, event.body, event.id)
+        await _store(connection, subject, event.body, event.id, self.event_content_type)
 
     async def _reply(self, connection: NatsConnection, destination: str, event: Outgoing) -> None:
         # The copy shares the event's stream, and with it the duplicate filter.
-        await _store(connection, destination, event.body, f"{event.id}.reply")
+        await _store(
+            connection, destination, event.body, f"{event.id}.reply", self.event_content_type
+        )
 
     @asynccontextmanager
     async def _listener(self) -> AsyncIterator[Listener]:
@@ -198,14 +200,16 @@ def _replicas_in(address: Address) -> int:
     return int(replicas)
 
 
-async def _store(connection: NatsConnection, subject: str, body: bytes, message_id: str) -> None:
+async def _store(
+    connection: NatsConnection, subject: str, body: bytes, message_id: str, content_type: str
+) -> None:
     """Publish an event, and wait until a stream has stored it."""
     # `publish(stream=...)` would store the stream's name in a header, for which a team's own
     # stream that copies from ours refuses the event.
     answer = await connection.broker.request(
         body,
         subject,
-        headers={"Nats-Msg-Id": message_id, "content-type": "application/json"},
+        headers={"Nats-Msg-Id": message_id, "content-type": content_type},
         correlation_id=message_id,
         timeout=TIMEOUT,
     )

@@ -26,7 +26,7 @@ from runkeel.brokers.adapter import (
     best_effort,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import Delivery, Fault, Outgoing
+from runkeel.brokers.base import PLAIN_JSON, Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.rabbitmq_frames import tolerate_undecodable_fields
@@ -192,16 +192,23 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         self, connection: _Connection, destination: str, body: bytes, message_id: str
     ) -> None:
         try:
-            await self._route(connection, destination, body, message_id)
+            await self._route(connection, destination, body, message_id, PLAIN_JSON)
         except (PublishError, ChannelNotFoundEntity):
             raise LookupError(UNPREPARED) from None
 
     async def _publish(self, connection: _Connection, event: Outgoing) -> None:
         routing_key = f"{self._namespace}.events.{event.name}"
-        await self._route(connection, routing_key, event.body, event.id)
+        await self._route(connection, routing_key, event.body, event.id, self.event_content_type)
 
     async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
-        await self._route(connection, destination, event.body, f"{event.id}.reply", mandatory=False)
+        await self._route(
+            connection,
+            destination,
+            event.body,
+            f"{event.id}.reply",
+            self.event_content_type,
+            mandatory=False,
+        )
 
     async def _route(
         self,
@@ -209,6 +216,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         routing_key: str,
         body: bytes,
         message_id: str,
+        content_type: str,
         *,
         mandatory: bool = True,
     ) -> None:
@@ -218,7 +226,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
             exchange=self._exchange,
             routing_key=routing_key,
             message_id=message_id,
-            content_type="application/json",
+            content_type=content_type,
             mandatory=mandatory,
             persist=True,
         )

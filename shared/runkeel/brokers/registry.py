@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from runkeel.brokers import url_options
+from runkeel.brokers.adapter import Adapter
 from runkeel.brokers.address import Address, split_servers
-from runkeel.brokers.base import Broker
+from runkeel.brokers.base import PLAIN_JSON, Broker, EventContentType
 from runkeel.errors import MissingExtra, RunkeelError
 
 # Lower case only, because NATS stream names are the namespace in capitals.
@@ -21,32 +23,33 @@ class _BrokerKind:
     plain_schemes: tuple[str, ...]  # The first is the name of its protocol.
     tls_schemes: tuple[str, ...]
     options: url_options.UrlOptions
-    build: Callable[[Address, str], Broker]
+    build: Callable[[Address, str], Adapter[Any, Any]]
+    caveat: str | None = None
 
     @property
     def schemes(self) -> tuple[str, ...]:
         return (*self.plain_schemes, *self.tls_schemes)
 
 
-def _nats(address: Address, namespace: str) -> Broker:
+def _nats(address: Address, namespace: str) -> Adapter[Any, Any]:
     from runkeel.brokers.nats import Nats
 
     return Nats(address, namespace)
 
 
-def _rabbitmq(address: Address, namespace: str) -> Broker:
+def _rabbitmq(address: Address, namespace: str) -> Adapter[Any, Any]:
     from runkeel.brokers.rabbitmq import RabbitMQ
 
     return RabbitMQ(address, namespace)
 
 
-def _redis(address: Address, namespace: str) -> Broker:
+def _redis(address: Address, namespace: str) -> Adapter[Any, Any]:
     from runkeel.brokers.redis import Redis
 
     return Redis(address, namespace)
 
 
-def _kafka(address: Address, namespace: str) -> Broker:
+def _kafka(address: Address, namespace: str) -> Adapter[Any, Any]:
     from runkeel.brokers.kafka import Kafka
 
     return Kafka(address, namespace)
@@ -80,11 +83,15 @@ _KINDS = (
         tls_schemes=("kafkas", "kafka+ssl", "ssl", "sasl_ssl"),
         options=url_options.KAFKA,
         build=_kafka,
+        caveat="Kafka is not proven: runkeel has been tested only against a mock cluster. "
+        "docs/brokers.md says how to test yours.",
     ),
 )
 
 
-def open_broker(url: str, namespace: str) -> Broker:
+def open_broker(
+    url: str, namespace: str, *, event_content_type: EventContentType = PLAIN_JSON
+) -> Broker:
     """Return the adapter for `url`, not yet connected."""
     if not _NAMESPACE.fullmatch(namespace):
         raise RunkeelError(
@@ -93,9 +100,11 @@ def open_broker(url: str, namespace: str) -> Broker:
         )
     kind, address = _kind_of(url), address_of(url)
     try:
-        return kind.build(address, namespace)
+        adapter = kind.build(address, namespace)
     except ImportError as error:
         raise MissingExtra(f"A {address.scheme}:// broker", kind.extra) from error
+    adapter.event_content_type = event_content_type
+    return adapter
 
 
 def address_of(url: str) -> Address:
@@ -112,6 +121,11 @@ def address_of(url: str) -> Address:
 def protocol_of(url: str) -> str:
     """Return `nats`, `amqp`, `redis` or `kafka`."""
     return _kind_of(url).plain_schemes[0]
+
+
+def caveat_about(url: str) -> str | None:
+    """Return a warning for whoever relies on this kind of broker, if it needs one."""
+    return _kind_of(url).caveat
 
 
 def _kind_of(url: str) -> _BrokerKind:

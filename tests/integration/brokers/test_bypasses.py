@@ -17,6 +17,7 @@ import nats.errors
 import pytest
 import redis.asyncio
 from aiormq.exceptions import ChannelPreconditionFailed
+from confluent_kafka import KafkaError
 from faststream import AckPolicy, confluent
 from faststream.asgi import AsgiFastStream
 from faststream.nats import JStream, NatsBroker
@@ -26,13 +27,16 @@ from faststream.redis.parser import MessageFormat
 from faststream.specification import AsyncAPI
 from nats.js.api import StreamSource
 
+from runkeel.brokers.kafka_errors import report_errors
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 from tests.integration.brokers.rig import (
+    Rig,
     event,
     publish_raw_to_nats,
     publish_undecodable_to_rabbitmq,
     until,
 )
+from tests.support.kafka_mock import FETCH, KafkaMock
 from tests.support.servers import Proxy, free_port
 
 # How long to watch for something that is not meant to happen. A slow machine cannot fail that.
@@ -466,3 +470,17 @@ async def test_kafka_ack_commits_other_messages_too(rig):
     assert (in_hand.body, committed.body) == (b"in hand", b"committed")
     await committed.ack()
     await rig.backlog_is(0)
+
+
+async def test_kafka_drops_a_consumers_errors():
+    with KafkaMock(always_mock=True) as server:
+        async with Rig("kafka", server) as rig:
+            rig.create_mock_topics()
+            server.refuse(FETCH, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+            broker, errors = faststream_broker(rig), []
+            start = confluent.TopicPartition(f"{rig.namespace}.events", 0, 0, declare=False)
+            subscriber = broker.subscriber(partitions=[start], group_id="readers")
+            await broker.start()
+            report_errors(subscriber, errors.append)
+            while not errors:
+                assert await subscriber.get_one(timeout=0.1) is None

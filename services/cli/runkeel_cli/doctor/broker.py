@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from runkeel.brokers.embedded import Embedded
-from runkeel.brokers.registry import open_broker, protocol_of
+from runkeel.brokers.registry import caveat_about, open_broker, protocol_of
 from runkeel.store.database import Database
 from runkeel_cli.doctor import Finding
 from runkeel_worker.settings import Settings
@@ -12,6 +12,7 @@ from runkeel_worker.settings import Settings
 _NOT_CHECKED = {
     "nats": "Not checked: sync_interval, which guards against a power cut.",
     "amqp": "Not checked: the queues' arguments and policies.",
+    "kafka": "Not checked: the rights to publish, and to join the group.",
 }
 
 
@@ -22,6 +23,8 @@ async def check(db: Database | None, settings: Settings) -> AsyncIterator[Findin
             Embedded(db)  # It refuses PostgreSQL.
             yield Finding("ok", "There is none: messages pass through the SQLite file.")
         return
+    if caveat := caveat_about(settings.broker_url):
+        yield Finding("warning", caveat)
     broker = open_broker(settings.broker_url, settings.namespace)
     try:
         await broker.connect()
