@@ -62,9 +62,12 @@ ADDED_IN = {
     2: {
         "checked": "is_null",
         "delayed": "reason until line outage",
-        "modelfailed": "outage excused",
+        "modelfailed": "outage excused billed output_cap",
         "firstmodel": "",
         "withdrawn": "objection",
+        "replied": "billed",
+        "repriced": "model price_id percent is_new",
+        "resultscut": "characters",
         "guarded": "call key key_failures arguments_hash",
         "straggled": "call attempt state_basis",
         "lateeffect": "wait_id",

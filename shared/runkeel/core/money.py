@@ -8,6 +8,7 @@ from decimal import Decimal
 
 NANO = 10**9
 _PICOS_PER_NANO = 1000
+FULL_PRICE = 100  # In percent.
 # A reply cannot say anything useful in fewer tokens, and the Responses API refuses a lower cap.
 MIN_OUTPUT_TOKENS = 16
 
@@ -64,6 +65,20 @@ class TieredPrice:
         if left < 0:
             return 0
         return min(wanted, left // per_output) if per_output else wanted
+
+    def scaled(self, percent: int) -> "TieredPrice":
+        """Return the price with each of its rates at so many percent."""
+        tiers = (
+            PriceTier(
+                input=tier.input * percent // FULL_PRICE,
+                output=tier.output * percent // FULL_PRICE,
+                cached=tier.cached * percent // FULL_PRICE,
+                cache_write=tier.cache_write * percent // FULL_PRICE,
+                above=tier.above,
+            )
+            for tier in self.tiers
+        )
+        return TieredPrice(tuple(tiers))
 
     def _tiers_reached(self, input_tokens: int) -> list[PriceTier]:
         return [tier for tier in self.tiers if input_tokens > tier.above]

@@ -33,6 +33,7 @@ class ModelRule:
     name: str
     retries: int = 4
     may_act: bool = False  # One of its hosted tools can change something.
+    context_window: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class Rules:
     plans: bool = False
     state_schema: str | None = None  # A hash of the schema of its state.
     compact_at: int | None = None  # The size of prompt, in tokens, at which history is compacted.
+    preamble_size: int = 0  # The characters that instructions and schemas add to every prompt.
 
     @property
     def max_cost(self) -> int | None:

@@ -11,6 +11,7 @@ from runkeel.core.entries import (
     ChildStarted,
     ContentChecked,
     Entry,
+    FreshResultsCut,
     HandedOver,
     HistoryWithdrawn,
     LateEffectFound,
@@ -24,6 +25,7 @@ from runkeel.core.entries import (
     OldResultsCleared,
     PlanChanged,
     PlanItem,
+    PriceCorrected,
     RunEnded,
     RunRequested,
     RunResumed,
@@ -39,6 +41,7 @@ from runkeel.core.entries import (
     retry_of,
 )
 from runkeel.core.jsontext import Json, as_text
+from runkeel.core.output_caps import CapHistory
 from runkeel.core.request import LimitOverrides, Parent, RunRequest
 from runkeel.core.run_calls import ToolCalls
 from runkeel.core.run_model import ModelCalls
@@ -110,6 +113,8 @@ class Run:
     usage: Usage = field(default_factory=Usage)
     notes: Notes = field(default_factory=Notes)
     model: ModelCalls = field(default_factory=ModelCalls)
+    caps: CapHistory = field(default_factory=CapHistory)
+    price_corrections: dict[str, int] = field(default_factory=dict)  # In percent, by `price_id`.
     calls: ToolCalls = field(default_factory=ToolCalls)
     ending: Ending = field(default_factory=Ending)
 
@@ -148,19 +153,29 @@ class Run:
             case ModelCallFailed():
                 self.usage.add_spending(entry.spending)
                 self.model.record_failure(entry)
+                self.caps.record(entry)
+            case PriceCorrected():
+                self.price_corrections[entry.price_id] = entry.percent
             case ModelCallDelayed():
                 self.model.record_delay(entry)
             case ModelFellBack():
                 self.model.fall_back()
+                self.caps = CapHistory()
                 self.transcript.offer_all_again()
             case ModelsStartedOver():
                 self.model.start_over()
+                self.caps = CapHistory()
             case RunWaiting():
                 self.model.has_waited = True
             case OldResultsCleared():
                 self.transcript.clear_results(entry.before)
                 self.model.measured_size = None
                 self.model.overflows = 0
+                self.caps.lowest_refused = None
+            case FreshResultsCut():
+                self.transcript.cut_fresh_results(entry.characters)
+                self.model.overflows = 0
+                self.caps.lowest_refused = None
             case HistoryWithdrawn():
                 self.transcript.withdraw(entry.objection)
                 self.model.failures -= 1  # There are only so many of these, so they use no retry.
@@ -185,6 +200,7 @@ class Run:
                 self.agent = entry.agent
                 self.inherited_limits = entry.limits
                 self.model.index = 0
+                self.caps = CapHistory()
                 self.input_checked = False
                 self.calls.offer_late_effects_again()
             case LateEffectFound():
@@ -233,6 +249,7 @@ class Run:
         self.awaits_turn = entry.awaits_turn
         self.times.requested_at = entry.at
         self.ending = Ending()
+        self.caps = CapHistory() if self.model.index else replace(self.caps, lowest_refused=None)
         self.model.start_afresh()
         self.transcript.offer_all_again()
         self.calls.repetitions.clear()
@@ -262,10 +279,12 @@ class Run:
     def _apply_reply(self, reply: ModelReplied) -> None:
         self.usage.add_spending(reply.spending)
         self.usage.steps += 1
+        self.caps.record(reply)
         summarised_before = self.model.record_reply(reply).reservation.summarises
         if summarised_before is not None:
             self.transcript.summarise(summarised_before, reply.text)
             self.model.measured_size = None
+            self.caps.lowest_refused = None
             self.calls.begin_step([])
             return
         self.model.measured_size = self.transcript.size

@@ -10,6 +10,7 @@ from runkeel.core.entries import (
     ModelReplied,
     Outage,
 )
+from runkeel.core.output_caps import CAP_TOO_HIGH, CAP_TOO_LOW
 
 
 class Exchange(NamedTuple):
@@ -65,7 +66,7 @@ class ModelCalls:
         self.last_failure = failure
         if failure.reason == "context_overflow":
             self.overflows += 1
-        elif failure.reason != "cut_off":
+        elif failure.reason not in ("cut_off", CAP_TOO_LOW, CAP_TOO_HIGH):
             self.failures += 1
             self.excused += failure.excused
             self.outage = failure.outage

@@ -1,12 +1,14 @@
 """The conversation as the model sees it, across a session's runs and after compaction."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from runkeel.core.jsontext import Json
 from runkeel.core.request import InputAttachment, ToolCallSpec
 
 CLEARED = "[This old result was removed to save space.]"
+CUT_TO_FIT = "\n[Cut: the rest of this result does not fit in the context window.]"
 SUMMARY = "Summary of the conversation so far:\n"
 # What the journal holds in place of a summary that may have told of an erased turn.
 ERASED_SUMMARY = "[The summary was erased.]"
@@ -113,6 +115,17 @@ class Transcript:
             ]
         )
 
+    def fresh_results(self) -> list[Message]:
+        """Return the tool results at the end, which the model has not answered yet."""
+        results = list(takewhile(lambda message: message.role == "tool", reversed(self.messages)))
+        return results[::-1]
+
+    def cut_fresh_results(self, characters: int) -> None:
+        for message in self.fresh_results():
+            text = cut_to_fit(message.text, characters)
+            self.size -= len(message.text) - len(text)
+            message.text, message.wire = text, None
+
     def summary_ends(self) -> list[int]:
         """Return the indexes at which a summary may end: never between a call and its results."""
         ends: list[int] = []
@@ -170,6 +183,13 @@ class Transcript:
     def _replace_messages(self, messages: list[Message]) -> None:
         self.messages = messages
         self.size = sum(message.size for message in messages)
+
+
+def cut_to_fit(text: str, characters: int) -> str:
+    """Return a result in at most so many characters, with a mark if any of it is missing."""
+    if len(text) <= characters:
+        return text
+    return text[: characters - len(CUT_TO_FIT)] + CUT_TO_FIT
 
 
 def _is_old_result(message: Message, before: int) -> bool:

@@ -118,7 +118,7 @@ class Model:
         price: By default looked up by the model's name.
         fallbacks: Tried in order when the model is down or out of quota.
         reasoning: The reasoning effort, such as `low`.
-        max_output_tokens: The cap on one reply. Under a budget it is 4,096 unless given.
+        max_output_tokens: The cap on one reply. Under a budget one is chosen unless given.
         context_window: In tokens. History is compacted at three quarters of it.
         attachment_tokens: The most input tokens that one attachment can take. Needed under a cap.
         native_output: Whether the server is asked to enforce an agent's `output`. Unless given,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import httpx2
 
+from runkeel.core.compaction import COMPACT_AT_SHARE
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import as_seconds
 from runkeel.core.request import LimitOverrides
@@ -22,9 +23,7 @@ from runkeel.engine.threads import users_code
 from runkeel.errors import DefinitionError
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.limiters import Limiters
-
-# History is compacted when a prompt fills this share of the smallest model's context window.
-_COMPACT_AT_SHARE = 0.75
+from runkeel.models.wire import encode
 
 
 class PreparedAgent:
@@ -144,8 +143,9 @@ class PreparedAgent:
                     name=model.name,
                     retries=model.retries,
                     may_act=any(hosted.may_act for hosted in model.hosted_tools),
+                    context_window=endpoint.facts.context_window,
                 )
-                for model in self.models
+                for model, endpoint in zip(self.models, self.endpoints, strict=True)
             ),
             patience=self._patience(),
             max_repairs=agent.max_repairs,
@@ -153,8 +153,13 @@ class PreparedAgent:
             checks_output=bool(self.output or agent.output_guardrails),
             plans=agent.plan,
             state_schema=self.state.schema_hash if self.state else None,
-            compact_at=int(min(windows) * _COMPACT_AT_SHARE) if windows else None,
+            compact_at=int(min(windows) * COMPACT_AT_SHARE) if windows else None,
+            preamble_size=self._preamble_size(),
         )
+
+    def _preamble_size(self) -> int:
+        tools = [(tool.name, tool.description, tool.schema) for tool in self.tools.values()]
+        return len(encode([self.instructions, tools, self.output_schema]))
 
 
 def prepare_agents(

@@ -12,6 +12,7 @@ from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import Observer
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
@@ -43,6 +44,7 @@ class WorkerContext:
     observers: Sequence[Observer]
     threads: Threads = field(default_factory=Threads)
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.
+    known_prices: KnownPrices = field(default_factory=KnownPrices)
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)
     # A transactional tool holds a connection while it runs, and must leave some for commits.
     transaction_slots: asyncio.Semaphore = field(

@@ -12,6 +12,7 @@ from runkeel.core.entries import (
     ContentChecked,
     DecisionRefused,
     Entry,
+    FreshResultsCut,
     GuardsPassed,
     HandedOver,
     HistoryWithdrawn,
@@ -25,6 +26,7 @@ from runkeel.core.entries import (
     ModelsStartedOver,
     OldResultsCleared,
     PlanChanged,
+    PriceCorrected,
     RunEnded,
     RunRequested,
     RunResumed,
@@ -52,6 +54,7 @@ from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, W
 _GIVEN_ENTRIES = (
     ChildFinished,
     DecisionRefused,
+    FreshResultsCut,
     HistoryWithdrawn,
     LateAttemptEnded,
     LateEffectFound,
@@ -61,6 +64,7 @@ _GIVEN_ENTRIES = (
     ModelFellBack,
     ModelsStartedOver,
     OldResultsCleared,
+    PriceCorrected,
     RunRequested,
     RunResumed,
     RunRetried,
@@ -73,6 +77,7 @@ _GIVEN_ENTRIES = (
     WaitSettled,
 )
 _BOOKKEEPING = (
+    FreshResultsCut,
     GuardsPassed,
     LateEffectRecorded,
     OldResultsCleared,

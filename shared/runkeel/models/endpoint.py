@@ -16,6 +16,7 @@ from runkeel.core.limits import as_seconds
 from runkeel.core.reserve import Quote
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.model import HostedTool, Model
+from runkeel.models.bills import read_bill, read_service_tier
 from runkeel.models.breaker import EndpointName
 from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.complaints import objection_in
@@ -28,7 +29,7 @@ from runkeel.models.providers.phrases import WANTS_RESPONSES
 from runkeel.models.quoting import PromptSize, Quoter
 from runkeel.models.replies import make_usable
 from runkeel.models.responses import ResponsesApi
-from runkeel.models.server import Server
+from runkeel.models.server import Response, Server
 from runkeel.models.text_calls import holds_call
 from runkeel.models.throttle import Throttle
 from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encode
@@ -59,12 +60,12 @@ class Endpoint:
 
     def __init__(self, model: Model, http: httpx2.AsyncClient, limiters: Limiters) -> None:
         self.model = model
-        self.facts = ModelFacts(model)
-        self.quoter = Quoter(model, self.facts)
         self.timeout = as_seconds("timeout", model.timeout)
         self._server = server = Server(model, http)
         self.breaker = limiters.breaker(server.url, EndpointName(model.name, server.address))
         self._limiters = limiters
+        self.facts = ModelFacts(model, server.url)
+        self.quoter = Quoter(model, self.facts)
 
         self._api_name = _choose_api(model, server.needs)
         # Stored with each reply's extra fields, so that they go back only to their author. The
@@ -94,7 +95,7 @@ class Endpoint:
             reminder_bytes=history.reminder_bytes,
             prefix_hash=zlib.crc32(repr(transcript.withheld).encode(), head.checksum) + changes,
         )
-        quote = self.quoter.quote(size, history.attachments, prompt.hosted)
+        quote = self.quoter.quote(size, history.attachments, prompt)
         return Request([head.content, history.listed], quote, prompt, self._needs)
 
     async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
@@ -103,8 +104,8 @@ class Endpoint:
         end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
         body = b"".join([*request.parts, end])
         try:
-            content = await self._server.post(self._api.path, body, tenant_key)
-            return self._read(content, request.prompt, cap)
+            response = await self._server.post(self._api.path, body, tenant_key)
+            return self._read(response, request.prompt, cap)
         except ModelError as error:
             self._read_complaint(error, request)
             error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
@@ -125,7 +126,9 @@ class Endpoint:
         belong to the run, so they are only named on the error, for the core to act on.
         """
         is_refused = error.reason == "bad_request"
-        if is_refused and (unmet := unmet_needs(error.message, request.needs)):
+        if is_refused and self.quoter.stop_asking_for_tier(request.quote, error.message):
+            error.reason = "adjusted"
+        elif is_refused and (unmet := unmet_needs(error.message, request.needs)):
             self._meet(replace(self._needs, **unmet))
             error.reason = "adjusted"
         elif is_refused and self._api_name == "chat" and WANTS_RESPONSES.search(error.message):
@@ -133,9 +136,11 @@ class Endpoint:
         else:
             error.objection = objection_in(error, self._author_id)
 
-    def _read(self, content: bytes, prompt: Prompt, cap: int | None) -> Reply:
-        body = _parse_body(content)
+    def _read(self, response: Response, prompt: Prompt, cap: int | None) -> Reply:
+        body = _parse_body(response.content)
         reply = self._api.read_usage(body)
+        reply.bill = read_bill(body, response.headers)
+        reply.service_tier = read_service_tier(body)
         try:
             if body.get("error") or body.get("object") == "error":
                 raise classify_error(200, body, {})
@@ -146,7 +151,7 @@ class Endpoint:
         except (ModelError, LookupError, TypeError, AttributeError, RecursionError) as cause:
             error = cause if isinstance(cause, ModelError) else bad_reply("the reply is malformed")
             error.reply = reply
-            error.billed = error.billed or reply.tokens is not None
+            error.billed = error.billed or reply.tokens is not None or reply.bill is not None
             raise error from None
         reply.extra = {"by": self._author_id, **reply.extra} if reply.extra else None
         return reply
@@ -155,6 +160,7 @@ class Endpoint:
         # Schemas and tools cannot be hashed, but they live as long as the worker.
         key = (
             prompt.instructions,
+            prompt.service_tier,
             id(prompt.output_schema),
             *map(id, prompt.tools),
             *prompt.hosted,

@@ -1,47 +1,73 @@
 """What a model costs and how much it can read, from its definition or from genai-prices."""
 
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache
 from typing import TYPE_CHECKING
 
+from runkeel.core.jsontext import digest
 from runkeel.core.money import PriceTier, TieredPrice, nanos
 from runkeel.definitions.model import HostedTool, Model, Price
+from runkeel.models.price_list import find_listing
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 
+STANDARD_TIER = "default"
+# With these a call is served at whichever tier the provider's account is set to.
+_OPEN_TIERS = (None, "auto")
+# No call at one of these tiers is dearer than the standard price.
+_TIERS_WITHIN_STANDARD = (*_OPEN_TIERS, STANDARD_TIER, "flex")
+# The tiers that are known to be dearer, and what they count as where the list has no price.
+_DEARER_TIERS = ("priority", "fast", "ultrafast")
+_DEARER_TIER_PERCENT = 200
+
 _PICOS = 10**6  # Dollars a million tokens, as pico-dollars a token.
-# The list holds standard prices. The cheaper "flex" is counted at those; a dearer tier cannot be.
-_LISTED_SERVICE_TIERS = (None, "auto", "default", "flex")
 _LOWEST_TIER = -1  # Every call has more input tokens than this.
 
 
 class ModelFacts:
     """A model's price and context window. What its definition states wins over the price list."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, url: str = "") -> None:
+        self._model = model
         self._stated_price = _convert_stated_price(model.price) if model.price else None
         states_everything = model.price and model.context_window and not model.hosted_tools
-        self._listing = None if states_everything else _look_up(model.name)
-        self._pays_listed_price = model.settings.get("service_tier") in _LISTED_SERVICE_TIERS
+        self._listing = None if states_everything else find_listing(model.name, url)
         listed_window = self._listing.context_window if self._listing else None
         self.context_window = model.context_window or listed_window
-        self._listed_price: TieredPrice | None = None
-        self._listed_in_minute = -1
+        self._configured_tier = model.settings.get("service_tier")
+        self._price: TieredPrice | None = None
+        self._price_id = ""
+        self._priced_in_minute = -1
 
     @property
     def price(self) -> TieredPrice | None:
         """The price now, or None if it is not known."""
-        if self._stated_price or self._listing is None or not self._pays_listed_price:
-            return self._stated_price
-        # Some prices change on a date, or with the time of day.
-        minute = int(time.time()) // 60
-        if minute != self._listed_in_minute:
-            self._listed_in_minute = minute
-            self._listed_price = _convert_listed_price(_prices_now(self._listing))
-        return self._listed_price
+        self._keep_current()
+        return self._price
+
+    @property
+    def price_id(self) -> str:
+        """A name for the price as this model pays it. A price that is put right has another."""
+        self._keep_current()
+        return self._price_id
+
+    @property
+    def leaves_tier_open(self) -> bool:
+        """Whether the price is the standard tier's, though the account may be set to another."""
+        is_listed = self._stated_price is None and self._lists_tier(STANDARD_TIER)
+        return is_listed and self._configured_tier in _OPEN_TIERS
+
+    def price_of_tier(self, tier: str | None) -> TieredPrice | None:
+        """Return the price of the tier that a reply names, or None if the name tells us nothing."""
+        if self._stated_price or tier is None:
+            return None
+        if tier == STANDARD_TIER or self._lists_tier(tier):
+            return self._listed_price(tier)
+        standard = self._listed_price(STANDARD_TIER) if tier in _DEARER_TIERS else None
+        return standard.scaled(_DEARER_TIER_PERCENT) if standard else None
 
     def fee(self, tool: HostedTool) -> int | None:
         """Return the nano-dollars for one call to a hosted tool, beside the tokens that it adds."""
@@ -60,22 +86,38 @@ class ModelFacts:
             return None
         return nanos(per_thousand) // 1000 if isinstance(per_thousand, Decimal) else None
 
+    def _keep_current(self) -> None:
+        # Some prices change on a date, or with the time of day.
+        minute = int(time.time()) // 60
+        if minute != self._priced_in_minute:
+            self._priced_in_minute = minute
+            self._price = self._stated_price or self._price_of_configured_tier()
+            model = self._model
+            source = "stated" if model.price else "listed"
+            named = [model.name, dict(model.settings), source, repr(self._price)]
+            self._price_id = digest(named)[:16]
 
-@cache
-def _look_up(name: str) -> "ModelInfo | None":
-    from genai_prices import Usage, calc_price  # Slow to import, and often not needed.
+    def _price_of_configured_tier(self) -> TieredPrice | None:
+        tier = self._configured_tier
+        if tier in _TIERS_WITHIN_STANDARD:
+            return self._listed_price(STANDARD_TIER)
+        return self._listed_price(tier) if self._lists_tier(tier) else None
 
-    # A gateway puts the provider in front, as in "openai/gpt-5.4".
-    for candidate in (name, name.rpartition("/")[2]):
-        try:
-            return calc_price(Usage(), candidate).model
-        except LookupError:
-            continue
-    return None
+    def _lists_tier(self, tier: object) -> bool:
+        variants = self._listing.price_variants if self._listing else None
+        return any(variant.when == {"service_tier": tier} for variant in variants or ())
+
+    def _listed_price(self, tier: object) -> TieredPrice | None:
+        if self._listing is None:
+            return None
+        # Other settings choose a variant of the price too, such as Anthropic's `speed`.
+        settings = {**self._model.settings, "service_tier": tier}
+        return _convert_listed_price(_prices_now(self._listing, settings))
 
 
-def _prices_now(listing: "ModelInfo") -> "ModelPrice":
-    return listing.get_prices(datetime.now(UTC))
+def _prices_now(listing: "ModelInfo", settings: Mapping[str, object] | None = None) -> "ModelPrice":
+    context = {name: value for name, value in (settings or {}).items() if isinstance(value, str)}
+    return listing.get_prices(datetime.now(UTC), context)
 
 
 def _convert_stated_price(price: Price) -> TieredPrice:

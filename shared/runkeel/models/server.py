@@ -1,8 +1,8 @@
 """The server behind a model: its address, which key it may see, and a POST to it."""
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -29,6 +29,13 @@ _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 def http_client() -> httpx2.AsyncClient:
     """Return a client for all models to share. Only the worker's concurrency bounds it."""
     return SharedHttpClient()
+
+
+class Response(NamedTuple):
+    """What a server answered to a call that it accepted."""
+
+    content: bytes
+    headers: Mapping[str, str]
 
 
 class Server:
@@ -91,8 +98,8 @@ class Server:
         """Return the API key for a tenant's call, which is empty if there is none."""
         return tenant_key.strip() if tenant_key and self._takes_tenant_keys else self._key
 
-    async def post(self, path: str, body: bytes, tenant_key: str | None) -> bytes:
-        """Return the body of a successful response, or raise `ModelError`."""
+    async def post(self, path: str, body: bytes, tenant_key: str | None) -> Response:
+        """Return a successful response, or raise `ModelError`."""
         key = self.key(tenant_key)
         headers = self._headers_for(key)
         try:
@@ -103,7 +110,7 @@ class Server:
                 options={**self._options, "headers": headers},
                 stream=True,
             )
-            return await _read_body(response)
+            return Response(await _read_body(response), response.headers)
         except openai.APIStatusError as error:
             failure = classify_error(error.status_code, error.body, error.response.headers)
             if error.status_code == 401 and not key:

@@ -25,6 +25,7 @@ class Prompt:
     output_schema: Json | None = None
     reminder: str = ""  # A last message, written anew for each step and never stored.
     hosted: Sequence[HostedTool] = ()
+    service_tier: str | None = None  # Takes the place of the one in the model's settings.
 
     def mentions(self, text: str) -> bool:
         """Return whether the instructions, a user or a tool has said something."""
@@ -60,6 +61,8 @@ class Reply:
     extra: Json | None = None  # What the model wants back with this reply, such as its reasoning.
     tokens: TokenCounts | None = None
     hosted: dict[str, int] = field(default_factory=dict)  # Billed calls, by hosted tool.
+    bill: int | None = None  # What the server says that the call cost, in nano-dollars.
+    service_tier: str | None = None  # The tier at which the server says that it was served.
 
 
 class ModelError(Exception):
@@ -128,6 +131,8 @@ def common_parameters(model: Model, prompt: Prompt) -> Json:
     body: Json = {"model": model.name, **model.settings}
     if model.temperature is not None:
         body["temperature"] = model.temperature
+    if prompt.service_tier:
+        body["service_tier"] = prompt.service_tier
     if not prompt.tools and not prompt.hosted:
         # These are refused in a request with no tools, such as one for a summary.
         body.pop("tool_choice", None)

@@ -24,6 +24,7 @@ MomentKind = Literal[
     "model_failed",
     "fallback",
     "compacted",
+    "repriced",
     # One call.
     "call",
     "result",

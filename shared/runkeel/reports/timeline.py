@@ -14,6 +14,7 @@ from runkeel.core.entries import (
     ContentChecked,
     DecisionRefused,
     Entry,
+    FreshResultsCut,
     HandedOver,
     LateAttemptEnded,
     ModelCallDelayed,
@@ -24,6 +25,7 @@ from runkeel.core.entries import (
     ModelsStartedOver,
     OldResultsCleared,
     PlanChanged,
+    PriceCorrected,
     RunEnded,
     RunRequested,
     RunResumed,
@@ -241,6 +243,13 @@ def _of_run(run: Run, entry: Entry) -> Moment | None:
             return _delayed(entry)
         case OldResultsCleared():
             return Moment("compacted", "old tool results are left out of the prompt")
+        case FreshResultsCut():
+            headline = f"the latest results are cut to {entry.characters:,} characters each"
+            return Moment("compacted", headline)
+        case PriceCorrected():
+            headline = f"{entry.model} has been billed at {entry.percent:,}% of its price"
+            advice = "Calls under a cap reserve more, until Model(price=...) gives the real one."
+            return Moment("repriced", headline, advice, trouble=True)
         case RunWaiting() if what := _WAITS_FOR.get(entry.reason.partition(":")[0]):
             return Moment("waiting", f"waits for {what}")
         case DecisionRefused():

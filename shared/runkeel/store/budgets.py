@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, case, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.money import dollars
@@ -34,6 +34,7 @@ class _Budget:
     spent: int
     reserved: int
     warned_cap: int | None
+    credited: int
     now: int
 
     @property
@@ -55,6 +56,8 @@ async def move(connection: AsyncConnection, movements: Iterable[Movement], names
         budget = await _apply(connection, total)
         if total.cap is not None and budget.spent + budget.reserved > total.cap:
             raise OverBudget
+        if _holds_too_much(budget, by_budget[name]):
+            raise OverBudget
         if budget.needs_warning:
             await _warn(connection, budget, namespace)
             warned = True
@@ -64,6 +67,30 @@ async def move(connection: AsyncConnection, movements: Iterable[Movement], names
 async def spent(connection: AsyncConnection, tenant: str, period: str) -> int:
     """Return what a tenant has spent in a period, leaving out what is only reserved."""
     return await connection.scalar(select(budgets.c.spent).where(_row(tenant, period))) or 0
+
+
+async def give_back(connection: AsyncConnection, tenant: str, period: str, amount: int) -> None:
+    """Take an amount off what was spent. If that leaves enough, the budget can warn again."""
+    still_spent = budgets.c.spent - amount
+    is_nearly_spent = still_spent >= budgets.c.cap // 100 * WARN_AT_PERCENT
+    await connection.execute(
+        update(budgets)
+        .where(_row(tenant, period))
+        .values(
+            spent=still_spent,
+            credited=budgets.c.credited + amount,
+            warned_cap=case((is_nearly_spent, budgets.c.warned_cap)),
+        )
+    )
+
+
+def _holds_too_much(budget: _Budget, movements: Sequence[Movement]) -> bool:
+    """Return whether a provider that hangs now could use up over half of what is left.
+
+    One call alone may hold more, or the end of a budget could never be spent.
+    """
+    largest = max((each.reserved for each in movements if each.within_half), default=0)
+    return 0 < largest < budget.reserved and 2 * budget.reserved > budget.cap - budget.spent
 
 
 def _sum(movements: Sequence[Movement]) -> Movement:
@@ -112,7 +139,10 @@ async def _warn(connection: AsyncConnection, budget: _Budget, namespace: str) ->
         budget_usd=dollars(budget.cap),
         spent_usd=dollars(budget.spent),
     )
-    warning = EventDraft(data, budget.now, about=f"{budget.period} {budget.cap}")
+    about = f"{budget.period} {budget.cap}"
+    if budget.credited:  # A warning after a credit is not a repeat of the one before it.
+        about += f" {budget.credited}"
+    warning = EventDraft(data, budget.now, about=about)
     await outbox.add(connection, outbox.stored(warning, namespace))
 
 

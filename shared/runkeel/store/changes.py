@@ -11,6 +11,7 @@ from runkeel.core.entries import (
     LateEffectRecorded,
     ModelCallEnded,
     ModelReplied,
+    PriceCorrected,
     RunEnded,
     StateOpened,
     ToolFinished,
@@ -22,7 +23,7 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.late_state import without_notice
 from runkeel.core.run import Run
 from runkeel.messages.writing import event_for
-from runkeel.store import keys, outbox, runs, sessions, signals, waits
+from runkeel.store import keys, outbox, price_corrections, runs, sessions, signals, waits
 from runkeel.store.writes import Changes, Charge, Movement
 
 
@@ -33,6 +34,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
     match entry:
         case ModelCallEnded():
             _charge(changes, run, row, entry)
+        case PriceCorrected(is_new=True):
+            changes.writes.append(partial(price_corrections.record, correction=entry))
         case ToolStarted():
             _claim_key(changes, run, row, entry)
         case ToolFinished():
@@ -71,7 +74,8 @@ def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None
                 cached_tokens=ended.cached_tokens,
                 output_tokens=ended.output_tokens,
                 cost=ended.cost,
-                estimated=ended.estimated,
+                estimated=ended.estimated and not ended.billed,
+                period=reservation.period,
             )
         )
     if reservation.period:

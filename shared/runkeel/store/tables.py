@@ -210,6 +210,34 @@ charges = Table(
     _counter("output_tokens", BigInteger),
     Column("cost", BigInteger),
     _flag("estimated"),
+    Column("period", Text),  # Of the budget that paid for it.
+    Column("credit", Text),  # The id of the credit that gave its estimated cost back.
+)
+
+# A `credit`: estimated spend that an operator gave back.
+credits = Table(
+    "runkeel_credits",
+    metadata,
+    Column("id", Text, primary_key=True),  # A hash of the command.
+    Column("at", BigInteger, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("reason", Text),
+    Column("since", BigInteger, nullable=False),
+    Column("until", BigInteger, nullable=False),
+    Column("model", Text),
+    _counter("calls"),
+    _counter("amount", BigInteger),
+)
+
+# Prices that a reply has proved too low.
+price_corrections = Table(
+    "runkeel_price_corrections",
+    metadata,
+    Column("price_id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("percent", BigInteger, nullable=False),  # The most that was billed, of the price.
+    Column("at", BigInteger, nullable=False),
 )
 
 budgets = Table(
@@ -221,6 +249,7 @@ budgets = Table(
     _counter("spent", BigInteger),
     _counter("reserved", BigInteger),
     Column("warned_cap", BigInteger),
+    _counter("credited", BigInteger),  # Already taken off `spent`.
 )
 
 outbox = Table(

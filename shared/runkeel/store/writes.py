@@ -68,6 +68,7 @@ class Charge(NamedTuple):
     output_tokens: int
     cost: int | None
     estimated: bool
+    period: str | None = None  # Of the tenant's budget that paid for it, if one did.
 
 
 class Movement(NamedTuple):
@@ -81,6 +82,8 @@ class Movement(NamedTuple):
     reserved: int
     spent: int = 0
     cap: int | None = None
+    # Whether it is also refused if the calls in flight would then hold over half of what is left.
+    within_half: bool = False
 
 
 @dataclass(slots=True)

@@ -21,6 +21,7 @@ def test_every_table_is_known_to_be_erased_or_to_hold_no_content():
     erased = "runs journal damaged_pages signals waits keys sessions files outbox dead_letters"
     erased += " messages"
     without_content = "charges budgets agents facts erasures erasing stray_attempts"
+    without_content += " credits price_corrections"
     known = {f"runkeel_{name}" for name in f"{erased} {without_content}".split()}
     assert set(tables.metadata.tables) == known
 

@@ -76,4 +76,4 @@ def test_costs_agree_with_the_price_list_in_every_tier_and_stay_within_the_worst
 
 def test_a_price_is_never_guessed():
     assert ModelFacts(Model("my-fine-tune")).price is None
-    assert ModelFacts(Model("gpt-5.4", settings={"service_tier": "priority"})).price is None
+    assert ModelFacts(Model("gpt-5.4", settings={"service_tier": "scale"})).price is None

@@ -90,7 +90,7 @@ async def test_an_azure_deployments_address_keeps_its_query_and_its_header():
         address = f"{url}/openai/deployments/mine/?api-version=2024-10-21"
         server = Server(Model("gpt-4o", base_url=address, headers={"api-key": "k"}), http)
         seen = await server.post("/chat/completions", b"{}", None)
-    assert seen == b"/openai/deployments/mine/chat/completions?api-version=2024-10-21 k"
+    assert seen.content == b"/openai/deployments/mine/chat/completions?api-version=2024-10-21 k"
 
 
 async def test_more_than_a_hundred_calls_can_be_in_flight():
@@ -102,7 +102,7 @@ async def test_more_than_a_hundred_calls_can_be_in_flight():
     async with raw_server(meet) as url, http_client() as http, asyncio.timeout(60):
         server = Server(Model("m", base_url=url), http)
         places = await asyncio.gather(*(server.post("/", b"{}", None) for _ in range(120)))
-    assert len(set(places)) == 120
+    assert len({place.content for place in places}) == 120
 
 
 async def test_a_connection_that_breaks_in_mid_reply_is_retried_and_charged():
@@ -132,4 +132,4 @@ async def test_no_cookie_passes_from_one_call_to_the_next(route, monkeypatch):
         async with http_client() as http:
             server = Server(Model("m", base_url=base_url, tenant_keys=True), http)
             sent = [await server.post("/responses", b"{}", key) for key in ("a", "b", "a")]
-    assert sent == [b"none"] * 3
+    assert [each.content for each in sent] == [b"none"] * 3

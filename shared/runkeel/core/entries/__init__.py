@@ -3,6 +3,7 @@
 from runkeel.core.entries.base import FIRST_JOURNAL_VERSION, JOURNAL_VERSION, CallEntry, Entry
 from runkeel.core.entries.model import (
     DelayReason,
+    FreshResultsCut,
     HistoryWithdrawn,
     ModelCallDelayed,
     ModelCallEnded,
@@ -13,6 +14,7 @@ from runkeel.core.entries.model import (
     ModelsStartedOver,
     OldResultsCleared,
     Outage,
+    PriceCorrected,
 )
 from runkeel.core.entries.pages import (
     decode_page,
@@ -75,6 +77,7 @@ __all__ = [
     "DelayReason",
     "EarlierTurn",
     "Entry",
+    "FreshResultsCut",
     "GuardsPassed",
     "HandedOver",
     "HistoryWithdrawn",
@@ -93,6 +96,7 @@ __all__ = [
     "Outcome",
     "PlanChanged",
     "PlanItem",
+    "PriceCorrected",
     "RunEnded",
     "RunRequested",
     "RunResumed",

@@ -68,6 +68,7 @@ class ModelCallEnded(Entry):
     output_tokens: int = 0
     cost: int | None = 0  # In nano-dollars. None for a model with no price.
     estimated: bool = False
+    billed: bool = False  # The cost is the server's own figure, even if the tokens are estimated.
 
     def charge_reservation(self, reservation: ModelCallReserved) -> None:
         """Charge the whole reservation, for a call that may have been billed and gave no usage."""
@@ -92,6 +93,8 @@ class ModelCallEnded(Entry):
 class ModelReplied(ModelCallEnded):
     """The model answered, with text, tool calls or both. This begins a step."""
 
+    added_fields: ClassVar = {"billed": 2}
+
     text: str = ""
     calls: list[ToolCallSpec] | None = None
     ending: Literal["stop", "length", "refusal"] = "stop"
@@ -110,8 +113,19 @@ class ModelCallFailed(ModelCallEnded):
     outage: Outage | None = None
     # The model's `patience` covers it, so it uses none of the run's retries or its working time.
     excused: bool = False
+    output_cap: int = 0  # The cap that was sent, if it was to blame.
 
-    added_fields: ClassVar = {"outage": 2, "excused": 2}
+    added_fields: ClassVar = {"outage": 2, "excused": 2, "billed": 2, "output_cap": 2}
+
+
+@stored_as("repriced", added_in=2)
+class PriceCorrected(Entry):
+    """A model has been billed at more than its price, so later calls reserve more."""
+
+    model: str
+    price_id: str
+    percent: int  # What was billed, in percent of the price.
+    is_new: bool = False  # This run's own call proved it. Otherwise another run's did.
 
 
 @stored_as("fellback")
@@ -129,6 +143,13 @@ class OldResultsCleared(Entry):
     """Long tool results before this index are left out of later prompts."""
 
     before: int
+
+
+@stored_as("resultscut", added_in=2)
+class FreshResultsCut(Entry):
+    """The latest step's tool results are cut to this length in later prompts."""
+
+    characters: int
 
 
 @stored_as("withdrawn", added_in=2)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from runkeel.core.entries import ModelCallDelayed, ModelCallFailed, Outage
 from runkeel.core.outages import OUTAGE_FAULTS
+from runkeel.core.output_caps import CAP_TOO_LOW
 from runkeel.engine.run.context import RunContext
 from runkeel.models.breaker import PAUSES_AFTER_LOST_CALLS, Breaker
 from runkeel.models.throttle import Throttle
@@ -69,7 +70,9 @@ class LimitedCall:
     def record_failure(self, failure: ModelCallFailed, error: ModelError) -> None:
         """Tell the limiters of a failure, and add what they know of it to its entry."""
         is_patient = self._context.rules.patience is not None
-        if error.reason == "rate_limit":
+        if error.reason == CAP_TOO_LOW:  # The model did answer.
+            self.record_reply()
+        elif error.reason == "rate_limit":
             self._throttle.record_rate_limit(self._context.retry_time(0, error.retry_after))
             failure.excused = is_patient
         elif error.reason in OUTAGE_FAULTS:

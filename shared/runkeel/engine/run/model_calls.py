@@ -4,7 +4,7 @@ Nothing here chooses to retry, wait or fall back. It journals why a call failed 
 made, and `core.next_step` decides what follows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -20,7 +20,7 @@ from runkeel.core.request import ToolCallSpec
 from runkeel.core.reserve import Reservation
 from runkeel.definitions.tenant import UNAVAILABLE, Tenant
 from runkeel.engine.lease import Interrupted
-from runkeel.engine.run.charging import Cashier
+from runkeel.engine.run.charging import Cashier, has_cap_on_cost
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
 from runkeel.engine.run.limiting import LimitedCall
@@ -51,7 +51,7 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
         context.note(delay)
         return
 
-    request = _build_request(context, endpoint, summarise_before)
+    request = _build_request(context, endpoint, tenant, summarise_before)
     if isinstance(request, RunStopping):
         context.note(request)
         return
@@ -67,7 +67,7 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
 
 
 def _build_request(
-    context: RunContext, endpoint: Endpoint, summarise_before: int | None
+    context: RunContext, endpoint: Endpoint, tenant: Tenant, summarise_before: int | None
 ) -> Request | RunStopping:
     run = context.run
     try:
@@ -80,6 +80,8 @@ def _build_request(
         log.error("the state's summary failed", error=error_location(error))
         problem = f"the state's summary failed ({type(error).__name__})"
         return RunStopping(code="invalid_state", message=problem)
+    if has_cap_on_cost(context, tenant):
+        prompt = replace(prompt, service_tier=endpoint.quoter.tier_under_cap)
     try:
         return endpoint.request(prompt, run.transcript)
     except ModelError as error:
@@ -108,6 +110,7 @@ class _ModelCall:
                 reply = await self.endpoint.send(
                     self.request, reservation.output_cap, self.tenant.api_key
                 )
+            self.cashier.refuse_if_cut_short(reservation, reply)
             if self.summarise_before is not None and (reply.ending == "refusal" or not reply.text):
                 raise ModelError("bad_reply", "the summary is empty", billed=True, reply=reply)
         except Interrupted:
@@ -133,8 +136,7 @@ class _ModelCall:
             message=error.message,
             retry_at=context.retry_time(context.run.model.failures, error.retry_after),
         )
-        if error.billed:
-            self.cashier.charge(failure, reservation, error.reply)
+        self.cashier.settle_failure(failure, reservation, error)
         if had_its_time:
             self.limited.record_failure(failure, error)
         context.note(*record_failure(context.run, failure, error.objection))
