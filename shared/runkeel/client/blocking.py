@@ -4,7 +4,8 @@ import asyncio
 import atexit
 import functools
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from concurrent import futures
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -16,6 +17,9 @@ from runkeel.messages.events import Event
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# A signal that comes just before a thread blocks, or that another thread takes, does not wake it.
+_SIGNAL_CHECK_SECONDS = 0.1
 
 
 def _blocking(
@@ -101,20 +105,35 @@ class BlockingClient:
         portal = self._portal
         if portal is None:
             raise RunkeelError("the client is not open: use `with BlockingClient(...) as client`")
-        future = portal.start_task_soon(_cancel_once, work)
+        # It exists before the work does, since a Ctrl-C may come while that is being started.
+        waiting: futures.Future[None] = futures.Future()
         try:
-            return future.result()
+            outcome = portal.start_task_soon(_run_while_awaited, work, waiting)
+            while not outcome.done():
+                futures.wait([outcome], timeout=_SIGNAL_CHECK_SECONDS)
+            return outcome.result()
         finally:
-            future.cancel()  # Unlike `portal.call`, this stops the work after a Ctrl-C.
+            waiting.cancel()
 
 
-async def _cancel_once(work: Callable[[], Awaitable[T]]) -> T:
-    """Run work in an asyncio task of its own, which is cancelled once if this one is.
+async def _run_while_awaited(work: Callable[[], Awaitable[T]], waiting: futures.Future[None]) -> T:
+    """Run work in an asyncio task of its own, which is cancelled if `waiting` or this task is.
 
-    anyio cancels a task again at every `await`, which would cut off SQLAlchemy's clean-up.
+    It is cancelled only once. anyio cancels a task again at every `await`, which would cut off
+    SQLAlchemy's clean-up.
     """
     task = asyncio.ensure_future(work())
+
+    def cancel_once() -> None:
+        if not task.cancelling():
+            task.cancel()
+
+    def cancel_from_the_caller(_: object) -> None:
+        with suppress(RuntimeError):  # The client has been closed.
+            task.get_loop().call_soon_threadsafe(cancel_once)
+
+    waiting.add_done_callback(cancel_from_the_caller)
     try:
         return await asyncio.shield(task)
     finally:
-        task.cancel()
+        cancel_once()
