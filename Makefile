@@ -24,6 +24,7 @@ test: ## Set up everything, then run the linters and all but the slow tests
 	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m "not slow" $(ARGS)
 
 test-all: test ## The same, and then the slow tests
+	$(PYTHON) -m tests.support.programs --all
 	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m slow $(ARGS)
 
 lint: $(VENV)/.development ## Check style, types and the direction of imports

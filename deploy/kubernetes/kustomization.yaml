@@ -2,6 +2,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
+namespace: default # Yours. Set it here, and not with kubectl: the autoscaler's query needs it.
+
 resources:
   - migrate.yaml
   - worker.yaml
@@ -25,3 +27,11 @@ labels:
   - pairs:
       app.kubernetes.io/part-of: runkeel
     includeTemplates: true
+
+# Puts the namespace between the first two quotes of the autoscaler's query.
+replacements:
+  - source: { kind: Deployment, fieldPath: metadata.namespace }
+    targets:
+      - select: { kind: ScaledObject }
+        fieldPaths: [spec.triggers.0.metadata.query]
+        options: { delimiter: '"', index: 1 }

@@ -6,6 +6,8 @@ metadata:
   name: runkeel-migrate
 spec:
   ttlSecondsAfterFinished: 60 # A Job cannot be changed, so it makes way for the next deploy's.
+  # A Job that hangs, on a lock or for want of its image, would block every later deploy.
+  activeDeadlineSeconds: 900
   template:
     spec:
       restartPolicy: Never

@@ -2,6 +2,9 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: runkeel-worker
+  labels:
+    # kube-prometheus-stack takes only the PodMonitors that name its Helm release. Put yours here.
+    release: kube-prometheus-stack
 spec:
   selector:
     matchLabels: { app.kubernetes.io/name: runkeel-worker }
@@ -9,5 +12,6 @@ spec:
     - port: http
       interval: 15s
       relabelings:
-        # The dashboard, the alerts and the autoscaler take one job to mean one database.
+        # The dashboard and the alerts take one job to mean one database. Give a second
+        # installation another name, here and in the autoscaler's query.
         - { targetLabel: job, replacement: runkeel }

@@ -7,7 +7,10 @@ spec:
   selector:
     matchLabels: { app.kubernetes.io/name: runkeel-worker }
   strategy:
-    rollingUpdate: { maxSurge: 25%, maxUnavailable: 0 }
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  # A pod that is draining does not count as surge, but still holds its connections. With the grace
+  # period here, each is gone before the next one stops.
+  minReadySeconds: 85
   template:
     metadata:
       labels: { app.kubernetes.io/name: runkeel-worker }

@@ -1,4 +1,4 @@
-"""No Docker engine or cluster is needed: the files are built, and their commands run natively."""
+"""The image and the Compose file. No Docker engine is needed: their commands run natively."""
 
 import json
 import os
@@ -40,12 +40,6 @@ def services():
     return json.loads(config)["services"]
 
 
-@pytest.fixture(scope="module")
-def manifests():
-    built = yaml.safe_load_all(output(find("kustomize"), "build", "deploy/kubernetes"))
-    return {manifest["kind"]: manifest for manifest in built}
-
-
 class Native:
     """A service's container as a process, with each address moved to loopback."""
 
@@ -80,6 +74,7 @@ class Native:
         return self._start(self._check, stderr=subprocess.DEVNULL).wait(PATIENCE) == 0
 
 
+@pytest.mark.slow
 async def test_the_compose_services_run_the_example_through_an_approval_with_no_key(
     services, postgres_url, nats, namespace, tmp_path
 ):
@@ -125,6 +120,7 @@ async def test_the_compose_services_run_the_example_through_an_approval_with_no_
     assert not list(tmp_path.iterdir()), "the containers' file systems are read-only"
 
 
+@pytest.mark.slow
 def test_compose_publishes_only_on_loopback_and_checks_every_servers_health(services):
     for name, service in services.items():
         assert ("healthcheck" in service) == (name != "migrate")
@@ -133,6 +129,7 @@ def test_compose_publishes_only_on_loopback_and_checks_every_servers_health(serv
         assert all(Path(mount["source"]).exists() and mount["read_only"] for mount in mounts)
 
 
+@pytest.mark.slow
 def test_grafana_is_given_the_dashboard_and_prometheus_the_workers(services):
     def read(path):
         return yaml.safe_load((ROOT / "deploy" / path).read_text())
@@ -160,50 +157,13 @@ def test_the_image_is_given_all_the_sources_and_does_not_run_as_root():
     assert int(instruction("USER").partition(":")[0]) > 0
 
 
-def test_a_worker_is_given_time_to_drain_before_it_is_killed(services, manifests):
-    compose = services["worker"]
-    minutes, seconds = re.fullmatch(r"(\d+)m(\d+)s", compose["stop_grace_period"]).groups()
-    pod = manifests["Deployment"]["spec"]["template"]["spec"]
-    for settings, allowed in (
-        (compose["environment"], int(minutes) * 60 + int(seconds)),
-        (manifests["ConfigMap"]["data"], pod["terminationGracePeriodSeconds"]),
-    ):
-        assert allowed >= int(settings["RUNKEEL_GRACE_SECONDS"]) + CLOSING_SECONDS
-        ours = {name.lower() for name in settings if name.startswith("RUNKEEL_")}
-        assert ours <= {f"runkeel_{name}" for name in Settings.model_fields}
+@pytest.mark.slow
+def test_a_worker_is_given_time_to_drain_before_it_is_killed(services):
+    worker = services["worker"]
+    minutes, seconds = re.fullmatch(r"(\d+)m(\d+)s", worker["stop_grace_period"]).groups()
+    settings = worker["environment"]
+    ours = {name.lower() for name in settings if name.startswith("RUNKEEL_")}
 
-
-@pytest.mark.parametrize("kind", ["Job", "Deployment"])
-def test_pods_are_confined_and_configured(manifests, kind):
-    pod = manifests[kind]["spec"]["template"]["spec"]
-    (container,) = pod["containers"]
-
-    assert pod["securityContext"]["runAsNonRoot"] and not pod["enableServiceLinks"]
-    assert container["securityContext"]["readOnlyRootFilesystem"]
-    assert container["resources"]["limits"].keys() == {"cpu", "memory"}
-    assert container["envFrom"][0]["configMapRef"] == {
-        "name": manifests["ConfigMap"]["metadata"]["name"]
-    }
-
-
-def test_probes_scraping_and_scaling_all_find_the_workers(manifests):
-    deployment = manifests["Deployment"]
-    template = deployment["spec"]["template"]
-    (container,) = template["spec"]["containers"]
-    (port,) = container["ports"]
-    (scraped,) = manifests["PodMonitor"]["spec"]["podMetricsEndpoints"]
-    scaling = manifests["ScaledObject"]["spec"]
-
-    assert port["containerPort"] == Settings().http_port and scraped["port"] == port["name"]
-    for probe, path in (
-        ("startup", "/healthz"),
-        ("liveness", "/healthz"),
-        ("readiness", "/readyz"),
-    ):
-        assert container[f"{probe}Probe"]["httpGet"] == {"path": path, "port": port["name"]}
-    for kind in ("PodMonitor", "PodDisruptionBudget"):
-        selector = manifests[kind]["spec"]["selector"]["matchLabels"]
-        assert selector.items() <= template["metadata"]["labels"].items()
-    assert scaling["scaleTargetRef"]["name"] == deployment["metadata"]["name"]
-    job = scraped["relabelings"][0]["replacement"]
-    assert f'job="{job}"' in scaling["triggers"][0]["metadata"]["query"]
+    allowed = int(minutes) * 60 + int(seconds)
+    assert allowed >= int(settings["RUNKEEL_GRACE_SECONDS"]) + CLOSING_SECONDS
+    assert ours <= {f"runkeel_{name}" for name in Settings.model_fields}

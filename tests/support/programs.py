@@ -1,4 +1,7 @@
-"""Finds the programs that tests need. Run as a module, it installs the missing ones."""
+"""Finds the programs that tests need. Run as a module, it installs the missing ones.
+
+Those that only the slow tests need are installed only with `--all`.
+"""
 
 import os
 import shutil
@@ -17,6 +20,7 @@ class Packages(NamedTuple):
     conda: str | None
     # Needs no other package, so Debian's can be unpacked into TOOLS without root.
     standalone: bool = False
+    only_for_slow_tests: bool = False
 
 
 PROGRAMS = {
@@ -36,8 +40,11 @@ PROGRAMS = {
     "node": Packages("nodejs", "nodejs"),
     "npm": Packages("npm", "nodejs"),
     # Debian 12 has only the retired Compose 1.
-    "docker-compose": Packages(None, "docker-compose"),
-    "kustomize": Packages(None, "kustomize"),
+    "docker-compose": Packages(None, "docker-compose", only_for_slow_tests=True),
+    "kustomize": Packages(None, "kustomize", only_for_slow_tests=True),
+    "kube-apiserver": Packages(None, "kubernetes-server", only_for_slow_tests=True),
+    "kubectl": Packages(None, "kubernetes-client", only_for_slow_tests=True),
+    "etcd": Packages(None, "etcd", only_for_slow_tests=True),
 }
 
 
@@ -50,7 +57,9 @@ def find(name: str) -> str:
     """Return the program's path, or raise an error that says how to install it."""
     path = _locate(name)
     if path is None:
-        raise FileNotFoundError(f"{_advice(name)} `make tools` installs what it can.")
+        slow = name in PROGRAMS and PROGRAMS[name].only_for_slow_tests
+        target = "test-all" if slow else "tools"
+        raise FileNotFoundError(f"{_advice(name)} `make {target}` installs what it can.")
     return path
 
 
@@ -68,7 +77,7 @@ def _locate(name: str) -> str | None:
 
 
 def _advice(name: str) -> str:
-    debian, conda, _ = PROGRAMS.get(name, Packages(None, None))
+    debian, conda, *_ = PROGRAMS.get(name, Packages(None, None))
     ways = ["put it on PATH"]
     if debian:
         ways.append(f"run `sudo apt-get install {debian}`")
@@ -78,7 +87,9 @@ def _advice(name: str) -> str:
 
 
 def _missing() -> list[str]:
-    return [name for name in PROGRAMS if _locate(name) is None]
+    everything = "--all" in sys.argv
+    wanted = [name for name in PROGRAMS if everything or not PROGRAMS[name].only_for_slow_tests]
+    return [name for name in wanted if _locate(name) is None]
 
 
 def _install_from_debian() -> None:
