@@ -6,7 +6,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_FENCE = re.compile(r"^[ \t]*(?:```+|~~~+)(?P<language>[\w-]*)|(?:```+|~~~+)[ \t]*$", re.MULTILINE)
+_FENCE = re.compile(
+    r"^[ \t]*+(?:`{3,}+|~{3,}+)(?P<language>[\w-]*)|(?<![`~])(?:`{3,}+|~{3,}+)[ \t]*+$",
+    re.MULTILINE,
+)
 _INLINE = re.compile(r"`[^`\n]{1,500}`|^[ \t]*> .*", re.MULTILINE)
 
 

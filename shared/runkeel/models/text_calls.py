@@ -21,11 +21,12 @@ _MOST_CANDIDATES = 50
 _LOOKED_AROUND = 400
 
 # Where a call with no marker can begin: at the start of a line, or after a sentence.
-_START = r"(?:^|(?<=[.!?:]))[ \t]*"
+_START = r"(?:^|(?<=[.!?:]))[ \t]*+"
 _JSON_START = re.compile(_START + r"""(?=\[?\s{0,20}\{\s{0,20}["'])""", re.MULTILINE)
-_ARGUMENTS_FOLLOW = re.compile(r"""\s*(?:[{\["<]|[\w.:-]+\s*(?:[({\[<>\n]|\Z)|\Z)""")
+_ARGUMENTS_FOLLOW = re.compile(r"""\s*(?:[{\["<]|[\w.:-]+\s*(?:[({\[<>\n]|json\b|\Z)|\Z)""")
 _CLOSING_TAG = re.compile(r"</[\w:]+>|<\|\w+\|>|<\w+\|>")
 _SENTENCE_GOES_ON = re.compile(r"""[ ,]+[a-z]|["'`)]""")
+_PYTHON_END = re.compile(r"(?:[^\n)]*+\n(?s:.{0,20000}?)|.*)\)\]?(?=[ \t]*$)", re.MULTILINE)
 _BRACKET = re.compile(r"\s*[{\[]")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -95,21 +96,20 @@ class _Finder:
         )
         forms = (
             # As in Python. A list of tools has only the names of parameters between the brackets.
-            rf"""\[?(?:print\()?{name}\(\s*(?:\)|\w+\s*[=:]|["'{{\[\d])[^`]{{0,4000}}?"""
-            r"(?<=\))\]?(?=[ \t]*$)",
-            rf"\[?{name}\(\)\]?$",
-            rf"{name}(?:\[ARGS\]|\s*)(?=\{{)",  # What is left once special tokens are dropped.
-            rf"Action: *{name}\s+Action Input:.*",
-            rf"<{name}[ >][^`]{{0,4000}}?(?:</{name}>|/>)",
+            rf"""(?P<python>\[?(?:print\()?{name}\((?=\s{{0,40}}(?:\w{{1,64}} ?[=:]|[)"'{{\[\d])))""",
+            rf"(?P<json>{name}(?:\[ARGS\]|\s{{0,4}})(?=\{{))",  # With its special tokens dropped.
+            rf"(?P<react>Action: *{name}\s+Action Input:.*)",
+            rf"(?P<xml><{name}[ >])",
         )
-        self._named_call = re.compile(f"{_START}(?P<call>{'|'.join(forms)})", re.MULTILINE)
+        self._named_call = re.compile(f"{_START}(?:{'|'.join(forms)})", re.MULTILINE)
 
     def candidates(self, text: str) -> Iterator[_Candidate]:
         for marker in islice(markup.CALL_MARKER.finditer(text), _MOST_CANDIDATES):
             if _ARGUMENTS_FOLLOW.match(text, marker.end()):
                 yield _Candidate(marker.start(), _end_of_marked_call(text, marker), is_marked=True)
         for found in islice(self._named_call.finditer(text), _MOST_CANDIDATES):
-            yield _Candidate(found.start("call"), _end_of_json(text, found.end()) or found.end())
+            if end := _end_of_named_call(text, found):
+                yield _Candidate(found.start(found.lastgroup or 0), end)
         yield from self._json_calls(text)
 
     def fenced(self, quotations: Quotations) -> Iterator[_Candidate]:
@@ -174,6 +174,20 @@ def _end_of_marked_call(text: str, marker: re.Match[str]) -> int:
     if tags := list(_CLOSING_TAG.finditer(text, marker.end(), end)):
         return _end_of_json(text, tags[-1].end()) or tags[-1].end()
     return _end_of_json(text, marker.end()) or end
+
+
+def _end_of_named_call(text: str, beginning: re.Match[str]) -> int | None:
+    """Return where a call that begins with its tool's name ends, or None if it is no call."""
+    start = beginning.end()
+    if beginning.lastgroup == "python":
+        # It ends a line: its first, unless that has no closing bracket at all.
+        end = _PYTHON_END.match(text, start)
+    elif beginning.lastgroup == "xml":
+        name = beginning["xml"].strip("<> ")
+        end = re.compile(f"</{re.escape(name)}>|/>").search(text, start)
+    else:
+        return _end_of_json(text, start) or start
+    return end.end() if end else None
 
 
 def _end_of_json(text: str, start: int) -> int | None:
