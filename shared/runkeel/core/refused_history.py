@@ -5,6 +5,7 @@ would fail them all. The run therefore tries plainer forms, mildest first, until
 The transcript itself is not changed: a fallback, a retry and the next turn are offered all of it.
 """
 
+from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from runkeel.core.jsontext import as_text
@@ -36,7 +37,7 @@ def offered_messages(transcript: Transcript) -> list[Message]:
         left_out = {message.index for message in suspects(transcript)}
         messages = [_left_out(each) if each.index in left_out else each for each in messages]
     if transcript.withheld.plain_before:
-        messages = _as_plain_text(messages, transcript.withheld.plain_before)
+        messages = as_plain_text(messages, transcript.withheld.plain_before)
     return messages
 
 
@@ -86,7 +87,7 @@ def _left_out(message: Message) -> Message:
     return Message(message.role, LEFT_OUT, calls or None, message.answers, index=message.index)
 
 
-def _as_plain_text(messages: list[Message], before: int) -> list[Message]:
+def as_plain_text(messages: Sequence[Message], before: int) -> list[Message]:
     """Return the messages with those before an index as text that any server takes.
 
     The calls are told beside their results, where the model will not copy their form.

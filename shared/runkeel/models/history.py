@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from runkeel.core.jsontext import Json
-from runkeel.core.refused_history import CALLED_TOOLS, LEFT_OUT
+from runkeel.core.refused_history import CALLED_TOOLS, LEFT_OUT, as_plain_text
 from runkeel.core.request import InputAttachment
 from runkeel.core.transcript import REMINDER, Message
 from runkeel.models.providers.needs import Needs
@@ -53,6 +53,9 @@ class HistoryWriter:
 
     def write(self, prompt: Prompt, *, plainly: bool = False) -> WrittenHistory:
         """Return the messages and the reminder. With `plainly`, the roles always alternate."""
+        if self._needs.calls_need_tools and not prompt.tools:  # As after a hand-over.
+            end = prompt.messages[-1].index + 1
+            prompt = replace(prompt, messages=as_plain_text(prompt.messages, before=end))
         alternates = plainly or self._needs.alternating_roles
         items = []
         attachments: list[InputAttachment] = []

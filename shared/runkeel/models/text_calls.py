@@ -96,7 +96,8 @@ class _Finder:
         )
         forms = (
             # As in Python. A list of tools has only the names of parameters between the brackets.
-            rf"""(?P<python>\[?(?:print\()?{name}\((?=\s{{0,40}}(?:\w{{1,64}} ?[=:]|[)"'{{\[\d])))""",
+            rf"(?P<python>\[?(?:print\()?{name}\("
+            r"""(?=\s{0,40}(?:\w{1,64} ?[=:]|[)"'{\[\d])))""",
             rf"(?P<json>{name}(?:\[ARGS\]|\s{{0,4}})(?=\{{))",  # With its special tokens dropped.
             rf"(?P<react>Action: *{name}\s+Action Input:.*)",
             rf"(?P<xml><{name}[ >])",

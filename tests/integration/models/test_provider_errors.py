@@ -266,3 +266,22 @@ async def test_a_long_secret_that_is_echoed_twice_is_hidden_whole():
     server = replying_in_turn(error_reply(400, f"{key} or {key}"))
     run = await run_once(Agent(name="a", model=Model("m", api_key=key)), server)
     assert run.error.message == "m: HTTP 400: [secret] or [secret]"
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        (error_reply(404, "The model `old` does not exist"), "bad_request"),
+        (Reply(status=500, headers={"x-should-retry": "false"}), "model_error"),
+    ],
+)
+async def test_a_model_that_will_not_answer_is_asked_once_and_falls_back(reply, code):
+    server = ScriptedModel(lambda asked: reply if asked.body["model"] == "old" else "Yes.")
+    agents = [
+        Agent(name="covered", model=Model("old", fallbacks=["spare"])),
+        Agent(name="alone", model="old"),
+    ]
+    async with Harness(agents, server) as harness:
+        covered, alone = [await harness.run("go", agent=agent.name) for agent in agents]
+    assert (covered.output, alone.error.code) == ("Yes.", code)
+    assert [request.body["model"] for request in server.requests] == ["old", "spare", "old"]

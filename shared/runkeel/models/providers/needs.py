@@ -48,6 +48,7 @@ class Needs:
     call_id: str = r"[\w.:-]{1,40}"  # What the id of an earlier call must match.
     alternating_roles: bool = False  # A user's message may follow only the model's own.
     text_beside_calls: bool = True
+    calls_need_tools: bool = False  # Earlier calls are refused in a request that offers no tool.
     # Given the id of a reply's first call or None, returns the extra fields that the reply must
     # carry even if another model wrote it.
     stand_in_extra: Callable[[str | None], Json] | None = field(default=None, repr=False)
@@ -131,6 +132,11 @@ TABLE = (
         model=r"claude",
         complaint=any_of(r"tool_?use(\.|_)?id.{0,80}pattern", r"property keys should match"),
         needs=_LIKE_CLAUDE,
+    ),
+    Row(
+        model=r"bedrock|(^|[/.])(anthropic|amazon|meta|mistral)\.",
+        complaint=any_of(r"toolConfig field must be defined|tool calling without .?tools="),
+        needs={"calls_need_tools": True},
     ),
     # Google
     Row(
