@@ -68,7 +68,8 @@ groups:
 
       - alert: RunkeelModelFailing
         expr: >-
-          (sum by (job, model) (increase(runkeel_model_faults_total[10m])) >= 10)
+          (sum by (job, model)
+          (increase(runkeel_model_faults_total{reason!~"cap_too_.*"}[10m])) >= 10)
           > sum by (job, model) (increase(runkeel_steps_total[10m])) / 4
         for: 10m
         labels: { severity: ticket }

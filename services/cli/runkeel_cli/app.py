@@ -17,7 +17,7 @@ _HELP_GROUPS = {
     "Serving": ("demo", "worker", "migrate", "doctor", "console"),
     "Runs": ("submit", "watch", "runs", "show", "files", "cancel", "retry"),
     "Decisions": ("approvals", "approve", "reject", "answer", "resolve", "keygen"),
-    "Records": ("usage", "sessions", "dead-letters", "erase"),
+    "Records": ("usage", "credit", "sessions", "dead-letters", "erase"),
     "Development": ("eval", "replay", "asyncapi"),
 }
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from runkeel.core.jsontext import Json
 from runkeel_cli import exits
 from runkeel_cli.context import CommandContext
-from runkeel_cli.terminal import print_error, print_json, print_line, stderr, stdout
+from runkeel_cli.terminal import count, money, print_error, print_json, print_line, stderr, stdout
 
 HINT_SECONDS = 5.0
 
@@ -69,6 +69,9 @@ async def send_and_report(
     elif counts := event_data.get("counts"):  # Only an erasure has them.
         listed = ", ".join(f"{name} {number:,}" for name, number in counts.items())
         print_line(stdout, f"{success}: {listed}.")
+    elif "amount_usd" in event_data:  # Only a credit has it.
+        calls = count(event_data["calls"], "call")
+        print_line(stdout, f"{success} {money(event_data['amount_usd'])} for {calls}.")
     else:
         print_line(stdout, f"{success}." if confirmed else "Sent.")
     return exits.OK

@@ -50,7 +50,7 @@ FAILURE_CODES = (
 MODEL_FAULTS = (
     *("rate_limit", "server_error", "timeout", "connection", "bad_reply", "context_overflow"),
     *("quota", "invalid_key", "bad_request", "refused", "cut_off"),
-    *("model_gone", "not_retryable", "stale_key"),
+    *("model_gone", "not_retryable", "stale_key", "cap_too_low", "cap_too_high"),
 )
 _ENDINGS = (("completed", ""), ("cancelled", "cancelled"), *product(["failed"], FAILURE_CODES))
 _RETRIES = (

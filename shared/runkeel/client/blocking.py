@@ -82,6 +82,7 @@ class BlockingClient:
     cancel = _blocking(Client.cancel)
     retry = _blocking(Client.retry)
     erase = _blocking(Client.erase)
+    credit = _blocking(Client.credit)
     send = _blocking(Client.send)
     files = _blocking(Client.files)
     file = _blocking(Client.file)

@@ -6,7 +6,7 @@ import os
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
@@ -275,6 +275,26 @@ class Client:
         counts: dict[str, int] | None
         counts = (await self.send("erase", {**fields, "by": by}, **how)).get("counts")
         return counts
+
+    async def credit(
+        self,
+        *,
+        since: datetime | str,
+        until: datetime | str | None = None,
+        by: str,
+        model: str | None = None,
+        max_usd: str | None = None,
+        reason: str | None = None,
+        **how: Unpack[Sending],
+    ) -> str | None:
+        """Give back spend that was only estimated, by default up to now.
+
+        With `wait`, returns the dollars that were credited, as a decimal string.
+        """
+        calls = {"since": since, "until": until or datetime.now(UTC), "model": model}
+        fields = {**calls, "max_usd": max_usd, "reason": reason, "by": by}
+        amount_usd: str | None = (await self.send("credit", fields, **how)).get("amount_usd")
+        return amount_usd
 
     async def send(self, command: str, fields: Mapping[str, Any], **how: Unpack[Signing]) -> Json:
         """Send any command. With `wait`, returns the `data` of the event that answered, if any.

@@ -15,6 +15,7 @@ from runkeel.core.typed_json import from_json
 from runkeel.core.waits import WAIT_TYPES
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.fields import (
+    Amount,
     Attachment,
     ExternalId,
     Id,
@@ -150,12 +151,43 @@ class EraseCommand(Command):
         return {name: value for name, value in self.as_json().items() if name in _ERASE_TARGETS}
 
 
+class CreditCommand(Command):
+    """Give a tenant back spend that was only estimated, such as for calls lost in an outage."""
+
+    name = "credit"
+    must_be_signed = True
+    signed_by_hash: ClassVar = {"reason": "reason_hash"}
+
+    since: Time
+    """The start of the time in which the calls were charged."""
+    until: Time
+    """The end of that time, which must not be in the future."""
+    model: Name | None = None
+    """Only the calls to this model."""
+    max_usd: Amount | None = None
+    """If the calls come to more, the command is rejected."""
+    reason: Remark | None = None
+    by: Name
+    signature: Jws | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since >= self.until:
+            raise ValueError("since must be before until")
+        return self
+
+    def as_json(self) -> Json:
+        amount = {} if self.max_usd is None else {"max_usd": f"{self.max_usd:f}"}
+        return super().as_json() | amount
+
+
 _ALL: tuple[type[Command], ...] = (
     RunCommand,
     CancelCommand,
     *(wait_type.command for wait_type in WAIT_TYPES.values()),
     RetryCommand,
     EraseCommand,
+    CreditCommand,
 )
 COMMAND_MODELS = {model.name: model for model in _ALL}
 COMMAND_NAMES = tuple(COMMAND_MODELS)

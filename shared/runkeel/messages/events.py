@@ -100,6 +100,18 @@ class BudgetWarning(EventData):
     spent_usd: str
 
 
+class BudgetCredited(EventData):
+    """A `credit` is done."""
+
+    event_name = "budget.credited"
+
+    by: str
+    calls: int
+    """The model calls whose estimated cost was given back. There may be none."""
+    amount_usd: str
+    reason: str | None = None
+
+
 class RunStarted(EventData):
     """Only with `progress`."""
 
@@ -138,6 +150,7 @@ _ALL: tuple[type[EventData], ...] = (
     CommandRejected,
     DataErased,
     BudgetWarning,
+    BudgetCredited,
     RunStarted,
     StepFinished,
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from runkeel.core.entries import ModelCallEnded
-from runkeel.core.money import FULL_PRICE
+from runkeel.core.money import FULL_PRICE, NANO
 from runkeel.core.output_caps import OutputLimits
 from runkeel.core.request import InputAttachment
 from runkeel.core.reserve import Quote
@@ -23,6 +23,8 @@ _REASONS_UNASKED = re.compile(
     re.I,
 )
 _REASONING_SETTINGS = frozenset({"reasoning", "reasoning_effort", "thinking"})
+# A server may round a bill up to a millionth of a dollar, which is no sign of another price.
+_ROUNDING_OF_BILLS = NANO // 10**6
 
 
 class PromptSize(NamedTuple):
@@ -103,11 +105,16 @@ class Quoter:
             price = price_of_tier
         fees = self._fees(reply.hosted)
         says_its_cost = reply.bill is not None or price_of_tier is not None
-        if not says_its_cost or price is None or fees is None or charged.cost is None:
+        is_only_reserved = charged.estimated and not charged.billed
+        if not says_its_cost or is_only_reserved:
+            return FULL_PRICE
+        if price is None or fees is None or charged.cost is None:
             return FULL_PRICE
         allowed = price.worst(charged.input_tokens, charged.output_tokens)
-        # Rounded down, so that a difference in rounding is not taken for another price.
-        return (charged.cost - fees) * FULL_PRICE // max(allowed, 1)
+        for_tokens = charged.cost - fees
+        if for_tokens <= allowed + _ROUNDING_OF_BILLS:
+            return FULL_PRICE
+        return for_tokens * FULL_PRICE // max(allowed, 1)
 
     def _fees(self, hosted_calls: Mapping[str, int]) -> int | None:
         total = 0

@@ -58,6 +58,7 @@ class Spending(GroupTotal):
     cost_usd: str | None  # It leaves out the unpriced calls, and is None if there are no others.
     estimated_calls: int
     unpriced_calls: int
+    credited_usd: str  # The part of `cost_usd` that was estimated, and has been given back.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,7 @@ class BudgetBalance(Reportable):
     spent_usd: str
     reserved_usd: str
     left_usd: str
+    credited_usd: str  # Given back, and no longer in `spent_usd`.
 
 
 async def spent(
@@ -103,6 +105,7 @@ async def spent(
             func.sum(charges.cost).label("cost"),
             func.count().filter(charges.estimated).label("estimated_calls"),
             func.count().filter(charges.cost.is_(None)).label("unpriced_calls"),
+            func.sum(charges.cost).filter(charges.credit.is_not(None)).label("credited"),
         )
         .where(among_tenants(charges.tenant, tenants), between(charges.at, since, until))
         .group_by(*groups)
@@ -128,6 +131,7 @@ def _spending(row: RowMapping, dimensions: Sequence[Dimension]) -> Spending:
         cost_usd=usd(cost),
         estimated_calls=row["estimated_calls"],
         unpriced_calls=row["unpriced_calls"],
+        credited_usd=dollars(int(row["credited"] or 0)),
     )
 
 
@@ -167,6 +171,7 @@ async def budgets(connection: AsyncConnection, tenants: Tenants, now: int) -> li
             spent_usd=dollars(row.spent),
             reserved_usd=dollars(row.reserved),
             left_usd=dollars(max(row.cap - row.spent - row.reserved, 0)),
+            credited_usd=dollars(row.credited),
         )
         for row in await connection.execute(query)
     ]

@@ -8,11 +8,13 @@ from cryptography.hazmat.primitives import serialization
 
 from runkeel import Client, Rejected
 from runkeel.definitions.deployment import Deployment
+from runkeel.messages.catalog import CreditCommand
 from runkeel.messages.signatures import Signer, claims, generate_key_pair
 from runkeel.testing import Call, ScriptedModel
 from runkeel_worker.service import running
 from runkeel_worker.settings import Settings
 from tests.support.agents import agent, paying
+from tests.support.workers import PATIENCE
 
 
 @pytest.fixture
@@ -104,3 +106,18 @@ async def test_a_key_is_rotated_with_no_restart_and_the_client_signs(site, tmp_p
         await new.result("r")
 
     assert site.paid == [2]
+
+
+async def test_a_credit_needs_a_signature_for_exactly_its_calls(site):
+    fields = {"since": "2020-01-01T00:00:00Z", "until": "2020-01-02T00:00:00Z", "by": "finance"}
+    fields |= {"max_usd": "1.50", "reason": "The outage"}
+    signed = CreditCommand(**fields).as_json()
+    signature = Signer(site.finance).sign("runkeel", "credit", signed, None)
+    with pytest.raises(Rejected, match="must be signed"):
+        await site.client.send("credit", fields, wait=PATIENCE)
+    for name, other in {"since": "2019-01-01T00:00:00Z", "max_usd": "2", "model": "m"}.items():
+        with pytest.raises(Rejected, match=f"made for another {name}"):
+            changed = fields | {name: other, "signature": signature}
+            await site.client.send("credit", changed, wait=PATIENCE)
+    async with Client(database_url=site.url, signing_key=site.finance) as client:
+        assert await client.credit(**fields, wait=PATIENCE) == "0"

@@ -28,7 +28,7 @@ async def usage(
     csv: options.Csv = False,
 ) -> None:
     """Report tokens and cost, and what is left of each budget."""
-    from runkeel.store import usage
+    from runkeel.store import credits, usage
     from runkeel_cli import inputs, terminal
     from runkeel_cli.views import usage as usage_view
 
@@ -40,10 +40,13 @@ async def usage(
         balances = await usage.budgets(connection, tenants, now=time.time_ns() // 1000)
         groups = await usage.spent(connection, tenants, by=dimensions, since=start, until=end)
         [total] = await usage.spent(connection, tenants, by=[], since=start, until=end)
+        given = await credits.given(connection, tenants, since=start, until=end)
     if ctx.json and budgets:
         terminal.print_json(balances)
     elif ctx.json:
-        terminal.print_json({"usage": groups, "total": total, "budgets": balances})
+        terminal.print_json(
+            {"usage": groups, "total": total, "budgets": balances, "credits": given}
+        )
     elif csv and budgets:
         usage_view.print_budgets_csv(balances)
     elif csv:
@@ -55,6 +58,9 @@ async def usage(
         if balances:
             terminal.stdout.print()
             usage_view.print_budgets(balances)
+        if given:
+            terminal.stdout.print()
+            usage_view.print_credits(given)
 
 
 @command(app)

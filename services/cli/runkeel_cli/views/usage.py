@@ -1,8 +1,9 @@
-"""Spending and budgets, as tables and as CSV."""
+"""Spending, budgets and credits, as tables and as CSV."""
 
 from collections.abc import Sequence
 from dataclasses import fields
 
+from runkeel.store.credits import CreditSummary, EstimatedSpend
 from runkeel.store.usage import BudgetBalance, Dimension, Spending
 from runkeel_cli.spreadsheet import print_csv
 from runkeel_cli.terminal import Part, count, money, print_line, print_table, stderr, stdout
@@ -22,6 +23,8 @@ def print_spending(group_by: Sequence[str], groups: Sequence[Spending], total: S
     if total.estimated_calls:
         calls = count(total.estimated_calls, "call")
         print_line(stdout, (f"Estimated: the cost of {calls}.", "yellow"))
+    if total.credited_usd != "0":
+        print_line(stdout, f"Credited back, and still in the cost: {money(total.credited_usd)}.")
     if total.unpriced_calls:
         calls = count(total.unpriced_calls, "call")
         print_line(stdout, (f"Not in the cost: {calls} to models with no known price.", "yellow"))
@@ -63,3 +66,31 @@ def print_budgets(budgets: Sequence[BudgetBalance]) -> None:
 def print_budgets_csv(budgets: Sequence[BudgetBalance]) -> None:
     columns = [field.name for field in fields(BudgetBalance)]
     print_csv(budgets, columns, figures=set(columns) - {"tenant"})
+
+
+def print_credits(credits: Sequence[CreditSummary]) -> None:
+    rows = [
+        (
+            f"{credit.at[:16]}Z",
+            credit.tenant,
+            credit.by,
+            f"{credit.calls:,}",
+            money(credit.amount_usd),
+            credit.reason or "",
+        )
+        for credit in credits
+    ]
+    print_table(stdout, ("credited", "tenant", "by", "calls>", "amount>", "reason"), rows)
+
+
+def print_estimates(tenant: str, estimates: Sequence[EstimatedSpend]) -> None:
+    """Print what a credit would give back, and say if some of that was certainly spent."""
+    if not estimates:
+        print_line(stdout, f"The tenant {tenant!r} has no estimated spend to credit in that time.")
+        return
+    rows = [(each.model, f"{each.calls:,}", money(each.amount_usd)) for each in estimates]
+    print_table(stdout, ("model", "calls>", "estimated>"), rows)
+    if answered := sum(each.answered_calls for each in estimates):
+        calls = count(answered, "call")
+        warning = f"Answered with no usage stated, and so not free: {calls}."
+        print_line(stdout, (warning, "yellow"))

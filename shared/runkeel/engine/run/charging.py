@@ -123,7 +123,8 @@ class Cashier:
         if reply.bill is not None:
             entry.cost = reply.bill
             entry.billed = True
-        if reply.bill is not None or reply.tokens is not None:
+        # Under a cap the reserved tokens are a bound. Otherwise they are only a guess.
+        if reply.tokens is not None or has_cap_on_cost(self.context, self.tenant):
             self._check_the_price(entry, reply)
 
     @property
