@@ -153,8 +153,8 @@ async def _error_page(request: Request, error: Exception) -> Response:
         case HTTPException():
             status, detail = error.status_code, error.detail
         case Unreachable():
-            log.error("the database is unreachable", error=str(error))
-            status, detail = 503, "The database does not answer. Try again in a moment."
+            log.error(error.trouble.value, error=str(error))
+            status, detail = 503, f"Try again in a moment: {error.trouble.value}."
         case BadUsersFile():
             log.error("nobody can use the console", error=str(error))
             status, detail = 503, "The users file cannot be read. The console's log says why."

@@ -13,7 +13,7 @@ from runkeel.backoff import Backoff
 from runkeel.store.clock import Clock
 from runkeel.store.dialects import connector_for
 from runkeel.store.dialects.base import ConnectorOptions
-from runkeel.store.dialects.errors import cause_of, is_conflict, is_passing
+from runkeel.store.dialects.errors import cause_of, is_conflict, is_denied, is_passing
 from runkeel.store.dialects.troubles import Trouble, most_telling, trouble_of
 
 log = structlog.get_logger()
@@ -119,6 +119,19 @@ class Database:
     async def limit_idle(self, connection: AsyncConnection) -> None:
         """Take back the extra idle time that a transaction was given."""
         await self.connector.limit_idle(connection, may_idle=0)
+
+    async def end_stalled_transactions(self) -> None:
+        """End any worker's transaction that is past its idle time where the server cannot tell."""
+        try:
+            ended = await self.connector.end_stalled_transactions()
+        except Exception as error:
+            if not is_denied(error):  # An operator may have taken the right away.
+                raise
+        else:
+            if ended:
+                log.warning(
+                    "a paused worker held locks, and its transaction was ended", count=ended
+                )
 
     async def empty_log(self) -> bool:
         """Drop the old pages in SQLite's write-ahead log. Return False if a reader needs them."""

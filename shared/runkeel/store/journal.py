@@ -62,7 +62,8 @@ async def append(connection: AsyncConnection, appends: Sequence[Append]) -> set[
 
 async def commit_status(connection: AsyncConnection, refused: Append) -> CommitStatus:
     """Find out why an append did not go through just now. It may have landed earlier."""
-    # The lock waits for a commit of ours that the server may still be working on.
+    # The lock waits for a commit of ours that the server may still be working on. Taking it is
+    # a write, so it also waits until a synchronous standby has all that this is about to read.
     locked = select(runs.c.epoch, runs.c.status).where(runs.c.id == refused.id).with_for_update()
     run = (await connection.execute(locked)).one()
     written_in_epoch = await connection.scalar(

@@ -19,7 +19,8 @@ def pair():
 def quick_pool(monkeypatch):
     """Have pools suspect their server at once, and not after some seconds."""
     monkeypatch.setattr(postgres_pool, "_SLOW_SECONDS", 0.1)
-    monkeypatch.setattr(postgres_pool, "_TRUSTED_SECONDS", 0)
+    monkeypatch.setattr(postgres_pool, "_WORKER_TRUSTS_SECONDS", 0.5)
+    monkeypatch.setattr(postgres_pool, "_READER_TRUSTS_SECONDS", 0)
 
 
 @pytest.fixture

@@ -43,13 +43,15 @@ async def test_a_worker_and_a_client_leave_a_primary_that_is_demoted_under_them(
         await schema.verify(strict, None)
     assert refused.value.trouble is Trouble.READ_ONLY
 
-    async with site.serving():
+    async with site.serving(lease_seconds=3600):  # The heartbeat has nothing to write.
         await site.client.submit("clerk", [do("hold"), do("charge", order="1")], run_id="before")
         await eventually(lambda: site.effects)
         await asyncio.to_thread(pair.demote_in_place)
         site.release()
         await site.event("run.finished", run_id="before", status="completed")
         await site.run([do("charge", order="2")], run_id="after")
+        heartbeats = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'runkeel heartbeat'"
+        await eventually(lambda: pair.execute(heartbeats))
 
     # Only the new primary has this run, and nothing was refused to the client.
     assert (await site.client.result("after", timeout=60)).status == "completed"

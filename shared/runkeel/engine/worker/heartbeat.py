@@ -51,6 +51,7 @@ class Heartbeat:
 
         # On the monotonic clock.
         self._beat_at = time.monotonic()
+        self._stalls_sought_at = self._beat_at
         self._gap_ended_at = float("-inf")
         self._outage_seen = db.failed_at
         self._seek_lost_claims_until = float("-inf")
@@ -179,6 +180,10 @@ class Heartbeat:
         await self._absence.acquit_runs_taken_over(db, self.leases.copy())
         if self._may_have_lost_a_claim():
             await self._absence.give_back_lost_claims(db, self.leases.copy())
+        # This is the one connection that cannot be waiting for such a transaction's locks.
+        if time.monotonic() - self._stalls_sought_at > self._gap_seconds:
+            self._stalls_sought_at = time.monotonic()
+            await db.end_stalled_transactions()
 
     def _may_have_lost_a_claim(self) -> bool:
         """Return whether the worker's pool has failed within a lease, as far as beats have seen."""

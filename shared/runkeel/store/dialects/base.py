@@ -74,6 +74,9 @@ class Connector(Protocol):
     async def limit_idle(self, connection: AsyncConnection, may_idle: float) -> None:
         """Have the transaction ended if it sits idle for `may_idle` seconds more than usual."""
 
+    async def end_stalled_transactions(self) -> int:
+        """End the transactions that have outstayed that limit unnoticed. Return how many."""
+
     async def empty_log(self) -> bool:
         """Drop old pages from a write-ahead log that is ours. Return False if one is in use."""
 

@@ -3,20 +3,46 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from sqlalchemy import URL, text
+from sqlalchemy import URL, exc, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.store.clock import read_now
 from runkeel.store.dialects.base import Connector, ConnectorOptions, Remark
+from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_hosts import HostList
 from runkeel.store.dialects.postgres_pool import PrimaryPool
 from runkeel.store.dialects.postgres_tls import CHANNEL_BINDING_NOTICE
 from runkeel.store.dialects.postgres_url import PostgresUrl
+from runkeel.store.dialects.troubles import describe
 
 _LONGEST_TIMEOUT_MILLIS = 2**31 - 1
 _RESERVED_CONNECTIONS = 3  # What the server keeps for superusers, unless it is told otherwise.
 
-_END_IF_IDLE = text("SELECT set_config('idle_in_transaction_session_timeout', :millis, true)")
+# The server times a transaction only between statements. asyncpg prepares a statement and sends its
+# values in two steps, and a worker that is paused in between has an "active" transaction that none
+# of PostgreSQL 15's time-outs ends. So each transaction also shows its limit to the other workers,
+# as the key of a shared advisory lock, and they end it. Every release has to share the first key.
+_IDLE_LIMITS = 0x726B6C69  # "rkli"
+
+_END_IF_IDLE = text(f"""
+SELECT set_config('idle_in_transaction_session_timeout', CAST(:millis AS int4)::text, true),
+    pg_advisory_xact_lock_shared({_IDLE_LIMITS}, :millis)
+""")
+
+_END_STALLED = text(f"""
+SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity session
+WHERE datname = current_database() AND usename = current_user
+    AND wait_event = 'ClientRead' AND xact_start IS NOT NULL
+    AND statement_timestamp() - state_change > (
+        SELECT min(objid::int8) * interval '1 millisecond' FROM pg_locks
+        WHERE pid = session.pid AND locktype = 'advisory' AND classid = {_IDLE_LIMITS}
+            AND objsubid = 2
+    )
+""")
+
+# A table's first row needs room on the disk. The caller rolls this back.
+_TRY_TO_WRITE = text("CREATE TEMPORARY TABLE runkeel_doctor AS SELECT 1")
+_MAY_TRY_TO_WRITE = text("SELECT has_database_privilege(current_database(), 'TEMPORARY')")
 
 _MISSING_PRIVILEGE = text("""
 SELECT min(privilege || ' on ' || relname)
@@ -32,6 +58,10 @@ _HARM_IF_OFF = {
     "full_page_writes": "a power cut can corrupt the database",
     "synchronous_commit": "a crash can undo a commit, so that an effect is repeated",
 }
+_NO_SYNCHRONOUS_STANDBY = (
+    "No standby confirms commits, so a failover can undo one and an effect can be repeated: "
+    "set synchronous_standby_names, with synchronous_commit on."
+)
 
 
 class PostgresConnector(Connector):
@@ -44,6 +74,7 @@ class PostgresConnector(Connector):
         self.url = URL.create("postgresql", database=url.database)
         self.notices = [CHANNEL_BINDING_NOTICE] if url.tls.replaces_channel_binding else []
         self._options = options
+        self._has_several_hosts = len(url.hosts) > 1
         self._hosts = HostList(url, options)
         self._pool = PrimaryPool(self._hosts, options)
         self.engine = self._pool.engine
@@ -83,7 +114,12 @@ class PostgresConnector(Connector):
     async def limit_idle(self, connection: AsyncConnection, may_idle: float) -> None:
         seconds = self._options.stall_seconds + may_idle
         millis = min(int(seconds * 1000), _LONGEST_TIMEOUT_MILLIS)
-        await connection.execute(_END_IF_IDLE, {"millis": str(millis)})
+        await connection.execute(_END_IF_IDLE, {"millis": millis})
+
+    async def end_stalled_transactions(self) -> int:
+        async with self.engine.connect() as connection:
+            ended: int = (await connection.execute(_END_STALLED)).scalar_one()
+        return ended
 
     async def empty_log(self) -> bool:
         return True  # The log is the server's, and its operator decides how long it is kept.
@@ -101,7 +137,17 @@ class PostgresConnector(Connector):
             if settings[name] == "off":
                 remarks.append(Remark("problem", f"With {name} off, {harm}: set it on."))
         if settings["transaction_read_only"] == "on":
-            remarks.append(Remark("problem", "It is read-only: give the URL of the primary."))
+            hosts = f" Of the hosts: {self._hosts.passed_over}." if self._has_several_hosts else ""
+            remarks.append(
+                Remark("problem", f"It is read-only: give the URL of the primary.{hosts}")
+            )
+        else:
+            remarks += await _try_to_write(connection)
+            waits_for_standby = settings["synchronous_commit"] not in ("off", "local")
+            if self._has_several_hosts and not (
+                waits_for_standby and settings["synchronous_standby_names"]
+            ):
+                remarks.append(Remark("warning", _NO_SYNCHRONOUS_STANDBY))
         allowed = int(settings["max_connections"])
         if not self.behind_pooler and allowed < 2 * connections_per_worker + _RESERVED_CONNECTIONS:
             advice = (
@@ -114,3 +160,17 @@ class PostgresConnector(Connector):
     async def missing_privilege(self, connection: AsyncConnection) -> str | None:
         privilege: str | None = await connection.scalar(_MISSING_PRIVILEGE)
         return privilege
+
+
+async def _try_to_write(connection: AsyncConnection) -> list[Remark]:
+    """Return a problem if the server cannot store a row. It leaves nothing behind."""
+    if not await connection.scalar(_MAY_TRY_TO_WRITE):
+        return []
+    try:
+        async with connection.begin_nested() as savepoint:
+            await connection.execute(_TRY_TO_WRITE)
+            await savepoint.rollback()
+    except exc.DBAPIError as error:
+        if is_passing(error):
+            return [Remark("problem", f"It cannot store a row: {describe(error)}.")]
+    return []

@@ -1,6 +1,7 @@
 """Opening a connection to the right server among those that a URL names."""
 
 import asyncio
+import time
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from runkeel.store.dialects.postgres_url import Host, PostgresUrl
 from runkeel.store.dialects.troubles import CannotConnect, Trouble, most_telling, trouble_of
 
 _CACHED_STATEMENTS = 100
+_KEEP_CERTIFICATES_SECONDS = 30
 
 # The SQLSTATEs of a refused login that mean something else later on.
 _REFUSALS = {
@@ -59,7 +61,10 @@ class HostList:
         name = f"{url.server_settings['application_name']} {options.purpose}".rstrip()
         self._server_settings = {**url.server_settings, "application_name": name}
         self._hosts = list(url.hosts)  # The last that served is first, and a silent one is last.
+        self._tls: dict[str, Any] = {}
+        self._tls_read_at = float("-inf")
         self.behind_pooler = url.names_pooler
+        self.passed_over = ""  # What was wrong with each host, when it last had to make do.
 
     async def open(self) -> Opened:
         """Return a connection, or raise `CannotConnect` with what is wrong with each host."""
@@ -80,6 +85,7 @@ class HostList:
                 unwanted.append(opened)
                 failures[host] = self._not_wanted()
             if unwanted and self._target in ("any", "prefer-standby"):
+                self.passed_over = str(_together(failures))
                 return unwanted.pop(0)
         finally:
             for opened in unwanted:
@@ -101,7 +107,7 @@ class HostList:
 
     async def _open_at(self, host: Host) -> Opened:
         """Open a connection, and open it again with no statement cache if it meets a pooler."""
-        tls = await asyncio.to_thread(self._url.tls.driver_arguments)
+        tls = self._tls_arguments()
         async with asyncio.timeout(self._url.connect_seconds):
             # A pooler may give each statement to another server connection. With no cache,
             # statements have no name, and each is sent again with its values.
@@ -133,6 +139,13 @@ class HostList:
             **tls,
         )
 
+    def _tls_arguments(self) -> dict[str, Any]:
+        """Read the certificates again now and then. They get renewed, but are slow to load."""
+        if time.monotonic() - self._tls_read_at > _KEEP_CERTIFICATES_SECONDS:
+            self._tls = self._url.tls.driver_arguments()
+            self._tls_read_at = time.monotonic()
+        return self._tls
+
     def _move(self, host: Host, to: int) -> None:
         self._hosts.remove(host)
         self._hosts.insert(to, host)
@@ -153,7 +166,7 @@ class HostList:
         return CannotConnect(trouble, detail)
 
     def _not_wanted(self) -> CannotConnect:
-        if self._target in ("read-write", "primary"):
+        if self._target in ("any", "read-write", "primary"):
             return CannotConnect(Trouble.READ_ONLY, "it takes no writes")
         return CannotConnect(Trouble.WRONG_KIND, f"it is not {self._target}")
 

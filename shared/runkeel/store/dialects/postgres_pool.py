@@ -3,7 +3,7 @@
 | the old primary | how that shows                  | what the pool does                        |
 |-----------------|---------------------------------|-------------------------------------------|
 | has died        | its connections break           | opens new ones, which find the new server |
-| is read-only    | a write is refused              | closes every connection that is not lent  |
+| is read-only    | a write or a check finds it so  | closes its connections to it              |
 | is silent       | a connection is lent for long   | looks for the primary with a new one      |
 
 Whenever a new connection leads to another server, all connections to the old one are cut, so that
@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import structlog
 from sqlalchemy import AsyncAdaptedQueuePool, PoolProxiedConnection, event, exc
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import create_async_engine
@@ -29,8 +30,13 @@ from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_hosts import HostList, Opened, Server
 from runkeel.store.dialects.troubles import CannotConnect, Trouble, trouble_of
 
+log = structlog.get_logger()
+
 _SLOW_SECONDS = 2  # A connection that is lent for longer makes the pool look for the primary.
-_TRUSTED_SECONDS = 1  # How long a reader goes on using a connection before it checks its server.
+# How long a connection is lent again and again with no check of its server. A worker's writes show
+# most changes sooner, and it retries what fails. A reader has neither.
+_WORKER_TRUSTS_SECONDS = 5
+_READER_TRUSTS_SECONDS = 1
 _CROWDED_SECONDS = 1  # How long a server that has refused a connection is not asked for another.
 _SHARE_SECONDS = 0.01
 _WAS_RETURNED = (
@@ -72,7 +78,8 @@ class PrimaryPool:
 
     def __init__(self, hosts: HostList, options: ConnectorOptions) -> None:
         self._hosts = hosts
-        self._is_reader = not options.needs_primary
+        self._is_worker = options.needs_primary
+        self._trust_seconds = _WORKER_TRUSTS_SECONDS if self._is_worker else _READER_TRUSTS_SECONDS
         self._held: dict[Any, _Held] = {}  # By asyncpg's connection.
         self._refusal: CannotConnect | None = None  # The last for having too many connections.
         self._refused_at = float("-inf")
@@ -124,11 +131,17 @@ class PrimaryPool:
     async def _open(self) -> Opened:
         """Open a connection. If it leads to a new server, cut those that lead to the old one."""
         opened = await self._hosts.open()
-        for connection, held in self._held.items():
-            is_no_worse = opened.server.is_wanted or not held.server.is_wanted
-            if held.server != opened.server and is_no_worse:
-                connection.terminate()
         self._forget_closed()
+        outdated = [
+            connection
+            for connection, held in self._held.items()
+            if held.server != opened.server
+            and (opened.server.is_wanted or not held.server.is_wanted)
+        ]
+        for connection in outdated:
+            connection.terminate()
+        if outdated and self._is_worker:  # A client leaves its caller's output alone.
+            log.warning("the database has moved to another server", host=str(opened.server.host))
         return opened
 
     def _on_lent(self, adapted: Any, record: ConnectionPoolEntry, proxy: object) -> None:
@@ -141,8 +154,8 @@ class PrimaryPool:
         held = self._held[connection]
         held.lent_at = time.monotonic()
         self._keep_watching()
-        # No error tells a reader that its server has been demoted.
-        if self._is_reader and held.lent_at - held.checked_at > _TRUSTED_SECONDS:
+        # No error shows a demoted server on a connection that only reads, as an idle heartbeat's.
+        if held.lent_at - held.checked_at > self._trust_seconds:
             if not await_(self._is_still_wanted(connection, held.server)):
                 connection.terminate()
                 raise exc.DisconnectionError
@@ -169,7 +182,8 @@ class PrimaryPool:
 
         Return an error to raise in place of the driver's, if that one would mislead.
         """
-        error, lent = context.original_exception, context.connection
+        error = context.sqlalchemy_exception or context.original_exception
+        lent = context.connection
         if lent is None or lent.closed or lent.invalidated or not isinstance(error, Exception):
             return None
         connection: Any = lent.connection.driver_connection

@@ -66,7 +66,7 @@ class Tls:
         return self.options.get("channel_binding") == "require"
 
     def driver_arguments(self) -> dict[str, Any]:
-        """Return the arguments of `asyncpg.connect`. Files are read anew, as they get renewed."""
+        """Return the arguments of `asyncpg.connect`, from the files as they are now."""
         if _is_optional(self.mode):
             # Only from a URL does asyncpg take a client's certificate for TLS that is optional.
             known = self.options.keys() - {"channel_binding", *_SERVER_CHECKS}

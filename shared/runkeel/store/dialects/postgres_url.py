@@ -158,6 +158,8 @@ def _options_in(url: str) -> dict[str, str]:
     user, _, password = credentials.partition(":")
     hosts, _, database = location.partition("/")
 
+    if any(part and "=" not in part for part in query.split("&")):
+        raise RunkeelError("an option in the database URL has no value: write NAME=VALUE")
     pairs = parse_qsl(query)
     options = dict(pairs)
     if "database" in options:

@@ -1,6 +1,8 @@
 """Connections and transactions on a SQLite file, which other processes may share."""
 
 import asyncio
+import os
+import shutil
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -19,6 +21,7 @@ _MOST_CONNECTIONS = 4
 _BUSY_SECONDS = 20  # How long a statement waits for another process's lock.
 _CHECKPOINT_BUSY_MILLIS = 200
 _OPEN_TRIES = 50
+_LEAST_FREE_BYTES = 4 * 2**20  # What the log grows to between two checkpoints.
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
 
 
@@ -97,6 +100,9 @@ class SqliteConnector(Connector):
     async def limit_idle(self, connection: AsyncConnection, may_idle: float) -> None:
         """Do nothing: there is no server that could end the transaction."""
 
+    async def end_stalled_transactions(self) -> int:
+        return 0  # Nothing can take the file's lock from another process.
+
     async def empty_log(self) -> bool:
         async with self._writer, self.engine.connect() as connection:
             # Writers wait for as long as the checkpoint does, so it must not outwait a backup.
@@ -114,7 +120,15 @@ class SqliteConnector(Connector):
             problem = f"The file {self.address} is damaged: restore it from a backup."
             return [Remark("problem", problem)]
         version = await connection.scalar(text("SELECT sqlite_version()"))
-        return [Remark("ok", f"SQLite {version} at {self.address}, synced at every commit.")]
+        remarks = [Remark("ok", f"SQLite {version} at {self.address}, synced at every commit.")]
+        # The log and its index are created beside the file.
+        if not all(os.access(path, os.W_OK) for path in (self._path, self._path.parent)):
+            remarks.append(
+                Remark("problem", "It is read-only: allow writing to it and its folder.")
+            )
+        elif shutil.disk_usage(self._path).free < _LEAST_FREE_BYTES:
+            remarks.append(Remark("problem", "Its disk is full: make room on it."))
+        return remarks
 
     async def missing_privilege(self, connection: AsyncConnection) -> str | None:
         return None  # SQLite has no users.

@@ -1,6 +1,5 @@
 """Naming the reason why a database cannot be used, for `/readyz`, the log and `doctor`."""
 
-import errno
 import sqlite3
 import ssl
 from collections.abc import Iterable
@@ -115,8 +114,6 @@ def trouble_of(error: BaseException) -> Trouble:
         return Trouble.SILENT
     if isinstance(original, ssl.SSLError):
         return Trouble.TLS
-    if isinstance(original, OSError) and original.errno == errno.EDQUOT:
-        return Trouble.DISK_FULL
     return Trouble.UNREACHABLE
 
 
