@@ -235,7 +235,7 @@ async def test_it_says_when_the_database_is_away_and_recovers(fleet, users, post
         postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         sessions = f"FROM pg_stat_activity WHERE datname = '{name}'"
         postgres.execute(f"SELECT pg_terminate_backend(pid, 60000) {sessions}")
-        assert "the database is unreachable" in text_of(await browser.get("/"))
+        assert "in a moment: the database" in text_of(await browser.get("/"))
         postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         assert "Nothing is waiting" in text_of(await browser.get("/"))
 

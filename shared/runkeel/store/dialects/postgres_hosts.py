@@ -21,6 +21,7 @@ _REFUSALS = {
     "42501": Trouble.LOGIN_REFUSED,  # The user may not connect to this database.
     "42601": Trouble.BAD_OPTION,  # `options` does not parse.
     "42704": Trouble.BAD_OPTION,  # There is no such setting.
+    "55000": Trouble.LOGIN_REFUSED,  # The database has been closed to connections.
     "55P02": Trouble.BAD_OPTION,  # A client may not change it.
 }
 
