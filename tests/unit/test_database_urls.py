@@ -79,7 +79,6 @@ def test_tls_is_at_least_as_strict_as_any_option_asks(options, mode):
         ("a/db?SSLMode=require", "SSLMode is not supported"),
         ("a/db?sslmode=verify-ca", "give sslrootcert=FILE"),
         ("a/db?sslmode=require&sslcrl=ca.pem", "give sslrootcert=FILE"),
-        ("a/db?sslmode=prefer&sslrootcert=ca.pem", "checks nothing"),
         ("a/db?sslrootcert=absent.pem", "absent.pem, which cannot be read"),
         ("a/db?sslcert=absent.pem", "absent.pem, which cannot be read"),
         ("a/db?sslmode=disable&channel_binding=require", "needs TLS"),
@@ -130,3 +129,12 @@ def test_an_authority_in_the_home_folder_is_used_as_libpq_uses_it(tmp_path):
     (tmp_path / ".postgresql" / "root.crt").touch()
     assert read_url("postgresql://a/db?sslmode=require").tls.mode == "verify-ca"
     assert read_url("postgresql://a/db").tls.mode == "prefer"
+
+
+@pytest.mark.parametrize("mode", ["allow", "prefer"])
+def test_an_authority_beside_optional_tls_is_still_taken_but_with_a_warning(mode):
+    tls = read_url(f"postgresql://a/db?sslmode={mode}&sslrootcert=ca.pem").tls
+    assert tls.mode == mode
+    assert tls.notices == [
+        f"sslrootcert checks nothing with sslmode={mode}: use sslmode=verify-full"
+    ]

@@ -11,7 +11,6 @@ from runkeel.store.dialects.base import Connector, ConnectorOptions, Remark
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_hosts import HostList
 from runkeel.store.dialects.postgres_pool import PrimaryPool
-from runkeel.store.dialects.postgres_tls import CHANNEL_BINDING_NOTICE
 from runkeel.store.dialects.postgres_url import PostgresUrl
 from runkeel.store.dialects.troubles import describe
 
@@ -72,7 +71,7 @@ class PostgresConnector(Connector):
     def __init__(self, url: PostgresUrl, options: ConnectorOptions) -> None:
         self.address = url.address
         self.url = URL.create("postgresql", database=url.database)
-        self.notices = [CHANNEL_BINDING_NOTICE] if url.tls.replaces_channel_binding else []
+        self.notices = url.tls.notices
         self._options = options
         self._has_several_hosts = len(url.hosts) > 1
         self._hosts = HostList(url, options)

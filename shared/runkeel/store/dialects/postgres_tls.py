@@ -65,6 +65,19 @@ class Tls:
     def replaces_channel_binding(self) -> bool:
         return self.options.get("channel_binding") == "require"
 
+    @property
+    def notices(self) -> list[str]:
+        """What a person should know of options that do not do what they seem to ask for."""
+        if self.replaces_channel_binding:
+            return [CHANNEL_BINDING_NOTICE]
+        if self.mode not in ("allow", "prefer"):
+            return []
+        return [
+            f"{name} checks nothing with sslmode={self.mode}: use sslmode=verify-full"
+            for name in _SERVER_CHECKS
+            if name in self.options
+        ]
+
     def driver_arguments(self) -> dict[str, Any]:
         """Return the arguments of `asyncpg.connect`, from the files as they are now."""
         if _is_optional(self.mode):
@@ -118,10 +131,6 @@ def read_tls(given: Mapping[str, str], in_variables: Mapping[str, str]) -> Tls:
     elif mode != "disable" and options.get("sslrootcert") == _SYSTEM:
         # Anyone can get a certificate from the system's authorities, for a name of their own.
         mode = "verify-full"
-    elif server_checks and mode in ("allow", "prefer"):
-        raise RunkeelError(
-            f"{server_checks[0]} checks nothing with sslmode={mode}: use sslmode=verify-full"
-        )
     mode = mode or ("require" if server_checks else "prefer")
 
     if not _is_optional(mode):
