@@ -22,6 +22,7 @@ class Line:
         for name, activity in activities.items():
             self._exits[name] = ExitStack()
             self._turns[name] = self._exits[name].enter_context(self._quarantine.turn(activity))
+            self._turns[name].start_clock()
 
     def leave(self, *names):
         for name in names:

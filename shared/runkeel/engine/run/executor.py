@@ -196,6 +196,7 @@ async def _act_in_turn(
         if not turn.has_begun or worker.draining:
             return
     async with trials.on_trial(worker, lease) if turn.activity.is_trial else nullcontext():
+        turn.start_clock()
         if had_to_wait:
             action = await _choose_again(context, recorder, instead_of=action)
             if trials.activity_of(action, context.rules, suspected) is not turn.activity:

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+import structlog
+
 from runkeel.core import actions
 from runkeel.core.actions import Action
 from runkeel.core.rules import Rules
@@ -17,6 +19,8 @@ from runkeel.engine.threads import users_code
 from runkeel.engine.worker.quarantine import Activity
 from runkeel.store import suspicion
 from runkeel.store.suspicion import Suspicion
+
+log = structlog.get_logger()
 
 _WATCH_SECONDS = 0.1
 # A process that is paused, or starved by its neighbours, gets far less of a core than this.
@@ -52,6 +56,10 @@ def trial_for(suspected: int) -> Activity:
 async def on_trial(worker: WorkerContext, lease: Lease) -> AsyncIterator[None]:
     """Have the run blamed if the worker vanishes during the block. The caller holds a turn."""
     trial = _Trial(worker, lease)
+    if lease.crashes > Suspicion.MANY_LAPSES:
+        log.warning(
+            "the run is on trial, since a worker died while running its code", row=lease.row
+        )
     await trial.mark(on_trial=True)
     watching = asyncio.create_task(trial.watch())
     try:
@@ -74,6 +82,7 @@ async def trial_if_unexplained(worker: WorkerContext, lease: Lease) -> AsyncIter
     with worker.quarantine.turn(trial_for(lease.crashes)) as turn:
         await turn.wait()
         async with on_trial(worker, lease):
+            turn.start_clock()
             yield
 
 

@@ -47,15 +47,18 @@ class Turn:
     """One run's place in the line for one activity."""
 
     activity: Activity
-    began_at: float | None = None  # On the monotonic clock. None while it waits.
+    has_begun: bool = False
+    # On the monotonic clock. A trial's time starts only once the database has recorded it.
+    working_since: float = float("inf")
     _begun: asyncio.Event | None = field(default=None, repr=False)
 
-    @property
-    def has_begun(self) -> bool:
-        return self.began_at is not None
+    def start_clock(self) -> None:
+        self.working_since = time.monotonic()
 
     def begin(self) -> None:
-        self.began_at = time.monotonic()
+        self.has_begun = True
+        if not self.activity.is_trial:
+            self.start_clock()
         if self._begun:
             self._begun.set()
 
@@ -140,4 +143,4 @@ class CrashQuarantine:
 
 def _any_is_recent(turns: set[Turn]) -> bool:
     since = time.monotonic() - _BRIEF_SECONDS
-    return any(turn.began_at is not None and turn.began_at > since for turn in turns)
+    return any(turn.working_since > since for turn in turns)
