@@ -26,25 +26,26 @@ def command(
     """Register an async function whose first parameter is a `CommandContext`.
 
     The context's fields are added to the command's own flags. `--by` and `--signing-key` are
-    added only with `signed`.
+    added only with `signed`. A parameter whose type is a dataclass stands for a group of flags, one
+    for each of its fields.
     """
     shared_flags = [
-        inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
-        )
-        for field in dataclasses.fields(CommandContext)
-        if signed or field.name not in _SIGNING_FLAGS
+        flag for flag in _flags_of(CommandContext) if signed or flag.name not in _SIGNING_FLAGS
     ]
 
     def register(function: AsyncCommand) -> AsyncCommand:
+        _, *parameters = inspect.signature(function).parameters.values()
+        groups = {each.name: each.annotation for each in parameters if _is_group(each)}
+
         @functools.wraps(function)
         def run_command(**flags: Any) -> None:
             ctx = CommandContext(**{flag.name: flags.pop(flag.name) for flag in shared_flags})
-            raise typer.Exit(asyncio.run(_run(function, ctx, flags)))
+            raise typer.Exit(asyncio.run(_run(function, ctx, flags, groups)))
 
         # typer reads a command's flags from its signature.
-        _, *own_flags = inspect.signature(function).parameters.values()
-        signature = inspect.Signature([*own_flags, *shared_flags])
+        own_flags = [each for each in parameters if each.name not in groups]
+        grouped_flags = [flag for group in groups.values() for flag in _flags_of(group)]
+        signature = inspect.Signature([*own_flags, *grouped_flags, *shared_flags])
         run_command.__signature__ = signature  # type: ignore[attr-defined]
         app.command(name)(run_command)
         return function
@@ -52,13 +53,33 @@ def command(
     return register
 
 
-async def _run(function: AsyncCommand, ctx: CommandContext, flags: dict[str, Any]) -> int:
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return dataclasses.is_dataclass(parameter.annotation)
+
+
+def _flags_of(group: type[Any]) -> list[inspect.Parameter]:
+    return [
+        inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
+        )
+        for field in dataclasses.fields(group)
+    ]
+
+
+async def _run(
+    function: AsyncCommand,
+    ctx: CommandContext,
+    flags: dict[str, Any],
+    groups: Mapping[str, type[Any]],
+) -> int:
     """Run a command, report a worker's refusal of it, and return the exit status."""
     from runkeel.messages.reading import Rejected
     from runkeel_cli.terminal import describe_error, print_error, print_json
 
     _log_to_standard_error()
     _check_ids(flags | {"tenant": ctx.tenant})
+    for name, group in groups.items():
+        flags[name] = group(**{flag.name: flags.pop(flag.name) for flag in _flags_of(group)})
     try:
         return await function(ctx, **flags) or exits.OK
     except Rejected as error:

@@ -45,9 +45,13 @@ async def runs(
     agent: str | None = None,
     status: str | None = None,
     run_id: str | None = None,
+    run_ids: Collection[str] | None = None,
     session_id: str | None = None,
+    codes: Collection[str] | None = None,
     since: int | None = None,
     until: int | None = None,
+    ended_since: int | None = None,
+    ended_until: int | None = None,
     needs_person: bool = False,
     children: bool = False,
     after: str | None = None,
@@ -63,7 +67,10 @@ async def runs(
         _equal_if_given(_runs.agent, agent),
         _equal_if_given(_runs.run_id, run_id),
         _equal_if_given(_runs.session_id, session_id),
+        _among_if_given(_runs.run_id, run_ids),
+        _among_if_given(_runs.code, codes),
         between(_runs.created_at, since, until),
+        between(_runs.finished_at, ended_since, ended_until),
     )
     if needs_person:
         with_open_waits = select(_waits.run_id, _waits.tenant).where(_waits.verdict.is_(None))
@@ -130,6 +137,7 @@ async def waits(
     agent: str | None = None,
     wait_id: str | None = None,
     run_id: str | None = None,
+    root_run_ids: Collection[str] | None = None,
     run_row_ids: Collection[int] | None = None,
     since: int | None = None,
     until: int | None = None,
@@ -152,7 +160,9 @@ async def waits(
         )
     )
     if run_id is not None:
-        query = query.where(_waits.run.in_(_row_ids_of_tree(run_id)))
+        query = query.where(_waits.run.in_(_row_ids_of_trees([run_id])))
+    if root_run_ids is not None:
+        query = query.where(_waits.run.in_(_row_ids_of_trees(root_run_ids)))
     if run_row_ids is not None:
         query = query.where(_waits.run.in_(run_row_ids))
     if settled is not None:
@@ -170,11 +180,11 @@ async def waits(
     )
 
 
-def _row_ids_of_tree(run_id: str) -> CompoundSelect[Any]:
-    """Select the row ids of the runs with this id, and of the children whose root they are."""
+def _row_ids_of_trees(run_ids: Collection[str]) -> CompoundSelect[Any]:
+    """Select the row ids of the runs with these ids, and of the children whose root they are."""
     named = tables.runs.alias().c
     child = tables.runs.alias().c
-    roots = select(named.id).where(named.run_id == run_id)
+    roots = select(named.id).where(named.run_id.in_(list(run_ids)))
     return roots.union_all(select(child.id).where(child.root.in_(roots)))
 
 
@@ -307,6 +317,12 @@ def between(
 
 def _equal_if_given(column: ColumnElement[str], value: str | None) -> ColumnElement[bool]:
     return true() if value is None else column == value
+
+
+def _among_if_given(
+    column: ColumnElement[str], values: Collection[str] | None
+) -> ColumnElement[bool]:
+    return true() if values is None else column.in_(list(values))
 
 
 def _optional_timestamp(at: int | None) -> str | None:

@@ -9,11 +9,14 @@ import typer
 
 from runkeel.errors import RunkeelError
 from runkeel_cli import exits, options
+from runkeel_cli.bulk.flags import BulkFlags, OptionalRunId, bulk_option, check_choice
 from runkeel_cli.context import CommandContext
 from runkeel_cli.registration import command
+from runkeel_cli.run_filters import RunFilters, filter_option
 
 app = typer.Typer()
 
+Outcome = Literal["done", "retry", "failed"]
 ApprovalId = Annotated[
     str | None,
     typer.Argument(metavar="APPROVAL_ID", help="Without it, the run's only one is shown first."),
@@ -214,25 +217,51 @@ async def answer(
 @command(app, signed=True)
 async def resolve(
     ctx: CommandContext,
-    run_id: options.RunId,
-    call_id: Annotated[str, typer.Argument(metavar="CALL_ID", help="The call that was cut off.")],
+    filters: RunFilters,
+    bulk: BulkFlags,
+    run_id: OptionalRunId = None,
+    call_id: Annotated[
+        str | None, typer.Argument(metavar="CALL_ID", help="The call that was cut off.")
+    ] = None,
     outcome: Annotated[
-        Literal["done", "retry", "failed"],
+        Outcome | None,
         typer.Argument(
             metavar="OUTCOME",
             help="done: it took effect. retry: it did not, so run it again. "
             "failed: it did not, so tell the model.",
         ),
-    ],
+    ] = None,
+    outcome_of_all: Annotated[
+        Outcome | None, bulk_option("The OUTCOME of every call that matches.", "--outcome")
+    ] = None,
+    tool: Annotated[str | None, filter_option("Only this tool's calls.", "NAME")] = None,
     result: Annotated[str | None, typer.Option(help="What the model is told.")] = None,
     arguments_hash: ArgumentsHash = None,
     wait: options.Wait = True,
     timeout: options.Timeout = 30,
 ) -> int:
-    """Say what became of a call whose outcome is unknown."""
+    """Say what became of a call whose outcome is unknown.
+
+    With filters and --outcome in place of the three arguments, it shows the unknown outcomes of the
+    runs that match, and asks.
+
+    \b
+    runkeel resolve --tool send_mail --since 2h --outcome done
+    """
+    from runkeel_cli.bulk.operations import Resolve
+    from runkeel_cli.bulk.sending import send_to_all
     from runkeel_cli.send_command import send_and_report
     from runkeel_cli.wait_kinds import UnknownOutcomeKind
 
+    if (run_id is None) == (outcome_of_all is None) or (run_id is not None and outcome is None):
+        raise RunkeelError("give either RUN_ID CALL_ID OUTCOME, or filters and --outcome")
+    check_choice(run_id, filters, bulk, has_other_filter=tool is not None)
+    if run_id is None:
+        if arguments_hash is not None:
+            raise RunkeelError("--arguments-hash is for one call, and does not go with filters")
+        shared = {"outcome": outcome_of_all, "by": ctx.sender_name, "result": result}
+        operation = Resolve(ctx.listed_tenants, filters.for_listing(), shared, tool)
+        return await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
     if ctx.has_database:
         await ctx.require_run(run_id)
     fields = {

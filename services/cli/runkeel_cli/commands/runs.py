@@ -1,53 +1,32 @@
 """`runkeel runs`, `show`, `files` and `cancel`."""
 
 import sys
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from runkeel.core.status import FINISHED, OPEN
 from runkeel.errors import RunkeelError
 from runkeel_cli import options
+from runkeel_cli.bulk.flags import BulkFlags, OptionalRunId, check_choice
 from runkeel_cli.context import CommandContext
 from runkeel_cli.registration import command
+from runkeel_cli.run_filters import RunFilters
 
 app = typer.Typer()
-
-Status = StrEnum("Status", [*OPEN, *FINISHED])  # type: ignore[misc]
 
 
 @command(app)
 async def runs(
     ctx: CommandContext,
-    status: Annotated[Status | None, typer.Option(metavar="STATUS", help=", ".join(Status))] = None,
-    needs_person: Annotated[
-        bool,
-        typer.Option("--needs-person", help="Only those that wait for a person."),
-    ] = False,
-    agent: options.Agent = None,
-    session_id: Annotated[str | None, typer.Option(metavar="ID", help="Only its turns.")] = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    children: Annotated[bool, typer.Option("--children", help="List child runs too.")] = False,
+    filters: RunFilters,
     limit: options.Limit = 30,
 ) -> None:
     """List runs, newest first."""
     from runkeel.store import listings
-    from runkeel_cli import inputs, terminal
+    from runkeel_cli import terminal
     from runkeel_cli.views import lists
 
-    summaries = await ctx.list_items(
-        listings.runs,
-        limit,
-        status=status.value if status else None,
-        needs_person=needs_person,
-        agent=agent,
-        session_id=session_id,
-        since=inputs.time_ago("--since", since),
-        until=inputs.time_ago("--until", until),
-        children=children,
-    )
+    summaries = await ctx.list_items(listings.runs, limit, **filters.for_listing())
     if ctx.json:
         terminal.print_json(summaries)
     else:
@@ -116,7 +95,9 @@ async def files(
 @command(app)
 async def cancel(
     ctx: CommandContext,
-    run_id: options.RunId,
+    filters: RunFilters,
+    bulk: BulkFlags,
+    run_id: OptionalRunId = None,
     reason: Annotated[str | None, typer.Option(help="For the record.")] = None,
     wait: options.Wait = True,
     timeout: options.Timeout = 90,
@@ -124,9 +105,19 @@ async def cancel(
     """End a run, its children and its open approvals.
 
     An effect that has begun is left to finish. With --no-wait, the run need not have arrived yet.
+    With filters in place of RUN_ID, it shows the open runs that match, and asks.
+
+    \b
+    runkeel cancel --agent importer --status queued
     """
+    from runkeel_cli.bulk.operations import Cancel
+    from runkeel_cli.bulk.sending import send_to_all
     from runkeel_cli.send_command import send_and_report
 
+    check_choice(run_id, filters, bulk)
+    if run_id is None:
+        operation = Cancel(ctx.listed_tenants, filters.for_listing(), {"reason": reason})
+        return await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
     if wait and ctx.has_database:
         await ctx.require_run(run_id, may_be_in_transit=True)
     fields = {"run_id": run_id, "reason": reason}

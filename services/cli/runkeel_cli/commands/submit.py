@@ -9,8 +9,10 @@ import typer
 
 from runkeel.errors import RunkeelError
 from runkeel_cli import options
+from runkeel_cli.bulk.flags import BulkFlags, OptionalRunId, check_choice
 from runkeel_cli.context import CommandContext
 from runkeel_cli.registration import command
+from runkeel_cli.run_filters import RunFilters
 
 app = typer.Typer()
 
@@ -176,7 +178,9 @@ async def watch(
 @command(app, signed=True)
 async def retry(
     ctx: CommandContext,
-    run_id: options.RunId,
+    filters: RunFilters,
+    bulk: BulkFlags,
+    run_id: OptionalRunId = None,
     new_run_id: Annotated[
         str | None, _request_option("The id that it goes on under.", "ID")
     ] = None,
@@ -192,9 +196,17 @@ async def retry(
     """Continue a failed run under a new id, repeating nothing.
 
     Limits given here take the place of the first request's. What was spent still counts.
+    With filters in place of RUN_ID, it shows the failed runs that match, and asks. It then waits
+    until each is accepted, not until it ends.
+
+    \b
+    runkeel retry --code model_error --ended-since 2h
     """
     from runkeel_cli import batches, terminal, watching
+    from runkeel_cli.bulk.operations import Retry
+    from runkeel_cli.bulk.sending import send_to_all
 
+    check_choice(run_id, filters, bulk)
     limits = _given(
         max_steps=max_steps,
         max_tool_calls=max_tool_calls,
@@ -202,6 +214,12 @@ async def retry(
         max_tokens=max_tokens,
         max_cost_usd=max_cost_usd,
     )
+    if run_id is None:
+        if new_run_id is not None:
+            raise RunkeelError("--new-run-id is for one run, and does not go with filters")
+        fields = {"limits": limits or None, "by": ctx.sender_name}
+        operation = Retry(ctx.listed_tenants, filters.for_listing(), fields)
+        return await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
     new_run_id = new_run_id or str(uuid.uuid4())
     if ctx.has_database:
         await ctx.require_run(run_id)

@@ -1,0 +1,1 @@
+"""Sending `retry`, `cancel` or `resolve` to all the runs that match some filters."""
