@@ -7,7 +7,6 @@ from itertools import pairwise
 import pytest
 
 from runkeel.store.suspicion import Suspicion
-from tests.crash import agents
 from tests.crash.plans import Plan
 from tests.crash.sabotage import die_at
 from tests.support.workers import eventually
@@ -19,7 +18,7 @@ class Harm:
 
     deaths: int
     bystanders: int  # Healthy runs that had to ask a person what became of a write.
-    cut_off_by_later_deaths: int  # Writes that had begun in a worker other than the first to die.
+    cut_off_by_later_deaths: int  # Writes that were cut off by any death but the first.
     longest_stop: float  # The most seconds between the ends of two healthy runs.
     all_ended_after: float  # Seconds.
 
@@ -69,12 +68,13 @@ async def harm_of_one_killer(cluster, *, runs, workers, lease_seconds):
     assert evidence.results["killer"]["error"]["code"] == "too_many_crashes"
     killed = [line["pid"] for line in cluster.tool_calls("poison")]
     unknown = evidence.data("outcome.unknown")
-    in_doubt = {data["arguments"]["ref"] for data in unknown}
-    first_attempts = {line["ref"]: line["pid"] for line in reversed(agents.read_log(cluster.log))}
+    # The operator finds the receipt of each write that was cut off after it had acted.
+    found = {body.get("result") for command, body in cluster.commands if command == "resolve"}
+    cut_off_in = [line["pid"] for line in evidence.log if line["receipt"] in found]
     return Harm(
         deaths=len(killed),
         bystanders=len({data["run_id"] for data in unknown}),
-        cut_off_by_later_deaths=sum(first_attempts[ref] in killed[1:] for ref in in_doubt),
+        cut_off_by_later_deaths=sum(pid != killed[0] for pid in cut_off_in if pid in killed),
         longest_stop=max(later - earlier for earlier, later in pairwise(ended_at.values())),
         all_ended_after=max(ended_at.values()),
     )
