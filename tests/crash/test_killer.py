@@ -1,11 +1,15 @@
 """What one run that kills its workers costs the healthy runs beside it."""
 
+import os
+import signal
 import time
 from dataclasses import dataclass
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 
+from runkeel.engine.agents import PreparedAgent
 from runkeel.store.suspicion import Suspicion
 from tests.crash.plans import Plan
 from tests.crash.sabotage import die_at
@@ -167,3 +171,25 @@ async def test_no_number_of_kills_during_a_model_call_fails_a_run(cluster):
     cluster.start_worker()
 
     assert (await cluster.verify()).results["run"]["status"] == "completed"
+
+
+def die_while_building_a_prompt():
+    """A sabotage that stands for a `Memory.summary` which kills, and does so outside any tool."""
+
+    def reminder(self, run):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    patch.object(PreparedAgent, "reminder", reminder).start()
+
+
+@pytest.mark.slow
+async def test_a_run_that_kills_outside_its_tools_is_found_out_too(cluster):
+    cluster.submit(Plan("killer", may_fail_as=("too_many_crashes",)).then("look"))
+
+    def supervise():
+        if not any(worker.running for worker in cluster.workers):
+            cluster.start_worker(die_while_building_a_prompt, lease_seconds=0.5)
+        return cluster.finished
+
+    await eventually(supervise, seconds=150)
+    assert (await cluster.verify()).results["killer"]["error"]["code"] == "too_many_crashes"
