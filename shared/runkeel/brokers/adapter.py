@@ -60,6 +60,8 @@ class Adapter(ABC, Generic[Connection, Receipt]):
 
     max_event_bytes = 2**20 - HEADER_ROOM
     event_content_type = PLAIN_JSON
+    # Whether a new connection can renew and acknowledge the commands that an old one brought.
+    keeps_commands_across_connections = False
 
     def __init__(self, address: Address, namespace: str) -> None:
         self.ready = False
@@ -124,10 +126,13 @@ class Adapter(ABC, Generic[Connection, Receipt]):
 
         async def receive() -> None:
             try:
-                # What was taken before an outage comes again, and would pile up beside itself.
-                await in_flight.wait_until_empty()
                 async with self._using(6 * TIMEOUT) as connection:
                     await self._prepare(connection)
+                if in_flight.receipts and not self.keeps_commands_across_connections:
+                    # Those in hand come again, and would pile up beside themselves.
+                    self.ready = True
+                    await in_flight.wait_until_empty()
+                    self.ready = False
                 async with self._using(None) as connection:
                     await self._receive(connection, in_flight)
             except Exception as error:

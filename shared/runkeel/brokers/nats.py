@@ -37,6 +37,8 @@ _ASK_SECONDS = 2.5
 class Nats(Adapter[NatsConnection, Msg]):
     """The adapter for NATS JetStream. All workers pull from one durable consumer."""
 
+    keeps_commands_across_connections = True
+
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
         address.allow_options("creds", "replicas")
@@ -128,9 +130,11 @@ class Nats(Adapter[NatsConnection, Msg]):
             str(self._commands.name), nats_streams.WORKERS_NAME
         )
         acknowledged = workers.ack_floor.stream_seq if workers.ack_floor else 0
+        in_hand = {Position.of(message) for message in in_flight.receipts}
         async for stored in nats_stored.sent_by(client, workers, after=acknowledged):
-            await in_flight.wait_for_room()
-            await self._take(in_flight, stored.as_delivered(client, workers))
+            if stored.position not in in_hand:
+                await in_flight.wait_for_room()
+                await self._take(in_flight, stored.as_delivered(client, workers))
 
     async def _ack(self, receipt: Msg) -> None:
         # Through the present connection, which may not be the one that brought the message.

@@ -74,6 +74,8 @@ class _StreamEntry(NamedTuple):
 class Redis(Adapter[RedisConnection, _Receipt]):
     """The adapter for Redis Streams. The workers are one consumer group on each stream."""
 
+    keeps_commands_across_connections = True
+
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
         address.allow_options()

@@ -161,6 +161,25 @@ async def test_a_listener_misses_nothing_while_it_is_cut_off_and_does_not_spin(r
             assert await anext(events) == b"meanwhile"
 
 
+@pytest.mark.brokers("nats", "redis", pytest.param("rabbitmq", marks=pytest.mark.slow))
+async def test_a_worker_reconnects_without_waiting_for_the_commands_in_hand(rig):
+    with Proxy(rig.server.url) as proxy:
+        broker, intake = await rig.adapter(proxy.url), Intake(open=False)
+        await rig.consume(broker, intake)
+        await rig.stock.publish("run", b"in hand")
+        await intake.has(b"in hand")
+        proxy.refuse()
+        await until(lambda: not broker.ready)
+        proxy.restore()
+        await until(lambda: broker.ready)
+        await rig.stock.publish("run", b"later")
+        if broker.keeps_commands_across_connections:
+            await intake.has(b"later")
+        intake.open.set()
+        await intake.has(b"later")
+        await rig.backlog_is(0)
+
+
 async def test_a_broker_that_is_not_there_is_named_without_its_password():
     async def connect(scheme):
         address = f"127.0.0.1:{free_port()}"
