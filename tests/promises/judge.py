@@ -316,7 +316,8 @@ def a_tool_gets_what_was_asked_and_shown(history):
             yield f"the model never asked for {began.call}"
             continue
         amount, options = asked.amount, asked.options
-        for shown, decision in _yeses(began.call, before, history):
+        # A deploy voids an earlier yes with its edit, and the model's arguments are shown again.
+        for shown, decision in _yeses(began.call, before, history)[-1:]:
             meant = decision.get("arguments", shown)
             amount = Decimal(str(meant["amount"]))
             if meant.get("options") != shown.get("options"):

@@ -75,6 +75,8 @@ class LimitedCall:
         elif error.reason == "rate_limit":
             self._throttle.record_rate_limit(self._context.retry_time(0, error.retry_after))
             failure.excused = is_patient
+        elif error.reason == CAP_TOO_LOW:  # The provider did answer.
+            self.record_reply()
         elif error.reason in OUTAGE_FAULTS:
             outage = self._breaker.record_failure(
                 self._context.lease.row,
