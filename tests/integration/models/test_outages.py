@@ -221,7 +221,9 @@ async def test_a_cap_that_lost_calls_used_up_is_blamed_on_the_outage():
     assert Decimal(run.usage.cost_usd) <= Decimal("0.001")
 
 
-async def test_a_patient_run_waits_for_a_budget_that_lost_calls_used_up():
+async def test_a_patient_run_waits_for_a_budget_that_lost_calls_used_up(monkeypatch):
+    # A tenant is remembered for real seconds, in which the harness can skip the whole patience.
+    monkeypatch.setattr("runkeel.definitions.tenant._REMEMBER_SECONDS", 0)
     provider = Provider(LOST, local=100)
 
     def tenants(_):
