@@ -98,6 +98,8 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
     excused = run.model.excused if rules.patience else 0
     if run.model.failures - excused > retries:
         message = f"{message} (after {run.model.failures} tries)"
+        if failure.reason == "stale_key":
+            return stop_run("invalid_key", message)
         return stop_run("model_error", outages.naming_the_outage(run, message), retryable=True)
     if not (excused and failure.excused):
         return _back_off(run, failure)

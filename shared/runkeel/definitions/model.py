@@ -1,7 +1,8 @@
 """Which model an agent calls, where, and at what price."""
 
+import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
@@ -34,13 +35,34 @@ def fits_header(value: str) -> bool:
     return value.isascii() and value.strip().isprintable()
 
 
+def _needs_no_arguments(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return False
+    except ValueError:  # Some built-in functions do not say what they take.
+        pass
+    return True
+
+
 _HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$")]
 _HeaderValue = Annotated[str, Predicate(fits_header)]
 
-_API_KEY = MustBe("one line of ASCII", accepts=_HeaderValue | None)
-_HEADERS = MustBe(
-    "a mapping of names to one line of ASCII", accepts=Mapping[_HeaderName, _HeaderValue]
+_Headers = Mapping[_HeaderName, _HeaderValue]
+
+# What a function for `api_key` or `headers` must return.
+KEY_VALUE = MustBe(
+    "one line of ASCII",
+    accepts=Annotated[_HeaderValue, StringConstraints(pattern=r"\S")],
 )
+HEADER_VALUES = MustBe("a mapping of names to one line of ASCII", accepts=_Headers)
+
+_WithoutArguments = Annotated[Callable[..., Any], Predicate(_needs_no_arguments)]
+_OR_A_FUNCTION = ", or a function with no arguments that returns that"
+_API_KEY = MustBe(
+    KEY_VALUE.wanted + _OR_A_FUNCTION, accepts=_HeaderValue | _WithoutArguments | None
+)
+_HEADERS = MustBe(HEADER_VALUES.wanted + _OR_A_FUNCTION, accepts=_Headers | _WithoutArguments)
 _TRUE_OR_FALSE = MustBe("True or False")
 _NUMBER = MustBe("a number", accepts=int | float | bool | None)
 _MAPPING = MustBe("a mapping", accepts=Mapping)
@@ -109,14 +131,16 @@ class Model:
     """A model behind an OpenAI-compatible API. A setting is sent only if it is given.
 
     Args:
-        api: Unless given, `responses` on OpenAI's own endpoint or with hosted tools, else `chat`.
+        api: Unless given, `responses` on OpenAI's own endpoint, for GPT-5.4 and later on
+            Azure, or with hosted tools. Otherwise `chat`.
         base_url: By default `OPENAI_BASE_URL`, or OpenAI.
-        api_key: By default `OPENAI_API_KEY`, but only at the default address.
-        headers: Sent with every call.
+        api_key: By default `OPENAI_API_KEY`, but only at the default address. For a token that
+            expires, a function that is asked before each call. It may be async.
+        headers: Sent with every call. It may be such a function too.
         tenant_keys: Whether a tenant's key is used instead. Unless given, only at the default
             address and for a model with no `api_key`.
         price: By default looked up by the model's name.
-        fallbacks: Tried in order when the model is down or out of quota.
+        fallbacks: Tried in order when the model is down, retired or out of quota.
         reasoning: The reasoning effort, such as `low`.
         max_output_tokens: The cap on one reply. Under a budget one is chosen unless given.
         context_window: In tokens. History is compacted at three quarters of it.
@@ -136,8 +160,12 @@ class Model:
     _: KW_ONLY
     api: Annotated[Literal["chat", "responses"] | None, MustBe("'chat' or 'responses'")] = None
     base_url: str | None = field(default=None, repr=False)
-    api_key: Annotated[str | None, _API_KEY] = field(default=None, repr=False)
-    headers: Annotated[Mapping[str, str], _HEADERS] = field(default_factory=dict, repr=False)
+    api_key: Annotated[str | Callable[[], str | Awaitable[str]] | None, _API_KEY] = field(
+        default=None, repr=False
+    )
+    headers: Annotated[
+        Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]], _HEADERS
+    ] = field(default_factory=dict, repr=False)
     tenant_keys: Annotated[bool | None, _TRUE_OR_FALSE] = None
     price: Annotated[Price | None, MustBe("Price(input=..., output=...)")] = None
     fallbacks: Annotated[Sequence["Model | str"], MustBe("a list of names or Models")] = ()

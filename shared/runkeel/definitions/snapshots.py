@@ -56,7 +56,7 @@ def _snapshot_model(model: Model | str) -> Model | str:
     return _checked_copy(
         Model,
         model,
-        headers=dict(model.headers),
+        headers=model.headers if callable(model.headers) else dict(model.headers),
         settings=copied(model.settings),
         fallbacks=[_snapshot_model(fallback) for fallback in model.fallbacks],
         hosted_tools=[_snapshot_hosted_tool(tool) for tool in model.hosted_tools],

@@ -76,8 +76,8 @@ class Endpoint:
 
     def throttle(self, tenant_key: str | None) -> Throttle:
         """Return the throttle of the rate limit that a tenant's calls count against."""
-        api_key = self._server.key(tenant_key)
-        return self._limiters.throttle(ThrottleKey(self._server.url, self.model.name, api_key))
+        account = self._server.account(tenant_key)
+        return self._limiters.throttle(ThrottleKey(self._server.url, self.model.name, account))
 
     def hosted(self, dry_run: bool) -> Sequence[HostedTool]:
         """Return the hosted tools to offer. A dry run gets none that can act."""
@@ -90,10 +90,12 @@ class Endpoint:
         if history.attachments and self._api_name == "chat":
             _refuse_files_by_address(prompt, transcript)
         changes = history.withdrawn + transcript.cleared + transcript.summarised
+        if any(transcript.withheld):
+            changes += zlib.crc32(repr(transcript.withheld).encode())
         size = PromptSize(
             total_bytes=len(head.content) + len(history.listed),
             reminder_bytes=history.reminder_bytes,
-            prefix_hash=zlib.crc32(repr(transcript.withheld).encode(), head.checksum) + changes,
+            prefix_hash=head.checksum + changes,
         )
         quote = self.quoter.quote(size, history.attachments, prompt)
         return Request([head.content, history.listed], quote, prompt, self._needs)
@@ -150,6 +152,8 @@ class Endpoint:
                 _refuse_what_is_no_answer(reply.text, prompt)
         except (ModelError, LookupError, TypeError, AttributeError, RecursionError) as cause:
             error = cause if isinstance(cause, ModelError) else bad_reply("the reply is malformed")
+            if response.issued:
+                error.message = response.issued.redact(error.message)
             error.reply = reply
             error.billed = error.billed or reply.tokens is not None or reply.bill is not None
             raise error from None
@@ -176,7 +180,9 @@ class Endpoint:
         content += b',"%b":[' % self._api.list_field.encode()
         for item in self._api.preamble(prompt):
             content += encode(item) + b","
-        return _Head(content, zlib.crc32(f"{self._author_id}{self._needs}".encode() + content))
+        # Needs that were learned from a complaint can change how earlier messages are written.
+        learned = "" if self._needs == self._server.needs else repr(self._needs)
+        return _Head(content, zlib.crc32((self._author_id + learned).encode() + content))
 
     def _ask_for_output(self, prompt: Prompt) -> Prompt:
         """Return the prompt with its output schema where this model will heed it.

@@ -11,11 +11,12 @@ import openai
 # The stock client's headers that say nothing about who is calling.
 ANONYMOUS_HEADERS = ("Accept", "Content-Type", "User-Agent")
 _KEEPALIVE_SECONDS = 5  # As httpx has it.
+_MOST_TEMPLATES = 1024  # Each new token makes another.
 
 
 @dataclass(frozen=True, slots=True)
 class _RequestTemplate:
-    """The parts of a request that are the same for every call with one URL and one key."""
+    """The parts of a request that are the same for every call with the same URL and headers."""
 
     method: str
     url: httpx2.URL
@@ -71,7 +72,7 @@ class OpenAIClient(openai.AsyncOpenAI):
         return headers
 
     @cached_property
-    def _templates(self) -> dict[tuple[str, Any], _RequestTemplate]:
+    def _templates(self) -> dict[tuple[Any, ...], _RequestTemplate]:
         return {}
 
     def _build_request(self, options: Any, *, retries_taken: int = 0) -> httpx2.Request:
@@ -81,12 +82,14 @@ class OpenAIClient(openai.AsyncOpenAI):
         tenth of a step's CPU time. So openai is pinned to one minor version, and
         `test_openai_client.py` compares what is sent with what the stock client sends.
         """
-        key = options.url, options.headers["Authorization"]
+        key = options.url, *options.headers.items()
         template = self._templates.get(key)
         if template is None:
             stock = super()._build_request(options, retries_taken=retries_taken)
             del stock.headers["Content-Length"]  # The transport counts the body itself.
             template = _RequestTemplate(stock.method, stock.url, stock.headers, stock.extensions)
+            if len(self._templates) >= _MOST_TEMPLATES:
+                self._templates.clear()
             self._templates[key] = template
         request = httpx2.Request(
             template.method,

@@ -1,7 +1,7 @@
 """The server behind a model: its address, which key it may see, and a POST to it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,6 +14,7 @@ from runkeel.definitions.model import Model, fits_header, origin_of
 from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
+from runkeel.models.credentials import Credentials, Issued
 from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient, SharedHttpClient
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.providers.needs import DEFAULT_URL, needs_of
@@ -36,6 +37,7 @@ class Response(NamedTuple):
 
     content: bytes
     headers: Mapping[str, str]
+    issued: Issued | None = None  # What the call was made with, which the content may echo.
 
 
 class Server:
@@ -56,7 +58,10 @@ class Server:
 
         uses_environment = self._is_default and model.api_key is None
         key = os.environ.get("OPENAI_API_KEY") if uses_environment else model.api_key
-        self._key = (key or "").strip()
+        self._key = key.strip() if isinstance(key, str) else ""
+        # Each token that a function gives counts against the same rate limit.
+        self._account: Hashable = id(key) if callable(key) else self._key
+        self._credentials = Credentials(model)
         if not fits_header(self._key):
             raise DefinitionError("OPENAI_API_KEY must be one line of ASCII")
         self._takes_tenant_keys = (
@@ -71,7 +76,7 @@ class Server:
             http_client=http,
         )
         stock_headers = self._client.stock_headers(from_environment=uses_environment)
-        model_headers = {name: value.strip() for name, value in model.headers.items()}
+        model_headers = {name: value.strip() for name, value in _fixed_headers(model).items()}
         self._headers = {"Authorization": _bearer(self._key)} | stock_headers | model_headers
         # The worker's organization and project are not a tenant's.
         self._tenant_headers = {
@@ -94,14 +99,37 @@ class Server:
             *_private_values(model, stock_headers, query),
         ]
 
-    def key(self, tenant_key: str | None) -> str:
-        """Return the API key for a tenant's call, which is empty if there is none."""
-        return tenant_key.strip() if tenant_key and self._takes_tenant_keys else self._key
+    def account(self, tenant_key: str | None) -> Hashable:
+        """Return what tells apart the API keys of calls. It is false for a call with no key."""
+        return self._tenants_own(tenant_key) or self._account
 
     async def post(self, path: str, body: bytes, tenant_key: str | None) -> Response:
-        """Return a successful response, or raise `ModelError`."""
-        key = self.key(tenant_key)
-        headers = self._headers_for(key)
+        """Return a successful response, or raise `ModelError`.
+
+        A token can expire on its way. So one that is refused is asked for again, and if there is
+        a new one the request is sent once more. A refusal is not billed.
+        """
+        tenant_key = self._tenants_own(tenant_key)
+        issued = await self._credentials.ask(for_key=not tenant_key)
+        try:
+            return await self._post(path, body, tenant_key, issued)
+        except ModelError as error:
+            if issued is None or error.reason != "invalid_key":
+                raise
+            renewed = await self._credentials.ask(for_key=not tenant_key)
+            if renewed == issued:
+                # Whatever renews it may be a moment late, so this is worth the model's retries.
+                raise ModelError("stale_key", error.message) from None
+        return await self._post(path, body, tenant_key, renewed)
+
+    def redact(self, text: str, tenant_key: str | None) -> str:
+        """Return text from the server without any fixed secret that was sent to it."""
+        return SecretMask(may_hold_secrets=[*self._may_hold_secrets, tenant_key or ""]).redact(text)
+
+    async def _post(
+        self, path: str, body: bytes, tenant_key: str, issued: Issued | None
+    ) -> Response:
+        headers = self._headers_for(tenant_key, issued)
         try:
             response = await self._client.post(
                 self.url + path,
@@ -110,10 +138,12 @@ class Server:
                 options={**self._options, "headers": headers},
                 stream=True,
             )
-            return Response(await _read_body(response), response.headers)
+            return Response(await _read_body(response), response.headers, issued)
         except openai.APIStatusError as error:
             failure = classify_error(error.status_code, error.body, error.response.headers)
-            if error.status_code == 401 and not key:
+            if issued is not None:
+                failure.message = issued.redact(failure.message)
+            elif error.status_code == 401 and not self.account(tenant_key):
                 failure.message = f"HTTP 401: {self._missing_key_advice()}"
             raise failure from None
         except ModelError:
@@ -121,16 +151,25 @@ class Server:
         except Exception as error:  # The transport's errors do not all come wrapped.
             raise _connection_error(self.address, error) from None
 
-    def redact(self, text: str, tenant_key: str | None) -> str:
-        """Return text from the server without any secret that was sent to it."""
-        return SecretMask(may_hold_secrets=[*self._may_hold_secrets, tenant_key or ""]).redact(text)
+    def _tenants_own(self, tenant_key: str | None) -> str:
+        """Return the tenant's key if its calls are to be made with it, and otherwise nothing."""
+        key = tenant_key.strip() if tenant_key and self._takes_tenant_keys else ""
+        return "" if key == self._key else key
 
-    def _headers_for(self, key: str) -> dict[str, Any]:
-        if key == self._key:
-            return self._headers
-        if not fits_header(key):
-            raise ModelError("invalid_key", "the tenant's API key is not one line of ASCII")
-        return self._tenant_headers | {"Authorization": _bearer(key)}
+    def _headers_for(self, tenant_key: str, issued: Issued | None) -> dict[str, Any]:
+        headers = self._headers
+        if tenant_key:
+            if not fits_header(tenant_key):
+                raise ModelError("invalid_key", "the tenant's API key is not one line of ASCII")
+            headers = self._tenant_headers | {"Authorization": _bearer(tenant_key)}
+        if issued is None:
+            return headers
+        own_key = {"Authorization": _bearer(issued.key)} if issued.key else {}
+        # The names of headers have no case. As with fixed ones, a tenant's key comes first.
+        given = {name.title(): value for name, value in issued.headers.items()}
+        if tenant_key:
+            given.pop("Authorization", None)
+        return headers | own_key | given
 
     def _missing_key_advice(self) -> str:
         if self._is_default:
@@ -156,6 +195,10 @@ def _connect_timeout(model: Model) -> httpx2.Timeout:
     return httpx2.Timeout(None, connect=seconds, pool=seconds)
 
 
+def _fixed_headers(model: Model) -> Mapping[str, str]:
+    return {} if callable(model.headers) else model.headers
+
+
 def _bearer(key: str) -> Any:
     return f"Bearer {key}" if key else openai.omit
 
@@ -164,7 +207,7 @@ def _private_values(
     model: Model, stock_headers: dict[str, Any], query: dict[str, str]
 ) -> Iterator[str]:
     """Yield the values in a request's headers, query and hosted tools that may be credentials."""
-    yield from model.headers.values()
+    yield from _fixed_headers(model).values()
     for name, value in stock_headers.items():
         if isinstance(value, str) and name not in ANONYMOUS_HEADERS:
             yield value

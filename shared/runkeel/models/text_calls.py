@@ -22,11 +22,16 @@ _LOOKED_AROUND = 400
 
 # Where a call with no marker can begin: at the start of a line, or after a sentence.
 _START = r"(?:^|(?<=[.!?:]))[ \t]*+"
-_JSON_START = re.compile(_START + r"""(?=\[?\s{0,20}\{\s{0,20}["'])""", re.MULTILINE)
+_TAG = r"<[^<>\n]{1,40}>"  # Models also make up tags of their own.
+_JSON_START = re.compile(
+    rf"(?:{_START}|(?P<tag>{_TAG})\s{{0,20}})" + r"""(?=(?:\[\s{0,20})?\{\s{0,20}["'])""",
+    re.MULTILINE,
+)
 _ARGUMENTS_FOLLOW = re.compile(r"""\s*(?:[{\["<]|[\w.:-]+\s*(?:[({\[<>\n]|json\b|\Z)|\Z)""")
 _CLOSING_TAG = re.compile(r"</[\w:]+>|<\|\w+\|>|<\w+\|>")
 _SENTENCE_GOES_ON = re.compile(r"""[ ,]+[a-z]|["'`)]""")
 _PYTHON_END = re.compile(r"(?:[^\n)]*+\n(?s:.{0,20000}?)|.*)\)\]?(?=[ \t]*$)", re.MULTILINE)
+_TAG_AFTER = re.compile(rf"\s*{_TAG}")
 _BRACKET = re.compile(r"\s*[{\[]")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -90,9 +95,12 @@ class _Finder:
         name = f"(?:{markup.NAMESPACE})?(?:{any_name})"
         name_keys, argument_keys = "|".join(markup.NAME_KEYS), "|".join(markup.ARGUMENT_KEYS)
         self._name = re.compile(name)
+        named = rf"""["'](?:{name_keys})["']\s*:\s*["']{name}["']"""
+        given = rf"""["'](?:{argument_keys})["']\s*:"""
+        # Cut off, or written as Python has it.
         self._broken_json = re.compile(
-            rf"""[\[\s]*\{{[^{{}}]{{0,80}}?["'](?:{name_keys})["']\s*:\s*["']{name}["']\s*,"""
-            rf"""\s*["'](?:{argument_keys})["'].*"""
+            rf"[\[\s]*\{{(?:[^{{}}]{{0,80}}?{named}\s*,\s*{given}|\s*{given}.*{named})"
+            r".*(?:\n.+)*"
         )
         forms = (
             # As in Python. A list of tools has only the names of parameters between the brackets.
@@ -143,12 +151,15 @@ class _Finder:
                 continue  # It is a part of the value before.
             try:
                 value, end = _decode(text, start)
+                is_call = self.is_call(value)
             except (ValueError, RecursionError):
-                if broken := self._broken_json.match(text, start):
-                    yield _Candidate(start, broken.end())
-            else:
-                if self.is_call(value):
-                    yield _Candidate(start, end)
+                broken = self._broken_json.match(text, start)
+                end, is_call = (broken.end(), True) if broken else (start, False)
+            if is_call and found["tag"]:
+                closing = _TAG_AFTER.match(text, end)
+                yield _Candidate(found.start(), closing.end() if closing else end, is_marked=True)
+            elif is_call:
+                yield _Candidate(start, end)
 
     def _is_name(self, value: Any) -> bool:
         return isinstance(value, str) and self._name.fullmatch(value) is not None

@@ -91,4 +91,4 @@ def _faults(
 def lacks_key(server: Server, tenants: Iterable[Tenant]) -> bool:
     """Return whether any tenant would call OpenAI with no key. Other servers may need none."""
     keys = [tenant.api_key for tenant in tenants] or [None]
-    return server.needs_key and not all(map(server.key, keys))
+    return server.needs_key and not all(map(server.account, keys))
