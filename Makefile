@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BROKER ?= nats
+FORM ?= single
 PROCESSES ?= 4
 HISTORIES ?= 2000
 DATABASE ?= sqlite
@@ -36,8 +37,8 @@ lint: $(VENV)/.development ## Check style, types and the direction of imports
 tools: ## Install the servers and programs that tests need, if missing
 	$(PYTHON) -m tests.support.programs
 
-chaos: tools $(VENV)/.development ## Break workers and servers under load (BROKER=nats, rabbitmq or redis)
-	$(BIN)/python -m tests.crash.chaos --broker $(BROKER) $(ARGS)
+chaos: tools $(VENV)/.development ## Break workers and servers under load (BROKER=nats, rabbitmq or redis; FORM=cluster)
+	$(BIN)/python -m tests.crash.chaos --form $(FORM) --broker $(BROKER) $(ARGS)
 
 promises: tools $(VENV)/.development ## Search generated histories for a broken promise (DATABASE=sqlite or postgres)
 	$(BIN)/python -m tests.promises --histories $(HISTORIES) --database $(DATABASE) --seed $(SEED) --processes $(PROCESSES) $(ARGS)

@@ -22,6 +22,7 @@ PRICE = Price(input=1, output=10)
 CAPPED = "capped-"
 STEADY = "steady_"  # What the names of agents begin with, if their provider has no outages.
 STEADY_URL = "STEADY_MODEL_URL"  # The variable that gives a worker that provider's address.
+PATIENCE_SECONDS = 600  # Of the cluster form's models.
 HOLD = "hold"  # While this file lies beside the log, async tools do not return.
 
 

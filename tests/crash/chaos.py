@@ -40,7 +40,7 @@ class ChaosRun:
         self._fault_options = fault_options
         self._timeline = []
 
-    async def run(self, plans, kinds):
+    async def run(self, plans, kinds, *, keep_logs_anyway=False):
         """Return the outcome. If anything is wrong with it, it says where the logs are kept."""
         began = time.monotonic()
         async with AsyncExitStack() as stack:
@@ -57,7 +57,7 @@ class ChaosRun:
             )
             try:
                 await self._inject(faults, kinds, Load(cluster, plans, len(kinds), self._seed))
-                await cluster.wait_until_quiet()
+                await cluster.wait_until_quiet(self._form.silent_seconds)
                 await fleet.inspect()
                 evidence = await cluster.evidence()
             except BaseException as error:
@@ -65,7 +65,7 @@ class ChaosRun:
                 error.add_note(f"The logs are in {folder}")
                 raise
             outcome = Outcome(evidence, faults, fleet, seconds=time.monotonic() - began)
-            if outcome.problems or outcome.late_recoveries(self._form):
+            if keep_logs_anyway or outcome.problems or outcome.late_recoveries(self._form):
                 outcome.logs = keep_logs(cluster, self._servers, self._timeline)
         return outcome
 
@@ -112,7 +112,7 @@ def main():
     options = {"outage_seconds": arguments.outage_seconds} if form is CLUSTER else {}
     with form.start_servers(arguments.broker) as servers:
         chaos = ChaosRun(form, servers, seed=seed, report=_report, **options)
-        outcome = asyncio.run(chaos.run(plans, kinds))
+        outcome = asyncio.run(chaos.run(plans, kinds, keep_logs_anyway=arguments.keep_logs))
 
     heading = "Cluster" if form is CLUSTER else _HEADINGS[arguments.broker]
     column = figures.column(outcome, seed)
@@ -140,6 +140,7 @@ def _parse_arguments():
         default=OUTAGE_SECONDS,
         help="how long a provider stays down, on a cluster",
     )
+    parser.add_argument("--keep-logs", action="store_true", help="even if nothing is wrong")
     parser.add_argument("--write-docs", action="store_true", help="put the figures in the docs")
     arguments = parser.parse_args()
     form = FORMS[arguments.form]

@@ -67,7 +67,7 @@ def second_results(evidence):
 def wrong_endings(evidence):
     """A run fails only with a code that its plan allows."""
     for plan, result in _ended(evidence):
-        if result["error"] and result["error"]["code"] not in plan.may_fail_as:
+        if result["error"] and _cause(result["error"]) not in plan.may_fail_as:
             yield f"{plan.id}: {result['error']}"
 
 
@@ -75,7 +75,7 @@ def failed_by_outages(evidence):
     """No run fails because a provider or a server was away, and no child does either."""
     for run, result in evidence.results.items():
         plan = evidence.plans.get(result.get("parent_run_id") or run)
-        code = result["error"] and result["error"]["code"]
+        code = result["error"] and _cause(result["error"])
         if code in OUTAGE_CODES and not (plan and code in plan.may_fail_as):
             yield f"{run}: {result['error']}"
 
@@ -214,6 +214,15 @@ CHECKS = {
 def violations(evidence):
     """Return the cases that each check found, by its title, for the checks that found any."""
     return {title: cases for title, check in CHECKS.items() if (cases := list(check(evidence)))}
+
+
+def _cause(error):
+    """Return an error's code, or `max_cost` if it says that a cap was reached after a lost call.
+
+    runkeel names the outage then. A plan that wants more than its cap was bound to stop.
+    """
+    names_a_lost_call = "charged in full" in error.get("message", "")
+    return "max_cost" if error["code"] == "model_error" and names_a_lost_call else error["code"]
 
 
 def _ended(evidence):

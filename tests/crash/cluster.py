@@ -23,6 +23,14 @@ from tests.crash.forks import ForkedWorker
 from tests.crash.provider import Provider
 from tests.support.workers import PATIENCE, eventually
 
+# Every held run has a `wake_at`. Naming it lets the query use an index.
+_RUNS_HELD = """
+SELECT id, epoch FROM runkeel_runs
+WHERE status = 'running' AND wake_at IS NOT NULL AND owner LIKE :owner
+"""
+# All of them are sent again if one is not confirmed.
+_COMMANDS_IN_ONE_TRY = 50
+
 # The caller's libraries would report every fault that is caused on purpose.
 for library in ("nats", "aio_pika", "aiormq"):
     logging.getLogger(library).setLevel(logging.CRITICAL)
@@ -131,16 +139,15 @@ class Cluster:
 
     async def runs_held(self, worker=None):
         """Return the id and epoch of the runs that one worker holds, or that any does."""
-        query = "SELECT id, epoch FROM runkeel_runs WHERE status = 'running' AND owner LIKE :owner"
-        return await self.sql(query, owner=f"{worker.name if worker else ''}%")
+        return await self.sql(_RUNS_HELD, owner=f"{worker.name if worker else ''}%")
 
-    async def wait_until_quiet(self):
+    async def wait_until_quiet(self, silent_seconds=PATIENCE):
         """Wait until every run has ended and nothing is on its way, or until nothing moves."""
         events_heard, last_heard_at = -1, 0
         while not (self.plans.keys() <= self.finished and await self.is_drained()):
             if len(self.events) > events_heard:
                 events_heard, last_heard_at = len(self.events), time.monotonic()
-            elif time.monotonic() - last_heard_at > PATIENCE:
+            elif time.monotonic() - last_heard_at > silent_seconds:
                 return
             await asyncio.sleep(0.05)
         # The refusal of one more command comes after every event that is already published.
@@ -192,7 +199,7 @@ class Cluster:
         while True:
             for command, bodies in list(self._unsent.items()):
                 with suppress(Exception):
-                    if batch := bodies[:200]:
+                    if batch := bodies[:_COMMANDS_IN_ONE_TRY]:
                         await asyncio.wait_for(self.caller.publish(command, *batch), 10)
                         del bodies[: len(batch)]
             await asyncio.sleep(0.05)

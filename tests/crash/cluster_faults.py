@@ -31,8 +31,9 @@ class ClusterFaults(Faults):
     KINDS: ClassVar = {
         **{name: Kind(kind.title, 3 * kind.share) for name, kind in Faults.KINDS.items()},
         "fail_over": Kind("Promotions after a SIGKILL of the primary", 3),
-        "demote": Kind("Promotions that leave the old primary read-only", 3),
-        "switch_over": Kind("Promotions after the old primary is back, read-only", 3),
+        "demote": Kind("Promotions that leave the old primary read-only", 2),
+        "freeze": Kind("Promotions that leave the old primary silent", 2),
+        "switch_over": Kind("Promotions after the old primary is back, read-only", 2),
         "kill_leader": Kind("SIGKILL of a NATS leader", 8),
         "exhaust_connections": Kind("Exhausted connections", 5),
         "provider_unavailable": Kind("Provider outages: 503", 1),
@@ -83,6 +84,13 @@ class ClusterFaults(Faults):
     async def demote(self, _):
         """The old primary keeps its connections, so each worker has to leave it by itself."""
         held = await self._promote(self._pair.demote_in_place)
+        await self._time_the_moves()
+        await asyncio.to_thread(self._pair.rejoin)
+        return held
+
+    async def freeze(self, _):
+        """The old primary hangs, so no error tells a worker to look for another."""
+        held = await self._promote(self._pair.freeze_and_promote)
         await self._time_the_moves()
         await asyncio.to_thread(self._pair.rejoin)
         return held

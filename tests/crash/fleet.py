@@ -61,7 +61,8 @@ class Fleet:
             if not worker.running:
                 return f"ended by itself, with status {worker.process.poll()}"
             if time.monotonic() > deadline:
-                return f"was not ready again after {self._ready_seconds} s"
+                failure = await asyncio.to_thread(_failure_of, worker, "/readyz") or "was silent"
+                return f"was not ready again after {self._ready_seconds} s, and {failure}"
             await asyncio.sleep(0.05)
         await self._probe(worker)
         return self._unhealthy.pop(worker, None)
@@ -73,17 +74,17 @@ class Fleet:
             await asyncio.sleep(_PROBE_SECONDS)
 
     async def _probe(self, worker):
-        failure = await asyncio.to_thread(_health_failure, worker)
+        failure = await asyncio.to_thread(_failure_of, worker, "/healthz")
         if failure and worker in self.workers:
             self._unhealthy[worker] = failure
 
 
-def _health_failure(worker):
-    """Return what `/healthz` says if it fails, or `None`."""
+def _failure_of(worker, path):
+    """Return what one of the probes says if it fails, or `None`."""
     try:
-        urllib.request.urlopen(f"{worker.url}/healthz", timeout=2).close()
+        urllib.request.urlopen(f"{worker.url}{path}", timeout=2).close()
     except urllib.error.HTTPError as error:
-        return f"failed /healthz with {error.code}: {error.read().decode().strip()}"
+        return f"failed {path} with {error.code}: {error.read().decode().strip()}"
     except OSError:
         pass  # It is starting, paused or killed. One that stays silent is never ready again.
     return None

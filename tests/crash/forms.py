@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tests.crash.agents import PATIENCE_SECONDS
 from tests.crash.cluster_faults import ClusterFaults
 from tests.crash.faults import Faults
 from tests.support.clusters import NatsCluster, PostgresPair
 from tests.support.servers import Nats, Postgres, RabbitMQ, Redis
-from tests.support.workers import ROOT
+from tests.support.workers import PATIENCE, ROOT
 
 LEASE_SECONDS = 2
 BROKERS = {"nats": Nats, "rabbitmq": RabbitMQ, "redis": Redis}
@@ -53,6 +54,8 @@ class Form:
     has_steady_provider: bool
     # The longest that a killed worker's runs may take to move on, if anything is promised.
     recovery_seconds: float | None
+    # How long a run may go without an event, after the last fault, before it counts as lost.
+    silent_seconds: float
     default_runs: int
     default_faults: int
     page: Path  # Where the figures are published.
@@ -64,6 +67,7 @@ SINGLE = Form(
     agents_module="tests.crash.agents",
     has_steady_provider=False,
     recovery_seconds=LEASE_SECONDS + 2,
+    silent_seconds=PATIENCE,
     default_runs=10_000,
     default_faults=100,
     page=ROOT / "docs" / "guarantees.md",
@@ -75,6 +79,8 @@ CLUSTER = Form(
     has_steady_provider=True,
     # The bound holds while a worker has free slots, and after an outage the backlog takes them all.
     recovery_seconds=None,
+    # If lost calls have used up a tenant's budget, their runs wait for a credit that never comes.
+    silent_seconds=PATIENCE_SECONDS + PATIENCE,
     default_runs=20_000,
     default_faults=200,
     page=ROOT / "docs" / "chaos.md",

@@ -13,15 +13,19 @@ _TICK_SECONDS = 0.1
 _FIRST_GUESS_OF_FAULT_SECONDS = 4
 
 
-def pace(runs_left, faults_left, fault_seconds):
+def pace(runs_left, faults_left, fault_seconds, seconds_since_last):
     """Return how many runs to submit in a second. `fault_seconds` is what each fault has taken.
 
-    One fault's share is kept back, so that work still flows if the last fault takes long.
+    The pace falls while a fault lasts longer than usual, and one fault's share is kept back, so
+    that work still flows during the last.
     """
     if not faults_left:
         return _MOST_RUNS_A_SECOND
     durations = [_FIRST_GUESS_OF_FAULT_SECONDS, *fault_seconds]
-    seconds_left = (faults_left + 1) * sum(durations) / len(durations)
+    usual = sum(durations) / len(durations)
+    if seconds_since_last > usual:
+        usual = (sum(durations) + seconds_since_last) / (len(durations) + 1)
+    seconds_left = (faults_left + 1) * usual
     return min(runs_left / seconds_left, _MOST_RUNS_A_SECOND)
 
 
@@ -34,6 +38,7 @@ class Load:
         self._fault_count = fault_count
         self._rng = random.Random(seed)
         self._fault_seconds = []
+        self._last_fault_ended_at = time.monotonic()
         self._submitted = 0
         self._open = {}  # The plans that have no result yet, by run id.
 
@@ -49,7 +54,8 @@ class Load:
             if not self._is_backed_up():
                 runs_left = len(self._plans) - self._submitted
                 faults_left = self._fault_count - len(self._fault_seconds)
-                due += elapsed * pace(runs_left, faults_left, self._fault_seconds)
+                since_last = last_tick - self._last_fault_ended_at
+                due += elapsed * pace(runs_left, faults_left, self._fault_seconds, since_last)
 
     @property
     def open_runs(self):
@@ -58,6 +64,7 @@ class Load:
     def note_fault(self, seconds):
         """Record that one more fault is over, and how long it took."""
         self._fault_seconds.append(seconds)
+        self._last_fault_ended_at = time.monotonic()
 
     async def wait_for_its_share(self):
         """Hold the next fault back while the load is far behind, or it would outlast the faults."""

@@ -22,7 +22,7 @@ class Outcome:
     faults: Faults
     fleet: Fleet
     seconds: float
-    logs: Path | None = None  # They are kept only if something was wrong.
+    logs: Path | None = None  # Where they are kept, if they are.
 
     @cached_property
     def zeros(self):

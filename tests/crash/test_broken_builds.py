@@ -65,6 +65,7 @@ async def test_every_check_notices_its_kind_of_harm(cluster):
         return {"log": [*unharmed.log, cluster.tool_calls(tool)[0] | changes]}
 
     expired = replaced("approval.decided", verdict="expired")
+    cap_spent_on_lost_calls = {"code": "model_error", "message": "9 calls were charged in full"}
     harms = [
         ("Lost runs", {"events": []}),
         (
@@ -73,6 +74,7 @@ async def test_every_check_notices_its_kind_of_harm(cluster):
         ),
         ("Runs that ended wrongly", replaced("run.finished", error={"code": "model_error"})),
         ("Runs failed by an outage", replaced("run.finished", error={"code": "model_error"})),
+        ("Runs failed by an outage", replaced("run.finished", error=cap_spent_on_lost_calls)),
         ("Repeated effects", {"ledger": unharmed.ledger * 2}),
         ("Repeated effects", with_line("charge", key="another")),
         ("Idempotency keys shared by two calls", with_line("charge", ref="another")),

@@ -52,6 +52,26 @@ async def test_two_hundred_runs_on_three_workers_under_kills_never_pass_a_cap():
     assert any(result["usage"]["estimated"] for result in results)
 
 
+async def test_a_promotion_during_a_provider_outage_fails_no_run_and_strands_no_worker():
+    plans = mixture(100, seed=1, has_steady_provider=True)
+    kinds = ["provider_unavailable", "switch_over"]
+    outcome = await under_faults(CLUSTER, plans, kinds, outage_seconds=3)
+
+    assert len(outcome.faults.moves) == 3
+    assert_figures_fit_the_docs(CLUSTER, outcome, runs=100)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+async def test_every_kind_of_fault_on_a_cluster_keeps_the_promise():
+    plans = mixture(800, seed=1, has_steady_provider=True)
+    outcome = await under_faults(CLUSTER, plans, one_of_each_fault(CLUSTER), outage_seconds=25)
+
+    assert outcome.faults.injected.keys() == CLUSTER.faults.KINDS.keys()
+    assert outcome.faults.hit_work.total() > 0
+    assert len(outcome.faults.moves) == 12
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_full_cluster_form_has_each_share_of_faults_and_keeps_its_outages_apart(seed):
     kinds = CLUSTER.faults.schedule(CLUSTER.default_faults, random.Random(seed))
@@ -66,8 +86,8 @@ def test_the_load_lasts_through_faults_of_very_different_lengths():
     durations = [rng.choice([1, 2, 3, 15]) for _ in range(200)]
     runs_left, rates = 20_000, []
     for number, seconds in enumerate(durations):
-        for _ in range(seconds):
-            rates.append(pace(runs_left, len(durations) - number, durations[:number]))
+        for second in range(seconds):
+            rates.append(pace(runs_left, len(durations) - number, durations[:number], second))
             runs_left -= rates[-1]
 
     assert min(rates) > 5

@@ -1,11 +1,14 @@
 """Replicated servers on loopback, for tests of failover."""
 
+import contextlib
 import json
 import time
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 from tests.support.network import HOST, free_port
 from tests.support.programs import find
@@ -103,6 +106,18 @@ class PostgresPair:
         self.primary.set("default_transaction_read_only", "on")
         self.promote()
 
+    def freeze_and_promote(self) -> None:
+        """Stop the primary's processes where they are, and promote the standby.
+
+        As when a machine hangs, no connection is closed and none is answered. `rejoin` ends that.
+        """
+        postmaster = psutil.Process(self.primary.process.pid)
+        postmaster.suspend()
+        for child in postmaster.children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.suspend()
+        self.promote()
+
     def switch_over(self, *, read_only_seconds: float = 0) -> None:
         """Swap the roles as planned maintenance does, with the old primary back before the new.
 
@@ -157,7 +172,7 @@ class NatsNode(Nats):
         )
 
     def report(self, path: str) -> dict:
-        """Return a page of the server's monitoring, or nothing if it is down or not healthy."""
+        """Return a page of the server's monitoring, or nothing if it is down."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
             with opener.open(f"http://{HOST}:{self._monitor_port}/{path}", timeout=5) as response:
@@ -167,12 +182,25 @@ class NatsNode(Nats):
 
     def streams(self) -> dict[str, dict]:
         """Return what this server knows of each stream of which it has a replica, by name."""
-        accounts = self.report("jsz?accounts=true&streams=true&consumers=true")
+        accounts = self.report("jsz?accounts=true&streams=true&consumers=true&config=true")
         return {
             stream["name"]: stream
             for account in accounts.get("account_details", ())
             for stream in account.get("stream_detail", ())
         }
+
+    def groups(self) -> dict[str, dict]:
+        """Return this server's view of the cluster, its streams and their durable consumers.
+
+        Each is a group of servers with a `leader`, and with the others as its `replicas`.
+        """
+        groups = {"the cluster": self.report("jsz").get("meta_cluster", {})}
+        for name, stream in self.streams().items():
+            groups[name] = stream.get("cluster", {})
+            for consumer in stream.get("consumer_detail", ()):
+                if consumer.get("config", {}).get("durable_name"):
+                    groups[f"{name}.{consumer['name']}"] = consumer.get("cluster", {})
+        return groups
 
 
 class NatsCluster:
@@ -206,7 +234,7 @@ class NatsCluster:
     def revive(self, node: NatsNode) -> None:
         """Start a server again, and return once its streams have caught up."""
         node.start()
-        _wait_for(lambda: node.report("healthz").get("status") == "ok", f"{node.name} to catch up")
+        _wait_for(lambda: self._has_caught_up(node), f"{node.name} to catch up")
 
     def leader(self) -> NatsNode:
         """Wait until the cluster has a leader, which creates streams and consumers. Return it."""
@@ -231,6 +259,22 @@ class NatsCluster:
             return node.running and (group_of(node) or {}).get("leader") == node.name
 
         return _wait_for(lambda: next(filter(leads, self.nodes), None), f"a leader of {what}")
+
+    def _has_caught_up(self, node: NatsNode) -> bool:
+        """Return whether each group that the node is in has a leader, who finds it up to date.
+
+        The node's `/healthz` would also wait for temporary consumers that died with it.
+        """
+        groups = {other.name: other.groups() for other in self.nodes if other.running}
+        for name, own_view in groups[node.name].items():
+            leader = own_view.get("leader")
+            leaders_view = groups.get(leader, {}).get(name, {})
+            if not leader or leaders_view.get("leader") != leader:
+                return False
+            current = [one["name"] for one in leaders_view.get("replicas", ()) if one["current"]]
+            if node.name not in (leader, *current):
+                return False
+        return bool(groups[node.name])
 
     def _leader_knows_every_server(self) -> bool:
         others = self.leader().report("jsz").get("meta_cluster", {}).get("replicas", ())
