@@ -11,10 +11,10 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test test-all lint tools chaos promises bench real-model
+.PHONY: help demo test test-all lint tools chaos promises bench real-model real-services
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV)/.runtime ## Run an agent through an approval, with no key, server or root (ARGS=--yes)
 	@$(BIN)/runkeel demo $(ARGS)
@@ -48,6 +48,10 @@ bench: tools $(VENV)/.development ## Measure throughput and latency
 
 real-model: $(VENV)/.development ## Run agents against a real model
 	$(BIN)/python -m tests.real_model $(ARGS)
+
+# The first run installs each server, and converts a model for Ollama.
+real-services: tools $(VENV)/.development ## Test against LiteLLM, Ollama and the reference MCP servers
+	$(BIN)/pytest --timeout 3600 tests/real_services $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "runkeel needs Python 3.11 or later: name one with PYTHON=")'
