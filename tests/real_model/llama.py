@@ -61,16 +61,18 @@ def conda_program(name, package):
 
 def weights_file():
     """Return the model's GGUF file, which is fetched, converted and quantised the first time."""
-    weights = TOOLS / f"{NAME}-q4.gguf"
+    weights = TOOLS / f"{NAME}-Q4_K_M.gguf"
     if not weights.exists():
         print(f"Fetching {REPOSITORY} (6.2 GB) and converting it. This happens once.", flush=True)
         python = TOOLS / "convert" / "bin" / "python"
         whole, partial = weights.with_suffix(".bf16"), weights.with_suffix(".partial")
+        # With the plainer Q4_0, the model garbles the tags around its tool calls.
+        quantize = conda_program("llama-quantize", "llama.cpp")
         for command in (
             [sys.executable, "-m", "venv", python.parents[1]],
             [python, "-m", "pip", "install", "--quiet", "gguf", "huggingface_hub"],
             [python, HERE / "convert.py", REPOSITORY, whole],
-            [conda_program("llama-quantize", "llama.cpp"), whole, partial, "Q4_0", "1"],
+            [quantize, "--token-embedding-type", "q8_0", whole, partial, "Q4_K_M", "1"],
         ):
             env = {**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"}
             done = subprocess.run(command, env=env, capture_output=True, text=True)

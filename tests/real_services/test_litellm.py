@@ -1,7 +1,6 @@
 """LiteLLM's proxy, in front of the scripted model."""
 
 import json
-from decimal import Decimal
 
 import pytest
 
@@ -101,7 +100,7 @@ async def run_on(model, text="Add them.", **options):
 async def test_a_tool_loop_completes_under_a_cap_at_the_listed_price(proxy, api):
     run = await run_on(model(proxy, api=api), limits=Limits(max_cost_usd=1))
     assert (run.output, run.usage.estimated) == ("It is 5.", False)
-    assert run.usage.cost_usd == Decimal("0.0024")
+    assert run.usage.cost_usd == "0.0024"
 
 
 @pytest.mark.parametrize(
@@ -140,4 +139,4 @@ async def test_a_name_that_only_resembles_a_priced_one_cannot_be_capped(proxy):
 
 async def test_the_cost_that_the_proxy_states_is_charged(proxy):
     run = await run_on(model(proxy, LOOKALIKE))
-    assert run.usage.cost_usd == Decimal("0.4")
+    assert run.usage.cost_usd == "0.4"
