@@ -196,9 +196,11 @@ class Nats(Adapter[NatsConnection, Msg]):
                 await listener.delete_consumer(self._connection)
 
 
-def _replicas_in(address: Address) -> int:
-    """Return how many replicas a new stream gets on a cluster."""
-    replicas = address.options.get("replicas", str(nats_streams.REPLICAS))
+def _replicas_in(address: Address) -> int | None:
+    """Return how many replicas a new stream must have on a cluster, if the URL says."""
+    replicas = address.options.get("replicas")
+    if replicas is None:
+        return None
     if replicas not in ("1", "2", "3", "4", "5"):
         raise RunkeelError("The broker URL's replicas must be a number from 1 to 5")
     return int(replicas)

@@ -8,6 +8,7 @@ from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, REDELIVER_SECONDS
 from runkeel.brokers.base import Fault
+from runkeel.brokers.in_flight import log
 from runkeel.brokers.nats_errors import NOT_A_CLUSTER, TOO_FEW_SERVERS, jetstream_is_off
 
 REPLICAS = 3
@@ -66,7 +67,7 @@ async def ensure(
     jetstream: JetStreamContext,
     stream: api.StreamConfig,
     *consumers: api.ConsumerConfig,
-    replicas: int,
+    replicas: int | None,
 ) -> api.StreamConfig:
     """Create what is missing, and return the stream's settings as the server has them."""
     name = str(stream.name)
@@ -83,21 +84,35 @@ async def ensure(
 
 
 async def _create(
-    jetstream: JetStreamContext, stream: api.StreamConfig, replicas: int
+    jetstream: JetStreamContext, stream: api.StreamConfig, asked: int | None
 ) -> api.StreamInfo:
-    """Create a stream with `replicas` on a cluster, and with one on a single server."""
-    try:
-        return await jetstream.add_stream(stream.evolve(num_replicas=replicas))
-    except APIError as error:
-        if error.err_code == NOT_A_CLUSTER:
-            return await jetstream.add_stream(stream)
-        if error.err_code in TOO_FEW_SERVERS and replicas > 1:
-            # To settle for fewer would leave a stream unsafe for good, if a server is only late.
-            raise LookupError(
-                f"it cannot keep {replicas} replicas of {stream.name} ({error.description}): "
-                "start all of the cluster's servers, or add ?replicas=1 to the URL"
-            ) from None
-        raise
+    """Create a stream with the replicas that were asked for, or else with as many as there can be.
+
+    A single server keeps one, whatever was asked for.
+    """
+    replicas = asked or REPLICAS
+    while True:
+        try:
+            created = await jetstream.add_stream(stream.evolve(num_replicas=replicas))
+            break
+        except APIError as error:
+            if error.err_code == NOT_A_CLUSTER:
+                return await jetstream.add_stream(stream)
+            if error.err_code not in TOO_FEW_SERVERS or replicas == 1:
+                raise
+            if asked:
+                raise LookupError(
+                    f"it cannot keep {asked} replicas of {stream.name} ({error.description}): "
+                    "start all of the cluster's servers, or lower ?replicas= in the URL"
+                ) from None
+            replicas -= 1
+    if not asked and replicas < REPLICAS:
+        log.warning(
+            f"the cluster cannot keep {REPLICAS} replicas of a stream, so it has fewer",
+            stream=stream.name,
+            replicas=replicas,
+        )
+    return created
 
 
 async def diagnose(client: Client, namespace: str) -> list[Fault]:
@@ -131,9 +146,11 @@ def _stream_faults(found: api.StreamInfo, wanted: api.StreamConfig) -> list[str]
             faults.append(f"does not take {subject}: add that subject")
     if config.storage == api.StorageType.MEMORY:
         faults.append("is lost in a restart: create it again with file storage")
-    if found.cluster and found.cluster.name and (config.num_replicas or 1) < REPLICAS:
+    replicas = config.num_replicas or 1
+    if found.cluster and found.cluster.name and replicas < REPLICAS:
+        harm = "can be lost" if replicas == 1 else "stops"
         faults.append(
-            f"can be lost with one server of the cluster: give it {REPLICAS} replicas, "
+            f"{harm} with one server of the cluster: give it {REPLICAS} replicas, "
             f"as with `nats stream edit {wanted.name} --replicas {REPLICAS}`"
         )
     bounded = config.max_age or _has_size_limit(config)

@@ -5,7 +5,9 @@ import socket
 
 import nats
 import pytest
+from structlog.testing import capture_logs
 
+from runkeel.brokers import nats_streams
 from runkeel.brokers.nats import Nats
 from runkeel.errors import RunkeelError
 from tests.integration.brokers.rig import Intake, Rig, event, numbered, until
@@ -74,12 +76,24 @@ async def test_a_consumer_with_fewer_replicas_than_its_stream_is_reported(on_clu
     assert "num_replicas" in fault.message
 
 
-async def test_too_few_servers_are_named_and_nothing_is_made_with_fewer_replicas(on_cluster):
+async def test_no_stream_is_made_with_fewer_replicas_than_the_url_asks_for(on_cluster):
     broker = await on_cluster.adapter(f"{on_cluster.server.url}?replicas=5", prepare=False)
-    with pytest.raises(RunkeelError, match=r"cannot keep 5 replicas .* add \?replicas=1"):
+    with pytest.raises(RunkeelError, match=r"cannot keep 5 replicas .* lower \?replicas="):
         await broker.prepare()
     with pytest.raises(RunkeelError, match="runkeel migrate"):
         await broker.send("run", b"{}")
+
+
+async def test_a_small_cluster_keeps_as_many_replicas_as_it_can_with_a_warning(
+    on_cluster, monkeypatch
+):
+    monkeypatch.setattr(nats_streams, "REPLICAS", 5)
+    with capture_logs() as logs:
+        broker = await on_cluster.adapter()
+    assert await copies(on_cluster) == [3, 3, 3]
+    assert [line["replicas"] for line in logs if line["log_level"] == "warning"] == [3, 3]
+    faults = await broker.diagnose()
+    assert ["give it 5 replicas" in fault.message for fault in faults] == [True, True]
 
 
 @pytest.mark.brokers("nats")
