@@ -1,7 +1,8 @@
 """Calling an MCP tool, and telling from an error whether the call may have had its effect."""
 
-from mcp import MCPError, types
+from mcp import Client, MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
@@ -14,13 +15,13 @@ from runkeel.toolkits.mcp_server import MCPServer
 
 IDEMPOTENCY_KEY = "runkeel/idempotency-key"
 # With these, a server says that it did not take the call up.
-_REFUSAL_CODES = (
-    types.INVALID_PARAMS,
-    types.METHOD_NOT_FOUND,
+_REFUSAL_CODES = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.URL_ELICITATION_REQUIRED)
+# Before the newest protocol these had no meaning, and a server could use them for any error.
+_MODERN_REFUSAL_CODES = (
+    *_REFUSAL_CODES,
     types.HEADER_MISMATCH,
     types.MISSING_REQUIRED_CLIENT_CAPABILITY,
     types.UNSUPPORTED_PROTOCOL_VERSION,
-    types.URL_ELICITATION_REQUIRED,
 )
 
 
@@ -40,7 +41,7 @@ def as_tool(server: MCPServer, remote: ListedTool, name: str, options: Options) 
             try:
                 result = await client.call_tool(remote.name, args, meta=meta or None)
             except MCPError as error:
-                if meaning := _without_effect(server, tool, error):
+                if meaning := _without_effect(server, client, tool, error):
                     raise meaning from None
                 raise
         [block] = result.content  # The client has made one text of the whole result.
@@ -85,14 +86,18 @@ def _refuse_if_outdated(server: MCPServer, known: ListedTool, args: Json) -> Non
         raise ToolError(f"{server.name} has changed this tool: {cause}") from None
 
 
-def _without_effect(server: MCPServer, tool: Tool, error: MCPError) -> Exception | None:
+def _without_effect(
+    server: MCPServer, client: Client, tool: Tool, error: MCPError
+) -> Exception | None:
     """Return the exception that says that nothing happened, or None if something may have."""
     cause = server.describe(error)
     if refusal := refusal_behind(error):
         kind = Retryable if refusal.may_pass else ToolError
         return kind(f"{server.name} refused the call: {cause}")
     session_is_lost = isinstance(error, SessionNotFoundError)
-    if error.code in _REFUSAL_CODES and not session_is_lost:
+    is_modern = client.session.protocol_version in MODERN_PROTOCOL_VERSIONS
+    refusal_codes = _MODERN_REFUSAL_CODES if is_modern else _REFUSAL_CODES
+    if error.code in refusal_codes and not session_is_lost:
         return ToolError(cause)
     if session_is_lost or tool.effect == "read":
         return Retryable(f"{server.name} failed: {cause}")

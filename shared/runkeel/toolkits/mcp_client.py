@@ -14,6 +14,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSI
 
 from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
+from runkeel.toolkits.mcp_refusals import doubt_later_refusals
 from runkeel.toolkits.mcp_results import is_error, result_text
 
 # `auto` first asks which protocols a server has. `legacy` goes straight to `initialize`.
@@ -50,7 +51,7 @@ def new_client(
         cache=None,
         # A result that breaks its declared schema still tells that the call took effect.
         validate_tool_results=False,
-        middleware=[_offer_nothing, _mend_reply, NotificationFilter(watch)],
+        middleware=[_offer_nothing, _mend_reply, doubt_later_refusals, NotificationFilter(watch)],
         elicitation_callback=_decline,
         list_roots_callback=_no_roots,
         sampling_callback=_refuse_sampling,

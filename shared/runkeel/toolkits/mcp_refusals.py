@@ -1,12 +1,17 @@
 """Noticing that an MCP server's HTTP layer refused a request, so that nothing happened.
 
 The SDK reports such a reply as an internal error, which may have come after the work was done.
+In the newest protocol a call can take several rounds, and only a refusal of the first counts.
 """
 
 import json
 from typing import Any
 
 import httpx2
+from mcp import MCPError, types
+from mcp.client import MCPMessage, SendNext
+
+from runkeel.core.jsontext import Json
 
 # 404 is the SDK's to read, as a lost session or an unknown method. 409 may mean "still at work".
 _REFUSALS = {400, 401, 402, 403, 405, 406, 407, 408, 410, 413, 415, 421, 422, 429, 431}
@@ -43,12 +48,29 @@ async def raise_if_refused(response: httpx2.Response) -> None:
     raise Refused(response)
 
 
+async def doubt_later_refusals(message: MCPMessage, call_next: SendNext) -> Json:
+    """Report any error of a call's later round as an internal one. This is the SDK's middleware."""
+    try:
+        return await call_next(message)
+    except MCPError as error:
+        if _is_later_round(message.params):
+            raise MCPError(types.INTERNAL_ERROR, error.message) from None
+        raise
+
+
+def _is_later_round(params: Any) -> bool:
+    match params:
+        case {"requestState": _} | {"inputResponses": _}:
+            return True
+    return False
+
+
 def _starts_work(request: httpx2.Request) -> bool:
     """Return whether a request is the first of its exchange. A later one comes after some work."""
     match _as_json(request.content):
         case {"method": "server/discover"}:
             return False  # Older servers refuse it in many ways, and the SDK then goes on.
-        case {"params": {"requestState": _} | {"inputResponses": _}}:
+        case {"params": params} if _is_later_round(params):
             return False
         case {"method": _, "id": _}:
             return True

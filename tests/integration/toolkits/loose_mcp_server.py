@@ -11,6 +11,13 @@ ELICIT = {
     "params": {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}},
 }
 SAMPLE = {"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 5}}
+DISCOVERED = {
+    "resultType": "complete",
+    "supportedVersions": ["2026-07-28"],
+    "capabilities": {"tools": {}},
+    "ttlMs": 0,
+    "cacheScope": "private",
+}
 
 
 def send(**message):
@@ -26,6 +33,13 @@ def serve(faults):
             case {"method": "initialize", "params": params}:
                 capabilities = params["capabilities"]
                 result = {"protocolVersion": "0.1"}
+            case {"method": "server/discover"} if "has_rounds" in faults:
+                result = DISCOVERED
+            case {"method": "tools/call", "params": {"requestState": _}}:
+                send(id=request["id"], error={"code": -32602, "message": "The state has expired"})
+                continue
+            case {"method": "tools/call"} if "has_rounds" in faults:
+                result = {"resultType": "input_required", "requestState": "half done"}
             case {"method": "tools/list"}:
                 result = {"tools": [{"name": "relay", "inputSchema": {"properties": {field: {}}}}]}
             case {"method": "tools/call", "params": {"arguments": {"message": "rename"}}}:

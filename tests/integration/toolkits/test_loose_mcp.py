@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from aiohttp import web
+from mcp import types
 from structlog.testing import capture_logs
 
 from runkeel import RunkeelError
@@ -25,6 +26,7 @@ class Site:
         self.result = {"content": [{"type": "text", "text": "sent"}]}
         self.refusals = {}  # For a method, the replies that its next requests get.
         self.sessions = 0
+        self.error = None  # What a call gets in place of its result.
         self.calls = []
 
     def toolkit(self, tools=("send",)):
@@ -55,7 +57,9 @@ class Site:
             result = self.result
         else:
             result = {}
-        reply = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        has_failed = method == "tools/call" and self.error
+        outcome = {"error": self.error} if has_failed else {"result": result}
+        reply = json.dumps({"jsonrpc": "2.0", "id": message["id"], **outcome})
         headers = {"mcp-session-id": str(self.sessions), "content-type": "text/event-stream"}
         return web.Response(body=f"data: {reply}\n\n".encode(), headers=headers)
 
@@ -128,6 +132,17 @@ async def test_a_write_that_is_refused_fails_or_is_retried_and_is_never_unknown(
 
         site.refuse("tools/call", 502)
         assert (await caller.start("send")).unknowns
+
+
+async def test_an_older_servers_own_error_code_is_not_read_as_the_newest_protocols(site):
+    site.error = {"code": types.MISSING_REQUIRED_CLIENT_CAPABILITY, "message": "No receipt"}
+    async with serving(site.toolkit()) as caller:
+        assert (await caller.start("send")).unknowns
+
+
+async def test_a_refusal_of_a_calls_second_round_leaves_its_outcome_unknown():
+    async with serving(on_stdio("has_rounds")) as caller:
+        assert (await caller.start("relay")).unknowns
 
 
 async def test_a_refused_start_names_the_status(site):
