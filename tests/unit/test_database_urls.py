@@ -38,6 +38,8 @@ def test_hosts(url, hosts):
     [
         ("me:p%40ss%2F@", "", "me", "p@ss/"),
         ("me:p@s/s?w#o+rd@", "?sslmode=require", "me", "p@s/s?w#o+rd"),
+        ("me:4711?k=9z@", "?sslmode=require", "me", "4711?k=9z"),
+        ("me:a/b?ssl=9z@", "", "me", "a/b?ssl=9z"),
         ("me@server:pass@", "", "me@server", "pass"),
         ("", "?user=me@project.iam&password=pass", "me@project.iam", "pass"),
     ],

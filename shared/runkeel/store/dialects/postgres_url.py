@@ -21,6 +21,8 @@ _DEFAULT_PORT = 5432
 _CONNECT_SECONDS = 5
 
 _START_OF_OPTIONS = re.compile(r"\?[\w.]+=")
+# A colon begins a password if an @ comes later, unless it is the colon of `host:5432/` or `a:1,b`.
+_USER_AND_PASSWORD = re.compile(r"[^:/?\[]*:(?!\d+[/,])[^@]*@")
 _HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:\[\]]*))(?::(?P<port>.*))?")
 
 # The variables from which libpq takes an option that the URL does not give.
@@ -150,11 +152,8 @@ def read_url(url: str) -> PostgresUrl:
 
 def _options_in(url: str) -> dict[str, str]:
     """Return every part of a URL under libpq's name for it, without those that are empty."""
-    rest = url.partition("://")[2]
-    # People leave characters such as @, / and ? unescaped in a password.
-    before_options = _START_OF_OPTIONS.split(rest, maxsplit=1)[0]
-    credentials, at, _ = before_options.rpartition("@")
-    location, _, query = rest.removeprefix(credentials + at).partition("?")
+    credentials, rest = _split_credentials(url.partition("://")[2])
+    location, _, query = rest.partition("?")
     user, _, password = credentials.partition(":")
     hosts, _, database = location.partition("/")
 
@@ -174,6 +173,18 @@ def _options_in(url: str) -> dict[str, str]:
         if any(port for _, port in found):
             options.setdefault("port", ",".join(port for _, port in found))
     return {name: value for name, value in options.items() if value}
+
+
+def _split_credentials(url: str) -> tuple[str, str]:
+    """Return `user:password`, and what follows its @, from a URL with no scheme.
+
+    People leave characters such as @, / and ? unescaped in a password, and @ in an option too. So
+    it is the last @ before the options, and those cannot begin within a password.
+    """
+    login = _USER_AND_PASSWORD.match(url)
+    options = _START_OF_OPTIONS.search(url, login.end() if login else 0)
+    credentials, at, _ = url[: options.start() if options else None].rpartition("@")
+    return credentials, url.removeprefix(credentials + at)
 
 
 def _options_of_service(service: str) -> dict[str, str]:
