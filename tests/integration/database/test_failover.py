@@ -1,13 +1,16 @@
 """Workers and readers leave a primary that has died, turned read-only or gone silent."""
 
 import asyncio
+import json
 import time
 
 import pytest
 from sqlalchemy import text
 
 from runkeel import RunkeelError
-from runkeel.store import schema
+from runkeel.brokers.base import Delivery
+from runkeel.engine.worker.heartbeat import Heartbeat
+from runkeel.store import runs, schema
 from runkeel.store.database import Database
 from runkeel.store.dialects.troubles import Trouble
 from tests.integration.data.agents import do
@@ -160,6 +163,39 @@ async def test_a_commit_that_no_standby_has_is_not_taken_as_landed(pair, nats, n
         await asyncio.to_thread(pair.standby.start)
         await site.event("run.finished", run_id="run", status="completed")
     assert site.effects == ["hold run"]
+
+
+@pytest.mark.slow
+async def test_a_run_that_no_standby_has_is_not_acknowledged_as_a_repeat(
+    pair, nats, new_site, monkeypatch
+):
+    url = pair.create_database()
+    site = await new_site(url, nats.url).prepare()
+    create, alone = runs.create, asyncio.Event()
+
+    async def create_on_the_primary_alone(connection, *arguments):
+        if alone.is_set():
+            return await create(connection, *arguments)
+        await asyncio.to_thread(pair.standby.stop)
+        await connection.execute(text("SET synchronous_commit = local"))
+        await create(connection, *arguments)
+        await connection.execute(text("RESET synchronous_commit"))
+        alone.set()
+        raise TimeoutError
+
+    monkeypatch.setattr(runs, "create", create_on_the_primary_alone)
+    # Nothing else may write to the run's row meanwhile, or that would do the waiting.
+    monkeypatch.setattr(Heartbeat, "_may_have_lost_a_claim", lambda _: False)
+    async with site.serving(lease_seconds=3600) as engine:
+        body = json.dumps({"run_id": "run", "agent": "clerk", "input": "[]"}).encode()
+        taking = asyncio.create_task(engine._intake.take(Delivery("run", body, id="1")))
+        await alone.wait()
+        waits = f"{WAITS_FOR_STANDBY} AND query LIKE 'COMMIT%'"
+        await eventually(lambda: taking.done() or pair.execute(waits))
+        was_acknowledged = taking.done()
+        await asyncio.to_thread(pair.standby.start)
+        await taking
+    assert not was_acknowledged
 
 
 @pytest.mark.slow

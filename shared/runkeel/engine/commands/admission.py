@@ -30,6 +30,10 @@ async def answer_repeat(
             data = result.data.model_copy(update={"command_id": command.command_id})
             result = replace(result, data=data)
         await context.publish(result)
+    else:
+        # The run may be this command's own work, from a commit that no standby has confirmed. A
+        # lock is a write, so the command is not acknowledged until a synchronous standby has both.
+        await runs.lock(context.connection, existing.id)
     return CommandOutcome.DUPLICATE
 
 
