@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select, update
 
 from runkeel import Agent, ToolContext, tool
+from runkeel.engine.run import trials
 from runkeel.engine.worker import quarantine
 from runkeel.store import suspicion, tables
 from runkeel.store.suspicion import Suspicion
@@ -96,6 +97,30 @@ async def test_a_write_that_waits_for_a_trial_can_be_cancelled(in_trial):
 
     await harness.client.cancel("writer", wait=60)
     assert "mail" not in shop.log
+
+
+async def test_a_run_that_waited_for_its_turn_is_given_back_in_a_drain(
+    start_on_sqlite, monkeypatch
+):
+    """Two that each went to the back of the line would pass the turn to and fro for ever."""
+    activity_of = trials.activity_of
+    monkeypatch.setattr(
+        trials,
+        "activity_of",
+        lambda action, rules, _: activity_of(action, rules, Suspicion.ONE_CRASH),
+    )
+    shop = Shop()
+    harness = await start_on_sqlite(shop.agent, shop.script)
+    engine = harness._engine
+    line = engine.worker.quarantine
+    with line.turn(quarantine.Activity.LAST_TRIAL):
+        for run_id in ("one", "two"):
+            await harness.client.submit("shop", "look", run_id=run_id)
+        await eventually(lambda: len(line._waiting) == 2)
+        engine.worker.draining = True
+
+    await eventually(lambda: not engine.scheduler.tasks)
+    assert await select_one(harness, runs.status, "one") == "queued"
 
 
 async def test_only_a_lapse_during_a_trial_leads_towards_a_verdict(start):

@@ -193,7 +193,10 @@ async def _act_in_turn(
             async with lease.interruptible(None):
                 await turn.wait()
         recorder.note(RunResumed(reason="delay"))
-        if not turn.has_begun or worker.draining:
+        if not turn.has_begun:
+            return
+        if worker.draining:
+            await recorder.give_back()
             return
     async with trials.on_trial(worker, lease) if turn.activity.is_trial else nullcontext():
         turn.start_clock()
