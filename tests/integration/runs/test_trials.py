@@ -1,13 +1,18 @@
 """What goes on in a worker while a run that is suspected of killing workers is on trial."""
 
 import asyncio
+from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import select, update
 
-from runkeel import Agent, ToolContext, tool
+from runkeel import Agent, Limits, ToolContext, tool
+from runkeel.core.actions import RunReads
+from runkeel.core.times import SECOND
 from runkeel.engine.run import trials
 from runkeel.engine.worker import quarantine
+from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.store import suspicion, tables
 from runkeel.store.suspicion import Suspicion
 from runkeel.testing import Call
@@ -121,6 +126,33 @@ async def test_a_run_that_waited_for_its_turn_is_given_back_in_a_drain(
 
     await eventually(lambda: not engine.scheduler.tasks)
     assert await select_one(harness, runs.status, "one") == "queued"
+
+
+@pytest.mark.parametrize("at_its_start", [True, False])
+async def test_an_outage_around_a_trial_is_not_working_time(
+    start_on_sqlite, monkeypatch, at_its_start
+):
+    shop = Shop()
+    harness = await start_on_sqlite(
+        replace(shop.agent, limits=Limits(max_seconds=600)), shop.script
+    )
+    set_on_trial, outages = suspicion.set_on_trial, []
+
+    async def after_an_outage(connection, run, epoch, on_trial):
+        if on_trial is at_its_start and not outages:
+            outages.append(run)
+            harness._db.clock.advance(3600 * SECOND)
+            raise ConnectionError
+        return await set_on_trial(connection, run, epoch, on_trial)
+
+    def reads_on_trial(action, rules, suspected):
+        return quarantine.Activity.SHARED_TRIAL if isinstance(action, RunReads) else None
+
+    monkeypatch.setattr(suspicion, "set_on_trial", after_an_outage)
+    monkeypatch.setattr(trials, "activity_of", reads_on_trial)
+    monkeypatch.setattr(Scheduler, "_take_over", AsyncMock())  # The clock's leap lapses the lease.
+    assert (await harness.client.run("shop", "look")).status == "completed"
+    assert outages
 
 
 async def test_only_a_lapse_during_a_trial_leads_towards_a_verdict(start):

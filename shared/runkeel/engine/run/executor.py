@@ -4,6 +4,7 @@ A fresh run, a run that was woken and a run whose worker died all take this same
 journal, read the signals, and then do what `next_action` says, again and again.
 """
 
+import time
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -186,7 +187,7 @@ async def _act_in_turn(
 ) -> None:
     """Do an action that is a trial, or that has to wait for one."""
     worker, lease = context.worker, context.lease
-    had_to_wait = not turn.has_begun
+    had_to_wait, began = not turn.has_begun, time.monotonic()
     await recorder.flush()  # The worker may be about to die, and the model's reply was paid for.
     if had_to_wait:
         with suppress(Interrupted):
@@ -200,17 +201,19 @@ async def _act_in_turn(
             return
     async with trials.on_trial(worker, lease) if turn.activity.is_trial else nullcontext():
         turn.start_clock()
-        if had_to_wait:
+        if recorder.note_any_outage(since=began) or had_to_wait:
             action = await _choose_again(context, recorder, instead_of=action)
             if trials.activity_of(action, context.rules, suspected) is not turn.activity:
                 return
         await perform(context, action)
         if suspected >= Suspicion.MANY_LAPSES:
             await recorder.flush()  # Even storing a result may be what kills.
+        acted_at = time.monotonic()
+    recorder.note_any_outage(since=acted_at)  # The end of a trial is a write too.
 
 
 async def _choose_again(context: RunContext, recorder: Recorder, instead_of: Action) -> Action:
-    """Return the next action after a wait for a turn.
+    """Return the next action after a wait for a turn, or for the database.
 
     Guards are asked last, so a call's are asked again. That is done within its turn, or the call
     would go back to the end of the line each time.

@@ -80,6 +80,16 @@ class Recorder:
         self._noted.changes.writes.append(forget)
         self.lease.signals = max(self.lease.signals, number)
 
+    def note_any_outage(self, since: float) -> bool:
+        """Keep a wait for the database out of the run's working time. Return whether there was one.
+
+        `since` is on the monotonic clock.
+        """
+        was_delayed = self.holds_run and self._worker.db.failed_at > since
+        if was_delayed:
+            self.note(RunResumed(reason="delay"))
+        return was_delayed
+
     async def commit(self, *entries: Entry, also: Changes | None = None) -> bool:
         """Commit what was noted, then `entries`. If a signal is unread, do neither."""
         return await self._commit(entries, also, unless_signalled=True)
@@ -176,8 +186,7 @@ class Recorder:
                 self._after_landing(append, page, entries)
             else:
                 self.lease.signalled = True
-            if self.holds_run and self._worker.db.failed_at > began:
-                self.note(RunResumed(reason="delay"))  # An outage is not working time.
+            self.note_any_outage(since=began)
             return status == CommitStatus.LANDED
 
     def _add_to(self, page: _Page, entry: Entry, after: int) -> None:
