@@ -158,7 +158,8 @@ class Provider:
         if self._refused_at[task] == step:
             self._refused_at[task] = None
             log.append(Refused(task))
-            return Reply(status=400)
+            # A refusal that could be about a session's history would be tried again.
+            return Reply(status=400, body={"error": "Unsupported parameter: 'temperature'"})
         outage = self._outages[task]
         failure = outage.pop(0) if outage and step == 1 else None
         if failure:
