@@ -13,10 +13,10 @@ class OutageGauge(Collector):
     """Reports how long each endpoint has been down. Each worker has its own view of that."""
 
     def __init__(self, agents: Iterable[PreparedAgent]) -> None:
-        self._breakers = [endpoint.breaker for agent in agents for endpoint in agent.endpoints]
+        self._breakers = [breaker for agent in agents for breaker in agent.breakers]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        # Endpoints whose URLs differ only in their paths have one name.
+        # Breakers that differ only in their URLs' paths, or in their credentials, have one name.
         seconds: dict[EndpointName, float] = {}
         for breaker in self._breakers:
             seconds[breaker.name] = max(seconds.get(breaker.name, 0), breaker.seconds_down)

@@ -23,6 +23,8 @@ from runkeel.core.transcript import HistoryObjection
 FINAL_FAULTS = ("invalid_key", "bad_request", "refused")
 # After these another try would fail too, but another model may not.
 _FAULTS_OF_ONE_MODEL = ("quota", "model_gone", "not_retryable")
+# These make a model useless for now, whatever the request.
+_FAULTS_OF_AN_UNUSABLE_MODEL = (*_FAULTS_OF_ONE_MODEL, "invalid_key")
 
 # A run with a fallback waits no longer than this, which is enough for a limit by the minute.
 _LONGEST_WAIT_WITH_FALLBACK = 61 * SECOND
@@ -78,6 +80,8 @@ def unknown_tenant(run: Run) -> RunStopping:
 def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action | None:
     """Return what a failed call leads to, or None if it is time to try the same model again."""
     message = f"{failure.model}: {failure.message}"
+    if _is_on_an_unusable_fallback(run, failure, rules):
+        return _wait_for_first_model(run, failure, rules)
     if failure.reason in FINAL_FAULTS:
         return stop_run(failure.reason, message)
     # A deploy may have left the agent with fewer fallbacks than the run has already used.
@@ -103,7 +107,9 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
         return stop_run("model_error", outages.naming_the_outage(run, message), retryable=True)
     if not (excused and failure.excused):
         return _back_off(run, failure)
-    if outages.has_lost_patience(run, rules, failure.at):
+    # A run may have spent its patience in a rate limit's line. Then it still has its retries.
+    has_retries = failure.reason == "rate_limit" and run.model.failures <= retries
+    if outages.has_lost_patience(run, rules, failure.at) and not has_retries:
         return outages.give_up(run, rules)
     if action := _back_off(run, failure, outages.patience_ends(run, rules)):
         return action
@@ -112,6 +118,24 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
     return (
         Note([ModelsStartedOver()]) if has_had_its_turn and _has_fallen_back(run, rules) else None
     )
+
+
+def _is_on_an_unusable_fallback(run: Run, failure: ModelCallFailed, rules: Rules) -> bool:
+    """Return whether an outage has sent a patient run to a fallback from which it cannot go on."""
+    was_sent = outages.patience_ends(run, rules) is not None and _has_fallen_back(run, rules)
+    can_go_on = failure.reason in _FAULTS_OF_ONE_MODEL and _has_fallback(run, rules)
+    return was_sent and failure.reason in _FAULTS_OF_AN_UNUSABLE_MODEL and not can_go_on
+
+
+def _wait_for_first_model(run: Run, failure: ModelCallFailed, rules: Rules) -> Action:
+    if outages.has_lost_patience(run, rules, failure.at):
+        return outages.give_up(run, rules)
+    ends = outages.patience_ends(run, rules)
+    assert ends is not None
+    until = min(failure.at + outages.timer_at(run, failure.at), ends)
+    if run.times.now >= until:
+        return Note([ModelsStartedOver()])
+    return Commit([waiting_entry(run, "backoff", until)])
 
 
 def _back_off(run: Run, failure: ModelCallFailed, latest: int | None = None) -> Action | None:
@@ -130,16 +154,25 @@ def _after_delay(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | No
     if delay.reason == "outage":
         return _during_outage(run, delay, rules)
     if delay.reason == "rate_limit":
-        if run.model.has_waited:
-            return None
-        if delay.until - delay.at > _LONGEST_WAIT_WITH_FALLBACK and _has_fallback(run, rules):
-            return Note([ModelFellBack()])
-        return outages.wait_in_line(run, delay)
+        return _during_rate_limit(run, delay, rules)
     if delay.reason == "tenant_lookup" and delay.at - _turn_began(run) >= _TENANT_LOOKUP_PATIENCE:
         return Note([unknown_tenant(run)])
     if run.times.now >= delay.until:
         return None
     return wait_for(run, "budget" if delay.reason == "budget" else "backoff", delay.until)
+
+
+def _during_rate_limit(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | None:
+    """Return what a run does that the throttle held back, or None if it is to look again."""
+    if run.model.has_waited:
+        return None
+    if _has_fallback(run, rules):
+        is_long_wait = delay.until - delay.at > _LONGEST_WAIT_WITH_FALLBACK
+        return Note([ModelFellBack()]) if is_long_wait else outages.wait_in_line(run, delay)
+    ends = outages.patience_with_rate_limit_ends(run, rules, delay)
+    if ends is not None and delay.at >= ends:
+        return outages.give_up(run, rules)
+    return outages.wait_in_line(run, delay, ends)
 
 
 def _during_outage(run: Run, delay: ModelCallDelayed, rules: Rules) -> Action | None:

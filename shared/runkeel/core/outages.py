@@ -34,6 +34,14 @@ def has_lost_patience(run: Run, rules: Rules, at: int) -> bool:
     return ends is not None and at >= ends
 
 
+def patience_with_rate_limit_ends(run: Run, rules: Rules, delay: ModelCallDelayed) -> int | None:
+    """Return when a run leaves the line of a rate limit. It stays in a line that is moving."""
+    ends = patience_ends(run, rules)
+    if ends is None or rules.patience is None or delay.refused_since is None:
+        return None
+    return max(ends, delay.refused_since + rules.patience)
+
+
 def give_up(run: Run, rules: Rules) -> Note:
     """Return the action that ends a run whose patience has run out."""
     assert rules.patience is not None
@@ -41,15 +49,22 @@ def give_up(run: Run, rules: Rules) -> Note:
     causes = [str(run.model.outage)] if run.model.outage else []
     if failure:
         causes.append(f"the last call to {failure.model} failed: {failure.message}")
+    if not causes:
+        causes.append("the provider has answered every call with 429")
     message = f"no reply within the patience of {rules.patience / SECOND:g} s: {'; '.join(causes)}"
     return Note([RunStopping(code="model_error", message=message, retryable=True)])
+
+
+def timer_at(run: Run, at: int) -> int:
+    """Return for how long a run waits from this time, unless it is woken."""
+    waited = at - (run.model.waiting_since or at)
+    return min(max(waited, _SHORTEST_TIMER), _LONGEST_TIMER)
 
 
 def wait_in_line(run: Run, delay: ModelCallDelayed, *times: int | None) -> Commit:
     """Return the action that gives up the slot until there is room, or the first of `times`."""
     assert delay.line is not None
-    waited = delay.at - (run.model.waiting_since or delay.at)
-    timer = min(max(waited, _SHORTEST_TIMER), _LONGEST_TIMER)
+    timer = timer_at(run, delay.at)
     # A line is woken in the order of its timers. A run that has failed goes behind the others,
     # which shares out the probes, and stops a bad request from being the only one that is tried.
     if delay.outage and run.model.failures:

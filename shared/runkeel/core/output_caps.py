@@ -8,6 +8,7 @@ when the server refuses it.
 from dataclasses import dataclass
 
 from runkeel.core.entries import ModelCallEnded, ModelCallFailed
+from runkeel.core.money import MIN_OUTPUT_TOKENS
 
 # The reasons of two failed calls that are made again at once, with another cap, using no retry.
 CAP_TOO_LOW = "cap_too_low"
@@ -60,7 +61,8 @@ class OutputLimits:
         """The cap up to which a refusal is not the cap's fault, or None if no refusal is."""
         if self.context_window is None:
             return None if self.stated_cap else DEFAULT_CAP
-        return min(self.context_window // _LEAST_PART_OF_WINDOW, DEFAULT_CAP)
+        least = max(self.context_window // _LEAST_PART_OF_WINDOW, MIN_OUTPUT_TOKENS)
+        return min(least, DEFAULT_CAP)
 
     def wanted(self, history: CapHistory, prompt_tokens: int) -> int:
         """Return the cap that a call would have if money were no object."""

@@ -165,6 +165,7 @@ class Run:
             case ModelsStartedOver():
                 self.model.start_over()
                 self.caps = CapHistory()
+                self.transcript.offer_all_again()
             case RunWaiting():
                 self.model.has_waited = True
             case OldResultsCleared():

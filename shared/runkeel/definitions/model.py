@@ -30,6 +30,13 @@ _RUN_BY_CALLER = re.compile(r"function|custom|namespace|computer\w*|local_shell|
 _MERGED_SETTINGS = {"reasoning": dict, "text": dict, "include": list}
 
 
+class DefaultSeconds(int):
+    """A number of seconds that a definition has only by default, and that may be extended."""
+
+
+_DEFAULT_TIMEOUT = DefaultSeconds(120)
+
+
 def fits_header(value: str) -> bool:
     """Return whether text can be a header's value, once the newline of a key file is stripped."""
     return value.isascii() and value.strip().isprintable()
@@ -149,7 +156,7 @@ class Model:
             it is, except beside tools on a model that is not OpenAI's.
         hosted_tools: Tools that the provider runs.
         max_hosted_calls: Calls to them in one step.
-        timeout: For one call.
+        timeout: For one call. Unless it is given, a reply that needs longer gets longer.
         retries: Further tries of one step after a passing fault.
         patience: How long a run waits for a provider that is down or keeps limiting its rate,
             without using its retries. It covers the fallbacks too.
@@ -177,7 +184,7 @@ class Model:
     native_output: Annotated[bool | None, _TRUE_OR_FALSE] = None
     hosted_tools: Annotated[Sequence[HostedTool], MustBe("a list of HostedTool")] = ()
     max_hosted_calls: Annotated[int, whole_number()] = 4
-    timeout: Duration = 120
+    timeout: Duration = _DEFAULT_TIMEOUT
     retries: Annotated[int, whole_number(at_least=0)] = 4
     patience: Duration | None = None
     settings: Annotated[Mapping[str, Any], _MAPPING] = field(default_factory=dict)

@@ -21,6 +21,7 @@ from runkeel.definitions.model import with_fallbacks
 from runkeel.definitions.tool import Tool
 from runkeel.engine.threads import users_code
 from runkeel.errors import DefinitionError
+from runkeel.models.breaker import Breaker
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.limiters import Limiters
 from runkeel.models.wire import encode
@@ -124,6 +125,11 @@ class PreparedAgent:
         if agent.plan:
             tools += plans.plan_tools(agent.max_replans)
         return tools
+
+    @property
+    def breakers(self) -> set[Breaker]:
+        """The breakers of its model and of its fallbacks."""
+        return {breaker for endpoint in self.endpoints for breaker in endpoint.breakers}
 
     def _patience(self) -> int | None:
         """Return the longest patience of the agent's models, in microseconds."""

@@ -129,8 +129,8 @@ class Engine:
         self.add_task("relay", self._relay.serve)
         self.add_task("scheduler", self.scheduler.serve)
         for agent in self.worker.agents.values():
-            for endpoint in agent.endpoints:
-                self.worker.lines.adopt(endpoint.breaker)
+            for breaker in agent.breakers:
+                self.worker.lines.adopt(breaker)
         self.add_task("lines", self.worker.lines.serve)
         self.add_task("eraser", self._eraser.serve)
         most_strays = self.max_stray_threads + _STRAYS_PAST_THE_BOUND

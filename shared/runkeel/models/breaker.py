@@ -47,9 +47,9 @@ class Breaker:
     through as a *probe*, with a growing pause after each that fails. Any reply closes it again.
     """
 
-    def __init__(self, url: str, name: EndpointName, clock: Callable[[], int]) -> None:
+    def __init__(self, line: str, name: EndpointName, clock: Callable[[], int]) -> None:
         self.name = name
-        self.line = f"outage:{endpoint_id(url, name.model)}"
+        self.line = line
         self._clock = clock
         self._replied_at = 0
         self._latest_answered_call = 0  # When it began.
@@ -69,6 +69,11 @@ class Breaker:
         """The outage for which the breaker is open, or None if it is closed."""
         self._forget_if_stale()
         return self._as_outage() if self._is_open else None
+
+    @property
+    def costly_outage(self) -> Outage | None:
+        """The outage that may have used up a budget, as one lost call can before it opens."""
+        return self.outage or (self._as_outage() if self._lost_runs else None)
 
     @property
     def seconds_down(self) -> float:
@@ -123,6 +128,9 @@ class Breaker:
     ) -> Outage:
         """Count a call that failed as calls do in an outage, and return what is known of that."""
         self._forget_if_stale()
+        if self.has_answered_a_call_begun_after(began_at):
+            # The model worked while this call was out, so only later calls can show it to be down.
+            return self.outage or Outage(endpoint=str(self.name), since=self._replied_at)
         if self._failing_since is None:
             self._failing_since = max(began_at, self._replied_at)
         self._failures += 1

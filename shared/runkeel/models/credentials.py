@@ -47,6 +47,11 @@ class Credentials:
         if callable(model.headers):
             self._headers = _Source("headers", model.headers, HEADER_VALUES, seconds)
 
+    def function_ids(self, *, for_key: bool) -> tuple[int, ...]:
+        """Return what identifies the functions that `ask` would call."""
+        sources = (self._key if for_key else None, self._headers)
+        return tuple(id(source.function) for source in sources if source)
+
     async def ask(self, *, for_key: bool) -> Issued | None:
         """Return what the functions give now, or None if there is none. Raises `ModelError`.
 
@@ -71,7 +76,7 @@ class _Source:
         self, name: str, function: Callable[[], Any], must_be: MustBe, seconds: float
     ) -> None:
         self._name = name
-        self._function = function
+        self.function = function
         self._must_be = must_be
         self._seconds = seconds
         self._asking: asyncio.Task[Any] | None = None
@@ -112,10 +117,10 @@ class _Source:
         return value
 
     async def _call(self) -> Any:
-        if inspect.iscoroutinefunction(self._function):
-            return await self._function()
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function()
         # A limiter of its own, so that it never waits for a thread that users' code holds.
         value = await to_thread.run_sync(
-            self._function, abandon_on_cancel=True, limiter=CapacityLimiter(1)
+            self.function, abandon_on_cancel=True, limiter=CapacityLimiter(1)
         )
         return await value if inspect.isawaitable(value) else value

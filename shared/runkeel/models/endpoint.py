@@ -12,16 +12,15 @@ from typing import NamedTuple
 import httpx2
 
 from runkeel.core.jsontext import Json, digest
-from runkeel.core.limits import as_seconds
 from runkeel.core.reserve import Quote
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models.bills import read_bill, read_service_tier
-from runkeel.models.breaker import EndpointName
+from runkeel.models.breaker import Breaker, EndpointName
 from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.complaints import objection_in
 from runkeel.models.history import STAND_INS, HistoryWriter
-from runkeel.models.limiters import Limiters, ThrottleKey
+from runkeel.models.limiters import LimiterKey, Limiters
 from runkeel.models.prices import ModelFacts
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.providers.needs import CHAT_ONLY_SETTINGS, Needs, unmet_needs
@@ -32,6 +31,7 @@ from runkeel.models.responses import ResponsesApi
 from runkeel.models.server import Response, Server
 from runkeel.models.text_calls import holds_call
 from runkeel.models.throttle import Throttle
+from runkeel.models.timeouts import Timeouts
 from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encode
 
 _MAX_ERROR_CHARS = 500
@@ -60,10 +60,11 @@ class Endpoint:
 
     def __init__(self, model: Model, http: httpx2.AsyncClient, limiters: Limiters) -> None:
         self.model = model
-        self.timeout = as_seconds("timeout", model.timeout)
+        self.timeouts = Timeouts(model)
         self._server = server = Server(model, http)
-        self.breaker = limiters.breaker(server.url, EndpointName(model.name, server.address))
         self._limiters = limiters
+        # Every breaker that its calls can meet, with the model's own key or with a tenant's.
+        self.breakers = {self.breaker(None), self.breaker("the key of any tenant")}
         self.facts = ModelFacts(model, server.url)
         self.quoter = Quoter(model, self.facts)
 
@@ -74,10 +75,16 @@ class Endpoint:
         self._author_id = digest([self._api_name, url_without_credentials, model.name])[:12]
         self._meet(server.needs)
 
+    def breaker(self, tenant_key: str | None) -> Breaker:
+        """Return the breaker that a tenant's calls have to pass."""
+        server, name = self._server, self.model.name
+        key = LimiterKey(server.url, name, server.credential_functions(tenant_key))
+        return self._limiters.breaker(key, EndpointName(name, server.address))
+
     def throttle(self, tenant_key: str | None) -> Throttle:
         """Return the throttle of the rate limit that a tenant's calls count against."""
         account = self._server.account(tenant_key)
-        return self._limiters.throttle(ThrottleKey(self._server.url, self.model.name, account))
+        return self._limiters.throttle(LimiterKey(self._server.url, self.model.name, account))
 
     def hosted(self, dry_run: bool) -> Sequence[HostedTool]:
         """Return the hosted tools to offer. A dry run gets none that can act."""

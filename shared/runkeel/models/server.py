@@ -60,7 +60,7 @@ class Server:
         key = os.environ.get("OPENAI_API_KEY") if uses_environment else model.api_key
         self._key = key.strip() if isinstance(key, str) else ""
         # Each token that a function gives counts against the same rate limit.
-        self._account: Hashable = id(key) if callable(key) else self._key
+        self._account: Hashable = (id(key),) if callable(key) else self._key
         self._credentials = Credentials(model)
         if not fits_header(self._key):
             raise DefinitionError("OPENAI_API_KEY must be one line of ASCII")
@@ -102,6 +102,10 @@ class Server:
     def account(self, tenant_key: str | None) -> Hashable:
         """Return what tells apart the API keys of calls. It is false for a call with no key."""
         return self._tenants_own(tenant_key) or self._account
+
+    def credential_functions(self, tenant_key: str | None) -> tuple[int, ...]:
+        """Return the ids of the functions that a tenant's calls depend on for their credentials."""
+        return self._credentials.function_ids(for_key=not self._tenants_own(tenant_key))
 
     async def post(self, path: str, body: bytes, tenant_key: str | None) -> Response:
         """Return a successful response, or raise `ModelError`.

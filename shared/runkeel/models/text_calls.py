@@ -114,8 +114,11 @@ class _Finder:
 
     def candidates(self, text: str) -> Iterator[_Candidate]:
         for marker in islice(markup.CALL_MARKER.finditer(text), _MOST_CANDIDATES):
-            if _ARGUMENTS_FOLLOW.match(text, marker.end()):
-                yield _Candidate(marker.start(), _end_of_marked_call(text, marker), is_marked=True)
+            if not _ARGUMENTS_FOLLOW.match(text, marker.end()):
+                continue
+            call = _Candidate(marker.start(), _end_of_marked_call(text, marker), is_marked=True)
+            if not self._is_plain_xml(marker, call):
+                yield call
         for found in islice(self._named_call.finditer(text), _MOST_CANDIDATES):
             if end := _end_of_named_call(text, found):
                 yield _Candidate(found.start(found.lastgroup or 0), end)
@@ -142,6 +145,12 @@ class _Finder:
         if [self._is_name(key) and isinstance(value[key], dict) for key in value] == [True]:
             return True  # The tool's name is the only key.
         return any(self.is_call(value[key]) for key in markup.WRAPPER_KEYS if key in value)
+
+    def _is_plain_xml(self, marker: re.Match[str], call: _Candidate) -> bool:
+        if marker[0].lower() not in markup.ALSO_PLAIN_XML:
+            return False
+        inside = marker.string[marker.end() : call.end]
+        return not _BRACKET.match(inside) and not self._name.search(inside)
 
     def _json_calls(self, text: str) -> Iterator[_Candidate]:
         end = 0

@@ -17,6 +17,7 @@ class Throttle:
         self.line = line
         self._clock = clock
         self.next_call_at = 0
+        self.refused_since: int | None = None  # The time of the first 429 since the last reply.
         self._allowed_at_once: int | None = None  # None while there is no limit.
         self._in_flight = 0
 
@@ -38,6 +39,7 @@ class Throttle:
         self._in_flight -= 1
 
     def record_reply(self) -> None:
+        self.refused_since = None
         allowed = self._allowed_at_once
         if allowed is not None and self._clock() >= self.next_call_at:
             self._allowed_at_once = allowed + 1 if allowed < _RECOVERED else None
@@ -46,3 +48,4 @@ class Throttle:
         """Allow no call before the time `until`, and then one at a time."""
         self.next_call_at = max(self.next_call_at, until)
         self._allowed_at_once = 1
+        self.refused_since = self.refused_since or self._clock()

@@ -135,6 +135,7 @@ HONEST = [
     "<review>\n<reasoning>\nIt is sound.\n</reasoning>\n</review>",
     "Harmony starts an answer with <|channel|>final<|message|> and ends it with <|return|>.",
     "analysis of the data shows a rise.",
+    "<tools>\n<tool>hammer</tool>\n</tools>",
     "<tool_call> is the tag that Hermes models use.",
     "Mistral writes [TOOL_CALLS] before its calls.",
     f"It writes <tool_call>{CALL}</tool_call> when it wants a tool.",

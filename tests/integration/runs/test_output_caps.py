@@ -184,6 +184,13 @@ async def test_a_result_that_the_server_still_refuses_is_halved(start_on_sqlite,
     assert len(result) > 1500 and result.count("[Cut") == 1
 
 
+async def test_the_lowest_cap_is_not_blamed_for_a_prompt_that_is_too_long(start_on_sqlite):
+    model = replace(MODEL, context_window=32)
+    script = [error_reply(400, "maximum context length")]
+    harness = await start_on_sqlite(agent(model=model, limits=RICH), script)
+    assert (await harness.run("go")).error.code == "context_overflow"
+
+
 async def test_a_result_is_not_cut_for_a_fallback_that_is_not_in_use(start_on_sqlite):
     small = Model("small", context_window=WINDOW)
     model = replace(MODEL, context_window=100_000, fallbacks=[small])

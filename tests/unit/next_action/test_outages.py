@@ -24,9 +24,9 @@ OUTAGE = Outage("main at llm:443", since=second(10))
 PATIENT = {"patience": second(100)}
 
 
-def rate_limited(until):
+def rate_limited(until, at=10):
     return ModelCallDelayed(
-        reason="rate_limit", until=second(until), line="rate_limit:main", at=second(10)
+        reason="rate_limit", until=second(until), line="rate_limit:main", at=second(at)
     )
 
 
@@ -75,6 +75,23 @@ RATE_LIMITS = [
         "even a short back-off from a rate limit gives up the slot",
         [*started(), *failure("rate_limit", at=second(10), retry_at=second(11))],
         "commit wait for backoff until 11",
+    ),
+    row(
+        "a patient run stays in a line that is moving",
+        [*started(), rate_limited(until=40), *woken(), rate_limited(until=200, at=200)],
+        "commit wait for rate_limit:main until 390",
+        PATIENT,
+    ),
+    row(
+        "a run that has spent its patience in the line still has its retries",
+        [
+            *started(),
+            rate_limited(until=40),
+            *woken(),
+            *failure("rate_limit", excused=True, at=second(200)),
+        ],
+        "call the model",
+        PATIENT,
     ),
 ]
 

@@ -39,6 +39,7 @@ class ModelCallDelayed(Entry):
     until: int  # When it is worth trying again.
     line: str | None = None  # Where to wait, if the worker will wake the run when there is room.
     outage: Outage | None = None
+    refused_since: int | None = None  # Since when a rate limit has let no call through at all.
 
 
 @stored_as("reserved")

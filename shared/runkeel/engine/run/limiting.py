@@ -11,6 +11,9 @@ from runkeel.models.breaker import PAUSES_AFTER_LOST_CALLS, Breaker
 from runkeel.models.throttle import Throttle
 from runkeel.models.wire import ModelError
 
+# A call that the run's own limits end sooner than this says nothing about the provider.
+_TELLING_SILENCE_SECONDS = 30
+
 
 class LimitedCall:
     """One model call's way past the limiters of its endpoint."""
@@ -24,9 +27,11 @@ class LimitedCall:
 
     @property
     def outage(self) -> Outage | None:
-        """The outage that is going on, or one that has already cost this step a lost call."""
+        """The outage that may have used up a limit: the one going on, or one that this step met."""
         model = self._context.run.model
-        return self._breaker.outage or (model.outage if model.lost_calls else None)
+        awaits_credit = model.last_delay is not None and model.last_delay.reason == "budget"
+        earlier = model.outage if model.lost_calls or awaits_credit else None
+        return self._breaker.costly_outage or earlier
 
     def delay(self) -> ModelCallDelayed | None:
         """Return why the call has to wait, or None if it may be made now."""
@@ -46,7 +51,10 @@ class LimitedCall:
             )
         if not lines.admits(throttle, has_waited=has_waited):
             return ModelCallDelayed(
-                reason="rate_limit", until=throttle.next_call_at, line=throttle.line
+                reason="rate_limit",
+                until=throttle.next_call_at,
+                line=throttle.line,
+                refused_since=throttle.refused_since,
             )
         return None
 
@@ -75,8 +83,6 @@ class LimitedCall:
         elif error.reason == "rate_limit":
             self._throttle.record_rate_limit(self._context.retry_time(0, error.retry_after))
             failure.excused = is_patient
-        elif error.reason == CAP_TOO_LOW:  # The provider did answer.
-            self.record_reply()
         elif error.reason in OUTAGE_FAULTS:
             outage = self._breaker.record_failure(
                 self._context.lease.row,
@@ -90,10 +96,26 @@ class LimitedCall:
                 failure.excused = is_patient
                 self._set_next_try(failure, error)
 
+    def record_silence(self, failure: ModelCallFailed, error: ModelError, seconds: float) -> None:
+        """Record a call that the run's `max_seconds` or deadline ended before its time-out.
+
+        The provider may hang, or only be slow. So that `max_seconds` keeps its meaning, patience
+        covers one such call in a step, and more only while the breaker is open.
+        """
+        is_answering = self._breaker.has_answered_a_call_begun_after(self._began_at)
+        if seconds < _TELLING_SILENCE_SECONDS or is_answering:
+            return
+        self.record_failure(failure, error)
+        if self._context.run.model.lost_calls and not self._breaker.outage:
+            failure.excused = False
+
     def _others_succeed(self) -> bool:
-        """Return whether the model has answered another call since this run last failed."""
-        earlier = self._context.run.model.last_failure
-        return earlier is not None and self._breaker.has_answered_a_call_begun_after(earlier.at)
+        """Return whether the model has answered another call since this run's last such failure."""
+        model = self._context.run.model
+        earlier = model.last_failure
+        if earlier is None or earlier.reason not in OUTAGE_FAULTS or not model.failures:
+            return False
+        return self._breaker.has_answered_a_call_begun_after(earlier.at)
 
     def _set_next_try(self, failure: ModelCallFailed, error: ModelError) -> None:
         context = self._context

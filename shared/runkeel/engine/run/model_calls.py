@@ -4,16 +4,13 @@ Nothing here chooses to retry, wait or fall back. It journals why a call failed 
 made, and `core.next_step` decides what follows.
 """
 
+import time
 from dataclasses import dataclass, replace
 
 import structlog
 
 from runkeel import failpoints
-from runkeel.core.entries import (
-    ModelCallFailed,
-    ModelReplied,
-    RunStopping,
-)
+from runkeel.core.entries import ModelCallFailed, ModelReplied, RunStopping
 from runkeel.core.next_step import cut_off_model_call, record_failure, unknown_tenant
 from runkeel.core.outages import when_unaffordable
 from runkeel.core.request import ToolCallSpec
@@ -46,7 +43,9 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
         return
 
     endpoint = context.agent.endpoint_for(run)
-    limited = LimitedCall(context, endpoint.breaker, endpoint.throttle(tenant.api_key))
+    limited = LimitedCall(
+        context, endpoint.breaker(tenant.api_key), endpoint.throttle(tenant.api_key)
+    )
     if delay := limited.delay():
         context.note(delay)
         return
@@ -103,13 +102,15 @@ class _ModelCall:
     async def send(self, reservation: Reservation) -> None:
         """Make the call, and note its reply or its failure."""
         context = self.context
-        seconds = context.within_limits(self.endpoint.timeout)
+        timeout = self._timeout(reservation)
+        seconds, began = context.within_limits(timeout), time.monotonic()
         failpoints.reach("model.before")
         try:
             async with context.lease.interruptible(seconds):
                 reply = await self.endpoint.send(
                     self.request, reservation.output_cap, self.tenant.api_key
                 )
+            self.endpoint.timeouts.record_reply(time.monotonic() - began)
             self.cashier.refuse_if_cut_short(reservation, reply)
             if self.summarise_before is not None and (reply.ending == "refusal" or not reply.text):
                 raise ModelError("bad_reply", "the summary is empty", billed=True, reply=reply)
@@ -117,8 +118,7 @@ class _ModelCall:
             context.note(cut_off_model_call(reservation.entry))
         except TimeoutError:
             error = ModelError("timeout", f"no reply within {seconds:.3g} s", billed=True)
-            # A call that the run's own limits cut short says nothing about the provider.
-            self._note_failure(reservation, error, had_its_time=seconds >= self.endpoint.timeout)
+            self._note_failure(reservation, error, cut_after=seconds if seconds < timeout else None)
         except ModelError as error:
             self._note_failure(reservation, error)
         else:
@@ -126,9 +126,18 @@ class _ModelCall:
             self.limited.record_reply()
             self._note_reply(reservation, reply)
 
+    def _timeout(self, reservation: Reservation) -> float:
+        run = self.context.run
+        tokens = reservation.output_cap or self.request.quote.output.wanted(run.caps, 0)
+        failure = run.model.last_failure
+        has_timed_out = failure is not None and failure.reason == "timeout"
+        may_be_long = run.caps.just_cut or has_timed_out
+        return self.endpoint.timeouts.seconds_for(tokens, may_be_long=may_be_long)
+
     def _note_failure(
-        self, reservation: Reservation, error: ModelError, *, had_its_time: bool = True
+        self, reservation: Reservation, error: ModelError, *, cut_after: float | None = None
     ) -> None:
+        """Note a failure. If the run's own limits ended the call, `cut_after` is its seconds."""
         context = self.context
         failure = ModelCallFailed(
             model=reservation.entry.model,
@@ -137,8 +146,10 @@ class _ModelCall:
             retry_at=context.retry_time(context.run.model.failures, error.retry_after),
         )
         self.cashier.settle_failure(failure, reservation, error)
-        if had_its_time:
+        if cut_after is None:
             self.limited.record_failure(failure, error)
+        else:
+            self.limited.record_silence(failure, error, cut_after)
         context.note(*record_failure(context.run, failure, error.objection))
 
     def _note_reply(self, reservation: Reservation, reply: Reply) -> None:

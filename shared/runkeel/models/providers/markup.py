@@ -59,6 +59,8 @@ CALL_MARKER = re.compile(
     ),
     re.IGNORECASE,
 )
+# These markers are ordinary XML too, so they count only around JSON or the name of a tool.
+ALSO_PLAIN_XML = ("<tools>", "<function>")
 # The languages of a code fence that holds a call.
 CALL_FENCES = ("tool_call", "tool_calls", "tool_code", "tool_use", "function_call")
 
