@@ -61,7 +61,7 @@ ADDED_IN = {
     },
     2: {
         "checked": "is_null",
-        "delayed": "reason until line outage",
+        "delayed": "reason until line outage refused_since",
         "modelfailed": "outage excused billed output_cap",
         "firstmodel": "",
         "withdrawn": "objection",

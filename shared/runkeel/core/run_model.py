@@ -36,6 +36,7 @@ class ModelCalls:
     reservation: ModelCallReserved | None = None  # Of a call that is in flight, or was cut off.
     last_exchange: Exchange | None = None
     last_failure: ModelCallFailed | None = None
+    fell_back_after: ModelCallFailed | None = None  # The last failure of the model before this one.
     failures: int = 0  # Of this model, in ways that are worth another try.
     excused: int = 0  # Those of them that `patience` covers. The rest count against `retries`.
     lost_calls: int = 0  # Calls that an outage left unanswered, and that were charged in full.
@@ -84,10 +85,12 @@ class ModelCalls:
         return self.last_exchange
 
     def fall_back(self) -> None:
+        self.fell_back_after = self.last_failure if self.failures else None
         self._change_model(self.index + 1)
 
     def start_over(self) -> None:
         """Go back to the agent's first model. The run's patience goes on running out."""
+        self.fell_back_after = None
         self._change_model(0)
 
     def start_afresh(self) -> None:
@@ -104,6 +107,7 @@ class ModelCalls:
 
     def _forget_failures(self) -> None:
         self.last_failure = None
+        self.fell_back_after = None
         self.failures = 0
         self.excused = 0
         self.lost_calls = 0

@@ -96,6 +96,23 @@ async def test_an_earlier_rate_limit_does_not_make_an_outage_the_runs_own_fault(
         assert (await harness.run("go")).output == "Yes."
 
 
+async def test_a_request_that_the_model_cannot_handle_is_not_kept_alive_by_an_idle_fallback():
+    async def script(asked):
+        if asked.input == "go":
+            return "Yes."
+        if asked.body["model"] == "local":
+            before = finished(harness)
+            await harness.client.submit("desk", "go")
+            await eventually(lambda: finished(harness) > before)
+        return error_reply(500)
+
+    agent = desk(local_model(patience=60, retries=1, fallbacks=[Model("spare", retries=1)]))
+    async with Harness(agent, ScriptedModel(script)) as harness:
+        run = await harness.run("poison")
+    assert (run.error.code, run.usage.retries) == ("model_error", 3)
+    assert "patience" not in run.error.message
+
+
 def hangs_for(calls):
     """Return a model that never answers its first calls."""
 

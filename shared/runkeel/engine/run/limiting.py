@@ -91,7 +91,7 @@ class LimitedCall:
                 is_lost=error.billed,
                 retry_after=error.retry_after,
             )
-            if not self._others_succeed():
+            if not self._others_succeed() and not self._brought_its_fault_along():
                 failure.outage = outage
                 failure.excused = is_patient
                 self._set_next_try(failure, error)
@@ -116,6 +116,15 @@ class LimitedCall:
         if earlier is None or earlier.reason not in OUTAGE_FAULTS or not model.failures:
             return False
         return self._breaker.has_answered_a_call_begun_after(earlier.at)
+
+    def _brought_its_fault_along(self) -> bool:
+        """Return whether the run came to this fallback from a model that was answering others.
+
+        A fallback is idle then, so no other call would ever show that the request is at fault.
+        """
+        failure = self._context.run.model.fell_back_after
+        was_its_own = failure is not None and failure.reason in OUTAGE_FAULTS and not failure.outage
+        return was_its_own and self._breaker.outage is None
 
     def _set_next_try(self, failure: ModelCallFailed, error: ModelError) -> None:
         context = self._context
