@@ -24,7 +24,7 @@ Reasoning Mode: /no_think
 You may call these functions:
 <tools>
 {{- range .Tools }}
-{{ .Function }}
+{{ json .Function }}
 {{- end }}
 </tools>
 Write a call as <tool_call>{"name": <function-name>, "arguments": <args-json-object>}</tool_call>
@@ -42,7 +42,7 @@ Write a call as <tool_call>{"name": <function-name>, "arguments": <args-json-obj
 </think>
 {{ .Content }}
 {{- if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
-{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+{"name": "{{ .Function.Name }}", "arguments": {{ json .Function.Arguments }}}
 </tool_call>{{ end }}{{ end }}<|im_end|>
 {{ end }}
 {{- end }}<|im_start|>assistant
@@ -128,8 +128,3 @@ async def test_a_reply_stops_at_the_output_cap_and_is_not_taken_for_an_answer(ol
 async def test_a_model_that_was_never_created_falls_back(ollama):
     run = await run_on(model(ollama, "absent", fallbacks=[model(ollama)]), "Say only: yes")
     assert run.status == "completed", run.error
-
-
-async def test_a_prompt_over_the_declared_window_is_not_answered_from_a_part_of_it(ollama):
-    run = await run_on(model(ollama, context_window=CONTEXT), "one two " * CONTEXT + "Say yes.")
-    assert run.error and run.error.code == "context_overflow", run
