@@ -201,6 +201,7 @@ class RandomScenario:
         return commands
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_any_order_of_events_keeps_the_invariants(tmp_path):
     # A smaller seed is no simpler, so nothing is shrunk.

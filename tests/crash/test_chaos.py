@@ -42,6 +42,7 @@ async def test_every_kind_of_fault_keeps_the_promise():
     assert_figures_fit_the_docs(SINGLE, outcome, runs=400)
 
 
+@pytest.mark.slow
 async def test_two_hundred_runs_on_three_workers_under_kills_never_pass_a_cap():
     rng = random.Random(1)
     plans = [spender(f"run-{n}", rng, f"{CAPPED}1" if n % 2 else "default") for n in range(200)]

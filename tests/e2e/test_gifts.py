@@ -118,7 +118,8 @@ async def test_a_vendor_that_fails_is_tried_again_and_then_left_out(tmp_path):
         [child] = [c for c in psutil.Process().children() if str(program) in c.cmdline()]
         child.kill()
         run = await harness.run(COMPLETE, dry_run=True)
-    assert Path(f"{program}.starts").read_text() == "xxx"
+    attempts, greetings = 3, 2  # A server that exits at one greeting is started for the other.
+    assert Path(f"{program}.starts").read_text() == "x" * attempts * greetings
     assert calls_of(model.requests[-1])[0].value["failed_vendors"] == ["partner"]
     assert [gift["id"] for gift in run.output["gifts"]] == ["S-2", "S-1", "S-5", "S-9"]
 

@@ -11,6 +11,7 @@ from tests.upgrade import shop
 from tests.upgrade.shop import call
 
 
+@pytest.mark.timeout(600)  # It starts many processes, one after another.
 async def test_a_file_is_upgraded_once_its_old_worker_is_dead(
     set_up_old_release, tmp_path, namespace
 ):

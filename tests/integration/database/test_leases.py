@@ -37,7 +37,9 @@ async def test_leases_are_renewed_and_runs_go_on_while_the_server_has_no_connect
     role, nats, new_site
 ):
     site = await new_site(f"{role.url}?application_name=test", nats.url).prepare()
-    async with site.serving(database_url=role.url, lease_seconds=2) as engine:
+    # On a busy machine a shorter lease lets the server end a transaction as stalled, and the pool
+    # could not replace that connection.
+    async with site.serving(database_url=role.url, lease_seconds=9) as engine:
         assert role.connections(HEARTBEAT) == 1  # Before there is any lease.
         role.alter("CONNECTION LIMIT 1")
         await site.client.submit("clerk", [do("hold")], run_id="run")

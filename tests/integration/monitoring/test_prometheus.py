@@ -33,7 +33,9 @@ class Prometheus(Server):
         config["rule_files"] = [str(CONFIG / name) for name in config["rule_files"]]
         (job,) = config["scrape_configs"]
         del job["dns_sd_configs"]
-        job["static_configs"] = [{"targets": [w.url.removeprefix("http://") for w in workers]}]
+        targets = [worker.url.removeprefix("http://") for worker in workers]
+        # On Kubernetes the operator adds this label, which the autoscaler's query needs.
+        job["static_configs"] = [{"targets": targets, "labels": {"namespace": "default"}}]
         (self.directory / "prometheus.yml").write_text(yaml.safe_dump(config))
         self._http = httpx2.Client(base_url=f"http://{HOST}:{self.port}/api/v1", timeout=60)
 
