@@ -216,7 +216,7 @@ async def _choose_again(context: RunContext, recorder: Recorder, instead_of: Act
     """Return the next action after a wait for a turn, or for the database.
 
     Guards are asked last, so a call's are asked again. That is done within its turn, or the call
-    would go back to the end of the line each time.
+    would go back to the end of the queue each time.
     """
     action = await _choose_action(context, recorder)
     while isinstance(action, AskGuards) and isinstance(instead_of, RunTool | RunReads):

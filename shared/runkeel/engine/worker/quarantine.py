@@ -44,7 +44,7 @@ _EXCLUDE_BRIEFLY = {Activity.WRITE, Activity.SHARED_TRIAL}
 
 @dataclass(eq=False, slots=True)
 class Turn:
-    """One run's place in the line for one activity."""
+    """One run's place in the queue for one activity."""
 
     activity: Activity
     has_begun: bool = False
@@ -69,7 +69,7 @@ class Turn:
 
 
 class CrashQuarantine:
-    """The line in which a worker's runs take turns, so that no two exclusive activities overlap.
+    """The queue in which a worker's runs take turns, so that no two exclusive activities overlap.
 
     With no suspect in the worker, every turn begins at once. Otherwise the turn that has waited
     longest goes next, along with all that fit beside it. So writes and trials alternate.
@@ -83,7 +83,7 @@ class CrashQuarantine:
 
     @contextmanager
     def turn(self, activity: Activity) -> Iterator[Turn]:
-        """Join the line, and leave it when the block ends. The turn may not have begun yet."""
+        """Join the queue, and leave it when the block ends. The turn may not have begun yet."""
         turn = Turn(activity)
         if not self._waiting and self._fits(activity):
             self._begin(turn)
@@ -102,13 +102,13 @@ class CrashQuarantine:
 
     def _admit(self) -> None:
         """Begin every turn that can begin now."""
-        line = self._waiting
+        queue = self._waiting
         if self._writes_go_next:  # Or they would wait for a whole row of sole trials.
-            line = sorted(line, key=lambda turn: turn.activity is not Activity.WRITE)
+            queue = sorted(queue, key=lambda turn: turn.activity is not Activity.WRITE)
         begun: set[Activity] = set()
         blocked: set[Activity] = set()
         held_back: set[Activity] = set()  # Those that would keep an earlier turn waiting for ever.
-        for turn in line:
+        for turn in queue:
             activity = turn.activity
             may_go = activity in begun or activity not in held_back
             if may_go and activity not in blocked and self._fits(activity):
