@@ -27,6 +27,7 @@ from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, connect_to_any
 from runkeel.brokers.nats_security import security_for
+from runkeel.brokers.nats_stalls import StallWatch
 from runkeel.brokers.nats_stored import Position
 from runkeel.errors import RunkeelError
 
@@ -87,15 +88,18 @@ class Nats(Adapter[NatsConnection, Msg]):
 
     async def _receive(self, connection: NatsConnection, in_flight: InFlightCommands[Msg]) -> None:
         self.ready = True
+        stream = str(self._commands.name)
+        stall_watch = StallWatch(connection.client.jetstream(timeout=_ASK_SECONDS), stream)
         try:
             if self._stopped_reading:
                 await self._take_unacknowledged(connection, in_flight)
                 self._stopped_reading = False
             await connection.pull(
-                str(self._commands.name),
+                stream,
                 nats_streams.WORKERS_NAME,
                 wait_for_room=in_flight.wait_for_room,
                 take=partial(self._take, in_flight),
+                after_expiry=stall_watch.look,
             )
         except StoppedReading:
             self._stopped_reading = True

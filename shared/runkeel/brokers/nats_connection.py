@@ -106,12 +106,14 @@ class NatsConnection:
         *,
         wait_for_room: Callable[[], Awaitable[int]],
         take: Callable[[Msg], Awaitable[None]],
+        after_expiry: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         """Keep one pull open, for as many messages as there is room for, until something fails.
 
         FastStream's pull subscriber freezes the event loop once the connection closes. So the
         requests are sent from here, and a plain subscriber takes each message as it arrives. The
         server deals messages out in turn to all open pulls, which shares the work evenly.
+        `after_expiry` is called whenever the server has ended a pull that still had room.
         """
         pull = _Pull()
 
@@ -148,6 +150,8 @@ class NatsConnection:
                 pull.remaining = await wait_for_room()
                 if pull.failure is None:
                     await self._request_messages(f"{stream}.{consumer}", inbox, pull)
+                if after_expiry and pull.failure is None and pull.remaining > 0:
+                    await after_expiry()
             raise pull.failure
         finally:
             self._pulls.discard(pull)
