@@ -69,6 +69,7 @@ ADDED_IN = {
         "repriced": "model price_id percent is_new",
         "resultscut": "characters",
         "guarded": "call key key_failures arguments_hash",
+        "heldback": "call until",
         "straggled": "call attempt state_basis",
         "lateeffect": "wait_id",
         "laterecorded": "wait_id left_for_later",

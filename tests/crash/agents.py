@@ -17,6 +17,7 @@ from sqlalchemy import text
 from runkeel import Agent, Approval, Limits, Model, Price, Tenant, ToolContext, tool
 
 HURRY_SECONDS = 2
+FAXES_A_SECOND = 6
 LEDGER = "CREATE TABLE ledger (run text, ref text)"
 PRICE = Price(input=1, output=10)
 CAPPED = "capped-"
@@ -103,6 +104,11 @@ async def checkout(ctx: ToolContext, ref: str, seconds: float = 0):
     return await record_and_linger(ctx, "checkout", ref, seconds)
 
 
+@tool(rate=f"{FAXES_A_SECOND}/s", max_concurrency=4, retries=20)
+async def fax(ctx: ToolContext, ref: str, seconds: float = 0):
+    return await record_and_linger(ctx, "fax", ref, seconds, at=time.monotonic())
+
+
 @tool(approval=True)
 async def pay(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
     return await record_and_linger(ctx, "pay", ref, seconds, cents=cents)
@@ -120,7 +126,7 @@ async def poison(ctx: ToolContext, ref: str):
 
 
 MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retries=50)
-TOOLS = [look, charge, book, mail, ship, hog, checkout, pay, hurry, poison]
+TOOLS = [look, charge, book, mail, ship, hog, checkout, fax, pay, hurry, poison]
 LIMITS = Limits(max_steps=30, max_repeats=10)
 
 

@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 
-from tests.crash.agents import CAPPED
+from tests.crash.agents import CAPPED, FAXES_A_SECOND
 from tests.crash.plans import NEED_APPROVAL
+from tests.support.targets import most_in_any_window
 
-WRITES = ("mail", "ship", "hog", "checkout", *NEED_APPROVAL)
+WRITES = ("mail", "ship", "hog", "checkout", "fax", *NEED_APPROVAL)
 READS = ("look", "poison")
 # How a run ends if it gives up on a provider, is blamed for lapsed leases, or pays for lost calls.
 OUTAGE_CODES = ("model_error", "too_many_crashes", "max_cost")
@@ -171,7 +172,10 @@ def lost_turns(evidence):
 
 
 def passed_caps(evidence):
-    """The model's bill stays within each run's cap and each tenant's budget."""
+    """The model's bill stays within each run's cap and each tenant's budget, and a rate holds."""
+    faxes = [line["at"] for line in evidence.log if line["tool"] == "fax"]
+    if (most := most_in_any_window(faxes, 1)) > FAXES_A_SECOND:
+        yield f"{most} faxes in one second"
     tenants = Counter()
     for plan in evidence.plans.values():
         billed = evidence.bill.get(plan.id, 0)

@@ -19,6 +19,7 @@ _TOOL_WEIGHTS = {
     "mail": 4,
     "ship": 1,
     "checkout": 2,
+    "fax": 1,
     "pay": 2,
     "hurry": 1,
 }

@@ -19,7 +19,7 @@ GATE_LIMIT = Decimal(1000)
 LOST = 504  # The status of a model call that is billed, and whose reply never comes.
 CHECK_LIMIT = Decimal(1200)
 
-Fate = Literal["works", "declined", "busy", "fails before", "fails after"]
+Fate = Literal["works", "declined", "busy", "busy for a while", "fails before", "fails after"]
 
 
 def one_of(*choices):
@@ -57,6 +57,7 @@ class ToolDesign:
     name: str
     kind: Literal["write", "idempotent", "read", "slow"] = "write"
     hooks: Hooks = Hooks()
+    limit: Literal["none", "one at a time", "two a second"] = "none"  # A slow tool ignores it.
 
 
 @dataclass(frozen=True)
@@ -146,11 +147,14 @@ hooks = st.builds(
     reconcile=one_of("none", "none", "finds or not", "true or false", "certain"),
 )
 _kinds = one_of(*["write"] * 8, *["idempotent"] * 4, "read", "slow")
+_limits = one_of(*["none"] * 9, "one at a time", "one at a time", "two a second")
 # A model call costs about 0.0025.
 _cost_caps = one_of(*[None] * 6, "0.004", "0.007", "0.012")
 designs = st.builds(
     Design,
-    tools=st.tuples(*(st.builds(ToolDesign, st.just(name), _kinds, hooks) for name in TOOLS)),
+    tools=st.tuples(
+        *(st.builds(ToolDesign, st.just(name), _kinds, hooks, _limits) for name in TOOLS)
+    ),
     max_steps=one_of(10, 10, 10, 10, 2, 1),
     max_cost_usd=_cost_caps,
 )
@@ -172,6 +176,7 @@ _asks = st.builds(
         *[()] * 9,
         ("declined",),
         ("busy",),
+        ("busy for a while",),
         ("fails before",),
         ("fails after",),
         ("fails after",),

@@ -279,6 +279,16 @@ def no_call_runs_while_unavailable(history):
                     yield f"{began.call} ran, though {effect.call} had used the tool up"
 
 
+@rule
+def no_tool_passes_its_concurrency(history):
+    for began, before in history.moments(Began):
+        design = before.design.tool(began.call.tool)
+        running = sum(each.call.tool == design.name for each in before.all(Began))
+        running -= sum(each.call.tool == design.name for each in before.all(Ended))
+        if design.limit == "one at a time" and design.kind != "slow" and running:
+            yield f"{began.call} began while another call of its tool was running"
+
+
 # No gated action happens without a person's yes.
 
 

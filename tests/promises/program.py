@@ -3,6 +3,7 @@
 It keeps to what the docs ask of a user: each tool's `effect` is true, and its hooks are honest.
 """
 
+import asyncio
 import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ from tests.promises.world import CHILD, INPUT_PRICE, OUTPUT_PRICE, SlowThread, W
 
 HAS_ON_DONE = "on_done" in {field.name for field in dataclasses.fields(Tool)}
 _HAS_PATIENCE = "patience" in {field.name for field in dataclasses.fields(Model)}
+_HAS_LIMITS = "rate" in {field.name for field in dataclasses.fields(Tool)}
+_LIMITS = {"none": {}, "one at a time": {"max_concurrency": 1}, "two a second": {"rate": "2/s"}}
 _SLOW_TIMEOUT_SECONDS = 0.05
 _MODEL = Model(
     "scripted",
@@ -79,12 +82,15 @@ class _Code:
 
     def __init__(self, design: ToolDesign) -> None:
         self._name, self._kind, self._hooks = design.name, design.kind, design.hooks
+        self._limit = design.limit
 
     def declare(self) -> Tool:
         hooks = self._hooks
         options = {"effect": "write" if self._kind == "slow" else self._kind, "retries": 1}
         if self._kind == "slow":
             options["timeout"] = _SLOW_TIMEOUT_SECONDS
+        elif _HAS_LIMITS:
+            options |= _LIMITS[self._limit]
         if hooks.gate != "never":
             names = {"anyone": (), "a list": [APPROVER], "an iterator": iter([APPROVER])}
             when = self._is_over_the_gate if hooks.gate == "over the limit" else None
@@ -144,6 +150,7 @@ def _bare_tool(name: str, kind: str) -> Tool:
         world = _world(ctx)
         with _attempt(ctx, name, invoice, amount, options) as attempt:
             await world.pass_through("before the effect", attempt.call.job)
+            await asyncio.sleep(0)  # So that calls which may run side by side do.
             if kind != "read":
                 world.target.act(attempt, honours_key=kind == "idempotent")
                 _note_without_on_done(ctx, name, amount)

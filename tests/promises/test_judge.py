@@ -95,6 +95,7 @@ SETTLED_FALSELY = [
     heard("outcome.resolved", call_id="c", verdict="failed"),
 ]
 OVERDUE = sent("run", agent="desk", deadline=NOON - timedelta(hours=1))
+ONE_AT_A_TIME = Deployed(Design((ToolDesign("pay", limit="one at a time"),)), TenantDesign())
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
@@ -127,6 +128,7 @@ SABOTAGE = [
     ("no_budget_is_passed", {"deploy": [deployed(budget_usd="0.003")]}),
     ("no_call_passes_its_check", {"deploy": [deployed(replace(GATED, check=True))]}),
     ("no_call_runs_while_unavailable", {"deploy": [deployed(replace(GATED, once=True))]}),
+    ("no_tool_passes_its_concurrency", {"deploy": [ONE_AT_A_TIME], "first": [began(FIRST)]}),
     ("a_gated_call_has_a_yes", {"yes": []}),
     ("a_gated_call_has_a_yes", {"deploy": [deployed(replace(GATED, gate="always"))]}),
     ("only_an_approver_says_yes", {"yes": [decide("eve")]}),

@@ -106,6 +106,9 @@ class Target:
         fate = fates.pop(0) if fates else "works"
         if fate == "busy":
             raise Retryable("the target is busy")
+        if fate == "busy for a while":
+            pause = {"after": 0.1} if hasattr(Retryable, "after") else {}
+            raise Retryable("the target is busy", **pause)
         if fate == "fails before":
             raise ConnectionResetError
         key = attempt.idempotency_key

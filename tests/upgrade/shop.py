@@ -69,10 +69,19 @@ async def transfer(ctx: ToolContext, order: str, amount: Decimal) -> str:
     return result
 
 
+@tool(approval=True, **({"rate": "1/s"} if os.environ.get("TEST_RELEASE") == "new" else {}))
+def remind(order: str) -> float:
+    """Send a reminder, and say when. The deploy that upgrades also gives this tool a rate."""
+    return time.monotonic()
+
+
 model = Model("scripted", price=Price(input=1, output=2))
 clerk = Agent(name="clerk", model=model, tools=[refund])
 shop = Agent(
-    name="shop", model=model, tools=[pay, charge, refund, hold, block, transfer, clerk], ask=True
+    name="shop",
+    model=model,
+    tools=[pay, charge, refund, hold, block, transfer, remind, clerk],
+    ask=True,
 )
 
 

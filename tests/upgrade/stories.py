@@ -128,3 +128,21 @@ class WaitingChild(Story):
         [from_child] = (await self.site.answer("parent"))["results"]
         assert json.loads(from_child)["results"] == ["refund child: done"]
         assert self.site.effects("child") == ["refund child new"]
+
+
+class NewRate(Story):
+    """Calls that an old worker put to a person keep to the rate that their tool has gained."""
+
+    RUNS = ("remind-1", "remind-2")
+
+    async def on_old_workers(self):
+        self.asked = {}
+        for run_id in self.RUNS:
+            await self.site.submit(run_id, call("remind", order=run_id))
+            self.asked[run_id] = await self.site.event("approval.requested", run_id=run_id)
+
+    async def on_new_workers(self):
+        for run_id, asked in self.asked.items():
+            await self.site.client.call("approve", run_id, asked["approval_id"], by="lead")
+        first, second = [float((await self.site.answer(run))["results"][0]) for run in self.RUNS]
+        assert abs(second - first) >= 1

@@ -31,6 +31,7 @@ REASONS = (
     "key",
     "outage",
     "rate_limit",
+    "tool_limit",
 )
 _PERIODS = ("day", "month")
 

@@ -22,6 +22,7 @@ from runkeel.core.entries import (
     RunEnded,
     RunResumed,
     RunStarted,
+    ToolCallDelayed,
     ToolFinished,
     WaitSettled,
     retry_of,
@@ -102,6 +103,9 @@ class Metrics(Observer):
         self._runs = counter("runs", "agent status code", "Runs that ended.")
         self._steps = counter("steps", "agent model", "Answered model calls.")
         self._tool_calls = counter("tool_calls", "agent tool outcome", "Tool calls that ended.")
+        self._tool_delays = counter(
+            "tool_delays", "agent tool", "Times that a call found no room under its tool's limit."
+        )
         self._retries = counter("retries", "agent kind reason", "Further tries that began.")
         self._tokens = counter("tokens", "agent model kind", "Tokens. Input includes cached.")
         self._cost = counter("cost_usd", "agent model", "Cost of model calls, with estimates.")
@@ -142,6 +146,7 @@ class Metrics(Observer):
             ContentChecked: self._checked,
             WaitSettled: self._settled,
             DecisionRefused: self._refused,
+            ToolCallDelayed: self._delayed,
             ToolFinished: self._resulted,
             RunEnded: self._finished,
         }
@@ -182,6 +187,7 @@ class Metrics(Observer):
         hosted = [hosted_name(tool) for model in prepared.models for tool in model.hosted_tools]
         self._tool_calls.start([agent], hosted, ["hosted"])
         self._tool_seconds.start([agent], list(prepared.tools))
+        self._tool_delays.start([agent], list(prepared.tools))
         gated = [name for name, tool in prepared.tools.items() if tool.approval_rule]
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
         self._approval_seconds.start([agent], gated)
@@ -238,6 +244,10 @@ class Metrics(Observer):
 
     def _refused(self, run: Run, entry: DecisionRefused, before: StateBefore) -> None:
         self.handled(entry.command, CommandOutcome.REJECTED)
+
+    def _delayed(self, run: Run, entry: ToolCallDelayed, before: StateBefore) -> None:
+        if entry.until is None:
+            self._tool_delays[before.agent, tool_name(before.call)].inc()
 
     def _resulted(self, run: Run, entry: ToolFinished, before: StateBefore) -> None:
         agent, tool = before.agent, tool_name(before.call)

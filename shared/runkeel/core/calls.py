@@ -11,6 +11,7 @@ from runkeel.core.entries import (
     GuardsPassed,
     Outcome,
     ToolAttemptFailed,
+    ToolCallDelayed,
     ToolFinished,
     ToolReconciled,
     ToolStarted,
@@ -71,6 +72,15 @@ class Attempts:
     in_doubt: bool = False  # An attempt may have had its effect.
     reconciles: int = 0  # How often `reconcile` has been asked about the latest attempt.
     written_off: bool = False  # A person or `reconcile` has said that the latest one did nothing.
+    in_line: bool = False  # It was refused a place, and its run has not been resumed since.
+    has_been_in_line: bool = False
+    not_before: int = 0  # What the tool asked for with `Retryable(after=)`.
+
+    def record_delay(self, delay: ToolCallDelayed) -> None:
+        if delay.until is None:
+            self.in_line = self.has_been_in_line = True
+        else:
+            self.not_before = delay.until
 
     def record_start(self, started: ToolStarted) -> None:
         self.count += 1
@@ -97,9 +107,8 @@ class Attempts:
 
     def backing_off_until(self, now: int) -> int | None:
         """Return when the next attempt may begin, if that is still in the future."""
-        if self.last_failure and now < self.last_failure.retry_at:
-            return self.last_failure.retry_at
-        return None
+        until = max(self.last_failure.retry_at if self.last_failure else 0, self.not_before)
+        return until if now < until else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,6 +207,8 @@ class Call:
                 self.clearance.record_validation(entry)
             case GuardsPassed():
                 self.clearance.record_guards(entry)
+            case ToolCallDelayed():
+                self.attempts.record_delay(entry)
             case ToolStarted():
                 self.effect = entry.effect
                 self.attempts.record_start(entry)

@@ -1,6 +1,6 @@
 """The next action while a step has tool calls that have no result yet."""
 
-from runkeel.core import decisions
+from runkeel.core import decisions, tool_limits
 from runkeel.core.actions import (
     Action,
     AskGuards,
@@ -12,6 +12,7 @@ from runkeel.core.actions import (
     ValidateCall,
     stop_run,
     wait_for,
+    waiting_entry,
 )
 from runkeel.core.calls import Call
 from runkeel.core.entries import ChildCancelRequested, ToolAttemptFailed, WaitOpened
@@ -110,19 +111,22 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
     """Return the action for the calls that can run now, or None if they all have to wait.
 
     Reads run side by side. Other calls keep the model's order, so one that waits holds up the
-    later ones. The exception is that children run beside each other.
+    later ones. The exception is that children run beside each other. A tool's limit changes no
+    order: nothing overtakes a call in a line that would not have gone beside it anyway.
 
     Guards are asked last. Any entry at all may stand for a change in what they would say, so a
     call begins only if their answer is the last thing in the journal.
     """
     reads: list[Call] = []
     held_up = False
+    read_is_in_line = False
     children_running = False
     for call in calls:
         rule = rules.tools.get(call.tool)
         must_wait = bool(call.wait or call.child or call.attempts.backing_off_until(run.times.now))
         if rule and rule.effect == "read":
-            if must_wait:
+            read_is_in_line = read_is_in_line or call.attempts.in_line
+            if must_wait or call.attempts.in_line:
                 continue
             if _has_guards_to_ask(call, rule) and call.id not in run.calls.just_guarded:
                 return AskGuards(call)
@@ -131,7 +135,7 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
             children_running = True
         elif must_wait or held_up or (children_running and not (rule and rule.delegates)):
             held_up = True
-        elif reads:
+        elif reads or read_is_in_line or call.attempts.in_line:
             break
         elif _has_guards_to_ask(call, rule) and run.calls.just_guarded[-1:] != [call.id]:
             return AskGuards(call)
@@ -145,9 +149,14 @@ def _wait_for_calls(run: Run, calls: list[Call], rules: Rules) -> Action:
         reason = first_wait.subject.topic
     elif any(call.child for call in calls):
         reason = "children"
+    elif any(call.attempts.in_line for call in calls):
+        reason = tool_limits.WAITING_ON
     else:
         reason = "backoff"
-    return wait_for(run, reason, *(_next_timer(run, call, rules) for call in calls))
+    timers = [_next_timer(run, call, rules) for call in calls]
+    if any(run.times.now < call.attempts.not_before for call in calls):
+        return Commit([waiting_entry(run, reason, *timers)])  # Free, however short it is.
+    return wait_for(run, reason, *timers)
 
 
 def _next_timer(run: Run, call: Call, rules: Rules) -> int | None:

@@ -168,6 +168,8 @@ class Run:
                 self.transcript.offer_all_again()
             case RunWaiting():
                 self.model.has_waited = True
+            case RunResumed():
+                self.calls.let_delayed_calls_ask_again()
             case OldResultsCleared():
                 self.transcript.clear_results(entry.before)
                 self.model.measured_size = None

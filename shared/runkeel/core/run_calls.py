@@ -47,6 +47,11 @@ class ToolCalls:
         else:
             self.just_guarded.clear()
 
+    def let_delayed_calls_ask_again(self) -> None:
+        """Forget that calls were refused a place, since their turn may have come meanwhile."""
+        for call in self.open.values():
+            call.attempts.in_line = False
+
     def unrecorded_late_effect(self) -> str | None:
         return next((call for call, stage in self.late_effects.items() if stage == "found"), None)
 

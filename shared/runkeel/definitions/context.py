@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from runkeel.core.jsontext import Json
+from runkeel.core.limits import Duration, as_seconds
 from runkeel.errors import DefinitionError, RunkeelError
 
 if TYPE_CHECKING:
@@ -22,7 +24,23 @@ class ToolError(Exception):
 
 
 class Retryable(Exception):
-    """Nothing happened, and another try may work."""
+    """Nothing happened, and another try may work.
+
+    Args:
+        after: The next try comes no sooner than this, in seconds or as a `timedelta`. The run
+            takes no slot meanwhile.
+    """
+
+    after: float | None = None
+
+    def __init__(self, *args: object, after: Duration | None = None) -> None:
+        super().__init__(*args)
+        if isinstance(after, timedelta):
+            after = after.total_seconds()
+        if isinstance(after, int | float) and after <= 0:
+            self.after = 0  # A time that was worked out from a clock may have passed already.
+        elif after is not None:
+            self.after = as_seconds("Retryable: after", after)
 
 
 class Repair(Exception):

@@ -15,6 +15,7 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.rules import EFFECTS, Rules, ToolRule
 from runkeel.core.run import Run
+from runkeel.core.tool_limits import Rate, ToolLimit
 from runkeel.definitions.arguments.base import Arguments
 from runkeel.definitions.callables import unwrap
 from runkeel.definitions.context import Hook, ToolContext, refuse_async
@@ -80,6 +81,8 @@ class Options(TypedDict, total=False):
     retries: int
     available: Callable[[Any], bool] | None
     max_result_chars: int
+    rate: str | None
+    max_concurrency: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +105,8 @@ class Tool:
     retries: Annotated[int, whole_number(at_least=0)] = 2
     available: Annotated[Callable[[Any], bool] | None, _FUNCTION] = None
     max_result_chars: Annotated[int, whole_number()] = 50_000
+    rate: str | None = None
+    max_concurrency: Annotated[int | None, whole_number(or_none=True)] = None
     function: Callable[..., Any] | None = field(default=None, repr=False)
     # One of runkeel's own tools, which only adds to the journal. It takes the place of `run`.
     local: Local | None = field(default=None, repr=False)
@@ -113,6 +118,8 @@ class Tool:
             raise DefinitionError(f"{where}: a name is 1 to 64 letters, digits, '_' or '-'")
         check_fields(self, Tool, f"{where}: ")
         as_seconds(f"{where}: timeout", self.timeout)
+        if self.rate is not None:
+            Rate.parse(f"{where}: rate", self.rate)
         refuse_async(f"{where}: available", self.available)
         if self.effect == "transactional" and not inspect.iscoroutinefunction(self.run):
             raise DefinitionError(f"{where}: a transactional tool must be async")
@@ -136,6 +143,14 @@ class Tool:
     def seconds(self) -> float:
         """`timeout`, in seconds."""
         return as_seconds("timeout", self.timeout)
+
+    @cached_property
+    def limit(self) -> ToolLimit | None:
+        """`rate` and `max_concurrency`, if it has either."""
+        if self.rate is None and self.max_concurrency is None:
+            return None
+        rate = Rate.parse("rate", self.rate) if self.rate else None
+        return ToolLimit(self.name, rate, self.max_concurrency)
 
     @cached_property
     def rule(self) -> ToolRule:
@@ -189,6 +204,9 @@ def tool(
         retries: Further attempts, where they are safe. 2 by default.
         available: Decides from the agent's state whether the tool is offered.
         max_result_chars: A longer result is cut, with a mark. 50,000 by default.
+        rate: The most attempts that begin in any second, minute or hour, such as `"5/s"`,
+            `"30/m"` or `"1000/h"`. It holds for all workers, agents and tenants together.
+        max_concurrency: The most attempts that run at once, likewise.
     """
     if function is None:
         return lambda function: tool(function, **options)

@@ -11,6 +11,7 @@ from runkeel.core.request import LimitOverrides
 from runkeel.core.rules import ModelRule, Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
+from runkeel.core.tool_limits import ToolLimit
 from runkeel.core.transcript import REMINDER
 from runkeel.core.typed_json import to_json
 from runkeel.definitions import builtins, plans
@@ -179,6 +180,22 @@ def prepare_agents(
         endpoints = [Endpoint(model, http, limiters) for model in with_fallbacks(agent.model)]
         prepared[name] = PreparedAgent(agent, opened.tools[name], endpoints, declared)
     return prepared
+
+
+def tool_limits(agents: Mapping[str, PreparedAgent]) -> dict[str, ToolLimit]:
+    """Return the limit of each tool that has one. Tools with one name share it, so must agree."""
+    limits: dict[str, ToolLimit] = {}
+    declared_by: dict[str, str] = {}
+    for name, agent in agents.items():
+        for limit in filter(None, (tool.limit for tool in agent.tools.values())):
+            first = declared_by.setdefault(limit.tool, name)
+            if limits.setdefault(limit.tool, limit) != limit:
+                raise DefinitionError(
+                    f"the agents {first!r} and {name!r} give the tool {limit.tool!r} different "
+                    "values of rate or max_concurrency. Tools with one name share one limit: "
+                    "make the values equal, or give one of the tools another name"
+                )
+    return limits
 
 
 def require_prices(deployment: Deployment, agents: Mapping[str, PreparedAgent]) -> None:

@@ -14,8 +14,10 @@ from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
+from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
+from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store import stray_attempts
 from runkeel.store.commits import Commits
@@ -41,6 +43,8 @@ class WorkerContext:
     heartbeat: Heartbeat
     registry: AgentRegistry
     lines: Lines
+    places: Places
+    tool_lines: ToolLines
     observers: Sequence[Observer]
     threads: Threads = field(default_factory=Threads)
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.

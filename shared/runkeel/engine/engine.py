@@ -13,18 +13,21 @@ import structlog
 from runkeel import defaults
 from runkeel.brokers.base import Broker
 from runkeel.definitions.deployment import Deployment, OpenDeployment
-from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices
+from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices, tool_limits
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import Observer
 from runkeel.engine.run.executor import execute
 from runkeel.engine.worker import retention
+from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.eraser import Eraser
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
 from runkeel.engine.worker.lines import Lines
+from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
 from runkeel.engine.worker.scheduler import Scheduler
+from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import http_client
@@ -72,6 +75,16 @@ class Engine:
         self.max_stray_threads = options.max_stray_threads
         self._relay = Relay(db, broker, options.lease_seconds)
         name = agents.new_worker_name()
+        heartbeat = Heartbeat(db, name, options.lease_seconds)
+        places_changed = Alarm()
+        places = Places(
+            db,
+            heartbeat,
+            worker=name,
+            lease_seconds=options.lease_seconds,
+            agents=frozenset(prepared),
+            on_change=places_changed.ring,
+        )
         self.worker = WorkerContext(
             name=name,
             namespace=options.namespace,
@@ -83,9 +96,18 @@ class Engine:
             deps=opened.deps,
             db=db,
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
-            heartbeat=Heartbeat(db, name, options.lease_seconds),
+            heartbeat=heartbeat,
             registry=AgentRegistry(db, frozenset(prepared)),
             lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
+            places=places,
+            tool_lines=ToolLines(
+                db,
+                places,
+                limits=tool_limits(prepared),
+                agents=frozenset(prepared),
+                alarm=places_changed,
+                wake_scheduler=lambda: self.scheduler.wake(),
+            ),
             observers=options.observers,
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
@@ -132,6 +154,7 @@ class Engine:
             for breaker in agent.breakers:
                 self.worker.lines.adopt(breaker)
         self.add_task("lines", self.worker.lines.serve)
+        self.add_task("tool lines", self.worker.tool_lines.serve)
         self.add_task("eraser", self._eraser.serve)
         most_strays = self.max_stray_threads + _STRAYS_PAST_THE_BOUND
         self.add_task("threads", partial(self.worker.threads.fail_past, most_strays))
@@ -169,6 +192,7 @@ class Engine:
             async with asyncio.timeout(_SHUTDOWN_STEP_SECONDS):
                 async with self._db.write() as connection:
                     await leases.give_back(connection, self.worker.name)
+                await self.worker.tool_lines.look()  # Its places would otherwise have to lapse.
                 await self._tasks["relay"]
 
     async def close(self) -> None:

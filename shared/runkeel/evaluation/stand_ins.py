@@ -77,7 +77,7 @@ def simulated(tool: Tool) -> Tool:
         result = await asyncio.to_thread(tool.simulate, ctx, args)
         return await result if inspect.isawaitable(result) else result
 
-    return replace(tool, run=run, reconcile=None)
+    return replace(_unlimited(tool), run=run, reconcile=None)
 
 
 def returning(tool: Tool, results: Sequence[Any]) -> Tool:
@@ -87,7 +87,7 @@ def returning(tool: Tool, results: Sequence[Any]) -> Tool:
     async def run(ctx: ToolContext, args: Json) -> Any:
         return next(in_turn)
 
-    return replace(tool, run=run, simulate=None)
+    return replace(_unlimited(tool), run=run, simulate=None)
 
 
 def hollow(tool: Tool) -> Tool:
@@ -97,3 +97,8 @@ def hollow(tool: Tool) -> Tool:
         return None
 
     return replace(returning(tool, [""]), reconcile=cannot_tell if tool.reconcile else None)
+
+
+def _unlimited(tool: Tool) -> Tool:
+    """A stand-in does not reach the service that the tool's limits are there to spare."""
+    return replace(tool, rate=None, max_concurrency=None)

@@ -33,6 +33,7 @@ from runkeel.core.entries import (
     RunStopping,
     RunWaiting,
     ToolAttemptFailed,
+    ToolCallDelayed,
     ToolFinished,
     ToolReconciled,
     ToolStarted,
@@ -151,6 +152,10 @@ def _of_call(call: Call, entry: Entry) -> Moment | None:
         case ToolAttemptFailed():
             headline = f"{call.tool}: no result ({entry.reason.replace('_', ' ')})"
             return Moment("stumbled", headline, entry.message, trouble=True)
+        case ToolCallDelayed(until=int(until)):
+            return Moment("waiting", f"{call.tool} asks not to run before {timestamp(until)}")
+        case ToolCallDelayed() if not call.attempts.has_been_in_line:  # A long wait is told once.
+            return Moment("waiting", f"{call.tool} waits for its rate or max_concurrency")
         case ToolStarted(retry=str()):
             return Moment("retry", f"{call.tool} runs again")
         case LateAttemptEnded():

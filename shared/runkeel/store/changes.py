@@ -23,7 +23,16 @@ from runkeel.core.jsontext import Json, digest
 from runkeel.core.late_state import without_notice
 from runkeel.core.run import Run
 from runkeel.messages.writing import event_for
-from runkeel.store import keys, outbox, price_corrections, runs, sessions, signals, waits
+from runkeel.store import (
+    keys,
+    outbox,
+    price_corrections,
+    runs,
+    sessions,
+    signals,
+    tool_lines,
+    waits,
+)
 from runkeel.store.writes import Changes, Charge, Movement
 
 
@@ -31,6 +40,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
     """Add what an entry changes. `run` is the state just before it, and `row` is the run's row."""
     if draft := event_for(run, entry):
         changes.events.append(outbox.stored(draft, namespace, row))
+    if isinstance(entry, ToolFinished | WaitOpened):
+        _leave_line(changes, run, row, entry.call_id)
     match entry:
         case ModelCallEnded():
             _charge(changes, run, row, entry)
@@ -83,6 +94,12 @@ def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None
         changes.movements.append(
             Movement(run.tenant, reservation.period, reserved=-released, spent=ended.cost or 0)
         )
+
+
+def _leave_line(changes: Changes, run: Run, row: int, call_id: str) -> None:
+    """Free the place that may be kept for a call which has waited, and now will not use it."""
+    if run.calls.open[call_id].attempts.has_been_in_line:
+        changes.writes.append(partial(tool_lines.leave, run=row, calls=[call_id]))
 
 
 def _claim_key(changes: Changes, run: Run, row: int, started: ToolStarted) -> None:

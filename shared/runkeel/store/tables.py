@@ -187,6 +187,36 @@ stray_attempts = Table(
     Column("alive_until", BigInteger, nullable=False),
 )
 
+# The attempts that count against their tool's `rate` or `max_concurrency`.
+tool_places = Table(
+    "runkeel_tool_places",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tool", Text, nullable=False),
+    Column("holder", Text, nullable=False),  # A worker.
+    Column("held_until", BigInteger),  # When it lapses. Null once the attempt has ended.
+    Column("started_at", BigInteger),  # A time by which the attempt had reached its target.
+    Index("runkeel_tool_places_tool", "tool"),
+)
+
+# The calls that wait for such a place.
+tool_lines = Table(
+    "runkeel_tool_lines",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("call", Text, primary_key=True),
+    Column("tool", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("rank", Integer, nullable=False),  # The run's priority, negated, so the lowest is first.
+    Column("kept_until", BigInteger),  # Null until the call is called up.
+    _partial(
+        "runkeel_tool_lines_order",
+        *("tool", "tenant", "rank", "run", "call"),
+        where="kept_until IS NULL",
+    ),
+    _partial("runkeel_tool_lines_kept", "tool", "kept_until", where="kept_until IS NOT NULL"),
+)
+
 files = Table(
     "runkeel_files",
     metadata,

@@ -38,6 +38,8 @@ from runkeel.testing.scripted import ScriptedModel
 
 _Asked = TypeVar("_Asked")
 
+_LONGEST_REAL_WAIT = 2 * SECOND  # So that a rate for each second also holds by the real clock.
+
 
 def _work_left() -> Select[*tuple[Any, ...]]:
     """Return a query for whether a run can move, whether an event waits, and when a pause ends."""
@@ -280,6 +282,7 @@ class Harness:
         if worker.registry.is_due:
             scheduler.poll()
             return True
+        line_moves_soon = await self._line_moves_soon()
         agents = {"agents": [*worker.agents, *worker.registry.retired]}
         async with db.read() as connection:
             any_can_move, any_unpublished, pause_ends = (
@@ -291,7 +294,15 @@ class Harness:
             worker.lines.look_again()
         if (any_can_move or pause_ends) and not scheduler.tasks:
             scheduler.poll()
-        return bool(any_can_move or any_unpublished or pause_ends)
+        return bool(any_can_move or any_unpublished or pause_ends or line_moves_soon)
+
+    async def _line_moves_soon(self) -> bool:
+        """Return whether to wait for a tool's limit. A test skips a long wait with `advance`."""
+        moves_at = await self._engine.worker.tool_lines.look()
+        if moves_at is None:
+            return False
+        can_advance = self._db.is_local_file and self._model is not None
+        return not can_advance or moves_at - self._db.clock() <= _LONGEST_REAL_WAIT
 
     async def _view(self, run_id: str, tenant: str) -> RunView:
         waits = tables.waits.c

@@ -14,6 +14,7 @@ import httpx2
 from runkeel.definitions.context import Retryable, ToolError
 from runkeel.definitions.tool import Tool
 from runkeel.masking import SecretMask
+from runkeel.models.stated_waits import stated_wait
 from runkeel.toolkits.http_route import Request
 
 _MAX_REDIRECTS = 3
@@ -90,7 +91,7 @@ async def _result_of(tool: Tool, response: httpx2.Response, mask: SecretMask) ->
         raise ToolError(f"HTTP {status}: the redirect was not followed")
     message = f"HTTP {status}: {await _read_text(response, _ERROR_CHARS, mask)}"
     if status >= 500 or status in (408, 429):
-        raise Retryable(message)
+        raise Retryable(message, after=stated_wait(response.headers, {}, "", status))
     raise ToolError(message)
 
 

@@ -92,8 +92,8 @@ def _without_effect(
     """Return the exception that says that nothing happened, or None if something may have."""
     cause = server.describe(error)
     if refusal := refusal_behind(error):
-        kind = Retryable if refusal.may_pass else ToolError
-        return kind(f"{server.name} refused the call: {cause}")
+        told = f"{server.name} refused the call: {cause}"
+        return Retryable(told, after=refusal.retry_after) if refusal.may_pass else ToolError(told)
     session_is_lost = isinstance(error, SessionNotFoundError)
     is_modern = client.session.protocol_version in MODERN_PROTOCOL_VERSIONS
     refusal_codes = _MODERN_REFUSAL_CODES if is_modern else _REFUSAL_CODES

@@ -12,6 +12,7 @@ from mcp import MCPError, types
 from mcp.client import MCPMessage, SendNext
 
 from runkeel.core.jsontext import Json
+from runkeel.models.stated_waits import stated_wait
 
 # 404 is the SDK's to read, as a lost session or an unknown method. 409 may mean "still at work".
 _REFUSALS = {400, 401, 402, 403, 405, 406, 407, 408, 410, 413, 415, 421, 422, 429, 431}
@@ -28,6 +29,7 @@ class Refused(httpx2.RequestError):
         super().__init__(f"HTTP {response.status_code}", request=response.request)
         self.status = response.status_code
         self.body = response.text
+        self.retry_after = stated_wait(response.headers, {}, "", self.status)
         # Many servers answer 400, and not 404, for a session that they no longer have.
         may_be_lost_session = self.status == 400 and _SESSION_HEADER in response.request.headers
         self.may_pass = may_be_lost_session or self.status in (408, 429)

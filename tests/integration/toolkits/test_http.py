@@ -210,6 +210,16 @@ async def test_a_write_that_certainly_did_not_happen_is_retried_or_reported(serv
         assert "cannot be reached" in await caller.call("absent")
 
 
+async def test_a_retry_waits_as_long_as_the_service_asks_and_keeps_to_the_rate(service):
+    service.replies = [status(429, **{"Retry-After": "600"})]
+    async with serving(service.tool(rate="1/h")) as caller:
+        run = await caller.start("order", order_id="1")
+        await caller.advance(2900)
+        assert len(service.seen) == 1
+        await caller.advance(110)  # An hour, with the 600 seconds that the harness has skipped.
+        assert results(await caller.get(run)) == ["ok"]
+
+
 async def test_a_read_follows_a_redirect_only_within_the_base_url(service):
     async with serving(service.tool("GET", effect="read")) as caller:
         service.replies = [status(503), status(301, Location="/v1/moved")]

@@ -9,7 +9,7 @@ import httpx2
 
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.tenant import Tenant
-from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices
+from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices, tool_limits
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import Server, http_client
@@ -46,6 +46,7 @@ async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, 
         async with asyncio.timeout(START_SECONDS), deployment.open() as opened:
             agents = prepare_agents(opened, http, Clock())
             require_prices(deployment, agents)
+            tool_limits(agents)
             return agents
     except RunkeelError:
         raise

@@ -45,6 +45,15 @@ class GuardsPassed(CallEntry):
     arguments_hash: str | None = None
 
 
+@stored_as("heldback", added_in=2)
+class ToolCallDelayed(CallEntry):
+    """A call's next attempt has to wait, and its run takes no slot meanwhile."""
+
+    # The time that the tool itself asked for. With None the call is in its tool's line, because
+    # its `rate` or `max_concurrency` has no room.
+    until: int | None = None
+
+
 @stored_as("began")
 class ToolStarted(CallEntry):
     """An attempt is about to begin. For a tool with an effect, this is committed first."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import structlog
@@ -37,7 +38,9 @@ async def attempt(
     began = time.monotonic()
     failpoints.reach("tool.before")
     function = reading_its_result(function, tool.max_result_chars)
-    value = await context.worker.threads.call(function, ctx, arguments, on_stray=on_stray)
+    run = partial(context.worker.threads.call, function, ctx, arguments)
+    place = context.places.get(call.id)
+    value = await (place.use(run, on_stray) if place else run(on_stray=on_stray))
     # An async tool's result is read here on the event loop, where no timer can interrupt it.
     text = read_result(value, tool.max_result_chars, deadline=began + tool.seconds)
     failpoints.reach("tool.after")

@@ -26,6 +26,7 @@ from runkeel.definitions.context import ToolContext, ToolResult
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
+from runkeel.engine.place import Place
 from runkeel.store.writes import Changes
 
 HOOK_SECONDS = 60
@@ -82,6 +83,7 @@ class RunContext:
         self.run = recorder.run
         self.lease = recorder.lease
         self.parsed_arguments: dict[str, ParsedArguments] = {}  # Of open calls, by their ids.
+        self.places: dict[str, Place] = {}  # Of the limited calls that are running, by their ids.
         self._rules = Rules()
         self._rules_are_for: tuple[str, LimitOverrides | None] | None = None
 

@@ -242,5 +242,7 @@ class Recorder:
             self._worker.wake_scheduler()
         if append.waiting_on:
             self._worker.lines.run_is_waiting(append.waiting_on)
+            if any(call.attempts.in_line for call in self.run.calls.open.values()):
+                self._worker.tool_lines.look_again()
         for observer in self._worker.observers:
             observer.committed(self.run, page.observed)

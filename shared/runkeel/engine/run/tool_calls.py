@@ -26,7 +26,7 @@ from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.tool import Local, Tool
-from runkeel.engine.run import strays
+from runkeel.engine.run import strays, tool_limits
 from runkeel.engine.run.arguments import values_for
 from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
@@ -42,10 +42,11 @@ log = structlog.get_logger()
 
 async def run_reads(context: RunContext, calls: list[Call]) -> None:
     await context.recorder.confirm_ownership()
-    if len(calls) == 1:
-        await _run_read(context, calls[0])  # With no task of its own, which is cheaper.
-    else:
-        await asyncio.gather(*(_run_read(context, call) for call in calls))
+    async with tool_limits.admitted(context, calls) as ready:
+        if len(ready) == 1:
+            await _run_read(context, ready[0])  # With no task of its own, which is cheaper.
+        else:
+            await asyncio.gather(*(_run_read(context, call) for call in ready))
 
 
 async def run_tool(context: RunContext, call: Call) -> None:
@@ -59,11 +60,14 @@ async def run_tool(context: RunContext, call: Call) -> None:
         result = await _simulate(context, tool, call, arguments)
         await finish_call(context, call, result)
         context.note(result)
-    elif await _commit_start(context, tool, call):
-        await context.recorder.confirm_ownership()
-        await _cause_effect(context, tool, call, arguments)
-        # Until its result is committed, a crash would make a known outcome unknown.
-        await context.recorder.flush()
+    else:
+        async with tool_limits.admitted(context, [call]) as ready:
+            if ready and await _commit_start(context, tool, call):
+                await context.recorder.confirm_ownership()
+                if await tool_limits.still_admitted(context, call):
+                    await _cause_effect(context, tool, call, arguments)
+                # Until its result is committed, a crash would make a known outcome unknown.
+                await context.recorder.flush()
 
 
 async def reconcile(context: RunContext, call: Call) -> None:
@@ -109,6 +113,7 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
             return _Finding()
         if isinstance(error, ToolError):
             return _Finding("failed", entry_for_error(context, call, error, 0))
+        tool_limits.note_any_pause(context, call, error)
         return _Finding("retry")
     except Exception as error:
         log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
@@ -132,6 +137,7 @@ async def _run_read(context: RunContext, call: Call) -> None:
             result = await attempt(context, call, tool.run, context.tool_context(call), arguments)
     except Exception as error:
         context.note(entry_for_error(context, call, error, seconds))
+        tool_limits.note_any_pause(context, call, error)
     else:
         context.note(result)
 
@@ -232,6 +238,7 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
             await strays.follow(context, call, ctx, stray_threads[0])
             failure.message += ", and its thread was still running"
         context.note(failure)
+        tool_limits.note_any_pause(context, call, error)
 
 
 def _refuse_commit(connection: Connection) -> None:

@@ -10,8 +10,9 @@ import structlog
 
 from runkeel.core.times import SECOND
 from runkeel.engine.lease import Lease
+from runkeel.engine.place import Place
 from runkeel.engine.worker.absence import Absence
-from runkeel.store import leases
+from runkeel.store import leases, tool_places
 from runkeel.store.database import Database
 from runkeel.store.dialects.errors import cause_of, is_passing
 from runkeel.store.dialects.troubles import Trouble, trouble_of
@@ -44,6 +45,7 @@ class Heartbeat:
         self._gap_seconds = min(max(seconds / 2, _SHORTEST_GAP_SECONDS), _LONGEST_GAP_SECONDS)
         self._absence = Absence(worker)
         self.leases: set[Lease] = set()  # The scheduler adds and removes them.
+        self.places: set[Place] = set()  # Under tools' limits. They are renewed like leases.
         self.started = asyncio.Event()  # Set by the first beat, or by the end of the task.
 
         self._failure: Trouble | None = None  # Of the last beat.
@@ -172,6 +174,7 @@ class Heartbeat:
         due = [lease for lease in held if lease.good_until < renew_before]
         for lease in await self.renew(db, due):
             worker_loop.call_soon_threadsafe(lease.lose)
+        await self._renew_places(db, renew_before)
         async with db.read() as connection:
             cancelled = await leases.cancelled(connection, self._worker)
         for lease in held:
@@ -184,6 +187,18 @@ class Heartbeat:
         if time.monotonic() - self._stalls_sought_at > self._gap_seconds:
             self._stalls_sought_at = time.monotonic()
             await db.end_stalled_transactions()
+
+    async def _renew_places(self, db: Database, renew_before: float) -> None:
+        due = {place.id: place for place in self.places.copy() if place.good_until < renew_before}
+        if not due:
+            return
+        good_until = time.monotonic() + self._lease_seconds
+        async with db.write() as connection:
+            renewed = await tool_places.renew(connection, due, int(self._lease_seconds * SECOND))
+        for place in due.values():
+            # One that has lapsed may have been given to another call, and must not look fresh.
+            if place.id in renewed and place.fresh:
+                place.good_until = good_until
 
     def _may_have_lost_a_claim(self) -> bool:
         """Return whether the worker's pool has failed within a lease, as far as beats have seen."""

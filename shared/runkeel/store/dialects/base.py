@@ -112,6 +112,9 @@ class Dialect(Protocol):
     async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
         """Keep out others who ask for this tenant's lock, until the transaction ends."""
 
+    async def lock_tool(self, connection: AsyncConnection, tool: str) -> None:
+        """Keep out others who ask for this tool's lock, until the transaction ends."""
+
     async def create_runs(
         self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int
     ) -> dict[RunName, int]:

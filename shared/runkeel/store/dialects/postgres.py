@@ -35,6 +35,7 @@ from runkeel.store.writes import (
 # The keys of advisory locks, which every release has to share.
 _MIGRATION_LOCK = 0x72756E6B65656C  # "runkeel"
 _TENANT_LOCKS = 0x726B656C  # "rkel"
+_TOOL_LOCKS = 0x746F6F6C  # "tool"
 
 _NOW = "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint"
 
@@ -135,6 +136,10 @@ class PostgresDialect(Dialect):
     async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
         key = zlib.crc32(tenant.encode()) >> 1  # It has to fit a signed 32-bit integer.
         await connection.execute(select(func.pg_advisory_xact_lock(_TENANT_LOCKS, key)))
+
+    async def lock_tool(self, connection: AsyncConnection, tool: str) -> None:
+        key = zlib.crc32(tool.encode()) >> 1
+        await connection.execute(select(func.pg_advisory_xact_lock(_TOOL_LOCKS, key)))
 
     async def create_runs(
         self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int

@@ -71,6 +71,9 @@ class SqliteDialect(Dialect):
     async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
         """Do nothing: the transaction already keeps every other writer out."""
 
+    async def lock_tool(self, connection: AsyncConnection, tool: str) -> None:
+        """Do nothing: the transaction already keeps every other writer out."""
+
     async def create_runs(
         self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int
     ) -> dict[RunName, int]:
