@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from runkeel.core.entries import (
     JOURNAL_VERSION,
     ModelCallDelayed,
+    RunRequested,
     RunRetried,
     ToolStarted,
     WaitOpened,
@@ -74,9 +75,10 @@ ADDED_IN = {
         "lateeffect": "wait_id",
         "laterecorded": "wait_id left_for_later",
         "vetted": "defaults",
-        "settled": "result given state state_basis",
+        "settled": "result given state state_basis approved_by replaced_by approvers",
+        "voted": "call wait_id by missing comment digest command_id signature",
         "retried": "results",
-        "requested": "root_digest",
+        "requested": "root_digest requested_by",
     },
 }
 
@@ -161,4 +163,5 @@ def test_what_a_later_version_stored_is_refused_and_not_misread(stored):
 
 
 def test_the_journal_keeps_every_field_of_a_request():
-    assert {field.name for field in fields(RunRequest)} == set(RunCommand.model_fields)
+    newer = set(RunRequested.added_fields) - {"root_digest"}
+    assert {field.name for field in fields(RunRequest)} | newer == set(RunCommand.model_fields)

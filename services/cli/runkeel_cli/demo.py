@@ -22,10 +22,12 @@ from runkeel_cli.context import CommandContext
 from runkeel_cli.interactive import WaitPrompter
 from runkeel_cli.terminal import print_block, print_json, print_line, safe_line, stderr, stdout
 from runkeel_cli.views import story as story_view
-from runkeel_cli.wait_kinds import KINDS_BY_TOPIC
+from runkeel_cli.wait_kinds import KINDS_BY_TOPIC, ApprovalKind
 from runkeel_examples.model_server import in_place_of_openai
 from runkeel_worker import logs, service
 from runkeel_worker.settings import read_settings
+
+_USER = "demo"
 
 
 @dataclass(kw_only=True)
@@ -60,7 +62,7 @@ class Demo:
             )
             logs.configure(settings)
             engine = await stack.enter_async_context(service.running(deployment, settings))
-            ctx = CommandContext(database_url=url, by="demo")
+            ctx = CommandContext(database_url=url, by=_USER)
             stack.push_async_callback(ctx.close)
             client = await stack.enter_async_context(ctx.client())
 
@@ -94,12 +96,12 @@ class Demo:
     async def _start_console(self, stack: AsyncExitStack, database_url: str) -> None:
         from runkeel_console import serve  # It needs an optional extra.
 
-        console = serve(database_url=database_url, port=0, user="demo")
+        console = serve(database_url=database_url, port=0, user=_USER)
         link = await stack.enter_async_context(console)
         print_line(self._screen, "The console is at ", (link, "bold cyan"))
 
     async def _run_requests(self, ctx: CommandContext, client: Client, agent: Agent) -> int:
-        on_wait = partial(self._handle_wait, WaitPrompter(ctx, client))
+        on_wait = partial(self._handle_wait, ctx, WaitPrompter(ctx, client))
         id_prefix = f"{self.example}-{uuid.uuid4().hex[:4]}"
         session_id = id_prefix if agent.state else None
         if self.in_console:  # These give its pages more to show.
@@ -131,17 +133,34 @@ class Demo:
         if self.json:
             print_json(watching.result_as_json(await client.result(story.run_id)), one_line=True)
 
-    async def _handle_wait(self, prompter: WaitPrompter, wait: WaitSummary) -> None:
+    async def _handle_wait(
+        self, ctx: CommandContext, prompter: WaitPrompter, wait: WaitSummary
+    ) -> None:
         """Leave a wait to the person if there is one, and otherwise reply in their place."""
         kind = KINDS_BY_TOPIC[wait.topic]
         suggestion = None
         if kind.takes_suggestion and self._suggested_answers:
             suggestion = self._suggested_answers.pop(0)
-        if not self.yes:
-            if self.in_console:
-                print_line(self._screen, ("It waits in the console's inbox.", "cyan"))
-                return
-            if prompts.can_ask() and await prompter.ask_and_send(wait, suggestion):
-                return
+        if self.in_console and not self.yes and wait.terms.may_say_yes(_USER):
+            await self._leave_to_the_console(prompter, wait)
+            return
         tell = partial(print_line, self._screen)
-        await prompter.send(wait, kind.reply_for_demo(wait, suggestion, yes=self.yes, tell=tell))
+        # Whoever watches the demo plays each of the people whom the wait needs, in turn.
+        for name in wait.terms.stand_ins(_USER, wait.voters):
+            if not await ctx.is_still_open(wait):
+                return
+            if name != _USER:
+                tell((f"As {name}:", "cyan"))
+            asks = not self.yes and prompts.can_ask()
+            if not (asks and await prompter.ask_and_send(wait, suggestion, by=name)):
+                reply = kind.reply_for_demo(wait, suggestion, yes=self.yes, tell=tell)
+                await prompter.send(wait, reply, by=name)
+
+    async def _leave_to_the_console(self, prompter: WaitPrompter, wait: WaitSummary) -> None:
+        """The console has one user, so the demo gives any other yes that a call needs."""
+        if wait.topic == ApprovalKind.wait_type.topic:
+            for name in wait.terms.stand_ins(_USER, [*wait.voters, _USER]):
+                await prompter.send(
+                    wait, {"verdict": "approve", "comment": "Played by the demo."}, by=name
+                )
+        print_line(self._screen, ("It waits in the console's inbox.", "cyan"))

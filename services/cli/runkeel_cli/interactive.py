@@ -12,6 +12,7 @@ from runkeel.store import listings
 from runkeel.store.summaries import WaitSummary
 from runkeel_cli import prompts
 from runkeel_cli.context import CommandContext
+from runkeel_cli.send_command import what_is_still_needed
 from runkeel_cli.terminal import count, print_error, print_line, stderr
 from runkeel_cli.views import waits as wait_view
 from runkeel_cli.wait_kinds import KINDS_BY_TOPIC, ApprovalKind
@@ -28,17 +29,29 @@ class WaitPrompter:
         self._ctx = ctx
         self._client = client
         self.person_has_quit = False
+        self.left_for_others = 0  # How many of the person's yeses did not end the waiting.
 
-    async def ask_and_send(self, wait: WaitSummary, suggestion: Any = None) -> bool:
-        """Ask about a wait whose card is on the screen. Return whether a reply was sent for it."""
+    async def ask_and_send(
+        self, wait: WaitSummary, suggestion: Any = None, *, by: str | None = None
+    ) -> bool:
+        """Ask about a wait whose card is on the screen. Return whether a reply was sent for it.
+
+        `by` takes the place of the person's own name.
+        """
         kind = KINDS_BY_TOPIC[wait.topic]
+        if isinstance(kind, ApprovalKind) and (
+            why := _why_no_yes(wait, by or self._ctx.sender_name)
+        ):
+            print_line(stderr, (why, "yellow"))
+            wait_view.print_how_to_settle(stderr, wait)
+            return False
         show_card = partial(wait_view.print_card, stderr)
         while True:
             try:
                 reply = await kind.ask(wait, suggestion, show_card)
                 if reply is None:
                     break
-                await self.send(wait, reply)
+                await self.send(wait, reply, by=by)
                 return True
             except RunkeelError as error:
                 print_error(str(error))
@@ -55,15 +68,26 @@ class WaitPrompter:
         wait_view.print_how_to_settle(stderr, wait)
         return False
 
-    async def send(self, wait: WaitSummary, reply: Json) -> None:
+    async def send(self, wait: WaitSummary, reply: Json, *, by: str | None = None) -> None:
         """Send a reply, and return once it has taken effect."""
-        command = settling_command(wait, reply, by=self._ctx.sender_name)
-        await self._client.send(
+        command = settling_command(wait, reply, by=by or self._ctx.sender_name)
+        answer = await self._client.send(
             command.name,
             command.fields,
             wait=_CONFIRM_SECONDS,
             arguments_hash=wait.arguments_hash,  # A signature is for what was shown.
         )
+        if note := what_is_still_needed(answer):
+            self.left_for_others += 1
+            print_line(stderr, note)
+
+
+def _why_no_yes(wait: WaitSummary, name: str) -> str | None:
+    if wait.terms.is_requester(name):
+        return "You requested this run, so somebody else has to approve its calls."
+    if wait.has_yes_of(name):
+        return f"You have said yes, and it needs {wait.missing} more."
+    return None
 
 
 async def walk_through(ctx: CommandContext, waits: list[WaitSummary]) -> None:
@@ -80,7 +104,9 @@ async def walk_through(ctx: CommandContext, waits: list[WaitSummary]) -> None:
                 if await prompter.ask_and_send(wait):
                     settled += 1
     stderr.print()
-    print_line(stderr, f"You settled {settled:,} of {len(waits):,}.")
+    voted = prompter.left_for_others
+    also = f", and said yes to {voted:,} that others must approve too" if voted else ""
+    print_line(stderr, f"You settled {settled - voted:,} of {len(waits):,}{also}.")
 
 
 async def confirm_only_approval(

@@ -36,6 +36,15 @@ def hint_if_no_worker(
         task.cancel()
 
 
+def what_is_still_needed(answer: Json) -> str | None:
+    """Return a sentence for a yes that was taken and does not yet let its call run."""
+    if missing := answer.get("missing"):
+        return f"Your yes is counted. The call needs {missing} more."
+    if next_id := answer.get("next_approval_id"):
+        return f"Your edit is taken, and voids any earlier yes. The call now waits as {next_id}."
+    return None
+
+
 async def send_and_report(
     ctx: CommandContext,
     command: str,
@@ -66,6 +75,8 @@ async def send_and_report(
         sent = {"command": command, "tenant": ctx.tenant_or_default, "confirmed": confirmed}
         ids = {name: value for name, value in fields.items() if name.endswith("_id") and value}
         print_json(sent | ids | event_data, one_line=True)
+    elif note := what_is_still_needed(event_data):
+        print_line(stdout, note)
     elif counts := event_data.get("counts"):  # Only an erasure has them.
         listed = ", ".join(f"{name} {number:,}" for name, number in counts.items())
         print_line(stdout, f"{success}: {listed}.")

@@ -39,6 +39,8 @@ class WaitKind(ABC):
     # Whether the page shows the tool and its arguments, and whether those can be edited.
     shows_call: ClassVar[bool] = True
     is_editable: ClassVar[bool] = False
+    # What stands before the number of people, where one is not enough.
+    quorum_label: ClassVar[str] = "Needs"
 
     @abstractmethod
     def headline(self, wait: WaitSummary) -> str | None:
@@ -120,6 +122,7 @@ class UnknownOutcomeKind(WaitKind):
         "retry": Label("Sent to run again", "good"),
     }
     controls_template = "waits/unknown_outcome.html"
+    quorum_label = "To run again, needs"
     advice = (
         "The call was cut off, so it may or may not have happened. "
         "Look in the system that it acts on before you choose."

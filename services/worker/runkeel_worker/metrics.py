@@ -24,6 +24,7 @@ from runkeel.core.entries import (
     RunStarted,
     ToolCallDelayed,
     ToolFinished,
+    VoteCast,
     WaitSettled,
     retry_of,
 )
@@ -111,6 +112,7 @@ class Metrics(Observer):
         self._cost = counter("cost_usd", "agent model", "Cost of model calls, with estimates.")
         self._faults = counter("model_faults", "agent model reason", "Model calls that failed.")
         self._approvals = counter("approvals", "agent tool verdict", "Approvals that ended.")
+        self._votes = counter("votes", "agent tool", "Yeses after which a call needed more.")
         self._guardrails = counter("guardrails", "agent stage verdict", "Guardrails' verdicts.")
         self._commands = counter("commands", "command outcome", "Commands taken from the broker.")
         self._takeovers = counter("takeovers", "agent", "Runs taken over from a lapsed lease.")
@@ -144,6 +146,7 @@ class Metrics(Observer):
             ModelReplied: self._replied,
             ModelCallFailed: self._model_failed,
             ContentChecked: self._checked,
+            VoteCast: self._voted,
             WaitSettled: self._settled,
             DecisionRefused: self._refused,
             ToolCallDelayed: self._delayed,
@@ -190,6 +193,7 @@ class Metrics(Observer):
         self._tool_delays.start([agent], list(prepared.tools))
         gated = [name for name, tool in prepared.tools.items() if tool.approval_rule]
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
+        self._votes.start([agent], gated)
         self._approval_seconds.start([agent], gated)
 
     def handled(self, command: str, outcome: CommandOutcome) -> None:
@@ -235,6 +239,9 @@ class Metrics(Observer):
     def _checked(self, run: Run, entry: ContentChecked, before: StateBefore) -> None:
         if entry.code == "guardrail" and (before.agent, entry.stage) in self._guarded:
             self._guardrails[before.agent, entry.stage, entry.verdict].inc()
+
+    def _voted(self, run: Run, entry: VoteCast, before: StateBefore) -> None:
+        self._votes[before.agent, tool_name(before.call)].inc()
 
     def _settled(self, run: Run, entry: WaitSettled, before: StateBefore) -> None:
         if before.wait and isinstance(before.wait.subject, ApprovalWait):

@@ -20,6 +20,7 @@ from runkeel.core.entries import (
     RunWaiting,
     ToolAttemptFailed,
     ToolFinished,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
@@ -40,7 +41,9 @@ class _Line(NamedTuple):
 # What happens at every step is for debugging, so a busy worker writes two lines a run.
 _LEVELS: dict[type[Entry], int] = {
     **dict.fromkeys((ModelReplied, ToolFinished, ContentChecked, RunWaiting), logging.DEBUG),
-    **dict.fromkeys((RunStarted, WaitOpened, WaitSettled, HandedOver, RunEnded), logging.INFO),
+    **dict.fromkeys(
+        (RunStarted, WaitOpened, VoteCast, WaitSettled, HandedOver, RunEnded), logging.INFO
+    ),
     **dict.fromkeys(
         (ModelCallFailed, ModelFellBack, ToolAttemptFailed, RunResumed, DecisionRefused),
         logging.WARNING,
@@ -96,6 +99,8 @@ def _line(run: Run, entry: Entry, before: StateBefore) -> _Line | None:
             return _Line("tool attempt failed", {"reason": entry.reason})
         case WaitOpened():
             return _Line("a person is asked", {"topic": entry.topic, "id": entry.wait_id})
+        case VoteCast():
+            return _Line("a yes was counted", {"id": entry.wait_id, "missing": entry.missing})
         case WaitSettled():
             return _Line("wait settled", {"id": entry.wait_id, "verdict": entry.verdict})
         case DecisionRefused():

@@ -46,6 +46,7 @@ class RunOptions(TypedDict, total=False):
     not_before: datetime | str | None
     deadline: datetime | str | None
     data_subject: str | None
+    requested_by: str | None
 
 
 class Sending(TypedDict, total=False):

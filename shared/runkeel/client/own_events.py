@@ -12,7 +12,7 @@ class OwnEvents:
 
     def __init__(self, command: RunCommand) -> None:
         self._command_id = command.command_id
-        self._digest = command.as_request().digest()
+        self._digest = command.first_entry().callers_digest
         self._run_is_ours = False
 
     def accept(self, event: Event) -> bool:

@@ -88,18 +88,29 @@ async def effect(connections: Connections, events: Events, command: Command) -> 
 
     async def from_database() -> Json | None:
         async with connections.read(command.name) as connection:
+            if isinstance(command, DecisionCommand):
+                return await _effect_of_decision(connection, command)
             return {} if await _has_taken_effect(connection, command) else None
 
     return await _first_answer(connections, events, from_event, from_database)
 
 
+async def _effect_of_decision(connection: AsyncConnection, command: DecisionCommand) -> Json | None:
+    """Return None until the database shows a decision, and then what is still to come after it."""
+    wait = await waits.find(connection, command.tenant, command.decision.wait_id)
+    if wait is None:
+        return None
+    settled = wait.settlement
+    if settled and command.repeats(settled):
+        return {"next_approval_id": settled.replaced_by} if settled.replaced_by else {}
+    if not command.repeats_a_vote(wait.votes, settled):
+        return None
+    return {} if settled and settled.yeses else {"missing": wait.votes[-1].missing}
+
+
 async def _has_taken_effect(connection: AsyncConnection, command: Command) -> bool:
     """Return whether the database shows a command's effect. For some, only an event can tell."""
     match command:
-        case DecisionCommand():
-            wait = await waits.find(connection, command.tenant, command.decision.wait_id)
-            settlement = wait.settlement if wait else None
-            return settlement is not None and command.repeats(settlement)
         case StartCommand():
             run = await runs.find(connection, command.tenant, command.answered_under)
             return run is not None and run.request_hash == command.request_hash

@@ -1,8 +1,7 @@
 """One tool call, as the journal describes it so far."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runkeel.core.entries import (
     CallEntry,
@@ -16,12 +15,14 @@ from runkeel.core.entries import (
     ToolReconciled,
     ToolStarted,
     ToolValidated,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.request import RunRequest, ToolCallSpec
-from runkeel.core.waits import Wait, read_wait
+from runkeel.core.terms import Terms
+from runkeel.core.waits import ApprovalWait, Wait, read_wait
 
 
 @dataclass(slots=True)
@@ -31,17 +32,24 @@ class Clearance:
     validated: ToolValidated | None = None
     arguments: Json | None = None  # As they are shown: parsed, and after any edit.
     edit: Json | None = None  # The JSON to parse in place of the model's, after an edit.
+    is_edited: bool = False  # An edit that release 0.1.0 took has no such JSON.
     key: str | None = None  # A hash of the business key of those arguments.
     key_failures: int = 0  # As in `GuardsPassed`.
     arguments_hash: str | None = None  # As in `GuardsPassed`.
     gated: bool = False  # Once a person was asked, no deploy lets the call run without a yes.
-    approvers: Sequence[str] = ()
+    terms: Terms = field(default_factory=Terms)  # Those of its latest approval.
     approval: WaitSettled | None = None
+    retry_allowed_by: list[str] = field(default_factory=list)  # After an unknown outcome.
+
+    @property
+    def approved_by(self) -> list[str]:
+        return self.approval.yeses if self.approval else []
 
     def record_validation(self, validated: ToolValidated) -> None:
         self.validated = validated
         self.arguments = validated.arguments
         self.edit = None
+        self.is_edited = False
         self.key = validated.key
         self.key_failures = 0
         self.arguments_hash = None
@@ -53,12 +61,23 @@ class Clearance:
         self.key_failures = passed.key_failures
         self.arguments_hash = passed.arguments_hash
 
+    def record_asking(self, terms: Terms) -> None:
+        self.terms = terms
+        self.approval = None
+
     def record_approval(self, approval: WaitSettled) -> None:
         self.approval = approval
         if approval.arguments is not None:
-            self.arguments = approval.arguments
-            self.edit = approval.given
-            self.key = approval.key
+            self.record_edit(approval)
+            # An edit ends its approval only if it needs no other yes.
+            named = self.terms.approvers if approval.approvers is None else approval.approvers
+            self.terms = replace(self.terms, quorum=1, approvers=named)
+
+    def record_edit(self, edit: WaitSettled) -> None:
+        self.arguments = edit.arguments
+        self.edit = edit.given
+        self.is_edited = True
+        self.key = edit.key
 
 
 @dataclass(slots=True)
@@ -119,6 +138,7 @@ class OpenWait:
     subject: Wait  # What it waits for.
     opened_at: int
     expires_at: int | None
+    votes: tuple[VoteCast, ...] = ()  # The yeses so far.
 
     def has_expired(self, now: int) -> bool:
         return self.expires_at is not None and now >= self.expires_at
@@ -223,7 +243,11 @@ class Call:
                 subject = read_wait(entry.topic, entry.details)
                 self.wait = OpenWait(entry.wait_id, subject, entry.at, entry.expires_at)
                 self.waits_opened += 1
-                self.clearance.approvers = subject.deciders
+                if isinstance(subject, ApprovalWait):
+                    self.clearance.record_asking(subject.terms)
+            case VoteCast():
+                assert self.wait is not None
+                self.wait = replace(self.wait, votes=(*self.wait.votes, entry))
             case WaitSettled():
                 self._settle_wait(entry)
             case ChildStarted():
@@ -237,7 +261,10 @@ class Call:
         match settled.verdict:
             case "approve":
                 self.clearance.record_approval(settled)
+            case "withdrawn" if settled.replaced_by:
+                self.clearance.record_edit(settled)
             case "withdrawn":
                 self.clearance.validated = None
             case "retry":
                 self.attempts.allow_another()
+                self.clearance.retry_allowed_by = settled.yeses

@@ -14,6 +14,7 @@ from runkeel.core.entries import (
 from runkeel.core.late_state import CHANGED_MEANWHILE, basis_of, state_unchanged_notice
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
+from runkeel.core.votes import count_yes
 from runkeel.core.waits import DecisionCommand, wait_settled_by
 
 
@@ -25,11 +26,15 @@ def judge(run: Run, rules: Rules, received: DecisionReceived) -> list[Entry]:
     """Return the entries for a decision that has reached the run's owner.
 
     Intake has checked who sent it. Only the owner knows whether the wait is still open, and it
-    judges decisions one at a time, so exactly one of them can win.
+    judges decisions one at a time, so exactly one of them can win, and nobody is counted twice.
+    A yes with an edit is given back as the wait's end, for the tool's own code to judge further.
     """
     command = command_in(received)
     decision = command.decision
-    if earlier := run.calls.settled_waits.get(decision.wait_id):
+    earlier = run.calls.settled_waits.get(decision.wait_id)
+    if command.repeats_a_vote(run.calls.votes.get(decision.wait_id, ()), earlier):
+        return []
+    if earlier:
         conflict = command.conflict_with(earlier)
         return [_too_late(received, conflict)] if conflict else []
 
@@ -49,7 +54,9 @@ def judge(run: Run, rules: Rules, received: DecisionReceived) -> list[Entry]:
         return [_too_late(received, "the tool is gone, or its run is ending")]
     if subject.guards_the_call and not _tool_is_unchanged(call, rules):
         return [_too_late(received, "the tool was changed by a deploy: it asks again")]
-    return [command.settlement(call.id)]
+    if decision.arguments is not None:
+        return [command.settlement(call.id)]
+    return count_yes(call, command)
 
 
 def judge_late_attempt(run: Run, ended: LateAttemptEnded, result: ToolFinished) -> list[Entry]:

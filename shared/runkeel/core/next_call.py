@@ -211,10 +211,13 @@ def _cut_off(call: Call) -> ToolAttemptFailed:
 
 def _ask_for_the_outcome(call: Call) -> WaitOpened:
     assert call.attempts.last_failure is not None
+    terms = call.clearance.terms
     unknown = UnknownOutcomeWait(
         tool=call.tool,
         arguments=call.clearance.arguments,
         reason=call.attempts.last_failure.message,
-        approvers=list(call.clearance.approvers),
+        approvers=list(terms.approvers),
+        quorum=terms.quorum,
+        requested_by=terms.requested_by,
     )
     return unknown.opened(call.id, call.public_id)

@@ -78,9 +78,9 @@ class RunRequest:
     deadline: int | None = None
     data_subject: str | None = None
 
-    def digest(self) -> str:
-        """Return a hash that is equal for every sending of one request."""
-        return digest(to_json(replace(self, command_id=None)))[:32]
+    def digest(self, newer_fields: Json) -> str:
+        """Return a hash that is equal for every sending of one request, with its newer fields."""
+        return digest(to_json(replace(self, command_id=None)) | newer_fields)[:32]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ class ToolRule:
     """What the core needs to know of one tool."""
 
     effect: str
-    fingerprint: str = ""  # A hash of its schema, its effect and its approvers.
+    fingerprint: str = ""  # A hash of its schema, its effect, its approvers and its quorum.
     retries: int = 2
     # False for a tool whose validation leaves nothing to journal, such as a read with no hooks.
     needs_validation: bool = True

@@ -37,6 +37,7 @@ from runkeel.core.entries import (
     StepReported,
     ToolFinished,
     TurnCame,
+    VoteCast,
     WaitSettled,
     retry_of,
 )
@@ -129,6 +130,11 @@ class Run:
     @property
     def callers_digest(self) -> str | None:
         return self.requested.callers_digest if self.requested else None
+
+    @property
+    def requested_by(self) -> str | None:
+        """Who asked for the run, or for the one that it continues or is a child of."""
+        return self.requested.requested_by if self.requested else None
 
     @property
     def root_run_id(self) -> str:
@@ -310,6 +316,8 @@ class Run:
                 self._close_call(call, entry)
             case WaitSettled():
                 self.calls.settled_waits[entry.wait_id] = entry
+            case VoteCast():
+                self.calls.votes.setdefault(entry.wait_id, []).append(entry)
             case ChildStarted():
                 self.calls.children_started += 1
             case ChildFinished():

@@ -10,6 +10,7 @@ from runkeel.core.entries import (
     Outcome,
     ToolFinished,
     ToolValidated,
+    VoteCast,
     WaitSettled,
 )
 from runkeel.core.jsontext import as_text
@@ -32,6 +33,7 @@ class ToolCalls:
     open: dict[str, Call] = field(default_factory=dict)  # By id, in the model's order.
     closed: list[Call] = field(default_factory=list)
     settled_waits: dict[str, WaitSettled] = field(default_factory=dict)  # By the wait's id.
+    votes: dict[str, list[VoteCast]] = field(default_factory=dict)  # Likewise, of open ones too.
     effects: list[EffectRecord] = field(default_factory=list)  # Those of children included.
     children_started: int = 0
     repetitions: dict[str, Repetition] = field(default_factory=dict)  # By `Call.content_hash`.
@@ -112,8 +114,8 @@ def _effect_of(call: Call, result: ToolFinished) -> EffectRecord:
 
 def _result_text(call: Call) -> str:
     assert call.result is not None
-    approval = call.clearance.approval
-    if approval is None or approval.arguments is None:
+    clearance = call.clearance
+    if clearance.approval is None or not clearance.is_edited:
         return call.result.content
-    notice = f"[A person changed the arguments to {as_text(approval.arguments)} before approving.]"
+    notice = f"[A person changed the arguments to {as_text(clearance.arguments)} before approving.]"
     return f"{notice}\n{call.result.content}"

@@ -70,6 +70,7 @@ class ToolContext(Generic[Deps]):
             a call for it has definitely failed.
         context: The request's `context`.
         deps: What the module's `lifespan` yields. `ToolContext[Deps]` gives it a type.
+        approved_by: The names of those who said yes to the call, in order. Empty if nobody has.
     """
 
     run_id: str
@@ -78,6 +79,7 @@ class ToolContext(Generic[Deps]):
     context: Json = field(default_factory=dict)
     deps: Deps = None  # type: ignore[assignment]
     dry_run: bool = False
+    approved_by: list[str] = field(default_factory=list)
     _open_state: Callable[[], Any] = field(default=lambda: None, repr=False)
     _results: Callable[[], list[ToolResult]] = field(default=list, repr=False)
     _connection: "AsyncConnection | None" = field(default=None, repr=False)

@@ -5,6 +5,7 @@ its worker starts: that is how two agents come to hand over to each other. The w
 copies and checks them again, so that what it uses is what was checked.
 """
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -34,7 +35,7 @@ def snapshot_agent(agent: Agent) -> Agent:
 
 def snapshot_tool(tool: Tool) -> Tool:
     """Return a tool whose approvers can no longer change."""
-    if not isinstance(tool.approval, Approval):
+    if not isinstance(tool.approval, Approval) or not isinstance(tool.approval.approvers, Iterable):
         return tool
     approval = _checked_copy(Approval, tool.approval, approvers=list(tool.approval.approvers))
     return _checked_copy(Tool, tool, approval=approval)

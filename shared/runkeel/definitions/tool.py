@@ -9,12 +9,15 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol, TypedDict, Unpack, overload, runtime_checkable
 
+from pydantic import Field
+
 from runkeel.core.calls import Call
 from runkeel.core.entries import Entry
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.core.rules import EFFECTS, Rules, ToolRule
 from runkeel.core.run import Run
+from runkeel.core.terms import MAX_QUORUM, different_people
 from runkeel.core.tool_limits import Rate, ToolLimit
 from runkeel.definitions.arguments.base import Arguments
 from runkeel.definitions.callables import unwrap
@@ -32,37 +35,76 @@ OnDone = Callable[[ToolContext, Json, str], Any]
 Local = Callable[[Run, Call, Rules, Json], list[Entry]]
 
 
-_NAMES = MustBe("a list of names", accepts=list[str])
+_NAMES = MustBe("a list of names, or a function of (ctx, args)", accepts=list[str])
+_QUORUM = MustBe(
+    f"a whole number from 1 to {MAX_QUORUM}, or a function of (ctx, args)",
+    accepts=Annotated[int, Field(ge=1, le=MAX_QUORUM)],
+    shows_value=True,
+)
 _FUNCTION = MustBe("a function")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Approval:
-    """A person must say yes before the call runs.
+    """One or more people must say yes before the call runs.
 
     Args:
         when: Decides from `(ctx, args)` whether this call needs it. By default every call does.
-        approvers: The only names that may decide. By default anyone may.
+        approvers: The only names that may decide, or a hook that lists them from `(ctx, args)`.
+            By default anyone may.
+        quorum: How many different people must say yes, or a hook that counts them from
+            `(ctx, args)`. Any no rejects the call.
         summary: Text for the approver, or a hook that writes it from `(ctx, args)`.
         expires_in: How long to wait. An expired call is not run, and the run goes on.
     """
 
     when: Annotated[Hook | None, MustBe("a function of (ctx, args)")] = None
-    approvers: Sequence[str] = ()
+    approvers: Sequence[str] | Hook = ()
+    quorum: int | Hook = 1
     summary: str | Hook | None = None
     expires_in: Duration = timedelta(days=1)
 
     def __post_init__(self) -> None:
         as_seconds("Approval.expires_in", self.expires_in)
-        given = self.approvers
-        set_fields(self, approvers=rereadable(given))
+        check_fields(self, Approval, "Approval.")
+        if not callable(self.quorum):
+            _QUORUM.check("Approval.quorum", self.quorum)
+        # An enum of names can be both called and listed. It is meant to be listed.
+        if isinstance(self.approvers, Iterable) or not callable(self.approvers):
+            self._check_names(self.approvers)
+
+    def _check_names(self, given: Any) -> None:
+        names = rereadable(given)
+        set_fields(self, approvers=names)
         # One name is not taken for a list of letters.
         is_listed = isinstance(given, Iterable) and not isinstance(given, str)
-        _NAMES.check("Approval.approvers", list(self.approvers) if is_listed else given)
-        check_fields(self, Approval, "Approval.")
-        if isinstance(given, Iterator) and not self.approvers:
+        _NAMES.check("Approval.approvers", list(names) if is_listed else given)
+        if isinstance(given, Iterator) and not names:
             problem = "is an empty or used iterator, which would let anyone decide"
             raise DefinitionError(f"Approval.approvers {problem}")
+        people = len(different_people(names))
+        if not callable(self.quorum) and 0 < people < self.quorum:
+            problem = f"is {self.quorum}, which is more people than approvers names ({people})"
+            raise DefinitionError(f"Approval.quorum {problem}")
+
+
+def relies_on_names(approval: Approval | None) -> bool:
+    """Return whether a gate is only as good as the proof of who decides."""
+    return approval is not None and (bool(approval.approvers) or approval.quorum != 1)
+
+
+def _terms_as_hashed(approval: Approval | None) -> list[Any]:
+    """Return an approval's part of its tool's fingerprint. A quorum of one adds nothing to it.
+
+    What a function would say cannot be hashed, so it is asked again just before the call runs.
+    """
+    if approval is None:
+        return [None]
+    approvers, quorum = approval.approvers, approval.quorum
+    hashed: list[Any] = [sorted(approvers) if isinstance(approvers, Iterable) else "a function"]
+    if quorum != 1:
+        hashed.append("a function" if callable(quorum) else quorum)
+    return hashed
 
 
 class Options(TypedDict, total=False):
@@ -157,11 +199,11 @@ class Tool:
         """What the core needs to know of this tool to decide a call's next action."""
         approval = self.approval_rule
         is_plain_read = self.effect == "read" and not approval and not self.check
-        approvers = sorted(approval.approvers) if approval else None
+        terms = _terms_as_hashed(approval)
         return ToolRule(
             effect="local" if self.local else self.effect,
             # A new approval or approver counts as a change, so an earlier call is validated again.
-            fingerprint=digest([_without_prose(self.schema), self.effect, approvers])[:16],
+            fingerprint=digest([_without_prose(self.schema), self.effect, *terms])[:16],
             retries=self.retries,
             needs_validation=not (self.local or is_plain_read),
             has_guards=bool(self.check or self.key or approval),

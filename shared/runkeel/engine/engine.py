@@ -13,6 +13,7 @@ import structlog
 from runkeel import defaults
 from runkeel.brokers.base import Broker
 from runkeel.definitions.deployment import Deployment, OpenDeployment
+from runkeel.definitions.tool import relies_on_names
 from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices, tool_limits
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import Observer
@@ -218,7 +219,9 @@ async def open_engine(
         prepared = prepare_agents(opened, http, db.clock)
         require_prices(deployment, prepared)
         if not options.approver_keys and _names_approvers(prepared):
-            log.warning("tools name approvers, but with no approver keys `by` is only a claim")
+            log.warning(
+                "tools name approvers or a quorum, but with no approver keys `by` is only a claim"
+            )
         engine = Engine(db, broker, opened, prepared, options)
         stack.push_async_callback(engine.close)
         yield engine
@@ -226,7 +229,7 @@ async def open_engine(
 
 def _names_approvers(prepared: Mapping[str, PreparedAgent]) -> bool:
     rules = (tool.approval_rule for agent in prepared.values() for tool in agent.tools.values())
-    return any(rule and rule.approvers for rule in rules)
+    return any(map(relies_on_names, rules))
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

@@ -1,7 +1,7 @@
 """What a journal entry means to a replay: a fact to take as given, or a step to compare."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runkeel.core.calls import Call
@@ -44,10 +44,12 @@ from runkeel.core.entries import (
     ToolStarted,
     ToolValidated,
     TurnCame,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
 from runkeel.core.run import Run
+from runkeel.core.terms import Terms
 from runkeel.core.typed_json import to_json
 from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait, read_wait
 
@@ -76,6 +78,7 @@ _GIVEN_ENTRIES = (
     ToolCallDelayed,
     ToolReconciled,
     TurnCame,
+    VoteCast,
     WaitSettled,
 )
 _BOOKKEEPING = (
@@ -116,6 +119,8 @@ def is_from_outside(run: Run, entry: Entry, previous: Entry | None) -> bool:
     """Return whether a recorded entry is a fact that today's code cannot be asked to reproduce."""
     if isinstance(entry, RunStopping):
         return entry.code in _IMPOSED_STOPS
+    if isinstance(entry, WaitOpened):  # An approver's edit is what asks again.
+        return isinstance(previous, WaitSettled) and previous.replaced_by == entry.wait_id
     if not isinstance(entry, ToolFinished | ToolAttemptFailed):
         return isinstance(entry, _GIVEN_ENTRIES)
     call = run.calls.open[entry.call_id]
@@ -188,10 +193,15 @@ def _step_of_call(call: Call, entry: CallEntry) -> ReplayStep:
     return ReplayStep(f"has {entry.kind} {named}")
 
 
+def asks_to_approve(terms: Terms) -> str:
+    """Return who is asked, in words that do not depend on the order of the approvers."""
+    return f"asks {replace(terms, approvers=sorted(terms.approvers))} to approve"
+
+
 def _asks(wait: Wait) -> str:
     match wait:
         case ApprovalWait():
-            return f"asks {' or '.join(sorted(wait.approvers)) or 'anyone'} to approve"
+            return asks_to_approve(wait.terms)
         case QuestionWait():
             return "asks the question of"
         case UnknownOutcomeWait():

@@ -22,18 +22,27 @@ from runkeel.core.entries import (
     TimePassed,
     ToolFinished,
     ToolValidated,
+    WaitOpened,
     WaitSettled,
 )
 from runkeel.core.next_action import next_action
 from runkeel.core.run import Run
+from runkeel.core.terms import Terms
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.context import ToolError
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
+from runkeel.engine.run.approvals import rule_of_gated_call, terms_for
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.perform import perform
 from runkeel.engine.run.validation import check_edit
-from runkeel.evaluation.replay_steps import ReplayStep, is_bookkeeping, is_from_outside, step_of
+from runkeel.evaluation.replay_steps import (
+    ReplayStep,
+    asks_to_approve,
+    is_bookkeeping,
+    is_from_outside,
+    step_of,
+)
 from runkeel.store.writes import Changes
 
 
@@ -170,12 +179,19 @@ class Replayer:
             return
         call = self._run.calls.open[entry.call_id]
         context = RunContext(self._worker, _Collector(self._run))
+        edit = f"the approver's edit of {call.tool} (call {call.id})"
         try:
-            await check_edit(context, call, entry.arguments)
+            edited = await check_edit(context, call, entry.arguments)
+            terms = await terms_for(context, call, rule_of_gated_call(context, call), edited)
         except ToolError as error:
-            edit = f"the approver's edit of {call.tool} (call {call.id})"
             refusal = ReplayStep(f"refuses {edit}", str(error))
             raise _Differs(ReplayStep(f"takes {edit}"), refusal) from None
+        if entry.replaced_by:
+            opened = self._record[1]  # It is in the same commit.
+            assert isinstance(opened, WaitOpened)
+            then, now = asks_to_approve(Terms.in_fields(opened.details)), asks_to_approve(terms)
+            if then != now:
+                raise _Differs(ReplayStep(f"{then} {edit}"), ReplayStep(f"{now} {edit}"))
 
     def _apply(self, entry: Entry) -> None:
         self._run.apply(entry)

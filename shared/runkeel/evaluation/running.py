@@ -13,6 +13,7 @@ from uuid import uuid4
 from sqlalchemy import select
 
 from runkeel.core.money import dollars
+from runkeel.core.terms import Terms
 from runkeel.core.waits.approval import ApprovalRequested
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment
@@ -210,10 +211,26 @@ class _Person:
         # The last decision repeats.
         decision = decisions[min(self._times_decided[approval.tool], len(decisions) - 1)]
         self._times_decided[approval.tool] += 1
-        by = next(iter(approval.approvers), "eval")
-        if decision.verdict == "approve":
-            return await self._harness.approve(run, approval, by=by, arguments=decision.arguments)
-        return await self._harness.reject(run, approval, by=by, comment=decision.comment)
+        by = _terms_of(approval).stand_ins("eval")[0]
+        if decision.verdict == "reject":
+            return await self._harness.reject(run, approval, by=by, comment=decision.comment)
+        run = await self._harness.approve(run, approval, by=by, arguments=decision.arguments)
+        return await self._give_the_other_yeses(run, approval.approval_id, first=by)
+
+    async def _give_the_other_yeses(self, run: RunView, approval_id: str, first: str) -> RunView:
+        """A case's one decision stands for that of all the people whom the call needs."""
+        for event in self._harness.events:
+            if event.name == "approval.decided" and event.data["approval_id"] == approval_id:
+                approval_id = event.data.get("next_approval_id", approval_id)
+        approval = next((each for each in run.approvals if each.approval_id == approval_id), None)
+        if approval:
+            for name in _terms_of(approval).stand_ins("eval", [first]):
+                run = await self._harness.approve(run, approval, by=name)
+        return run
+
+
+def _terms_of(approval: ApprovalRequested) -> Terms:
+    return Terms.in_fields(approval.model_dump())
 
 
 async def _read_trial(harness: Harness, tenant: str, run_id: str) -> Trial:

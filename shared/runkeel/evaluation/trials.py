@@ -128,8 +128,12 @@ def _observe_call(entry: CallEntry, made: MadeCall, trial: Trial) -> None:
                 made.asked_approval = True
             elif isinstance(wait, QuestionWait):
                 trial.questions.append(wait.question)
+        case WaitSettled() if entry.replaced_by:
+            made.edit = entry.arguments
         case WaitSettled() if entry.verdict in ApprovalWait.verdicts:
-            made.verdict, made.edit = entry.verdict, entry.arguments
+            made.verdict = entry.verdict
+            if entry.arguments is not None:
+                made.edit = entry.arguments
         case ToolFinished():
             made.outcome, made.result = entry.outcome, entry.content
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 
+from runkeel.core.entries import RunRequested
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.request import LimitOverrides, RunRequest
 from runkeel.core.typed_json import from_json
@@ -76,9 +77,20 @@ class RunCommand(StartCommand):
     deadline: Time | None = None
     data_subject: ExternalId | None = None
     """The person whose data this is, for `erase`."""
+    requested_by: Name | None = None
+    """The person who asks for the run, and so cannot approve its calls or those of its children."""
 
     def as_request(self) -> RunRequest:
         return from_json(RunRequest, self.as_json())
+
+    def first_entry(self, at: int = 0, traceparent: str | None = None) -> RunRequested:
+        """Return the entry that the run's journal begins with."""
+        return RunRequested(
+            at=at,
+            request=self.as_request(),
+            traceparent=traceparent,
+            requested_by=self.requested_by,
+        )
 
 
 class CancelCommand(Command):

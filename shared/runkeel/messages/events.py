@@ -11,6 +11,7 @@ from typing_extensions import TypeVar
 
 from runkeel.core.jsontext import Json
 from runkeel.core.waits import WAIT_TYPES
+from runkeel.core.waits.votes import ApprovalVoted
 from runkeel.core.wire.events import EventData, Tolerant
 
 Output = TypeVar("Output", default=Any)
@@ -147,6 +148,7 @@ class StepFinished(EventData):
 _ALL: tuple[type[EventData], ...] = (
     RunFinished,
     *(model for wait in WAIT_TYPES.values() for model in (wait.opened_event, wait.settled_event)),
+    ApprovalVoted,
     CommandRejected,
     DataErased,
     BudgetWarning,

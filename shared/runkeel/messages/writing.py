@@ -9,6 +9,7 @@ from runkeel.core.entries import (
     RunStarted,
     RunStopping,
     StepReported,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
@@ -19,6 +20,7 @@ from runkeel.core.times import SECOND, timestamp
 from runkeel.core.typed_json import to_json
 from runkeel.core.usage import EffectRecord, Usage
 from runkeel.core.waits import Wait, read_wait
+from runkeel.core.waits.votes import ApprovalVoted
 from runkeel.core.wire.events import EventData
 from runkeel.messages import events
 from runkeel.messages.envelopes import EventDraft
@@ -40,6 +42,8 @@ def event_for(run: Run, entry: Entry) -> EventDraft[EventData] | None:
             return run_finished(run, entry)
         case WaitOpened():
             return _wait_opened(run, entry)
+        case VoteCast():
+            return _vote_cast(run, entry)
         case WaitSettled():
             wait = run.calls.open[entry.call_id].wait
             assert wait is not None
@@ -130,6 +134,22 @@ def _wait_opened(run: Run, opened: WaitOpened) -> EventDraft[EventData]:
         fields["expires_at"] = timestamp(opened.expires_at)
     data = wait.opened_event.model_validate(fields)
     return _draft(run, opened, data, about=opened.wait_id)
+
+
+def _vote_cast(run: Run, vote: VoteCast) -> EventDraft[EventData]:
+    call = run.calls.open[vote.call_id]
+    assert call.wait is not None
+    ids = _wait_fields(run, call.wait.subject, vote.wait_id)
+    ids["approval_id"] = vote.wait_id  # For an unknown outcome, beside its `call_id`.
+    data = ApprovalVoted(
+        **ids,
+        tool=call.tool,
+        by=vote.by,
+        missing=vote.missing,
+        comment=vote.comment,
+        command_id=vote.command_id,
+    )
+    return _draft(run, vote, data, about=f"{vote.wait_id}/{vote.missing}")
 
 
 def _step_finished(run: Run) -> events.StepFinished:

@@ -29,6 +29,7 @@ MomentKind = Literal[
     "call",
     "result",
     "asked",  # A wait for a person was opened.
+    "voted",  # A yes that leaves the wait open for more.
     "settled",
     "stumbled",  # An attempt ended with no result.
     "retry",

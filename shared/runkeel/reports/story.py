@@ -180,7 +180,7 @@ async def _read_turn(connection: AsyncConnection, summary: RunSummary) -> Turn:
 
 def _request_as_shown(run: Run) -> Json:
     """Return the request, with its times as text and not as microseconds."""
-    request = to_json(run.request)
+    request = to_json(run.request) | (run.requested.newer_fields if run.requested else {})
     for name in ("not_before", "deadline"):
         if name in request:
             request[name] = timestamp(request[name])

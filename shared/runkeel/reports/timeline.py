@@ -37,6 +37,7 @@ from runkeel.core.entries import (
     ToolFinished,
     ToolReconciled,
     ToolStarted,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
@@ -147,6 +148,8 @@ def _of_call(call: Call, entry: Entry) -> Moment | None:
             )
         case WaitOpened():
             return _asked(call, entry)
+        case VoteCast():
+            return _voted(call, entry)
         case WaitSettled():
             return _settled(call, entry)
         case ToolAttemptFailed():
@@ -182,7 +185,7 @@ def _asked(call: Call, entry: WaitOpened) -> Moment:
     wait = read_wait(entry.topic, entry.details)
     match wait:
         case ApprovalWait():
-            by_whom = f" by {' or '.join(wait.approvers)}" if wait.approvers else ""
+            by_whom = f" by {wait.terms}" if wait.approvers or wait.quorum > 1 else ""
             headline = f"{call.tool} needs approval{by_whom}"
             return asked(headline, wait.summary, arguments=wait.arguments)
         case QuestionWait():
@@ -193,13 +196,23 @@ def _asked(call: Call, entry: WaitOpened) -> Moment:
     return asked(f"{call.tool} waits for its {wait.noun}")
 
 
+def _voted(call: Call, entry: VoteCast) -> Moment:
+    signed = ", signed" if entry.signature else ""
+    headline = f"{call.tool} has a yes from {entry.by}{signed}, and needs {entry.missing} more"
+    return Moment("voted", headline, entry.comment, wait_id=entry.wait_id, by=entry.by)
+
+
 def _settled(call: Call, entry: WaitSettled) -> Moment:
     headline = f"{call.tool} {_VERDICTS_IN_WORDS.get(entry.verdict, entry.verdict)}"
+    if entry.replaced_by:
+        headline = f"{call.tool} edited"
     if entry.by:
-        headline += f" by {entry.by}"
+        headline += f" by {' and '.join(entry.approved_by or [entry.by])}"
     if entry.signature:
         headline += ", signed"
-    if entry.arguments is not None:
+    if entry.replaced_by:
+        headline += ", so it is asked again"
+    elif entry.arguments is not None:
         headline += ", with other arguments"
     return Moment(
         "settled",

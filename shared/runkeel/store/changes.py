@@ -16,6 +16,7 @@ from runkeel.core.entries import (
     StateOpened,
     ToolFinished,
     ToolStarted,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
@@ -57,6 +58,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             _forget_late_effect(changes, run, entry)
         case WaitOpened():
             changes.writes.append(partial(waits.add, wait=waits.row_for(run, row, entry)))
+        case VoteCast():
+            changes.writes.append(partial(waits.add_vote, vote=entry))
         case WaitSettled():
             changes.writes.append(partial(waits.close, settled=entry))
         case ChildStarted():

@@ -18,8 +18,8 @@ from runkeel.errors import RunkeelError
 from runkeel.store import tables
 from runkeel.store.paging import Page, read_page
 from runkeel.store.reportable import usd
-from runkeel.store.rows import RunRow, shown_hash
-from runkeel.store.summaries import DeadLetter, RunSummary, SessionSummary, WaitSummary
+from runkeel.store.rows import RunRow, settlement_in, shown_hash, votes_in
+from runkeel.store.summaries import DeadLetter, RunSummary, SessionSummary, VoteSummary, WaitSummary
 
 Tenants = Collection[str] | None
 STATUSES = (*OPEN, *FINISHED)
@@ -215,6 +215,16 @@ def _wait_summary(row: Row[Any]) -> WaitSummary:
         comment=settlement.get("comment"),
         edited_arguments=settlement.get("arguments"),
         signature=settlement.get("signature"),
+        quorum=details.get("quorum", 1),
+        requested_by=details.get("requested_by"),
+        votes=[
+            VoteSummary(
+                by=vote.by, at=timestamp(vote.at), comment=vote.comment, signature=vote.signature
+            )
+            for vote in votes_in(details)
+        ],
+        approved_by=settled.yeses if (settled := settlement_in(row.settled)) else [],
+        next_approval_id=settlement.get("replaced_by"),
     )
 
 

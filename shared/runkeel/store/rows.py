@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Executable, Table
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import WaitSettled, entry_from_json
+from runkeel.core.entries import VoteCast, WaitSettled, entry_from_json
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.status import Status
+from runkeel.core.typed_json import from_json
 from runkeel.core.waits import Wait, read_wait
 
 NO_RUN = 0  # The `run` of a business key that no call holds.
@@ -91,7 +92,7 @@ class WaitRow:
     topic: str
     tool: str
     fingerprint: str | None
-    details: str  # JSON text
+    details: str  # JSON text. Under "votes" it gains each `VoteCast` entry.
     asked_at: int
     expires_at: int | None
     verdict: str | None = None
@@ -104,13 +105,27 @@ class WaitRow:
 
     @property
     def settlement(self) -> WaitSettled | None:
-        settled = entry_from_json(json.loads(self.settled)) if self.settled else None
-        return settled if isinstance(settled, WaitSettled) else None
+        return settlement_in(self.settled)
+
+    @property
+    def votes(self) -> list[VoteCast]:
+        return votes_in(json.loads(self.details))
 
     @property
     def arguments_hash(self) -> str | None:
         """The hash of the arguments that the wait showed, which a signature is bound to."""
         return shown_hash(json.loads(self.details))
+
+
+def settlement_in(stored: str | None) -> WaitSettled | None:
+    """Return the entry in a wait's `settled` column, which is empty while the wait is open."""
+    settled = entry_from_json(json.loads(stored)) if stored else None
+    return settled if isinstance(settled, WaitSettled) else None
+
+
+def votes_in(details: Json) -> list[VoteCast]:
+    """Return the yeses in a wait's details, oldest first. One that ended the wait is not there."""
+    return [from_json(VoteCast, vote) for vote in details.get("votes", ())]
 
 
 def shown_hash(details: Json) -> str | None:

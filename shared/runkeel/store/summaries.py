@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from runkeel.core.jsontext import Json, pointer
 from runkeel.core.status import Status
+from runkeel.core.terms import Terms, is_among
 from runkeel.store.reportable import Reportable
 
 
@@ -27,6 +28,16 @@ class RunSummary(Reportable):
     created_at: str
     finished_at: str | None
     erased: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class VoteSummary(Reportable):
+    """A yes that was counted, and that left its wait open for more."""
+
+    by: str
+    at: str
+    comment: str | None = None
+    signature: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +71,32 @@ class WaitSummary(Reportable):
     comment: str | None = None
     edited_arguments: Json | None = None
     signature: str | None = None
+    quorum: int = 1
+    requested_by: str | None = None
+    # The yeses before the verdict. They came to nothing unless they are in `approved_by`.
+    votes: list[VoteSummary] = field(default_factory=list)
+    approved_by: list[str] = field(default_factory=list)  # Those on whose word the call may run.
+    next_approval_id: str | None = None  # Where an edit that needs more yeses is asked about.
 
     @property
     def is_open(self) -> bool:
         return self.verdict is None
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(quorum=self.quorum, approvers=self.approvers, requested_by=self.requested_by)
+
+    @property
+    def voters(self) -> list[str]:
+        return [vote.by for vote in self.votes]
+
+    @property
+    def missing(self) -> int:
+        """How many yeses an open wait still needs."""
+        return self.terms.missing(self.voters)
+
+    def has_yes_of(self, name: str) -> bool:
+        return is_among(name, self.voters)
 
     def note_on_defaults(self, name: str) -> str:
         """Return the words that mark the defaults in one of the arguments, if it has any."""

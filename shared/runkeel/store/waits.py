@@ -1,14 +1,16 @@
 """Approvals, questions and unknown outcomes, as rows that people can list and commands can name."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from sqlalchemy import insert, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import WaitOpened, WaitSettled, entry_as_json
+from runkeel.core.entries import VoteCast, WaitOpened, WaitSettled, entry_as_json
 from runkeel.core.jsontext import dumps
 from runkeel.core.run import Run
+from runkeel.core.typed_json import to_json
 from runkeel.core.waits import ApprovalWait, UnknownOutcomeWait
 from runkeel.store import leases
 from runkeel.store.rows import WaitRow, columns_of, fetch_all, fetch_first
@@ -40,6 +42,16 @@ def row_for(run: Run, row: int, opened: WaitOpened) -> WaitRow:
 
 async def add(connection: AsyncConnection, wait: WaitRow) -> None:
     await connection.execute(insert(waits), asdict(wait))
+
+
+async def add_vote(connection: AsyncConnection, vote: VoteCast) -> None:
+    """Record a yes that leaves its wait open. Only the run's owner does, so none is overwritten."""
+    its_row = waits.c.id == vote.wait_id
+    details = json.loads(
+        (await connection.execute(select(waits.c.details).where(its_row))).scalar_one()
+    )
+    details.setdefault("votes", []).append(to_json(vote))
+    await connection.execute(update(waits).where(its_row).values(details=dumps(details)))
 
 
 async def close(connection: AsyncConnection, settled: WaitSettled) -> None:

@@ -165,16 +165,22 @@ class Resolve(_WithFilters):
 
     async def look_for_effects(self, connection: AsyncConnection, sent: Sequence[Target]) -> None:
         run_ids = {target.run_id for target in sent}
-        settled = partial(listings.waits, settled=True, root_run_ids=run_ids)
-        waits = await collect(partial(settled, connection, self.tenants))
-        verdicts = {(wait.tenant, wait.run_id, wait.id): wait.verdict for wait in waits}
+        of_these_runs = partial(listings.waits, settled=None, root_run_ids=run_ids)
+        waits = await collect(partial(of_these_runs, connection, self.tenants))
+        by_name = {(wait.tenant, wait.run_id, wait.id): wait for wait in waits}
         for target in sent:
-            verdict = verdicts.get((target.tenant, target.run_id, target.call_id or ""))
+            wait = by_name.get((target.tenant, target.run_id, target.call_id or ""))
+            verdict = wait.verdict if wait else None
             if verdict == self.fields["outcome"]:
                 target.outcome = Outcome.DONE
+            elif wait and wait.is_open and self._has_voted_in(wait):
+                target.outcome = Outcome.COUNTED
             elif verdict:
                 target.outcome = Outcome.REFUSED
                 target.reason = f"too_late: it was settled as {verdict} first"
+
+    def _has_voted_in(self, wait: WaitSummary) -> bool:
+        return self.fields["outcome"] == "retry" and wait.has_yes_of(self.fields["by"])
 
     def _target_for_call(self, wait: WaitSummary, run: RunSummary) -> Target:
         target = Target(
@@ -186,8 +192,12 @@ class Resolve(_WithFilters):
             group=f"{wait.agent}, {wait.tool}",
             cells={"call": wait.id, "tool": wait.tool, "arguments": dumps(wait.arguments)},
         )
-        if wait.approvers and self.fields["by"] not in wait.approvers:
+        if not wait.terms.may_decide(self.fields["by"]):
             target.skip(f"{self.fields['by']} is not one of its approvers")
         elif self.fields["outcome"] == "retry" and run.status in FINISHED:
             target.skip("its run has ended, so it can only be done or failed")
+        elif self.fields["outcome"] == "retry" and wait.terms.is_requester(self.fields["by"]):
+            target.skip(f"{self.fields['by']} requested its run")
+        elif self._has_voted_in(wait):
+            target.skip(f"{self.fields['by']} has said yes, and others must too")
         return target

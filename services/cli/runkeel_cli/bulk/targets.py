@@ -21,6 +21,7 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"  # The command does not apply to it, or no longer does.
     SENT = "sent"  # It may yet take effect, or be refused.
     DONE = "done"
+    COUNTED = "counted"  # It was a yes, and the call needs those of other people too.
     REFUSED = "refused"
 
 

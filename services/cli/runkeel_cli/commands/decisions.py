@@ -94,7 +94,7 @@ async def approve(
     wait: options.Wait = True,
     timeout: options.Timeout = 30,
 ) -> int:
-    """Let a gated call run."""
+    """Say yes to a gated call. It runs once enough people have."""
     from runkeel_cli import inputs
 
     edited_arguments = inputs.edit_value("--arguments", arguments)

@@ -71,6 +71,9 @@ async def submit(
     data_subject: Annotated[
         str | None, _request_option("Whose data it is, for erase.", "ID")
     ] = None,
+    requested_by: Annotated[
+        str | None, _request_option("Who asks for it, and so cannot approve its calls.", "NAME")
+    ] = None,
     max_steps: options.MaxSteps = None,
     max_tool_calls: options.MaxToolCalls = None,
     max_seconds: options.MaxSeconds = None,
@@ -108,6 +111,7 @@ async def submit(
         not_before=inputs.time_ahead("--not-before", not_before),
         deadline=inputs.time_ahead("--deadline", deadline),
         data_subject=data_subject,
+        requested_by=requested_by,
     )
     if file is not None and input is None:
         requests = inputs.read_requests(file, fields)

@@ -9,6 +9,7 @@ import httpx2
 
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.tenant import Tenant
+from runkeel.definitions.tool import relies_on_names
 from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices, tool_limits
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
@@ -81,11 +82,11 @@ def _faults(
             "give it Model(patience=timedelta(hours=1)), or as long as its callers can wait.",
         )
     rules = (tool.approval_rule for tool in agent.tools.values())
-    if not settings.approver_keys and any(rule and rule.approvers for rule in rules):
+    if not settings.approver_keys and any(map(relies_on_names, rules)):
         yield Finding(
             "warning",
-            "its tools name approvers, but anyone can claim to be one: make keys with "
-            "`runkeel keygen`, and set RUNKEEL_APPROVER_KEYS.",
+            "its tools name approvers or a quorum, but names are only claims, so one person can "
+            "give every yes: make keys with `runkeel keygen`, and set RUNKEEL_APPROVER_KEYS.",
         )
 
 

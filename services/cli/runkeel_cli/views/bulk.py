@@ -45,6 +45,7 @@ def print_outcomes(operation: Operation, targets: Sequence[Target]) -> None:
     outcomes = Counter(target.outcome for target in targets)
     words = {
         Outcome.DONE: operation.success,
+        Outcome.COUNTED: "Left for other approvers",
         Outcome.SENT: "Sent",
         Outcome.SKIPPED: "Skipped",
         Outcome.REFUSED: "Refused",

@@ -4,6 +4,7 @@ from rich.console import Console
 
 from runkeel.core.waits import ApprovalWait
 from runkeel.core.waits.approval import ApprovalDecided
+from runkeel.core.waits.votes import ApprovalVoted
 from runkeel.messages.events import CommandRejected, Event, RunFinished, StepFinished
 from runkeel.reports.text import duration, time_of_day, visible_json
 from runkeel.store.summaries import WaitSummary
@@ -44,8 +45,12 @@ def _describe(event: Event) -> list[Part]:
         return [wait.id, " ", (wait.tool, "bold"), " ", subject]
     if event.name == ApprovalWait.settled_event.event_name:
         decided = ApprovalDecided.model_validate(event.data)
-        by_whom = f"by {decided.by}" if decided.by else None
+        people = " and ".join(decided.approved_by) or decided.by
+        by_whom = f"by {people}" if people else None
         return [decided.tool, " ", status_label(decided.verdict, by_whom)]
+    if event.name == ApprovalVoted.event_name:
+        voted = ApprovalVoted.model_validate(event.data)
+        return [f"{voted.tool} has a yes from {voted.by}, and needs {voted.missing} more"]
     if event.name == "step.finished":
         step = StepFinished.model_validate(event.data)
         calls = [f"{call.tool}: {call.outcome}" for call in step.tools]
@@ -86,6 +91,8 @@ def _opened_wait(event: Event) -> WaitSummary | None:
         reason=data.get("reason"),
         arguments_hash=data.get("arguments_hash"),
         approvers=data.get("approvers", []),
+        quorum=data.get("quorum", 1),
+        requested_by=data.get("requested_by"),
         asked_at=event.time,
         expires_at=data.get("expires_at"),
     )

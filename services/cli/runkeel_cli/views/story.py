@@ -37,6 +37,7 @@ _MOMENT_MARKS: dict[MomentKind, tuple[str, str]] = {
     "call": ("→", "cyan"),
     "result": ("←", "green"),
     "asked": ("?", "yellow"),
+    "voted": ("+", "yellow"),
     "settled": ("!", "yellow"),
     "finished": ("■", "bold green"),
 }
@@ -54,6 +55,7 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         "child of": story.parent_run_id,
         "retried as": story.retried_as,
         "requested": utc(story.created_at),
+        "requested by": (story.request or {}).get("requested_by"),
     }
     known_facts = [f"{name} {value}" for name, value in facts.items() if value]
     print_line(console, (" · ".join(known_facts), "dim"))

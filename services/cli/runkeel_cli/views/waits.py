@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from runkeel.core.waits import UnknownOutcomeWait
 from runkeel.reports.text import utc, visible_json
 from runkeel.store.summaries import WaitSummary
 from runkeel_cli.spreadsheet import print_csv
@@ -42,8 +43,13 @@ _CSV_COLUMNS = (
     "comment",
     "edited_arguments",
     "signature",
+    "quorum",
+    "requested_by",
+    "votes",
+    "approved_by",
+    "next_approval_id",
 )
-_CSV_TIMES = ("asked_at", "expires_at", "settled_at")
+_CSV_FIGURES = ("asked_at", "expires_at", "settled_at", "quorum")
 _MARGIN = safe_line(("│ ", "yellow"))
 # Arguments have a margin of their own, so that a summary cannot draw some that are not there.
 _ARGUMENT_MARGIN = safe_line(("├ ", "yellow"))
@@ -82,6 +88,9 @@ def _print_body(console: Console, wait: WaitSummary) -> None:
         print_block(console, _MARGIN, f"The answer must match {visible_json(wait.schema)}", "dim")
     if KINDS_BY_TOPIC[wait.topic].shows_call:
         _print_arguments(console, wait)
+    for vote in wait.votes:
+        comment = f": {visible_json(vote.comment)}" if vote.comment else ""
+        print_block(console, _MARGIN, f"Yes from {vote.by}{comment}", "green")
 
 
 def _print_arguments(console: Console, wait: WaitSummary) -> None:
@@ -107,11 +116,22 @@ def _footer(wait: WaitSummary) -> str:
     facts = [f"{wait.agent}, run {wait.run_id}"]
     if wait.tenant != "default":
         facts.append(f"tenant {wait.tenant}")
-    if wait.approvers:
-        facts.append(f"for {' or '.join(wait.approvers)}")
+    if wait.quorum > 1:
+        facts.append(_yeses_needed(wait))
+    elif wait.approvers:
+        facts.append(f"for {wait.terms}")
+    if wait.requested_by:
+        facts.append(f"requested by {wait.requested_by}")
     if wait.expires_at:
         facts.append(f"expires {from_now(wait.expires_at)}")
     return " · ".join(facts)
+
+
+def _yeses_needed(wait: WaitSummary) -> str:
+    what = "retry needs" if wait.topic == UnknownOutcomeWait.topic else "needs"
+    how_many = f"{wait.missing} more of {wait.quorum}" if wait.votes else str(wait.quorum)
+    names = wait.terms.yet_to_vote(wait.voters)
+    return f"{what} {how_many} yeses" + (f", from {', '.join(names)}" if names else "")
 
 
 def print_how_to_settle(console: Console, wait: WaitSummary) -> None:
@@ -135,9 +155,6 @@ def print_record(console: Console, waits: Sequence[WaitSummary]) -> None:
 
 
 def _record_row(wait: WaitSummary) -> list[Part]:
-    by_whom = wait.by or ""
-    if wait.signature:
-        by_whom += " (signed)"
     subject = visible_json(wait.question or wait.arguments)
     if wait.was_edited:
         subject += f" → {visible_json(wait.edited_arguments)}"
@@ -147,11 +164,25 @@ def _record_row(wait: WaitSummary) -> list[Part]:
         wait.topic,
         wait.tool,
         status_label(wait.verdict or "open", "edited" if wait.was_edited else None),
-        by_whom,
+        _who_decided(wait),
         utc(wait.settled_at) if wait.settled_at else "",
         subject,
     ]
 
 
+def _who_decided(wait: WaitSummary) -> str:
+    """Return who gave the verdict, with any yeses before it, marked if they did not count."""
+    voters = [_signed(vote.by, vote.signature) for vote in wait.votes]
+    decider = [_signed(wait.by, wait.signature)] if wait.by else []
+    if not voters or len(wait.approved_by) > 1:
+        return ", ".join(voters + decider)
+    note = "yes so far" if wait.is_open else "void yes"
+    return "; ".join([*decider, f"{note}: {', '.join(voters)}"])
+
+
+def _signed(name: str, signature: str | None) -> str:
+    return f"{name} (signed)" if signature else name
+
+
 def print_record_csv(waits: Sequence[WaitSummary]) -> None:
-    print_csv(waits, _CSV_COLUMNS, figures=_CSV_TIMES)
+    print_csv(waits, _CSV_COLUMNS, figures=_CSV_FIGURES)

@@ -33,7 +33,8 @@ async def settle_wait(ctx: PageContext) -> Response:
     if notice := await _send_reply(ctx, wait):
         # It is read again, because somebody else may have settled it.
         return await _render_inbox(ctx, chosen=await _find_wait(ctx), notice=notice)
-    return redirect(address("/wait", tenant=wait.tenant, id=wait.id, sent="1"))
+    next_id = (await _find_wait(ctx)).next_approval_id  # An edit may need other people's yes.
+    return redirect(address("/wait", tenant=wait.tenant, id=next_id or wait.id, sent="1"))
 
 
 async def _send_reply(ctx: PageContext, wait: WaitSummary) -> Notice | None:

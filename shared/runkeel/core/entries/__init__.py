@@ -61,6 +61,7 @@ from runkeel.core.entries.waits import (
     DecisionRefused,
     LateEffectFound,
     LateEffectRecorded,
+    VoteCast,
     WaitOpened,
     WaitSettled,
 )
@@ -115,6 +116,7 @@ __all__ = [
     "ToolStarted",
     "ToolValidated",
     "TurnCame",
+    "VoteCast",
     "WaitOpened",
     "WaitSettled",
     "decode_page",

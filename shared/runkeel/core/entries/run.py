@@ -31,18 +31,25 @@ class PlanItem:
 class RunRequested(Entry):
     """The request, which is the first entry of every journal."""
 
-    added_fields: ClassVar[Mapping[str, int]] = {"root_digest": 2}
+    added_fields: ClassVar[Mapping[str, int]] = {"root_digest": 2, "requested_by": 2}
 
     request: RunRequest
     parent: Parent | None = None
     awaits_turn: bool = False  # Whether an earlier run of its session was still open.
     traceparent: str | None = None
     root_digest: str | None = None  # In a child: the digest of its root's request.
+    # The fields of the `run` command that came after `RunRequest` was released.
+    requested_by: str | None = None
+
+    @property
+    def newer_fields(self) -> Json:
+        """Those of the command's fields that were given, and that `request` cannot hold."""
+        return {"requested_by": self.requested_by} if self.requested_by else {}
 
     @cached_property
     def callers_digest(self) -> str | None:
         """The digest of the request that a caller sent. A child that 0.1.0 began has none."""
-        return self.root_digest if self.parent else self.request.digest()
+        return self.root_digest if self.parent else self.request.digest(self.newer_fields)
 
 
 @stored_as("retried")

@@ -20,7 +20,12 @@ class WaitOpened(CallEntry):
 
     @property
     def version(self) -> int:
-        """A worker must also know the topic, which any but the first three may have come after."""
+        """A worker must also know the topic, which any but the first three may have come after.
+
+        Nor may it overlook a detail that says whose yes counts.
+        """
+        if "quorum" in self.details or "requested_by" in self.details:
+            return JOURNAL_VERSION
         return super().version if self.topic in _FIRST_TOPICS else JOURNAL_VERSION
 
 
@@ -34,6 +39,19 @@ class DecisionReceived(Entry):
     command: str
     wait_id: Annotated[str, stored_name("wait")]
     fields: Annotated[Json, stored_name("body")]  # The whole command, as JSON.
+
+
+@stored_as("voted", added_in=2)
+class VoteCast(CallEntry):
+    """A person said yes, and the wait goes on because it needs more people."""
+
+    wait_id: str
+    by: str
+    missing: int  # How many yeses are still needed.
+    comment: str | None = None
+    digest: str | None = None  # As in `WaitSettled`.
+    command_id: str | None = None
+    signature: str | None = None
 
 
 @stored_as("settled")
@@ -54,8 +72,28 @@ class WaitSettled(CallEntry):
     result: str | None = None
     state: Json | None = None  # As in `ToolFinished`, from a thread that outlived its time-out.
     state_basis: str | None = None  # As in `LateAttemptEnded`.
+    approved_by: list[str] | None = None  # All who said yes, if `by` was not the only one.
+    # After an edit that needs more yeses: the wait that asks for them. This one is withdrawn.
+    replaced_by: str | None = None
+    # After an edit that needs no more: its approvers, if they are not those who were asked.
+    approvers: list[str] | None = None
 
-    added_fields: ClassVar = {"result": 2, "given": 2, "state": 2, "state_basis": 2}
+    added_fields: ClassVar = {
+        "result": 2,
+        "given": 2,
+        "state": 2,
+        "state_basis": 2,
+        "approved_by": 2,
+        "replaced_by": 2,
+        "approvers": 2,
+    }
+
+    @property
+    def yeses(self) -> list[str]:
+        """The people whose word lets the call run, in the order in which they gave it."""
+        if self.by is None or self.verdict not in ("approve", "retry"):
+            return []
+        return list(self.approved_by or [self.by])
 
 
 @stored_as("lateeffect", added_in=2)

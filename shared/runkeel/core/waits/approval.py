@@ -1,6 +1,5 @@
 """The wait for a person's yes before a gated call runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Self
 
@@ -8,7 +7,8 @@ from pydantic import Field, model_validator
 
 from runkeel.core.entries import WaitSettled
 from runkeel.core.jsontext import Json, digest, refuse_rounded
-from runkeel.core.waits.base import CallResult, Decision, DecisionCommand, Wait
+from runkeel.core.waits.base import CallResult, Decision, DecisionCommand
+from runkeel.core.waits.votes import WaitForVotes
 from runkeel.core.wire.events import WaitEventData
 from runkeel.core.wire.fields import Id, Jws, Name, Remark
 
@@ -67,6 +67,10 @@ class ApprovalRequested(WaitEventData):
     summary: str
     approvers: list[str]
     """Empty if anyone may decide."""
+    quorum: int = 1
+    """How many different people must say yes."""
+    requested_by: str | None = None
+    """Who requested the run, and so cannot say yes."""
     expires_at: str
 
 
@@ -82,11 +86,15 @@ class ApprovalDecided(WaitEventData):
     comment: str | None = None
     arguments: Json | None = None
     """After any edit."""
+    approved_by: list[str] = Field(default_factory=list)
+    """With the verdict `approve`: all who said yes to these arguments. `by` was the last."""
+    next_approval_id: str | None = None
+    """If it was withdrawn because an edit needs more yeses: the approval that asks for them."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApprovalWait(Wait):
-    """A call that may not run until somebody approves it."""
+class ApprovalWait(WaitForVotes):
+    """A call that may not run until enough people approve it."""
 
     topic = "approval"
     noun = "approval"
@@ -101,19 +109,19 @@ class ApprovalWait(Wait):
     tool: str
     arguments: Json
     summary: str
-    approvers: list[str]
     defaults: list[str] = field(default_factory=list)
-
-    @property
-    def deciders(self) -> Sequence[str]:
-        return self.approvers
 
     def opened_fields(self) -> Json:
         return super().opened_fields() | {"arguments_hash": digest(self.arguments)}
 
     def settled_fields(self, settled: WaitSettled) -> Json:
         arguments = self.arguments if settled.arguments is None else settled.arguments
-        return {"tool": self.tool, "comment": settled.comment, "arguments": arguments}
+        fields: Json = {"tool": self.tool, "comment": settled.comment, "arguments": arguments}
+        if settled.yeses:
+            fields["approved_by"] = settled.yeses
+        if settled.replaced_by:
+            fields["next_approval_id"] = settled.replaced_by
+        return fields
 
     def result_of(self, decision: Decision) -> CallResult | None:
         if decision.verdict == "approve":

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-from runkeel.core.entries import Outcome, WaitOpened, WaitSettled
+from runkeel.core.entries import Outcome, VoteCast, WaitOpened, WaitSettled
 from runkeel.core.jsontext import Json, digest
+from runkeel.core.terms import Terms, is_among
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.events import WaitEventData
 from runkeel.core.wire.fields import Id
@@ -68,6 +69,24 @@ class DecisionCommand(Command):
         """Return whether it was this same decision that settled the wait."""
         return earlier.digest == self.decision_hash
 
+    def repeats_a_vote(self, votes: Sequence[VoteCast], settled: WaitSettled | None) -> bool:
+        """Return whether this is a yes that was counted before, and so changes nothing.
+
+        `settled` is how the wait has ended, if it has. Once a person's yes has come to nothing, a
+        new command of theirs is too late, and only the first command's redelivery is a repeat.
+        """
+        identity = (self.command_id, self.decision_hash)
+        if self.command_id and any((vote.command_id, vote.digest) == identity for vote in votes):
+            return True
+        if settled and (not settled.yeses or settled.arguments is not None):
+            return False
+        decision = self.decision
+        if decision.verdict not in ("approve", "retry") or decision.by is None:
+            return False
+        if decision.arguments is not None:  # Only the run's owner can tell if it changes anything.
+            return any(vote.digest == self.decision_hash for vote in votes)
+        return is_among(decision.by, (vote.by for vote in votes))
+
     def conflict_with(self, earlier: WaitSettled) -> str | None:
         """Return why this decision comes too late, or None if it only repeats the first one.
 
@@ -75,6 +94,8 @@ class DecisionCommand(Command):
         """
         if self.repeats(earlier):
             return None
+        if earlier.replaced_by:
+            return f"{earlier.by} changed the arguments, which now wait as {earlier.replaced_by}"
         by_whom = f", by {earlier.by}" if earlier.by else ""
         return f"it was already settled ({earlier.verdict}{by_whom})"
 
@@ -125,14 +146,18 @@ class Wait(ABC):
             call_id=call_id,
             wait_id=wait_id,
             topic=self.topic,
-            details=dict(vars(self)),
+            details=self.details(),
             expires_at=expires_at,
         )
 
+    def details(self) -> Json:
+        """Return the wait as it is stored, for `from_details` to read."""
+        return dict(vars(self))
+
     @property
-    def deciders(self) -> Sequence[str]:
-        """The only people who may decide. Empty if anyone may."""
-        return ()
+    def terms(self) -> Terms:
+        """Who may decide, and how many of them must say yes."""
+        return Terms()
 
     def opened_fields(self) -> Json:
         """Return the fields of `opened_event` that are particular to this kind of wait."""

@@ -1,11 +1,11 @@
 """The wait for somebody to find out whether a call took effect."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from runkeel.core.jsontext import Json, as_text, digest
-from runkeel.core.waits.base import CallResult, Decision, DecisionCommand, Wait
+from runkeel.core.waits.base import CallResult, Decision, DecisionCommand
+from runkeel.core.waits.votes import WaitForVotes
 from runkeel.core.wire.events import WaitEventData
 from runkeel.core.wire.fields import Id, Jws, Name
 
@@ -47,6 +47,10 @@ class OutcomeUnknown(WaitEventData):
     reason: str
     approvers: list[str]
     """Who may resolve it. Empty if anyone may."""
+    quorum: int = 1
+    """How many different people must say `retry`. One is enough for `done` or `failed`."""
+    requested_by: str | None = None
+    """For a gated call: who requested the run, and so cannot say `retry`."""
 
 
 class OutcomeResolved(WaitEventData):
@@ -60,10 +64,11 @@ class OutcomeResolved(WaitEventData):
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnknownOutcomeWait(Wait):
+class UnknownOutcomeWait(WaitForVotes):
     """A call that was cut off, and is not safe to run again until its outcome is known.
 
-    It never expires. It is the only wait that stays open after its run has ended.
+    It never expires. It is the only wait that stays open after its run has ended. That of a
+    gated call has the terms of its approval, since running it again may repeat its effect.
     """
 
     topic = "unknown"
@@ -78,11 +83,6 @@ class UnknownOutcomeWait(Wait):
     tool: str
     arguments: Json | None = None  # None once the run has been erased.
     reason: str
-    approvers: list[str]  # Running a gated call again is for its approvers to say, too.
-
-    @property
-    def deciders(self) -> Sequence[str]:
-        return self.approvers
 
     def opened_fields(self) -> Json:
         return super().opened_fields() | {"arguments_hash": digest(self.arguments)}

@@ -1,6 +1,5 @@
 """The `run` command: create a run, unless this request has already made one."""
 
-from runkeel.core.entries import RunRequested
 from runkeel.engine.commands import admission
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.context import WorkerContext
@@ -12,15 +11,13 @@ from runkeel.store import runs
 async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome:
     if existing := await runs.find(context.connection, command.tenant, command.run_id):
         return await admission.answer_repeat(context, command, existing)
-    request = command.as_request()
+    requested = command.first_entry(traceparent=context.traceparent)
+    request = requested.request
     await admission.require_servable(context, request.tenant, request.agent, request.limits)
-    awaits_turn = await admission.join_session(context, request.tenant, request.session_id)
-    requested = RunRequested(
-        at=context.worker.db.clock(),
-        request=request,
-        awaits_turn=awaits_turn,
-        traceparent=context.traceparent,
+    requested.awaits_turn = await admission.join_session(
+        context, request.tenant, request.session_id
     )
+    requested.at = context.worker.db.clock()
     if await admission.create_run(context, runs.new_run(requested, command.request_hash)) is None:
         return await handle(context, command)  # It now finds the run that won.
     return CommandOutcome.ACCEPTED

@@ -5,7 +5,7 @@ the run as a signal. The run's owner has the last word, in `core.decisions.judge
 """
 
 from runkeel.core.entries import DecisionReceived
-from runkeel.core.waits import Decision, DecisionCommand, UnknownOutcomeWait, wait_settled_by
+from runkeel.core.waits import Decision, DecisionCommand, UnknownOutcomeWait, Wait, wait_settled_by
 from runkeel.engine import late_outcomes
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
@@ -20,12 +20,13 @@ async def handle(context: CommandContext, command: DecisionCommand) -> CommandOu
     wait = await _find_wait(context, command)
     subject = wait.subject
     context.verify_signature(command, wait.arguments_hash)
-    if subject.deciders and decision.by not in subject.deciders:
-        raise Rejected("not_allowed", f"by: {decision.by!r} is not one of this call's approvers")
+    _require_a_say(subject, decision)
 
     # While the run is locked the wait cannot be settled, by an expiry or by anything else.
     await late_outcomes.lock_run(connection, command.tenant, wait.run)
     wait = await waits.find(connection, command.tenant, wait.id) or wait
+    if command.repeats_a_vote(wait.votes, wait.settlement):
+        return CommandOutcome.DUPLICATE
     if earlier := wait.settlement:
         if conflict := command.conflict_with(earlier):
             raise Rejected("too_late", f"{subject.id_field}: {conflict}")
@@ -53,6 +54,16 @@ async def _find_wait(context: CommandContext, command: DecisionCommand) -> WaitR
     if wait and wait.topic == wait_type.topic and (wait.run == run.id or wait.run_id == run.run_id):
         return wait
     raise Rejected("invalid_command", f"{wait_type.id_field}: the run has no {wait_id!r}")
+
+
+def _require_a_say(subject: Wait, decision: Decision) -> None:
+    """A wait's terms never change, so the run's owner need not check this again."""
+    terms, name = subject.terms, decision.by
+    if not terms.may_decide(name):
+        raise Rejected("not_allowed", f"by: {name!r} is not one of this call's approvers")
+    if name and terms.is_requester(name) and subject.result_of(decision) is None:
+        problem = f"{name!r} requested this run, so somebody else has to let its calls run"
+        raise Rejected("not_allowed", f"by: {problem}")
 
 
 async def _refuse_while_running(context: CommandContext, wait: WaitRow, decision: Decision) -> None:

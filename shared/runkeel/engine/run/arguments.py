@@ -6,6 +6,7 @@ from the journal, and refuses the call if that gives anything but what was shown
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import structlog
 
@@ -17,7 +18,7 @@ from runkeel.definitions.arguments.editing import apply_edit
 from runkeel.definitions.arguments.reading import read, read_values
 from runkeel.definitions.arguments.released import as_released, restore_released
 from runkeel.definitions.arguments.restoring import restore
-from runkeel.definitions.context import ToolError
+from runkeel.definitions.context import Hook, ToolError
 from runkeel.definitions.tool import Tool
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import users_code
@@ -127,6 +128,18 @@ def _running_validators() -> Iterator[None]:
         raise
     except Exception as error:
         raise hook_failed("validation", error) from None
+
+
+async def call_hook(
+    context: RunContext, call: Call, name: str, hook: Hook, arguments: ParsedArguments
+) -> Any:
+    """Return what a hook makes of the arguments. If it raises, the call is refused."""
+    try:
+        return await context.call_hook(hook, context.tool_context(call), copy_of(arguments))
+    except ToolError:
+        raise
+    except Exception as error:
+        raise hook_failed(name, error) from None
 
 
 def hook_failed(name: str, error: Exception) -> ToolError:

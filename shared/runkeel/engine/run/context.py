@@ -134,6 +134,7 @@ class RunContext:
             context=deepcopy(run.request.context) if run.request.context else {},
             deps=self.worker.deps,
             dry_run=run.request.dry_run,
+            approved_by=call.clearance.approved_by if call else [],
             _open_state=partial(schema.open, state) if schema else lambda: None,
             _results=self._results,
             _database=self.worker.db,

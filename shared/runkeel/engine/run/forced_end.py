@@ -161,7 +161,7 @@ def _ask_for_the_outcome(
     unknown = UnknownOutcomeWait(
         tool=key.tool,
         reason="its run was ended with no record of the result",
-        approvers=sorted({name for wait in its_waits for name in wait.subject.deciders}),
+        approvers=sorted({name for wait in its_waits for name in wait.subject.terms.approvers}),
     )
     opened = unknown.opened(key.call, f"call_{digest([run.tenant, run.run_id, key.call])[:24]}")
     opened.at = worker.db.clock()

@@ -1,6 +1,6 @@
 """Turning a run's signals into journal entries, which only the run's owner may do."""
 
-from runkeel.core import decisions
+from runkeel.core import decisions, votes
 from runkeel.core.entries import (
     DecisionReceived,
     Entry,
@@ -9,7 +9,9 @@ from runkeel.core.entries import (
     WaitSettled,
 )
 from runkeel.core.jsontext import digest
+from runkeel.core.waits import DecisionCommand
 from runkeel.definitions.context import ToolError
+from runkeel.engine.run import approvals
 from runkeel.engine.run.arguments import cleared_arguments
 from runkeel.engine.run.checks import open_state
 from runkeel.engine.run.context import RunContext
@@ -64,17 +66,37 @@ def _open_state_for_hooks(context: RunContext) -> None:
 async def _judge(context: RunContext, received: DecisionReceived) -> list[Entry]:
     """Return the core's judgement of a decision, after putting any edit to the tool's checks."""
     entries = decisions.judge(context.run, context.rules, received)
-    edit = decisions.command_in(received).decision.arguments
+    command = decisions.command_in(received)
     match entries:
-        case [WaitSettled() as approval] if edit is not None:
-            call = context.run.calls.open[approval.call_id]
+        case [WaitSettled() as approval] if command.decision.arguments is not None:
             try:
-                before = cleared_arguments(context, call)
-                edited = await check_edit(context, call, edit)
+                return await _judge_edit(context, command, approval)
             except ToolError as error:
                 problem = f"arguments: {text_of(error)[:_MAX_REFUSAL_CHARS]}"
                 return [decisions.refuse(received, "invalid_command", problem)]
-            # A secret is masked in what is shown, so a change to one is only in what is given.
-            if digest([edited.shown, edited.given]) != digest([before.shown, before.given]):
-                approval.arguments, approval.given = edited.shown, edited.given
     return entries
+
+
+async def _judge_edit(
+    context: RunContext, command: DecisionCommand, approval: WaitSettled
+) -> list[Entry]:
+    """Return the entries for a yes that comes with arguments, or raise `ToolError` to refuse it.
+
+    If they differ from those shown, no earlier yes counts and the terms are worked out again.
+    """
+    call, edit = context.run.calls.open[approval.call_id], command.decision.arguments
+    assert edit is not None
+    before = cleared_arguments(context, call)
+    edited = await check_edit(context, call, edit)
+    # A secret is masked in what is shown, so a change to one is only in what is given.
+    if digest([edited.shown, edited.given]) == digest([before.shown, before.given]):
+        return votes.count_yes(call, command)
+    approval.arguments, approval.given = edited.shown, edited.given
+    rule = approvals.rule_of_gated_call(context, call)
+    terms = await approvals.terms_for(context, call, rule, edited)
+    if terms.missing(approval.yeses):
+        wait = await approvals.wait_on(terms, context, call, rule, edited)
+        return votes.ask_about_edit(call, approval, wait)
+    if terms.approvers != call.clearance.terms.approvers:
+        approval.approvers = list(terms.approvers)
+    return [approval]

@@ -1,22 +1,20 @@
 """What comes before a call runs: its arguments, its check, its business key and its approval."""
 
-import json
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runkeel.core.calls import Call
-from runkeel.core.entries import Entry, GuardsPassed, TimePassed, ToolValidated, WaitOpened
+from runkeel.core.entries import Entry, GuardsPassed, TimePassed, ToolValidated
 from runkeel.core.jsontext import Json, digest
-from runkeel.core.limits import as_seconds
-from runkeel.core.waits import ApprovalWait
 from runkeel.definitions.arguments.base import ParsedArguments
-from runkeel.definitions.context import Hook, ToolError
+from runkeel.definitions.context import ToolError
 from runkeel.definitions.key_hashes import hash_by_value, hash_key
 from runkeel.definitions.tool import Approval
 from runkeel.engine.run import business_keys
+from runkeel.engine.run.approvals import ask_for_approval, rule_of_gated_call, terms_for
 from runkeel.engine.run.arguments import (
+    call_hook,
     cleared_arguments,
-    copy_of,
     hash_as_released,
     hook_failed,
     parse_edit,
@@ -25,8 +23,6 @@ from runkeel.engine.run.arguments import (
 from runkeel.engine.run.business_keys import BusinessAction
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
-
-_MAX_SUMMARY_CHARS = 4000
 
 
 class CheckedArguments(NamedTuple):
@@ -53,7 +49,7 @@ async def ask_guards(context: RunContext, call: Call) -> None:
     """Ask a call's guards under today's code, just before an attempt.
 
     Their earlier answer no longer counts. An approval does, but only for `when`: a person's yes
-    overrides neither `available`, `check` nor the business key.
+    overrides neither `available`, `check` nor the business key, and has to meet today's terms.
     """
     assert call.clearance.arguments is not None
     try:
@@ -84,10 +80,10 @@ async def check_arguments(
     """Run the tool's `check` and `key` on parsed arguments, or raise `ToolError`."""
     tool = context.agent.tools[call.tool]
     if tool.check:
-        verdict = await _call_hook(context, call, "check", tool.check, arguments)
+        verdict = await call_hook(context, call, "check", tool.check, arguments)
         if verdict is not None and verdict is not True:
             raise ToolError(verdict if isinstance(verdict, str) else "the arguments were refused")
-    key = await _call_hook(context, call, "key", tool.key, arguments) if tool.key else None
+    key = await call_hook(context, call, "key", tool.key, arguments) if tool.key else None
     if key is None:
         return CheckedArguments(arguments, None)
     try:
@@ -125,7 +121,7 @@ async def _entries_for_new_call(
             entries.append(cleared)  # It says more than `validated` does.
     if approval := await _approval_needed(context, call, checked.arguments):
         validated.gated = True
-        return [validated, await _ask_for_approval(context, call, approval, checked.arguments)]
+        return [validated, await ask_for_approval(context, call, approval, checked.arguments)]
     return entries
 
 
@@ -138,9 +134,7 @@ async def _confirm_clearance(
     """
     clearance = call.clearance
     keys_today = checked.action.key if checked.action else (None,)
-    if clearance.key not in keys_today or (
-        clearance.approval is None and await _approval_needed(context, call, checked.arguments)
-    ):
+    if clearance.key not in keys_today or await _lacks_yeses(context, call, checked.arguments):
         raise ToolError("this did not take effect, and the tool's rules changed. Call it again.")
     return GuardsPassed(
         call_id=call.id,
@@ -148,6 +142,18 @@ async def _confirm_clearance(
         key_failures=clearance.key_failures,
         arguments_hash=clearance.arguments_hash,
     )
+
+
+async def _lacks_yeses(context: RunContext, call: Call, arguments: ParsedArguments) -> bool:
+    """Return whether today's rules ask for a yes that the call does not have."""
+    clearance = call.clearance
+    approval = await _approval_needed(context, call, arguments)
+    if approval is None or clearance.approval is None:
+        return approval is not None
+    terms = await terms_for(context, call, approval, arguments)
+    if clearance.retry_allowed_by and terms.missing(clearance.retry_allowed_by):
+        return True
+    return terms.missing(clearance.approved_by) > 0
 
 
 async def _note_last_word(context: RunContext, call: Call, checked: CheckedArguments) -> None:
@@ -169,7 +175,11 @@ async def _note_last_word(context: RunContext, call: Call, checked: CheckedArgum
     if not has_a_yes and (approval := await _approval_needed(context, call, checked.arguments)):
         validated = _validated(context, call, checked)
         validated.gated = True
-        context.note(validated, await _ask_for_approval(context, call, approval, checked.arguments))
+        context.note(validated, await ask_for_approval(context, call, approval, checked.arguments))
+    elif has_a_yes and await _lacks_yeses(context, call, checked.arguments):
+        # The arguments stay as they were approved, with any edit. Only the yeses are void.
+        rule = rule_of_gated_call(context, call)
+        context.note(await ask_for_approval(context, call, rule, checked.arguments))
     else:
         context.note(passed)
 
@@ -196,49 +206,12 @@ async def _approval_needed(
     if _is_simulated(context, call):
         return None
     if call.clearance.gated:
-        # A deploy may have removed the approval since a person was asked. It is still needed.
-        return approval or Approval(approvers=call.clearance.approvers)
+        return rule_of_gated_call(context, call)
     if approval is None or approval.when is None:
         return approval
     try:
-        answer = await _call_hook(context, call, "when", approval.when, arguments)
+        answer = await call_hook(context, call, "when", approval.when, arguments)
     except ToolError:
         return approval  # If the rule cannot tell, a person is asked.
     # Only a plain no lets a call through. None is what a forgotten `return` gives.
     return None if answer is False else approval
-
-
-async def _ask_for_approval(
-    context: RunContext, call: Call, approval: Approval, arguments: ParsedArguments
-) -> WaitOpened:
-    summary = approval.summary
-    if callable(summary):
-        summary = str(await _call_hook(context, call, "summary", summary, arguments))
-    summary = summary or _default_summary(call, arguments.shown)
-    if len(summary) > _MAX_SUMMARY_CHARS:
-        summary = summary[:_MAX_SUMMARY_CHARS] + "…"
-    wait = ApprovalWait(
-        tool=call.tool,
-        arguments=arguments.shown,
-        defaults=arguments.defaults or [],
-        summary=summary,
-        approvers=list(approval.approvers),
-    )
-    return call.open_wait(wait, context.time_in(as_seconds("expires_in", approval.expires_in)))
-
-
-def _default_summary(call: Call, arguments: Json) -> str:
-    shown = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
-    return f"{call.tool}({', '.join(shown)})"
-
-
-async def _call_hook(
-    context: RunContext, call: Call, name: str, hook: Hook, arguments: ParsedArguments
-) -> Any:
-    """Return what a hook makes of the arguments. If it raises, the call is refused."""
-    try:
-        return await context.call_hook(hook, context.tool_context(call), copy_of(arguments))
-    except ToolError:
-        raise
-    except Exception as error:
-        raise hook_failed(name, error) from None

@@ -90,9 +90,7 @@ class Intake:
         command = received.command
         if not isinstance(command, RunCommand) or not needs_no_lookup(self._worker, command):
             return None
-        requested = RunRequested(
-            at=self._db.clock(), request=command.as_request(), traceparent=received.traceparent
-        )
+        requested = command.first_entry(self._db.clock(), received.traceparent)
         new = runs.new_run(requested, command.request_hash)
         return _SimpleRun(delivery, received, requested, new)
 
