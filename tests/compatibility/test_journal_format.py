@@ -78,7 +78,7 @@ ADDED_IN = {
         "settled": "result given state state_basis approved_by replaced_by approvers",
         "voted": "call wait_id by missing comment digest command_id signature",
         "retried": "results",
-        "requested": "root_digest requested_by",
+        "requested": "root_digest requested_by priority",
     },
 }
 

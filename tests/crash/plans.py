@@ -12,6 +12,7 @@ ASKED_CENTS, EDITED_CENTS = 100, 10
 # Many times what a mixed plan costs, so that only calls lost in a fault could use it up.
 AMPLE_CAP = Decimal("0.2")
 _RUNS_OF_ONE_SESSION_ARE_WITHIN = 30
+_PRIORITIES = (0, 0, 10, 0, 0, -10, 0)
 _TOOL_WEIGHTS = {
     "look": 4,
     "charge": 4,
@@ -36,6 +37,7 @@ class Plan:
     delay: float = 0  # Of each reply.
     may_fail_as: tuple[str, ...] = ()
     uses_steady_provider: bool = False
+    priority: int = 0
     steps: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # As (tool, ref), those of children included.
     wishes: dict = field(default_factory=dict)  # What the approver does, by ref.
@@ -67,6 +69,7 @@ class Plan:
             "input": self._script(self.id, self.steps),
             "context": {"run": self.id, "log": str(log)},
             "session_id": self.session,
+            "priority": self.priority,
             "limits": {"max_cost_usd": str(self.cap)} if self.cap else None,
         }
 
@@ -108,6 +111,7 @@ def _any_plan(number, rng, capped_tenant, has_steady_provider):
     if sort < 0.03:
         return spender(name, rng, uses_steady_provider=is_steady)
     plan = Plan(name, delay=rng.uniform(0.02, 0.15), uses_steady_provider=is_steady)
+    plan.priority = _PRIORITIES[number % len(_PRIORITIES)]
     if sort < 0.13:
         plan.tenant = capped_tenant
         plan.may_fail_as = ("tenant_budget",)

@@ -23,9 +23,10 @@ from runkeel.engine.lease import Lease
 from runkeel.engine.run import executor, perform
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
-from runkeel.store import leases, schema, tables, timers
+from runkeel.store import leases, queues, schema, tables, timers
 from runkeel.store.clock import Clock
 from runkeel.store.database import Database
+from runkeel.store.writes import QueueShare
 from runkeel.testing.direct import Direct
 from tests.crash import agents
 from tests.crash.checker import Evidence
@@ -185,10 +186,9 @@ class Simulation:
             await timers.wake(connection, every_run)
             taken_over = await leases.take_over(connection, name, lease, every_run)
             claimed = list(taken_over)
-            for queue in await leases.queue_heads(connection):
-                claimed += await leases.claim(
-                    connection, name, lease, queue.tenant, queue.agent, count=100
-                )
+            heads = await queues.heads(connection)
+            shares = [QueueShare(head.tenant, head.agent, runs=100) for head in heads]
+            claimed += await queues.claim(connection, name, lease, shares)
         for run in claimed:
             self._owners.append(Owner(self._engine.worker, name, run, run in taken_over))
         return taken_over

@@ -11,9 +11,9 @@ from runkeel import Limits, Model, tool
 from runkeel.core.status import Status
 from runkeel.core.times import SECOND
 from runkeel.engine.run import perform
-from runkeel.store import journal, leases, outbox, runs, schema, tables, timers
+from runkeel.store import journal, leases, outbox, queues, runs, schema, tables, timers
 from runkeel.store.database import Database
-from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent
+from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent, QueueShare
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, echo, paying
 
@@ -101,11 +101,13 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
         for statement in (FILL_RUNS, FILL_OUTBOX, "ANALYZE"):
             await connection.execute(text(statement))
         with recorded_statements(db) as seen:
-            assert len(await leases.queue_heads(connection)) == 7
-            [run, *_] = await leases.claim(connection, "worker", SECOND, "t1", "agent", 10)
+            assert len(await queues.heads(connection)) == 7
+            assert len(await queues.fronts(connection, ["t1", "t2"], ["agent", "other"], 5)) == 10
+            shares = [QueueShare("t1", "agent", 10), QueueShare("t2", "agent", 1)]
+            [run, *_] = await queues.claim(connection, "worker", SECOND, shares)
             await leases.renew(connection, "worker", SECOND, [run.id])
             await leases.cancelled(connection, "worker")
-            await leases.room_for(connection, "t1", 5)
+            await queues.room_for(connection, {"t1": 5, "t2": 5})
             append = Append(
                 id=run.id,
                 epoch=run.epoch,
@@ -131,6 +133,62 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
             # SQLite calls it a scan when it walks the outbox in key order, and stops at the limit.
             full_scan = r"Seq Scan on runkeel_|SCAN (runkeel_runs|run|later)$"
             assert not re.search(full_scan, plan, re.MULTILINE), f"{statement}\n{plan}"
+    await db.close()
+
+
+# One tenant's batch of 20,000, with an urgent run at its end, and ten other tenants' runs.
+FILL_QUEUE = """
+INSERT INTO runkeel_runs (tenant, run_id, agent, request_hash, version, status, created_at,
+    priority)
+WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 20010)
+SELECT CASE WHEN n > 20000 THEN 't' || n ELSE 'big' END, 'r' || n, 'agent', '', 1, 'queued', n,
+    CASE WHEN n = 20000 THEN 1 ELSE 0 END
+FROM numbers
+"""
+ROWS_READ = """
+SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'runkeel_runs'
+"""
+
+
+async def look_and_claim(connection):
+    assert len(await queues.heads(connection)) == 11
+    assert len(await queues.fronts(connection, ["big", "t20001"], ["agent", "other"], 3)) == 4
+    return await queues.claim(connection, "worker", SECOND, [QueueShare("big", "agent", 2)])
+
+
+async def test_on_postgres_a_claim_reads_only_the_front_of_a_long_queue(postgres_url):
+    db = Database(postgres_url)
+    await schema.migrate(db, "runkeel")
+    async with db.transaction(may_idle=600) as connection:
+        await connection.execute(text(FILL_QUEUE))
+        assert {run.run_id for run in await look_and_claim(connection)} == {"r20000", "r1"}
+        # A batch arrives before the statistics show it, and a prepared statement may keep one plan.
+        for statistics in ("SELECT 1", "ANALYZE runkeel_runs"):
+            await connection.execute(text(statistics))
+            for plans in ("force_custom_plan", "force_generic_plan"):
+                await connection.execute(text(f"SET LOCAL plan_cache_mode = {plans}"))
+                before = await connection.scalar(text(ROWS_READ))
+                await look_and_claim(connection)
+                assert await connection.scalar(text(ROWS_READ)) - before < 100, (statistics, plans)
+    await db.close()
+
+
+async def test_on_sqlite_a_claim_neither_scans_nor_sorts_a_long_queue(tmp_path):
+    db = Database(f"sqlite:///{tmp_path}/runkeel.db")
+    await schema.migrate(db, "runkeel")
+    async with db.transaction() as connection:
+        await connection.execute(text(FILL_QUEUE))
+        with recorded_statements(db) as seen:
+            assert {run.run_id for run in await look_and_claim(connection)} == {"r20000", "r1"}
+        for statistics in ("SELECT 1", "ANALYZE"):
+            await connection.execute(text(statistics))
+            for statement, values in seen:
+                rows = await connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values)
+                plan = "\n".join(row[-1] for row in rows)
+                assert "INDEX runkeel_runs_queue" in plan
+                assert not re.search(r"TEMP B-TREE|SCAN (runkeel_runs|run|later)$", plan, re.M), (
+                    plan
+                )
     await db.close()
 
 

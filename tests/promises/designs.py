@@ -114,6 +114,7 @@ class Request:
     in_session: bool = False
     dry_run: bool = False
     has_deadline: bool = False
+    priority: int = 0
     max_cost_usd: str | None = None
 
 
@@ -204,6 +205,7 @@ requests = st.builds(
     in_session=one_of(False, True, True),
     dry_run=rarely,
     has_deadline=sometimes,
+    priority=one_of(0, 0, 0, 50, -50),
     max_cost_usd=_cost_caps,
 )
 _mishaps = st.builds(

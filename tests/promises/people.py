@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
 
+from runkeel.client.client import RunOptions
 from tests.promises.designs import ANNEX, APPROVER, DESK, Answer, Mishap, Request
 from tests.promises.history import History
 from tests.promises.records import Json, job_of
@@ -18,6 +19,7 @@ _EDITS = {
     "misspelt option": {"options": {"address": {"flor": 2}}},
 }
 _MAX_ANSWERS_AT_THE_END = 60
+_HAS_PRIORITY = "priority" in RunOptions.__annotations__  # Release 0.1.0 has none.
 
 
 class People:
@@ -66,6 +68,8 @@ class People:
             fields["dry_run"] = True
         if request.has_deadline:
             fields["deadline"] = self._stage.now + timedelta(hours=1)
+        if request.priority and _HAS_PRIORITY:
+            fields["priority"] = request.priority
         if request.max_cost_usd:
             fields["limits"] = {"max_cost_usd": request.max_cost_usd}
         await self._stage.send("run", **fields)

@@ -5,6 +5,7 @@ All the stories share one installation and run side by side, so each has its own
 
 import json
 
+from runkeel.core.precedence import Precedence
 from tests.support.workers import PATIENCE, eventually
 from tests.upgrade.installation import Installation
 from tests.upgrade.shop import call
@@ -115,6 +116,19 @@ class BusinessKey(Story):
         assert self.site.effects("once") == ["charge once 0.1.0"]
 
 
+class UrgentRun(Story):
+    """A run with a priority, which an old client cannot send, has a result that it can read."""
+
+    async def on_new_workers(self):
+        self.site.submitted.append("urgent")
+        calls = json.dumps([call("pay", order="urgent")])
+        sent = await self.site.runkeel("submit", "shop", calls, "--run-id=urgent", "--priority=9")
+        assert sent.returncode == 0, sent.stderr
+        finished = await self.site.client.call("result", "urgent", timeout=PATIENCE)
+        assert finished["status"] == "completed"
+        assert self.site.effects("urgent") == ["pay urgent new"]
+
+
 class WaitingChild(Story):
     """A parent waits for a child, which waits for an approval."""
 
@@ -124,6 +138,8 @@ class WaitingChild(Story):
         self.asked = await self.site.event("approval.requested", arguments={"order": "child"})
 
     async def on_new_workers(self):
+        ranks = await self.site.sql("SELECT precedence FROM runkeel_runs WHERE parent IS NOT NULL")
+        assert (Precedence.CHILD,) in ranks
         await self.site.client.call("approve", "parent", self.asked["approval_id"], by="lead")
         [from_child] = (await self.site.answer("parent"))["results"]
         assert json.loads(from_child)["results"] == ["refund child: done"]

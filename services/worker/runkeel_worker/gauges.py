@@ -94,6 +94,7 @@ class Gauges(Collector):
             _open_runs(reading),
             _waiting_runs(reading),
             _oldest_queued(reading),
+            _oldest_urgent(reading),
             *_waits(reading),
             *_outbox(reading),
             *_budgets(reading, period_kinds),
@@ -128,6 +129,15 @@ def _oldest_queued(reading: gauges.Reading) -> GaugeMetricFamily:
         labels = (runs.agent,)
         ages[labels] = max(ages[labels], _age(reading, runs.since))
     return ages.as_gauge("oldest_queued_seconds", "The longest wait for a worker.", ["agent"])
+
+
+def _oldest_urgent(reading: gauges.Reading) -> GaugeMetricFamily:
+    ages = _Samples(reading.agents)
+    for runs in (*reading.queued, *reading.running):
+        labels = (runs.agent,)
+        ages[labels] = max(ages[labels], _age(reading, runs.urgent_since))
+    about = "The longest wait for a worker, of the runs whose priority is above 0."
+    return ages.as_gauge("oldest_urgent_seconds", about, ["agent"])
 
 
 def _waits(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:

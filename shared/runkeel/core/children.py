@@ -64,6 +64,7 @@ def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunReques
         traceparent=run.traceparent,
         root_digest=run.callers_digest,
         requested_by=run.requested_by,
+        priority=run.priority,
     )
 
 

@@ -128,6 +128,10 @@ class Run:
         return self.request.run_id
 
     @property
+    def priority(self) -> int:
+        return self.requested.priority if self.requested else 0
+
+    @property
     def callers_digest(self) -> str | None:
         return self.requested.callers_digest if self.requested else None
 

@@ -58,6 +58,7 @@ class WorkerContext:
     # Each background task also looks for work by itself. These only spare it the delay.
     wake_relay: Callable[[], None]
     wake_scheduler: Callable[[], None]
+    wake_scheduler_for: Callable[[str, int], None]  # Takes a tenant and the time of its request.
     wake_eraser: Callable[[], None]
     interrupt_run: Callable[[int], None]  # Takes the row of a run that has been cancelled.
 

@@ -112,6 +112,7 @@ class Engine:
             observers=options.observers,
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
+            wake_scheduler_for=lambda tenant, at: self.scheduler.wake_for(tenant, at),
             wake_eraser=lambda: self._eraser.wake(),
             interrupt_run=lambda row: self.scheduler.interrupt(row),
         )

@@ -24,6 +24,7 @@ from runkeel.core.wire.fields import (
     Metadata,
     Name,
     NewId,
+    Priority,
     Remark,
     ReplyToken,
     RequestLimits,
@@ -73,6 +74,8 @@ class RunCommand(StartCommand):
     """Execute only `read` tools, and report what else would have been done."""
     progress: StrictBool | None = None
     """Also publish `run.started` and `step.finished`."""
+    priority: Priority = None
+    """From -100 to 100, and 0 by default. Of a tenant's queued runs, the highest goes first."""
     not_before: Time | None = None
     deadline: Time | None = None
     data_subject: ExternalId | None = None
@@ -90,6 +93,7 @@ class RunCommand(StartCommand):
             request=self.as_request(),
             traceparent=traceparent,
             requested_by=self.requested_by,
+            priority=self.priority or 0,
         )
 
 

@@ -39,8 +39,10 @@ class Reading:
 _NUMBER = func.count().label("number")
 
 # A run that is queued again after a wait has been in the queue since `wake_at`.
-_SINCE = func.min(func.coalesce(runs.c.wake_at, runs.c.created_at)).label("since")
-_BY_AGENT = select(runs.c.agent, _NUMBER, _SINCE).group_by(runs.c.agent)
+_QUEUED_AT = func.coalesce(runs.c.wake_at, runs.c.created_at)
+_SINCE = func.min(_QUEUED_AT).label("since")
+_URGENT_SINCE = func.min(case((runs.c.priority > 0, _QUEUED_AT))).label("urgent_since")
+_BY_AGENT = select(runs.c.agent, _NUMBER, _SINCE, _URGENT_SINCE).group_by(runs.c.agent)
 _QUEUED = _BY_AGENT.where(has_status(Status.QUEUED))
 _RUNNING = _BY_AGENT.where(IS_LEASED)
 _WAITING = (

@@ -1,4 +1,4 @@
-"""Claiming runs, keeping them and giving them back.
+"""Claiming particular runs, keeping them and giving them back. `queues` claims the rest.
 
 A lease is three columns of a running run's row: its `owner`, its `epoch`, and in `wake_at` the time
 when it lapses. A parameter called `lease` is a length in microseconds.
@@ -7,16 +7,16 @@ when it lapses. A parameter called `lease` is a length in microseconds.
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, func, select, text, update
+from sqlalchemy import ColumnElement, Select, case, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store import suspicion
 from runkeel.store.clock import NOW
-from runkeel.store.dialects import among, dialect_of, one_of
-from runkeel.store.moves import CLAIM, GIVE_BACK, TAKE_OVER, WAKE, has_status
-from runkeel.store.rows import ClaimedRun, QueueHead, fetch_all
+from runkeel.store.dialects import among, one_of
+from runkeel.store.moves import CLAIM, GIVE_BACK, PRECEDENCE_AFTER_WAKE, TAKE_OVER, WAKE, has_status
+from runkeel.store.rows import ClaimedRun, fetch_all
 from runkeel.store.tables import runs
 
 # True of every running run. Saying so lets a query use the index of timers.
@@ -37,31 +37,6 @@ OVERDUE_AND_UNOWNED = select(runs.c.id).where(_IS_OVERDUE, _IS_UNOWNED)
 # The suspicion on a run that is being claimed, whether from the queue or after a lapse.
 _CRASHES = case((runs.c.status == TAKE_OVER.source, suspicion.AFTER_A_LAPSE), else_=runs.c.crashes)
 
-# One index probe for each tenant and agent that has queued runs, however many those are. From each
-# head it steps to the same tenant's next agent, or else to the next tenant.
-_QUEUE_HEADS = text(f"""
-WITH RECURSIVE heads(id) AS (
-    SELECT (SELECT id FROM runkeel_runs WHERE status = '{Status.QUEUED}'
-            ORDER BY tenant, agent, id LIMIT 1)
-    UNION ALL
-    SELECT coalesce(
-        (SELECT later.id FROM runkeel_runs later
-         WHERE later.status = '{Status.QUEUED}'
-             AND later.tenant = run.tenant AND later.agent > run.agent
-         ORDER BY later.tenant, later.agent, later.id LIMIT 1),
-        (SELECT later.id FROM runkeel_runs later
-         WHERE later.status = '{Status.QUEUED}' AND later.tenant > run.tenant
-         ORDER BY later.tenant, later.agent, later.id LIMIT 1))
-    FROM heads JOIN runkeel_runs run ON run.id = heads.id
-)
-SELECT run.tenant, run.agent, run.id FROM heads JOIN runkeel_runs run ON run.id = heads.id
-""")
-
-
-async def queue_heads(connection: AsyncConnection) -> list[QueueHead]:
-    """Return the oldest queued run of each tenant and agent."""
-    return await fetch_all(connection, QueueHead, _QUEUE_HEADS)
-
 
 async def wake(
     connection: AsyncConnection, which: ColumnElement[bool], *, skip_locked: bool = False
@@ -79,21 +54,8 @@ async def wake(
     await connection.execute(
         update(runs)
         .where(runs.c.id.in_(waiting))
-        .values(status=WAKE.target, wake_at=NOW, waiting_on=None)
+        .values(status=WAKE.target, wake_at=NOW, waiting_on=None, precedence=PRECEDENCE_AFTER_WAKE)
     )
-
-
-async def claim(
-    connection: AsyncConnection, worker: str, lease: int, tenant: str, agent: str, count: int
-) -> list[ClaimedRun]:
-    """Claim up to `count` of the oldest queued runs of one tenant and agent."""
-    oldest = (
-        select(runs.c.id)
-        .where(CLAIM.guard, runs.c.tenant == tenant, runs.c.agent == agent, IS_READABLE)
-        .order_by(runs.c.tenant, runs.c.agent, runs.c.id)
-        .limit(count)
-    )
-    return await _grant_leases(connection, oldest, CLAIM.target, worker, lease)
 
 
 async def take_over(
@@ -160,18 +122,10 @@ async def _grant_leases(
         .values(status=status, owner=worker, epoch=runs.c.epoch + 1, wake_at=NOW + lease)
         .values(alone=False, crashes=crashes)
         .returning(runs.c.id, runs.c.epoch, runs.c.position, runs.c.signals, runs.c.crashes)
-        .returning(runs.c.tenant, runs.c.run_id, NOW.label("now"))
+        .returning(runs.c.tenant, runs.c.run_id, runs.c.agent, NOW.label("now"))
     )
     claimed = await fetch_all(connection, ClaimedRun, statement)
     return sorted(claimed, key=lambda run: run.id)
-
-
-async def room_for(connection: AsyncConnection, tenant: str, limit: int) -> int:
-    """Return how many more of a tenant's runs may run. It stays true until the transaction ends."""
-    await dialect_of(connection).lock_tenant(connection, tenant)
-    query = select(func.count()).where(IS_LEASED, runs.c.tenant == tenant)
-    running = (await connection.execute(query)).scalar_one()
-    return max(limit - running, 0)
 
 
 async def renew(

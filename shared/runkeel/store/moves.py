@@ -7,8 +7,9 @@ caller chooses, `journal.append` and `runs.create`, check it against the table e
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, literal_column
+from sqlalchemy import ColumnElement, case, literal_column
 
+from runkeel.core.precedence import Precedence
 from runkeel.core.status import Status, require_move
 from runkeel.store.tables import runs
 
@@ -41,6 +42,16 @@ CLAIM = Move(Status.QUEUED, Status.RUNNING)
 TAKE_OVER = Move(Status.RUNNING, Status.RUNNING)
 GIVE_BACK = Move(Status.RUNNING, Status.QUEUED)
 WAKE = Move(Status.WAITING, Status.QUEUED)
+
+# A run that waited before its first step, as for its `not_before`, is still new work. This is
+# stored, since an index that named `steps` would have to be written at every step of every run.
+PRECEDENCE_AFTER_WAKE = case(
+    (
+        WAKE.guard & (runs.c.precedence == Precedence.NEW.value) & (runs.c.steps > 0),
+        Precedence.RESUMED.value,
+    ),
+    else_=runs.c.precedence,
+)
 
 # Only a run's owner appends to its journal, and only a running run has an owner.
 APPEND_SOURCE = Status.RUNNING

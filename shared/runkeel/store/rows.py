@@ -67,16 +67,28 @@ class ClaimedRun:
     crashes: int
     tenant: str
     run_id: str
+    agent: str
     now: int  # The database's time at the claim.
 
 
 @dataclass(frozen=True, slots=True)
 class QueueHead:
-    """The oldest queued run of one tenant and agent, which stands for all of their queue."""
+    """The first queued run of one tenant and agent, which stands for all of their queue."""
 
     tenant: str
     agent: str
+    created_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class QueuedRun:
+    """A run near the front of its queue, with all that decides its place."""
+
     id: int
+    tenant: str
+    agent: str
+    priority: int
+    precedence: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +196,7 @@ class RunCount:
     agent: str
     number: int
     since: int  # Queued: when the oldest was queued. Running: when the first lease ends.
+    urgent_since: int | None  # The same, of those whose priority is above 0.
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from runkeel.core.entries import (
     decode_page,
     encode_page,
 )
+from runkeel.core.precedence import Precedence
 from runkeel.core.status import Status, require_initial
 from runkeel.core.times import SECOND
 from runkeel.store.clock import NOW
@@ -42,6 +43,8 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         parent=parent.row if parent else None,
         root=parent.root_row if parent else None,
         deadline=request.deadline,
+        priority=requested.priority,
+        precedence=Precedence.CHILD if parent else Precedence.NEW,
     )
 
 

@@ -14,7 +14,7 @@ from runkeel.core.children import PARENT_ENDED
 from runkeel.core.entries import Entry, RunStopping, decode_page, encode_page, page_version
 from runkeel.core.status import OPEN
 from runkeel.store.clock import NOW
-from runkeel.store.moves import WAKE
+from runkeel.store.moves import PRECEDENCE_AFTER_WAKE, WAKE
 from runkeel.store.runs import named, open_below, version_at_least
 from runkeel.store.tables import runs, signals
 
@@ -65,6 +65,7 @@ async def _send(
             status=case((WAKE.guard, WAKE.target.value), else_=runs.c.status),
             wake_at=case((WAKE.guard, NOW), else_=runs.c.wake_at),
             waiting_on=None,
+            precedence=PRECEDENCE_AFTER_WAKE,
             version=version_at_least(page_version(entries)),
             cancelled=True if cancels else runs.c.cancelled,
         )

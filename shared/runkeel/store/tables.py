@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Dialect,
     Index,
     Integer,
@@ -45,7 +46,7 @@ def _flag(name: str) -> Column[bool]:
     return Column(name, Boolean, nullable=False, server_default=text("false"))
 
 
-def _partial(name: str, *columns: str, where: str) -> Index:
+def _partial(name: str, *columns: str | ColumnElement[Any], where: str) -> Index:
     """Return an index of only the rows that meet a condition, which a query has to repeat."""
     condition: dict[str, Any] = {"postgresql_where": text(where), "sqlite_where": text(where)}
     return Index(name, *columns, **condition)
@@ -61,6 +62,8 @@ runs = Table(
     Column("request_hash", Text, nullable=False),
     Column("version", Integer, nullable=False),  # Of the journal's format.
     Column("status", _StatusText, nullable=False),
+    _counter("priority"),
+    _counter("precedence"),  # A `Precedence`, which orders the queued runs of one priority.
     Column("waiting_on", Text),
     # Running: when the lease ends. Waiting: its next timer. Queued again: since when.
     Column("wake_at", BigInteger),
@@ -84,7 +87,6 @@ runs = Table(
     _counter("steps"),
     Column("cost", BigInteger),  # With its children's.
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
-    _partial("runkeel_runs_queue", "tenant", "agent", "id", where="status = 'queued'"),
     _partial("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     _partial("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
     _partial("runkeel_runs_cancelled", "owner", where="cancelled AND finished_at IS NULL"),
@@ -97,6 +99,16 @@ runs = Table(
     _partial("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
     _partial("runkeel_runs_kept", "finished_at", where="finished_at IS NOT NULL AND NOT erased"),
     sqlite_autoincrement=True,
+)
+# Apart from its table, because Alembic compares a descending index only if it names real columns.
+_partial(
+    "runkeel_runs_queue",
+    runs.c.tenant,
+    runs.c.agent,
+    runs.c.priority.desc(),
+    runs.c.precedence.desc(),
+    runs.c.id,
+    where="status = 'queued'",
 )
 
 # One page for each commit: a JSON list of entries.

@@ -8,7 +8,7 @@ a short time, since its run may have to wait for a slot. If it comes later it ta
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, delete, exists, func, literal, select, update
+from sqlalchemy import Select, delete, exists, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.times import SECOND
@@ -40,7 +40,7 @@ class Kept(NamedTuple):
 
 async def join(connection: AsyncConnection, tool: str, run: int, calls: Collection[str]) -> None:
     """Put a run's calls in a line. One that was called up in vain goes back to where it stood."""
-    of_run = select(runs.c.tenant, literal(0)).where(runs.c.id == run)
+    of_run = select(runs.c.tenant, runs.c.priority).where(runs.c.id == run)
     tenant, priority = (await connection.execute(of_run)).one()
     standing = {"tool": tool, "tenant": tenant, "rank": -priority, "kept_until": None}
     await connection.execute(

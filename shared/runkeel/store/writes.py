@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from runkeel.core.precedence import Precedence
 from runkeel.core.status import Status
 
 RunName = tuple[str, str]  # The tenant and the `run_id`.
@@ -34,6 +35,8 @@ class NewRun:
     parent: int | None = None
     root: int | None = None
     deadline: int | None = None
+    priority: int = 0
+    precedence: int = Precedence.NEW
     status: Status = Status.QUEUED
     owner: str | None = None
     epoch: int = 0
@@ -41,6 +44,14 @@ class NewRun:
     @property
     def name(self) -> RunName:
         return self.tenant, self.run_id
+
+
+class QueueShare(NamedTuple):
+    """How many runs to claim from the queue of one tenant and agent."""
+
+    tenant: str
+    agent: str
+    runs: int
 
 
 class OutboxEvent(NamedTuple):

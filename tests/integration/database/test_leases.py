@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from runkeel.engine.worker.heartbeat import Heartbeat
-from runkeel.store import leases, schema
+from runkeel.store import leases, queues, schema
 from runkeel.store.database import Database
 from runkeel.store.dialects.troubles import Trouble
 from tests.integration.data.agents import do
@@ -127,16 +127,16 @@ async def test_a_run_whose_claim_got_no_answer_is_given_back_unblamed(
     postgres_url, nats, new_site, monkeypatch
 ):
     site = await new_site(postgres_url, nats.url).prepare()
-    claim, lost = leases.claim, []
+    claim, lost = queues.claim, []
 
-    async def lose_the_first_answer(connection, **arguments):
-        claimed = await claim(connection, **arguments)
+    async def lose_the_first_answer(*arguments):
+        claimed = await claim(*arguments)
         if claimed and not lost:
             lost.extend(claimed)
             raise ConnectionResetError
         return claimed
 
-    monkeypatch.setattr(leases, "claim", lose_the_first_answer)
+    monkeypatch.setattr(queues, "claim", lose_the_first_answer)
     # The lease outlasts the test, and a run of a session is never claimed as it is created.
     async with site.serving(lease_seconds=3600):
         result = await site.run("hello", run_id="run", session_id="s")

@@ -63,6 +63,17 @@ async def test_the_queue_is_as_old_as_the_longest_wait_for_a_worker(db):
     assert seen("waiting_runs", reason="key") == 1 and "5f2c" not in seen.text
 
 
+async def test_the_wait_of_urgent_runs_is_told_apart_from_that_of_a_batch(db):
+    await add_run(db, "batch", "queued", DAY)
+    await add_run(db, "urgent", "queued", 3600, priority=1)
+    await add_run(db, "idle", "queued", DAY, priority=-1, agent="b")
+
+    seen = await scrape(db)
+
+    assert seen("oldest_urgent_seconds", agent="a") == pytest.approx(3600, abs=600)
+    assert seen("oldest_urgent_seconds", agent="b") == 0
+
+
 async def test_the_fullest_budget_of_this_period_is_reported_and_no_tenant_is_named(db):
     month = period_at("month", db.clock())
     rows = [("acme", month, 850), ("bolt", month, 100), ("acme", "2001-01", 1000)]

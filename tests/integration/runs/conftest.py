@@ -26,3 +26,10 @@ async def start_on_sqlite():
     """For tests that move the clock, or that do not touch what the databases do differently."""
     async with AsyncExitStack() as stack:
         yield _starter(stack, None)
+
+
+@pytest.fixture
+async def start_on_postgres(postgres_url):
+    """For tests of what only PostgreSQL does, such as locking a row."""
+    async with AsyncExitStack() as stack:
+        yield _starter(stack, postgres_url)

@@ -10,11 +10,11 @@ from sqlalchemy import delete, insert, select
 from runkeel.core.entries import JOURNAL_VERSION, TurnCame
 from runkeel.core.status import FINISHED, INITIAL, TRANSITIONS, IllegalMove, Status
 from runkeel.core.times import SECOND
-from runkeel.store import journal, leases, runs, schema, signals, tables, timers
+from runkeel.store import journal, leases, queues, runs, schema, signals, tables, timers
 from runkeel.store.database import Database
 from runkeel.store.journal import CommitStatus
 from runkeel.store.moves import Move
-from runkeel.store.writes import Append, Changes, NewRun
+from runkeel.store.writes import Append, Changes, NewRun, QueueShare
 
 ROW = 1
 MOVES = {(source, target) for source, targets in TRANSITIONS.items() for target in targets}
@@ -85,7 +85,7 @@ async def signal(connection):
 
 HOLDER = {"worker": "worker", "lease": SECOND}
 STATEMENTS = {
-    "claim": partial(leases.claim, **HOLDER, tenant="tenant", agent="agent", count=1),
+    "claim": partial(queues.claim, **HOLDER, shares=[QueueShare("tenant", "agent", runs=1)]),
     "take over": partial(leases.take_over, **HOLDER, ids=[ROW]),
     "take to close": partial(leases.take_to_close, **HOLDER, ids=[ROW]),
     "queue all": partial(leases.queue_all_of, agents=["agent"]),

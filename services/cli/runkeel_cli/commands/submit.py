@@ -62,6 +62,9 @@ async def submit(
     metadata: Annotated[str | None, _request_option("Echoed in every event.", "JSON")] = None,
     dry_run: Annotated[bool, _request_switch("Execute only read tools.", "--dry-run")] = False,
     progress: Annotated[bool, _request_switch("Publish each step's event.", "--progress")] = False,
+    priority: Annotated[
+        int | None, _request_option("From -100 to 100. Within a tenant, higher goes first.", "N")
+    ] = None,
     not_before: Annotated[
         str | None, _request_option("A time, or a span such as 2h.", "WHEN")
     ] = None,
@@ -108,6 +111,7 @@ async def submit(
         limits=limits or None,
         dry_run=dry_run or None,
         progress=progress or None,
+        priority=priority,
         not_before=inputs.time_ahead("--not-before", not_before),
         deadline=inputs.time_ahead("--deadline", deadline),
         data_subject=data_subject,

@@ -52,6 +52,7 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         "agent": story.agent,
         "tenant": None if story.tenant == "default" else story.tenant,
         "session": story.session_id,
+        "priority": (story.request or {}).get("priority"),
         "child of": story.parent_run_id,
         "retried as": story.retried_as,
         "requested": utc(story.created_at),

@@ -31,7 +31,7 @@ class PlanItem:
 class RunRequested(Entry):
     """The request, which is the first entry of every journal."""
 
-    added_fields: ClassVar[Mapping[str, int]] = {"root_digest": 2, "requested_by": 2}
+    added_fields: ClassVar[Mapping[str, int]] = {"root_digest": 2, "requested_by": 2, "priority": 2}
 
     request: RunRequest
     parent: Parent | None = None
@@ -40,11 +40,13 @@ class RunRequested(Entry):
     root_digest: str | None = None  # In a child: the digest of its root's request.
     # The fields of the `run` command that came after `RunRequest` was released.
     requested_by: str | None = None
+    priority: int = 0
 
     @property
     def newer_fields(self) -> Json:
         """Those of the command's fields that were given, and that `request` cannot hold."""
-        return {"requested_by": self.requested_by} if self.requested_by else {}
+        fields = {"requested_by": self.requested_by, "priority": self.priority}
+        return {name: value for name, value in fields.items() if value}
 
     @cached_property
     def callers_digest(self) -> str | None:

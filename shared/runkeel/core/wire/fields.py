@@ -101,6 +101,11 @@ Remark = Annotated[str, StringConstraints(max_length=4000)]
 ReplyToken = Annotated[str, StringConstraints(pattern=f"^{REPLY_TOKEN.pattern}$")]
 Jws = Annotated[str, StringConstraints(max_length=8192)]
 Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_require_number)]
+# Zero is read as none, so that a request is the same whether or not it spells out the default.
+Priority = Annotated[
+    Annotated[int, Field(ge=-100, le=100), BeforeValidator(_require_number)] | None,
+    AfterValidator(lambda priority: priority or None),
+]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_require_number)]
 # Rounded down to a nano-dollar, and in one spelling, so that 1 and 1.0 are the same request.
 Amount = Annotated[

@@ -32,7 +32,7 @@ class Dispatcher:
             outcome = await self._handlers[command.name](context, command)
         for action in context.after_commit:
             action()
-        self._worker.wake_scheduler()
+        self._worker.wake_scheduler_for(command.tenant, self._worker.db.clock())
         self._worker.wake_relay()
         return outcome
 

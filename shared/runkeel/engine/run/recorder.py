@@ -239,7 +239,7 @@ class Recorder:
         if append.changes.events:
             self._worker.wake_relay()
         if append.changes.writes:  # They may have queued a child, a parent or a session's next run.
-            self._worker.wake_scheduler()
+            self._worker.wake_scheduler_for(self.run.tenant, self.run.times.requested_at)
         if append.waiting_on:
             self._worker.lines.run_is_waiting(append.waiting_on)
             if any(call.attempts.in_line for call in self.run.calls.open.values()):

@@ -127,7 +127,7 @@ class Intake:
         """Use or free the slot that was reserved for a run. `row` is None if it was not created."""
         if simple.new.owner is None:
             if row is not None:
-                self._scheduler.wake()
+                self._scheduler.wake_for(simple.new.tenant, simple.new.created_at)
         elif row is None:
             self._scheduler.fill_slot(None)
         else:

@@ -2,7 +2,7 @@
 
 A run gets a slot in one of four ways:
 
-- It is claimed from the queue, where tenants take turns.
+- It is claimed from the queue, in the order that `fairness` gives.
 - It is claimed as intake creates it, if nothing else is waiting (`reserve_slot`, `fill_slot`).
 - It is taken over when its lease has lapsed. Such runs come before the queue.
 - It is claimed only to be ended, or for a wait to expire. That needs nothing of its agent, so any
@@ -21,8 +21,9 @@ from runkeel.core.times import SECOND
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.worker.alarm import Alarm
+from runkeel.engine.worker.claimer import QueueClaimer
 from runkeel.store import leases, timers
-from runkeel.store.rows import ClaimedRun, QueueHead
+from runkeel.store.rows import ClaimedRun
 
 # For timers, lapsed leases and what other workers queued. A command rings the alarm.
 POLL_SECONDS = 0.5
@@ -37,27 +38,6 @@ _NEVER = float("-inf")
 _ClaimByRows = Callable[[AsyncConnection, str, int, Collection[int]], Awaitable[list[ClaimedRun]]]
 
 
-class _TenantRotation:
-    """The order in which tenants get slots: the one that was served longest ago goes first."""
-
-    def __init__(self) -> None:
-        self._servings = 0
-        self._last_served: dict[str, int] = {}
-
-    def keep_only(self, queues: Collection[QueueHead]) -> None:
-        """Forget the tenants that have nothing queued. One that comes back goes to the front."""
-        self._last_served = {
-            queue.tenant: self._last_served.get(queue.tenant, 0) for queue in queues
-        }
-
-    def serve_next(self, queues: Collection[QueueHead]) -> QueueHead:
-        """Return the queue whose turn it is, and send its tenant to the back."""
-        chosen = min(queues, key=lambda queue: (self._last_served[queue.tenant], queue.id))
-        self._servings += 1
-        self._last_served[chosen.tenant] = self._servings
-        return chosen
-
-
 class Scheduler:
     """The task that claims runs while the worker has free slots, and executes each in a task.
 
@@ -70,16 +50,13 @@ class Scheduler:
         self._execute = execute
         self._lease_length = int(worker.lease_seconds * SECOND)
         self._due_query = timers.DueQuery(worker.agents, self._lease_length)
-        self._rotation = _TenantRotation()
+        self._claimer = QueueClaimer(worker)
         self._alarm = Alarm()
         self.tasks: dict[Lease, asyncio.Task[None]] = {}
 
         self._reserved_slots = 0  # Kept for claims that are being committed.
-        self._backlog = True  # Whether queued runs may be waiting for this worker.
-        self._claiming = False  # Whether it is in the middle of working through the queues.
         self._lapsed_without_slot = 0  # Runs with a lapsed lease, which get the next free slots.
         self._due_without_slot = False  # Whether more runs are to be ended than there was room for.
-        self._tenant_limited = False  # Whether a tenant's own limit may keep its runs queued.
 
         # On the monotonic clock.
         self._polled_at = _NEVER
@@ -114,8 +91,13 @@ class Scheduler:
         )
 
     def wake(self) -> None:
-        """Look at the queue now, because a run may have joined it."""
-        self._backlog = True
+        """Look at all the queues, because a run of any tenant may have joined one."""
+        self._claimer.notice_any()
+        self._alarm.ring()
+
+    def wake_for(self, tenant: str, requested_at: int) -> None:
+        """Look at one tenant's queues, because a request of that time may have queued a run."""
+        self._claimer.notice(tenant, requested_at)
         self._alarm.ring()
 
     def poll(self) -> None:
@@ -128,10 +110,10 @@ class Scheduler:
 
         A caller that gets one must call `fill_slot`, whatever becomes of the run.
         """
-        others_come_first = self._backlog or self._claiming or self._lapsed_without_slot
+        others_come_first = self._claimer.may_have_runs or self._lapsed_without_slot
         if others_come_first or not self.free_slots:
             return False
-        if agent not in self._worker.agents or self._limit_of(tenant) is not None:
+        if agent not in self._worker.agents or self._claimer.limit_of(tenant) is not None:
             return False
         self._reserved_slots += 1
         return True
@@ -155,8 +137,8 @@ class Scheduler:
             if self._should_poll():
                 self._polled_at = time.monotonic()
                 await self._db.retry_while_down(self._act_on_timers)
-                await self._db.retry_while_down(self._claim_queued)
-            elif self._backlog:
+                self._claimer.notice_any()
+            if self._claimer.may_have_runs:
                 await self._db.retry_while_down(self._claim_queued)
             self._answered_at = time.monotonic()
             until_next_poll = self._polled_at + POLL_SECONDS - time.monotonic()
@@ -178,7 +160,6 @@ class Scheduler:
         if due.to_wake:
             async with self._db.transaction() as connection:
                 await timers.wake(connection, due.to_wake)
-            self._backlog = True
         if due.expired_cancels:
             async with self._db.transaction() as connection:
                 await timers.drop_expired_cancels(connection, due.expired_cancels)
@@ -233,50 +214,13 @@ class Scheduler:
             )
 
     async def _claim_queued(self) -> None:
-        """Fill the free slots from the queues, giving each in its turn an even share of them."""
-        if not self.free_slots:
-            self._backlog = True
-            return
-        self._backlog = False
-        async with self._db.read() as connection:
-            heads = await leases.queue_heads(connection)
-            registry = self._worker.registry
-            if any(queue.agent in registry.retired for queue in heads):
-                await registry.read_retired(connection)  # A worker may have brought one back.
-        # The runs of a retired agent are claimed like any other, and the executor ends them.
-        wanted = {*self._worker.agents, *registry.retired}
-        queues = [queue for queue in heads if queue.agent in wanted]
-        self._tenant_limited = any(self._limit_of(queue.tenant) for queue in queues)
-        self._rotation.keep_only(queues)
-        self._claiming = True
-        while queues and self.free_slots:
-            queue = self._rotation.serve_next(queues)
-            share = max(self.free_slots // len(queues), 1)
-            started = await self._claim_and_start(partial(self._claim_from, queue, share), share)
-            if started < share:  # It is empty, or its tenant is at its limit.
-                queues.remove(queue)
-        self._claiming = False
-        if queues:
-            self._backlog = True
-
-    async def _claim_from(self, queue: QueueHead, count: int) -> list[ClaimedRun]:
-        """Claim up to `count` runs from one queue, within its tenant's limit."""
-        limit = self._limit_of(queue.tenant)
-        # The room under a limit has to be counted and used in one transaction.
-        connect = self._db.write if limit is None else self._db.transaction
-        async with connect() as connection:
-            if limit is not None:
-                count = min(count, await leases.room_for(connection, queue.tenant, limit))
-            if not count:
-                return []
-            return await leases.claim(
-                connection,
-                worker=self._worker.name,
-                lease=self._lease_length,
-                tenant=queue.tenant,
-                agent=queue.agent,
-                count=count,
-            )
+        """Claim from the queues once, and have the loop come round at once if there is more."""
+        if self.free_slots:
+            await self._claimer.sweep_if_due()
+        if self._claimer.knows_of_runs and (slots := self.free_slots):
+            await self._claim_and_start(partial(self._claimer.claim, slots), slots)
+        if self._claimer.may_have_runs and self.free_slots:
+            self._alarm.ring()
 
     async def _claim_and_start(
         self,
@@ -285,8 +229,8 @@ class Scheduler:
         *,
         taken_over: bool = False,
         only_to_expire: bool = False,
-    ) -> int:
-        """Keep some slots while a claim is committed, then start its runs. Return how many."""
+    ) -> None:
+        """Keep some slots while a claim is committed, then start its runs."""
         # Reckoned from before the claim, so that it is never later than the database's view.
         good_until = time.monotonic() + self._worker.lease_seconds
         self._reserved_slots += slots
@@ -297,31 +241,25 @@ class Scheduler:
         for run in claimed:
             failpoints.reach("claim.after")
             self._db.clock.saw(run.now)
-            self._start(
-                Lease.for_claim(
-                    run, good_until, taken_over=taken_over, only_to_expire=only_to_expire
-                )
+            lease = Lease.for_claim(
+                run, good_until, taken_over=taken_over, only_to_expire=only_to_expire
             )
-        return len(claimed)
+            self._start(lease, run.tenant)
 
-    def _limit_of(self, tenant: str) -> int | None:
-        """Return how many of a tenant's runs may execute on all workers together, if limited."""
-        declared = self._worker.tenants.find(tenant)
-        return declared.max_concurrency if declared else None
-
-    def _start(self, lease: Lease) -> None:
+    def _start(self, lease: Lease, tenant: str | None = None) -> None:
         self._worker.heartbeat.leases.add(lease)
-        self.tasks[lease] = asyncio.create_task(self._execute_in_slot(lease))
+        self.tasks[lease] = asyncio.create_task(self._execute_in_slot(lease, tenant))
 
-    async def _execute_in_slot(self, lease: Lease) -> None:
+    async def _execute_in_slot(self, lease: Lease, tenant: str | None) -> None:
+        """`tenant` is None for a run that was claimed at intake, whose tenant has no limit."""
         try:
             await self._execute(lease)
         finally:
             self._worker.heartbeat.leases.discard(lease)
             del self.tasks[lease]
-            if self._tenant_limited:  # This may have made room under the limit.
-                self._backlog = True
+            if tenant is not None and self._claimer.limit_of(tenant) is not None:
+                self._claimer.notice(tenant, requested_at=None)  # There is room under it now.
             if self._due_without_slot:
                 self.poll()
-            if self._backlog or self._lapsed_without_slot:
+            if self._claimer.may_have_runs or self._lapsed_without_slot:
                 self._alarm.ring()

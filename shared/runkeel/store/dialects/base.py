@@ -10,12 +10,13 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from runkeel.store.clock import Clock
-from runkeel.store.rows import OutboxRow
-from runkeel.store.writes import Append, NewRun, RunName
+from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
+from runkeel.store.writes import Append, NewRun, QueueShare, RunName
 
 Upsert = postgresql.Insert | sqlite.Insert
 
 OUTBOX_BATCH = 128  # The most events that a relay takes at once.
+QUEUE_ORDER = "priority DESC, precedence DESC, id"  # As in the index `runkeel_runs_queue`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +110,22 @@ class Dialect(Protocol):
     async def lock_for_migration(self, connection: AsyncConnection) -> None:
         """Keep other migrations out until the transaction ends."""
 
-    async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
-        """Keep out others who ask for this tenant's lock, until the transaction ends."""
+    async def lock_tenants(self, connection: AsyncConnection, tenants: Collection[str]) -> None:
+        """Keep out others who ask for any of these tenants' locks, until the transaction ends."""
+
+    async def queue_fronts(
+        self,
+        connection: AsyncConnection,
+        tenants: Collection[str],
+        agents: Collection[str],
+        depth: int,
+    ) -> list[QueuedRun]:
+        """Do what `queues.fronts` describes."""
+
+    async def claim_queued(
+        self, connection: AsyncConnection, worker: str, lease: int, shares: Sequence[QueueShare]
+    ) -> list[ClaimedRun]:
+        """Do what `queues.claim` describes."""
 
     async def lock_tool(self, connection: AsyncConnection, tool: str) -> None:
         """Keep out others who ask for this tool's lock, until the transaction ends."""

@@ -1,8 +1,9 @@
 """PostgreSQL's statements.
 
-Every run passes through the four that are written out as text: create, append, and the outbox's
-take and remove. Each is one prepared statement for any number of rows, so it is atomic with no
-BEGIN or COMMIT. They are text because building such a statement costs more than running it.
+Every run passes through four of those that are written out as text: create, append, and the
+outbox's take and remove. A run that is queued also passes through the two that read and claim from
+queues. Each is one prepared statement for any number of rows, so it is atomic with no BEGIN or
+COMMIT. They are text because building such a statement costs more than running it.
 """
 
 import zlib
@@ -15,12 +16,13 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
 
+from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import DatabaseNow
-from runkeel.store.dialects.base import OUTBOX_BATCH, Dialect, Upsert
+from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Dialect, Upsert
 from runkeel.store.dialects.unnest import Unnest
-from runkeel.store.moves import APPEND_SOURCE
-from runkeel.store.rows import OutboxRow
+from runkeel.store.moves import APPEND_SOURCE, CLAIM
+from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
 from runkeel.store.writes import (
     APPEND_COLUMNS,
     EVENT_COLUMNS,
@@ -29,6 +31,7 @@ from runkeel.store.writes import (
     Charge,
     NewRun,
     OutboxEvent,
+    QueueShare,
     RunName,
 )
 
@@ -62,6 +65,33 @@ WITH new AS (
     SELECT id, 0, 0, page FROM created JOIN new USING (tenant, run_id)
 )
 SELECT * FROM created
+"""
+
+_LOCK_TENANTS = f"SELECT pg_advisory_xact_lock({_TENANT_LOCKS}, key) FROM unnest($1::int4[]) key"
+
+_IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
+
+_FRONTS = f"""
+SELECT front.* FROM unnest($1::text[]) tenants(name), unnest($2::text[]) agents(name), LATERAL (
+    SELECT {", ".join(field.name for field in fields(QueuedRun))} FROM runkeel_runs
+    WHERE {_IS_CLAIMABLE} AND tenant = tenants.name AND agent = agents.name
+    ORDER BY {QUEUE_ORDER} LIMIT $3::int8
+) front
+"""
+
+_SHARES = Unnest(QueueShare, "share", first_parameter=3)  # After the worker and the lease.
+
+_CLAIM = f"""
+UPDATE runkeel_runs SET status = '{CLAIM.target}', owner = $1::text, epoch = epoch + 1,
+    wake_at = {_NOW} + $2::int8, alone = false
+WHERE id = ANY(ARRAY(
+    SELECT front.id FROM {_SHARES.sql}, LATERAL (
+        SELECT id FROM runkeel_runs
+        WHERE {_IS_CLAIMABLE} AND tenant = share.tenant AND agent = share.agent
+        ORDER BY {QUEUE_ORDER} LIMIT share.runs FOR UPDATE SKIP LOCKED
+    ) front
+))
+RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, {_NOW} AS now
 """
 
 _APPENDS = Unnest(Append, "append", first_parameter=1, omit=["changes"])
@@ -133,9 +163,26 @@ class PostgresDialect(Dialect):
     async def lock_for_migration(self, connection: AsyncConnection) -> None:
         await connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
 
-    async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
-        key = zlib.crc32(tenant.encode()) >> 1  # It has to fit a signed 32-bit integer.
-        await connection.execute(select(func.pg_advisory_xact_lock(_TENANT_LOCKS, key)))
+    async def lock_tenants(self, connection: AsyncConnection, tenants: Collection[str]) -> None:
+        # A key has to fit a signed 32-bit integer. Taking them in one order rules out a deadlock.
+        keys = sorted({zlib.crc32(tenant.encode()) >> 1 for tenant in tenants})
+        await connection.exec_driver_sql(_LOCK_TENANTS, (tuple(keys),))
+
+    async def queue_fronts(
+        self,
+        connection: AsyncConnection,
+        tenants: Collection[str],
+        agents: Collection[str],
+        depth: int,
+    ) -> list[QueuedRun]:
+        rows = await connection.exec_driver_sql(_FRONTS, (tuple(tenants), tuple(agents), depth))
+        return [QueuedRun(**row._asdict()) for row in rows]
+
+    async def claim_queued(
+        self, connection: AsyncConnection, worker: str, lease: int, shares: Sequence[QueueShare]
+    ) -> list[ClaimedRun]:
+        rows = await connection.exec_driver_sql(_CLAIM, (worker, lease, *_SHARES.arrays(shares)))
+        return [ClaimedRun(**row._asdict()) for row in rows]
 
     async def lock_tool(self, connection: AsyncConnection, tool: str) -> None:
         key = zlib.crc32(tool.encode()) >> 1

@@ -4,7 +4,9 @@ Every write is in a transaction that holds the file's only write lock. What it r
 true until it commits, and it needs no lock on a row, a tenant or the schema.
 """
 
+import json
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, func, insert, select, update
@@ -12,11 +14,12 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
 
+from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import NOW, DatabaseNow
-from runkeel.store.dialects.base import OUTBOX_BATCH, Dialect, Upsert
-from runkeel.store.moves import APPEND_SOURCE
-from runkeel.store.rows import OutboxRow, RunRow, columns_of, fetch_all
+from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Dialect, Upsert
+from runkeel.store.moves import APPEND_SOURCE, CLAIM
+from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun, RunRow, columns_of, fetch_all
 from runkeel.store.tables import charges, journal, outbox, runs
 from runkeel.store.writes import (
     APPEND_COLUMNS,
@@ -24,6 +27,7 @@ from runkeel.store.writes import (
     NEW_RUN_COLUMNS,
     Append,
     NewRun,
+    QueueShare,
     RunName,
     values_of,
 )
@@ -47,6 +51,29 @@ _TAKE_EVENTS = (
     .returning(*columns_of(OutboxRow, outbox))
 )
 
+_IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
+
+# A CROSS JOIN fixes the order of the loops, so the runs are found from the names.
+_FRONTS = f"""
+SELECT {", ".join(f"run.{field.name}" for field in fields(QueuedRun))}
+FROM json_each(?) tenants CROSS JOIN json_each(?) agents CROSS JOIN runkeel_runs run
+WHERE run.id IN (
+    SELECT id FROM runkeel_runs
+    WHERE {_IS_CLAIMABLE} AND tenant = tenants.value AND agent = agents.value
+    ORDER BY {QUEUE_ORDER} LIMIT ?
+)
+"""
+
+_CLAIM = f"""
+UPDATE runkeel_runs SET status = '{CLAIM.target}', owner = ?, epoch = epoch + 1,
+    wake_at = {NOW_FUNCTION}() + ?, alone = false
+WHERE id IN (
+    SELECT id FROM runkeel_runs WHERE {_IS_CLAIMABLE} AND tenant = ? AND agent = ?
+    ORDER BY {QUEUE_ORDER} LIMIT ?
+)
+RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, {NOW_FUNCTION}() AS now
+"""
+
 
 class SqliteDialect(Dialect):
     """The dialect of a file that has one writer at a time."""
@@ -68,11 +95,31 @@ class SqliteDialect(Dialect):
     async def lock_for_migration(self, connection: AsyncConnection) -> None:
         """Do nothing: the transaction already keeps every other writer out."""
 
-    async def lock_tenant(self, connection: AsyncConnection, tenant: str) -> None:
+    async def lock_tenants(self, connection: AsyncConnection, tenants: Collection[str]) -> None:
         """Do nothing: the transaction already keeps every other writer out."""
 
     async def lock_tool(self, connection: AsyncConnection, tool: str) -> None:
         """Do nothing: the transaction already keeps every other writer out."""
+
+    async def queue_fronts(
+        self,
+        connection: AsyncConnection,
+        tenants: Collection[str],
+        agents: Collection[str],
+        depth: int,
+    ) -> list[QueuedRun]:
+        parameters = json.dumps(list(tenants)), json.dumps(list(agents)), depth
+        rows = await connection.exec_driver_sql(_FRONTS, parameters)
+        return [QueuedRun(**row._asdict()) for row in rows]
+
+    async def claim_queued(
+        self, connection: AsyncConnection, worker: str, lease: int, shares: Sequence[QueueShare]
+    ) -> list[ClaimedRun]:
+        claimed: list[ClaimedRun] = []
+        for share in shares:
+            rows = await connection.exec_driver_sql(_CLAIM, (worker, lease, *share))
+            claimed += (ClaimedRun(**row._asdict()) for row in rows)
+        return claimed
 
     async def create_runs(
         self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int
