@@ -290,3 +290,33 @@ tests:
             exp_annotations:
               summary: More than a tenth of the decide commands are rejected.
               runbook: docs/runbook.md#runkeelcommandsrejected
+
+  - name: a tick is due and no worker takes it
+    interval: 1m
+    input_series:
+      - series: runkeel_schedule_late_seconds{job="j", instance="a", agent="shop"}
+        values: 0+60x15
+    alert_rule_test:
+      - { alertname: RunkeelScheduleLate, eval_time: 9m }
+      - alertname: RunkeelScheduleLate
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: page, job: j, agent: shop }
+            exp_annotations:
+              summary: A schedule of shop is more than five minutes late.
+              runbook: docs/runbook.md#runkeelschedulelate
+
+  - name: a schedule skips for a while, runs, and then keeps skipping
+    interval: 1m
+    input_series:
+      - series: runkeel_schedules{job="j", instance="a", agent="shop", state="skipping"}
+        values: 1x19 0x4 1x40
+    alert_rule_test:
+      - { alertname: RunkeelScheduleSkipping, eval_time: 45m }
+      - alertname: RunkeelScheduleSkipping
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: j, agent: shop }
+            exp_annotations:
+              summary: Ticks of a schedule of shop start no run.
+              runbook: docs/runbook.md#runkeelscheduleskipping

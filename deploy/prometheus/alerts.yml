@@ -94,6 +94,22 @@ groups:
           summary: A run of {{ $labels.agent }} has waited four hours on its {{ $labels.topic }}.
           runbook: docs/runbook.md#runkeelnobodyanswers
 
+      - alert: RunkeelScheduleLate
+        expr: max by (job, agent) (runkeel_schedule_late_seconds) > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: A schedule of {{ $labels.agent }} is more than five minutes late.
+          runbook: docs/runbook.md#runkeelschedulelate
+
+      - alert: RunkeelScheduleSkipping
+        expr: max by (job, agent) (runkeel_schedules{state=~"skipping|refused"}) > 0
+        for: 30m
+        labels: { severity: ticket }
+        annotations:
+          summary: Ticks of a schedule of {{ $labels.agent }} start no run.
+          runbook: docs/runbook.md#runkeelscheduleskipping
+
       - alert: RunkeelBudgetNearlySpent
         expr: max by (job, period) (runkeel_budgets{state="warning"}) > 0
         labels: { severity: ticket }

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from runkeel.definitions.context import Blocked, Repair, Retryable, ToolContext, ToolError
     from runkeel.definitions.memory import Memory
     from runkeel.definitions.model import HostedTool, Model, Price
+    from runkeel.definitions.schedule import Schedule
     from runkeel.definitions.tenant import Tenant
     from runkeel.definitions.tool import Approval, Tool, tool
     from runkeel.errors import RunkeelError
@@ -34,6 +35,7 @@ __all__ = [
     "Retryable",
     "RunFinished",
     "RunkeelError",
+    "Schedule",
     "Tenant",
     "Tool",
     "ToolContext",
@@ -50,6 +52,7 @@ _MODULES = {
     "definitions.context": ("Blocked", "Repair", "Retryable", "ToolContext", "ToolError"),
     "definitions.memory": ("Memory",),
     "definitions.model": ("HostedTool", "Model", "Price"),
+    "definitions.schedule": ("Schedule",),
     "definitions.tenant": ("Tenant",),
     "definitions.tool": ("Approval", "Tool", "tool"),
     "errors": ("RunkeelError",),

@@ -44,6 +44,7 @@ OF_COMMANDS = {
     "unknown_agent": "No worker has registered the agent, or none has served it for 14 days.",
     "unknown_tenant": "The agent's module has `tenants`, and not this one.",
     "unknown_run": "The tenant has no such run.",
+    "unknown_schedule": "The tenant has no such schedule, or a deploy has removed it.",
     "run_id_conflict": "The id was already used for a different request.",
     "not_allowed": "The signature is missing or wrong, the person is no approver, or the command "
     "does not apply to this run.",

@@ -15,14 +15,16 @@ import docstring_parser
 from pydantic import BaseModel
 
 from runkeel import Tool
+from runkeel.client.schedules import ScheduleMethods
 from runkeel.definitions.context import Deps, ToolResult
+from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.harness import RunView
 from tests.compatibility.items import Item
 
 MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing")
 # Users are handed these and never import them.
-HANDED_OUT = {"runkeel": [ToolResult], "runkeel.testing": [RunView]}
-NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected")
+HANDED_OUT = {"runkeel": [ToolResult, ScheduleSummary], "runkeel.testing": [RunView]}
+NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected", "ScheduleSummary")
 FIXED_EFFECT = ("Sandbox", "Workspace")
 # Of these classes, the members that are for users. The rest serve the engine.
 ONLY = {
@@ -71,7 +73,9 @@ def _members(cls) -> dict[str, Callable[[], Item]]:
     members = {name: attribute(name) for name in assigned}
     if dataclasses.is_dataclass(cls):
         members |= {each.name: attribute(each.name, each.type) for each in dataclasses.fields(cls)}
-    for name, value in vars(cls).items():
+    inherited = vars(ScheduleMethods) if issubclass(cls, ScheduleMethods) else {}
+    own = dict(vars(cls))
+    for name, value in (own | dict(inherited) | own).items():
         if isinstance(value, property | cached_property):
             getter = value.fget if isinstance(value, property) else value.func
             members[name] = attribute(name, getter.__annotations__["return"], _about(value))

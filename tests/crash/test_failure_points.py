@@ -19,6 +19,7 @@ SHARED_POINTS = (
     *("intake.before", "intake.after", "ack.before", "ack.after"),
     *("claim.after", "publish.before", "publish.after"),
 )
+TESTED_APART = {"erase.after", "tick.before", "tick.after"}
 
 
 def named_points():
@@ -44,7 +45,7 @@ async def dies(cluster, name, sabotage):
 )
 async def test_dying_at_any_failure_point_keeps_the_promise(database_url, nats, namespace):
     broker_url = None if database_url.startswith("sqlite") else nats.url
-    points, deaths = named_points() - {"erase.after"}, Counter()
+    points, deaths = named_points() - TESTED_APART, Counter()
     async with Cluster(database_url, broker_url, namespace) as cluster:
         for point in SHARED_POINTS:
             deaths[point] += await dies(cluster, point, die_at(point))

@@ -16,6 +16,7 @@ from runkeel_cli import commands, exits
 _HELP_GROUPS = {
     "Serving": ("demo", "worker", "migrate", "doctor", "console"),
     "Runs": ("submit", "watch", "runs", "show", "files", "cancel", "retry"),
+    "Schedules": ("schedules", "schedule"),
     "Decisions": ("approvals", "approve", "reject", "answer", "resolve", "keygen"),
     "Records": ("usage", "credit", "sessions", "dead-letters", "erase"),
     "Development": ("eval", "replay", "asyncapi"),

@@ -17,6 +17,7 @@ from runkeel.errors import error_location
 from runkeel.store import gauges
 from runkeel.store.database import Database
 from runkeel.store.dialects.errors import is_passing
+from runkeel.store.schedule_listings import STATES_IN_USE
 
 log = structlog.get_logger()
 
@@ -97,6 +98,7 @@ class Gauges(Collector):
             _oldest_urgent(reading),
             *_waits(reading),
             *_outbox(reading),
+            *_schedules(reading),
             *_budgets(reading, period_kinds),
         ]
 
@@ -158,6 +160,18 @@ def _outbox(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
         "outbox_events", "Events that the broker has not confirmed.", reading.outbox.number
     )
     yield _single("outbox_oldest_seconds", "The age of the oldest such event.", age)
+
+
+def _schedules(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
+    numbers = _Samples(reading.agents, STATES_IN_USE)
+    delays = _Samples(reading.agents)
+    for schedules in reading.schedules:
+        labels = (schedules.agent,)
+        numbers[schedules.agent, schedules.state] = schedules.number
+        delays[labels] = max(delays[labels], _age(reading, schedules.next_at))
+    yield numbers.as_gauge("schedules", "Schedules, by how they stand.", ["agent", "state"])
+    about = "The longest that a schedule's tick has been due."
+    yield delays.as_gauge("schedule_late_seconds", about, ["agent"])
 
 
 def _budgets(

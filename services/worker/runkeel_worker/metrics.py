@@ -30,6 +30,7 @@ from runkeel.core.entries import (
 )
 from runkeel.core.money import NANO
 from runkeel.core.run import Run
+from runkeel.core.schedules import TickOutcome
 from runkeel.core.times import SECOND
 from runkeel.core.waits import ApprovalWait
 from runkeel.engine.agents import PreparedAgent
@@ -116,6 +117,9 @@ class Metrics(Observer):
         self._guardrails = counter("guardrails", "agent stage verdict", "Guardrails' verdicts.")
         self._commands = counter("commands", "command outcome", "Commands taken from the broker.")
         self._takeovers = counter("takeovers", "agent", "Runs taken over from a lapsed lease.")
+        self._ticks = counter(
+            "schedule_ticks", "agent outcome", "Ticks of schedules. A series of missed ones is one."
+        )
         self._run_seconds = histogram(
             "run_seconds", "agent", _RUN_SECONDS, "From a request to its result, waits included."
         )
@@ -175,6 +179,7 @@ class Metrics(Observer):
         for kind, reason in _RETRIES:
             self._retries.start([agent], [kind], [reason])
         self._takeovers.start([agent])
+        self._ticks.start([agent], get_args(TickOutcome))
         times = (self._run_seconds, self._working_seconds, self._queue_seconds)
         for series in (*times, self._run_steps, self._run_cost):
             series.start([agent])
@@ -195,6 +200,9 @@ class Metrics(Observer):
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
         self._votes.start([agent], gated)
         self._approval_seconds.start([agent], gated)
+
+    def ticked(self, agent: str, outcome: TickOutcome) -> None:
+        self._ticks[agent, outcome].inc()
 
     def handled(self, command: str, outcome: CommandOutcome) -> None:
         self._commands[command, outcome].inc()

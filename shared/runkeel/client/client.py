@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from runkeel.client import waiting
 from runkeel.client.connections import Connections
 from runkeel.client.listening import Events, Listening
+from runkeel.client.schedules import ScheduleMethods
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.waits import DecisionCommand, wait_settled_by
 from runkeel.core.wire.commands import Command
@@ -63,7 +64,7 @@ class Signing(Sending, total=False):
     arguments_hash: str | None
 
 
-class Client:
+class Client(ScheduleMethods):
     """Sends commands and awaits their events. Use it with `async with`.
 
     A command's method returns once it is sent. With `wait`, in seconds, it returns once the command

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from runkeel.definitions.agent import Agent
+from runkeel.definitions.schedule_set import ScheduleSet, schedules_in
 from runkeel.definitions.snapshots import snapshot_agent, snapshot_tool
 from runkeel.definitions.tenant import Tenants, TenantSource
 from runkeel.definitions.tool import Tool, Toolkit
@@ -22,17 +23,25 @@ Lifespan = Callable[[], Any]
 
 
 class Deployment:
-    """Some agents and all that they delegate or hand over to, with tenants and a lifespan."""
+    """Some agents and all that they delegate or hand over to, with tenants and a lifespan.
+
+    `schedules` takes the place of those that the database has for these agents, even if it is
+    empty. With None, the worker leaves them alone.
+    """
 
     def __init__(
         self,
         agents: Iterable[Agent],
         tenants: TenantSource = None,
         lifespan: Lifespan | None = None,
+        schedules: ScheduleSet | None = None,
     ) -> None:
         self.agents: dict[str, Agent] = {}
         for agent in agents:
             self._add(agent)
+        for schedule in schedules.declared if schedules else ():
+            if isinstance(schedule.agent, Agent) and schedule.agent.name not in self.agents:
+                self._add(schedule.agent)
         for agent in self.agents.values():
             for target in agent.handoffs:
                 if not isinstance(target, Agent) and target not in self.agents:
@@ -42,6 +51,9 @@ class Deployment:
         self.tenants = Tenants(tenants)
         self.tenant_source = tenants
         self.lifespan = lifespan
+        self.schedules = schedules
+        if schedules:
+            schedules.require_served(self.agents, tenants)
 
     def _add(self, agent: Agent) -> None:
         if agent.name not in self.agents:
@@ -92,12 +104,14 @@ class OpenDeployment:
 
 
 def load(target: str) -> Deployment:
-    """Return the agents, `tenants` and `lifespan` of a module, given by name or as a `.py` file."""
+    """Return what a module declares for a worker. It is given by name or as a `.py` file."""
     module = import_target(target)
     agents = [value for value in vars(module).values() if isinstance(value, Agent)]
-    if not agents:
+    schedules = schedules_in(module)
+    if not agents and not schedules.declared:
         raise DefinitionError(f"{target} defines no Agent at its top level")
-    return Deployment(agents, getattr(module, "tenants", None), getattr(module, "lifespan", None))
+    tenants, lifespan = getattr(module, "tenants", None), getattr(module, "lifespan", None)
+    return Deployment(agents, tenants, lifespan, schedules)
 
 
 def import_target(target: str) -> ModuleType:

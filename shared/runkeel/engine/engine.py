@@ -27,7 +27,9 @@ from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
+from runkeel.engine.worker.schedule_keeper import ScheduleKeeper
 from runkeel.engine.worker.scheduler import Scheduler
+from runkeel.engine.worker.ticker import Ticker
 from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
@@ -119,6 +121,9 @@ class Engine:
         self.scheduler: Scheduler = Scheduler(self.worker, partial(execute, self.worker))
         self._eraser: Eraser = Eraser(self.worker)
         self._intake = Intake(self.worker, self.scheduler)
+        schedules = opened.deployment.schedules
+        self.schedule_keeper = ScheduleKeeper(self.worker, schedules) if schedules else None
+        self.ticker = Ticker(self.worker, schedules.definitions if schedules else ())
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @property
@@ -148,6 +153,9 @@ class Engine:
         self.add_task("heartbeat", self.worker.heartbeat.serve)
         await self._db.retry_while_down(self._register_agents)
         await self._db.retry_while_down(self.worker.registry.refresh)
+        if self.schedule_keeper:
+            await self.schedule_keeper.refresh_if_due()
+            self.add_task("schedule keeper", self.schedule_keeper.serve)
         await self.worker.heartbeat.started.wait()
         self.add_task("commits", self.worker.commits.serve)
         self.add_task("relay", self._relay.serve)
@@ -162,6 +170,7 @@ class Engine:
         self.add_task("threads", partial(self.worker.threads.fail_past, most_strays))
         if self._retention_seconds is not None:
             self.add_task("retention", partial(retention.serve, self._db, self._retention_seconds))
+        self.add_task("ticker", self.ticker.serve)
         self.add_task("intake", self._intake.serve)
         self.add_task("consumer", partial(self._broker.consume, self._intake.take))
 

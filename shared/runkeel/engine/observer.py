@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runkeel.core.entries import CallEntry, Entry
 from runkeel.core.run import Run
+from runkeel.core.schedules import TickOutcome
 
 
 class StateBefore:
@@ -43,3 +44,6 @@ class Observer:
 
     def handled(self, command: str, outcome: CommandOutcome) -> None:
         """Called once a command, or its dead letter, is durable."""
+
+    def ticked(self, agent: str, outcome: TickOutcome) -> None:
+        """Called once it is durable what became of a schedule's tick, or of several missed ones."""

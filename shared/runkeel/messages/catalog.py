@@ -5,7 +5,7 @@ To add a command, declare and list it here, and write its handler in `engine/com
 A command that settles a wait is declared with that wait, in `core.waits`, and needs neither.
 """
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 
@@ -197,6 +197,30 @@ class CreditCommand(Command):
         return super().as_json() | amount
 
 
+class ScheduleCommand(Command):
+    """Pause a schedule, resume it, or trigger a run of it now."""
+
+    name = "schedule"
+
+    schedule: Id
+    """The schedule's name."""
+    action: Literal["pause", "resume", "trigger"]
+    run_id: NewId | None = None
+    """With `trigger`, and only then: the new run's id, which is also its idempotency key."""
+    reason: Remark | None = None
+    by: Name | None = None
+
+    @model_validator(mode="after")
+    def _run_id_only_to_trigger(self) -> Self:
+        if (self.action == "trigger") != (self.run_id is not None):
+            raise ValueError("give run_id with the action trigger, and with no other")
+        return self
+
+    @property
+    def answered_under(self) -> str | None:
+        return self.run_id
+
+
 _ALL: tuple[type[Command], ...] = (
     RunCommand,
     CancelCommand,
@@ -204,6 +228,7 @@ _ALL: tuple[type[Command], ...] = (
     RetryCommand,
     EraseCommand,
     CreditCommand,
+    ScheduleCommand,
 )
 COMMAND_MODELS = {model.name: model for model in _ALL}
 COMMAND_NAMES = tuple(COMMAND_MODELS)

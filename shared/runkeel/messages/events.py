@@ -113,6 +113,33 @@ class BudgetCredited(EventData):
     reason: str | None = None
 
 
+class ScheduleChanged(EventData):
+    """A `schedule` command is done. After a trigger, `run_id` is the new run."""
+
+    event_name = "schedule.changed"
+
+    schedule: str
+    action: Literal["pause", "resume", "trigger"]
+    by: str | None = None
+    reason: str | None = None
+
+
+class ScheduleSkipped(EventData):
+    """One or more ticks of a schedule started no run."""
+
+    event_name = "schedule.skipped"
+
+    schedule: str
+    reason: str
+    """`overlap` if the last run was open, `missed` after downtime, or `refused`."""
+    first_tick: str
+    last_tick: str
+    open_run_id: str | None = None
+    """With `overlap`: the run that was open."""
+    error: Error | None = None
+    """With `refused`: why a `run` command would have been rejected."""
+
+
 class RunStarted(EventData):
     """Only with `progress`."""
 
@@ -153,6 +180,8 @@ _ALL: tuple[type[EventData], ...] = (
     DataErased,
     BudgetWarning,
     BudgetCredited,
+    ScheduleChanged,
+    ScheduleSkipped,
     RunStarted,
     StepFinished,
 )

@@ -7,6 +7,7 @@ from sqlalchemy import Float, case, cast, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import Status
+from runkeel.store import schedule_listings
 from runkeel.store.budgets import WARN_AT_PERCENT
 from runkeel.store.clock import NOW
 from runkeel.store.leases import IS_LEASED
@@ -19,6 +20,7 @@ from runkeel.store.rows import (
     WaitingCount,
     fetch_all,
 )
+from runkeel.store.schedule_listings import ScheduleCount
 from runkeel.store.tables import agents, budgets, outbox, runs, waits
 
 
@@ -34,6 +36,7 @@ class Reading:
     waits: Sequence[OpenWaitCount]
     outbox: OutboxCount
     budgets: Sequence[BudgetCount]
+    schedules: Sequence[ScheduleCount]
 
 
 _NUMBER = func.count().label("number")
@@ -80,4 +83,5 @@ async def read(connection: AsyncConnection, periods: Collection[str]) -> Reading
         waits=await fetch_all(connection, OpenWaitCount, _WAITS),
         outbox=OutboxCount(number=events.number, since=events.since),
         budgets=await fetch_all(connection, BudgetCount, current_budgets),
+        schedules=await schedule_listings.counts(connection),
     )

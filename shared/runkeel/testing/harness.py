@@ -3,6 +3,7 @@
 import asyncio
 import json
 import tempfile
+import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from sqlalchemy import Select, bindparam, exists, func, select
 from runkeel import defaults
 from runkeel.client.client import Client, RunOptions
 from runkeel.client.connections import Connections
-from runkeel.core.limits import Duration, as_seconds
+from runkeel.core.limits import MAX_SECONDS, Duration, as_seconds
 from runkeel.core.run import fold
 from runkeel.core.times import SECOND
 from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
@@ -23,6 +24,8 @@ from runkeel.core.waits.question import QuestionAsked
 from runkeel.core.waits.unknown_outcome import OutcomeUnknown
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment, Lifespan
+from runkeel.definitions.schedule import Schedule
+from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.definitions.tenant import TenantSource
 from runkeel.engine.engine import Engine, Options, open_engine
 from runkeel.errors import RunkeelError
@@ -33,6 +36,7 @@ from runkeel.store import journal, leases, runs, schema, tables
 from runkeel.store.clock import NOW
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
+from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.direct import Direct
 from runkeel.testing.scripted import ScriptedModel
 
@@ -95,6 +99,7 @@ class Harness:
         model: Answers every model call. With None the agents' own models are called.
         tenants: As a module's `tenants`.
         lifespan: As a module's `lifespan`.
+        schedules: As those of a module. They tick as the clock goes on, or is advanced.
         database_url: By default a temporary SQLite file. `advance` needs SQLite.
     """
 
@@ -105,10 +110,11 @@ class Harness:
         *,
         tenants: TenantSource = None,
         lifespan: Lifespan | None = None,
+        schedules: Iterable[Schedule] | None = None,
         database_url: str | None = None,
         concurrency: int = 200,
     ) -> None:
-        self._deployment = Deployment(_as_list(agents), tenants, lifespan)
+        self._deployment = Deployment(_as_list(agents), tenants, lifespan, _new_set(schedules))
         self._model = model
         self._database_url = database_url
         self._concurrency = concurrency
@@ -203,6 +209,25 @@ class Harness:
         """End the run, its children and its open approvals."""
         return await self._send(run, "cancel")
 
+    async def schedules(self) -> list[ScheduleSummary]:
+        """The schedules of all tenants, each with its next tick and its last run."""
+        await self._run_until_idle()
+        return await self.client.schedules(tenant="*")
+
+    async def pause_schedule(self, name: str, *, tenant: str = "default") -> None:
+        """Stop a schedule's ticks until it is resumed."""
+        await self.client.pause_schedule(name, by="tester", tenant=tenant, wait=MAX_SECONDS)
+
+    async def resume_schedule(self, name: str, *, tenant: str = "default") -> None:
+        """Let a schedule go on from its next tick."""
+        await self.client.resume_schedule(name, by="tester", tenant=tenant, wait=MAX_SECONDS)
+
+    async def trigger_schedule(self, name: str, *, tenant: str = "default") -> RunView:
+        """Start a run of a schedule now."""
+        events_before = len(self.events)
+        run_id = await self.client.trigger_schedule(name, by="tester", tenant=tenant)
+        return await self._view_after_command(events_before, run_id, tenant)
+
     async def get(self, run: RunView | str, *, tenant: str = "default") -> RunView:
         """A run as it stands once nothing can go further."""
         await self._run_until_idle()
@@ -217,13 +242,23 @@ class Harness:
         self._db.clock.advance(int(as_seconds("duration", duration) * SECOND))
         await self._run_until_idle()
 
-    async def restart(self, agents: Agent | Iterable[Agent] | None = None) -> None:
-        """Cut off whatever is in flight and start a new worker, with other agents if given."""
+    async def restart(
+        self,
+        agents: Agent | Iterable[Agent] | None = None,
+        *,
+        schedules: Iterable[Schedule] | None = None,
+    ) -> None:
+        """Cut off what is in flight and start a worker, with other agents or schedules if given."""
         await self._engine.stop(grace_seconds=0)
         await self._worker.aclose()
-        if agents is not None:
+        if agents is not None or schedules is not None:
             old = self._deployment
-            self._deployment = Deployment(_as_list(agents), old.tenant_source, old.lifespan)
+            served = list(old.agents.values()) if agents is None else _as_list(agents)
+            if schedules is None and old.schedules:
+                schedules = old.schedules.of_agents(Deployment(served).agents)
+            self._deployment = Deployment(
+                served, old.tenant_source, old.lifespan, _new_set(schedules)
+            )
         await self._start_worker()
 
     async def _start_worker(self) -> None:
@@ -258,8 +293,9 @@ class Harness:
     async def _run_until_idle(self) -> None:
         """Wait until no run can go further. Raise what the worker or the script has raised."""
         failure = asyncio.create_task(self._engine.failure())
+        began_at = self._db.clock()
         try:
-            while await self._is_busy():
+            while await self._is_busy() or await self._take_ticks(began_at):
                 if tasks := self._engine.scheduler.tasks.values():
                     await asyncio.wait([*tasks, failure], return_when=asyncio.FIRST_COMPLETED)
                 else:
@@ -270,6 +306,14 @@ class Harness:
             failure.cancel()
         if self._model and self._model.errors:
             raise self._model.errors.pop()
+
+    async def _take_ticks(self, until: int) -> bool:
+        """Take the ticks that were due by a time, and return whether there is more to wait for."""
+        if self._engine.schedule_keeper is None:
+            return False
+        await self._engine.schedule_keeper.refresh_if_due()
+        # The worker's own ticker may have been first.
+        return await self._engine.ticker.take_due(until) or await self._is_busy()
 
     async def _is_busy(self) -> bool:
         """Return whether anything is left to do, and hurry it along.
@@ -345,6 +389,11 @@ class Harness:
 
 def _as_list(agents: Agent | Iterable[Agent]) -> list[Agent]:
     return [agents] if isinstance(agents, Agent) else list(agents)
+
+
+def _new_set(schedules: Iterable[Schedule] | None) -> ScheduleSet | None:
+    """Return schedules as those of a new deploy, which are in force at once."""
+    return None if schedules is None else ScheduleSet(schedules, version=uuid.uuid4().hex)
 
 
 def _chosen_or_first(chosen: _Asked | None, waiting: list[_Asked], what: str) -> _Asked:

@@ -11,6 +11,7 @@ from pathlib import Path
 from runkeel import Client
 from runkeel.brokers.registry import open_broker
 from runkeel.definitions.deployment import Deployment
+from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.store import schema
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
@@ -65,12 +66,14 @@ class Site(contextlib.AsyncExitStack):
         self.callback(asyncio.create_task(listen()).cancel)
         return self
 
-    def serving(self, clerk=agents.clerk, tenants=None, **settings):
+    def serving(self, clerk=agents.clerk, tenants=None, schedules=(), **settings):
         """Return a context in which a worker runs in this process."""
         settings = Settings(**self.settings | {"http_port": 0, "grace_seconds": 0} | settings)
         # Several sites may share this process, each with a model of its own.
         model = replace(agents.MODEL, base_url=self.model_url)
-        return running(Deployment([replace(clerk, model=model)], tenants), settings)
+        declared = ScheduleSet(schedules, version="")
+        deployment = Deployment([replace(clerk, model=model)], tenants, schedules=declared)
+        return running(deployment, settings)
 
     def worker(self, module=agents.__name__, *, env=None, **settings):
         """Return a worker process that is not yet started."""

@@ -12,7 +12,7 @@ from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
 from jsonschema import Draft7Validator
 
-from runkeel import Rejected, Tenant
+from runkeel import Rejected, Schedule, Tenant
 from runkeel.messages.asyncapi import document
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from runkeel.messages.events import EVENT_MODELS
@@ -50,11 +50,16 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
     subscription = await tap.subscribe(f"{site.namespace}.>", cb=record)
     await tap.flush()
     tenants = {"default": Tenant(), "poor": Tenant(budget_usd="0.05")}
-    async with site.serving(tenants=tenants):
+    stuck = Schedule("stuck", agent="clerk", input=[do("refund", order="2")], every=1)
+    async with site.serving(tenants=tenants, schedules=[stuck]):
+        await site.event("schedule.skipped")
+        await client.pause_schedule("stuck", by="k", wait=PATIENCE)
         gated = json.dumps([do("refund", order="1")])
         steps = [do("helper", task=gated), do("ask", question="?"), do("ship", order="1")]
         await client.submit("clerk", steps, run_id="r", progress=True, session_id="s")
-        await client.approve("r", (await site.event("approval.requested"))["approval_id"], by="k")
+        await client.approve(
+            "r", (await site.event("approval.requested", run_id="r"))["approval_id"], by="k"
+        )
         await client.answer("r", (await site.event("question.asked"))["question_id"], "yes")
         await client.resolve("r", (await site.event("outcome.unknown"))["call_id"], "done", by="k")
         await site.event("run.finished", run_id="r")

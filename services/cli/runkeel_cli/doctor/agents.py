@@ -15,15 +15,16 @@ from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import Server, http_client
 from runkeel.store.clock import Clock
-from runkeel_cli.doctor import Finding
+from runkeel.store.database import Database
+from runkeel_cli.doctor import Finding, schedules
 from runkeel_cli.terminal import count
 from runkeel_worker.settings import Settings
 
 START_SECONDS = 60
 
 
-async def check(module: str, settings: Settings) -> AsyncIterator[Finding]:
-    """Check each agent of a module, and the folder of approvers' keys."""
+async def check(module: str, settings: Settings, db: Database | None) -> AsyncIterator[Finding]:
+    """Check a module's agents and schedules, and the approvers' keys. `db` is None if unusable."""
     # What the module prints must not end up in the report.
     with redirect_stdout(sys.stderr):
         deployment = load(module)
@@ -37,6 +38,8 @@ async def check(module: str, settings: Settings) -> AsyncIterator[Finding]:
             tools = count(len(agent.tools), "tool")
             models = ", ".join(endpoint.model.name for endpoint in agent.endpoints)
             yield Finding("ok", f"{name}: {tools}; priced: {models}.")
+    for finding in await schedules.compare(deployment, db):
+        yield finding
     if settings.approver_keys:
         ApproverKeys(settings.approver_keys)  # It raises if a key cannot be used.
 

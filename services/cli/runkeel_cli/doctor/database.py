@@ -7,7 +7,7 @@ from runkeel.core.waits import UnknownOutcomeWait
 from runkeel.store import erasures, gauges, integrity, schema
 from runkeel.store.database import POOL_SIZE, Database
 from runkeel.store.snapshots import snapshot
-from runkeel_cli.doctor import Finding
+from runkeel_cli.doctor import Finding, schedules
 from runkeel_cli.terminal import count
 from runkeel_migrations import HEAD
 from runkeel_worker.settings import Settings
@@ -52,7 +52,7 @@ async def layout(db: Database, settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def work(db: Database) -> AsyncIterator[Finding]:
-    """Check that no run, event, erasure or unknown outcome is stuck."""
+    """Check that no run, event, erasure, schedule or unknown outcome is stuck."""
     async with snapshot(db) as connection:
         reading = await gauges.read(connection, periods=())
         erasing_since = await erasures.unfinished_since(connection)
@@ -83,6 +83,7 @@ def _what_is_stuck(reading: gauges.Reading, erasing_since: int | None) -> Iterat
             f"An erasure has gone on for {too_long}: start a worker for each agent that it has to "
             "stop."
         )
+    yield from schedules.in_trouble(reading.schedules)
     unknown = sum(
         waits.number for waits in reading.waits if waits.topic == UnknownOutcomeWait.topic
     )

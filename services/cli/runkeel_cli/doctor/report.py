@@ -33,7 +33,13 @@ async def examine(settings: Settings, module: str | None) -> list[AreaFinding]:
         # It brings in the openai client, which is slow to import.
         from runkeel_cli.doctor import agents
 
-        report += await _run_check("agents", agents.check(module, settings))
+        has_schema = any(area == "work" for area, _ in report)
+        db = Database(settings.database_url, size=1) if has_schema else None
+        try:
+            report += await _run_check("agents", agents.check(module, settings, db))
+        finally:
+            if db:
+                await db.close()
     return report
 
 

@@ -1,0 +1,81 @@
+"""The client's methods for schedules."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from runkeel.client.connections import Connections
+from runkeel.core.jsontext import Json
+from runkeel.store import schedule_listings
+from runkeel.store.schedule_listings import ScheduleSummary
+
+
+class ScheduleMethods(ABC):
+    """The part of `Client` that lists, pauses, resumes and triggers schedules."""
+
+    _connections: Connections
+
+    @abstractmethod
+    async def send(
+        self,
+        command: str,
+        fields: Mapping[str, Any],
+        *,
+        tenant: str | None = None,
+        wait: float | None = None,
+    ) -> Json: ...
+
+    @abstractmethod
+    def _or_own(self, tenant: str | None) -> str: ...
+
+    async def schedules(self, *, tenant: str | None = None) -> list[ScheduleSummary]:
+        """The tenant's schedules, each with its next tick. The tenant `*` means all."""
+        tenants = None if tenant == "*" else [self._or_own(tenant)]
+        async with self._connections.read("listing schedules") as connection:
+            return await schedule_listings.summaries(connection, tenants)
+
+    async def pause_schedule(
+        self,
+        name: str,
+        *,
+        by: str | None = None,
+        reason: str | None = None,
+        tenant: str | None = None,
+        wait: float | None = None,
+    ) -> None:
+        """Stop a schedule's ticks until it is resumed. A run that is open goes on."""
+        fields = {"schedule": name, "action": "pause", "by": by, "reason": reason}
+        await self.send("schedule", fields, tenant=tenant, wait=wait)
+
+    async def resume_schedule(
+        self,
+        name: str,
+        *,
+        by: str | None = None,
+        reason: str | None = None,
+        tenant: str | None = None,
+        wait: float | None = None,
+    ) -> None:
+        """Let a schedule go on from its next tick. Those of the pause are not made up for."""
+        fields = {"schedule": name, "action": "resume", "by": by, "reason": reason}
+        await self.send("schedule", fields, tenant=tenant, wait=wait)
+
+    async def trigger_schedule(
+        self,
+        name: str,
+        run_id: str | None = None,
+        *,
+        by: str | None = None,
+        reason: str | None = None,
+        tenant: str | None = None,
+        wait: float | None = None,
+    ) -> str:
+        """Start a run of a schedule now, and return its id.
+
+        Give `run_id`, so that a repeat starts nothing.
+        """
+        run_id = run_id or str(uuid.uuid4())
+        fields = {"schedule": name, "action": "trigger", "by": by, "reason": reason}
+        await self.send("schedule", fields | {"run_id": run_id}, tenant=tenant, wait=wait)
+        return run_id
