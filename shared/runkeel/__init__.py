@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from runkeel.core.limits import Limits
     from runkeel.definitions.agent import Agent
     from runkeel.definitions.context import Blocked, Repair, Retryable, ToolContext, ToolError
+    from runkeel.definitions.later import Deferred, Sleep
     from runkeel.definitions.memory import Memory
     from runkeel.definitions.model import HostedTool, Model, Price
     from runkeel.definitions.schedule import Schedule
@@ -24,6 +25,7 @@ __all__ = [
     "Blocked",
     "BlockingClient",
     "Client",
+    "Deferred",
     "Event",
     "HostedTool",
     "Limits",
@@ -36,6 +38,7 @@ __all__ = [
     "RunFinished",
     "RunkeelError",
     "Schedule",
+    "Sleep",
     "Tenant",
     "Tool",
     "ToolContext",
@@ -50,6 +53,7 @@ _MODULES = {
     "core.limits": ("Limits",),
     "definitions.agent": ("Agent",),
     "definitions.context": ("Blocked", "Repair", "Retryable", "ToolContext", "ToolError"),
+    "definitions.later": ("Deferred", "Sleep"),
     "definitions.memory": ("Memory",),
     "definitions.model": ("HostedTool", "Model", "Price"),
     "definitions.schedule": ("Schedule",),

@@ -48,6 +48,7 @@ OF_COMMANDS = {
     "run_id_conflict": "The id was already used for a different request.",
     "not_allowed": "The signature is missing or wrong, the person is no approver, or the command "
     "does not apply to this run.",
+    "unknown_call": "No call of the tenant was deferred with the key that a `complete` names.",
     "too_late": "It was already settled, has expired, or the run has ended.",
     "internal_error": "A fault in runkeel. The worker's log says where.",
 }

@@ -71,6 +71,7 @@ ADDED_IN = {
         "resultscut": "characters",
         "guarded": "call key key_failures arguments_hash",
         "heldback": "call until",
+        "completion": "call fields",
         "straggled": "call attempt state_basis",
         "lateeffect": "wait_id",
         "laterecorded": "wait_id left_for_later",
@@ -83,7 +84,7 @@ ADDED_IN = {
 }
 
 # The kinds of wait that each version added.
-TOPICS = {1: ["approval", "question", "unknown"]}
+TOPICS = {1: ["approval", "question", "unknown"], 2: ["deferred", "sleep"]}
 # A worker that does not know a field of one of these would claim the run and fail to read it.
 NESTED_VALUES = {
     "HistoryObjection": "extras_by attachments form_of unanswered earlier_turns",

@@ -21,9 +21,9 @@ from runkeel.store.schedule_listings import STATES_IN_USE
 
 log = structlog.get_logger()
 
-TOPICS = tuple(WAIT_TYPES)
+TOPICS = tuple(topic for topic, kind in WAIT_TYPES.items() if kind.is_for_a_person())
 REASONS = (
-    *TOPICS,
+    *WAIT_TYPES,
     "children",
     "session",
     "not_before",

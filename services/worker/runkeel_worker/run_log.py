@@ -27,6 +27,7 @@ from runkeel.core.entries import (
 from runkeel.core.money import dollars
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
+from runkeel.core.waits import WAIT_TYPES
 from runkeel.engine.observer import Observed, Observer, StateBefore
 from runkeel_worker.metrics import tool_name
 
@@ -97,6 +98,8 @@ def _line(run: Run, entry: Entry, before: StateBefore) -> _Line | None:
             return _Line("tool call ended", {"outcome": entry.outcome, "seconds": entry.seconds})
         case ToolAttemptFailed():
             return _Line("tool attempt failed", {"reason": entry.reason})
+        case WaitOpened() if not WAIT_TYPES[entry.topic].is_for_a_person():
+            return _Line("a call waits", {"topic": entry.topic, "id": entry.wait_id})
         case WaitOpened():
             return _Line("a person is asked", {"topic": entry.topic, "id": entry.wait_id})
         case VoteCast():

@@ -79,6 +79,7 @@ class BlockingClient:
     reject = _blocking(Client.reject)
     answer = _blocking(Client.answer)
     resolve = _blocking(Client.resolve)
+    complete = _blocking(Client.complete)
     cancel = _blocking(Client.cancel)
     retry = _blocking(Client.retry)
     erase = _blocking(Client.erase)

@@ -1,7 +1,6 @@
 """The async client."""
 
 import asyncio
-import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
@@ -10,14 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
-from pydantic import TypeAdapter
-from pydantic_core import to_jsonable_python
-
 from runkeel.client import waiting
 from runkeel.client.connections import Connections
+from runkeel.client.encoding import encode_command, typed_result
 from runkeel.client.listening import Events, Listening
 from runkeel.client.schedules import ScheduleMethods
-from runkeel.core.jsontext import Json, dumps
+from runkeel.core.jsontext import Json
 from runkeel.core.waits import DecisionCommand, wait_settled_by
 from runkeel.core.wire.commands import Command
 from runkeel.errors import RunkeelError
@@ -161,7 +158,7 @@ class Client(ScheduleMethods):
             data = await waiting.result(
                 self._connections, events, tenant, run_id, on_event, command
             )
-        return _typed(data, output)
+        return typed_result(data, output)
 
     async def result(
         self,
@@ -181,7 +178,7 @@ class Client(ScheduleMethods):
                 else None
             )
             data = data or await waiting.result(self._connections, events, tenant, run_id, on_event)
-        return _typed(data, output)
+        return typed_result(data, output)
 
     def events(
         self, run_id: str | None = None, *, tenant: str | None = None
@@ -242,6 +239,19 @@ class Client(ScheduleMethods):
         """Say what became of a call whose outcome is unknown."""
         fields = {"run_id": run_id, "call_id": call_id, "outcome": outcome, "by": by}
         await self.send("resolve", {**fields, "result": result}, **how)
+
+    async def complete(
+        self,
+        idempotency_key: str,
+        result: Any = None,
+        *,
+        error: str | None = None,
+        by: str | None = None,
+        **how: Unpack[Sending],
+    ) -> None:
+        """Give a deferred call its `result`, or an `error` if nothing happened."""
+        fields = {"idempotency_key": idempotency_key, "result": result, "error": error, "by": by}
+        await self.send("complete", fields, **how)
 
     async def cancel(
         self, run_id: str, *, reason: str | None = None, **how: Unpack[Sending]
@@ -357,14 +367,14 @@ class Client(ScheduleMethods):
         self._require_open()
         given = {field: value for field, value in fields.items() if value is not None}
         given = {"tenant": self._tenant, "command_id": _new_id(), **given}
-        raw = _encode(given)
+        raw = encode_command(given)
         command = read_command(name, raw).command
         if self._signer and command.can_be_signed() and "signature" not in given:
             if isinstance(command, DecisionCommand) and command.must_be_signed:
                 arguments_hash = arguments_hash or await self._look_up_arguments_hash(command)
             namespace = self._connections.namespace
             signature = self._signer.sign(namespace, name, command.as_json(), arguments_hash)
-            raw = _encode(given | {"signature": signature})
+            raw = encode_command(given | {"signature": signature})
         return raw, command
 
     async def _look_up_arguments_hash(self, command: DecisionCommand) -> str | None:
@@ -383,17 +393,3 @@ def _new_id() -> str:
 
 def _request(agent: str, input: Any, options: RunOptions) -> Json:
     return {**options, "run_id": options.get("run_id") or _new_id(), "agent": agent, "input": input}
-
-
-def _encode(fields: Json) -> bytes:
-    try:
-        return json.dumps(fields, separators=(",", ":"), default=to_jsonable_python).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise Rejected("invalid_command", f"the command is not JSON: {error}") from None
-
-
-def _typed(data: Json, output: Any) -> RunFinished[Any]:
-    finished: RunFinished[Any] = RunFinished.model_validate(data)
-    if output is not None and finished.output is not None:
-        finished.output = TypeAdapter(output).validate_json(dumps(finished.output))
-    return finished

@@ -14,12 +14,12 @@ from runkeel.client.listening import Events
 from runkeel.client.own_events import OwnEvents
 from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED, Status
-from runkeel.core.waits import DecisionCommand
+from runkeel.core.waits import CompleteCommand, DecisionCommand
 from runkeel.core.wire.commands import Command
 from runkeel.messages.catalog import CancelCommand, RunCommand, StartCommand
 from runkeel.messages.events import Event
 from runkeel.messages.reading import Rejected
-from runkeel.store import runs, waits
+from runkeel.store import completions, runs, waits
 from runkeel.store.outcomes import finished_event
 from runkeel.store.schema import Unreachable
 
@@ -111,6 +111,9 @@ async def _effect_of_decision(connection: AsyncConnection, command: DecisionComm
 async def _has_taken_effect(connection: AsyncConnection, command: Command) -> bool:
     """Return whether the database shows a command's effect. For some, only an event can tell."""
     match command:
+        case CompleteCommand():
+            row = await completions.find(connection, command.tenant, command.idempotency_key)
+            return row is not None and not row.early and row.content_hash == command.content_hash
         case StartCommand():
             run = await runs.find(connection, command.tenant, command.answered_under)
             return run is not None and run.request_hash == command.request_hash

@@ -22,7 +22,7 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.request import RunRequest, ToolCallSpec
 from runkeel.core.terms import Terms
-from runkeel.core.waits import ApprovalWait, Wait, read_wait
+from runkeel.core.waits import ApprovalWait, PostponedResult, Wait, read_wait
 
 
 @dataclass(slots=True)
@@ -91,6 +91,7 @@ class Attempts:
     in_doubt: bool = False  # An attempt may have had its effect.
     reconciles: int = 0  # How often `reconcile` has been asked about the latest attempt.
     written_off: bool = False  # A person or `reconcile` has said that the latest one did nothing.
+    postponed: bool = False  # The latest one returned `Deferred` or `Sleep`.
     in_line: bool = False  # It was refused a place, and its run has not been resumed since.
     has_been_in_line: bool = False
     not_before: int = 0  # What the tool asked for with `Retryable(after=)`.
@@ -107,6 +108,15 @@ class Attempts:
         self.last_failure = None
         self.reconciles = 0
         self.written_off = False
+        self.postponed = False
+
+    def record_postponement(self) -> None:
+        """Take an attempt as ended well, although the call has no result yet."""
+        self.postponed = True
+        self.in_flight = False
+        self.in_doubt = False
+        self.last_failure = None
+        self.reconciles = 0
 
     def record_failure(self, failure: ToolAttemptFailed, effect: str | None) -> None:
         self.last_failure = failure
@@ -115,6 +125,8 @@ class Attempts:
             self.failures += 1
         # A transactional tool is rolled back, and `Retryable` says that nothing happened.
         if failure.reason != "retryable" and effect in ("write", "idempotent"):
+            self.in_doubt = True
+        if self.postponed and effect == "transactional":  # It was committed with the wait.
             self.in_doubt = True
 
     def allow_another(self) -> None:
@@ -181,6 +193,16 @@ class Call:
     def tool(self) -> str:
         return self.spec.tool
 
+    @property
+    def has_effect(self) -> bool:
+        return self.effect not in (None, "read", "local")
+
+    @property
+    def postponed_by(self) -> PostponedResult | None:
+        """The sleep or the deferred result that the call is waiting out, if there is one."""
+        subject = self.wait.subject if self.wait else None
+        return subject if isinstance(subject, PostponedResult) else None
+
     def derived_id(self, prefix: str, number: int) -> str:
         """Return an id for a wait or a child of this call, which is the same after a crash."""
         return f"{prefix}_{digest([self.tenant, self.run_id, self.id, number])[:24]}"
@@ -245,6 +267,8 @@ class Call:
                 self.waits_opened += 1
                 if isinstance(subject, ApprovalWait):
                     self.clearance.record_asking(subject.terms)
+                elif self.postponed_by:
+                    self.attempts.record_postponement()
             case VoteCast():
                 assert self.wait is not None
                 self.wait = replace(self.wait, votes=(*self.wait.votes, entry))

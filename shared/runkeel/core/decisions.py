@@ -19,7 +19,9 @@ from runkeel.core.waits import DecisionCommand, wait_settled_by
 
 
 def command_in(received: DecisionReceived) -> DecisionCommand:
-    return wait_settled_by(received.command).command.model_validate(received.fields)
+    model = wait_settled_by(received.command).command
+    assert model is not None
+    return model.model_validate(received.fields)
 
 
 def judge(run: Run, rules: Rules, received: DecisionReceived) -> list[Entry]:
@@ -82,10 +84,17 @@ def judge_late_attempt(run: Run, ended: LateAttemptEnded, result: ToolFinished) 
 def expire(call: Call) -> list[Entry]:
     """Return the entries for a call whose wait has run out of time."""
     assert call.wait is not None
-    return [
-        WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict="expired"),
-        call.finish("expired", call.wait.subject.expiry_message),
-    ]
+    expired = WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict="expired")
+    if postponed := call.postponed_by:
+        return [expired, postponed.after_expiry(call.id)]
+    return [expired, call.finish("expired", call.wait.subject.expiry_message)]
+
+
+def abandon(call: Call) -> list[Entry]:
+    """Return the entries for a sleep or a deferred result whose run is ending."""
+    assert call.wait is not None and call.postponed_by is not None
+    abandoned = WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict="abandoned")
+    return [abandoned, call.postponed_by.after_stop(call.id)]
 
 
 def withdraw(call: Call, why: str) -> WaitSettled:

@@ -43,7 +43,7 @@ class Limits:
     Args:
         max_steps: Answered model calls.
         max_tool_calls: Calls that the model may make.
-        max_seconds: Working time, which leaves out the queue and waits for people.
+        max_seconds: Working time, which leaves out the queue and all waits.
         max_tokens: Input and output tokens, those of children included.
         max_cost_usd: Cost, that of children included.
         max_repeats: Times that one call may give one result before a further try is a loop.

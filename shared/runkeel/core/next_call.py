@@ -15,11 +15,11 @@ from runkeel.core.actions import (
     waiting_entry,
 )
 from runkeel.core.calls import Call
-from runkeel.core.entries import ChildCancelRequested, ToolAttemptFailed, WaitOpened
+from runkeel.core.entries import ChildCancelRequested, Entry, ToolAttemptFailed, WaitOpened
 from runkeel.core.rules import Rules, ToolRule
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
-from runkeel.core.waits import UnknownOutcomeWait
+from runkeel.core.waits import SleepWait, UnknownOutcomeWait
 
 # `reconcile` is asked before a person is, and again this long after the person was asked.
 _RECONCILE_AGAIN_AFTER = (5 * SECOND, 60 * SECOND, 600 * SECOND)
@@ -42,24 +42,30 @@ def close_open_calls(run: Run) -> Action | None:
     Returns None once no call is open.
     """
     for call in run.calls.open.values():
-        attempts = call.attempts
-        if call.child:
-            if not call.child.told_to_stop:
-                return Note([ChildCancelRequested(call_id=call.id)])
-        elif attempts.in_flight:
-            return Note([_cut_off(call)])
-        elif attempts.in_doubt and not call.wait:
-            return Note([_ask_for_the_outcome(call)])
-        elif attempts.in_doubt:
-            warning = "The outcome is unknown: this may have taken effect. Do not repeat it."
-            return Note([call.finish("unknown", warning)])
-        elif call.wait:
-            return Note([decisions.withdraw(call, "the run is ending")])
-        elif attempts.last_failure:
-            return Note([call.finish("interrupted", "Interrupted: the run ended first.")])
-        else:
-            return Note([call.finish("skipped", "Not run: the run ended first.")])
+        if not call.child:
+            return Note(closing_entries(call))
+        if not call.child.told_to_stop:
+            return Note([ChildCancelRequested(call_id=call.id)])
     return wait_for(run, "children") if run.calls.open else None
+
+
+def closing_entries(call: Call) -> list[Entry]:
+    """Return the entries that bring a call with no child one stage nearer to being closed."""
+    attempts = call.attempts
+    if attempts.in_flight:
+        return [_cut_off(call)]
+    if call.postponed_by:
+        return decisions.abandon(call)
+    if attempts.in_doubt and not call.wait:
+        return [_ask_for_the_outcome(call)]
+    if attempts.in_doubt:
+        warning = "The outcome is unknown: this may have taken effect. Do not repeat it."
+        return [call.finish("unknown", warning)]
+    if call.wait:
+        return [decisions.withdraw(call, "the run is ending")]
+    if attempts.last_failure:
+        return [call.finish("interrupted", "Interrupted: the run ended first.")]
+    return [call.finish("skipped", "Not run: the run ended first.")]
 
 
 def _stop_at_a_limit(run: Run, calls: list[Call], rules: Rules) -> Action | None:
@@ -91,6 +97,8 @@ def _prepare(run: Run, call: Call, rules: Rules) -> Action | None:
         return _find_out_the_outcome(run, call, rule)
     if call.wait and call.wait.has_expired(run.times.now):
         return Commit(decisions.expire(call))
+    if call.postponed_by:  # Its tool has run, so no deploy concerns it.
+        return None
     if call.wait and tool_changed:
         return Note([decisions.withdraw(call, "the tool was changed by a deploy")])
 
@@ -112,7 +120,8 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
 
     Reads run side by side. Other calls keep the model's order, so one that waits holds up the
     later ones. The exception is that children run beside each other. A tool's limit changes no
-    order: nothing overtakes a call in a line that would not have gone beside it anyway.
+    order: nothing overtakes a call in a line that would not have gone beside it anyway. A sleep
+    holds up later reads too.
 
     Guards are asked last. Any entry at all may stand for a change in what they would say, so a
     call begins only if their answer is the last thing in the journal.
@@ -124,7 +133,11 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
     for call in calls:
         rule = rules.tools.get(call.tool)
         must_wait = bool(call.wait or call.child or call.attempts.backing_off_until(run.times.now))
-        if rule and rule.effect == "read":
+        if isinstance(call.postponed_by, SleepWait):
+            break
+        if call.postponed_by:
+            held_up = True
+        elif rule and rule.effect == "read":
             read_is_in_line = read_is_in_line or call.attempts.in_line
             if must_wait or call.attempts.in_line:
                 continue
@@ -145,8 +158,9 @@ def _run_what_is_ready(run: Run, calls: list[Call], rules: Rules) -> Action | No
 
 
 def _wait_for_calls(run: Run, calls: list[Call], rules: Rules) -> Action:
-    if first_wait := next((call.wait for call in calls if call.wait), None):
-        reason = first_wait.subject.topic
+    subjects = [call.wait.subject for call in calls if call.wait]
+    if subjects:  # A wait for a person is named first, since any worker lets that expire.
+        reason = next((each for each in subjects if each.is_for_a_person()), subjects[0]).topic
     elif any(call.child for call in calls):
         reason = "children"
     elif any(call.attempts.in_line for call in calls):
@@ -182,6 +196,8 @@ def _has_guards_to_ask(call: Call, rule: ToolRule | None) -> bool:
 
 def _may_repeat(call: Call, rule: ToolRule | None) -> bool:
     """Return whether a call that may have had its effect can simply be run again."""
+    if call.attempts.postponed:  # Its job did start, and another attempt would learn nothing.
+        return False
     retries = rule.retries if rule else 0
     return call.effect == "idempotent" and not call.wait and call.attempts.failures <= retries
 

@@ -314,12 +314,12 @@ class Run:
         )
 
     def _apply_to_call(self, call: Call, entry: CallEntry) -> None:
+        if isinstance(entry, WaitSettled):
+            self.calls.record_settlement(call, entry)
         call.apply(entry, self.times.worked)
         match entry:
             case ToolFinished():
                 self._close_call(call, entry)
-            case WaitSettled():
-                self.calls.settled_waits[entry.wait_id] = entry
             case VoteCast():
                 self.calls.votes.setdefault(entry.wait_id, []).append(entry)
             case ChildStarted():

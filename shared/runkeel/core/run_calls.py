@@ -16,6 +16,7 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import as_text
 from runkeel.core.transcript import Message
 from runkeel.core.usage import EffectRecord
+from runkeel.core.waits import SleepWait
 
 
 class Repetition(NamedTuple):
@@ -81,6 +82,12 @@ class ToolCalls:
         waiting = (call for call in self.open.values() if call.wait and call.wait.id == wait_id)
         return next(waiting, None)
 
+    def record_settlement(self, call: Call, settled: WaitSettled) -> None:
+        """Remember how a wait ended. The call is still in it."""
+        self.settled_waits[settled.wait_id] = settled
+        if isinstance(call.postponed_by, SleepWait):
+            self.repetitions.clear()  # To look again after a sleep is no loop.
+
     def times_repeated(self, call: Call) -> int:
         """Return how many times in a row calls like this one have given the same result."""
         repetition = self.repetitions.get(call.content_hash)
@@ -89,7 +96,7 @@ class ToolCalls:
     def close(self, call: Call, result: ToolFinished) -> None:
         del self.open[call.id]
         self.closed.append(call)
-        if call.effect not in (None, "read", "local"):
+        if call.has_effect:
             self.effects.append(_effect_of(call, result))
         last = self.repetitions.get(call.content_hash)
         times = last.times + 1 if last and last.content == result.content else 1

@@ -18,7 +18,7 @@ from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices,
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import Observer
 from runkeel.engine.run.executor import execute
-from runkeel.engine.worker import retention
+from runkeel.engine.worker import retention, unclaimed
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.eraser import Eraser
 from runkeel.engine.worker.heartbeat import Heartbeat
@@ -166,6 +166,7 @@ class Engine:
         self.add_task("lines", self.worker.lines.serve)
         self.add_task("tool lines", self.worker.tool_lines.serve)
         self.add_task("eraser", self._eraser.serve)
+        self.add_task("unclaimed", partial(unclaimed.serve, self.worker))
         most_strays = self.max_stray_threads + _STRAYS_PAST_THE_BOUND
         self.add_task("threads", partial(self.worker.threads.fail_past, most_strays))
         if self._retention_seconds is not None:

@@ -51,7 +51,14 @@ from runkeel.core.entries import (
 from runkeel.core.run import Run
 from runkeel.core.terms import Terms
 from runkeel.core.typed_json import to_json
-from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait, read_wait
+from runkeel.core.waits import (
+    ApprovalWait,
+    PostponedResult,
+    QuestionWait,
+    UnknownOutcomeWait,
+    Wait,
+    read_wait,
+)
 
 # Facts that no agent's code decides.
 _GIVEN_ENTRIES = (
@@ -119,7 +126,10 @@ def is_from_outside(run: Run, entry: Entry, previous: Entry | None) -> bool:
     """Return whether a recorded entry is a fact that today's code cannot be asked to reproduce."""
     if isinstance(entry, RunStopping):
         return entry.code in _IMPOSED_STOPS
-    if isinstance(entry, WaitOpened):  # An approver's edit is what asks again.
+    if isinstance(entry, WaitOpened):
+        if isinstance(read_wait(entry.topic, entry.details), PostponedResult):
+            return True  # A tool's body asks for it, and no body runs in a replay.
+        # An approver's edit is what asks again.
         return isinstance(previous, WaitSettled) and previous.replaced_by == entry.wait_id
     if not isinstance(entry, ToolFinished | ToolAttemptFailed):
         return isinstance(entry, _GIVEN_ENTRIES)

@@ -74,7 +74,7 @@ class _Collector:
         return False
 
     async def transact(
-        self, seconds: float, work: Callable[[AsyncConnection], Awaitable[ToolFinished]]
+        self, seconds: float, work: Callable[[AsyncConnection], Awaitable[list[Entry]]]
     ) -> None:
         raise AssertionError("a tool cannot run, since the commit before it was refused")
 

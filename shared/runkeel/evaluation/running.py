@@ -25,7 +25,13 @@ from runkeel.evaluation.cases import Case
 from runkeel.evaluation.judging import judge
 from runkeel.evaluation.reports import Report, score, total_cost
 from runkeel.evaluation.scratch import copy_of, empty_database
-from runkeel.evaluation.stand_ins import OpenModule, open_module, returning, simulated
+from runkeel.evaluation.stand_ins import (
+    OpenModule,
+    never_sleeping,
+    open_module,
+    returning,
+    simulated,
+)
 from runkeel.evaluation.trials import Trial, observe, read_family
 from runkeel.messages.reading import Rejected
 from runkeel.store import runs, tables
@@ -107,7 +113,7 @@ def _tool_for(case: Case, options: EvalOptions, tool: Tool) -> Tool:
     """Return the tool itself, or what stands in for it in a trial."""
     if tool.name in case.results:
         return returning(tool, case.results[tool.name])
-    return simulated(tool) if _is_simulated(options, tool) else tool
+    return never_sleeping(simulated(tool) if _is_simulated(options, tool) else tool)
 
 
 def _is_simulated(options: EvalOptions, tool: Tool) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,9 +15,11 @@ from runkeel.core.jsontext import Json
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.deployment import Deployment
+from runkeel.definitions.later import Deferred, Sleep
 from runkeel.definitions.model import Model
 from runkeel.definitions.tool import Tool
 from runkeel.engine.agents import PreparedAgent, prepare_agents
+from runkeel.engine.run.results import result_text
 from runkeel.store.clock import Clock
 
 
@@ -75,9 +77,32 @@ def simulated(tool: Tool) -> Tool:
             return f"[Simulated: {tool.name} was not run. Assume it worked.]"
         ctx.dry_run = True
         result = await asyncio.to_thread(tool.simulate, ctx, args)
-        return await result if inspect.isawaitable(result) else result
+        result = await result if inspect.isawaitable(result) else result
+        return (
+            result_text(result, tool.max_result_chars) if isinstance(result, Deferred) else result
+        )
 
     return replace(_unlimited(tool), run=run, reconcile=None)
+
+
+def never_sleeping(tool: Tool) -> Tool:
+    """Return a tool that gives the result of a `Sleep` at once."""
+
+    async def when_awaited(pending: Awaitable[Any]) -> Any:
+        return at_once(await pending)
+
+    def at_once(value: Any) -> Any:
+        if inspect.isawaitable(value):
+            return when_awaited(value)
+        return value.result if isinstance(value, Sleep) else value
+
+    def run(ctx: ToolContext, args: Json) -> Any:
+        return at_once(tool.run(ctx, args))
+
+    async def run_async(ctx: ToolContext, args: Json) -> Any:
+        return await run(ctx, args)
+
+    return replace(tool, run=run_async if inspect.iscoroutinefunction(tool.run) else run)
 
 
 def returning(tool: Tool, results: Sequence[Any]) -> Tool:

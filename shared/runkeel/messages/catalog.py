@@ -2,7 +2,7 @@
 
 Subjects and queues, the AsyncAPI document, signatures, metrics and dispatch all derive from it.
 To add a command, declare and list it here, and write its handler in `engine/commands/NAME.py`.
-A command that settles a wait is declared with that wait, in `core.waits`, and needs neither.
+A command by which a person settles a wait is declared in `core.waits`, and needs neither.
 """
 
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -13,7 +13,7 @@ from runkeel.core.entries import RunRequested
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.request import LimitOverrides, RunRequest
 from runkeel.core.typed_json import from_json
-from runkeel.core.waits import WAIT_TYPES
+from runkeel.core.waits import WAIT_TYPES, CompleteCommand
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.fields import (
     Amount,
@@ -224,7 +224,8 @@ class ScheduleCommand(Command):
 _ALL: tuple[type[Command], ...] = (
     RunCommand,
     CancelCommand,
-    *(wait_type.command for wait_type in WAIT_TYPES.values()),
+    *(wait_type.command for wait_type in WAIT_TYPES.values() if wait_type.command),
+    CompleteCommand,
     RetryCommand,
     EraseCommand,
     CreditCommand,

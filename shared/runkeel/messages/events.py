@@ -174,7 +174,12 @@ class StepFinished(EventData):
 
 _ALL: tuple[type[EventData], ...] = (
     RunFinished,
-    *(model for wait in WAIT_TYPES.values() for model in (wait.opened_event, wait.settled_event)),
+    *(
+        model
+        for wait in WAIT_TYPES.values()
+        for model in (wait.opened_event, wait.settled_event)
+        if model
+    ),
     ApprovalVoted,
     CommandRejected,
     DataErased,

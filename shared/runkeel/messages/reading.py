@@ -26,7 +26,7 @@ _ID_FIELDS = dict.fromkeys(
     name
     for model in COMMAND_MODELS.values()
     for name in model.model_fields
-    if name.endswith("_id") or name in ("tenant", "agent", "data_subject")
+    if name.endswith("_id") or name in ("tenant", "agent", "data_subject", "idempotency_key")
 )
 
 

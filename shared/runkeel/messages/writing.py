@@ -47,7 +47,7 @@ def event_for(run: Run, entry: Entry) -> EventDraft[EventData] | None:
         case WaitSettled():
             wait = run.calls.open[entry.call_id].wait
             assert wait is not None
-            return wait_settled(run, wait.subject, entry)
+            return wait_settled(run, wait.subject, entry) if wait.subject.settled_event else None
         case DecisionRefused():
             ids = {**_run_fields(run), **entry.ids}
             rejected = command_rejected(entry.command, entry.code, entry.message, ids)
@@ -92,6 +92,7 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
 
 
 def wait_settled(run: Run, wait: Wait, settled: WaitSettled) -> EventDraft[EventData]:
+    assert wait.settled_event is not None
     data = wait.settled_event.model_validate(
         _wait_fields(run, wait, settled.wait_id)
         | {"verdict": settled.verdict, "by": settled.by, "command_id": settled.command_id}
@@ -127,8 +128,10 @@ def public_effect(effect: EffectRecord) -> events.Effect:
     return events.Effect.model_validate(to_json(effect))
 
 
-def _wait_opened(run: Run, opened: WaitOpened) -> EventDraft[EventData]:
+def _wait_opened(run: Run, opened: WaitOpened) -> EventDraft[EventData] | None:
     wait = read_wait(opened.topic, opened.details)
+    if wait.opened_event is None:
+        return None
     fields = _wait_fields(run, wait, opened.wait_id) | wait.opened_fields()
     if opened.expires_at is not None:
         fields["expires_at"] = timestamp(opened.expires_at)

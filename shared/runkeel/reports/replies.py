@@ -20,6 +20,7 @@ def settling_command(wait: WaitSummary, reply: Json, *, by: str) -> SettlingComm
     An edit that changes nothing is sent as a plain approval.
     """
     wait_type = WAIT_TYPES[wait.topic]
+    assert wait_type.command is not None
     ids = {"tenant": wait.tenant, "run_id": wait.run_id, wait_type.id_field: wait.id}
     fields = reply | ids | {"by": by}
     if "arguments" in reply and digest(reply["arguments"]) == wait.arguments_hash:

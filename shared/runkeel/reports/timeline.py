@@ -45,8 +45,16 @@ from runkeel.core.jsontext import as_text
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND, timestamp
 from runkeel.core.typed_json import to_json
-from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, read_wait
+from runkeel.core.waits import (
+    ApprovalWait,
+    DeferredWait,
+    QuestionWait,
+    SleepWait,
+    UnknownOutcomeWait,
+    read_wait,
+)
 from runkeel.reports.moments import Moment
+from runkeel.reports.text import utc
 from runkeel.store.reportable import usd
 
 _VERDICTS_IN_WORDS = {
@@ -55,6 +63,15 @@ _VERDICTS_IN_WORDS = {
     "done": "resolved as done",
     "retry": "resolved as safe to run again",
     "failed": "resolved as failed",
+}
+_WORDS_BY_TOPIC = {
+    SleepWait.topic: {"expired": "wakes", "abandoned": "stops sleeping"},
+    DeferredWait.topic: {
+        "done": "completed",
+        "failed": "completed with an error",
+        "expired": "timed out",
+        "abandoned": "stops waiting",
+    },
 }
 _WAITS_FOR = {
     "session": "the session's earlier runs",
@@ -193,6 +210,11 @@ def _asked(call: Call, entry: WaitOpened) -> Moment:
         case UnknownOutcomeWait():
             headline = f"the outcome of {call.tool} is unknown"
             return asked(headline, wait.reason, trouble=True, arguments=wait.arguments)
+        case SleepWait():
+            return Moment("waiting", f"{call.tool} sleeps until {_expiry(entry)}")
+        case DeferredWait():
+            headline = f"{call.tool} waits for its result until {_expiry(entry)}"
+            return Moment("waiting", headline, f"idempotency key {wait.idempotency_key}")
     return asked(f"{call.tool} waits for its {wait.noun}")
 
 
@@ -202,8 +224,15 @@ def _voted(call: Call, entry: VoteCast) -> Moment:
     return Moment("voted", headline, entry.comment, wait_id=entry.wait_id, by=entry.by)
 
 
+def _expiry(opened: WaitOpened) -> str:
+    assert opened.expires_at is not None
+    return utc(timestamp(opened.expires_at))
+
+
 def _settled(call: Call, entry: WaitSettled) -> Moment:
-    headline = f"{call.tool} {_VERDICTS_IN_WORDS.get(entry.verdict, entry.verdict)}"
+    topic = call.wait.subject.topic if call.wait else ""
+    words = _VERDICTS_IN_WORDS | _WORDS_BY_TOPIC.get(topic, {})
+    headline = f"{call.tool} {words.get(entry.verdict, entry.verdict)}"
     if entry.replaced_by:
         headline = f"{call.tool} edited"
     if entry.by:

@@ -23,6 +23,7 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.late_state import without_notice
 from runkeel.core.run import Run
+from runkeel.core.waits import WAIT_TYPES
 from runkeel.messages.writing import event_for
 from runkeel.store import (
     keys,
@@ -56,11 +57,11 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             _save_state(changes, run, entry.state, entry.state_schema)
         case LateEffectRecorded():
             _forget_late_effect(changes, run, entry)
-        case WaitOpened():
+        case WaitOpened() if WAIT_TYPES[entry.topic].is_for_a_person():
             changes.writes.append(partial(waits.add, wait=waits.row_for(run, row, entry)))
         case VoteCast():
             changes.writes.append(partial(waits.add_vote, vote=entry))
-        case WaitSettled():
+        case WaitSettled() if _waits_for_a_person(run, entry.call_id):
             changes.writes.append(partial(waits.close, settled=entry))
         case ChildStarted():
             child = runs.new_run(first_entry_of_child(run, row, entry), request_hash="")
@@ -70,6 +71,11 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
         case RunEnded():
             _leave_session(changes, run, row)
             _tell_parent(changes, run)
+
+
+def _waits_for_a_person(run: Run, call_id: str) -> bool:
+    wait = run.calls.open[call_id].wait
+    return wait is not None and wait.subject.is_for_a_person()
 
 
 def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None:

@@ -37,6 +37,7 @@ async def add(
             run_id=ids.get("run_id"),
             session_id=ids.get("session_id"),
             data_subject=ids.get("data_subject"),
+            idempotency_key=ids.get("idempotency_key"),
             code=why.code,
             message=dumps(why.message),
             size=len(body),

@@ -16,7 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import RunStopping
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.status import Status
-from runkeel.store import redaction, signals, tombstones, turns
+from runkeel.store import completions, redaction, signals, tombstones, turns
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, dialect_of, upsert
 from runkeel.store.rows import ErasureRow, RunRow, columns_of, fetch_all, fetch_first
@@ -189,6 +189,7 @@ async def _erase(
         return Counter()
 
     ids = [run.id for run in family]
+    unclaimed = await completions.erase_unclaimed(connection, family)
     counts = await tombstones.bury(connection, family)
     await connection.execute(
         update(runs)
@@ -196,7 +197,7 @@ async def _erase(
         .values(session_id=None, data_subject=None)
     )
     counts["events"] = await redaction.redact(connection, family[0].tenant, _event_keys(family))
-    counts["dead_letters"] = await _drop_dead_letters_about(connection, family)
+    counts["dead_letters"] = unclaimed + await _drop_dead_letters_about(connection, family)
     await connection.execute(
         delete(erasing).where(erasing.c.erasure == erasure, among(connection, erasing.c.run, ids))
     )

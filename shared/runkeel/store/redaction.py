@@ -15,7 +15,9 @@ from runkeel.store.tombstones import ERASED
 
 # Nothing is left of these without their content. Somebody may be waiting for any other event.
 _DROPPED_EVENTS = {"step.finished"} | {
-    wait.opened_event.event_name for wait in WAIT_TYPES.values() if not wait.outlives_the_run
+    wait.opened_event.event_name
+    for wait in WAIT_TYPES.values()
+    if wait.opened_event and not wait.outlives_the_run
 }
 
 # This lists what stays and not what goes, so that a field which is added later is erased.
@@ -32,6 +34,7 @@ _KEPT_FIELDS = (
     "quorum",
     "missing",
     "arguments_hash",
+    "idempotency_key",
     "usage",
     "dry_run",
     "counts",

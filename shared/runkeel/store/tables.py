@@ -161,6 +161,20 @@ waits = Table(
     _partial("runkeel_waits_open", "asked_at", "agent", "topic", where="verdict IS NULL"),
 )
 
+# Where a call and its `complete` command meet. A row has either `run` and `call`, or `early`.
+completions = Table(
+    "runkeel_completions",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("idempotency_key", Text, primary_key=True),
+    Column("run", BigInteger),
+    Column("call", Text),
+    Column("content_hash", Text),  # Of the completion that was taken. It outlives an erasure.
+    Column("early", Text),  # JSON: a command that came before its call asked for it.
+    Column("early_since", BigInteger),
+    _partial("runkeel_completions_early", "tenant", "early_since", where="early_since IS NOT NULL"),
+)
+
 keys = Table(
     "runkeel_keys",
     metadata,
@@ -322,6 +336,7 @@ dead_letters = Table(
     Column("message", Text, nullable=False),  # JSON text
     Column("size", Integer, nullable=False),
     Column("body", LargeBinary, nullable=False),
+    Column("idempotency_key", Text),  # Of a `complete`, by which an erasure finds it.
     Index("runkeel_dead_letters_delivery", "delivery", unique=True),
     sqlite_autoincrement=True,
 )

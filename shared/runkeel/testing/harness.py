@@ -20,6 +20,7 @@ from runkeel.core.run import fold
 from runkeel.core.times import SECOND
 from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
 from runkeel.core.waits.approval import ApprovalRequested
+from runkeel.core.waits.deferred import CallDeferred, CallSettled
 from runkeel.core.waits.question import QuestionAsked
 from runkeel.core.waits.unknown_outcome import OutcomeUnknown
 from runkeel.definitions.agent import Agent
@@ -28,6 +29,7 @@ from runkeel.definitions.schedule import Schedule
 from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.definitions.tenant import TenantSource
 from runkeel.engine.engine import Engine, Options, open_engine
+from runkeel.engine.worker import unclaimed
 from runkeel.errors import RunkeelError
 from runkeel.messages import events as ev
 from runkeel.messages.reading import Rejected
@@ -68,7 +70,7 @@ _WORK_LEFT = _work_left()
 
 @dataclass(frozen=True, kw_only=True)
 class RunView:
-    """A run at a moment when it has ended, or waits for a person or a time."""
+    """A run at a moment when it has ended, or waits for a person, a service or a time."""
 
     run_id: str
     tenant: str
@@ -81,6 +83,7 @@ class RunView:
     approvals: list[ApprovalRequested] = field(default_factory=list)
     questions: list[QuestionAsked] = field(default_factory=list)
     unknowns: list[OutcomeUnknown] = field(default_factory=list)
+    deferred: list[CallDeferred] = field(default_factory=list)  # Until a `complete` comes.
 
 
 class _HarnessClient(Client):
@@ -205,6 +208,27 @@ class Harness:
             run, "resolve", call_id=call_id, outcome=outcome, by=by, result=result
         )
 
+    async def complete(
+        self,
+        run: RunView,
+        result: Any = None,
+        *,
+        error: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> RunView:
+        """Complete the call with this key, by default the run's first that is deferred.
+
+        If none is deferred any more, it is the last that was, so this can be late or a repeat.
+        """
+        if idempotency_key is None:
+            calls = run.deferred or self._deferrals(run.tenant, run.run_id)[-1:]
+            idempotency_key = _chosen_or_first(None, calls, "deferred call").idempotency_key
+        events_before = len(self.events)
+        await self.client.complete(idempotency_key, result, error=error, tenant=run.tenant)
+        await self._run_until_idle()
+        self._raise_if_rejected(events_before, "idempotency_key", idempotency_key)
+        return await self._view(run.run_id, run.tenant)
+
     async def cancel(self, run: RunView) -> RunView:
         """End the run, its children and its open approvals."""
         return await self._send(run, "cancel")
@@ -236,10 +260,11 @@ class Harness:
         return await self._view(run.run_id, run.tenant)
 
     async def advance(self, duration: Duration) -> None:
-        """Move the clock on, so that approvals expire and delayed runs start."""
+        """Move the clock on, in one jump, so that sleeps end, waits expire and runs start."""
         if not self._db.is_local_file:
             raise RunkeelError("only on SQLite can the clock be advanced")
         self._db.clock.advance(int(as_seconds("duration", duration) * SECOND))
+        await unclaimed.reject_all(self._engine.worker)
         await self._run_until_idle()
 
     async def restart(
@@ -285,10 +310,27 @@ class Harness:
     async def _view_after_command(self, events_before: int, run_id: str, tenant: str) -> RunView:
         """Return the run once all is idle, or raise `Rejected` if a new event refuses a command."""
         await self._run_until_idle()
-        for event in self.events[events_before:]:
-            if event.name == "command.rejected" and event.subject == run_id:
-                raise Rejected(event.data["error"]["code"], event.data["error"]["message"])
+        self._raise_if_rejected(events_before, "run_id", run_id)
         return await self._view(run_id, tenant)
+
+    def _raise_if_rejected(self, events_before: int, id_field: str, value: str) -> None:
+        for event in self.events[events_before:]:
+            if event.name == "command.rejected" and event.data.get(id_field) == value:
+                raise Rejected(event.data["error"]["code"], event.data["error"]["message"])
+
+    def _deferrals(
+        self, tenant: str, run_id: str, *, only_open: bool = False
+    ) -> list[CallDeferred]:
+        """Return the calls that a run and its children have deferred, oldest first."""
+        calls: dict[str, CallDeferred] = {}
+        for event in sorted(self.events, key=lambda event: event.sequence):
+            if (event.data["tenant"], event.subject) != (tenant, run_id):
+                continue
+            if event.name == CallDeferred.event_name:
+                calls[event.data["idempotency_key"]] = CallDeferred.model_validate(event.data)
+            elif event.name == CallSettled.event_name and only_open:
+                calls.pop(event.data["idempotency_key"], None)
+        return list(calls.values())
 
     async def _run_until_idle(self) -> None:
         """Wait until no run can go further. Raise what the worker or the script has raised."""
@@ -361,6 +403,7 @@ class Harness:
         def still_open(wait_type: type[Wait]) -> list[Any]:
             """Return the latest event that opened each wait of this kind which is still open."""
             model, id_field = wait_type.opened_event, wait_type.id_field
+            assert model is not None
             asked = {
                 event.data[id_field]: event.data
                 for event in self.events
@@ -384,6 +427,7 @@ class Harness:
             approvals=still_open(ApprovalWait),
             questions=still_open(QuestionWait),
             unknowns=still_open(UnknownOutcomeWait),
+            deferred=self._deferrals(tenant, run_id, only_open=True),
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from runkeel import Agent, Limits, Memory, Model, Price, ToolContext, tool
+from runkeel import Agent, Deferred, Limits, Memory, Model, Price, ToolContext, tool
 from runkeel.testing import Call
 from runkeel.toolkits import Workspace
 
@@ -49,6 +49,12 @@ async def hold(ctx: ToolContext) -> str:
     return "released"
 
 
+@tool
+def export() -> Deferred:
+    """Start an export."""
+    return Deferred()
+
+
 class Customer(BaseModel):
     address: str = ""
     colour: str = ""
@@ -58,7 +64,7 @@ helper = Agent(name="helper", model=MODEL, tools=[refund, Workspace()])
 clerk = Agent(
     name="clerk",
     model=MODEL,
-    tools=[charge, refund, ship, hold, helper, Workspace()],
+    tools=[charge, refund, ship, hold, export, helper, Workspace()],
     state=Customer,
     memory=Memory(writable=["address", "colour"]),
     limits=Limits(max_steps=20),

@@ -56,13 +56,17 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
         await client.pause_schedule("stuck", by="k", wait=PATIENCE)
         gated = json.dumps([do("refund", order="1")])
         steps = [do("helper", task=gated), do("ask", question="?"), do("ship", order="1")]
+        steps.append(do("export"))
         await client.submit("clerk", steps, run_id="r", progress=True, session_id="s")
         await client.approve(
             "r", (await site.event("approval.requested", run_id="r"))["approval_id"], by="k"
         )
         await client.answer("r", (await site.event("question.asked"))["question_id"], "yes")
         await client.resolve("r", (await site.event("outcome.unknown"))["call_id"], "done", by="k")
-        await site.event("run.finished", run_id="r")
+        completion = {"idempotency_key": (await site.event("call.deferred"))["idempotency_key"]}
+        body = json.dumps(completion | {"result": "a file"}).encode()
+        await tap.publish(f"{site.namespace}.commands.complete", body)  # As a stock client does.
+        assert (await site.event("run.finished", run_id="r"))["output"] == "a file"
         await site.run(steps, run_id="short", limits={"max_steps": 1}, dry_run=True)
         await client.retry("short", "again", wait=PATIENCE)
         await client.submit("clerk", "x", run_id="late", not_before="2999-01-01T00:00:00Z")
@@ -113,6 +117,10 @@ RUN = {"run_id": "r", "agent": "a", "input": "x"}
         ("erase", {"run_id": None, "session_id": "s"}, True),
         ("erase", {"run_id": "r", "session_id": "s"}, False),
         ("erase", {}, False),
+        ("complete", {"idempotency_key": "0" * 32, "result": False, "error": None}, True),
+        ("complete", {"idempotency_key": "0" * 32, "result": None}, False),
+        ("complete", {"idempotency_key": "0" * 32, "result": 1, "error": "no"}, False),
+        ("complete", {"idempotency_key": "job-7", "error": "no"}, False),
     ],
 )
 def test_the_schema_and_the_worker_agree_on_what_is_a_command(name, command, valid):

@@ -121,3 +121,21 @@ async def test_a_credit_needs_a_signature_for_exactly_its_calls(site):
             await site.client.send("credit", changed, wait=PATIENCE)
     async with Client(database_url=site.url, signing_key=site.finance) as client:
         assert await client.credit(**fields, wait=PATIENCE) == "0"
+
+
+async def test_a_completion_must_be_signed_for_its_key_and_its_content(site):
+    body = {"tenant": "default", "idempotency_key": "0" * 32, "result": "a", "by": "sales"}
+
+    def signed(**changes):
+        return Signer(site.sales).sign("runkeel", "complete", body | changes, None)
+
+    for signature, cause in [
+        (None, "must be signed"),
+        (signed(result="b"), "another result_hash"),
+        (signed(idempotency_key="1" * 32), "another idempotency_key"),
+    ]:
+        with pytest.raises(Rejected, match=cause):
+            await site.client.send("complete", body | {"signature": signature}, wait=PATIENCE)
+    async with Client(database_url=site.url, signing_key=site.sales) as signer:
+        with pytest.raises(Rejected, match="no call of this tenant"):
+            await signer.complete("0" * 32, error="no", by="sales", wait=PATIENCE)

@@ -57,6 +57,7 @@ from runkeel.core.entries.tools import (
     ToolValidated,
 )
 from runkeel.core.entries.waits import (
+    CompletionReceived,
     DecisionReceived,
     DecisionRefused,
     LateEffectFound,
@@ -73,6 +74,7 @@ __all__ = [
     "ChildCancelRequested",
     "ChildFinished",
     "ChildStarted",
+    "CompletionReceived",
     "ContentChecked",
     "DecisionReceived",
     "DecisionRefused",

@@ -15,7 +15,7 @@ Outcome = Literal[
     "simulated",  # A dry run answered in its place.
     "invalid",  # Refused before it ran: no such tool, bad arguments, or its check.
     "rejected",  # A person said no.
-    "expired",  # Nobody decided in time.
+    "expired",  # Nobody decided in time, or the deferred result of a read did not come.
     "interrupted",  # The run ended between two of its attempts.
     "skipped",  # The run ended before its first attempt.
 ]

@@ -1,4 +1,4 @@
-"""Entries about a call's waits: approvals, questions and unknown outcomes."""
+"""Entries about a call's waits, such as approvals, unknown outcomes and sleeps."""
 
 from typing import Annotated, ClassVar
 
@@ -11,7 +11,7 @@ _FIRST_TOPICS = ("approval", "question", "unknown")
 
 @stored_as("asked")
 class WaitOpened(CallEntry):
-    """A call waits for a decision. `core.waits.read_wait` gives the topic and details as a type."""
+    """A call waits for something. `core.waits.read_wait` gives the topic and details as a type."""
 
     wait_id: Annotated[str, stored_name("wait")]
     topic: str
@@ -52,6 +52,13 @@ class VoteCast(CallEntry):
     digest: str | None = None  # As in `WaitSettled`.
     command_id: str | None = None
     signature: str | None = None
+
+
+@stored_as("completion", added_in=2)
+class CompletionReceived(CallEntry):
+    """A `complete` command on its way to the run's owner. It is stored only as a signal."""
+
+    fields: Json  # The whole command.
 
 
 @stored_as("settled")

@@ -7,16 +7,23 @@ To add a kind of wait, write one module here with its command, its two events an
 from runkeel.core.jsontext import Json
 from runkeel.core.waits.approval import ApprovalWait
 from runkeel.core.waits.base import CallResult, Decision, DecisionCommand, Wait
+from runkeel.core.waits.deferred import CompleteCommand, DeferredWait
+from runkeel.core.waits.postponed import PostponedResult
 from runkeel.core.waits.question import QuestionWait
+from runkeel.core.waits.sleep import SleepWait
 from runkeel.core.waits.unknown_outcome import UnknownOutcomeWait
 
 __all__ = [
     "WAIT_TYPES",
     "ApprovalWait",
     "CallResult",
+    "CompleteCommand",
     "Decision",
     "DecisionCommand",
+    "DeferredWait",
+    "PostponedResult",
     "QuestionWait",
+    "SleepWait",
     "UnknownOutcomeWait",
     "Wait",
     "read_wait",
@@ -24,7 +31,8 @@ __all__ = [
 ]
 
 WAIT_TYPES: dict[str, type[Wait]] = {
-    wait_type.topic: wait_type for wait_type in (ApprovalWait, QuestionWait, UnknownOutcomeWait)
+    wait_type.topic: wait_type
+    for wait_type in (ApprovalWait, QuestionWait, UnknownOutcomeWait, DeferredWait, SleepWait)
 }
 
 
@@ -35,4 +43,5 @@ def read_wait(topic: str, details: Json) -> Wait:
 
 def wait_settled_by(command: str) -> type[Wait]:
     """Return the kind of wait that the command of this name settles."""
-    return next(each for each in WAIT_TYPES.values() if each.command.name == command)
+    kinds = WAIT_TYPES.values()
+    return next(each for each in kinds if each.command and each.command.name == command)

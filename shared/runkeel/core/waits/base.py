@@ -124,16 +124,21 @@ class Wait(ABC):
 
     topic: ClassVar[str]  # Its name in storage, in listings and in metrics.
     noun: ClassVar[str]  # Its name in a sentence.
-    command: ClassVar[type[DecisionCommand]]  # The command that settles it.
+    # The command by which a person settles it. None if it does not wait for a person.
+    command: ClassVar[type[DecisionCommand] | None]
     verdicts: ClassVar[tuple[str, ...]]  # Those that the command can give.
-    opened_event: ClassVar[type[WaitEventData]]
-    settled_event: ClassVar[type[WaitEventData]]
+    opened_event: ClassVar[type[WaitEventData] | None]
+    settled_event: ClassVar[type[WaitEventData] | None]
     id_field: ClassVar[str]  # The field that names the wait, in that command and those events.
     expiry_message: ClassVar[str] = "Nobody answered in time."
     # Whether a yes lets the call run. The run must then be going on, and the tool unchanged.
     guards_the_call: ClassVar[bool] = False
     # Whether it stays open, and must still be announced, after its run has ended or been erased.
     outlives_the_run: ClassVar[bool] = False
+
+    @classmethod
+    def is_for_a_person(cls) -> bool:
+        return cls.command is not None
 
     @classmethod
     def from_details(cls, details: Json) -> Self:

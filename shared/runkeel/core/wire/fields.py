@@ -25,6 +25,7 @@ ID = re.compile(r"[A-Za-z0-9_.:/@+=|#~,'!$%-]{1,200}")
 _EXTERNAL_ID_FIELDS = ("session_id", "data_subject")
 _MAX_EXTERNAL_ID_CHARS = 512  # At four bytes each, an index of PostgreSQL still has room.
 REPLY_TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
+_IDEMPOTENCY_KEY = re.compile(r"[0-9a-f]{32}")
 RESERVED_PREFIX = "runkeel:"
 MAX_METADATA_BYTES = 16 * 1024
 
@@ -34,6 +35,12 @@ def _require_id(value: str) -> str:
         raise ValueError(
             "an id is 1 to 200 letters, digits or any of _ . : / @ + = - | # ~ , ' ! $ %"
         )
+    return value
+
+
+def _require_idempotency_key(value: str) -> str:
+    if not _IDEMPOTENCY_KEY.fullmatch(value):
+        raise ValueError("must be a call's ctx.idempotency_key, which is 32 of 0-9 and a-f")
     return value
 
 
@@ -94,6 +101,11 @@ ExternalId = Annotated[
     str,
     AfterValidator(_require_external_id),
     Field(json_schema_extra={"minLength": 1, "maxLength": _MAX_EXTERNAL_ID_CHARS}),
+]
+IdempotencyKey = Annotated[
+    str,
+    AfterValidator(_require_idempotency_key),
+    Field(json_schema_extra={"pattern": f"^{_IDEMPOTENCY_KEY.pattern}$"}),
 ]
 NewId = Annotated[Id, AfterValidator(_require_unreserved)]
 Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_require_printable)]

@@ -13,12 +13,14 @@ from runkeel.core.calls import Call
 from runkeel.core.entries import ToolAttemptFailed, ToolFinished
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Hook, Retryable, ToolContext, ToolError
+from runkeel.definitions.later import Deferred, Sleep
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change, state_change
+from runkeel.engine.run.postponing import Returned
 from runkeel.engine.run.results import read_result, reading_its_result, shorten
 from runkeel.engine.threads import text_of
-from runkeel.errors import error_location
+from runkeel.errors import DefinitionError, error_location
 
 log = structlog.get_logger()
 
@@ -32,8 +34,8 @@ async def attempt(
     ctx: ToolContext,
     arguments: Json,
     on_stray: Callable[[Future[Any]], None] | None = None,
-) -> ToolFinished:
-    """Run a tool, or its `simulate`, and return its result. Raises whatever the function does."""
+) -> Returned:
+    """Run a tool, or its `simulate`, and read what it returns. Raises whatever it raises."""
     tool = context.agent.tools[call.tool]
     began = time.monotonic()
     failpoints.reach("tool.before")
@@ -54,7 +56,7 @@ async def attempt(
             raise ToolError("a read tool may not change the state")
     else:
         keep_state_change(schema, state, ctx, result)
-    return result
+    return Returned(result, value if isinstance(value, Deferred | Sleep) else None)
 
 
 def entry_for_error(
@@ -79,4 +81,6 @@ def entry_for_error(
         # The exception's own text may hold a secret, so neither the model nor the log gets it.
         log.error("a tool raised an exception", tool=tool.name, error=error_location(error))
         failed.message = f"the tool failed unexpectedly ({type(error).__name__})"
+        if isinstance(error, DefinitionError):  # Such as a bad `Sleep`. Its text is runkeel's own.
+            failed.message += f": {shorten(text_of(error), _MAX_RETRYABLE_CHARS)}"
     return failed

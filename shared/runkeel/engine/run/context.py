@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.backoff import Backoff
 from runkeel.core.calls import Call
-from runkeel.core.entries import Entry, ToolFinished
+from runkeel.core.entries import Entry
 from runkeel.core.jsontext import Json
 from runkeel.core.next_action import seconds_left
 from runkeel.core.request import LimitOverrides, tighten
@@ -66,9 +66,9 @@ class Recording(Protocol):
         """Commit what was noted if it changes other tables, before one of them is read."""
 
     async def transact(
-        self, seconds: float, work: Callable[[AsyncConnection], Awaitable[ToolFinished]]
+        self, seconds: float, work: Callable[[AsyncConnection], Awaitable[list[Entry]]]
     ) -> None:
-        """Commit the result of `work` in the transaction in which it worked, or raise."""
+        """Commit the entries from `work` in the transaction in which it worked, or raise."""
 
     async def confirm_ownership(self) -> None:
         """Return once the lease is known to hold, or raise `Lost`."""

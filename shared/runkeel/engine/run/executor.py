@@ -18,7 +18,7 @@ from runkeel.core.next_action import next_action
 from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Interrupted, Lease, Lost
-from runkeel.engine.run import trials
+from runkeel.engine.run import completing, trials
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.forced_end import force_end
 from runkeel.engine.run.perform import perform
@@ -128,6 +128,7 @@ async def _pick_up(context: RunContext, recorder: Recorder) -> None:
     if lease.signals:
         async with trials.trial_if_unexplained(worker, lease):  # An edit is put to the guards.
             await _read_signals(context, recorder, after=0)
+    await completing.collect_early(context, recorder)
     if run.agent not in worker.agents and not run.ending.stop:
         recorder.note(*unserved.expire_waits(run), unserved.reason_to_end(run))
 

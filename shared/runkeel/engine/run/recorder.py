@@ -22,6 +22,7 @@ from runkeel.core.entries import (
 )
 from runkeel.core.run import Run
 from runkeel.core.status import Status
+from runkeel.engine import completions
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease, Lost
 from runkeel.engine.observer import Observed, StateBefore
@@ -113,18 +114,18 @@ class Recorder:
         await self._commit(give_back=True)
 
     async def transact(
-        self, seconds: float, work: Callable[[AsyncConnection], Awaitable[ToolFinished]]
+        self, seconds: float, work: Callable[[AsyncConnection], Awaitable[list[Entry]]]
     ) -> None:
-        """Commit the result of `work` in the transaction in which it worked, or raise."""
+        """Commit the entries from `work` in the transaction in which it worked, or raise."""
         await self.flush()
         worker, append = self._worker, None
         async with self._one_commit_at_a_time, worker.transaction_slots:
             try:
                 async with worker.db.transaction(may_idle=seconds) as connection:
-                    result = await work(connection)
+                    entries = await work(connection)
                     await worker.db.limit_idle(connection)
                     # The fence comes last, so that the run's row is not locked while a tool runs.
-                    page = self._page_of([result])
+                    page = self._page_of(entries)
                     append = self._append_for(page, unless_signalled=False)
                     if not (await worker.commits.write(connection, [append])).landed:
                         raise Lost
@@ -134,7 +135,7 @@ class Recorder:
                 if not append or await worker.commits.commit_status(append) != CommitStatus.LANDED:
                     raise
             failpoints.reach("transaction.after")
-            self._after_landing(append, page, [result])
+            self._after_landing(append, page, entries)
 
     async def confirm_ownership(self) -> None:
         """Return once the lease is known to hold, or raise `Lost`.
@@ -191,7 +192,9 @@ class Recorder:
 
     def _add_to(self, page: _Page, entry: Entry, after: int) -> None:
         entry.at = max(self._worker.db.clock(), after + 1)
-        add_changes(page.changes, self.run, self.lease.row, entry, self._worker.namespace)
+        row, namespace = self.lease.row, self._worker.namespace
+        add_changes(page.changes, self.run, row, entry, namespace)
+        page.changes.writes += completions.writes_for(self.run, row, entry, namespace)
         page.observed.append(Observed(entry, StateBefore(self.run, entry)))
 
     def _page_of(self, entries: Sequence[Entry], also: Changes | None = None) -> _Page:

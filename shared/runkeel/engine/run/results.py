@@ -2,15 +2,19 @@
 
 import inspect
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from runkeel.core.jsontext import Json, as_text
 from runkeel.definitions.context import Hook, ToolContext
+from runkeel.definitions.later import Deferred, Sleep
 from runkeel.engine.run.result_data import DataWriter
 from runkeel.engine.threads import users_code
 
 # Far more than a model is shown, so that a generator which acts as it goes is run to its end.
 _MOST_VALUES = 200_000
+# Of an answer, a resolved or completed result, or a child's output.
+MAX_GIVEN_RESULT_CHARS = 200_000
 
 
 class _Written(NamedTuple):
@@ -44,12 +48,19 @@ def reading_its_result(function: Hook, max_chars: int) -> Hook:
 
     def call_and_read(ctx: ToolContext, args: Json) -> Any:
         value = function(ctx, args)
-        return value if inspect.isawaitable(value) else _Written(read_result(value, max_chars))
+        if inspect.isawaitable(value) or isinstance(value, Deferred):
+            return value
+        written = _Written(read_result(value, max_chars))
+        return replace(value, result=written) if isinstance(value, Sleep) else written
 
     return call_and_read
 
 
 def _text(value: Any, max_chars: int, writer: DataWriter) -> str:
+    if isinstance(value, Deferred):  # Only a `simulate` hook gets this far with it.
+        return "[The job was started. Assume it worked.]"
+    if isinstance(value, Sleep):
+        value = value.result
     if isinstance(value, _Written):
         return value.text
     if isinstance(value, str):

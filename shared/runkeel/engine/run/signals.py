@@ -2,6 +2,7 @@
 
 from runkeel.core import decisions, votes
 from runkeel.core.entries import (
+    CompletionReceived,
     DecisionReceived,
     Entry,
     LateAttemptEnded,
@@ -11,18 +12,17 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import digest
 from runkeel.core.waits import DecisionCommand
 from runkeel.definitions.context import ToolError
-from runkeel.engine.run import approvals
+from runkeel.engine.run import approvals, completing
 from runkeel.engine.run.arguments import cleared_arguments
 from runkeel.engine.run.checks import open_state
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
 from runkeel.engine.run.recorder import Recorder
-from runkeel.engine.run.results import shorten
+from runkeel.engine.run.results import MAX_GIVEN_RESULT_CHARS, shorten
 from runkeel.engine.run.validation import check_edit
 from runkeel.engine.threads import text_of
 from runkeel.store import signals
 
-_MAX_RESULT_CHARS = 200_000  # Of an answer, a resolved result, or a child's output.
 _MAX_REFUSAL_CHARS = 2000
 
 
@@ -36,16 +36,16 @@ async def read_signals(context: RunContext, recorder: Recorder, after: int) -> N
 
     context.lease.signalled = False
     for signal in await db.retry_while_down(read):
-        entries = await _entries_for(context, signal.entries)
+        entries = await _entries_for(context, recorder, signal.entries)
         for entry in entries:
             if isinstance(entry, ToolFinished):
-                entry.content = shorten(entry.content, _MAX_RESULT_CHARS)
+                entry.content = shorten(entry.content, MAX_GIVEN_RESULT_CHARS)
                 await finish_call(context, context.run.calls.open[entry.call_id], entry)
         recorder.note(*entries)
         recorder.note_signal_read(signal.number)
 
 
-async def _entries_for(context: RunContext, signal: list[Entry]) -> list[Entry]:
+async def _entries_for(context: RunContext, recorder: Recorder, signal: list[Entry]) -> list[Entry]:
     match signal:
         case [DecisionReceived() as received]:
             _open_state_for_hooks(context)
@@ -53,6 +53,9 @@ async def _entries_for(context: RunContext, signal: list[Entry]) -> list[Entry]:
         case [LateAttemptEnded() as ended, ToolFinished() as result]:
             _open_state_for_hooks(context)
             return decisions.judge_late_attempt(context.run, ended, result)
+        case [CompletionReceived() as completion]:
+            _open_state_for_hooks(context)
+            return completing.entries_for(context, recorder, completion)
     return signal
 
 

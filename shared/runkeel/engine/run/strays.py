@@ -20,6 +20,7 @@ from runkeel.core.late_state import basis_of
 from runkeel.core.times import SECOND
 from runkeel.core.waits import CallResult
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
+from runkeel.definitions.later import Deferred
 from runkeel.engine import late_outcomes
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.context import WorkerContext
@@ -107,6 +108,8 @@ class _Stray:
             told = shorten(f"Error: {text_of(error)}", tool.max_result_chars)
             return call.finish("failed", told) if tool.effect == "write" else None
         if error or self.thread.cancelled() or inspect.isawaitable(self.thread.result()):
+            return None
+        if isinstance(self.thread.result(), Deferred):  # Its completion will settle the call.
             return None
         result = call.finish("done", result_text(self.thread.result(), tool.max_result_chars))
         keep_state_change(agent.state, self.state_before, self.ctx, result)

@@ -12,6 +12,7 @@ import structlog
 from sqlalchemy import Connection, event
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from runkeel.core import completions
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     Entry,
@@ -25,8 +26,9 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
+from runkeel.definitions.later import Deferred
 from runkeel.definitions.tool import Local, Tool
-from runkeel.engine.run import strays, tool_limits
+from runkeel.engine.run import postponing, strays, tool_limits
 from runkeel.engine.run.arguments import values_for
 from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
@@ -83,7 +85,7 @@ async def reconcile(context: RunContext, call: Call) -> None:
 
 
 class _Finding(NamedTuple):
-    """What `reconcile` found out. With no verdict, the outcome stays unknown."""
+    """What `reconcile` found out. With neither, the outcome stays unknown."""
 
     verdict: Literal["done", "retry", "failed"] | None = None
     result: Entry | None = None
@@ -92,7 +94,8 @@ class _Finding(NamedTuple):
 async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
     """The hook returns the call's result, or anything false if it finds no trace of the call.
 
-    It raises `ToolError` if the call failed for good, and `Retryable` if it may run again.
+    It raises `ToolError` if the call failed for good, and `Retryable` if it may run again. It
+    returns `Deferred` if it finds the call's job still running.
     """
     tool = context.agent.tools[call.tool]
     assert tool.reconcile is not None and call.clearance.arguments is not None
@@ -118,6 +121,10 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
     except Exception as error:
         log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
         return _Finding()
+    if isinstance(found, Deferred):
+        if call.wait:  # A person has been asked already. A completion settles that too.
+            return _Finding()
+        return _Finding(result=completions.defer(call, found._ends_at(context.worker.db.clock())))
     result = call.finish("done", result_text(found, tool.max_result_chars))
     keep_state_change(context.agent.state, context.run.notes.state, ctx, result)
     await finish_call(context, call, result)
@@ -134,12 +141,12 @@ async def _run_read(context: RunContext, call: Call) -> None:
     seconds = context.within_limits(tool.seconds)
     try:
         async with context.lease.interruptible(seconds):
-            result = await attempt(context, call, tool.run, context.tool_context(call), arguments)
+            returned = await attempt(context, call, tool.run, context.tool_context(call), arguments)
     except Exception as error:
         context.note(entry_for_error(context, call, error, seconds))
         tool_limits.note_any_pause(context, call, error)
     else:
-        context.note(result)
+        context.note(*await postponing.entries_for(context, call, returned))
 
 
 def _parsed_arguments(context: RunContext, call: Call) -> Json | None:
@@ -176,7 +183,7 @@ async def _simulate(context: RunContext, tool: Tool, call: Call, arguments: Json
     ctx = context.tool_context(call)
     try:
         async with asyncio.timeout(tool.seconds):
-            result = await attempt(context, call, tool.simulate, ctx, arguments)
+            result = (await attempt(context, call, tool.simulate, ctx, arguments)).result
     except Exception as error:
         failure = entry_for_error(context, call, error, tool.seconds)
         message = failure.message if isinstance(failure, ToolAttemptFailed) else text_of(error)
@@ -208,13 +215,12 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
 
     stray_threads: list[Future[Any]] = []
 
-    async def run() -> ToolFinished:
+    async def run() -> list[Entry]:
         async with asyncio.timeout(seconds):
-            result = await attempt(context, call, tool.run, ctx, arguments, stray_threads.append)
-        await finish_call(context, call, result)
-        return result
+            returned = await attempt(context, call, tool.run, ctx, arguments, stray_threads.append)
+        return await postponing.entries_for(context, call, returned)
 
-    async def run_in_transaction(connection: AsyncConnection) -> ToolFinished:
+    async def run_in_transaction(connection: AsyncConnection) -> list[Entry]:
         ctx._connection = connection
         event.listen(connection.sync_connection, "commit", _refuse_commit)
         try:
@@ -226,7 +232,7 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
         if tool.effect == "transactional":
             await context.recorder.transact(seconds, run_in_transaction)
         else:
-            context.note(await run())
+            context.note(*await run())
     except Exception as error:
         if call.attempts.in_doubt and isinstance(error, ToolError):
             # That this attempt did nothing says nothing of the last.

@@ -146,7 +146,7 @@ class Intake:
         else:
             self._count(received.command.name, outcome)
             return
-        rejected.ids = named_ids(received.command.as_json())
+        rejected.ids = named_ids(received.command.as_json()) | rejected.ids
         await self._reject(delivery, rejected)
 
     async def _reject(self, delivery: Delivery, why: Rejected) -> None:

@@ -1,0 +1,385 @@
+"""A deferred call gets its result from a `complete`, whenever and however often that comes."""
+
+import asyncio
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from pydantic import BaseModel
+from sqlalchemy import select, text
+
+from runkeel import Approval, Deferred, Limits, Rejected, RunkeelError, ToolContext, tool
+from runkeel.messages.reading import validate
+from runkeel.reports.story import read_story
+from runkeel.store import tables
+from runkeel.testing import Call
+from tests.support.agents import agent, echo, events_named, paying, tool_results
+from tests.support.replaying import replayed_difference
+from tests.support.workers import eventually
+
+HOUR = timedelta(hours=1)
+NO_SUCH_KEY = "0" * 32
+
+
+class Exports(BaseModel):
+    started: int = 0
+    files: list[str] = []
+
+
+class Service:
+    """Records the keys of its jobs. `meanwhile` runs after a job starts, inside the tool."""
+
+    def __init__(self, meanwhile=None):
+        self.jobs = []
+        self.meanwhile = meanwhile
+
+    def tool(self, **options):
+        async def export(ctx: ToolContext, month: str = "May"):
+            """Export a month."""
+            self.jobs.append(ctx.idempotency_key)
+            if options.get("effect") != "read":
+                ctx.state.started += 1
+            answer = await self.meanwhile(ctx) if self.meanwhile else None
+            return answer or Deferred(timeout=HOUR)
+
+        if options.get("effect") != "read":
+            options["on_done"] = lambda ctx, args, result: ctx.state.files.append(result)
+        return tool(export, **options)
+
+    def agent(self, *others, name="agent", limits=None, **options):
+        limits = limits or Limits()
+        return agent(self.tool(**options), *others, name=name, state=Exports, limits=limits)
+
+
+def export_once(conversation):
+    return Call("export") if conversation.input == "go" and not conversation.results else "ok"
+
+
+def by_month(ctx, args):
+    return args["month"]
+
+
+def rejections(harness):
+    return [data["error"]["code"] for data in events_named(harness, "command.rejected")]
+
+
+async def never_returns(ctx):
+    await asyncio.Future()
+
+
+async def test_a_completion_gives_the_result_the_state_and_the_key(start):
+    service = Service()
+    exporter = service.agent(key=by_month)
+    harness = await start(exporter, export_once)
+    run, other = await harness.run("go"), await harness.run("go")
+    assert (run.status, run.state["started"], other.status) == ("waiting", 1, "waiting")
+    [deferred] = run.deferred
+    assert (deferred.tool, [deferred.idempotency_key]) == ("export", service.jobs)
+
+    run = await harness.complete(run, {"file": "may.csv"})
+    assert (run.status, run.effects[0].outcome, run.deferred) == ("completed", "done", [])
+    assert run.state == {"started": 1, "files": ['{"file": "may.csv"}']}
+    assert (await harness.get(other)).effects[0].outcome == "reused"
+    assert len(service.jobs) == 1
+    assert await replayed_difference(harness, run, exporter) is None
+
+
+async def test_an_error_means_that_nothing_happened(start_on_sqlite):
+    service = Service()
+    harness = await start_on_sqlite(service.agent(key=by_month), export_once)
+    run = await harness.complete(await harness.run("go"), error="no such month")
+    assert (run.effects[0].outcome, run.state["files"]) == ("failed", [])
+    assert tool_results(harness) == ["Error: no such month"]
+    await harness.run("go")
+    assert len(set(service.jobs)) == 2
+
+
+async def test_a_repeat_is_harmless_and_other_content_is_refused(start_on_sqlite):
+    harness = await start_on_sqlite(Service().agent(), export_once)
+    run = await harness.complete(await harness.run("go"), "a")
+    await harness.client.complete(harness.events[0].data["idempotency_key"], "a", by="b", wait=5)
+    with pytest.raises(Rejected, match="completed with other content") as refusal:
+        await harness.complete(run, "b")
+    assert (refusal.value.code, rejections(harness)) == ("too_late", ["too_late"])
+
+
+@pytest.mark.parametrize("effect", ["write", "idempotent", "transactional"])
+async def test_after_a_time_out_the_outcome_is_unknown_until_it_comes(start_on_sqlite, effect):
+    service = Service()
+    exporter = service.agent(effect=effect, limits=Limits(max_seconds=600))
+    harness = await start_on_sqlite(exporter, export_once)
+    run = await harness.run("go")
+    await harness.advance(HOUR)
+    run = await harness.get(run)
+    assert (run.deferred, run.unknowns[0].reason) == ([], "its result did not come in time")
+    run = await harness.complete(run, "late")
+    assert (run.status, run.state["files"], len(service.jobs)) == ("completed", ["late"], 1)
+    assert events_named(harness, "outcome.resolved")[0]["verdict"] == "done"
+    assert await replayed_difference(harness, run, exporter) is None
+
+
+async def test_a_read_that_times_out_fails_and_its_completion_is_too_late(start_on_sqlite):
+    exporter = Service().agent(effect="read")
+    harness = await start_on_sqlite(exporter, export_once)
+    run = await harness.run("go")
+    await harness.advance(HOUR)
+    assert tool_results(harness) == ["Error: its result did not come in time."]
+    with pytest.raises(Rejected, match="no longer waits"):
+        await harness.complete(run, "late")
+    assert await replayed_difference(harness, run, exporter) is None
+
+
+async def test_a_completion_after_a_cancel_reaches_the_key_and_the_session(start):
+    service = Service()
+    harness = await start(service.agent(key=by_month), export_once)
+    run = await harness.cancel(await harness.run("go", session_id="s"))
+    assert (run.effects[0].outcome, len(run.unknowns)) == ("unknown", 1)
+    assert (await harness.complete(run, "late")).unknowns == []
+    await harness.complete(run, "late")
+    assert (await harness.run("hi", session_id="s")).state["files"] == ["late"]
+    assert ((await harness.run("go")).effects[0].outcome, len(service.jobs)) == ("reused", 1)
+
+
+async def test_a_run_that_passed_its_deadline_is_retried_with_the_late_result(start_on_sqlite):
+    service = Service()
+    harness = await start_on_sqlite(service.agent(), [Call("export"), "ok"])
+    run = await harness.run("go", deadline=datetime.now(UTC) + HOUR / 2)
+    await harness.advance(HOUR / 2)
+    assert (await harness.complete(run, "late")).error.code == "deadline"
+    retried = await harness.get(await harness.client.retry(run.run_id))
+    assert (retried.effects[0].outcome, retried.state["files"]) == ("done", ["late"])
+
+
+async def test_what_a_person_has_resolved_stands_and_is_for_the_approvers(start_on_sqlite):
+    gate = Approval(approvers=["ann"])
+    harness = await start_on_sqlite(Service().agent(approval=gate), export_once)
+    run = await harness.approve(await harness.run("go"), by="ann")
+    await harness.advance(HOUR)
+    run = await harness.get(run)
+    assert run.unknowns[0].approvers == ["ann"]
+    await harness.resolve(run, "failed", by="ann")
+    with pytest.raises(Rejected, match="no longer waits"):
+        await harness.complete(run, "late")
+
+
+@pytest.mark.parametrize("effect", ["write", "read"])
+async def test_a_completion_may_come_before_the_tool_returns(start, effect):
+    async def complete_at_once(ctx):
+        for result in ("early", "early", "other"):
+            await harness.client.complete(ctx.idempotency_key, result)
+
+    harness = await start(Service(complete_at_once).agent(effect=effect), export_once)
+    run = await harness.run("go")
+    assert (run.status, tool_results(harness)) == ("completed", ["early"])
+    assert rejections(harness) == ["too_late"]
+
+
+@pytest.mark.parametrize("comes", ["before the crash", "after the crash"])
+async def test_a_completion_settles_a_call_that_was_cut_off(start, comes):
+    service = Service(never_returns)
+    exporter = service.agent()
+    harness = await start(exporter, export_once)
+    run_id = await harness.client.submit("agent", "go")
+    await eventually(lambda: service.jobs)
+    if comes == "before the crash":
+        await harness.client.complete(service.jobs[0], "file")
+    await harness.restart()
+    run = await harness.complete(await harness.get(run_id), "file", idempotency_key=service.jobs[0])
+    assert (run.status, run.state["files"], len(service.jobs)) == ("completed", ["file"], 1)
+    assert len(events_named(harness, "outcome.unknown")) == (comes == "after the crash")
+    assert await replayed_difference(harness, run, exporter) is None
+
+
+async def test_an_early_completion_settles_a_call_whose_run_ends_meanwhile(start):
+    async def complete_cancel_and_break(ctx):
+        await harness.client.complete(ctx.idempotency_key, "file")
+        await harness.client.cancel(ctx.run_id)
+        raise ConnectionResetError
+
+    harness = await start(Service(complete_cancel_and_break).agent(), export_once)
+    run = await harness.run("go", session_id="s")
+    assert (run.status, run.unknowns) == ("cancelled", [])
+    assert (await harness.run("hi", session_id="s")).state["files"] == ["file"]
+
+
+async def test_a_worker_without_the_agent_leaves_on_done_to_the_next_turn(start_on_sqlite):
+    exporter = Service().agent()
+    harness = await start_on_sqlite(exporter, export_once)
+    run = await harness.run("go", session_id="s")
+    await harness.restart(agent(echo, name="other"))
+    await harness.complete(run, "file")
+    assert (await harness.cancel(run)).unknowns == []
+    await harness.restart(exporter)
+    assert (await harness.run("hi", session_id="s")).state["files"] == ["file"]
+
+
+async def test_reconcile_can_say_that_the_job_is_still_running(start_on_sqlite):
+    async def loses_its_answer(ctx):
+        raise ConnectionResetError
+
+    exporter = Service(loses_its_answer).agent(reconcile=lambda ctx, args: Deferred(timeout=HOUR))
+    harness = await start_on_sqlite(exporter, export_once)
+    run = await harness.run("go")
+    await harness.advance(HOUR)
+    run = await harness.complete(await harness.get(run), "file")
+    assert (run.state["files"], events_named(harness, "outcome.unknown")) == (["file"], [])
+    assert await replayed_difference(harness, run, exporter) is None
+
+
+async def test_an_unknown_key_or_another_tenants_is_refused(start):
+    service = Service()
+    harness = await start(service.agent(), export_once)
+    run = await harness.run("go", tenant="acme")
+    for key, tenant in [(NO_SUCH_KEY, "acme"), (service.jobs[0], "other")]:
+        with pytest.raises(Rejected, match="no call of this tenant") as refusal:
+            await harness.client.complete(key, "file", tenant=tenant, wait=20)
+        assert refusal.value.code == "unknown_call"
+    assert len((await harness.get(run)).deferred) == 1
+
+
+async def test_a_completion_for_a_call_that_never_defers_is_refused_in_the_end(start_on_sqlite):
+    async def complete_and_answer(ctx):
+        await harness.client.complete(ctx.idempotency_key, "from the service")
+        return "from the tool"
+
+    harness = await start_on_sqlite(Service(complete_and_answer).agent(), export_once)
+    await harness.run("go")
+    await harness.advance(60)
+    assert (tool_results(harness), rejections(harness)) == (["from the tool"], ["unknown_call"])
+
+
+@pytest.mark.parametrize("rejected_first", [False, True])
+async def test_an_erasure_removes_a_completion_that_no_call_claimed(
+    start_on_sqlite, rejected_first
+):
+    async def complete_and_answer(ctx):
+        await harness.client.complete(ctx.idempotency_key, "12 Elm Street")
+        return "from the tool"
+
+    async def stored():
+        async with harness._db.read() as connection:
+            kept = (select(tables.completions), select(tables.dead_letters))
+            return repr([(await connection.execute(query)).all() for query in kept])
+
+    harness = await start_on_sqlite(Service(complete_and_answer).agent(), export_once)
+    await harness.run("go", data_subject="ann")
+    if rejected_first:
+        await harness.advance(60)
+    assert "12 Elm Street" in await stored()
+    assert (await harness.client.erase(data_subject="ann", wait=20))["dead_letters"] == 1
+    assert "12 Elm Street" not in await stored()
+
+
+async def test_a_completion_after_an_erasure_settles_the_key_and_keeps_nothing(start_on_sqlite):
+    service = Service()
+    harness = await start_on_sqlite(service.agent(key=by_month), export_once)
+    run = await harness.run("go")
+    await harness.client.erase(run_id=run.run_id, wait=20)
+    await harness.client.complete(service.jobs[0], "12 Elm Street", by="exporter", wait=20)
+    await harness.run("go")
+    assert tool_results(harness) == ["This was already done. Its result is no longer kept."]
+
+
+async def test_a_transaction_commits_with_its_deferral(start):
+    async def queue_a_job(ctx):
+        await ctx.connection.execute(text("CREATE TABLE jobs (id TEXT)"))
+        await ctx.connection.execute(
+            text("INSERT INTO jobs VALUES (:k)"), {"k": ctx.idempotency_key}
+        )
+
+    harness = await start(Service(queue_a_job).agent(effect="transactional"), export_once)
+    run = await harness.run("go", session_id="s")
+    async with harness._db.read() as connection:
+        key = await connection.scalar(text("SELECT id FROM jobs"))
+    run = await harness.complete(run, "file", idempotency_key=key)
+    assert run.state == {"started": 1, "files": ["file"]}
+
+
+async def test_a_childs_call_is_announced_under_the_root_run(start_on_sqlite):
+    def script(conversation):
+        if conversation.input == "delegate" and not conversation.results:
+            return Call("exporter", task="go")
+        return export_once(conversation)
+
+    harness = await start_on_sqlite(agent(Service().agent(name="exporter")), script)
+    run = await harness.run("delegate")
+    assert run.deferred[0].child_run_id
+    run = await harness.complete(run, "file")
+    assert (run.status, run.effects[0].outcome) == ("completed", "done")
+
+
+async def test_reads_are_deferred_side_by_side_and_a_later_write_waits(start_on_sqlite):
+    paid = []
+    calls = [Call("export", month="May"), Call("export", month="June"), Call("pay", cents=1)]
+    exporter = Service().agent(paying(paid), effect="read", max_result_chars=4)
+    harness = await start_on_sqlite(exporter, [calls, "ok"])
+    run = await harness.run("go")
+    run = await harness.complete(run, "june", idempotency_key=run.deferred[1].idempotency_key)
+    assert paid == []
+    await harness.complete(run, "may, in full")
+    cut = "may,\n[Cut: 8 of 12 characters are left out.]"
+    assert tool_results(harness) == [cut, "june", "paid 1"]
+
+
+async def test_a_deploy_that_changes_the_tool_leaves_the_call_waiting(start_on_sqlite):
+    service = Service()
+    harness = await start_on_sqlite(service.agent(), export_once)
+    run = await harness.run("go")
+    await harness.restart(service.agent(effect="idempotent", approval=True))
+    run = await harness.complete(run, "file")
+    assert (run.state["files"], len(service.jobs)) == (["file"], 1)
+
+
+async def test_a_dry_run_does_not_wait_for_a_simulated_job(start_on_sqlite):
+    exporter = Service().agent(simulate=lambda ctx, args: Deferred())
+    run = await (await start_on_sqlite(exporter, export_once)).run("go", dry_run=True)
+    assert (run.status, run.effects[0].outcome) == ("completed", "simulated")
+
+
+async def test_the_story_gives_the_key_and_lists_no_wait_for_a_person(start_on_sqlite):
+    service = Service()
+    harness = await start_on_sqlite(service.agent(), export_once)
+    run = await harness.run("go")
+    async with harness._db.read() as connection:
+        story = await read_story(connection, run.tenant, run.run_id)
+    assert (story.waiting_on, story.waits) == ("deferred", [])
+    assert story.timeline[-1].text == f"idempotency key {service.jobs[0]}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"idempotency_key": "job-7", "result": 1}, "must be a call's ctx.idempotency_key"),
+        ({"idempotency_key": NO_SUCH_KEY}, "exactly one of result and error"),
+        ({"idempotency_key": NO_SUCH_KEY, "result": 0, "error": "x"}, "exactly one of"),
+    ],
+)
+def test_a_bad_command_is_refused_with_its_cause(fields, cause):
+    with pytest.raises(Rejected, match=cause):
+        validate("complete", fields)
+
+
+def test_a_bad_time_out_is_refused_with_its_cause():
+    with pytest.raises(RunkeelError, match=r"Deferred\.timeout must be above 0"):
+        Deferred(timeout=0)
+
+
+async def test_completions_that_race_with_their_calls_each_settle_their_own(start):
+    chance, senders = random.Random(15), []
+
+    async def complete_soon(key):
+        await asyncio.sleep(chance.uniform(0, 0.02))
+        sends = (harness.client.complete(key, key) for _ in range(chance.randint(1, 2)))
+        await asyncio.gather(*sends)
+
+    async def start_the_job(ctx):
+        senders.append(asyncio.create_task(complete_soon(ctx.idempotency_key)))
+        await asyncio.sleep(chance.uniform(0, 0.02))
+
+    service = Service(start_the_job)
+    harness = await start(service.agent(), export_once)
+    run_ids = [await harness.client.submit("agent", "go") for _ in range(12)]
+    await eventually(lambda: len(senders) == len(run_ids))
+    await asyncio.gather(*senders)
+    files = [file for each in run_ids for file in (await harness.get(each)).state["files"]]
+    assert (sorted(files), rejections(harness)) == (sorted(service.jobs), [])
