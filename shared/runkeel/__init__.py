@@ -8,7 +8,14 @@ if TYPE_CHECKING:
     from runkeel.client.client import Client
     from runkeel.core.limits import Limits
     from runkeel.definitions.agent import Agent
-    from runkeel.definitions.context import Blocked, Repair, Retryable, ToolContext, ToolError
+    from runkeel.definitions.context import (
+        Blocked,
+        Fatal,
+        Repair,
+        Retryable,
+        ToolContext,
+        ToolError,
+    )
     from runkeel.definitions.later import Deferred, Sleep
     from runkeel.definitions.memory import Memory
     from runkeel.definitions.model import HostedTool, Model, Price
@@ -27,6 +34,7 @@ __all__ = [
     "Client",
     "Deferred",
     "Event",
+    "Fatal",
     "HostedTool",
     "Limits",
     "Memory",
@@ -52,7 +60,7 @@ _MODULES = {
     "client.client": ("Client",),
     "core.limits": ("Limits",),
     "definitions.agent": ("Agent",),
-    "definitions.context": ("Blocked", "Repair", "Retryable", "ToolContext", "ToolError"),
+    "definitions.context": ("Blocked", "Fatal", "Repair", "Retryable", "ToolContext", "ToolError"),
     "definitions.later": ("Deferred", "Sleep"),
     "definitions.memory": ("Memory",),
     "definitions.model": ("HostedTool", "Model", "Price"),

@@ -22,6 +22,7 @@ OF_RUNS = {
     "invalid_state": "The stored state does not fit today's schema, or its summary failed.",
     "guardrail": "A guardrail blocked the input or the answer, or its repairs ran out.",
     "gave_up": "The model called `give_up`, or used up its replans.",
+    "tool_failed": "A tool of the run or of a child raised `Fatal`. A retry makes the call again.",
     "refused": "The model or the provider refused the content.",
     "quota": "The provider's quota is used up, and so is that of every fallback.",
     "invalid_key": "The provider refused the API key.",

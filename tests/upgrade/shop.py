@@ -7,7 +7,7 @@ import time
 from decimal import Decimal
 from pathlib import Path
 
-from runkeel import Agent, Model, Price, ToolContext, tool
+from runkeel import Agent, Model, Price, ToolContext, ToolError, tool
 from runkeel.testing import Call, Conversation
 
 
@@ -75,12 +75,18 @@ def remind(order: str) -> float:
     return time.monotonic()
 
 
+@tool(effect="read")
+def look_up(order: str) -> str:
+    """Fail to find an order."""
+    raise ToolError(f"there is no order {order}")
+
+
 model = Model("scripted", price=Price(input=1, output=2))
 clerk = Agent(name="clerk", model=model, tools=[refund])
 shop = Agent(
     name="shop",
     model=model,
-    tools=[pay, charge, refund, hold, block, transfer, remind, clerk],
+    tools=[pay, charge, refund, hold, block, transfer, remind, look_up, clerk],
     ask=True,
 )
 

@@ -162,3 +162,24 @@ class NewRate(Story):
             await self.site.client.call("approve", run_id, asked["approval_id"], by="lead")
         first, second = [float((await self.site.answer(run))["results"][0]) for run in self.RUNS]
         assert abs(second - first) >= 1
+
+
+class FailedToolCalls(Story):
+    """Calls that failed under an old worker are found, and an old client hears of a batch."""
+
+    async def on_old_workers(self):
+        await self.site.submit("not-found", call("look_up", order="a"), call("look_up", order="b"))
+        await self.site.answer("not-found")
+
+    async def on_new_workers(self):
+        listed = await self.site.runkeel("runs", "--failed-tool-calls", "--json")
+        counts = {run["run_id"]: run["failed_tool_calls"] for run in json.loads(listed.stdout)}
+        assert counts["not-found"] == 2
+
+        calls = json.dumps([call("look_up", order="c")])
+        self.site.submitted.append("batched")
+        await self.site.runkeel(
+            "submit", "shop", calls, "--run-id=batched", "--batch=night", "--no-wait"
+        )
+        finished = await self.site.event("run.finished", run_id="batched", batch="night")
+        assert finished["usage"]["failed_tool_calls"] == 1

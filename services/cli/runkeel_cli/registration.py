@@ -106,6 +106,6 @@ def _check_ids(flags: Mapping[str, Any]) -> None:
     from runkeel.core.wire.fields import fits_id_field
 
     for name, value in flags.items():
-        is_id = name.endswith(("_id", "agent", "tenant"))
+        is_id = name.endswith(("_id", "agent", "tenant", "batch"))
         if is_id and value is not None and not fits_id_field(name, value):
             raise RunkeelError(f"{name}: {value[:80]!r} is not an id")

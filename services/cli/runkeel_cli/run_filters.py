@@ -29,6 +29,10 @@ class RunFilters:
     ] = False
     agent: Annotated[str | None, filter_option("Only this agent's.", "NAME")] = None
     session_id: Annotated[str | None, filter_option("Only its turns.", "ID")] = None
+    batch: Annotated[str | None, filter_option("Only this batch's.", "ID")] = None
+    failed_tool_calls: Annotated[
+        bool, filter_option("Only those in which a tool call failed.", None, "--failed-tool-calls")
+    ] = False
     since: Annotated[
         str | None,
         filter_option("Requested from this date or time in UTC, or a span ago: 2h, 7d.", "WHEN"),
@@ -54,6 +58,8 @@ class RunFilters:
             "needs_person": self.needs_person,
             "agent": self.agent,
             "session_id": self.session_id,
+            "batch": self.batch,
+            "failed_tool_calls": self.failed_tool_calls,
             "since": time_ago("--since", self.since),
             "until": time_ago("--until", self.until),
             "ended_since": time_ago("--ended-since", self.ended_since),

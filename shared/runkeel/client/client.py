@@ -46,6 +46,7 @@ class RunOptions(TypedDict, total=False):
     deadline: datetime | str | None
     data_subject: str | None
     requested_by: str | None
+    batch: str | None
 
 
 class Sending(TypedDict, total=False):

@@ -164,6 +164,7 @@ class Child:
     started_at: int
     parent_worked: int  # The parent's working time when the child was started.
     told_to_stop: bool = False
+    failed_tool_calls: int = 0  # Known once it has ended.
 
 
 @dataclass(slots=True)
@@ -229,6 +230,14 @@ class Call:
         if failures:  # Under the key of a call that failed, the target would replay the failure.
             return digest([self.tenant, self.tool, key, failures])[:32]
         return digest([self.tenant, self.tool, key])[:32]
+
+    def afresh(self, run_id: str) -> "Call":
+        """Return the call as if the model had just made it in another run, with no yes and no key.
+
+        Once a person was asked about it, one is asked again, whatever has been deployed since.
+        """
+        clearance = Clearance(gated=self.clearance.gated, terms=self.clearance.terms)
+        return Call(self.id, self.tenant, run_id, self.spec, self.spec.effect, clearance)
 
     def finish(self, outcome: Outcome, content: str) -> ToolFinished:
         """Return the entry that gives this call its result."""

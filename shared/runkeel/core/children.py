@@ -65,6 +65,7 @@ def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunReques
         root_digest=run.callers_digest,
         requested_by=run.requested_by,
         priority=run.priority,
+        batch=run.batch,
     )
 
 
@@ -73,10 +74,16 @@ def report_to_parent(child: Run) -> list[Entry]:
     assert child.parent is not None
     call_id = child.parent.call_id
     finished = ChildFinished(
-        call_id=call_id, usage=child.usage, effects=child.calls.effects, worked=child.times.worked
+        call_id=call_id,
+        usage=child.usage,
+        effects=child.calls.effects,
+        worked=child.times.worked,
+        failed_tool_calls=child.calls.failed,
     )
     if stop := child.ending.stop:
         result = ToolFinished(call_id=call_id, outcome="failed", content=_failure(child, stop))
+        if stop.code == "tool_failed":  # Only a root can be retried, so the whole tree has to fail.
+            result.fatal = stop.message
     else:
         result = ToolFinished(call_id=call_id, outcome="done", content=as_text(child.ending.output))
     return [finished, result]

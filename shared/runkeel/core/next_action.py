@@ -16,6 +16,7 @@ from runkeel.core.actions import (
     wait_for,
 )
 from runkeel.core.entries import ContentChecked, ModelReplied, RunEnded, StepReported
+from runkeel.core.fatal import stop_for_fatal
 from runkeel.core.next_call import close_open_calls, next_call
 from runkeel.core.next_step import cut_off_model_call, next_step
 from runkeel.core.outages import naming_the_outage
@@ -38,6 +39,8 @@ def next_action(run: Run, rules: Rules) -> Action:
     if ending.stop:
         ended = RunEnded(status="cancelled" if ending.stop.code == "cancelled" else "failed")
         return close_open_calls(run) or Commit([ended])
+    if stop := stop_for_fatal(run):
+        return stop
     if ending.answer:
         return _judge_answer(run, ending.answer, rules)
     if request.deadline is not None and run.times.now >= request.deadline:

@@ -16,6 +16,7 @@ from runkeel.core.actions import (
 )
 from runkeel.core.calls import Call
 from runkeel.core.entries import ChildCancelRequested, Entry, ToolAttemptFailed, WaitOpened
+from runkeel.core.fatal import mark_provisional
 from runkeel.core.rules import Rules, ToolRule
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
@@ -43,7 +44,7 @@ def close_open_calls(run: Run) -> Action | None:
     """
     for call in run.calls.open.values():
         if not call.child:
-            return Note(closing_entries(call))
+            return Note([mark_provisional(run, entry) for entry in closing_entries(call)])
         if not call.child.told_to_stop:
             return Note([ChildCancelRequested(call_id=call.id)])
     return wait_for(run, "children") if run.calls.open else None

@@ -35,6 +35,7 @@ from runkeel.core.entries import (
     RunWaiting,
     StateOpened,
     StepReported,
+    ToolAttemptFailed,
     ToolFinished,
     TurnCame,
     VoteCast,
@@ -130,6 +131,10 @@ class Run:
     @property
     def priority(self) -> int:
         return self.requested.priority if self.requested else 0
+
+    @property
+    def batch(self) -> str | None:
+        return self.requested.batch if self.requested else None
 
     @property
     def callers_digest(self) -> str | None:
@@ -275,6 +280,17 @@ class Run:
                 self.transcript.add(Message("user", note))
                 result = (entry.results or {}).get(effect.call_id, note)
                 self.calls.resolve(effect.call_id, verdict == "done", result)
+        self._take_back_provisional_results()
+
+    def _take_back_provisional_results(self) -> None:
+        """Open again the calls that a `Fatal` kept from doing anything. Each still counts once."""
+        self.calls.fatal = None
+        for call in (provisional := self.calls.provisional()):
+            if call.result and call.result.outcome != "skipped":
+                self.usage.tool_calls -= 1
+            self.calls.reopen(call, self.run_id)
+        if provisional:
+            self.calls.held_back = self.transcript.take_back_results()
 
     def _apply_check(self, entry: ContentChecked) -> None:
         ending = self.ending
@@ -320,6 +336,8 @@ class Run:
         match entry:
             case ToolFinished():
                 self._close_call(call, entry)
+            case ToolAttemptFailed():
+                self.calls.fatal = self.calls.fatal or entry.fatal
             case VoteCast():
                 self.calls.votes.setdefault(entry.wait_id, []).append(entry)
             case ChildStarted():
@@ -328,6 +346,8 @@ class Run:
                 assert call.child is not None
                 self.usage.add_spending(entry.usage)
                 self.calls.effects += entry.effects
+                self.calls.failed += entry.failed_tool_calls
+                call.child.failed_tool_calls = entry.failed_tool_calls
                 # Children that ran side by side count for as long as the slowest took.
                 self.times.worked = max(self.times.worked, call.child.parent_worked + entry.worked)
 
@@ -338,8 +358,9 @@ class Run:
         if result.state:
             self.notes.state = self.notes.state | result.state
         if not self.calls.open:
-            for message in self.calls.result_messages():
+            for message in (*self.calls.result_messages(), *self.calls.held_back):
                 self.transcript.add(message)
+            self.calls.held_back = []
 
 
 def _ends_working_time(entry: Entry) -> bool:

@@ -43,6 +43,10 @@ class ToolCalls:
     # The ids of calls that were found to be done after their run had ended, each with whether the
     # state has been brought up to date with it. One is "left" by an agent that lacks its tool.
     late_effects: dict[str, Literal["found", "recorded", "left"]] = field(default_factory=dict)
+    failed: int = 0  # Those of children included.
+    fatal: str | None = None  # The text of the first `Fatal`, until the run is retried.
+    # Messages that have to wait until the latest step's results are in the conversation.
+    held_back: list[Message] = field(default_factory=list)
 
     def track_guards(self, entry: Entry) -> None:
         if isinstance(entry, ToolValidated | GuardsPassed):
@@ -77,6 +81,22 @@ class ToolCalls:
         self.of_latest_step = calls
         self.open = {call.id: call for call in calls}
 
+    def provisional(self) -> list[Call]:
+        """Return the calls whose results a retry takes back."""
+        return [call for call in self.of_latest_step if call.result and call.result.provisional]
+
+    def reopen(self, call: Call, run_id: str) -> None:
+        """Take back a call's result, so that the run with this id makes the call afresh."""
+        assert call.result is not None
+        self.closed.remove(call)
+        self.effects = [effect for effect in self.effects if effect.call_id != call.public_id]
+        self.failed -= call.result.counts_as_failed
+        if call.child:
+            self.children_started -= 1
+            self.failed -= call.child.failed_tool_calls
+        self.open[call.id] = call.afresh(run_id)
+        self.of_latest_step[self.of_latest_step.index(call)] = self.open[call.id]
+
     def waiting_in(self, wait_id: str) -> Call | None:
         """Return the call that is in this wait now, if there is one."""
         waiting = (call for call in self.open.values() if call.wait and call.wait.id == wait_id)
@@ -96,6 +116,8 @@ class ToolCalls:
     def close(self, call: Call, result: ToolFinished) -> None:
         del self.open[call.id]
         self.closed.append(call)
+        self.failed += result.counts_as_failed
+        self.fatal = self.fatal or result.fatal
         if call.has_effect:
             self.effects.append(_effect_of(call, result))
         last = self.repetitions.get(call.content_hash)

@@ -100,6 +100,15 @@ class Transcript:
         self.messages.append(message)
         self.wire_ids.update(call.wire_id for call in message.calls or ())
 
+    def take_back_results(self) -> list[Message]:
+        """Remove all that follows the latest reply, and return those that were not its results."""
+        removed = []
+        while self.messages[-1].role != "assistant":
+            removed.append(self.messages.pop())
+        self.end -= len(removed)
+        self.size -= sum(message.size for message in removed)
+        return [message for message in reversed(removed) if message.role != "tool"]
+
     def clearable_before(self) -> int | None:
         """Return the index before which tool results are old, if clearing them saves anything."""
         not_results = (message for message in reversed(self.messages) if message.role != "tool")

@@ -43,6 +43,10 @@ class Retryable(Exception):
             self.after = as_seconds("Retryable: after", after)
 
 
+class Fatal(ToolError):
+    """Nothing happened, and the run fails as `tool_failed`. A `retry` makes the call again."""
+
+
 class Repair(Exception):
     """From an output guardrail: send the answer back to the model with this error's text."""
 

@@ -82,6 +82,8 @@ class RunCommand(StartCommand):
     """The person whose data this is, for `erase`."""
     requested_by: Name | None = None
     """The person who asks for the run, and so cannot approve its calls or those of its children."""
+    batch: Id | None = None
+    """Runs with one batch are followed, summed, cancelled and retried together."""
 
     def as_request(self) -> RunRequest:
         return from_json(RunRequest, self.as_json())
@@ -94,6 +96,7 @@ class RunCommand(StartCommand):
             traceparent=traceparent,
             requested_by=self.requested_by,
             priority=self.priority or 0,
+            batch=self.batch,
         )
 
 

@@ -31,6 +31,8 @@ class Usage(Tolerant):
 
     steps: int = 0
     tool_calls: int = 0
+    failed_tool_calls: int = 0
+    """Calls whose outcome is `failed`, or whose hook raised. Those of children are included."""
     retries: int = 0
     input_tokens: int = 0
     """Cached tokens included."""
@@ -69,6 +71,8 @@ class RunFinished(EventData, Generic[Output]):
     """Of the `cancel` that ended the run. It is also the `command_id` if the request had none."""
     dry_run: bool = False
     parent_run_id: str | None = None
+    batch: str | None = None
+    """The request's. A child and a retry have that of the run which they came from."""
     erased: bool = False
     """The run's content was erased or purged, and only its status and totals are left."""
 

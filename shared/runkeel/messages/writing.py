@@ -75,10 +75,11 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
         output=run.ending.output,
         error=public_error(stop) if stop else None,
         effects=[public_effect(effect) for effect in run.calls.effects],
-        usage=public_usage(run.usage),
+        usage=public_usage(run.usage, run.calls.failed),
         cancel_command_id=cancel_command_id,
         dry_run=run.request.dry_run,
         parent_run_id=run.parent.run_id if run.parent else None,
+        batch=run.batch,
     )
     # A caller's reply subject gets one `run.finished`: that of the run which it asked for.
     reply_to = None if run.parent else run.request.reply_to
@@ -107,10 +108,11 @@ def command_rejected(command: str, code: str, message: str, ids: Json) -> events
     return events.CommandRejected(**ids, command=command, error=error)
 
 
-def public_usage(usage: Usage) -> events.Usage:
+def public_usage(usage: Usage, failed_tool_calls: int) -> events.Usage:
     return events.Usage(
         steps=usage.steps,
         tool_calls=usage.tool_calls,
+        failed_tool_calls=failed_tool_calls,
         retries=usage.retries,
         input_tokens=usage.input_tokens,
         cached_tokens=usage.cached_tokens,
@@ -168,7 +170,7 @@ def _step_finished(run: Run) -> events.StepFinished:
             for call in run.calls.of_latest_step
             if (result := call.result)
         ],
-        usage=public_usage(run.usage),
+        usage=public_usage(run.usage, run.calls.failed),
         cost_usd=None if reply.cost is None else dollars(reply.cost),
         seconds=(run.times.now - reservation.at) / SECOND,
         plan=None if plan is None else [to_json(item) for item in plan],

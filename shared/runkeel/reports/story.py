@@ -40,6 +40,7 @@ class UsageTotals(Reportable):
 
     steps: int
     tool_calls: int
+    failed_tool_calls: int
     retries: int
     input_tokens: int
     cached_tokens: int
@@ -135,7 +136,7 @@ async def read_story(connection: AsyncConnection, tenant: str, run_id: str) -> S
         request=_request_as_shown(run) if entries else None,
         output=run.ending.output if run.ending.finished else None,
         error=_error(run, summary),
-        usage=UsageTotals(**public_usage(usage).model_dump()),
+        usage=UsageTotals(**public_usage(usage, row.failed_tool_calls).model_dump()),
         working_seconds=run.times.worked / SECOND,
         effects=[to_json(effect) for effect in run.calls.effects],
         timeline=timeline,

@@ -96,6 +96,7 @@ def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None
                 cost=ended.cost,
                 estimated=ended.estimated and not ended.billed,
                 period=reservation.period,
+                batch=run.batch,
             )
         )
     if reservation.period:

@@ -71,5 +71,6 @@ async def restore_totals(connection: AsyncConnection, run: Run, row: RunRow) -> 
     usage.input_tokens = max(usage.input_tokens, int(input_tokens or 0))
     usage.output_tokens = max(usage.output_tokens, int(output_tokens or 0))
     usage.priced = max(usage.priced, row.cost or 0)
+    run.calls.failed = max(run.calls.failed, row.failed_tool_calls)
     if row.steps:
         usage.steps, usage.cost = row.steps, row.cost

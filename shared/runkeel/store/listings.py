@@ -29,6 +29,9 @@ _waits = tables.waits.c
 _sessions = tables.sessions.c
 _dead_letters = tables.dead_letters.c
 
+# The zero is written out, so that the partial index is seen to fit.
+HAS_FAILED_TOOL_CALLS = _runs.failed_tool_calls > literal(0, literal_execute=True)
+
 
 class Descendant(NamedTuple):
     """A child run at any depth, with the row ids that place it in its tree."""
@@ -47,12 +50,14 @@ async def runs(
     run_id: str | None = None,
     run_ids: Collection[str] | None = None,
     session_id: str | None = None,
+    batch: str | None = None,
     codes: Collection[str] | None = None,
     since: int | None = None,
     until: int | None = None,
     ended_since: int | None = None,
     ended_until: int | None = None,
     needs_person: bool = False,
+    failed_tool_calls: bool = False,
     children: bool = False,
     after: str | None = None,
     limit: int = 50,
@@ -67,6 +72,7 @@ async def runs(
         _equal_if_given(_runs.agent, agent),
         _equal_if_given(_runs.run_id, run_id),
         _equal_if_given(_runs.session_id, session_id),
+        _equal_if_given(_runs.batch, batch),
         _among_if_given(_runs.run_id, run_ids),
         _among_if_given(_runs.code, codes),
         between(_runs.created_at, since, until),
@@ -75,6 +81,8 @@ async def runs(
     if needs_person:
         with_open_waits = select(_waits.run_id, _waits.tenant).where(_waits.verdict.is_(None))
         query = query.where(tuple_(_runs.run_id, _runs.tenant).in_(with_open_waits))
+    if failed_tool_calls:
+        query = query.where(HAS_FAILED_TOOL_CALLS)
     if not children and run_id is None:
         query = query.where(_runs.parent.is_(None))
     return await read_page(
@@ -106,8 +114,10 @@ def run_summary(row: RunRow | Row[Any]) -> RunSummary:
         status=Status(row.status),
         code=row.code,
         session_id=row.session_id,
+        batch=row.batch,
         retried_as=row.retried_as,
         steps=row.steps,
+        failed_tool_calls=row.failed_tool_calls,
         # What follows the colon, such as a key's hash, means nothing to a person.
         waiting_on=row.waiting_on and row.waiting_on.partition(":")[0],
         cost_usd=usd(row.cost),

@@ -28,7 +28,8 @@ async def finished_event(connection: AsyncConnection, row: RunRow) -> EventDraft
         output=None,
         error=Error(code=row.code, message=ERASED, retryable=False) if row.code else None,
         effects=[],
-        usage=public_usage(Usage(steps=row.steps, cost=row.cost)),
+        usage=public_usage(Usage(steps=row.steps, cost=row.cost), row.failed_tool_calls),
+        batch=row.batch,
         erased=True,
     )
     return EventDraft(data, row.finished_at)

@@ -37,6 +37,7 @@ _KEPT_FIELDS = (
     "idempotency_key",
     "usage",
     "dry_run",
+    "batch",
     "counts",
     "period",
     "budget_usd",

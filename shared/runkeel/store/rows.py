@@ -54,6 +54,8 @@ class RunRow:
     code: str | None
     steps: int
     cost: int | None
+    failed_tool_calls: int
+    batch: str | None
 
 
 @dataclass(frozen=True, slots=True)

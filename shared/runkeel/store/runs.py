@@ -1,6 +1,6 @@
 """Creating and finding runs. A run's row is also the idempotency record of its request."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import ColumnElement, case, delete, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -14,7 +14,7 @@ from runkeel.core.entries import (
     encode_page,
 )
 from runkeel.core.precedence import Precedence
-from runkeel.core.status import Status, require_initial
+from runkeel.core.status import FINISHED, Status, require_initial
 from runkeel.core.times import SECOND
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of, upsert
@@ -40,6 +40,7 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         created_at=requested.at,
         session_id=request.session_id,
         data_subject=request.data_subject,
+        batch=requested.batch,
         parent=parent.row if parent else None,
         root=parent.root_row if parent else None,
         deadline=request.deadline,
@@ -70,6 +71,12 @@ async def find(connection: AsyncConnection, tenant: str, run_id: str) -> RunRow 
     """Return a run's row. An early cancel that holds the name does not count as a run."""
     query = SELECT_RUNS.where(named(tenant, run_id), runs.c.status != Status.EXPECTED)
     return await fetch_first(connection, RunRow, query)
+
+
+async def finished_among(connection: AsyncConnection, run_ids: Collection[str]) -> list[RunRow]:
+    """Return the runs of any tenant that have one of these ids and have ended."""
+    query = SELECT_RUNS.where(runs.c.run_id.in_(run_ids), runs.c.status.in_(FINISHED))
+    return await fetch_all(connection, RunRow, query.order_by(runs.c.id))
 
 
 async def get(connection: AsyncConnection, run: int) -> RunRow:
@@ -184,7 +191,12 @@ async def continue_as(
     await connection.execute(
         update(runs)
         .where(runs.c.id == new)
-        .values(position=old.position + 1, steps=old.steps, cost=old.cost)
+        .values(
+            position=old.position + 1,
+            steps=old.steps,
+            cost=old.cost,
+            failed_tool_calls=old.failed_tool_calls,
+        )
     )
     await connection.execute(
         update(runs).where(runs.c.id == old.id).values(retried_as=entry.run_id)

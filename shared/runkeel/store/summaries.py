@@ -21,8 +21,10 @@ class RunSummary(Reportable):
     status: Status
     code: str | None  # Why it failed or was cancelled.
     session_id: str | None
+    batch: str | None
     retried_as: str | None
     steps: int
+    failed_tool_calls: int  # It includes the children that have ended.
     waiting_on: str | None
     cost_usd: str | None  # It includes the children that have ended.
     created_at: str

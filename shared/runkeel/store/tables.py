@@ -86,6 +86,8 @@ runs = Table(
     Column("code", Text),
     _counter("steps"),
     Column("cost", BigInteger),  # With its children's.
+    _counter("failed_tool_calls"),  # With its children's.
+    Column("batch", Text),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
     _partial("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     _partial("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
@@ -95,6 +97,8 @@ runs = Table(
     ),
     _partial("runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"),
     _partial("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
+    _partial("runkeel_runs_batch", "batch", "id", where="batch IS NOT NULL"),
+    _partial("runkeel_runs_failed_calls", "id", where="failed_tool_calls > 0"),
     _partial("runkeel_runs_root", "root", where="root IS NOT NULL"),
     _partial("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
     _partial("runkeel_runs_kept", "finished_at", where="finished_at IS NOT NULL AND NOT erased"),
@@ -268,6 +272,8 @@ charges = Table(
     _flag("estimated"),
     Column("period", Text),  # Of the budget that paid for it.
     Column("credit", Text),  # The id of the credit that gave its estimated cost back.
+    Column("batch", Text),  # Its run's.
+    _partial("runkeel_charges_batch", "batch", where="batch IS NOT NULL"),
 )
 
 # A `credit`: estimated spend that an operator gave back.

@@ -13,7 +13,8 @@ from runkeel.core.money import dollars
 from runkeel.core.times import SECOND, timestamp
 from runkeel.errors import RunkeelError
 from runkeel.store import tables
-from runkeel.store.listings import Tenants, among_tenants, between
+from runkeel.store.batches import STANDS_FOR_ITS_REQUEST
+from runkeel.store.listings import HAS_FAILED_TOOL_CALLS, Tenants, among_tenants, between
 from runkeel.store.reportable import Reportable, usd
 
 
@@ -69,6 +70,14 @@ class EndedRuns(GroupTotal):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FailedToolCalls(Reportable):
+    """How many tool calls have failed, and in how many requests."""
+
+    calls: int
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class BudgetBalance(Reportable):
     """A tenant's budget for one period, and how much of it is left."""
 
@@ -88,6 +97,7 @@ async def spent(
     by: Sequence[str],
     since: int | None = None,
     until: int | None = None,
+    batch: str | None = None,
 ) -> list[Spending]:
     """Return the spending of each group, in order. With no dimensions, return the one total."""
     for name in by:
@@ -110,6 +120,8 @@ async def spent(
         .where(among_tenants(charges.tenant, tenants), between(charges.at, since, until))
         .group_by(*groups)
     )
+    if batch is not None:
+        query = query.where(charges.batch == batch)
     rows = (await connection.execute(query)).mappings()
     # Sorted here: given an ORDER BY, PostgreSQL would sort every charge and not the few groups.
     with_sorted_sets = sorted(
@@ -148,6 +160,28 @@ async def outcomes(
     )
     rows = (await connection.execute(query)).mappings()
     return [EndedRuns(labels=_labels(row, by), runs=row["runs"]) for row in rows]
+
+
+async def failed_tool_calls(
+    connection: AsyncConnection,
+    tenants: Tenants,
+    *,
+    since: int | None = None,
+    until: int | None = None,
+    batch: str | None = None,
+) -> FailedToolCalls:
+    """Count the failed tool calls of the runs that were requested in a time."""
+    runs = tables.runs.c
+    query = select(func.sum(runs.failed_tool_calls), func.count()).where(
+        HAS_FAILED_TOOL_CALLS,
+        STANDS_FOR_ITS_REQUEST,
+        among_tenants(runs.tenant, tenants),
+        between(runs.created_at, since, until),
+    )
+    if batch is not None:
+        query = query.where(runs.batch == batch)
+    calls, in_runs = (await connection.execute(query)).one()
+    return FailedToolCalls(calls=int(calls or 0), runs=in_runs)
 
 
 async def budgets(connection: AsyncConnection, tenants: Tenants, now: int) -> list[BudgetBalance]:

@@ -32,6 +32,7 @@ class NewRun:
     created_at: int
     session_id: str | None = None
     data_subject: str | None = None
+    batch: str | None = None
     parent: int | None = None
     root: int | None = None
     deadline: int | None = None
@@ -80,6 +81,7 @@ class Charge(NamedTuple):
     cost: int | None
     estimated: bool
     period: str | None = None  # Of the tenant's budget that paid for it, if one did.
+    batch: str | None = None
 
 
 class Movement(NamedTuple):
@@ -133,6 +135,7 @@ class Append:
     changes: Changes
     steps: int
     cost: int | None
+    failed_tool_calls: int = 0
     progress: bool = False  # Not stored: it clears the run's count of crashes, and `alone`.
     status: Status = Status.RUNNING
     waiting_on: str | None = None
@@ -144,7 +147,15 @@ class Append:
 NEW_RUN_COLUMNS = tuple(each.name for each in fields(NewRun) if each.name != "page")
 EVENT_COLUMNS = tuple(name for name in OutboxEvent._fields if name != "run")
 # The columns of the run's row to which an append gives its own value, whatever they held.
-APPEND_COLUMNS = ("steps", "cost", "status", "waiting_on", "finished_at", "code")
+APPEND_COLUMNS = (
+    "steps",
+    "cost",
+    "failed_tool_calls",
+    "status",
+    "waiting_on",
+    "finished_at",
+    "code",
+)
 
 
 def values_of(write: object, columns: tuple[str, ...]) -> dict[str, object]:

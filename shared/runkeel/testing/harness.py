@@ -419,7 +419,7 @@ class Harness:
             run_id=run_id,
             tenant=tenant,
             status=row.status,
-            usage=ended.usage if ended else public_usage(run.usage),
+            usage=ended.usage if ended else public_usage(run.usage, run.calls.failed),
             output=ended.output if ended else None,
             error=ended.error if ended else None,
             effects=[public_effect(effect) for effect in run.calls.effects],

@@ -1,6 +1,7 @@
 """`runkeel usage`, `sessions`, `dead-letters` and `erase`."""
 
 import time
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -13,6 +14,13 @@ from runkeel_cli.registration import command
 app = typer.Typer()
 
 
+def _all_time_for_a_batch(parsed: typer.Context, since: str | None) -> str | None:
+    """Drop the default of `--since` if there is a `--batch`, whose sum would be cut short."""
+    source = parsed.get_parameter_source("since")
+    is_default = source is not None and source.name == "DEFAULT"
+    return None if is_default and parsed.params.get("batch") else since
+
+
 @command(app)
 async def usage(
     ctx: CommandContext,
@@ -20,16 +28,25 @@ async def usage(
         str,
         typer.Option(metavar="NAMES", help="Any of day, hour, tenant, agent, model, with commas."),
     ] = "day,tenant,agent,model",
-    since: options.Since = "30d",
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN",
+            help="From this date or time in UTC, or a span ago. With --batch, from its start.",
+            callback=_all_time_for_a_batch,
+        ),
+    ] = "30d",
     until: options.Until = None,
+    batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")] = None,
     budgets: Annotated[
         bool, typer.Option("--budgets", help="Only the budgets, which CSV otherwise leaves out.")
     ] = False,
     csv: options.Csv = False,
 ) -> None:
     """Report tokens and cost, and what is left of each budget."""
-    from runkeel.store import credits, usage
+    from runkeel.store import batches, credits, usage
     from runkeel_cli import inputs, terminal
+    from runkeel_cli.views import batches as batch_view
     from runkeel_cli.views import usage as usage_view
 
     dimensions = list(dict.fromkeys(group_by.replace(",", " ").split()))
@@ -38,14 +55,21 @@ async def usage(
     tenants = ctx.listed_tenants
     async with ctx.snapshot() as connection:
         balances = await usage.budgets(connection, tenants, now=time.time_ns() // 1000)
-        groups = await usage.spent(connection, tenants, by=dimensions, since=start, until=end)
-        [total] = await usage.spent(connection, tenants, by=[], since=start, until=end)
-        given = await credits.given(connection, tenants, since=start, until=end)
+        spent = partial(usage.spent, connection, tenants, since=start, until=end, batch=batch)
+        groups = await spent(by=dimensions)
+        [total] = await spent(by=[])
+        failed = await usage.failed_tool_calls(
+            connection, tenants, since=start, until=end, batch=batch
+        )
+        # A credit is a tenant's. What it gave back of a batch's cost is in the total.
+        given = [] if batch else await credits.given(connection, tenants, since=start, until=end)
+        standing = await batches.totals(connection, tenants, batch) if batch else None
     if ctx.json and budgets:
         terminal.print_json(balances)
     elif ctx.json:
         terminal.print_json(
             {"usage": groups, "total": total, "budgets": balances, "credits": given}
+            | {"failed_tool_calls": failed, "batch": standing}
         )
     elif csv and budgets:
         usage_view.print_budgets_csv(balances)
@@ -55,6 +79,9 @@ async def usage(
         usage_view.print_budgets(balances)
     else:
         usage_view.print_spending(dimensions, groups, total)
+        usage_view.print_failed_tool_calls(failed)
+        if standing:
+            batch_view.print_totals(terminal.stdout, standing)
         if balances:
             terminal.stdout.print()
             usage_view.print_budgets(balances)

@@ -23,7 +23,7 @@ async def runs(
 ) -> None:
     """List runs, newest first."""
     from runkeel.store import listings
-    from runkeel_cli import terminal
+    from runkeel_cli import batch_watching, terminal
     from runkeel_cli.views import lists
 
     summaries = await ctx.list_items(listings.runs, limit, **filters.for_listing())
@@ -31,6 +31,7 @@ async def runs(
         terminal.print_json(summaries)
     else:
         lists.print_runs(summaries, limit)
+    await batch_watching.print_standing(ctx, filters.batch)
 
 
 @command(app)
@@ -109,7 +110,9 @@ async def cancel(
 
     \b
     runkeel cancel --agent importer --status queued
+    runkeel cancel --batch nightly-2030-01-31
     """
+    from runkeel_cli import batch_watching
     from runkeel_cli.bulk.operations import Cancel
     from runkeel_cli.bulk.sending import send_to_all
     from runkeel_cli.send_command import send_and_report
@@ -117,7 +120,9 @@ async def cancel(
     check_choice(run_id, filters, bulk)
     if run_id is None:
         operation = Cancel(ctx.listed_tenants, filters.for_listing(), {"reason": reason})
-        return await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
+        exit_status = await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
+        await batch_watching.print_standing(ctx, filters.batch)
+        return exit_status
     if wait and ctx.has_database:
         await ctx.require_run(run_id, may_be_in_transit=True)
     fields = {"run_id": run_id, "reason": reason}

@@ -77,6 +77,9 @@ async def submit(
     requested_by: Annotated[
         str | None, _request_option("Who asks for it, and so cannot approve its calls.", "NAME")
     ] = None,
+    batch: Annotated[
+        str | None, _request_option("To follow, sum, cancel and retry runs together.", "ID")
+    ] = None,
     max_steps: options.MaxSteps = None,
     max_tool_calls: options.MaxToolCalls = None,
     max_seconds: options.MaxSeconds = None,
@@ -116,6 +119,7 @@ async def submit(
         deadline=inputs.time_ahead("--deadline", deadline),
         data_subject=data_subject,
         requested_by=requested_by,
+        batch=batch,
     )
     if file is not None and input is None:
         requests = inputs.read_requests(file, fields)
@@ -139,7 +143,7 @@ async def submit(
             await batches.submit_without_waiting(ctx, client, requests)
             return None
         if len(requests) > 1:
-            return await batches.Batch(ctx, client, requests, quiet=quiet).run(timeout)
+            return await batches.Submission(ctx, client, requests, quiet=quiet).run(timeout)
         [request] = requests
         if not quiet:
             terminal.print_line(terminal.stderr, (f"run {request['run_id']}", "dim"))
@@ -153,16 +157,21 @@ async def submit(
 async def watch(
     ctx: CommandContext,
     run_id: Annotated[str | None, typer.Argument(metavar="RUN_ID", help="One run.")] = None,
+    batch: Annotated[str | None, typer.Option(metavar="ID", help="A batch's progress.")] = None,
     timeout: options.Timeout = None,
     quiet: options.Quiet = False,
 ) -> int | None:
-    """Follow a run to its end, or print all events as they come."""
+    """Follow a run or a batch to its end, or print all events as they come."""
     import asyncio
     from contextlib import suppress
 
-    from runkeel_cli import terminal, watching
+    from runkeel_cli import batch_watching, terminal, watching
     from runkeel_cli.views import events as event_view
 
+    if batch is not None:
+        if run_id is not None:
+            raise RunkeelError("give a RUN_ID or --batch, not both")
+        return await batch_watching.watch_batch(ctx, batch, timeout=timeout, quiet=quiet)
     if run_id and ctx.has_database:
         await ctx.require_run(run_id, may_be_in_transit=True)
     async with ctx.client() as client:
@@ -209,8 +218,9 @@ async def retry(
 
     \b
     runkeel retry --code model_error --ended-since 2h
+    runkeel retry --batch nightly-2030-01-31
     """
-    from runkeel_cli import batches, terminal, watching
+    from runkeel_cli import batch_watching, batches, terminal, watching
     from runkeel_cli.bulk.operations import Retry
     from runkeel_cli.bulk.sending import send_to_all
 
@@ -227,7 +237,9 @@ async def retry(
             raise RunkeelError("--new-run-id is for one run, and does not go with filters")
         fields = {"limits": limits or None, "by": ctx.sender_name}
         operation = Retry(ctx.listed_tenants, filters.for_listing(), fields)
-        return await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
+        exit_status = await send_to_all(ctx, operation, bulk, wait=wait, timeout=timeout)
+        await batch_watching.print_standing(ctx, filters.batch)
+        return exit_status
     new_run_id = new_run_id or str(uuid.uuid4())
     if ctx.has_database:
         await ctx.require_run(run_id)

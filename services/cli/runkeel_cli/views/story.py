@@ -53,6 +53,7 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         "tenant": None if story.tenant == "default" else story.tenant,
         "session": story.session_id,
         "priority": (story.request or {}).get("priority"),
+        "batch": story.batch,
         "child of": story.parent_run_id,
         "retried as": story.retried_as,
         "requested": utc(story.created_at),
@@ -187,6 +188,10 @@ def run_status(run: RunSummary) -> Text:
     reason = run.waiting_on or run.code
     if reason and reason != run.status:
         details.append(reason)
+    if run.failed_tool_calls:
+        details.append(count(run.failed_tool_calls, "failed tool call"))
+    if run.retried_as:
+        details.append("retried")
     if run.erased:
         details.append("erased")
     return status_label(run.status, ", ".join(details))
@@ -203,6 +208,8 @@ def print_totals(console: Console, run: Story | RunFinished[Any], *prefix: Part)
     figures = [count(usage.steps, "step")]
     if usage.tool_calls:
         figures.append(count(usage.tool_calls, "tool call"))
+    if usage.failed_tool_calls:
+        figures.append(count(usage.failed_tool_calls, "failed tool call"))
     if usage.retries:
         figures.append(count(usage.retries, "retry", "retries"))
     if tokens := usage.input_tokens + usage.output_tokens:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from runkeel.store.credits import CreditSummary, EstimatedSpend
-from runkeel.store.usage import BudgetBalance, Dimension, Spending
+from runkeel.store.usage import BudgetBalance, Dimension, FailedToolCalls, Spending
 from runkeel_cli.spreadsheet import print_csv
 from runkeel_cli.terminal import Part, count, money, print_line, print_table, stderr, stdout
 
@@ -28,6 +28,12 @@ def print_spending(group_by: Sequence[str], groups: Sequence[Spending], total: S
     if total.unpriced_calls:
         calls = count(total.unpriced_calls, "call")
         print_line(stdout, (f"Not in the cost: {calls} to models with no known price.", "yellow"))
+
+
+def print_failed_tool_calls(failed: FailedToolCalls) -> None:
+    if failed.calls:
+        figures = f"{count(failed.calls, 'failed tool call')}, in {count(failed.runs, 'run')}"
+        print_line(stdout, (f"{figures}: see runkeel runs --failed-tool-calls", "yellow"))
 
 
 def _figures(spending: Spending, places: int) -> list[str]:

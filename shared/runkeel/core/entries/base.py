@@ -40,6 +40,11 @@ class Entry:
                 version = max(version, added_in)
         return version
 
+    @property
+    def is_hidden_from_first_release(self) -> bool:
+        """Whether the `Client` of release 0.1.0 must pass over this entry, as `pages` explains."""
+        return self.added_in > FIRST_JOURNAL_VERSION
+
 
 @dataclass(kw_only=True)
 class CallEntry(Entry):

@@ -54,7 +54,7 @@ def entry_from_json(stored: Json) -> Entry:
 def _stored_items(entry: Entry) -> Iterator[Json]:
     """Yield a new kind in a wrapper, and an old kind after a wrapper with its new fields."""
     stored = entry_as_json(entry)
-    if entry.added_in > FIRST_JOURNAL_VERSION:
+    if entry.is_hidden_from_first_release:
         yield _WRAPPER | {"at": entry.at, "ids": stored}
         return
     added_fields = {name: stored.pop(name) for name in entry.added_fields if name in stored}

@@ -31,7 +31,12 @@ class PlanItem:
 class RunRequested(Entry):
     """The request, which is the first entry of every journal."""
 
-    added_fields: ClassVar[Mapping[str, int]] = {"root_digest": 2, "requested_by": 2, "priority": 2}
+    added_fields: ClassVar[Mapping[str, int]] = {
+        "root_digest": 2,
+        "requested_by": 2,
+        "priority": 2,
+        "batch": 2,
+    }
 
     request: RunRequest
     parent: Parent | None = None
@@ -41,11 +46,12 @@ class RunRequested(Entry):
     # The fields of the `run` command that came after `RunRequest` was released.
     requested_by: str | None = None
     priority: int = 0
+    batch: str | None = None
 
     @property
     def newer_fields(self) -> Json:
         """Those of the command's fields that were given, and that `request` cannot hold."""
-        fields = {"requested_by": self.requested_by, "priority": self.priority}
+        fields = {"requested_by": self.requested_by, "priority": self.priority, "batch": self.batch}
         return {name: value for name, value in fields.items() if value}
 
     @cached_property

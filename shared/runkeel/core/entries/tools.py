@@ -69,6 +69,9 @@ class ToolAttemptFailed(CallEntry):
     reason: Literal["retryable", "timeout", "exception", "cut_off"]
     message: str = ""
     retry_at: int = 0
+    fatal: str | None = None  # As in `ToolFinished`, if an earlier attempt may have had its effect.
+
+    added_fields: ClassVar = {"fatal": 2}
 
 
 @stored_as("reconciled")
@@ -94,6 +97,21 @@ class ToolFinished(CallEntry):
     content: str
     state: Json | None = None  # The fields of the agent's state that the call changed.
     seconds: float | None = None
+    hook_raised: bool = False  # It is invalid through a fault of the tool's, and not the model's.
+    fatal: str | None = None  # The text of the `Fatal` for which the run is to stop.
+    provisional: bool = False  # A retry of the run takes this back: see `core.fatal`.
+
+    added_fields: ClassVar = {"hook_raised": 2, "fatal": 2, "provisional": 2}
+
+    @property
+    def is_hidden_from_first_release(self) -> bool:
+        """It cannot take a result back, and would raise on the call's entries in a retry."""
+        return self.provisional
+
+    @property
+    def counts_as_failed(self) -> bool:
+        """Whether the call is one of the run's `failed_tool_calls`."""
+        return self.outcome == "failed" or self.hook_raised
 
     @property
     def counts_as_done(self) -> bool:
@@ -120,3 +138,6 @@ class ChildFinished(CallEntry):
     usage: Usage
     effects: list[EffectRecord]
     worked: int = 0  # The child's working time.
+    failed_tool_calls: int = 0  # The child's, with those of its own children.
+
+    added_fields: ClassVar = {"failed_tool_calls": 2}

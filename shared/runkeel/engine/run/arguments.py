@@ -21,6 +21,7 @@ from runkeel.definitions.arguments.restoring import restore
 from runkeel.definitions.context import Hook, ToolError
 from runkeel.definitions.tool import Tool
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.tool_errors import HookFailed
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
 
@@ -145,4 +146,4 @@ async def call_hook(
 def hook_failed(name: str, error: Exception) -> ToolError:
     """Log that some code of a tool's raised, and return the error that refuses the call."""
     log.error("a tool's hook failed", hook=name, error=error_location(error))
-    return ToolError(f"the tool's {name} failed ({type(error).__name__}), so it was not run")
+    return HookFailed(f"the tool's {name} failed ({type(error).__name__}), so it was not run")

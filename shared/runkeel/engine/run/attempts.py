@@ -15,6 +15,7 @@ from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Hook, Retryable, ToolContext, ToolError
 from runkeel.definitions.later import Deferred, Sleep
 from runkeel.engine.lease import Interrupted
+from runkeel.engine.run import tool_errors
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change, state_change
 from runkeel.engine.run.postponing import Returned
@@ -65,7 +66,7 @@ def entry_for_error(
     """Return what an exception means: `ToolError` is a result, and any other a failed attempt."""
     tool = context.agent.tools[call.tool]
     if isinstance(error, ToolError):
-        return call.finish("failed", shorten(f"Error: {text_of(error)}", tool.max_result_chars))
+        return tool_errors.failure(call, error, tool.max_result_chars)
     if isinstance(error, Interrupted):
         return ToolAttemptFailed(call_id=call.id, reason="cut_off")
     failed = ToolAttemptFailed(

@@ -114,8 +114,8 @@ async def _request_from_row(connection: AsyncConnection, row: RunRow) -> RunRequ
                     root_row=row.root or row.parent,
                     root_run_id=above.root_run_id,
                 )
-                return RunRequested(request=call.child.request, parent=parent)
-    return RunRequested(request=request)
+                return RunRequested(request=call.child.request, parent=parent, batch=row.batch)
+    return RunRequested(request=request, batch=row.batch)
 
 
 async def _damaged_earlier_turns(connection: AsyncConnection, run: Run) -> list[RunRow]:

@@ -219,6 +219,7 @@ class Recorder:
             changes=page.changes,
             steps=run.usage.steps,
             cost=run.usage.cost,
+            failed_tool_calls=run.calls.failed,
             progress=any(isinstance(entry, ToolFinished | WaitOpened) for entry in entries),
         )
         match entries[-1] if entries else None:

@@ -1,7 +1,8 @@
 """Turning a run's signals into journal entries, which only the run's owner may do."""
 
-from runkeel.core import decisions, votes
+from runkeel.core import decisions, fatal, votes
 from runkeel.core.entries import (
+    ChildFinished,
     CompletionReceived,
     DecisionReceived,
     Entry,
@@ -56,6 +57,8 @@ async def _entries_for(context: RunContext, recorder: Recorder, signal: list[Ent
         case [CompletionReceived() as completion]:
             _open_state_for_hooks(context)
             return completing.entries_for(context, recorder, completion)
+        case [ChildFinished() as finished, ToolFinished() as result]:
+            return [finished, fatal.judge_child_result(context.run, finished, result)]
     return signal
 
 

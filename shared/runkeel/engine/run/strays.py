@@ -24,10 +24,10 @@ from runkeel.definitions.later import Deferred
 from runkeel.engine import late_outcomes
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.context import WorkerContext
+from runkeel.engine.run import tool_errors
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change
-from runkeel.engine.run.results import result_text, shorten
-from runkeel.engine.threads import text_of
+from runkeel.engine.run.results import result_text
 from runkeel.errors import error_location
 from runkeel.store import clock, signals, stray_attempts, waits
 from runkeel.store.stray_attempts import StrayAttempt
@@ -105,8 +105,8 @@ class _Stray:
         error = None if self.thread.cancelled() else self.thread.exception()
         if isinstance(error, ToolError | Retryable):
             # An idempotent call may have other attempts that did have the effect.
-            told = shorten(f"Error: {text_of(error)}", tool.max_result_chars)
-            return call.finish("failed", told) if tool.effect == "write" else None
+            failed = tool_errors.failure(call, error, tool.max_result_chars)
+            return failed if tool.effect == "write" else None
         if error or self.thread.cancelled() or inspect.isawaitable(self.thread.result()):
             return None
         if isinstance(self.thread.result(), Deferred):  # Its completion will settle the call.

@@ -24,7 +24,7 @@ from runkeel.core.entries import (
     WaitSettled,
 )
 from runkeel.core.jsontext import Json
-from runkeel.definitions.context import Retryable, ToolError
+from runkeel.definitions.context import Fatal, Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.later import Deferred
 from runkeel.definitions.tool import Local, Tool
@@ -34,6 +34,7 @@ from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call, keep_state_change
 from runkeel.engine.run.results import result_text
+from runkeel.engine.run.tool_errors import fatal_text, refusal
 from runkeel.engine.run.validation import require_available
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import RunkeelError, error_location
@@ -112,7 +113,8 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
             if not is_clearly_true(found):
                 return _Finding()
     except (ToolError, Retryable) as error:
-        if may_yet_act:
+        # A `Fatal`, such as for revoked credentials, is about the look-up and not about the call.
+        if may_yet_act or isinstance(error, Fatal):
             return _Finding()
         if isinstance(error, ToolError):
             return _Finding("failed", entry_for_error(context, call, error, 0))
@@ -162,7 +164,7 @@ def _parsed_arguments(context: RunContext, call: Call) -> Json | None:
                 ToolAttemptFailed(call_id=call.id, reason="exception", message=text_of(error))
             )
         else:
-            context.note(call.finish("invalid", f"Error: {text_of(error)}"))
+            context.note(refusal(call, error))
         return None
 
 
@@ -186,6 +188,8 @@ async def _simulate(context: RunContext, tool: Tool, call: Call, arguments: Json
             result = (await attempt(context, call, tool.simulate, ctx, arguments)).result
     except Exception as error:
         failure = entry_for_error(context, call, error, tool.seconds)
+        if isinstance(failure, ToolFinished) and failure.fatal:
+            return failure
         message = failure.message if isinstance(failure, ToolAttemptFailed) else text_of(error)
         return call.finish("failed", f"Error: {message}")
     result.outcome = "simulated"
@@ -234,10 +238,12 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
         else:
             context.note(*await run())
     except Exception as error:
+        fatal = fatal_text(call, error)
         if call.attempts.in_doubt and isinstance(error, ToolError):
             # That this attempt did nothing says nothing of the last.
             error = Retryable(text_of(error))
         failure = entry_for_error(context, call, error, seconds)
+        failure.fatal = fatal
         # A transaction has been rolled back, so whatever its tool returns later means nothing.
         may_yet_act = stray_threads and tool.effect != "transactional"
         if may_yet_act and isinstance(failure, ToolAttemptFailed):

@@ -7,7 +7,7 @@ from runkeel.core.calls import Call
 from runkeel.core.entries import Entry, GuardsPassed, TimePassed, ToolValidated
 from runkeel.core.jsontext import Json, digest
 from runkeel.definitions.arguments.base import ParsedArguments
-from runkeel.definitions.context import ToolError
+from runkeel.definitions.context import Fatal, ToolError
 from runkeel.definitions.key_hashes import hash_by_value, hash_key
 from runkeel.definitions.tool import Approval
 from runkeel.engine.run import business_keys
@@ -22,7 +22,8 @@ from runkeel.engine.run.arguments import (
 )
 from runkeel.engine.run.business_keys import BusinessAction
 from runkeel.engine.run.context import RunContext
-from runkeel.engine.threads import text_of, users_code
+from runkeel.engine.run.tool_errors import refusal
+from runkeel.engine.threads import users_code
 
 
 class CheckedArguments(NamedTuple):
@@ -42,7 +43,7 @@ async def validate_call(context: RunContext, call: Call) -> None:
         checked = await check_arguments(context, call, parse_new_call(context, call))
         context.note(*await _entries_for_new_call(context, call, checked))
     except ToolError as error:
-        context.note(call.finish("invalid", f"Error: {text_of(error)}"))
+        context.note(refusal(call, error))
 
 
 async def ask_guards(context: RunContext, call: Call) -> None:
@@ -60,7 +61,7 @@ async def ask_guards(context: RunContext, call: Call) -> None:
         else:
             await _note_last_word(context, call, checked)
     except ToolError as error:
-        context.note(call.finish("invalid", f"Error: {text_of(error)}"))
+        context.note(refusal(call, error))
 
 
 def require_available(context: RunContext, call: Call) -> None:
@@ -211,6 +212,8 @@ async def _approval_needed(
         return approval
     try:
         answer = await call_hook(context, call, "when", approval.when, arguments)
+    except Fatal:
+        raise
     except ToolError:
         return approval  # If the rule cannot tell, a person is asked.
     # Only a plain no lets a call through. None is what a forgotten `return` gives.
