@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.benchmarks import memory, page, speed
+from tests.benchmarks import memory, page, sharing, speed
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.peers import PEERS
 from tests.benchmarks.processes import ModelServer, install_peers
@@ -30,12 +30,14 @@ STANDARD = {
     "large": speed.large,  # Last, because the disk is busy with its gigabytes for a while after.
 }
 EXTENDED = {"open-5000": speed.open_5000, "soak": memory.soak}
-WORKLOADS = STANDARD | EXTENDED
+# Each of these has a part of the page to itself.
+SEPARATE = {"tenants": sharing.tenants, "urgent": sharing.urgent}
+WORKLOADS = STANDARD | EXTENDED | SEPARATE
 
 
 def arguments() -> argparse.Namespace:
     listing = "\n".join(
-        f"  {name:10} {workload.__doc__}{' (only if named)' if name in EXTENDED else ''}"
+        f"  {name:10} {workload.__doc__}{'' if name in STANDARD else ' (only if named)'}"
         for name, workload in WORKLOADS.items()
     )
     parser = argparse.ArgumentParser(
@@ -48,6 +50,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", default=list(STANDARD), metavar="WORKLOAD")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=usual)
     parser.add_argument("--repeat", type=int, default=3, help="samples behind each median")
+    parser.add_argument(
+        "--size", type=float, default=1, help=f"try {', '.join(SEPARATE)} at this part of full size"
+    )
     parser.add_argument("--json", type=Path, help="write every sample to this file")
     parser.add_argument("--from-json", type=Path, help="report that file instead of measuring")
     parser.add_argument("--write-docs", action="store_true", help="update docs/performance.md")
@@ -57,12 +62,19 @@ def arguments() -> argparse.Namespace:
     if args.repeat < 1:
         parser.error("--repeat must be at least 1")
     if args.write_docs and not args.from_json and block(args.workloads) is None:
-        parser.error(f"--write-docs needs the default workloads, or {' '.join(EXTENDED)}")
+        choices = [" ".join(EXTENDED), *SEPARATE]
+        parser.error(f"--write-docs needs the default workloads, or one of: {', '.join(choices)}")
+    if not 0 < args.size <= 1:
+        parser.error("--size must be above 0, and at most 1")
+    if args.write_docs and args.size != 1:
+        parser.error("--write-docs needs the full size")
     return args
 
 
 def block(workloads: list[str]) -> str | None:
     """The part of the page that these workloads fill. A part holds one whole invocation."""
+    if len(workloads) == 1 and workloads[0] in SEPARATE:
+        return workloads[0]
     if set(workloads) == set(EXTENDED):
         return "extended"
     return "figures" if set(workloads) >= set(STANDARD) else None
@@ -78,7 +90,7 @@ def measure(args: argparse.Namespace) -> dict:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     failed = []
     with Postgres(fsync=True) as postgres, ModelServer() as model:
-        bench = Bench(postgres, model, peers, args.repeat)
+        bench = Bench(postgres, model, peers, args.repeat, args.size)
         for position, name in enumerate(args.workloads, 1):
             bench.log(f"[{position}/{len(args.workloads)}] {WORKLOADS[name].__doc__}")
             try:
@@ -90,6 +102,8 @@ def measure(args: argparse.Namespace) -> dict:
     chosen = [] if args.workloads == list(STANDARD) else list(args.workloads)
     if args.repeat != 3:
         chosen.append(f"--repeat {args.repeat}")
+    if args.size != 1:
+        chosen.append(f"--size {args.size}")
     return {
         "command": f'make bench ARGS="{" ".join(chosen)}"' if chosen else "make bench",
         "date": datetime.date.today().isoformat(),

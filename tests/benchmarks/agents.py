@@ -1,7 +1,7 @@
 """What `runkeel worker` serves in the benchmark."""
 
 from runkeel import Agent, Limits, Tenant, tool
-from tests.benchmarks.task import INSTRUCTIONS, MAX_STEPS, MODEL, record
+from tests.benchmarks.task import INSTRUCTIONS, MANY_TENANTS, MAX_STEPS, MODEL, NEW_TENANTS, record
 
 
 async def lookup(key: str) -> str:
@@ -24,3 +24,5 @@ gated = agent("gated", approval=True)
 
 # The cap is never reached: what is measured is that every call reserves against one row.
 tenants = {"default": Tenant(), "capped": Tenant(budget_usd="1000000", period="month")}
+tenants |= {f"tenant-{number}": Tenant() for number in range(MANY_TENANTS)}
+tenants |= {f"new-{number}": Tenant() for number in range(NEW_TENANTS)}

@@ -40,12 +40,16 @@ class Bench:
     model: ModelServer
     peers: list[str]
     repeat: int
+    size: float = 1  # Below 1, a trial of the workloads that have a part of the page to themselves.
     results: Results = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     started: float = field(default_factory=time.monotonic)
 
     def log(self, text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
         print(f"{minutes:2}:{seconds:02}  {text}", file=sys.stderr, flush=True)
+
+    def scaled(self, count: int) -> int:
+        return max(round(count * self.size), 1)
 
     def record(self, load: str, sample: Sample, system: str = "runkeel") -> None:
         self.results[load][system].append(sample)

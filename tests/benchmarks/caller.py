@@ -17,6 +17,7 @@ class Caller:
     def __init__(self, connection):
         self._connection = connection
         self._waiting: dict[str, asyncio.Future] = {}
+        self.events_heard = 0
 
     async def send(self, command: str, **fields) -> None:
         await self._connection.publish(f"runkeel.commands.{command}", to_json(fields))
@@ -32,6 +33,7 @@ class Caller:
         return output(data)
 
     async def receive(self, message) -> None:
+        self.events_heard += 1
         data = from_json(message.data)["data"]
         if event := self._waiting.pop(data.get("run_id"), None):
             event.set_result(data)

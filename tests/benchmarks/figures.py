@@ -149,6 +149,19 @@ def targets(figures: Figures) -> list[list[str]]:
             "1,000 runs open: worker MB", lambda: figures.median("open-1000", "memory_mb"), "< 300"
         ),
         *many_open(5000, aim="≥ 0.95"),
+        target(
+            "3,000 tenants: the most runs that end before a new tenant's ÷ slots",
+            lambda: (
+                max(figures.values("many-tenants", "first_once_stored"))
+                / figures.median("many-tenants", "slots")
+            ),
+            must="≤ 2",
+        ),
+        target(
+            "3,000 tenants: worker and database CPU for a run ÷ that with one tenant",
+            lambda: figures.ratio("cpu_ms_per_run", "many-tenants", "one-tenant"),
+            must="≤ 1.3",
+        ),
     ]
     return [["target", "measured", "must reach", "aim"], *measured(rows)]
 
@@ -166,6 +179,9 @@ def others(figures: Figures) -> list[list[str]]:
 
     def span(load: str, first: str, second: str) -> str:
         return f"{figures.spread(load, first)} and {figures.spread(load, second)}"
+
+    def by_tenants(name: str) -> str:
+        return " and ".join(figures.spread(load, name) for load in ("one-tenant", "many-tenants"))
 
     rows = [
         lambda: ["worker CPU ms, steps 5 and 50", span("depth", "step_5_cpu_ms", "step_50_cpu_ms")],
@@ -192,6 +208,19 @@ def others(figures: Figures) -> list[list[str]]:
         lambda: ["embedded, 50 runs at once", rate("embedded-busy")],
         lambda: ["embedded, one run alone, ms", figures.spread("embedded-alone", "run_ms")],
         lambda: ["`runkeel --help`, ms", figures.spread("startup", "help_ms")],
+        lambda: [
+            "worker and database CPU ms a run, 1 and 3,000 tenants",
+            by_tenants("cpu_ms_per_run"),
+        ],
+        lambda: ["of that, the worker's", by_tenants("worker_cpu_ms_per_run")],
+        lambda: [
+            "runs that end before a new tenant's, once it is stored and once it is sent",
+            span("many-tenants", "first_once_stored", "first_once_sent"),
+        ],
+        lambda: [
+            "runs of 20,000 that end before an urgent one, once it is stored and once it is sent",
+            span("urgent", "first_once_stored", "first_once_sent"),
+        ],
     ]
     return [["also measured", "figure"], *measured(rows)]
 

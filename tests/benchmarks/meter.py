@@ -110,6 +110,10 @@ class Meter:
     def memory_mb(self) -> float:
         return max(worker.memory_info().rss for worker in self.workers) / MB
 
+    def database_cpu_seconds(self) -> float:
+        server = psutil.Process(self.database.get_server_pid()).parent()
+        return cpu_seconds([server, *server.children()])
+
     async def measure(self, submit: Submit, load: Load) -> Sample:
         before = await self._counters()
         peaks = {"memory_mb": 0.0, "connections": 0.0}
@@ -143,8 +147,7 @@ class Meter:
             "machine_cpu": machine.user + machine.system + getattr(machine, "softirq", 0),
         }
         if self.database:
-            server = psutil.Process(self.database.get_server_pid()).parent()
-            counters["database_cpu"] = cpu_seconds([server, *server.children()])
+            counters["database_cpu"] = self.database_cpu_seconds()
             counters |= dict(await self.database.fetchrow(DATABASE_COUNTERS))
         return counters
 

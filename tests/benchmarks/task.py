@@ -10,6 +10,8 @@ from functools import cache
 MODEL = "gpt-5.4-mini"  # A name with a known price, so that runkeel has to work out every cost.
 INSTRUCTIONS = "You are a careful assistant. Use the lookup tool, then answer."
 MAX_STEPS = 200
+MANY_TENANTS = 3000
+NEW_TENANTS = 5
 
 
 @dataclass(frozen=True)
