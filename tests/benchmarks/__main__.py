@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.benchmarks import memory, page, sharing, speed
+from tests.benchmarks import memory, page, sharing, sleepers, speed
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.peers import PEERS
 from tests.benchmarks.processes import ModelServer, install_peers
@@ -31,7 +31,7 @@ STANDARD = {
 }
 EXTENDED = {"open-5000": speed.open_5000, "soak": memory.soak}
 # Each of these has a part of the page to itself.
-SEPARATE = {"tenants": sharing.tenants, "urgent": sharing.urgent}
+SEPARATE = {"tenants": sharing.tenants, "urgent": sharing.urgent, "sleepers": sleepers.sleepers}
 WORKLOADS = STANDARD | EXTENDED | SEPARATE
 
 

@@ -162,6 +162,11 @@ def targets(figures: Figures) -> list[list[str]]:
             lambda: figures.ratio("cpu_ms_per_run", "many-tenants", "one-tenant"),
             must="≤ 1.3",
         ),
+        target(
+            "100,000 sleeping runs and 1,000 schedules: an idle worker's % of a core",
+            lambda: 100 * figures.median("sleepers", "of_a_core"),
+            must="< 3",
+        ),
     ]
     return [["target", "measured", "must reach", "aim"], *measured(rows)]
 
@@ -221,6 +226,15 @@ def others(figures: Figures) -> list[list[str]]:
             "runs of 20,000 that end before an urgent one, once it is stored and once it is sent",
             span("urgent", "first_once_stored", "first_once_sent"),
         ],
+        lambda: [
+            "the database's % of a core",
+            figures.spread("sleepers", "database_of_a_core", per=0.01),
+        ],
+        lambda: [
+            "rows and index entries read a second",
+            figures.spread("sleepers", "rows_read_per_s"),
+        ],
+        lambda: ["worker MB", figures.spread("sleepers", "memory_mb")],
     ]
     return [["also measured", "figure"], *measured(rows)]
 

@@ -47,8 +47,9 @@ class ModelServer(Server):
 class Worker(Server):
     """`runkeel worker`, with the default for every setting that is not given."""
 
-    def __init__(self, model_url: str, **settings: object):
+    def __init__(self, model_url: str, module: str = "tests.benchmarks.agents", **settings: object):
         super().__init__()
+        self._module = module
         self._environment = environment(
             OPENAI_API_KEY="unused",
             OPENAI_BASE_URL=f"{model_url}/v1",
@@ -61,12 +62,20 @@ class Worker(Server):
             raise RuntimeError(self.log.read_text())
 
     def finished_runs(self) -> float:
+        return self.metric("runkeel_runs_total")
+
+    def metric(self, name: str, **labels: str) -> float:
+        """Scrape the worker, and return the sum of a metric's samples that have these labels."""
         families = text_string_to_metric_families(get(f"http://{HOST}:{self.port}/metrics"))
         samples = (sample for family in families for sample in family.samples)
-        return sum(sample.value for sample in samples if sample.name == "runkeel_runs_total")
+        return sum(
+            sample.value
+            for sample in samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
 
     def _launch(self):
-        return self._spawn(RUNKEEL, "worker", "tests.benchmarks.agents", env=self._environment)
+        return self._spawn(RUNKEEL, "worker", self._module, env=self._environment)
 
     def _answers(self):
         reply = self._exchange(b"GET /readyz HTTP/1.1\r\nhost: worker\r\n\r\n") or b""

@@ -12,6 +12,7 @@ INSTRUCTIONS = "You are a careful assistant. Use the lookup tool, then answer."
 MAX_STEPS = 200
 MANY_TENANTS = 3000
 NEW_TENANTS = 5
+SCHEDULES = 1000
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from itertools import product
 import structlog
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import OPEN, Status
 from runkeel.core.times import SECOND
@@ -17,6 +18,7 @@ from runkeel.errors import error_location
 from runkeel.store import gauges
 from runkeel.store.database import Database
 from runkeel.store.dialects.errors import is_passing
+from runkeel.store.rows import WaitingCount
 from runkeel.store.schedule_listings import STATES_IN_USE
 
 log = structlog.get_logger()
@@ -42,6 +44,11 @@ _PATIENCE_SECONDS = 2
 _REST_FACTOR = 50
 _MAX_REST_SECONDS = 30
 _STALE_SECONDS = 60
+# Sleeping runs are meant to cost nothing, and no alert reads their number. So the more there are,
+# the less often they are counted.
+_SLEEPERS_COUNTED_EVERY_TIME = 1000
+_REST_SECONDS_PER_SLEEPER = 0.001
+_MAX_SLEEPERS_REST_SECONDS = 300
 _NEVER = float("-inf")
 
 
@@ -54,6 +61,8 @@ class Gauges(Collector):
         self._reading: asyncio.Task[None] | None = None
         self._read_at = _NEVER
         self._next_reading_at = _NEVER
+        self._sleeping: Sequence[WaitingCount] = ()
+        self._count_sleepers_at = _NEVER
 
     async def refresh(self) -> None:
         """Read the database if a reading is due, but return in time for the scrape.
@@ -82,7 +91,7 @@ class Gauges(Collector):
         try:
             async with self._db.read() as connection:
                 began = time.monotonic()
-                reading = await gauges.read(connection, list(period_kinds))
+                reading = await self._read_from(connection, list(period_kinds))
                 self._read_at = time.monotonic()
         except Exception as error:
             self._read_at = _NEVER
@@ -101,6 +110,16 @@ class Gauges(Collector):
             *_schedules(reading),
             *_budgets(reading, period_kinds),
         ]
+
+    async def _read_from(self, connection: AsyncConnection, periods: list[str]) -> gauges.Reading:
+        if time.monotonic() < self._count_sleepers_at:
+            return await gauges.read(connection, periods, self._sleeping)
+        reading = await gauges.read(connection, periods)
+        self._sleeping = reading.sleeping
+        sleepers = sum(count.number for count in self._sleeping)
+        rest = (sleepers - _SLEEPERS_COUNTED_EVERY_TIME) * _REST_SECONDS_PER_SLEEPER
+        self._count_sleepers_at = time.monotonic() + min(rest, _MAX_SLEEPERS_REST_SECONDS)
+        return reading
 
 
 def _open_runs(reading: gauges.Reading) -> GaugeMetricFamily:

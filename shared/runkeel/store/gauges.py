@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Float, case, cast, func, select
+from sqlalchemy import Float, case, cast, func, literal_column, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import Status
+from runkeel.core.waits import SleepWait
 from runkeel.store import schedule_listings
 from runkeel.store.budgets import WARN_AT_PERCENT
 from runkeel.store.clock import NOW
@@ -38,6 +39,10 @@ class Reading:
     budgets: Sequence[BudgetCount]
     schedules: Sequence[ScheduleCount]
 
+    @property
+    def sleeping(self) -> list[WaitingCount]:
+        return [count for count in self.waiting if count.reason == SleepWait.topic]
+
 
 _NUMBER = func.count().label("number")
 
@@ -52,6 +57,11 @@ _WAITING = (
     select(runs.c.agent, runs.c.waiting_on.label("reason"), _NUMBER)
     .where(runs.c.waiting_on.is_not(None))
     .group_by(runs.c.waiting_on, runs.c.agent)
+)
+_SLEEP = literal_column(f"'{SleepWait.topic}'")
+# As two ranges of the index, because `!=` would read the entries between them too.
+_WAITING_AWAKE = union_all(
+    _WAITING.where(runs.c.waiting_on < _SLEEP), _WAITING.where(runs.c.waiting_on > _SLEEP)
 )
 _WAITS = (
     select(waits.c.agent, waits.c.topic, _NUMBER, func.min(waits.c.asked_at).label("since"))
@@ -70,8 +80,15 @@ _BUDGETS = select(
 ).group_by(budgets.c.period)
 
 
-async def read(connection: AsyncConnection, periods: Collection[str]) -> Reading:
-    """Count what is open. `periods` are the budget periods that are current."""
+async def read(
+    connection: AsyncConnection,
+    periods: Collection[str],
+    sleeping: Sequence[WaitingCount] | None = None,
+) -> Reading:
+    """Count what is open. `periods` are the budget periods that are current.
+
+    Given `sleeping` from an earlier reading, it reports that again, and reads no sleeping run.
+    """
     events = (await connection.execute(_OUTBOX)).one()
     current_budgets = _BUDGETS.where(budgets.c.period.in_(periods))
     return Reading(
@@ -79,9 +96,17 @@ async def read(connection: AsyncConnection, periods: Collection[str]) -> Reading
         agents=(await connection.scalars(select(agents.c.name))).all(),
         queued=await fetch_all(connection, RunCount, _QUEUED),
         running=await fetch_all(connection, RunCount, _RUNNING),
-        waiting=await fetch_all(connection, WaitingCount, _WAITING),
+        waiting=await _count_waiting(connection, sleeping),
         waits=await fetch_all(connection, OpenWaitCount, _WAITS),
         outbox=OutboxCount(number=events.number, since=events.since),
         budgets=await fetch_all(connection, BudgetCount, current_budgets),
         schedules=await schedule_listings.counts(connection),
     )
+
+
+async def _count_waiting(
+    connection: AsyncConnection, sleeping: Sequence[WaitingCount] | None
+) -> list[WaitingCount]:
+    if sleeping is None:
+        return await fetch_all(connection, WaitingCount, _WAITING)
+    return [*await fetch_all(connection, WaitingCount, _WAITING_AWAKE), *sleeping]

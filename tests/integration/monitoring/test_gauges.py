@@ -12,6 +12,7 @@ from runkeel.core.times import SECOND
 from runkeel.definitions.tenant import period_at
 from runkeel.store import gauges, signals, tables
 from runkeel.store.database import Database
+from runkeel_worker import gauges as collector
 from runkeel_worker.monitor import Monitor
 from tests.integration.monitoring import rig
 from tests.integration.monitoring.measure import fill
@@ -112,6 +113,22 @@ async def test_finished_runs_are_never_read(postgres, postgres_url):
     on_large_tables = [plan for plan in plans if "runkeel_runs" in plan or "runkeel_waits" in plan]
     assert len(on_large_tables) == 4
     assert not any("Seq Scan" in plan for plan in on_large_tables)
+
+
+async def test_many_sleeping_runs_are_not_counted_at_each_scrape_but_all_others_are(
+    db, monkeypatch
+):
+    monkeypatch.setattr(collector, "_REST_FACTOR", 0)
+    monkeypatch.setattr(collector, "_SLEEPERS_COUNTED_EVERY_TIME", 1)
+    monkeypatch.setattr(collector, "_REST_SECONDS_PER_SLEEPER", 3600)
+    monkeypatch.setattr(collector, "_PATIENCE_SECONDS", 600)
+    monitor, counts = Monitor(db), []
+    for number in range(3):
+        for reason in ("approval", "sleep", "unknown"):
+            await add_run(db, f"{reason}-{number}", "waiting", 0, waiting_on=reason)
+        seen = rig.Scrape((await monitor.scrape()).body.decode())
+        counts.append((seen("waiting_runs", reason="sleep"), seen("waiting_runs")))
+    assert counts == [(1, 3), (2, 6), (2, 8)]
 
 
 async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
