@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Float, case, cast, func, literal_column, select, union_all
+from sqlalchemy import Float, Text, case, cast, func, literal_column, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import Status
@@ -58,7 +58,7 @@ _WAITING = (
     .where(runs.c.waiting_on.is_not(None))
     .group_by(runs.c.waiting_on, runs.c.agent)
 )
-_SLEEP = literal_column(f"'{SleepWait.topic}'")
+_SLEEP = literal_column(f"'{SleepWait.topic}'", Text)
 # As two ranges of the index, because `!=` would read the entries between them too.
 _WAITING_AWAKE = union_all(
     _WAITING.where(runs.c.waiting_on < _SLEEP), _WAITING.where(runs.c.waiting_on > _SLEEP)
