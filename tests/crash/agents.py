@@ -10,11 +10,23 @@ import os
 import signal
 import time
 import uuid
+from datetime import timedelta
 from pathlib import Path
 
 from sqlalchemy import text
 
-from runkeel import Agent, Approval, Limits, Model, Price, Tenant, ToolContext, tool
+from runkeel import (
+    Agent,
+    Approval,
+    Deferred,
+    Limits,
+    Model,
+    Price,
+    Sleep,
+    Tenant,
+    ToolContext,
+    tool,
+)
 
 HURRY_SECONDS = 2
 FAXES_A_SECOND = 6
@@ -109,6 +121,17 @@ async def fax(ctx: ToolContext, ref: str, seconds: float = 0):
     return await record_and_linger(ctx, "fax", ref, seconds, at=time.monotonic())
 
 
+@tool
+async def export(ctx: ToolContext, ref: str, seconds: float = 0):
+    await record_and_linger(ctx, "export", ref, seconds, tenant=ctx.tenant)
+    return Deferred()
+
+
+@tool
+async def chase(ctx: ToolContext, ref: str, seconds: float = 0):
+    return Sleep(timedelta(seconds=1), result=await record_and_linger(ctx, "chase", ref, seconds))
+
+
 @tool(approval=True)
 async def pay(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
     return await record_and_linger(ctx, "pay", ref, seconds, cents=cents)
@@ -127,6 +150,7 @@ async def poison(ctx: ToolContext, ref: str):
 
 MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retries=50)
 TOOLS = [look, charge, book, mail, ship, hog, checkout, fax, pay, hurry, poison]
+TOOLS += [export, chase]
 LIMITS = Limits(max_steps=30, max_repeats=10)
 
 

@@ -12,7 +12,7 @@ from tests.crash.agents import CAPPED, FAXES_A_SECOND
 from tests.crash.plans import NEED_APPROVAL
 from tests.support.targets import most_in_any_window
 
-WRITES = ("mail", "ship", "hog", "checkout", "fax", *NEED_APPROVAL)
+WRITES = ("mail", "ship", "hog", "checkout", "fax", "export", "chase", *NEED_APPROVAL)
 READS = ("look", "poison")
 # How a run ends if it gives up on a provider, is blamed for lapsed leases, or pays for lost calls.
 OUTAGE_CODES = ("model_error", "too_many_crashes", "max_cost")

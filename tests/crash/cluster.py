@@ -20,6 +20,7 @@ from tests.crash import agents, people
 from tests.crash.callers import CALLERS
 from tests.crash.checker import Evidence, violations
 from tests.crash.forks import ForkedWorker
+from tests.crash.jobs import complete_jobs
 from tests.crash.provider import Provider
 from tests.support.workers import PATIENCE, eventually
 
@@ -79,6 +80,7 @@ class Cluster:
             self.settings["env"] = {agents.STEADY_URL: steady_url}
             self._spawn(self._listen())
             self._spawn(self._send())
+            self._spawn(complete_jobs(self.log, self.send))
             self._stack = stack.pop_all()
         return self
 

@@ -19,6 +19,8 @@ _TOOL_WEIGHTS = {
     "book": 4,
     "mail": 4,
     "ship": 1,
+    "export": 2,
+    "chase": 1,
     "checkout": 2,
     "fax": 1,
     "pay": 2,

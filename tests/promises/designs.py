@@ -5,6 +5,7 @@ shrinks towards it, and a choice that is listed twice is drawn twice as often.
 """
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import Decimal
 from typing import Literal
 
@@ -18,6 +19,7 @@ APPROVER, OUTSIDER = "ann", "eve"
 GATE_LIMIT = Decimal(1000)
 LOST = 504  # The status of a model call that is billed, and whose reply never comes.
 CHECK_LIMIT = Decimal(1200)
+SLEEP = timedelta(days=1)
 
 Fate = Literal["works", "declined", "busy", "busy for a while", "fails before", "fails after"]
 
@@ -58,6 +60,7 @@ class ToolDesign:
     kind: Literal["write", "idempotent", "read", "slow"] = "write"
     hooks: Hooks = Hooks()
     limit: Literal["none", "one at a time", "two a second"] = "none"  # A slow tool ignores it.
+    returns: Literal["a result", "Deferred", "Sleep"] = "a result"  # Likewise.
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ class Request:
 class Mishap:
     """Something that happens in the middle of the first model call or tool call after `skip`."""
 
-    what: Literal["crash", "cancel", "erase"]
+    what: Literal["crash", "cancel", "erase", "complete", "complete and crash"]
     at: Literal["after the effect", "before the effect", "model call"]
     skip: int = 0
 
@@ -149,12 +152,13 @@ hooks = st.builds(
 )
 _kinds = one_of(*["write"] * 8, *["idempotent"] * 4, "read", "slow")
 _limits = one_of(*["none"] * 9, "one at a time", "one at a time", "two a second")
+_returns = one_of(*["a result"] * 5, "Deferred", "Deferred", "Sleep")
 # A model call costs about 0.0025.
 _cost_caps = one_of(*[None] * 6, "0.004", "0.007", "0.012")
 designs = st.builds(
     Design,
     tools=st.tuples(
-        *(st.builds(ToolDesign, st.just(name), _kinds, hooks, _limits) for name in TOOLS)
+        *(st.builds(ToolDesign, st.just(name), _kinds, hooks, _limits, _returns) for name in TOOLS)
     ),
     max_steps=one_of(10, 10, 10, 10, 2, 1),
     max_cost_usd=_cost_caps,
@@ -210,7 +214,7 @@ requests = st.builds(
 )
 _mishaps = st.builds(
     Mishap,
-    what=one_of("crash", "crash", "cancel", "erase"),
+    what=one_of("crash", "crash", "cancel", "erase", "complete", "complete and crash"),
     at=one_of("after the effect", "before the effect", "model call"),
     skip=one_of(0, 0, 1),
 )

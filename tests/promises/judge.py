@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT
 from tests.promises.history import History
+from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
 from tests.promises.records import (
     Acted,
     Asked,
@@ -75,8 +76,10 @@ def the_worker_comes_to_rest(history):
 def no_run_waits_in_silence(history):
     for rested, before in history.moments(Rested):
         asking = {wait["run_id"] for wait in before.open_approvals + before.open_unknowns}
+        postponed = postponed_runs(before)
+        asking |= postponed
         has_keys = any(t.hooks.key for each in before.all(Deployed) for t in each.design.tools)
-        may_wait_for_a_key = has_keys and before.open_unknowns
+        may_wait_for_a_key = has_keys and (before.open_unknowns or postponed)
         taken_sessions = set()
         for run in before.open_runs:
             session = before.session_of(run)
@@ -138,6 +141,10 @@ def a_failed_run_can_be_retried(history):
         ]
         if not any(obstacles):
             yield f"the retry of {run} was refused: {error['message']}"
+
+
+rule(no_completion_is_lost)
+rule(no_sleep_is_cut_short)
 
 
 # No side effect is repeated.

@@ -81,6 +81,10 @@ class Promises(RuleBasedStateMachine):
     def decide_late(self, answer, pick):
         self._play(self._people.decide_late(answer, pick))
 
+    @rule(pick=picks, mishap=mishaps)
+    def complete(self, pick, mishap):
+        self._play(self._people.complete(pick), mishap)
+
     @rule(pick=picks)
     def repeat_a_command(self, pick):
         self._play(self._people.repeat(pick))

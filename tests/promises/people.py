@@ -6,9 +6,10 @@ from datetime import timedelta
 from typing import TypeVar
 
 from runkeel.client.client import RunOptions
-from tests.promises.designs import ANNEX, APPROVER, DESK, Answer, Mishap, Request
+from tests.promises.designs import ANNEX, APPROVER, DESK, SLEEP, Answer, Mishap, Request
 from tests.promises.history import History
-from tests.promises.records import Json, job_of
+from tests.promises.later_rules import open_deferrals, postponed_runs
+from tests.promises.records import JobStarted, Json, job_of
 from tests.promises.stage import Stage
 
 T = TypeVar("T")
@@ -44,9 +45,11 @@ class People:
         if not world.held.done():
             return
         job = world.held.result()
-        if mishap.what == "crash":
+        if "complete" in mishap.what and mishap.at == "after the effect":
+            await self.complete(0)
+        if "crash" in mishap.what:
             await stage.deploy(stage.design)
-        else:
+        elif mishap.what != "complete":
             run = [run for run in self._history.runs if job_of(run) == job][-1]
             await stage.send(mishap.what, run_id=run)
         world.release()
@@ -104,6 +107,16 @@ class People:
         fields = {name: unknown[name] for name in ("run_id", "call_id")}
         await self._stage.send("resolve", outcome=outcome, by=APPROVER, **fields)
 
+    async def complete(self, pick: int) -> None:
+        """Say how a job ended, whether its call waits, has timed out or was completed before."""
+        if job := _picked(self._history.all(JobStarted), pick):
+            await self._complete(job.idempotency_key)
+
+    async def _complete(self, key: str) -> None:
+        latest = [job for job in self._history.all(JobStarted) if job.idempotency_key == key][-1]
+        content = {"error": "declined"} if latest.was_declined else {"result": "done"}
+        await self._stage.send("complete", idempotency_key=key, **content)
+
     async def retry(self, pick: int) -> None:
         history = self._history
         failed = [run for run in history.runs if history.results.get(run, {}).get("error")]
@@ -130,7 +143,10 @@ class People:
             history = self._history
             wait = _picked(history.open_approvals + history.open_unknowns, 0)
             if wait is None:
-                return
+                if not postponed_runs(history):
+                    return
+                await self._end_a_postponement(history)
+                continue
             wait_id = wait.get("approval_id", wait.get("call_id"))
             tries = sum(wait_id in each.values() for each in history.sent("decide", "resolve"))
             if (
@@ -140,6 +156,12 @@ class People:
             no = Answer(verdict="reject", if_nothing_happened="failed")
             await self.play(self.answer(no if tries else Answer(), 0))
             await self.play(stage.wake_slow_threads(go_on=True))
+
+    async def _end_a_postponement(self, history: History) -> None:
+        if deferred := _picked(open_deferrals(history), 0):
+            await self.play(self._complete(deferred["idempotency_key"]))
+        else:
+            await self.play(self._stage.pass_time(SLEEP))
 
 
 def _picked(choices: Sequence[T], pick: int) -> T | None:

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from pydantic import BaseModel
 
+import runkeel
 from runkeel import (
     Agent,
     Approval,
@@ -24,14 +25,15 @@ from runkeel import (
     ToolError,
     tool,
 )
-from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT, Design, ToolDesign
-from tests.promises.records import Began, CallName, Ended
+from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT, SLEEP, Design, ToolDesign
+from tests.promises.records import Began, CallName, Ended, FellAsleep, JobStarted
 from tests.promises.world import CHILD, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
 
 HAS_ON_DONE = "on_done" in {field.name for field in dataclasses.fields(Tool)}
 _HAS_PATIENCE = "patience" in {field.name for field in dataclasses.fields(Model)}
 _HAS_LIMITS = "rate" in {field.name for field in dataclasses.fields(Tool)}
 _LIMITS = {"none": {}, "one at a time": {"max_concurrency": 1}, "two a second": {"rate": "2/s"}}
+_HAS_DEFERRED = hasattr(runkeel, "Deferred")
 _SLOW_TIMEOUT_SECONDS = 0.05
 _MODEL = Model(
     "scripted",
@@ -83,6 +85,7 @@ class _Code:
     def __init__(self, design: ToolDesign) -> None:
         self._name, self._kind, self._hooks = design.name, design.kind, design.hooks
         self._limit = design.limit
+        self._returns = design.returns if _HAS_DEFERRED else "a result"
 
     def declare(self) -> Tool:
         hooks = self._hooks
@@ -106,7 +109,7 @@ class _Code:
                 options["reconcile"] = self._reconcile
             if HAS_ON_DONE:
                 options["on_done"] = self._on_done
-        return dataclasses.replace(_bare_tool(self._name, self._kind), **options)
+        return dataclasses.replace(_bare_tool(self._name, self._kind, self._returns), **options)
 
     async def _is_over_the_gate(self, ctx, args) -> bool:
         return self._total_before(ctx) + args["amount"] > GATE_LIMIT
@@ -142,7 +145,7 @@ class _Code:
 
 
 @lru_cache
-def _bare_tool(name: str, kind: str) -> Tool:
+def _bare_tool(name: str, kind: str, returns: str) -> Tool:
     """Return a tool with no hooks. Reading a signature takes long, so it is done once."""
 
     async def body(ctx: ToolContext, invoice: str, amount: Decimal, options: Options | None = None):
@@ -151,11 +154,17 @@ def _bare_tool(name: str, kind: str) -> Tool:
         with _attempt(ctx, name, invoice, amount, options) as attempt:
             await world.pass_through("before the effect", attempt.call.job)
             await asyncio.sleep(0)  # So that calls which may run side by side do.
-            if kind != "read":
+            if returns == "Deferred":
+                _start_job(world, attempt, kind)
+            elif kind != "read":
                 world.target.act(attempt, honours_key=kind == "idempotent")
                 _note_without_on_done(ctx, name, amount)
             await world.pass_through("after the effect", attempt.call.job)
-        return "done"
+        if returns == "Sleep" and not ctx.dry_run:
+            world.log.append(FellAsleep(attempt.call, attempt.child))
+        if returns == "a result":
+            return "done"
+        return runkeel.Deferred() if returns == "Deferred" else runkeel.Sleep(SLEEP)
 
     def slow_body(ctx: ToolContext, invoice: str, amount: Decimal, options: Options | None = None):
         """Do something about an invoice, in a thread."""
@@ -176,6 +185,19 @@ def _bare_tool(name: str, kind: str) -> Tool:
     function = slow_body if kind == "slow" else body
     function.__name__ = name
     return tool(function)
+
+
+def _start_job(world: World, attempt: Began, kind: str) -> None:
+    """Have the target act at once. That it declined is learned only from its completion."""
+    was_declined = False
+    try:
+        if kind != "read":
+            world.target.act(attempt, honours_key=kind == "idempotent")
+    except ToolError:
+        was_declined = True
+    finally:
+        if was_declined or kind == "read" or world.target.has_acted(attempt.call):
+            world.log.append(JobStarted(attempt.call, attempt.idempotency_key, was_declined))
 
 
 @contextmanager

@@ -125,6 +125,23 @@ class Ended:
     how: Literal["returned", "declined", "raised"]
 
 
+@dataclass(frozen=True)
+class JobStarted:
+    """A tool has handed a job to the target, which can now send its `complete`."""
+
+    call: CallName
+    idempotency_key: str
+    was_declined: bool
+
+
+@dataclass(frozen=True)
+class FellAsleep:
+    """A tool has returned `Sleep`."""
+
+    call: CallName
+    child: str | None
+
+
 Record = (
     Deployed
     | Sent
@@ -138,6 +155,8 @@ Record = (
     | Began
     | Acted
     | Ended
+    | JobStarted
+    | FellAsleep
 )
 
 

@@ -18,6 +18,7 @@ from tests.promises.records import (
     CallName,
     Deployed,
     Ended,
+    FellAsleep,
     Heard,
     Refused,
     Rested,
@@ -96,12 +97,20 @@ SETTLED_FALSELY = [
 ]
 OVERDUE = sent("run", agent="desk", deadline=NOON - timedelta(hours=1))
 ONE_AT_A_TIME = Deployed(Design((ToolDesign("pay", limit="one at a time"),)), TenantDesign())
+COMPLETED_IN_VAIN = [
+    sent("complete", idempotency_key="k"),
+    heard("call.deferred", tool="pay", idempotency_key="k"),
+    Rested(NOON),
+]
+ASKED_IN_ITS_SLEEP = [FellAsleep(SECOND, None), Billed("job1", "job1", 2, Decimal(0)), finished()]
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
     ("every_run_ends_once", {"result": [finished(), finished("another")]}),
     ("the_worker_comes_to_rest", {"wait": [Rested(NOON, in_time=False)]}),
     ("no_run_waits_in_silence", {"ask": []}),
+    ("no_completion_is_lost", {"wait": COMPLETED_IN_VAIN}),
+    ("no_sleep_is_cut_short", {"result": ASKED_IN_ITS_SLEEP}),
     ("a_deadline_ends_its_run", {"request": [OVERDUE]}),
     ("a_run_fails_only_for_a_cause", {"result": [finished(code="invalid_state")]}),
     ("a_run_fails_only_for_a_cause", {"result": [finished(code="max_steps")]}),

@@ -4,9 +4,11 @@ import asyncio
 import json
 import os
 import time
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import runkeel
 from runkeel import Agent, Model, Price, ToolContext, ToolError, tool
 from runkeel.testing import Call, Conversation
 
@@ -81,12 +83,19 @@ def look_up(order: str) -> str:
     raise ToolError(f"there is no order {order}")
 
 
+@tool
+def export(order: str, later: str):
+    """Start an export, and then defer or sleep. Only a new worker gets to run this."""
+    note_effect("export", order)
+    return runkeel.Deferred() if later == "defer" else runkeel.Sleep(timedelta(seconds=0.5))
+
+
 model = Model("scripted", price=Price(input=1, output=2))
 clerk = Agent(name="clerk", model=model, tools=[refund])
 shop = Agent(
     name="shop",
     model=model,
-    tools=[pay, charge, refund, hold, block, transfer, remind, look_up, clerk],
+    tools=[pay, charge, refund, hold, block, transfer, remind, look_up, export, clerk],
     ask=True,
 )
 

@@ -129,6 +129,24 @@ class UrgentRun(Story):
         assert self.site.effects("urgent") == ["pay urgent new"]
 
 
+class LaterResults(Story):
+    """A run that an old worker began goes on to sleep, and then to wait for a completion."""
+
+    async def on_old_workers(self):
+        exports = [call("export", order="later", later=how) for how in ("sleep", "defer")]
+        await self.site.submit("later", call("ask", question="Export?"), *exports)
+        self.asked = await self.site.event("question.asked", run_id="later")
+
+    async def on_new_workers(self):
+        await self.site.client.call("answer", "later", self.asked["question_id"], "yes")
+        key = (await self.site.event("call.deferred", run_id="later"))["idempotency_key"]
+        sent = await self.site.runkeel("complete", key, "--result=a file")
+        assert sent.returncode == 0, sent.stderr
+        results = (await self.site.answer("later"))["results"]
+        assert results == ["yes", "The wait is over.", "a file"]
+        assert self.site.effects("later") == ["export later new"] * 2
+
+
 class WaitingChild(Story):
     """A parent waits for a child, which waits for an approval."""
 

@@ -2,12 +2,13 @@
 
 import asyncio
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
-from runkeel import Agent, Model, RunkeelError, tool
+from runkeel import Agent, Deferred, Model, RunkeelError, Sleep, tool
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.model import HostedTool
 from runkeel.evaluation.case_files import read_cases
@@ -179,3 +180,20 @@ async def test_a_trial_that_hangs_or_whose_script_breaks_fails_alone():
 async def test_a_name_that_the_agent_lacks_is_refused_by_case_and_field(case, problem):
     with pytest.raises(RunkeelError, match=f"case 'c': {problem}"):
         await trials_of(**case)
+
+
+async def test_a_trial_waits_for_no_sleep_and_no_simulated_job():
+    @tool(effect="read")
+    def wait() -> Sleep:
+        return Sleep(timedelta(days=3), result="later")
+
+    @tool(simulate=lambda ctx, args: Deferred())
+    def export() -> Deferred:
+        raise AssertionError
+
+    plan = EvalOptions(script=[Call("wait"), Call("export"), "Done."])
+    [trial] = await trials_of(replace(shop, tools=[wait, export]), plan)
+    assert [call.result for call in trial.calls] == [
+        "later",
+        "[The job was started. Assume it worked.]",
+    ]

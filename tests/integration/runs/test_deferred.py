@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 from sqlalchemy import select, text
 
-from runkeel import Approval, Deferred, Limits, Rejected, RunkeelError, ToolContext, tool
+from runkeel import Approval, Deferred, Limits, Rejected, Retryable, RunkeelError, ToolContext, tool
 from runkeel.messages.reading import validate
 from runkeel.reports.story import read_story
 from runkeel.store import tables
@@ -211,6 +211,37 @@ async def test_a_worker_without_the_agent_leaves_on_done_to_the_next_turn(start_
     assert (await harness.cancel(run)).unknowns == []
     await harness.restart(exporter)
     assert (await harness.run("hi", session_id="s")).state["files"] == ["file"]
+
+
+async def test_of_two_completions_that_wait_for_a_worker_the_first_counts(start_on_sqlite):
+    exporter = Service().agent()
+    harness = await start_on_sqlite(exporter, export_once)
+    run = await harness.run("go")
+    await harness.restart(agent(echo, name="other"))
+    for result in ("first", "first", "second"):
+        await harness.complete(run, result)
+    await harness.restart(exporter)
+    assert (await harness.get(run)).state["files"] == ["first"]
+    assert rejections(harness) == ["too_late"]
+
+
+async def test_a_completion_spares_a_call_its_next_attempt(start_on_sqlite):
+    async def lose_the_answer_and_then_be_busy(ctx):
+        raise ConnectionResetError if len(service.jobs) == 1 else Retryable("busy", after=600)
+
+    async def is_waiting():
+        async with harness._db.read() as connection:
+            return await connection.scalar(select(tables.runs.c.waiting_on))
+
+    service = Service(lose_the_answer_and_then_be_busy)
+    exporter = service.agent(effect="idempotent")
+    harness = await start_on_sqlite(exporter, export_once)
+    run_id = await harness.client.submit("agent", "go")
+    await eventually(is_waiting)
+    await harness.client.complete(service.jobs[0], "file", wait=20)
+    run = await harness.get(run_id)
+    assert (run.state["files"], len(service.jobs)) == (["file"], 2)
+    assert await replayed_difference(harness, run, exporter) is None
 
 
 async def test_reconcile_can_say_that_the_job_is_still_running(start_on_sqlite):
