@@ -140,6 +140,7 @@ async def test_a_completion_after_a_cancel_reaches_the_key_and_the_session(start
     assert ((await harness.run("go")).effects[0].outcome, len(service.jobs)) == ("reused", 1)
 
 
+@pytest.mark.slow
 async def test_a_run_that_passed_its_deadline_is_retried_with_the_late_result(start_on_sqlite):
     service = Service()
     harness = await start_on_sqlite(service.agent(), [Call("export"), "ok"])
@@ -163,6 +164,7 @@ async def test_what_a_person_has_resolved_stands_and_is_for_the_approvers(start_
 
 
 @pytest.mark.parametrize("effect", ["write", "read"])
+@pytest.mark.slow
 async def test_a_completion_may_come_before_the_tool_returns(start, effect):
     async def complete_at_once(ctx):
         for result in ("early", "early", "other"):
@@ -190,6 +192,7 @@ async def test_a_completion_settles_a_call_that_was_cut_off(start, comes):
     assert await replayed_difference(harness, run, exporter) is None
 
 
+@pytest.mark.slow
 async def test_an_early_completion_settles_a_call_whose_run_ends_meanwhile(start):
     async def complete_cancel_and_break(ctx):
         await harness.client.complete(ctx.idempotency_key, "file")
@@ -202,6 +205,7 @@ async def test_an_early_completion_settles_a_call_whose_run_ends_meanwhile(start
     assert (await harness.run("hi", session_id="s")).state["files"] == ["file"]
 
 
+@pytest.mark.slow
 async def test_a_worker_without_the_agent_leaves_on_done_to_the_next_turn(start_on_sqlite):
     exporter = Service().agent()
     harness = await start_on_sqlite(exporter, export_once)
@@ -225,6 +229,7 @@ async def test_of_two_completions_that_wait_for_a_worker_the_first_counts(start_
     assert rejections(harness) == ["too_late"]
 
 
+@pytest.mark.slow
 async def test_a_completion_spares_a_call_its_next_attempt(start_on_sqlite):
     async def lose_the_answer_and_then_be_busy(ctx):
         raise ConnectionResetError if len(service.jobs) == 1 else Retryable("busy", after=600)
@@ -301,6 +306,7 @@ async def test_an_erasure_removes_a_completion_that_no_call_claimed(
     assert "12 Elm Street" not in await stored()
 
 
+@pytest.mark.slow
 async def test_a_completion_after_an_erasure_settles_the_key_and_keeps_nothing(start_on_sqlite):
     service = Service()
     harness = await start_on_sqlite(service.agent(key=by_month), export_once)
@@ -311,6 +317,7 @@ async def test_a_completion_after_an_erasure_settles_the_key_and_keeps_nothing(s
     assert tool_results(harness) == ["This was already done. Its result is no longer kept."]
 
 
+@pytest.mark.slow
 async def test_a_transaction_commits_with_its_deferral(start):
     async def queue_a_job(ctx):
         await ctx.connection.execute(text("CREATE TABLE jobs (id TEXT)"))
@@ -326,6 +333,7 @@ async def test_a_transaction_commits_with_its_deferral(start):
     assert run.state == {"started": 1, "files": ["file"]}
 
 
+@pytest.mark.slow
 async def test_a_childs_call_is_announced_under_the_root_run(start_on_sqlite):
     def script(conversation):
         if conversation.input == "delegate" and not conversation.results:
@@ -352,6 +360,7 @@ async def test_reads_are_deferred_side_by_side_and_a_later_write_waits(start_on_
     assert tool_results(harness) == [cut, "june", "paid 1"]
 
 
+@pytest.mark.slow
 async def test_a_deploy_that_changes_the_tool_leaves_the_call_waiting(start_on_sqlite):
     service = Service()
     harness = await start_on_sqlite(service.agent(), export_once)
@@ -361,12 +370,14 @@ async def test_a_deploy_that_changes_the_tool_leaves_the_call_waiting(start_on_s
     assert (run.state["files"], len(service.jobs)) == (["file"], 1)
 
 
+@pytest.mark.slow
 async def test_a_dry_run_does_not_wait_for_a_simulated_job(start_on_sqlite):
     exporter = Service().agent(simulate=lambda ctx, args: Deferred())
     run = await (await start_on_sqlite(exporter, export_once)).run("go", dry_run=True)
     assert (run.status, run.effects[0].outcome) == ("completed", "simulated")
 
 
+@pytest.mark.slow
 async def test_the_story_gives_the_key_and_lists_no_wait_for_a_person(start_on_sqlite):
     service = Service()
     harness = await start_on_sqlite(service.agent(), export_once)
@@ -395,6 +406,7 @@ def test_a_bad_time_out_is_refused_with_its_cause():
         Deferred(timeout=0)
 
 
+@pytest.mark.slow
 async def test_completions_that_race_with_their_calls_each_settle_their_own(start):
     chance, senders = random.Random(15), []
 

@@ -62,6 +62,7 @@ async def test_a_sleep_is_in_nobodys_inbox_and_publishes_nothing(start_on_sqlite
     assert story.timeline[-1].headline.startswith("wait sleeps until 20")
 
 
+@pytest.mark.slow
 async def test_a_sleep_ends_by_the_real_clock(start):
     harness = await start(agent(wait), [Call("wait", days=0.2 / 86_400), "ok"])
     run = await harness.run("go")
@@ -70,6 +71,7 @@ async def test_a_sleep_ends_by_the_real_clock(start):
 
 
 @pytest.mark.parametrize("effect", ["write", "idempotent", "transactional"])
+@pytest.mark.slow
 async def test_a_sleep_outlasts_a_deploy_that_removes_its_tool(start_on_sqlite, effect):
     sent = []
     harness = await start_on_sqlite(chasing(sent, effect=effect), [Call("remind"), "ok"])
@@ -93,6 +95,7 @@ async def test_a_call_that_is_cancelled_in_its_sleep_has_had_its_effect(start_on
     assert await replayed_difference(harness, first, chase) is None
 
 
+@pytest.mark.slow
 async def test_a_deadline_ends_a_sleep_and_a_retry_tells_the_model(start_on_sqlite):
     harness = await start_on_sqlite(agent(wait), [Call("wait", days=3), "ok"])
     run = await harness.run("go", deadline=datetime.now(UTC) + DAY)
@@ -112,6 +115,7 @@ async def test_later_calls_of_the_reply_wait_for_the_sleep(start_on_sqlite):
     assert paid == [1, 2]
 
 
+@pytest.mark.slow
 async def test_looking_again_after_each_sleep_is_no_loop(start_on_sqlite):
     script = [Call("echo", text="unpaid"), Call("wait", days=1)] * 4
     harness = await start_on_sqlite(agent(wait, echo), [*script, "ok"])
@@ -128,6 +132,7 @@ async def test_nothing_sleeps_into_the_past_or_in_a_dry_run(start_on_sqlite, day
     assert tool_results(harness) == [f'{{"waited": {days}.0}}']
 
 
+@pytest.mark.slow
 async def test_a_sleep_can_name_its_time(start_on_sqlite):
     @tool(effect="read")
     async def until_tomorrow() -> Sleep:
@@ -149,6 +154,7 @@ def test_a_bad_time_is_refused_with_its_cause(until, cause):
         Sleep(until)
 
 
+@pytest.mark.slow
 async def test_a_bad_time_is_named_in_the_result(start_on_sqlite):
     harness = await start_on_sqlite(agent(wait), [Call("wait", days=9999), "ok"])
     await harness.run("go")
