@@ -138,6 +138,27 @@ tests:
               summary: More than a fifth of the runs of shop fail.
               runbook: docs/runbook.md#runkeelrunsfailing
 
+  - name: one tool mostly fails, and another now and then
+    interval: 1m
+    input_series:
+      - series: runkeel_tool_calls_total{job="j", instance="a", agent="shop", tool="post", outcome="failed"}
+        values: 0+2x30
+      - series: runkeel_tool_calls_total{job="j", instance="a", agent="shop", tool="post", outcome="done"}
+        values: 0+1x30
+      - series: runkeel_tool_calls_total{job="j", instance="a", agent="shop", tool="find", outcome="failed"}
+        values: 0+2x30
+      - series: runkeel_tool_calls_total{job="j", instance="a", agent="shop", tool="find", outcome="done"}
+        values: 0+9x30
+    alert_rule_test:
+      - { alertname: RunkeelToolFailing, eval_time: 5m }
+      - alertname: RunkeelToolFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: j, agent: shop, tool: post }
+            exp_annotations:
+              summary: More than half of the calls of shop to post fail.
+              runbook: docs/runbook.md#runkeeltoolfailing
+
   - name: one model fails often and a busier one seldom
     interval: 1m
     input_series:

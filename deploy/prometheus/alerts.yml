@@ -77,6 +77,17 @@ groups:
           summary: More than a fifth of the calls to {{ $labels.model }} fail.
           runbook: docs/runbook.md#runkeelmodelfailing
 
+      - alert: RunkeelToolFailing
+        expr: >-
+          (sum by (job, agent, tool)
+          (increase(runkeel_tool_calls_total{outcome="failed"}[15m])) >= 10)
+          / sum by (job, agent, tool) (increase(runkeel_tool_calls_total[15m])) > 0.5
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: More than half of the calls of {{ $labels.agent }} to {{ $labels.tool }} fail.
+          runbook: docs/runbook.md#runkeeltoolfailing
+
       - alert: RunkeelOutcomeUnknown
         expr: max by (job, agent) (runkeel_open_waits{topic="unknown"}) > 0
         for: 2m
