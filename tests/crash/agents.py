@@ -19,6 +19,7 @@ from runkeel import (
     Agent,
     Approval,
     Deferred,
+    Fatal,
     Limits,
     Model,
     Price,
@@ -142,6 +143,12 @@ async def hurry(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
     return await record_and_linger(ctx, "hurry", ref, seconds, cents=cents)
 
 
+@tool
+async def give_in(ref: str, seconds: float = 0):
+    await asyncio.sleep(seconds)
+    raise Fatal(f"{ref} cannot be done")
+
+
 @tool(effect="read")
 async def poison(ctx: ToolContext, ref: str):
     record(ctx, "poison", ref)
@@ -150,7 +157,7 @@ async def poison(ctx: ToolContext, ref: str):
 
 MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retries=50)
 TOOLS = [look, charge, book, mail, ship, hog, checkout, fax, pay, hurry, poison]
-TOOLS += [export, chase]
+TOOLS += [export, chase, give_in]
 LIMITS = Limits(max_steps=30, max_repeats=10)
 
 

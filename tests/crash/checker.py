@@ -66,8 +66,16 @@ def second_results(evidence):
 
 
 def wrong_endings(evidence):
-    """A run fails only with a code that its plan allows."""
+    """A run fails only as its plan allows, stops at a `Fatal`, and keeps its batch."""
+    for run, result in evidence.results.items():
+        plan = evidence.plans.get(result.get("parent_run_id") or run)
+        if plan and result.get("batch") != plan.batch:
+            yield f"{run}: it ended in the batch {result.get('batch')}"
     for plan, result in _ended(evidence):
+        went_on = not result["error"] or ("mail", f"{plan.id}/never") in evidence.effects
+        # Under a budget, a child may end before it comes to its `Fatal`.
+        if went_on and plan.may_fail_as == ("tool_failed",):
+            yield f"{plan.id}: it went on after a Fatal"
         if result["error"] and _cause(result["error"]) not in plan.may_fail_as:
             yield f"{plan.id}: {result['error']}"
 

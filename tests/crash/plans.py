@@ -40,6 +40,7 @@ class Plan:
     may_fail_as: tuple[str, ...] = ()
     uses_steady_provider: bool = False
     priority: int = 0
+    batch: str | None = None
     steps: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # As (tool, ref), those of children included.
     wishes: dict = field(default_factory=dict)  # What the approver does, by ref.
@@ -71,6 +72,7 @@ class Plan:
             "input": self._script(self.id, self.steps),
             "context": {"run": self.id, "log": str(log)},
             "session_id": self.session,
+            "batch": self.batch,
             "priority": self.priority,
             "limits": {"max_cost_usd": str(self.cap)} if self.cap else None,
         }
@@ -131,7 +133,17 @@ def _any_plan(number, rng, capped_tenant, has_steady_provider):
         else:
             count = rng.choice([1, 1, 2, 3])
             plan.then(*(_any_call(plan, number, rng) for _ in range(count)))
+    plan.batch = f"batch-{number % 3}" if number % 3 else None
+    if number % 25 == 7 and not plan.session:
+        _end_with_a_fatal(plan, in_a_child=number % 2 == 0)
     return plan
+
+
+def _end_with_a_fatal(plan, *, in_a_child):
+    """Add a reply whose first call raises `Fatal`, so that its second must never run."""
+    fatal = plan.call("give_in", seconds=0.2)
+    plan.then(plan.child(fatal) if in_a_child else fatal, plan.call("mail", ref=f"{plan.id}/never"))
+    plan.may_fail_as += ("tool_failed",)
 
 
 def _any_call(plan, number, rng):

@@ -21,7 +21,9 @@ LOST = 504  # The status of a model call that is billed, and whose reply never c
 CHECK_LIMIT = Decimal(1200)
 SLEEP = timedelta(days=1)
 
-Fate = Literal["works", "declined", "busy", "busy for a while", "fails before", "fails after"]
+Fate = Literal[
+    "works", "declined", "fatal", "busy", "busy for a while", "fails before", "fails after"
+]
 
 
 def one_of(*choices):
@@ -117,6 +119,7 @@ class Request:
     in_session: bool = False
     dry_run: bool = False
     has_deadline: bool = False
+    batch: str | None = None
     priority: int = 0
     max_cost_usd: str | None = None
 
@@ -180,6 +183,9 @@ _asks = st.builds(
     fates=one_of(
         *[()] * 9,
         ("declined",),
+        ("fatal",),
+        ("fatal",),
+        ("fails after", "fatal"),
         ("busy",),
         ("busy for a while",),
         ("fails before",),
@@ -209,6 +215,7 @@ requests = st.builds(
     in_session=one_of(False, True, True),
     dry_run=rarely,
     has_deadline=sometimes,
+    batch=one_of(None, "night", "day"),
     priority=one_of(0, 0, 0, 50, -50),
     max_cost_usd=_cost_caps,
 )

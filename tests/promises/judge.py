@@ -11,6 +11,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
+from tests.promises import fatal_rules
 from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT
 from tests.promises.history import History
 from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
@@ -50,7 +51,7 @@ def rule(function: Rule) -> Rule:
 
 def judge(log: Sequence[Record]) -> list[Violation]:
     """Return the violations in a whole history, at whose end nobody is owed an answer."""
-    history = History(log)
+    history = History(fatal_rules.with_remade_calls_told_apart(log))
     return [Violation(name, problem) for name, check in RULES.items() for problem in check(history)]
 
 
@@ -114,12 +115,17 @@ def a_run_fails_only_for_a_cause(history):
             "max_steps": len(steps) >= history.design.max_steps,
             "max_cost": _cost_cap(history, job) is not None,
             "tenant_budget": deployed[0].tenant.budget_usd is not None,
+            "tool_failed": fatal_rules.met_a_fatal(history, job),
             "bad_request": Refused(job) in history.log,
             "model_error": _outage_may_end(history, job),
             "unknown_agent": any(request["agent"] not in each.design.agents for each in deployed),
         }
         if not causes.get(code):
             yield f"{run} ended with {result['error']}, for no cause"
+
+
+rule(fatal_rules.a_fatal_keeps_its_run_from_completing)
+rule(fatal_rules.a_run_stays_in_its_batch)
 
 
 @rule

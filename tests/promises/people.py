@@ -73,6 +73,8 @@ class People:
             fields["deadline"] = self._stage.now + timedelta(hours=1)
         if request.priority and _HAS_PRIORITY:
             fields["priority"] = request.priority
+        if request.batch and "batch" in RunOptions.__annotations__:
+            fields["batch"] = request.batch
         if request.max_cost_usd:
             fields["limits"] = {"max_cost_usd": request.max_cost_usd}
         await self._stage.send("run", **fields)

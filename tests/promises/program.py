@@ -27,7 +27,7 @@ from runkeel import (
 )
 from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT, SLEEP, Design, ToolDesign
 from tests.promises.records import Began, CallName, Ended, FellAsleep, JobStarted
-from tests.promises.world import CHILD, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
+from tests.promises.world import CHILD, FATAL, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
 
 HAS_ON_DONE = "on_done" in {field.name for field in dataclasses.fields(Tool)}
 _HAS_PATIENCE = "patience" in {field.name for field in dataclasses.fields(Model)}
@@ -215,8 +215,8 @@ def _attempt(
     try:
         yield began
         how = "returned"
-    except ToolError:
-        how = "declined"
+    except ToolError as error:
+        how = "fatal" if isinstance(error, FATAL) else "declined"
         raise
     finally:
         world.target.running[call] -= 1

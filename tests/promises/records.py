@@ -122,7 +122,7 @@ class Ended:
     """A tool's body is over."""
 
     call: CallName
-    how: Literal["returned", "declined", "raised"]
+    how: Literal["returned", "declined", "fatal", "raised"]
 
 
 @dataclass(frozen=True)

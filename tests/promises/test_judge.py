@@ -95,6 +95,7 @@ SETTLED_FALSELY = [
     heard("outcome.unknown", call_id="c", tool="pay", arguments={"invoice": "a"}),
     heard("outcome.resolved", call_id="c", verdict="failed"),
 ]
+FATAL_AND_RETRY = [began(SECOND), Ended(SECOND, "fatal"), sent("retry", new_run_id="job1-2")]
 OVERDUE = sent("run", agent="desk", deadline=NOON - timedelta(hours=1))
 ONE_AT_A_TIME = Deployed(Design((ToolDesign("pay", limit="one at a time"),)), TenantDesign())
 COMPLETED_IN_VAIN = [
@@ -122,6 +123,11 @@ SABOTAGE = [
         "a_failed_run_can_be_retried",
         {"result": [Refused("job1"), finished(code="bad_request"), *REFUSED_RETRY]},
     ),
+    ("a_run_fails_only_for_a_cause", {"result": [finished(code="tool_failed")]}),
+    ("a_fatal_keeps_its_run_from_completing", {"first": [began(FIRST), Ended(FIRST, "fatal")]}),
+    ("a_run_stays_in_its_batch", {"request": [sent("run", agent="desk", batch="night")]}),
+    ("a_call_acts_once", {"second": [*FATAL_AND_RETRY, *paid(FIRST)]}),
+    ("a_gated_call_has_a_yes", {"second": [*FATAL_AND_RETRY, *paid(SECOND, key="new")]}),
     ("a_call_acts_once", {"first": paid(FIRST) * 2}),
     ("a_business_key_acts_once", {"first": paid(FIRST) + SAME_KEY}),
     ("an_idempotency_key_names_one_call", {"second": paid(SECOND, key=repr(FIRST))}),

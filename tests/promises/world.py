@@ -7,12 +7,14 @@ from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 
+import runkeel
 from runkeel import Retryable, ToolError
 from runkeel.testing import Call, Conversation, Reply
 from tests.promises.designs import LOST, Ask, Fate, Mishap, Plan, TenantDesign
 from tests.promises.records import Acted, Asked, Began, Billed, CallName, Record, Refused, WasDown
 
 CHILD = "helper"
+FATAL = getattr(runkeel, "Fatal", ())  # Release 0.1.0 has none.
 # In dollars for a million tokens.
 INPUT_PRICE, OUTPUT_PRICE = 1, 10
 
@@ -109,6 +111,8 @@ class Target:
         if fate == "busy for a while":
             pause = {"after": 0.1} if hasattr(Retryable, "after") else {}
             raise Retryable("the target is busy", **pause)
+        if fate == "fatal" and FATAL:
+            raise FATAL("the target has locked us out")
         if fate == "fails before":
             raise ConnectionResetError
         key = attempt.idempotency_key
