@@ -138,6 +138,11 @@ async def pay(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
     return await record_and_linger(ctx, "pay", ref, seconds, cents=cents)
 
 
+@tool(approval=Approval(quorum=lambda ctx, args: 2))
+async def wire(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
+    return await record_and_linger(ctx, "wire", ref, seconds, cents=cents, by=ctx.approved_by)
+
+
 @tool(approval=Approval(expires_in=HURRY_SECONDS))
 async def hurry(ctx: ToolContext, ref: str, cents: int, seconds: float = 0):
     return await record_and_linger(ctx, "hurry", ref, seconds, cents=cents)
@@ -157,7 +162,7 @@ async def poison(ctx: ToolContext, ref: str):
 
 MODEL = Model("scripted", api="chat", price=PRICE, max_output_tokens=200, retries=50)
 TOOLS = [look, charge, book, mail, ship, hog, checkout, fax, pay, hurry, poison]
-TOOLS += [export, chase, give_in]
+TOOLS += [export, chase, give_in, wire]
 LIMITS = Limits(max_steps=30, max_repeats=10)
 
 

@@ -123,15 +123,31 @@ def unapproved_effects(evidence):
     for line in evidence.log:
         if line["tool"] in NEED_APPROVAL and (line["ref"], line["cents"]) not in allowed:
             yield f"{line['tool']} {line['ref']}: {line['cents']} cents"
+        if line["tool"] == "wire":
+            people = set(line["by"]) & _said_yes_to(line, asked, evidence)
+            if len(people) < 2:
+                yield f"wire {line['ref']}: {line['cents']} cents on the word of {people}"
+
+
+def _said_yes_to(line, asked, evidence):
+    """Return who sent a yes for the very arguments that an attempt had."""
+    people = set()
+    for body in evidence.sent("decide"):
+        meant = body.get("arguments") or asked[body["approval_id"]]
+        is_this_call = (meant["ref"], meant["cents"]) == (line["ref"], line["cents"])
+        if is_this_call and body["verdict"] == "approve":
+            people.add(body["by"])
+    return people
 
 
 def unclear_approvals(evidence):
-    """A gated call is asked about once, and has one verdict by the time that its run has ended."""
+    """A gated call is asked about once, edits aside, and has one verdict when its run has ended."""
     verdicts = defaultdict(set)
     for data in _verdicts(evidence):
         verdicts[data["approval_id"]].add((data["verdict"], data["by"]))
     asked = evidence.data("approval.requested")
-    times = Counter(data["arguments"]["ref"] for data in asked)
+    edits = {data.get("next_approval_id") for data in _verdicts(evidence)}
+    times = Counter(data["arguments"]["ref"] for data in asked if data["approval_id"] not in edits)
     for data in asked:
         ref, given = data["arguments"]["ref"], verdicts[data["approval_id"]]
         if times[ref] > 1 or len(given) > 1 or (not given and data["run_id"] in evidence.results):

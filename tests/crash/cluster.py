@@ -237,3 +237,5 @@ class Cluster:
         await asyncio.sleep(0.1)
         resolution = people.resolution(unknown, agents.read_log(self.log))
         self.send("resolve", resolution, resolution)
+        if unknown["quorum"] > 1 and resolution["outcome"] == "retry":
+            self.send("resolve", resolution | {"by": "another operator"})

@@ -1,6 +1,6 @@
 """What approvers and operators send."""
 
-from tests.crash.plans import EDITED_CENTS
+from tests.crash.plans import ASKED_CENTS, EDITED_CENTS
 
 
 def decisions(plan, asked):
@@ -8,6 +8,17 @@ def decisions(plan, asked):
     named = {name: asked[name] for name in ("tenant", "run_id", "approval_id")}
     yes, no = named | {"verdict": "approve", "by": "a"}, named | {"verdict": "reject", "by": "b"}
     edit = yes | {"arguments": asked["arguments"] | {"cents": EDITED_CENTS}}
+    wish = plan.wishes[asked["arguments"]["ref"]]
+    if asked.get("quorum", 1) > 1:
+        second, third = yes | {"by": "b"}, yes | {"by": "c"}
+        if asked["arguments"]["cents"] != ASKED_CENTS:  # Its editor's yes is already in.
+            return [yes, third]
+        return {
+            "approve": [yes, yes, second],
+            "reject": [yes, yes, no],
+            "edit": [second, edit, third],
+            "disagree": [yes, no, third],
+        }[wish]
     return {
         "approve": [yes, yes],
         "dither": [yes],  # Sent at about the time of the expiry.
@@ -15,7 +26,7 @@ def decisions(plan, asked):
         "edit": [edit],
         "disagree": [no, yes] if len(plan.calls) % 2 else [yes, no],
         "ignore": [],
-    }[plan.wishes[asked["arguments"]["ref"]]]
+    }[wish]
 
 
 def resolution(unknown, log):

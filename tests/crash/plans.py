@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from tests.crash.agents import CAPPED, STEADY
 
-NEED_APPROVAL = ("pay", "hurry")
+NEED_APPROVAL = ("pay", "wire", "hurry")
 ASKED_CENTS, EDITED_CENTS = 100, 10
 # Many times what a mixed plan costs, so that only calls lost in a fault could use it up.
 AMPLE_CAP = Decimal("0.2")
@@ -24,6 +24,7 @@ _TOOL_WEIGHTS = {
     "checkout": 2,
     "fax": 1,
     "pay": 2,
+    "wire": 1,
     "hurry": 1,
 }
 

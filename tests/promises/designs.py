@@ -4,6 +4,7 @@ These are plain values. In each list of choices the plainest comes first, becaus
 shrinks towards it, and a choice that is listed twice is drawn twice as often.
 """
 
+import os
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
@@ -15,6 +16,11 @@ TOOLS = ("pay", "ship")
 # A request names one of these. A deploy may remove the second.
 DESK, ANNEX = "desk", "annex"
 APPROVER, OUTSIDER = "ann", "eve"
+# The second may have requested the run, and the third never has.
+APPROVERS = (APPROVER, "bob", "cem")
+EDITED_OPTIONS = {"address": {"floor": 2}}
+LARGE = Decimal(500)  # A quorum may depend on whether a call's amount is above this.
+_HAS_QUORUM = os.environ.get("TEST_RELEASE") != "0.1.0"
 # Both limits are on the total of a call's amount and those of the effects before it.
 GATE_LIMIT = Decimal(1000)
 LOST = 504  # The status of a model call that is billed, and whose reply never comes.
@@ -45,7 +51,8 @@ class Hooks:
     """The part of a tool that a deploy may change."""
 
     gate: Literal["never", "always", "over the limit"] = "never"
-    approvers: Literal["anyone", "a list", "an iterator"] = "anyone"
+    approvers: Literal["anyone", "a list", "an iterator", "a function"] = "anyone"
+    quorum: Literal["one", "two", "two if large", "two if small"] = "one"
     check: bool = False
     # Where `when` and `check` read the total so far: the target, `ctx.results` or `ctx.state`.
     total_from: Literal["ledger", "results", "state"] = "ledger"
@@ -121,6 +128,7 @@ class Request:
     has_deadline: bool = False
     batch: str | None = None
     priority: int = 0
+    requested_by: str | None = None
     max_cost_usd: str | None = None
 
 
@@ -139,6 +147,7 @@ class Answer:
 
     verdict: Literal["approve", "reject"] = "approve"
     by: str = APPROVER
+    seconded: bool = True  # Where two people are needed, another then says yes to the same.
     edit: Literal["none", "lower", "raise", "options", "misspelt option"] = "none"
     if_nothing_happened: Literal["retry", "failed"] = "retry"
 
@@ -146,7 +155,8 @@ class Answer:
 hooks = st.builds(
     Hooks,
     gate=one_of("never", "always", "over the limit", "over the limit"),
-    approvers=one_of("anyone", "a list", "an iterator"),
+    approvers=one_of("anyone", "a list", "an iterator", *["a function"] * _HAS_QUORUM),
+    quorum=one_of("one", "one", *["two", "two if large", "two if small"] * _HAS_QUORUM),
     check=sometimes,
     total_from=one_of("ledger", "results", "state"),
     key=st.booleans(),
@@ -217,6 +227,7 @@ requests = st.builds(
     has_deadline=sometimes,
     batch=one_of(None, "night", "day"),
     priority=one_of(0, 0, 0, 50, -50),
+    requested_by=one_of(None, *[APPROVERS[1]] * _HAS_QUORUM),
     max_cost_usd=_cost_caps,
 )
 _mishaps = st.builds(
@@ -229,7 +240,8 @@ mishaps = mostly(st.none(), _mishaps, to_one=3)
 answers = st.builds(
     Answer,
     verdict=one_of(*["approve"] * 4, "reject"),
-    by=one_of(*[APPROVER] * 4, OUTSIDER),
+    by=one_of(*[APPROVER] * 3, APPROVERS[1], OUTSIDER),
+    seconded=one_of(True, True, False),
     edit=one_of(*["none"] * 4, "lower", "raise", "options", "misspelt option"),
     if_nothing_happened=one_of("retry", "retry", "failed"),
 )

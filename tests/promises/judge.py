@@ -11,8 +11,8 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from tests.promises import fatal_rules
-from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT
+from tests.promises import fatal_rules, quorum_rules
+from tests.promises.designs import APPROVERS, CHECK_LIMIT, EDITED_OPTIONS, GATE_LIMIT
 from tests.promises.history import History
 from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
 from tests.promises.records import (
@@ -319,8 +319,12 @@ def only_an_approver_says_yes(history):
         hooks = before.design.tool(began.call.tool).hooks
         people = {decision["by"] for _, decision in _yeses(began.call, before, history)[-1:]}
         is_gated = _is_gated(began, before, history)
-        if is_gated and hooks.approvers != "anyone" and people - {APPROVER}:
+        if is_gated and hooks.approvers != "anyone" and people - set(APPROVERS):
             yield f"{began.call} ran on the word of {people}"
+
+
+rule(quorum_rules.a_gated_call_has_its_quorum)
+rule(quorum_rules.running_again_has_its_quorum)
 
 
 @rule
@@ -343,8 +347,11 @@ def a_tool_gets_what_was_asked_and_shown(history):
         for shown, decision in _yeses(began.call, before, history)[-1:]:
             meant = decision.get("arguments", shown)
             amount = Decimal(str(meant["amount"]))
+            first_shown = quorum_rules.approvals_of(began.call, before)[0]["arguments"]
             if meant.get("options") != shown.get("options"):
                 options = meant.get("options")
+            elif shown.get("options") != first_shown.get("options"):  # An earlier edit's.
+                options = EDITED_OPTIONS
         if (began.amount, began.options) != (amount, options):
             yield f"{began.call} got {began.amount} and {began.options}, not {amount} and {options}"
 

@@ -6,7 +6,17 @@ from datetime import timedelta
 from typing import TypeVar
 
 from runkeel.client.client import RunOptions
-from tests.promises.designs import ANNEX, APPROVER, DESK, SLEEP, Answer, Mishap, Request
+from tests.promises.designs import (
+    ANNEX,
+    APPROVER,
+    APPROVERS,
+    DESK,
+    EDITED_OPTIONS,
+    SLEEP,
+    Answer,
+    Mishap,
+    Request,
+)
 from tests.promises.history import History
 from tests.promises.later_rules import open_deferrals, postponed_runs
 from tests.promises.records import JobStarted, Json, job_of
@@ -16,7 +26,7 @@ T = TypeVar("T")
 _EDITS = {
     "lower": {"amount": "100"},
     "raise": {"amount": "1300"},
-    "options": {"options": {"address": {"floor": 2}}},
+    "options": {"options": EDITED_OPTIONS},
     "misspelt option": {"options": {"address": {"flor": 2}}},
 }
 _MAX_ANSWERS_AT_THE_END = 60
@@ -67,6 +77,8 @@ class People:
         }
         if request.in_session:
             fields["session_id"] = "chat"
+        if request.requested_by:
+            fields["requested_by"] = request.requested_by
         if request.dry_run:
             fields["dry_run"] = True
         if request.has_deadline:
@@ -102,12 +114,17 @@ class People:
         if answer.verdict == "approve" and answer.edit != "none" and approval.get("arguments"):
             fields["arguments"] = approval["arguments"] | _EDITS[answer.edit]
         await self._stage.send("decide", verdict=answer.verdict, by=answer.by, **fields)
+        if answer.verdict == "approve" and answer.seconded and approval.get("quorum", 1) > 1:
+            fields.pop("arguments", None)  # After an edit, this yes is for the old arguments.
+            await self._stage.send("decide", verdict="approve", by=APPROVERS[2], **fields)
 
     async def _resolve(self, unknown: Json, answer: Answer) -> None:
         found = self._stage.world.target.has_acted(self._history.call_in(unknown))
         outcome = "done" if found else answer.if_nothing_happened
         fields = {name: unknown[name] for name in ("run_id", "call_id")}
         await self._stage.send("resolve", outcome=outcome, by=APPROVER, **fields)
+        if outcome == "retry" and answer.seconded and unknown.get("quorum", 1) > 1:
+            await self._stage.send("resolve", outcome=outcome, by=APPROVERS[2], **fields)
 
     async def complete(self, pick: int) -> None:
         """Say how a job ended, whether its call waits, has timed out or was completed before."""

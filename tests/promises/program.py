@@ -25,7 +25,15 @@ from runkeel import (
     ToolError,
     tool,
 )
-from tests.promises.designs import APPROVER, CHECK_LIMIT, GATE_LIMIT, SLEEP, Design, ToolDesign
+from tests.promises.designs import (
+    APPROVERS,
+    CHECK_LIMIT,
+    GATE_LIMIT,
+    LARGE,
+    SLEEP,
+    Design,
+    ToolDesign,
+)
 from tests.promises.records import Began, CallName, Ended, FellAsleep, JobStarted
 from tests.promises.world import CHILD, FATAL, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
 
@@ -95,9 +103,11 @@ class _Code:
         elif _HAS_LIMITS:
             options |= _LIMITS[self._limit]
         if hooks.gate != "never":
-            names = {"anyone": (), "a list": [APPROVER], "an iterator": iter([APPROVER])}
+            names = {"anyone": (), "a list": list(APPROVERS), "an iterator": iter(APPROVERS)}
+            names["a function"] = self._approvers
+            quorum = {"one": {}, "two": {"quorum": 2}}.get(hooks.quorum, {"quorum": self._quorum})
             when = self._is_over_the_gate if hooks.gate == "over the limit" else None
-            options["approval"] = Approval(when=when, approvers=names[hooks.approvers])
+            options["approval"] = Approval(when=when, approvers=names[hooks.approvers], **quorum)
         if hooks.check:
             options["check"] = self._check
         if self._kind != "read":
@@ -113,6 +123,12 @@ class _Code:
 
     async def _is_over_the_gate(self, ctx, args) -> bool:
         return self._total_before(ctx) + args["amount"] > GATE_LIMIT
+
+    async def _approvers(self, ctx, args):
+        return APPROVERS
+
+    async def _quorum(self, ctx, args) -> int:
+        return 2 if (args["amount"] > LARGE) == (self._hooks.quorum == "two if large") else 1
 
     async def _check(self, ctx, args) -> None:
         if self._total_before(ctx) + args["amount"] > CHECK_LIMIT:

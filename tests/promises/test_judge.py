@@ -104,6 +104,18 @@ COMPLETED_IN_VAIN = [
     Rested(NOON),
 ]
 ASKED_IN_ITS_SLEEP = [FellAsleep(SECOND, None), Billed("job1", "job1", 2, Decimal(0)), finished()]
+FOR_TWO = deployed(replace(GATED, quorum="two"))
+EDITED_AFTER_A_YES = [
+    sent("decide", "first", approval_id="b", verdict="approve", by="bob"),
+    sent("decide", approval_id="b", verdict="approve", by="ann", arguments={"amount": "900"}),
+]
+RUN_AGAIN_BY_ONE = [
+    began(SECOND),
+    heard("outcome.unknown", call_id="c", tool="pay", arguments={"invoice": "b"}),
+    sent("resolve", call_id="c", outcome="retry", by="ann"),
+    began(SECOND),
+    heard("outcome.resolved", call_id="c", verdict="retry", by="ann"),
+]
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
@@ -147,6 +159,10 @@ SABOTAGE = [
     ("a_gated_call_has_a_yes", {"yes": []}),
     ("a_gated_call_has_a_yes", {"deploy": [deployed(replace(GATED, gate="always"))]}),
     ("only_an_approver_says_yes", {"yes": [decide("eve")]}),
+    ("a_gated_call_has_its_quorum", {"deploy": [FOR_TWO], "yes": [decide("ann")] * 2}),
+    ("a_gated_call_has_its_quorum", {"deploy": [FOR_TWO], "yes": EDITED_AFTER_A_YES}),
+    ("a_gated_call_has_its_quorum", {"request": [sent("run", agent="desk", requested_by="ann")]}),
+    ("running_again_has_its_quorum", {"deploy": [FOR_TWO], "second": RUN_AGAIN_BY_ONE}),
     ("an_approval_has_one_verdict", {"verdict": []}),
     ("a_tool_gets_what_was_asked_and_shown", {"second": paid(SECOND, amount=Decimal(701))}),
     ("a_tool_gets_what_was_asked_and_shown", {"reply": []}),

@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import runkeel
-from runkeel import Agent, Model, Price, ToolContext, ToolError, tool
+from runkeel import Agent, Approval, Model, Price, ToolContext, ToolError, tool
 from runkeel.testing import Call, Conversation
 
 
@@ -42,6 +42,13 @@ def charge(order: str) -> str:
 def refund(order: str) -> str:
     """Refund an order."""
     return note_effect("refund", order)
+
+
+# The upgrade comes with a deploy that asks for a second person.
+@tool(approval=True if os.environ.get("TEST_RELEASE") == "0.1.0" else Approval(quorum=2))
+def wire(order: str) -> str:
+    """Wire the money for an order."""
+    return note_effect("wire", order)
 
 
 @tool(timeout=600)
@@ -95,7 +102,7 @@ clerk = Agent(name="clerk", model=model, tools=[refund])
 shop = Agent(
     name="shop",
     model=model,
-    tools=[pay, charge, refund, hold, block, transfer, remind, look_up, export, clerk],
+    tools=[pay, charge, refund, wire, hold, block, transfer, remind, look_up, export, clerk],
     ask=True,
 )
 

@@ -201,3 +201,21 @@ class FailedToolCalls(Story):
         )
         finished = await self.site.event("run.finished", run_id="batched", batch="night")
         assert finished["usage"]["failed_tool_calls"] == 1
+
+
+class RaisedQuorum(Story):
+    """A call that one person could approve needs two after the upgrade. The old client votes."""
+
+    async def on_old_workers(self):
+        await self.site.submit("two", call("wire", order="two"))
+        await self.site.event("approval.requested", run_id="two")
+
+    async def on_new_workers(self):
+        asked = await self.site.event("approval.requested", run_id="two", quorum=2)
+        edit = {"by": "ann", "arguments": {"order": "edited"}, "wait": PATIENCE}
+        await self.site.client.call("approve", "two", asked["approval_id"], **edit)
+        voted = await self.site.event("approval.voted", run_id="two", missing=1)
+        assert self.site.effects("edited") == []
+        await self.site.client.call("approve", "two", voted["approval_id"], by="bob", wait=PATIENCE)
+        await self.site.answer("two")
+        assert self.site.effects("two") + self.site.effects("edited") == ["wire edited new"]

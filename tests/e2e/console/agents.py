@@ -38,6 +38,12 @@ def close_account(details: dict) -> str:
     return "closed"
 
 
+@tool(effect="idempotent", approval=Approval(quorum=2, approvers=["finance", "legal", "board"]))
+def write_off(cents: int) -> str:
+    """Write a debt off."""
+    return f"wrote off {cents}"
+
+
 @tool
 def send_parcel(address: str) -> str:
     """Book a courier."""
@@ -59,7 +65,7 @@ planner = Agent(name="planner", model=MODEL, plan=True, tools=[clerk, Workspace(
 support = Agent(
     name="support",
     model=MODEL,
-    tools=[get_order, refund, close_account, send_parcel],
+    tools=[get_order, refund, close_account, write_off, send_parcel],
     limits=Limits(max_steps=20),
     state=Case,
     memory=Memory(writable=["customer"]),

@@ -42,6 +42,37 @@ async def test_the_inbox_is_paged_oldest_first(shop, browser, monkeypatch):
     assert await matches_by_page(browser, "/", r'"brief">.* order (\w)') == [["c", "a"], ["b"]]
 
 
+async def test_votes_are_shown_and_an_edit_leads_to_its_new_approval(shop, console, browser):
+    wait = await shop.start_until_waiting(Call("write_off", cents=500))
+    page = shop.address("/wait", wait.id)
+    await browser.submit(page, choice="approve", comment="<b>fine</b>")
+    shown = await browser.get(page)
+    assert 'value="approve"' not in shown.text and "<b>fine" not in shown.text
+    for words in ("Your yes is counted", "2 people, 1 to go", "May still say yes legal, board"):
+        assert words in text_of(shown)
+
+    async with logged_in(console, "legal") as legal:
+        editing = await legal.get(f"{page}&edit=1")
+        assert "A change voids every yes so far" in text_of(editing)
+        field = re.search(r'<label for="([^"]+)"', editing.text)[1]
+        new_page = (await legal.submit(page, choice="edit", **{field: "9"})).headers["location"]
+    assert "Changed by legal" in text_of(await browser.get(page))
+    assert (await browser.submit(page, choice="approve")).status_code == 409
+    assert "Yes so far legal" in text_of(await browser.get(new_page))
+    await browser.submit(new_page, choice="approve")
+    assert "Approved by legal and finance" in text_of(await browser.get(new_page))
+    assert (await shop.result(wait.run_id)).output.endswith("wrote off 9")
+
+
+async def test_a_requester_is_told_why_they_cannot_approve(shop, browser):
+    wait = await shop.start_until_waiting(REFUND, requested_by="finance")
+    page = shop.address("/wait", wait.id)
+    shown = await browser.get(f"{page}&edit=1")
+    assert "You requested this run, so somebody else has to approve" in text_of(shown)
+    assert re.findall(r'name="choice" value="(\w+)"', shown.text) == ["reject"]
+    assert (await browser.submit(page, choice="approve")).status_code == 422
+
+
 async def test_a_question_is_answered_in_fields_that_follow_its_schema(shop, browser):
     properties = {"seats": {"type": "integer"}, "meal": {"type": "boolean"}, "note": True}
     schema = {"type": "object", "properties": properties, "required": ["seats"]}

@@ -147,8 +147,13 @@ def refund() -> str:
         ("1 / 0", "model='gpt-4o'", "shop.py:2: ZeroDivisionError"),
         (LIFESPAN, "model='gpt-4o'", "did not start: ConnectionError"),
         (GATED, "model='gpt-4o', tools=[refund]", "warning agents: a: its tools name approvers"),
+        (
+            GATED.replace('approvers=["finance"]', "quorum=2"),
+            "model='gpt-4o', tools=[refund]",
+            "names are only claims",
+        ),
     ],
-    ids=["no price", "a cap with no price", "no import", "no start", "no approver keys"],
+    ids=["no price", "a cap with no price", "no import", "no start", "no approver keys", "quorum"],
 )
 async def test_faults_of_agents_are_found(
     tmp_path, monkeypatch, capsys, before, arguments, expected

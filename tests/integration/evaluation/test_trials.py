@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from runkeel import Agent, Deferred, Model, RunkeelError, Sleep, tool
+from runkeel import Agent, Approval, Deferred, Model, RunkeelError, Sleep, tool
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.model import HostedTool
 from runkeel.evaluation.case_files import read_cases
@@ -32,6 +32,16 @@ async def workshop_failures(play):
     cases = read_cases(WORKSHOP_CASES)
     report = await evaluate("m", load(workshop.__name__), cases, EvalOptions(script=play))
     return {case.name: case.trials[0].failures for case in report.cases}
+
+
+async def test_a_cases_decision_stands_for_all_the_people_that_its_edit_needs():
+    approval = Approval(quorum=lambda ctx, args: 3 if args["cents"] == 7 else 2)
+    served = replace(shop, tools=[get_order, replace(refund, approval=approval)])
+    edit = {"order_id": "A-1", "cents": 7}
+    approvals = {"refund": {"verdict": "approve", "arguments": edit}}
+    [trial] = await trials_of(served, approvals=approvals)
+    made = trial.calls[-1]
+    assert (trial.status, made.verdict, made.edit) == ("completed", "approve", edit)
 
 
 async def test_the_workshop_cases_pass_with_its_script():

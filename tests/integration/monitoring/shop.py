@@ -3,7 +3,18 @@
 import asyncio
 import logging
 
-from runkeel import Agent, Limits, Model, Price, Repair, Retryable, Tenant, ToolContext, tool
+from runkeel import (
+    Agent,
+    Approval,
+    Limits,
+    Model,
+    Price,
+    Repair,
+    Retryable,
+    Tenant,
+    ToolContext,
+    tool,
+)
 from runkeel.testing import Call, Reply, ScriptedModel
 
 SECRET = "planted-7f3a"
@@ -26,6 +37,12 @@ async def look_up(ctx: ToolContext, order: str) -> str:
 async def refund(order: str) -> str:
     """Refund an order."""
     return "refunded"
+
+
+@tool(effect="idempotent", approval=Approval(quorum=2))
+async def write_off(order: str) -> str:
+    """Write an order off."""
+    return "written off"
 
 
 @tool
@@ -52,7 +69,7 @@ shop = Agent(
     name="shop",
     model=MODEL,
     instructions=f"Serve the customer. {SECRET}",
-    tools=[look_up, refund, ship, helper],
+    tools=[look_up, refund, write_off, ship, helper],
     limits=Limits(max_steps=3),
     input_guardrails=[polite],
     output_guardrails=[complete],
@@ -64,6 +81,7 @@ _CALLS = {
     "busy": [Call("look_up", order="busy")],
     "invent": [Call(f"tool_{SECRET}")],
     "refund": [Call("refund", order=SECRET)],
+    "forgive": [Call("write_off", order=SECRET)],
     "ship": [Call("ship", order=SECRET)],
     "endless": [Call("look_up", order=str(n)) for n in range(3)],
     "delegate": [Call("helper", task="plain"), Call("refund", order=SECRET)],

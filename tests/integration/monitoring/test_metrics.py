@@ -65,6 +65,20 @@ async def test_a_mixed_load_is_counted_in_series_that_started_at_zero(served):
     assert 0 < after("run_working_seconds_sum") < after("run_seconds_sum")
 
 
+async def test_a_vote_is_counted_once_and_apart_from_the_verdict(served):
+    port, client = served
+
+    async def vote(event):
+        if event.name == "approval.requested":
+            for name in ("ann", "ann", "bob"):
+                await client.approve(event.subject, event.data["approval_id"], by=name)
+
+    await client.run("shop", "forgive", on_event=vote)
+    after = await port.scrape()
+    assert after("votes_total", tool="write_off") == 1
+    assert after("approvals_total", tool="write_off", verdict="approve") == 1
+
+
 async def test_a_repeated_or_retried_run_is_not_paid_for_twice(served):
     port, client = served
     for _ in range(2):

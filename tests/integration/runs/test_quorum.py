@@ -152,9 +152,9 @@ async def test_another_requester_makes_another_request(start_on_sqlite):
         await harness.client.run("agent", "go", run_id="r", timeout=PATIENCE)
 
 
-async def test_an_edit_voids_the_earlier_yeses_and_is_the_first_of_the_new(start):
+async def test_an_edit_voids_the_earlier_yeses_and_is_the_first_of_the_new(start_on_sqlite):
     paid = []
-    harness = await start(payer(paid, BY_AMOUNT), pay_the_input)
+    harness = await start_on_sqlite(payer(paid, BY_AMOUNT), pay_the_input)
     old = await harness.approve(await harness.run("5000"), by="ann")
 
     edit = decide(old, "bob", arguments={"cents": 9000})
@@ -176,10 +176,10 @@ async def test_an_edit_voids_the_earlier_yeses_and_is_the_first_of_the_new(start
 
 
 @pytest.mark.parametrize("edit_is_first", [True, False])
-async def test_a_yes_that_races_an_edit_never_counts_for_it(start, edit_is_first):
+async def test_a_yes_that_races_an_edit_never_counts_for_it(start_on_sqlite, edit_is_first):
     """The worker lacks the agent meanwhile, so both commands wait for the run's next owner."""
     paid = []
-    harness = await start(payer(paid, TWO), pay_the_input)
+    harness = await start_on_sqlite(payer(paid, TWO), pay_the_input)
     run = await harness.run("5000")
     await harness.restart(agent(name="other"))
     commands = [decide(run, "bob", arguments={"cents": 9000}), decide(run, "ann")]
@@ -304,9 +304,9 @@ async def test_a_yes_must_meet_the_terms_of_the_moment_before_the_call(
     assert paid == [(1, needed), (3, needed)]
 
 
-async def test_running_a_call_again_needs_the_quorum_and_not_the_requester(start):
+async def test_running_a_call_again_needs_the_quorum_and_not_the_requester(start_on_sqlite):
     paid = []
-    harness = await start(payer(paid, TWO, fails=2), pay_the_input)
+    harness = await start_on_sqlite(payer(paid, TWO, fails=2), pay_the_input)
     run = await harness.run("5000", requested_by="cem")
     for name in ("ann", "bob"):
         run = await harness.approve(run, by=name)
