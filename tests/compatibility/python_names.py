@@ -49,6 +49,8 @@ def _class(cls) -> Item:
     item = Item(cls.__name__, _about(cls))
     if issubclass(cls, BaseException):
         item.fixed = f"a kind of {cls.__base__.__name__}"
+        if cls.__name__ == "Retryable":  # The only one that users raise with more than its text.
+            item.parts = _parameters(cls.__init__, inspect.getdoc(cls))
     elif issubclass(cls, BaseModel):
         item.parts = [
             Item(name, field.description or "", alternatives(field.annotation), given=False)
