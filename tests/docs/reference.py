@@ -21,6 +21,7 @@ OTHER_VARIABLES = {
     "OPENAI_BASE_URL": "Their address. By default OpenAI's.",
     "RUNKEEL_EXAMPLE_MODEL": "The model that the example agents call.",
     "RUNKEEL_EXAMPLE_CHECKOUTS": "The SQLite file in which `gifts` keeps its drafts.",
+    "RUNKEEL_EXAMPLE_RECORDS": "The SQLite file in which the services of `invoices` keep records.",
 }
 _CONTENTS = {
     "python": ("Python", "Every public name, with its parameters"),

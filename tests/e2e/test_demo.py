@@ -36,7 +36,18 @@ def test_on_a_terminal_it_shows_the_change_and_asks(tmp_path):
     assert [run["status"] for run in kept("runs", "--json").json] == ["completed"]
 
 
-@pytest.mark.parametrize("example", EXAMPLES[1:])
+@pytest.mark.slow
+def test_invoices_shows_a_batch_that_is_overtaken_and_retried_and_then_a_report():
+    done = Cli().apart("demo", "invoices", "--yes")
+    assert done.status == 0, done.err
+    order = (
+        *("As ann:", "As bob:", "Paid INV-900", "18 completed", r"2 failed \(2 tool_failed\)"),
+        *("refused 0 of 21 look-ups", "20 completed", "21 payments so far"),
+    )
+    assert re.search(".*".join(order), done.out, re.DOTALL), done.out
+
+
+@pytest.mark.parametrize("example", [each for each in EXAMPLES[1:] if each != "invoices"])
 def test_each_other_example_completes(example):
     done = Cli().apart("demo", example, "--yes", "--json")
     assert done.status == 0, done.err

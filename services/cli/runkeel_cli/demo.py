@@ -45,6 +45,7 @@ class Demo:
         self._screen = stderr if self.json else stdout
         self._script = import_module(f"runkeel_examples.{self.example}_script")
         self._suggested_answers: list[Any] = list(self._script.ANSWERS)
+        self._deps: Any = None  # What the example's `lifespan` yields, once the worker runs.
 
     async def run(self) -> int:
         """Start a worker, take the example's requests through it, and return the exit status."""
@@ -62,6 +63,7 @@ class Demo:
             )
             logs.configure(settings)
             engine = await stack.enter_async_context(service.running(deployment, settings))
+            self._deps = engine.worker.deps
             ctx = CommandContext(database_url=url, by=_USER)
             stack.push_async_callback(ctx.close)
             client = await stack.enter_async_context(ctx.client())
@@ -101,7 +103,14 @@ class Demo:
         print_line(self._screen, "The console is at ", (link, "bold cyan"))
 
     async def _run_requests(self, ctx: CommandContext, client: Client, agent: Agent) -> int:
-        on_wait = partial(self._handle_wait, ctx, WaitPrompter(ctx, client))
+        exit_status = await self._play(ctx, client, agent)
+        if self.in_console:
+            print_line(self._screen, ("The console stays up until Ctrl-C.", "dim"))
+            await asyncio.Future()
+        return exit_status
+
+    async def _play(self, ctx: CommandContext, client: Client, agent: Agent) -> int:
+        """Send the example's requests one after another, and return the exit status."""
         id_prefix = f"{self.example}-{uuid.uuid4().hex[:4]}"
         session_id = id_prefix if agent.state else None
         if self.in_console:  # These give its pages more to show.
@@ -112,15 +121,19 @@ class Demo:
             run_id = f"{id_prefix}-{number}"
             self._screen.print()
             await client.submit(agent.name, request, run_id=run_id, session_id=session_id)
-            story = await watching.print_live_timeline(self._screen, ctx, run_id, on_wait)
-            if number < len(self._script.REQUESTS):  # The state is shown once, at the end.
-                story = replace(story, state=None)
-            await self._print_result(client, story)
-            exit_status = max(exit_status, exits.for_run(story.status))
-        if self.in_console:
-            print_line(self._screen, ("The console stays up until Ctrl-C.", "dim"))
-            await asyncio.Future()
+            is_last = number == len(self._script.REQUESTS)  # The state is shown once, at the end.
+            run_status = await self._follow(ctx, client, run_id, shows_state=is_last)
+            exit_status = max(exit_status, run_status)
         return exit_status
+
+    async def _follow(
+        self, ctx: CommandContext, client: Client, run_id: str, *, shows_state: bool = True
+    ) -> int:
+        """Show a run as it happens and then its result, and return its exit status."""
+        on_wait = partial(self._handle_wait, ctx, WaitPrompter(ctx, client))
+        story = await watching.print_live_timeline(self._screen, ctx, run_id, on_wait)
+        await self._print_result(client, story if shows_state else replace(story, state=None))
+        return exits.for_run(story.status)
 
     async def _print_result(self, client: Client, story: Story) -> None:
         story_view.print_outcome(self._screen, story, full=False)

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.parametrize(
     [
         "flights",
         pytest.param("gifts", marks=pytest.mark.slow),
+        pytest.param("invoices", marks=pytest.mark.slow),
         pytest.param("research", marks=pytest.mark.slow),
     ],
 )

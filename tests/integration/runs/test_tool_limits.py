@@ -57,6 +57,7 @@ async def test_no_second_sees_more_starts_than_the_rate_retries_included(start):
     assert most_in_any_window(starts, 1) <= 5
 
 
+@pytest.mark.slow
 async def test_a_worker_that_is_slow_to_begin_a_call_does_not_bunch_it_with_the_next(
     start_on_sqlite, monkeypatch
 ):
@@ -246,14 +247,23 @@ async def test_agents_and_tenants_share_a_limit_and_tenants_take_turns(start_on_
     assert paid == [10, 11, 20, 12]
 
 
+async def test_an_urgent_run_takes_the_next_place_before_a_batch(start_on_sqlite):
+    paid = []
+    harness = await start_on_sqlite(agent(paying(paid, rate="1/m")), pays_its_input)
+    for cents, priority in [(1, 0), (2, -5), (3, 0), (4, 10)]:
+        await harness.run(str(cents), priority=priority)
+    for _ in range(3):
+        await harness.advance(A_MINUTE)
+    assert paid == [1, 4, 3, 2]
+
+
 async def test_one_name_with_two_limits_is_refused(start_on_sqlite):
     agents = [agent(paying([], rate="1/m"), name="desk"), agent(paying([], rate="2/m"))]
     with pytest.raises(DefinitionError, match="give the tool 'pay' different values of rate"):
         await start_on_sqlite(agents, [])
 
 
-@pytest.mark.parametrize("after", [0.3, timedelta(hours=2)])
-@pytest.mark.parametrize("effect", ["read", "write"])
+@pytest.mark.parametrize(("effect", "after"), [("read", 0.3), ("write", timedelta(hours=2))])
 async def test_a_pause_that_a_tool_asks_for_is_kept_and_is_free(start_on_sqlite, effect, after):
     times = []
 

@@ -37,8 +37,10 @@ def demo(
     import asyncio
 
     from runkeel_cli.demo import Demo
+    from runkeel_cli.demo_invoices import InvoicesDemo
 
-    showing = Demo(
+    kind_of_demo = InvoicesDemo if example.value == "invoices" else Demo
+    showing = kind_of_demo(
         example=example.value, yes=yes, model=model, in_console=console, keep=keep, json=json
     )
     raise typer.Exit(asyncio.run(showing.run()))
