@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from tests.crash import figures
+from tests.crash import figures, ticks
 from tests.crash.cluster import Cluster
 from tests.crash.cluster_faults import OUTAGE_SECONDS
 from tests.crash.fleet import WORKERS, Fleet
@@ -40,26 +40,34 @@ class ChaosRun:
         self._fault_options = fault_options
         self._timeline = []
 
-    async def run(self, plans, kinds, *, keep_logs_anyway=False):
-        """Return the outcome. If anything is wrong with it, it says where the logs are kept."""
+    async def run(self, plans, kinds, *, keep_logs_anyway=False, with_ticks=False):
+        """Return the outcome. If anything is wrong with it, it says where the logs are kept.
+
+        With `with_ticks`, the workers also have a schedule, each of whose ticks has to run.
+        """
         began = time.monotonic()
         async with AsyncExitStack() as stack:
             proxies, proxied_urls = self._start_proxies(stack)
             database, broker = self._servers
             cluster = Cluster(database.url, broker.url, "chaos", lease_seconds=LEASE_SECONDS)
             await stack.enter_async_context(cluster)
+            if with_ticks:
+                cluster.settings["env"][ticks.SWITCH] = "on"
             settings = [proxied_urls | self._worker_settings]
             settings += [self._worker_settings] * (WORKERS - 1)
             fleet = await stack.enter_async_context(Fleet(cluster, settings))
+            ready_at = time.time()
             rng = random.Random(self._seed)
             faults = self._form.faults(
                 cluster, fleet, self._servers, proxies, rng, **self._fault_options
             )
             try:
                 await self._inject(faults, kinds, Load(cluster, plans, len(kinds), self._seed))
+                owed = await ticks.finish(cluster, since=ready_at) if with_ticks else ()
                 await cluster.wait_until_quiet(self._form.silent_seconds)
                 await fleet.inspect()
                 evidence = await cluster.evidence()
+                evidence.ticks = owed
             except BaseException as error:
                 folder = keep_logs(cluster, self._servers, self._timeline)
                 error.add_note(f"The logs are in {folder}")
@@ -112,7 +120,8 @@ def main():
     options = {"outage_seconds": arguments.outage_seconds} if form is CLUSTER else {}
     with form.start_servers(arguments.broker) as servers:
         chaos = ChaosRun(form, servers, seed=seed, report=_report, **options)
-        outcome = asyncio.run(chaos.run(plans, kinds, keep_logs_anyway=arguments.keep_logs))
+        running = chaos.run(plans, kinds, keep_logs_anyway=arguments.keep_logs, with_ticks=True)
+        outcome = asyncio.run(running)
 
     heading = "Cluster" if form is CLUSTER else _HEADINGS[arguments.broker]
     column = figures.column(outcome, seed)

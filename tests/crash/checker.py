@@ -5,6 +5,7 @@ Each check takes the `Evidence`, and gives a description of each case that break
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -28,6 +29,7 @@ class Evidence:
     log: list  # The lines that tools wrote.
     ledger: list  # As (run, ref): the rows that transactional tools left.
     bill: dict  # The model's own, in dollars by run.
+    ticks: Sequence = ()  # The run ids of a schedule's ticks.
 
     def __post_init__(self):
         self.results = {data["run_id"]: data for data in self.data("run.finished")}
@@ -52,8 +54,8 @@ class Evidence:
 
 
 def lost_runs(evidence):
-    """Every request that the broker confirmed has a result."""
-    return [run for run in evidence.plans if run not in evidence.results]
+    """Every request that the broker confirmed has a result, and so has every tick of a schedule."""
+    return [run for run in (*evidence.plans, *evidence.ticks) if run not in evidence.results]
 
 
 def second_results(evidence):

@@ -17,7 +17,8 @@ from tests.crash.plans import mixture, spender
 async def under_faults(form, plans, kinds, **options):
     """Return the outcome of a chaos run, which has to have no problem."""
     with form.start_servers(fsync=False) as servers:
-        outcome = await ChaosRun(form, servers, seed=1, **options).run(plans, kinds)
+        chaos = ChaosRun(form, servers, seed=1, **options)
+        outcome = await chaos.run(plans, kinds, with_ticks=True)
     assert outcome.problems == {}, f"The logs are in {outcome.logs}"
     return outcome
 
@@ -39,6 +40,7 @@ async def test_every_kind_of_fault_keeps_the_promise():
 
     assert outcome.faults.injected.keys() == SINGLE.faults.KINDS.keys()
     assert outcome.faults.hit_work.total() > 0
+    assert outcome.evidence.ticks
     assert_figures_fit_the_docs(SINGLE, outcome, runs=400)
 
 

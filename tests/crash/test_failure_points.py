@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import runkeel
+from tests.crash import ticks
 from tests.crash.cluster import Cluster
 from tests.crash.plans import Plan
 from tests.crash.sabotage import REACHED, die_at
@@ -81,3 +82,20 @@ async def test_an_erasure_that_a_death_cuts_off_is_carried_on(cluster):
 
     assert len((await cluster.evidence()).data("data.erased")) == 1
     assert not await cluster.sql("SELECT run FROM runkeel_journal")
+
+
+@pytest.mark.slow
+async def test_a_death_on_either_side_of_a_ticks_commit_neither_loses_nor_repeats_it(cluster):
+    cluster.settings["env"][ticks.SWITCH] = "on"
+    for point in ("tick.before", "tick.after"):
+        victim = cluster.start_worker(die_at(point))
+        await eventually(lambda victim=victim: not victim.running)
+        assert REACHED in victim.log.read_text()
+    [(added_at,)] = await cluster.sql("SELECT at FROM runkeel_schedule_records")
+    cluster.start_worker()
+
+    owed = await ticks.finish(cluster, since=added_at / 1e6)
+
+    await cluster.verify()
+    assert owed and cluster.finished.issuperset(owed)
+    assert not cluster.events_named("schedule.skipped")

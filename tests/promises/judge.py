@@ -11,7 +11,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from tests.promises import fatal_rules, quorum_rules
+from tests.promises import fatal_rules, quorum_rules, ticks
 from tests.promises.designs import APPROVERS, CHECK_LIMIT, EDITED_OPTIONS, GATE_LIMIT
 from tests.promises.history import History
 from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
@@ -151,6 +151,7 @@ def a_failed_run_can_be_retried(history):
 
 rule(no_completion_is_lost)
 rule(no_sleep_is_cut_short)
+rule(ticks.a_tick_runs_once_or_is_said_to_be_skipped)
 
 
 # No side effect is repeated.

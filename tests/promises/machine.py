@@ -113,6 +113,11 @@ class Promises(RuleBasedStateMachine):
     def pass_time(self, duration, mishap):
         self._play(self._stage.pass_time(duration), mishap)
 
+    @rule(change=one_of("pause", "remove"), missed=one_of("latest", "latest", "skip"))
+    def reschedule(self, change, missed):
+        self._play(self._people.reschedule(change, missed))
+        self._play(self._stage.pass_time(timedelta(hours=2)))
+
     @rule()
     def let_slow_threads_end(self):
         self._play(self._stage.wake_slow_threads(go_on=True))

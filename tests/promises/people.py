@@ -5,7 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
 
+import runkeel
 from runkeel.client.client import RunOptions
+from tests.promises import ticks
 from tests.promises.designs import (
     ANNEX,
     APPROVER,
@@ -19,7 +21,7 @@ from tests.promises.designs import (
 )
 from tests.promises.history import History
 from tests.promises.later_rules import open_deferrals, postponed_runs
-from tests.promises.records import JobStarted, Json, job_of
+from tests.promises.records import JobStarted, Json, Rescheduled, job_of
 from tests.promises.stage import Stage
 
 T = TypeVar("T")
@@ -38,6 +40,7 @@ class People:
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
+        self._is_scheduled = self._is_paused = False
 
     @property
     def _history(self) -> History:
@@ -152,10 +155,33 @@ class People:
             field = by if by in request else "run_id"
             await self._stage.send("erase", **{field: request[field]})
 
+    async def reschedule(self, change: str, missed: str = "latest") -> None:
+        """Declare the schedule if there is none. Otherwise remove it, pause it or resume it."""
+        stage = self._stage
+        if not hasattr(runkeel, "Schedule"):  # Release 0.1.0 has none.
+            return
+        if not self._is_scheduled:
+            fields = {"tenant": stage.world.tenant, "data_subject": DESK, "missed": missed}
+            schedule = runkeel.Schedule(
+                ticks.NAME, agent=DESK, input=ticks.INPUT, every=ticks.EVERY, **fields
+            )
+            await stage.deploy_schedules([schedule])
+            self._is_scheduled = True
+        elif change == "remove":
+            await stage.deploy_schedules([])
+            self._is_scheduled = False
+        else:
+            action = "resume" if self._is_paused else "pause"
+            await stage.send("schedule", schedule=ticks.NAME, action=action)
+            self._is_paused = not self._is_paused
+        stage.world.log.append(Rescheduled(stage.now, self._is_scheduled and not self._is_paused))
+
     async def wind_down(self) -> None:
         """Bring every agent back and answer every wait, after which every run must have ended."""
         stage = self._stage
         await self.play(stage.wake_slow_threads(go_on=True))
+        if self._is_scheduled:
+            await self.play(self.reschedule("remove"))
         if ANNEX not in stage.design.agents:
             await self.play(stage.deploy(replace(stage.design, agents=(DESK, ANNEX))))
         for _ in range(_MAX_ANSWERS_AT_THE_END):

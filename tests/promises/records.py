@@ -66,6 +66,14 @@ class TimePassed:
 
 
 @dataclass(frozen=True)
+class Rescheduled:
+    """The history's schedule was declared, removed, paused or resumed."""
+
+    now: datetime
+    is_ticking: bool
+
+
+@dataclass(frozen=True)
 class Billed:
     """The provider has charged for a model call. `task` is the job's name, or that of a child."""
 
@@ -148,6 +156,7 @@ Record = (
     | Heard
     | Rested
     | TimePassed
+    | Rescheduled
     | Billed
     | Refused
     | WasDown

@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from runkeel import RunkeelError, Tenant
-from runkeel.testing import Conversation, Harness, ScriptedModel
+from runkeel.testing import Conversation, Harness, Reply, ScriptedModel
+from tests.promises import ticks
 from tests.promises.databases import new_database, shift_postgres_clock
 from tests.promises.designs import ANNEX, Design, TenantDesign
 from tests.promises.program import agents_for
@@ -66,6 +67,12 @@ class Stage:
         await self._harness.restart(agents_for(design))
         self.design = design
         self.world.log.append(Deployed(design, self.world.limits))
+
+    async def deploy_schedules(self, schedules) -> None:
+        """Deploy the same agents with other schedules, which later deploys keep."""
+        await self._end_threads()
+        await self._harness.restart(schedules=schedules)
+        self.world.log.append(Deployed(self.design, self.world.limits))
 
     async def wake_slow_threads(self, *, go_on: bool) -> None:
         while self.world.slow_threads:
@@ -171,5 +178,7 @@ class Stage:
         return Tenant(budget_usd=limits.budget_usd, max_concurrency=limits.max_concurrency)
 
     async def _reply(self, conversation: Conversation):
+        if conversation.input == ticks.INPUT:
+            return Reply(text="Done.", input_tokens=1, output_tokens=1)
         tenant, job, task, step = read_task(conversation)
         return await self._worlds[tenant].provider.reply(conversation, job, task, step)

@@ -21,6 +21,7 @@ from tests.promises.records import (
     FellAsleep,
     Heard,
     Refused,
+    Rescheduled,
     Rested,
     Sent,
     WasDown,
@@ -116,6 +117,12 @@ RUN_AGAIN_BY_ONE = [
     began(SECOND),
     heard("outcome.resolved", call_id="c", verdict="retry", by="ann"),
 ]
+TICKING = [
+    Rescheduled(NOON - timedelta(minutes=30), is_ticking=True),
+    Rescheduled(NOON + timedelta(minutes=30), is_ticking=False),
+]
+TICKED = heard("run.finished", "tick", "runkeel:schedule/hourly/2030-01-15T12:00:00Z")
+SKIPPED = heard("schedule.skipped", first_tick=NOON.isoformat(), last_tick=NOON.isoformat())
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
@@ -140,6 +147,9 @@ SABOTAGE = [
     ("a_run_stays_in_its_batch", {"request": [sent("run", agent="desk", batch="night")]}),
     ("a_call_acts_once", {"second": [*FATAL_AND_RETRY, *paid(FIRST)]}),
     ("a_gated_call_has_a_yes", {"second": [*FATAL_AND_RETRY, *paid(SECOND, key="new")]}),
+    ("a_tick_runs_once_or_is_said_to_be_skipped", {"schedule": TICKING}),
+    ("a_tick_runs_once_or_is_said_to_be_skipped", {"schedule": [*TICKING, TICKED, SKIPPED]}),
+    ("a_tick_runs_once_or_is_said_to_be_skipped", {"schedule": [TICKED]}),
     ("a_call_acts_once", {"first": paid(FIRST) * 2}),
     ("a_business_key_acts_once", {"first": paid(FIRST) + SAME_KEY}),
     ("an_idempotency_key_names_one_call", {"second": paid(SECOND, key=repr(FIRST))}),

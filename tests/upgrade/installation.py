@@ -52,6 +52,10 @@ class Installation(contextlib.AsyncExitStack):
         assert migrated.returncode == 0, migrated.stderr
         self.client = await self.open_old_client()
 
+    def set_variable(self, name: str, value: str) -> None:
+        """Give a variable to every process that starts from now on."""
+        self._env[name] = value
+
     def _variables(self, old: bool) -> dict[str, str]:
         return self._env | (self._old_release.env if old else {})
 

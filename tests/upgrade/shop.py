@@ -106,6 +106,11 @@ shop = Agent(
     ask=True,
 )
 
+if "TEST_SCHEDULE" in os.environ and os.environ["TEST_RELEASE"] == "new":
+    from runkeel import Schedule
+
+    beat = Schedule("beat", agent=shop, input=[], every=1)
+
 
 def call(tool_name: str, **arguments) -> dict:
     """Return one item of a run's input, which is the list of calls that the model is to make."""

@@ -164,6 +164,24 @@ class WaitingChild(Story):
         assert self.site.effects("child") == ["refund child new"]
 
 
+class NewSchedule(Story):
+    """A schedule that comes with the upgrade ticks, and its command passes through old streams."""
+
+    async def with_no_workers(self):
+        self.site.set_variable("TEST_SCHEDULE", "on")
+
+    async def on_new_workers(self):
+        def ticks_heard():
+            finished = self.site.events("run.finished", status="completed")
+            return sum(data["run_id"].startswith("runkeel:schedule/beat/") for data in finished)
+
+        await eventually(lambda: ticks_heard() >= 2)
+        paused = await self.site.runkeel("schedule", "pause", "beat", "--by=lead")
+        assert paused.returncode == 0, paused.stderr
+        [(last_run_id,)] = await self.site.sql("SELECT last_run_id FROM runkeel_schedules")
+        await self.site.answer(last_run_id)
+
+
 class NewRate(Story):
     """Calls that an old worker put to a person keep to the rate that their tool has gained."""
 
