@@ -39,6 +39,8 @@ _KEPT_FIELDS = (
     "dry_run",
     "batch",
     "counts",
+    "schedule",
+    "action",
     "period",
     "budget_usd",
     "spent_usd",

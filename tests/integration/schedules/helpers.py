@@ -52,6 +52,13 @@ async def by_name(worker):
     return {schedule.name: schedule for schedule in await worker.schedules()}
 
 
+def worker_of(url, schedules, agents=(CLERK,), *, version="v1", script=script, tenants=None):
+    """Return a worker of a module with these schedules, whose source is `version`."""
+    worker = Harness(agents, ScriptedModel(script), database_url=url)
+    worker._deployment = Deployment(agents, tenants, schedules=ScheduleSet(schedules, version))
+    return worker
+
+
 class Fleet:
     """Workers on one SQLite file, each a `Harness`, with one clock that the test moves."""
 
@@ -62,12 +69,8 @@ class Fleet:
         patch.setattr("runkeel.store.database.Clock", lambda: self.clock)
         self._running = {}
 
-    async def start(self, schedules, agents=(CLERK,), *, version="v1", script=script, **options):
-        """Start a worker of a module with these schedules, whose source is `version`."""
-        worker = Harness(agents, ScriptedModel(script), database_url=self.url)
-        worker._deployment = Deployment(
-            agents, options.get("tenants"), schedules=ScheduleSet(schedules, version)
-        )
+    async def start(self, schedules, agents=(CLERK,), **options):
+        worker = worker_of(self.url, schedules, agents, **options)
         stack = AsyncExitStack()
         self._running[await stack.enter_async_context(worker)] = stack
         return worker

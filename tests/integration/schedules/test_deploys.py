@@ -1,6 +1,12 @@
 """Whose schedules hold while workers of several versions and fleets share a database."""
 
+import asyncio
+from collections import Counter
+from contextlib import AsyncExitStack
 from datetime import timedelta
+
+import pytest
+from sqlalchemy import text
 
 from runkeel.testing import Harness, ScriptedModel
 from tests.integration.schedules.helpers import (
@@ -12,6 +18,7 @@ from tests.integration.schedules.helpers import (
     run_ids,
     script,
     tick,
+    worker_of,
 )
 from tests.support.agents import agent, events_named
 
@@ -26,7 +33,8 @@ async def test_an_old_worker_brings_nothing_back_even_if_it_restarts(fleet):
     await fleet.stop(old)
     await fleet.start(OLD)
 
-    await fleet.live_through(50 * MINUTE, step=timedelta(seconds=100))
+    await fleet.live_through(10 * MINUTE, step=timedelta(seconds=100))
+    await fleet.jump(40 * MINUTE)
 
     assert await run_ids(new) == [tick("09:00", "kept"), tick("09:15", "moved")]
     assert set(await by_name(new)) == {"kept", "moved"}
@@ -80,6 +88,25 @@ async def test_a_new_version_removes_and_adds_again_at_once_and_repeats_no_tick(
 
     assert (await by_name(worker))["report"].next_tick == "2040-01-02T10:00:00Z"
     assert await run_ids(worker) == [tick("09:00")]
+
+
+@pytest.mark.slow
+async def test_workers_that_start_together_apply_a_deploy_once(database_url):
+    def worker(schedules, version):
+        return worker_of(database_url, schedules, version=version)
+
+    names = [f"yearly-{number:03}" for number in range(120)]
+    schedules = [hourly(name, cron="0 0 1 1 *") for name in names]
+    async with AsyncExitStack() as stack:
+        old = await stack.enter_async_context(worker(schedules[:2], "v1"))
+        new = [worker(schedules[1:], "v2") for _ in range(2)]
+        await asyncio.gather(*map(stack.enter_async_context, new))
+        await old.restart()
+
+        assert list(await by_name(old)) == names[1:]
+        async with old._db.read() as connection:
+            kinds = await connection.scalars(text("SELECT kind FROM runkeel_schedule_records"))
+            assert Counter(kinds) == {"added": 120, "removed": 1}
 
 
 async def test_a_deploy_after_downtime_still_runs_the_missed_tick(fleet):

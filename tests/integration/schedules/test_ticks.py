@@ -198,6 +198,16 @@ async def test_limits_budgets_and_dry_runs_hold_for_ticks(fleet):
     assert effect.outcome != "done"
 
 
+async def test_whoever_requested_a_schedule_cannot_approve_its_runs(fleet):
+    worker = await fleet.start([hourly(input="pay", requested_by="ann")])
+    await fleet.jump(HOUR)
+    run = await worker.get(tick("09:00"))
+
+    with pytest.raises(Rejected):
+        await worker.approve(run, by="ann")
+    assert (await worker.approve(run, by="bo")).status == "completed"
+
+
 async def test_a_refused_tick_is_seen_and_does_not_stop_later_ones(fleet):
     tenants = {}
     worker = await fleet.start([hourly()], tenants=tenants.get)
@@ -249,6 +259,9 @@ async def test_commands_are_on_the_record_and_a_repeat_changes_nothing(database_
             ("triggered", "bo", None),
             ("resumed", "tester", None),
         ]
+        async with worker._db.read() as connection:
+            [counted] = await schedule_listings.counts(connection)
+        assert (counted.agent, counted.state, counted.number) == ("clerk", "active", 1)
         await worker.run("Hello.", run_id="taken")
         for code, refused in {
             "unknown_schedule": lambda: worker.pause_schedule("report", tenant="other"),
