@@ -24,7 +24,7 @@ from runkeel.store.dialects import postgres
 from runkeel.store.journal import CommitStatus
 from runkeel_worker.application import WorkerApplication
 from runkeel_worker.http import plain_text
-from tests.crash import agents
+from tests.crash import agents, ticks
 from tests.support.programs import find
 
 REACHED = "reached its failure point"
@@ -46,6 +46,11 @@ def pause_at(point, nth=1):
 def together(*sabotages):
     """Return one sabotage that does several."""
     return partial(_call_each, sabotages)
+
+
+def declare_ticks():
+    """Declare the schedule. A sabotage imports the agents before the worker has its variables."""
+    agents.schedules = ticks.schedules_of(agents.clerk)
 
 
 def no_epoch_check():

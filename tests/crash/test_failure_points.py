@@ -11,7 +11,7 @@ import runkeel
 from tests.crash import ticks
 from tests.crash.cluster import Cluster
 from tests.crash.plans import Plan
-from tests.crash.sabotage import REACHED, die_at
+from tests.crash.sabotage import REACHED, declare_ticks, die_at, together
 from tests.support.workers import eventually
 
 CALLS = ("look", "charge", "book", "checkout", "pay")
@@ -88,7 +88,7 @@ async def test_an_erasure_that_a_death_cuts_off_is_carried_on(cluster):
 async def test_a_death_on_either_side_of_a_ticks_commit_neither_loses_nor_repeats_it(cluster):
     cluster.settings["env"][ticks.SWITCH] = "on"
     for point in ("tick.before", "tick.after"):
-        victim = cluster.start_worker(die_at(point))
+        victim = cluster.start_worker(together(declare_ticks, die_at(point)))
         await eventually(lambda victim=victim: not victim.running)
         assert REACHED in victim.log.read_text()
     [(added_at,)] = await cluster.sql("SELECT at FROM runkeel_schedule_records")
