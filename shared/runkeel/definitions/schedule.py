@@ -38,6 +38,7 @@ _RUN_FIELDS = (
     "dry_run",
     "progress",
     "priority",
+    "batch",
     "data_subject",
     "requested_by",
 )
@@ -66,6 +67,7 @@ class Schedule:
         dry_run: Execute only `read` tools, and report what else would have been done.
         progress: Also publish `run.started` and `step.finished`.
         priority: From -100 to 100. Of a tenant's queued runs, the highest goes first.
+        batch: An id under which the runs are followed, summed, cancelled and retried together.
         data_subject: The person whose data the runs hold, for `erase`.
         requested_by: The person who asks for the runs, and so cannot approve their calls.
     """
@@ -89,6 +91,7 @@ class Schedule:
     dry_run: bool | None = None
     progress: bool | None = None
     priority: int | None = None
+    batch: str | None = None
     data_subject: str | None = None
     requested_by: str | None = None
 

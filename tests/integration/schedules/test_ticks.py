@@ -44,7 +44,7 @@ async def test_a_tick_starts_an_ordinary_run_with_the_schedules_fields(fleet):
 
     clerk = agent(look, name="clerk")
     fields = {"tenant": "acme", "context": {"shop": 7}, "metadata": {"team": "ap"}}
-    morning = hourly(cron="0 10 * * MON", timezone="Europe/Berlin", **fields)
+    morning = hourly(cron="0 10 * * MON", timezone="Europe/Berlin", batch="b", priority=5, **fields)
     worker = await fleet.start([morning], [clerk], script=[Call("look"), "Done."])
     assert (await by_name(worker))["report"].next_tick == "2040-01-02T09:00:00Z"
 
@@ -53,6 +53,7 @@ async def test_a_tick_starts_an_ordinary_run_with_the_schedules_fields(fleet):
     assert seen == [(tick("09:00"), "acme", {"shop": 7})]
     [finished] = events_named(worker, "run.finished")
     assert (finished["output"], finished["metadata"]) == ("Done.", {"team": "ap"})
+    assert finished["batch"] == "b"
     listed = (await by_name(worker))["report"]
     assert (listed.next_tick, listed.last_run_status) == ("2040-01-09T09:00:00Z", "completed")
     run = await worker.get(tick("09:00"), tenant="acme")
