@@ -161,6 +161,18 @@ async def test_a_locked_run_holds_up_neither_the_runs_behind_it_nor_itself(start
     assert await finishing == ["behind", "other", "locked"]
 
 
+async def test_an_urgent_run_passes_those_that_wait_for_a_tools_rate(start_on_sqlite):
+    def pay_the_input(conversation):
+        return "ok" if conversation.results else Call("pay", cents=int(conversation.input))
+
+    paid = []
+    harness = await start_on_sqlite(agent(paying(paid, rate="1/h")), pay_the_input)
+    for cents, priority in enumerate([0, 0, 0, 1]):
+        await harness.run(str(cents), priority=priority)
+    await harness.advance(timedelta(minutes=61))
+    assert paid == [0, 3]
+
+
 def command_with(priority):
     body = f'{{"run_id": "r", "agent": "a", "input": "x"{priority}}}'
     return read_command("run", body.encode()).command
