@@ -14,6 +14,7 @@ from runkeel.engine.run import tool_calls
 from runkeel.errors import DefinitionError
 from runkeel.reports.timeline import retell
 from runkeel.store import journal, runs, tables
+from runkeel.store.dialects.sqlite import SqliteDialect
 from runkeel.testing import Call
 from tests.support.agents import agent, paying, tool_results
 from tests.support.replaying import replayed_difference
@@ -95,6 +96,23 @@ async def test_a_place_that_lapses_before_its_call_begins_is_taken_again(
     harness = await start_on_sqlite(agent(paying(paid, rate="1/h", retries=0)), pays_its_input)
     assert [(await harness.run(cents)).status for cents in "12"] == ["completed", "waiting"]
     assert paid == [1]
+
+
+@pytest.mark.slow
+async def test_a_place_is_fresh_although_its_tools_lock_took_a_whole_lease(
+    start_on_sqlite, monkeypatch
+):
+    paid, waits_for_the_lock = [], []
+    harness = await start_on_sqlite(agent(paying(paid, max_concurrency=1)), pays_its_input)
+
+    async def wait_for_a_lease(*_):
+        waits_for_the_lock.append(True)
+        await asyncio.sleep(1 if len(waits_for_the_lock) == 1 else 0)
+
+    monkeypatch.setattr(harness._engine.worker.places, "_lease_seconds", 1)
+    monkeypatch.setattr(SqliteDialect, "lock_tool", wait_for_a_lease)
+    await harness.run("1")
+    assert (paid, len(waits_for_the_lock)) == ([1], 1)
 
 
 async def test_calls_wait_with_no_slot_and_each_is_woken_once(start_on_sqlite):

@@ -1,5 +1,6 @@
 """Taking places under tools' limits, and storing what becomes of them."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
@@ -37,6 +38,8 @@ class Places:
         self._agents = agents
         self._on_change = on_change
         self._changed: set[Place] = set()
+        # Runs queue here for a tool's lock, and not in the database, where each holds a connection.
+        self._one_at_a_time: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @property
     def holder(self) -> tool_places.Holder:
@@ -46,6 +49,8 @@ class Places:
 
     async def take(self, lease: Lease, limit: ToolLimit, calls: list[str]) -> dict[str, Place]:
         """Return a place for each of a run's calls that may begin, and put the others in line."""
+        if await self._db.retry_while_down(partial(self._join_if_new, lease, limit.tool, calls)):
+            return {}
         wanted = {call: Place(limit, self._note_change) for call in calls}
         admitted = await self._db.retry_while_down(partial(self._take, lease, limit, wanted))
         self._heartbeat.places.update(admitted.values())
@@ -72,13 +77,26 @@ class Places:
         self._changed.add(place)
         self._on_change()
 
+    async def _join_if_new(self, lease: Lease, tool: str, calls: list[str]) -> bool:
+        """Put newcomers in a line that is already there, and return whether they were.
+
+        This needs no lock, so a batch that arrives does not hold up the calls whose turn it is.
+        """
+        async with self._db.write() as connection:
+            if not await tool_lines.has_waiting(connection, tool, self._agents):
+                return False
+            if await tool_lines.called_up(connection, tool, lease.row) & set(calls):
+                return False
+            await tool_lines.join(connection, tool, lease.row, calls)
+        return True
+
     async def _take(
         self, lease: Lease, limit: ToolLimit, wanted: Mapping[str, Place], *, had_turn: bool = False
     ) -> dict[str, Place]:
-        good_until = time.monotonic() + self._lease_seconds
-        tool, holder = limit.tool, self.holder
-        async with self._db.transaction() as connection:
+        tool = limit.tool
+        async with self._one_at_a_time[tool], self._db.transaction() as connection:
             await dialect_of(connection).lock_tool(connection, tool)
+            holder = self.holder
             # An earlier owner must not take the call out of a line that the new one waits in.
             if await leases.epochs(connection, [lease.row]) != {lease.row: lease.epoch}:
                 raise Lost
@@ -90,12 +108,14 @@ class Places:
             else:
                 chosen = await self._in_turn(connection, tool, lease.row, list(wanted), room)
             admitted = {call: wanted[call] for call in chosen}
-            if admitted:
-                ids = [place.id for place in admitted.values()]
-                await tool_places.add(connection, tool, holder, ids)
-                await tool_lines.leave(connection, lease.row, chosen)
             if others := [call for call in wanted if call not in admitted]:
                 await tool_lines.join(connection, tool, lease.row, others)
+            if not admitted:
+                return {}
+            await tool_lines.leave(connection, lease.row, chosen)
+            # Reckoned as late as can be. A long wait for the lock must not make a new place stale.
+            good_until = time.monotonic() + self._lease_seconds
+            await tool_places.add(connection, tool, holder, [one.id for one in admitted.values()])
         for place in admitted.values():
             place.good_until = good_until
         return admitted
