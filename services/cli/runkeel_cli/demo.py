@@ -158,6 +158,8 @@ class Demo:
             await self._leave_to_the_console(prompter, wait)
             return
         tell = partial(print_line, self._screen)
+        if self.in_console and not self.yes:
+            tell(("The console's one user is not among its approvers, so it is asked here.", "dim"))
         # Whoever watches the demo plays each of the people whom the wait needs, in turn.
         for name in wait.terms.stand_ins(_USER, wait.voters):
             if not await ctx.is_still_open(wait):
