@@ -11,7 +11,9 @@ from tests.promises.records import (
     CallName,
     Deployed,
     Ended,
+    FellAsleep,
     Heard,
+    JobStarted,
     Record,
     Sent,
     job_of,
@@ -67,7 +69,7 @@ def with_remade_calls_told_apart(log: Sequence[Record]) -> Sequence[Record]:
 
 
 def _renamed(record: Record, new_names: dict[CallName, CallName]) -> Record:
-    if isinstance(record, Asked | Began | Ended):
+    if isinstance(record, Asked | Began | Ended | FellAsleep | JobStarted):
         return replace(record, call=new_names.get(record.call, record.call))
     if isinstance(record, Heard) and (arguments := record.data.get("arguments")):
         data = record.data

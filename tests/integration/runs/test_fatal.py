@@ -5,7 +5,7 @@ import threading
 import pytest
 from sqlalchemy import text
 
-from runkeel import Approval, Fatal, Limits, Rejected, Retryable, ToolContext, tool
+from runkeel import Approval, Deferred, Fatal, Limits, Rejected, Retryable, ToolContext, tool
 from runkeel.testing import Call
 from tests.support.agents import agent, echo, events_named, paying, tool_results
 from tests.support.replaying import replayed_difference
@@ -199,6 +199,38 @@ async def test_it_does_not_speak_for_an_earlier_attempt_that_may_have_acted(star
     ]
     assert [message["role"] for message in messages][1:4] == ["assistant", "tool", "tool"]
     assert "took effect" in messages[-1]["content"]
+
+
+@pytest.mark.parametrize(("effect", "jobs"), [("read", 2), ("write", 1)])
+async def test_a_deferred_call_beside_it_starts_again_only_if_it_has_no_effect(
+    start_on_sqlite, ledger, effect, jobs
+):
+    started = []
+
+    @tool(effect=effect)
+    async def export(ctx: ToolContext):
+        started.append(ctx.idempotency_key)
+        return Deferred(timeout=3600)
+
+    @tool(effect="read", retries=1)
+    async def look() -> str:
+        if not started:
+            raise Retryable("the export comes first")
+        ledger.log_in()
+        return "seen"
+
+    reply = [Call("export"), Call("look")]
+    harness = await start_on_sqlite(
+        agent(export, look), lambda asked: "Done." if asked.step else reply
+    )
+    failed = await harness.run("go")
+    assert failed.error.code == "tool_failed"
+    if effect == "write":
+        await harness.resolve(failed, "done")
+
+    ledger.is_mended = True
+    await retry(harness, failed)
+    assert len(set(started)) == len(started) == jobs
 
 
 @pytest.mark.parametrize("hook", ["check", "key", "when", "summary"])
