@@ -58,6 +58,8 @@ def test_a_batch_is_summed_and_its_failures_are_found_and_retried(cli, tmp_path)
     assert cli("retry", "--batch=night", "--yes").out == "Retried: 2 runs.\n"
     totals = cli("watch", "--batch=night", "--json").json
     assert (totals["runs"], totals["completed"], totals["cost_usd"]) == (4, 4, "0.0096")
+    [newest] = cli("runs", "--batch=night", "--limit=1", "--json").json
+    assert "These calls are made again: look_up" in cli("show", newest["run_id"]).out
     assert "Nothing to retry" in cli("retry", "--batch=night", "--yes").out
 
     report = cli("usage", "--batch=night", "--json").json
@@ -77,6 +79,18 @@ def test_a_batch_is_followed_from_another_terminal_until_it_is_cancelled(cli):
         terminal.expect("Batch night: 3 runs · 1 completed · 2 cancelled")
         assert terminal.end() == 1
     assert [run["status"] for run in cli("runs", "--batch=other", "--json").json] == ["waiting"]
+
+
+def test_submit_shows_a_bar_on_a_terminal(cli, tmp_path):
+    requests = tmp_path / "requests.json"
+    requests.write_text(json.dumps([{"run_id": how, "input": how} for how in ("works", "gated")]))
+    with cli.terminal("submit", "nightly", f"--file={requests}", "--batch=night") as terminal:
+        terminal.expect("1 of 2 · sending")
+        terminal.expect("████████████░░░░░░░░░░░░ 1 of 2")
+        cli.waits("gated")
+        cli("approve", "gated", "--yes")
+        terminal.expect("2 of 2 runs completed.")
+        assert terminal.end() == 0
 
 
 def test_results_whose_events_were_missed_are_read_from_the_database(cli, monkeypatch):

@@ -273,7 +273,9 @@ def _of_run(run: Run, entry: Entry) -> Moment | None:
             return Moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
         case RunRetried():
             by_whom = f" by {entry.by}" if entry.by else ""
-            return Moment("retried", f"retried as {entry.run_id}{by_whom}", by=entry.by)
+            tools = ", ".join(call.tool for call in run.calls.provisional())
+            remade = f"These calls are made again: {tools}" if tools else None
+            return Moment("retried", f"retried as {entry.run_id}{by_whom}", remade, by=entry.by)
         case ContentChecked() if entry.verdict != "pass":
             done = "sent back for repair" if entry.verdict == "repair" else "blocked"
             return Moment("check", f"{entry.stage} {done}", entry.message, trouble=True)
