@@ -1,11 +1,13 @@
 """What a release stored opens in every later one."""
 
 import pytest
+from sqlalchemy import text
 
 from runkeel.definitions.deployment import Deployment
 from runkeel.evaluation.replay import replay
 from runkeel.evaluation.stored import read_run
-from runkeel.store import runs
+from runkeel.store import runs, schema
+from runkeel.store.database import Database
 from tests.compatibility import program
 from tests.compatibility.databases import STORED, engine_of, restore
 from tests.compatibility.store import FINISHED, calls, harness_on
@@ -62,3 +64,22 @@ async def test_a_stored_database_is_opened_and_carried_to_the_end(release, datab
             async with harness._db.read() as connection:
                 stored = await read_run(connection, await runs.find(connection, "default", run_id))
             assert (await replay(Deployment([program.shop]), stored)).difference is None
+
+
+@pytest.mark.slow
+async def test_migrating_counts_the_failed_tool_calls_that_the_first_release_stored(database_url):
+    await restore(STORED / "0.1.0" / f"{engine_of(database_url)}.sql", database_url)
+    make_them_fail = text(
+        "UPDATE runkeel_journal SET page = replace(page, :done, :failed) "
+        "WHERE run = (SELECT id FROM runkeel_runs WHERE run_id = 'finished')"
+    ).bindparams(done='"outcome":"done"', failed='"outcome":"failed"')
+    counts = text("SELECT run_id, failed_tool_calls FROM runkeel_runs WHERE failed_tool_calls > 0")
+    db = Database(database_url)
+    try:
+        async with db.transaction() as connection:
+            await connection.execute(make_them_fail)
+        await schema.migrate(db, "runkeel")
+        async with db.read() as connection:
+            assert (await connection.execute(counts)).all() == [("finished", 2)]
+    finally:
+        await db.close()

@@ -68,6 +68,7 @@ def test_a_batch_is_summed_and_its_failures_are_found_and_retried(cli, tmp_path)
     assert "3 failed tool calls, in 3 runs" in cli("usage").out
 
 
+@pytest.mark.slow
 def test_a_batch_is_followed_from_another_terminal_until_it_is_cancelled(cli):
     submit(cli, "gated", batch="other", flags=["--no-wait"])
     submit(cli, "works", "gated", "gated", flags=["--no-wait"])
@@ -81,6 +82,7 @@ def test_a_batch_is_followed_from_another_terminal_until_it_is_cancelled(cli):
     assert [run["status"] for run in cli("runs", "--batch=other", "--json").json] == ["waiting"]
 
 
+@pytest.mark.slow
 def test_submit_shows_a_bar_on_a_terminal(cli, tmp_path):
     requests = tmp_path / "requests.json"
     requests.write_text(json.dumps([{"run_id": how, "input": how} for how in ("works", "gated")]))
@@ -93,6 +95,7 @@ def test_submit_shows_a_bar_on_a_terminal(cli, tmp_path):
         assert terminal.end() == 0
 
 
+@pytest.mark.slow
 def test_results_whose_events_were_missed_are_read_from_the_database(cli, monkeypatch):
     monkeypatch.setattr(Listening, "_hand_out", lambda self, body: None)
     monkeypatch.setattr(batches, "FIRST_LOOK_SECONDS", 0.05)

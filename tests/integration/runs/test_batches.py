@@ -47,8 +47,8 @@ async def read(harness, query, *arguments, **options):
         return await query(connection, None, *arguments, **options)
 
 
-async def test_exactly_the_faults_of_tools_are_counted_and_found(start):
-    harness = await start(CLERK, as_told)
+async def test_exactly_the_faults_of_tools_are_counted_and_found(start_on_sqlite):
+    harness = await start_on_sqlite(CLERK, as_told)
     expected = {"bug": 1, "declined": 1, "hook": 1, "child bug": 1, "child fatal": 2}
     expected |= dict.fromkeys(["works", "refused", "typo", "child works"], 0)
     runs = {how: await harness.run(how, run_id=how.replace(" ", "-")) for how in expected}

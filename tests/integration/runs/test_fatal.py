@@ -79,9 +79,9 @@ async def test_the_run_fails_at_once_and_a_retry_makes_the_call_again(
         assert await replayed_difference(harness, run, clerk) is None
 
 
-async def test_a_retry_runs_the_rest_of_the_reply_and_not_what_was_done(start, ledger):
+async def test_a_retry_runs_the_rest_of_the_reply_and_not_what_was_done(start_on_sqlite, ledger):
     reply = [Call("pay", cents=1), Call("post", cents=2), Call("pay", cents=3)]
-    harness = await start(agent(paying(paid := []), ledger.tool()), [reply, "Done."])
+    harness = await start_on_sqlite(agent(paying(paid := []), ledger.tool()), [reply, "Done."])
     failed = await harness.run("go")
     assert outcomes(failed) == [("pay", "done"), ("post", "failed"), ("pay", "skipped")]
 
