@@ -1,6 +1,7 @@
 """Who gets the next slot. Each test counts the runs that go first, and none is timed."""
 
 import asyncio
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -171,6 +172,23 @@ async def test_an_urgent_run_passes_those_that_wait_for_a_tools_rate(start_on_sq
         await harness.run(str(cents), priority=priority)
     await harness.advance(timedelta(minutes=61))
     assert paid == [0, 3]
+
+
+@pytest.mark.slow
+async def test_workers_that_contend_for_the_same_queues_start_each_run_once(start_on_postgres):
+    def tenants(name):
+        return Tenant(max_concurrency=2 if name.endswith(("1", "2")) else None)
+
+    desks = [await Desk().open(start_on_postgres, concurrency=3, tenants=tenants) for _ in range(3)]
+    requests = (
+        desks[number % 3].submit("delegate", "boss", tenant=f"t{number % 7}", priority=number % 4)
+        for number in range(42)
+    )
+    await asyncio.gather(*requests)
+    await desks[0].finish()
+
+    assert Counter(text for desk in desks for text in desk.order) == {"delegate": 84, "child": 42}
+    assert await desks[0].column(tables.runs.c.status) == ["completed"] * 84
 
 
 def command_with(priority):
