@@ -27,7 +27,7 @@ def test_a_schedule_is_listed_paused_triggered_and_resumed(tmp_path):
     with ForkedWorker(module, database_url=url):
         assert "0 0 1 1 * Asia/Tokyo  active" in cli("schedules").out
         assert cli("schedule", "pause", "yearly", "--reason", "audit").out == "Paused.\n"
-        assert cli("schedule", "trigger", "yearly", "--run-id", "now").out == "Triggered.\n"
+        assert "Started the run now." in cli("schedule", "trigger", "yearly", "--run-id=now").out
         [paused] = cli("schedules", "--json").json
         assert (paused["state"], paused["last_run_id"]) == ("paused", "now")
         cli("schedule", "resume", "yearly")

@@ -77,7 +77,7 @@ async def schedule(
 
     if action == "trigger":
         run_id = run_id or str(uuid.uuid4())
-        if not ctx.json:
+        if not (wait or ctx.json):
             terminal.print_line(terminal.stderr, (f"run {run_id}", "dim"))
     fields = {
         "schedule": name,
@@ -86,7 +86,9 @@ async def schedule(
         "reason": reason,
         "by": ctx.sender_name,
     }
-    success = {"pause": "Paused", "resume": "Resumed", "trigger": "Triggered"}[action]
+    success = {"pause": "Paused", "resume": "Resumed", "trigger": f"Started the run {run_id}"}[
+        action
+    ]
     return await send_and_report(
         ctx, "schedule", fields, success=success, wait=wait, timeout=timeout
     )
