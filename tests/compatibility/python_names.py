@@ -18,7 +18,7 @@ from runkeel import Tool
 from runkeel.client.schedules import ScheduleMethods
 from runkeel.definitions.context import Deps, ToolResult
 from runkeel.store.schedule_listings import ScheduleSummary
-from runkeel.testing.harness import RunView
+from runkeel.testing.views import RunView
 from tests.compatibility.items import Item
 
 MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing")

@@ -210,7 +210,7 @@ def _start_job(world: World, attempt: Began, kind: str) -> None:
         if kind != "read":
             world.target.act(attempt, honours_key=kind == "idempotent")
     except ToolError:
-        was_declined = True
+        was_declined = not world.target.has_acted(attempt.call)  # It speaks for every attempt.
     finally:
         if was_declined or kind == "read" or world.target.has_acted(attempt.call):
             world.log.append(JobStarted(attempt.call, attempt.idempotency_key, was_declined))

@@ -35,9 +35,10 @@ from runkeel.evaluation.stand_ins import (
 from runkeel.evaluation.trials import Trial, observe, read_family
 from runkeel.messages.reading import Rejected
 from runkeel.store import runs, tables
-from runkeel.testing.harness import Harness, RunView
+from runkeel.testing.harness import Harness
 from runkeel.testing.script import Script
 from runkeel.testing.scripted import ScriptedModel
+from runkeel.testing.views import RunView
 from runkeel.toolkits.workspace import Workspace
 
 

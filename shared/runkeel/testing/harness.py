@@ -6,11 +6,10 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar, Unpack
 
 import httpx2
-from sqlalchemy import Select, bindparam, exists, func, select
+from sqlalchemy import select
 
 from runkeel import defaults
 from runkeel.client.client import Client, RunOptions
@@ -20,9 +19,6 @@ from runkeel.core.run import fold
 from runkeel.core.times import SECOND
 from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
 from runkeel.core.waits.approval import ApprovalRequested
-from runkeel.core.waits.deferred import CallDeferred, CallSettled
-from runkeel.core.waits.question import QuestionAsked
-from runkeel.core.waits.unknown_outcome import OutcomeUnknown
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment, Lifespan
 from runkeel.definitions.schedule import Schedule
@@ -34,56 +30,18 @@ from runkeel.errors import RunkeelError
 from runkeel.messages import events as ev
 from runkeel.messages.reading import Rejected
 from runkeel.messages.writing import public_effect, public_usage
-from runkeel.store import journal, leases, runs, schema, tables
-from runkeel.store.clock import NOW
+from runkeel.store import journal, runs, schema, tables
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.direct import Direct
 from runkeel.testing.scripted import ScriptedModel
+from runkeel.testing.views import RunView, deferrals
+from runkeel.testing.work_left import WORK_LEFT
 
 _Asked = TypeVar("_Asked")
 
 _LONGEST_REAL_WAIT = 2 * SECOND  # So that a rate for each second also holds by the real clock.
-
-
-def _work_left() -> Select[*tuple[Any, ...]]:
-    """Return a query for whether a run can move, whether an event waits, and when a pause ends."""
-    run = tables.runs.c
-    # Any other run is left for a worker that has its agent, and there may never be one.
-    is_for_this_worker = leases.IS_READABLE & (
-        run.agent.in_(bindparam("agents", expanding=True)) | run.cancelled | (run.deadline <= NOW)
-    )
-    can_move = (
-        (run.status.in_(("queued", "running")) & is_for_this_worker)
-        | ((run.status == "running") & (run.wake_at > NOW))
-        | (run.status.in_(("waiting", "expected")) & (run.wake_at <= NOW))
-    )
-    is_in_line = run.waiting_on.startswith("outage:") | run.waiting_on.startswith("rate_limit:")
-    is_pausing = run.waiting_on.in_(("backoff", "budget")) | is_in_line
-    pause_end = select(func.min(run.wake_at)).where(is_pausing)
-    return select(exists().where(can_move), exists(tables.outbox), pause_end.scalar_subquery())
-
-
-_WORK_LEFT = _work_left()
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunView:
-    """A run at a moment when it has ended, or waits for a person, a service or a time."""
-
-    run_id: str
-    tenant: str
-    status: str
-    usage: ev.Usage
-    output: Any = None
-    error: ev.Error | None = None
-    effects: list[ev.Effect] = field(default_factory=list)
-    state: dict[str, Any] = field(default_factory=dict)
-    approvals: list[ApprovalRequested] = field(default_factory=list)
-    questions: list[QuestionAsked] = field(default_factory=list)
-    unknowns: list[OutcomeUnknown] = field(default_factory=list)
-    deferred: list[CallDeferred] = field(default_factory=list)  # Until a `complete` comes.
 
 
 class _HarnessClient(Client):
@@ -221,7 +179,7 @@ class Harness:
         If none is deferred any more, it is the last that was, so this can be late or a repeat.
         """
         if idempotency_key is None:
-            calls = run.deferred or self._deferrals(run.tenant, run.run_id)[-1:]
+            calls = run.deferred or deferrals(self.events, run.tenant, run.run_id)[-1:]
             idempotency_key = _chosen_or_first(None, calls, "deferred call").idempotency_key
         events_before = len(self.events)
         await self.client.complete(idempotency_key, result, error=error, tenant=run.tenant)
@@ -318,20 +276,6 @@ class Harness:
             if event.name == "command.rejected" and event.data.get(id_field) == value:
                 raise Rejected(event.data["error"]["code"], event.data["error"]["message"])
 
-    def _deferrals(
-        self, tenant: str, run_id: str, *, only_open: bool = False
-    ) -> list[CallDeferred]:
-        """Return the calls that a run and its children have deferred, oldest first."""
-        calls: dict[str, CallDeferred] = {}
-        for event in sorted(self.events, key=lambda event: event.sequence):
-            if (event.data["tenant"], event.subject) != (tenant, run_id):
-                continue
-            if event.name == CallDeferred.event_name:
-                calls[event.data["idempotency_key"]] = CallDeferred.model_validate(event.data)
-            elif event.name == CallSettled.event_name and only_open:
-                calls.pop(event.data["idempotency_key"], None)
-        return list(calls.values())
-
     async def _run_until_idle(self) -> None:
         """Wait until no run can go further. Raise what the worker or the script has raised."""
         failure = asyncio.create_task(self._engine.failure())
@@ -372,7 +316,7 @@ class Harness:
         agents = {"agents": [*worker.agents, *worker.registry.retired]}
         async with db.read() as connection:
             any_can_move, any_unpublished, pause_ends = (
-                await connection.execute(_WORK_LEFT, agents)
+                await connection.execute(WORK_LEFT, agents)
             ).one()
         if pause_ends and db.is_local_file and self._model and not any_can_move:
             skip_to = min(pause_ends, worker.lines.next_opening or pause_ends)
@@ -427,7 +371,7 @@ class Harness:
             approvals=still_open(ApprovalWait),
             questions=still_open(QuestionWait),
             unknowns=still_open(UnknownOutcomeWait),
-            deferred=self._deferrals(tenant, run_id, only_open=True),
+            deferred=deferrals(self.events, tenant, run_id, only_open=True),
         )
 
 

@@ -1,70 +1,24 @@
-"""A deferred call gets its result from a `complete`, whenever and however often that comes."""
+"""A deferred call gets its result from a `complete`, however late and often that comes."""
 
-import asyncio
-import random
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
-from pydantic import BaseModel
-from sqlalchemy import select, text
+from sqlalchemy import text
 
-from runkeel import Approval, Deferred, Limits, Rejected, Retryable, RunkeelError, ToolContext, tool
+from runkeel import Approval, Deferred, Limits, Rejected, RunkeelError
 from runkeel.messages.reading import validate
 from runkeel.reports.story import read_story
-from runkeel.store import tables
 from runkeel.testing import Call
 from tests.support.agents import agent, echo, events_named, paying, tool_results
+from tests.support.jobs import (
+    HOUR,
+    NO_SUCH_KEY,
+    Service,
+    by_month,
+    export_once,
+    rejections,
+)
 from tests.support.replaying import replayed_difference
-from tests.support.workers import eventually
-
-HOUR = timedelta(hours=1)
-NO_SUCH_KEY = "0" * 32
-
-
-class Exports(BaseModel):
-    started: int = 0
-    files: list[str] = []
-
-
-class Service:
-    """Records the keys of its jobs. `meanwhile` runs after a job starts, inside the tool."""
-
-    def __init__(self, meanwhile=None):
-        self.jobs = []
-        self.meanwhile = meanwhile
-
-    def tool(self, **options):
-        async def export(ctx: ToolContext, month: str = "May"):
-            """Export a month."""
-            self.jobs.append(ctx.idempotency_key)
-            if options.get("effect") != "read":
-                ctx.state.started += 1
-            answer = await self.meanwhile(ctx) if self.meanwhile else None
-            return answer or Deferred(timeout=HOUR)
-
-        if options.get("effect") != "read":
-            options["on_done"] = lambda ctx, args, result: ctx.state.files.append(result)
-        return tool(export, **options)
-
-    def agent(self, *others, name="agent", limits=None, **options):
-        limits = limits or Limits()
-        return agent(self.tool(**options), *others, name=name, state=Exports, limits=limits)
-
-
-def export_once(conversation):
-    return Call("export") if conversation.input == "go" and not conversation.results else "ok"
-
-
-def by_month(ctx, args):
-    return args["month"]
-
-
-def rejections(harness):
-    return [data["error"]["code"] for data in events_named(harness, "command.rejected")]
-
-
-async def never_returns(ctx):
-    await asyncio.Future()
 
 
 async def test_a_completion_gives_the_result_the_state_and_the_key(start):
@@ -163,48 +117,6 @@ async def test_what_a_person_has_resolved_stands_and_is_for_the_approvers(start_
         await harness.complete(run, "late")
 
 
-@pytest.mark.parametrize("effect", ["write", "read"])
-@pytest.mark.slow
-async def test_a_completion_may_come_before_the_tool_returns(start, effect):
-    async def complete_at_once(ctx):
-        for result in ("early", "early", "other"):
-            await harness.client.complete(ctx.idempotency_key, result)
-
-    harness = await start(Service(complete_at_once).agent(effect=effect), export_once)
-    run = await harness.run("go")
-    assert (run.status, tool_results(harness)) == ("completed", ["early"])
-    assert rejections(harness) == ["too_late"]
-
-
-@pytest.mark.parametrize("comes", ["before the crash", "after the crash"])
-async def test_a_completion_settles_a_call_that_was_cut_off(start, comes):
-    service = Service(never_returns)
-    exporter = service.agent()
-    harness = await start(exporter, export_once)
-    run_id = await harness.client.submit("agent", "go")
-    await eventually(lambda: service.jobs)
-    if comes == "before the crash":
-        await harness.client.complete(service.jobs[0], "file")
-    await harness.restart()
-    run = await harness.complete(await harness.get(run_id), "file", idempotency_key=service.jobs[0])
-    assert (run.status, run.state["files"], len(service.jobs)) == ("completed", ["file"], 1)
-    assert len(events_named(harness, "outcome.unknown")) == (comes == "after the crash")
-    assert await replayed_difference(harness, run, exporter) is None
-
-
-@pytest.mark.slow
-async def test_an_early_completion_settles_a_call_whose_run_ends_meanwhile(start):
-    async def complete_cancel_and_break(ctx):
-        await harness.client.complete(ctx.idempotency_key, "file")
-        await harness.client.cancel(ctx.run_id)
-        raise ConnectionResetError
-
-    harness = await start(Service(complete_cancel_and_break).agent(), export_once)
-    run = await harness.run("go", session_id="s")
-    assert (run.status, run.unknowns) == ("cancelled", [])
-    assert (await harness.run("hi", session_id="s")).state["files"] == ["file"]
-
-
 @pytest.mark.slow
 async def test_a_worker_without_the_agent_leaves_on_done_to_the_next_turn(start_on_sqlite):
     exporter = Service().agent()
@@ -229,26 +141,6 @@ async def test_of_two_completions_that_wait_for_a_worker_the_first_counts(start_
     assert rejections(harness) == ["too_late"]
 
 
-@pytest.mark.slow
-async def test_a_completion_spares_a_call_its_next_attempt(start_on_sqlite):
-    async def lose_the_answer_and_then_be_busy(ctx):
-        raise ConnectionResetError if len(service.jobs) == 1 else Retryable("busy", after=600)
-
-    async def is_waiting():
-        async with harness._db.read() as connection:
-            return await connection.scalar(select(tables.runs.c.waiting_on))
-
-    service = Service(lose_the_answer_and_then_be_busy)
-    exporter = service.agent(effect="idempotent")
-    harness = await start_on_sqlite(exporter, export_once)
-    run_id = await harness.client.submit("agent", "go")
-    await eventually(is_waiting)
-    await harness.client.complete(service.jobs[0], "file", wait=20)
-    run = await harness.get(run_id)
-    assert (run.state["files"], len(service.jobs)) == (["file"], 2)
-    assert await replayed_difference(harness, run, exporter) is None
-
-
 async def test_reconcile_can_say_that_the_job_is_still_running(start_on_sqlite):
     async def loses_its_answer(ctx):
         raise ConnectionResetError
@@ -260,50 +152,6 @@ async def test_reconcile_can_say_that_the_job_is_still_running(start_on_sqlite):
     run = await harness.complete(await harness.get(run), "file")
     assert (run.state["files"], events_named(harness, "outcome.unknown")) == (["file"], [])
     assert await replayed_difference(harness, run, exporter) is None
-
-
-async def test_an_unknown_key_or_another_tenants_is_refused(start):
-    service = Service()
-    harness = await start(service.agent(), export_once)
-    run = await harness.run("go", tenant="acme")
-    for key, tenant in [(NO_SUCH_KEY, "acme"), (service.jobs[0], "other")]:
-        with pytest.raises(Rejected, match="no call of this tenant") as refusal:
-            await harness.client.complete(key, "file", tenant=tenant, wait=20)
-        assert refusal.value.code == "unknown_call"
-    assert len((await harness.get(run)).deferred) == 1
-
-
-async def test_a_completion_for_a_call_that_never_defers_is_refused_in_the_end(start_on_sqlite):
-    async def complete_and_answer(ctx):
-        await harness.client.complete(ctx.idempotency_key, "from the service")
-        return "from the tool"
-
-    harness = await start_on_sqlite(Service(complete_and_answer).agent(), export_once)
-    await harness.run("go")
-    await harness.advance(60)
-    assert (tool_results(harness), rejections(harness)) == (["from the tool"], ["unknown_call"])
-
-
-@pytest.mark.parametrize("rejected_first", [False, True])
-async def test_an_erasure_removes_a_completion_that_no_call_claimed(
-    start_on_sqlite, rejected_first
-):
-    async def complete_and_answer(ctx):
-        await harness.client.complete(ctx.idempotency_key, "12 Elm Street")
-        return "from the tool"
-
-    async def stored():
-        async with harness._db.read() as connection:
-            kept = (select(tables.completions), select(tables.dead_letters))
-            return repr([(await connection.execute(query)).all() for query in kept])
-
-    harness = await start_on_sqlite(Service(complete_and_answer).agent(), export_once)
-    await harness.run("go", data_subject="ann")
-    if rejected_first:
-        await harness.advance(60)
-    assert "12 Elm Street" in await stored()
-    assert (await harness.client.erase(data_subject="ann", wait=20))["dead_letters"] == 1
-    assert "12 Elm Street" not in await stored()
 
 
 @pytest.mark.slow
@@ -404,25 +252,3 @@ def test_a_bad_command_is_refused_with_its_cause(fields, cause):
 def test_a_bad_time_out_is_refused_with_its_cause():
     with pytest.raises(RunkeelError, match=r"Deferred\.timeout must be above 0"):
         Deferred(timeout=0)
-
-
-@pytest.mark.slow
-async def test_completions_that_race_with_their_calls_each_settle_their_own(start):
-    chance, senders = random.Random(15), []
-
-    async def complete_soon(key):
-        await asyncio.sleep(chance.uniform(0, 0.02))
-        sends = (harness.client.complete(key, key) for _ in range(chance.randint(1, 2)))
-        await asyncio.gather(*sends)
-
-    async def start_the_job(ctx):
-        senders.append(asyncio.create_task(complete_soon(ctx.idempotency_key)))
-        await asyncio.sleep(chance.uniform(0, 0.02))
-
-    service = Service(start_the_job)
-    harness = await start(service.agent(), export_once)
-    run_ids = [await harness.client.submit("agent", "go") for _ in range(12)]
-    await eventually(lambda: len(senders) == len(run_ids))
-    await asyncio.gather(*senders)
-    files = [file for each in run_ids for file in (await harness.get(each)).state["files"]]
-    assert (sorted(files), rejections(harness)) == (sorted(service.jobs), [])
