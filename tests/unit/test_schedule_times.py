@@ -65,6 +65,27 @@ def test_a_time_of_day_comes_once_a_day_from_wherever_it_is_asked_for(zone, day)
 
 
 @pytest.mark.parametrize(("zone", "day"), CHANGES)
+@pytest.mark.parametrize(
+    ("cron", "matches"),
+    [
+        ("*/15 * * * *", lambda clock: True),
+        ("*/30 9 * * *", lambda clock: clock.hour == 9 and clock.minute % 30 == 0),
+        (
+            "0 */2 * * SUN",
+            lambda clock: (clock.minute, clock.hour % 2, clock.weekday()) == (0, 0, 6),
+        ),
+    ],
+)
+def test_a_wildcard_ticks_exactly_when_the_clock_matches_it(zone, day, cron, matches):
+    timing = Timing(cron=cron, timezone=zone)
+    tick = at(f"{day}T00:00Z") - 720 * MINUTE
+    for moment in range(tick + 15 * MINUTE, tick + 2880 * MINUTE, 15 * MINUTE):
+        if matches(datetime.fromtimestamp(moment // SECOND, ZoneInfo(zone))):
+            tick = timing.first_after(tick)
+            assert tick_time(tick) == tick_time(moment)
+
+
+@pytest.mark.parametrize(("zone", "day"), CHANGES)
 def test_looking_back_finds_the_ticks_that_going_forward_does(zone, day):
     chance = random.Random(f"{zone} {day}")
     for _ in range(40):
@@ -104,6 +125,7 @@ def schedule(name="report", **options):
         ({"cron": "* * * * * *"}, "five fields"),
         ({"cron": "0 0 31 2 *"}, "has a bad day-of-month"),
         ({"cron": "0 0 */30 2 MON#5"}, "never comes"),
+        ({"cron": "* 2 * 3 0L", "timezone": "Europe/Berlin"}, "never comes in Europe/Berlin"),
         ({"cron": None, "every": timedelta(milliseconds=999)}, "a second or more"),
         ({"cron": None, "every": "1h"}, "seconds or a timedelta"),
         ({"cron": None, "every": 60, "timezone": "Asia/Tokyo"}, "takes no timezone"),
@@ -155,6 +177,13 @@ def test_schedules_are_found_at_a_modules_top_level_and_in_its_lists(tmp_path):
     keys = [tuple(each.key) for each in deployment.schedules.definitions]
     assert keys == [("default", "one"), ("default", "two"), ("acme", "two")]
     assert list(deployment.agents) == ["clerk"]
+
+
+def test_schedules_are_found_at_any_depth_even_beside_a_cycle(tmp_path):
+    nested = "by_team = {'sales': [Schedule('deep', agent='clerk', input='Go.', every=60)]}"
+    deployment = load_source(tmp_path, f"{MODULE}\n{nested}\nby_team['all'] = by_team")
+
+    assert deployment.schedules.definitions[-1].name == "deep"
 
 
 @pytest.mark.parametrize(

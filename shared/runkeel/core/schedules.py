@@ -3,11 +3,12 @@
 A *tick* is one of a schedule's times. Like all times here, it is microseconds since 1970.
 """
 
+import heapq
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
-from itertools import count, takewhile
+from datetime import UTC, datetime, timedelta
+from itertools import count, takewhile, tee
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -22,6 +23,8 @@ RUN_ID_PREFIX = "runkeel:schedule/"
 MOST_CAUGHT_UP = 1000
 # With `missed="skip"`, how late a tick may be and still run.
 LATE_AFTER = 60 * SECOND
+# Where the search ends for an expression that names only times which the clocks skip.
+_YEARS_SEARCHED = 50
 
 Missed = Literal["latest", "all", "skip"]
 Overlap = Literal["skip", "allow"]
@@ -44,9 +47,11 @@ class Timing:
             return
         assert self.cron is not None
         start = (EPOCH + timedelta(microseconds=time)).astimezone(ZoneInfo(self.timezone))
-        for tick in map(micros, CronSim(self.cron, start)):
-            # For a fixed time of day cronsim goes by the wall clock. In an hour that happens twice
-            # it can therefore give a time from the first pass, which is over.
+        minute, hour, *_ = self.cron.split()
+        has_wildcard = minute.startswith("*") or hour.startswith("*")
+        ticks = _whenever_shown if has_wildcard else _once_each
+        for tick in ticks(self.cron, start):
+            # In an hour that happens twice, either can give a time that is over.
             if tick > time:
                 time = tick
                 yield tick
@@ -67,6 +72,34 @@ class Timing:
             if start == first or len(found) == most:
                 return list(found)
             span *= 8
+
+
+def _once_each(cron: str, start: datetime) -> Iterator[int]:
+    """Yield one tick for each time of day, even if the clocks skip it or show it twice."""
+    return map(micros, CronSim(cron, start))
+
+
+def _whenever_shown(cron: str, start: datetime) -> Iterator[int]:
+    """Yield, in order, the moments at which a clock in the zone of `start` matches an expression.
+
+    A moment may come twice. cronsim is not told the zone, because it would step over ticks where
+    the clocks move by half an hour, and add one where they move at midnight.
+    """
+    zone = start.tzinfo
+    # In the first pass of an hour that happens twice, its earlier minutes are still to come again.
+    until_second_pass = start.replace(fold=1).astimezone(UTC) - start.astimezone(UTC)
+    matches = CronSim(cron, start.replace(tzinfo=None) - until_second_pass)
+    near = takewhile(lambda match: match.year < start.year + _YEARS_SEARCHED, matches)
+    first_passes, second_passes = tee(filter(_exists, (each.replace(tzinfo=zone) for each in near)))
+    return heapq.merge(
+        (micros(each.replace(fold=0)) for each in first_passes),
+        (micros(each.replace(fold=1)) for each in second_passes),
+    )
+
+
+def _exists(local: datetime) -> bool:
+    """Return False for a local time that is skipped when the clocks go forward."""
+    return local.astimezone(UTC).astimezone(local.tzinfo) == local
 
 
 @dataclass(frozen=True, kw_only=True)

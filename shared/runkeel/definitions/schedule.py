@@ -8,14 +8,14 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from cronsim import CronSim, CronSimError
+from cronsim import CronSimError
 from pydantic_core import to_jsonable_python
 
 from runkeel.core.jsontext import Json
 from runkeel.core.limits import Duration, Limits, as_seconds
 from runkeel.core.request import LimitOverrides
 from runkeel.core.schedules import Missed, Overlap, ScheduleDefinition, Timing
-from runkeel.core.times import SECOND
+from runkeel.core.times import SECOND, micros
 from runkeel.core.typed_json import to_json
 from runkeel.definitions.agent import Agent
 from runkeel.errors import DefinitionError
@@ -129,7 +129,7 @@ def definition_of(schedule: Schedule) -> ScheduleDefinition:
 def _timing(schedule: Schedule, where: str) -> Timing:
     zone = _zone_name(schedule.timezone, where)
     if schedule.cron is not None and schedule.every is None:
-        return Timing(cron=_checked_cron(schedule.cron, where), timezone=zone)
+        return _cron_timing(schedule.cron, zone, where)
     if schedule.cron is not None or schedule.every is None:
         raise DefinitionError(f"{where}: give exactly one of cron= and every=")
     if zone != "UTC":
@@ -159,8 +159,8 @@ def _zone_name(timezone: str | ZoneInfo, where: str) -> str:
         raise DefinitionError(problem) from None
 
 
-def _checked_cron(cron: str, where: str) -> str:
-    """Return a cron expression with single spaces, if it is valid and names a time that comes."""
+def _cron_timing(cron: str, zone: str, where: str) -> Timing:
+    """Return the timing of a cron expression, if that is valid and names a time that comes."""
     fields = cron.split()
     # cronsim also takes seconds, but then runs a time of day twice when the clocks go back.
     if len(fields) != _CRON_FIELDS:
@@ -168,13 +168,14 @@ def _checked_cron(cron: str, where: str) -> str:
             f"{where}: cron must have five fields, as in '0 9 * * MON-FRI', not {cron!r}; "
             "for less than a minute, use every="
         )
+    timing = Timing(cron=" ".join(fields), timezone=zone)
     try:
-        first = next(CronSim(cron, datetime.now(UTC)), None)
+        first = next(timing.ticks_after(micros(datetime.now(UTC))), None)
     except CronSimError as error:
         raise DefinitionError(f"{where}: cron {cron!r} has a {str(error).lower()}") from None
     if first is None:
-        raise DefinitionError(f"{where}: cron {cron!r} names a day that never comes")
-    return " ".join(fields)
+        raise DefinitionError(f"{where}: cron {cron!r} names a time that never comes in {zone}")
+    return timing
 
 
 def _run_fields(schedule: Schedule, agent: str, where: str) -> Json:

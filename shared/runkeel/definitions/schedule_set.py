@@ -1,7 +1,7 @@
 """All the schedules of one version of a module."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -10,6 +10,8 @@ from runkeel.core.schedules import ScheduleDefinition, ScheduleKey
 from runkeel.definitions.schedule import Schedule, definition_of
 from runkeel.definitions.tenant import TenantSource
 from runkeel.errors import DefinitionError
+
+_SEARCHED = (list, tuple, set, frozenset, dict)
 
 
 class ScheduleSet:
@@ -53,13 +55,18 @@ class ScheduleSet:
 
 def schedules_in(module: ModuleType) -> ScheduleSet:
     """Return the schedules at a module's top level, and in the lists and dicts that are there."""
-    found: list[Schedule] = []
-    for value in vars(module).values():
-        items = value.values() if isinstance(value, dict) else value
-        if not isinstance(value, list | tuple | set | dict):
-            items = [value]
-        found += (item for item in items if isinstance(item, Schedule))
+    found = _schedules_among(vars(module).values(), seen=set())
     return ScheduleSet(found, version=_source_hash(module))
+
+
+def _schedules_among(values: Iterable[object], seen: set[int]) -> Iterator[Schedule]:
+    """Yield the schedules at any depth. `seen` has the ids of collections that were searched."""
+    for value in values:
+        if isinstance(value, Schedule):
+            yield value
+        elif isinstance(value, _SEARCHED) and id(value) not in seen:
+            seen.add(id(value))
+            yield from _schedules_among(value.values() if isinstance(value, dict) else value, seen)
 
 
 def _source_hash(module: ModuleType) -> str:
