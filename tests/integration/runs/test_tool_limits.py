@@ -11,9 +11,10 @@ from sqlalchemy import func, select
 from runkeel import Limits, Retryable, ToolContext, tool
 from runkeel.core.entries import RunWaiting, ToolCallDelayed
 from runkeel.engine.run import tool_calls
+from runkeel.engine.worker.places import Places
 from runkeel.errors import DefinitionError
 from runkeel.reports.timeline import retell
-from runkeel.store import journal, runs, tables
+from runkeel.store import journal, leases, runs, tables
 from runkeel.store.dialects.sqlite import SqliteDialect
 from runkeel.testing import Call
 from tests.support.agents import agent, paying, tool_results
@@ -113,6 +114,23 @@ async def test_a_place_is_fresh_although_its_tools_lock_took_a_whole_lease(
     monkeypatch.setattr(SqliteDialect, "lock_tool", wait_for_a_lease)
     await harness.run("1")
     assert (paid, len(waits_for_the_lock)) == ([1], 1)
+
+
+async def test_a_place_is_given_back_if_its_run_is_lost_while_its_commit_is_in_doubt(
+    start_on_sqlite, monkeypatch
+):
+    paid, take = [], Places._take
+
+    async def with_no_answer(places, *arguments):
+        monkeypatch.setattr(Places, "_take", take)
+        await take(places, *arguments)
+        async with places._db.write() as connection:
+            await leases.give_back(connection, places.holder.name)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(Places, "_take", with_no_answer)
+    harness = await start_on_sqlite(agent(paying(paid, max_concurrency=1)), pays_its_input)
+    assert ((await harness.run("1")).status, paid) == ("completed", [1])
 
 
 async def test_calls_wait_with_no_slot_and_each_is_woken_once(start_on_sqlite):

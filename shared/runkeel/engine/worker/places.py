@@ -52,7 +52,13 @@ class Places:
         if await self._db.retry_while_down(partial(self._join_if_new, lease, limit.tool, calls)):
             return {}
         wanted = {call: Place(limit, self._note_change) for call in calls}
-        admitted = await self._db.retry_while_down(partial(self._take, lease, limit, wanted))
+        try:
+            admitted = await self._db.retry_while_down(partial(self._take, lease, limit, wanted))
+        except BaseException:
+            # A commit may have landed with no answer, and a worker never sees its own places lapse.
+            for place in wanted.values():
+                place.release_if_unused()
+            raise
         self._heartbeat.places.update(admitted.values())
         return admitted
 
