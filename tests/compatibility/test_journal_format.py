@@ -72,7 +72,7 @@ ADDED_IN = {
         "guarded": "call key key_failures arguments_hash",
         "heldback": "call until",
         "completion": "call fields",
-        "straggled": "call attempt state_basis",
+        "straggled": "call attempt state_basis sleeps_until",
         "lateeffect": "wait_id",
         "laterecorded": "wait_id left_for_later",
         "vetted": "defaults",
@@ -81,7 +81,7 @@ ADDED_IN = {
         "retried": "results",
         "requested": "root_digest requested_by priority batch",
         "resulted": "hook_raised fatal provisional",
-        "returned": "failed_tool_calls",
+        "returned": "failed_tool_calls has_unlisted_effects",
         "stumbled": "fatal",
     },
 }

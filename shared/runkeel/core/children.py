@@ -13,7 +13,7 @@ from runkeel.core.jsontext import as_text
 from runkeel.core.money import dollars, nanos
 from runkeel.core.request import LimitOverrides, Parent, RunRequest
 from runkeel.core.rules import Rules
-from runkeel.core.run import Run
+from runkeel.core.run import FORCED_ENDS, Run
 from runkeel.core.times import SECOND
 
 CHILD_PREFIX = "runkeel:child"
@@ -72,15 +72,17 @@ def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunReques
 def report_to_parent(child: Run) -> list[Entry]:
     """Return the signal from a finished child to its parent."""
     assert child.parent is not None
-    call_id = child.parent.call_id
+    call_id, stop = child.parent.call_id, child.ending.stop
+    was_forced = stop is not None and stop.code in FORCED_ENDS
     finished = ChildFinished(
         call_id=call_id,
         usage=child.usage,
         effects=child.calls.effects,
         worked=child.times.worked,
         failed_tool_calls=child.calls.failed,
+        has_unlisted_effects=was_forced or child.calls.has_unlisted_effects,
     )
-    if stop := child.ending.stop:
+    if stop:
         result = ToolFinished(call_id=call_id, outcome="failed", content=_failure(child, stop))
         if stop.code == "tool_failed":  # Only a root can be retried, so the whole tree has to fail.
             result.fatal = stop.message

@@ -15,7 +15,7 @@ from runkeel.core.late_state import CHANGED_MEANWHILE, basis_of, state_unchanged
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.votes import count_yes
-from runkeel.core.waits import DecisionCommand, wait_settled_by
+from runkeel.core.waits import DecisionCommand, SleepWait, wait_settled_by
 
 
 def command_in(received: DecisionReceived) -> DecisionCommand:
@@ -64,7 +64,7 @@ def judge(run: Run, rules: Rules, received: DecisionReceived) -> list[Entry]:
 def judge_late_attempt(run: Run, ended: LateAttemptEnded, result: ToolFinished) -> list[Entry]:
     """Return the entries for an attempt that timed out and has now ended with a result."""
     call = run.calls.open.get(ended.call_id)
-    if call is None:
+    if call is None or isinstance(call.postponed_by, SleepWait):  # It has its result already.
         return []
     # That this attempt did nothing says nothing about a later one.
     if result.outcome != "done" and call.attempts.count != ended.attempt:

@@ -35,6 +35,8 @@ def judge_child_result(run: Run, finished: ChildFinished, result: ToolFinished) 
 
     That may be its own `Fatal`, or one for which its parent told it to stop.
     """
+    if finished.has_unlisted_effects:
+        return result
     child = run.calls.open[result.call_id].child
     assert child is not None
     was_stopped = child.told_to_stop and run.calls.fatal is not None and result.outcome == "failed"

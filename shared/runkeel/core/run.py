@@ -346,6 +346,7 @@ class Run:
                 assert call.child is not None
                 self.usage.add_spending(entry.usage)
                 self.calls.effects += entry.effects
+                self.calls.has_unlisted_effects |= entry.has_unlisted_effects
                 self.calls.failed += entry.failed_tool_calls
                 call.child.failed_tool_calls = entry.failed_tool_calls
                 # Children that ran side by side count for as long as the slowest took.

@@ -36,6 +36,7 @@ class ToolCalls:
     settled_waits: dict[str, WaitSettled] = field(default_factory=dict)  # By the wait's id.
     votes: dict[str, list[VoteCast]] = field(default_factory=dict)  # Likewise, of open ones too.
     effects: list[EffectRecord] = field(default_factory=list)  # Those of children included.
+    has_unlisted_effects: bool = False  # As in `ChildFinished`, for any child.
     children_started: int = 0
     repetitions: dict[str, Repetition] = field(default_factory=dict)  # By `Call.content_hash`.
     # The calls whose guards have been asked since anything else happened, in that order.

@@ -55,6 +55,7 @@ from runkeel.core.waits import (
     ApprovalWait,
     PostponedResult,
     QuestionWait,
+    SleepWait,
     UnknownOutcomeWait,
     Wait,
     read_wait,
@@ -127,8 +128,10 @@ def is_from_outside(run: Run, entry: Entry, previous: Entry | None) -> bool:
     if isinstance(entry, RunStopping):
         return entry.code in _IMPOSED_STOPS
     if isinstance(entry, WaitOpened):
-        if isinstance(read_wait(entry.topic, entry.details), PostponedResult):
-            return True  # A tool's body asks for it, and no body runs in a replay.
+        if postponed := postponement_in(entry):
+            # A tool's body asks for it, and no body runs in a replay. But a read's sleep would hold
+            # up the reads that began beside it, so it is compared together with them.
+            return postponed.has_effect or not isinstance(postponed, SleepWait)
         # An approver's edit is what asks again.
         return isinstance(previous, WaitSettled) and previous.replaced_by == entry.wait_id
     if not isinstance(entry, ToolFinished | ToolAttemptFailed):
@@ -137,6 +140,12 @@ def is_from_outside(run: Run, entry: Entry, previous: Entry | None) -> bool:
     if call.attempts.in_flight or call.child:
         return True
     return _is_from_business_key(call, entry) or _brings_result(previous, call)
+
+
+def postponement_in(entry: Entry) -> PostponedResult | None:
+    """Return the sleep or the deferred result that an entry begins, if it begins one."""
+    wait = read_wait(entry.topic, entry.details) if isinstance(entry, WaitOpened) else None
+    return wait if isinstance(wait, PostponedResult) else None
 
 
 def is_bookkeeping(entry: Entry) -> bool:

@@ -41,6 +41,7 @@ from runkeel.evaluation.replay_steps import (
     asks_to_approve,
     is_bookkeeping,
     is_from_outside,
+    postponement_in,
     step_of,
 )
 from runkeel.store.writes import Changes
@@ -159,7 +160,7 @@ class Replayer:
         if isinstance(recorded, ToolFinished) and is_from_outside(run, recorded, self._previous):
             return False  # Its business key had a result, which the replay's empty store lacks.
         then, now = step_of(run, recorded), step_of(run, today)
-        if then == now:
+        if then == now or _stands_in_for(recorded, today):
             self._apply(_merged(self._record.popleft(), today))
         elif _subject_of(recorded) == _subject_of(today):
             raise _Differs(then, now)
@@ -205,6 +206,13 @@ def _call_of(entry: Entry) -> str | None:
 def _subject_of(entry: Entry) -> tuple[str, str | None]:
     """Return what an entry is about. Two entries with one subject have to say the same."""
     return entry.kind, entry.stage if isinstance(entry, ContentChecked) else _call_of(entry)
+
+
+def _stands_in_for(recorded: Entry, today: Entry) -> bool:
+    """Return whether today's entry is a stand-in's result, for a read that slept or deferred."""
+    if not isinstance(today, ToolFinished) or today.outcome != "done":
+        return False
+    return _call_of(recorded) == today.call_id and bool(postponement_in(recorded))
 
 
 def _merged(recorded: Entry, today: Entry) -> Entry:

@@ -343,3 +343,26 @@ async def test_a_child_that_had_acted_is_not_started_again(start_on_sqlite, ledg
     done = await retry(harness, failed)
     assert (paid, done.usage.failed_tool_calls) == ([1], 2)
     assert "pay (done). Do not have these repeated." in tool_results(harness)[0]
+
+
+async def test_a_child_that_lost_the_record_of_its_effects_is_not_started_again(
+    start_on_sqlite, ledger
+):
+    @tool(effect="read")
+    async def look(cents: int) -> Deferred:
+        return Deferred()
+
+    helper = agent(ledger.tool(approval=True), paying(paid := []), look, name="helper")
+    harness = await start_on_sqlite(agent(helper), delegating("pay look", "post"))
+    run = await harness.run("go")
+    waiting_child = "SELECT id FROM runkeel_runs WHERE waiting_on = 'deferred'"
+    damage = f"UPDATE runkeel_journal SET page = '?' WHERE position > 0 AND run = ({waiting_child})"
+    async with harness._db.write() as connection:
+        await connection.execute(text(damage))
+    failed = await harness.approve(run)
+    assert failed.error.code == "tool_failed"
+
+    ledger.is_mended = True
+    done = await harness.approve(await retry(harness, failed))
+    assert (done.status, paid) == ("completed", [1])
+    assert "damaged_journal" in tool_results(harness)[0]

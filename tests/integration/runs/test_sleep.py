@@ -1,12 +1,13 @@
 """A tool that returns `Sleep` makes its run wait for a time, at no cost."""
 
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from pydantic import BaseModel
 from sqlalchemy import func, select
 
-from runkeel import Limits, RunkeelError, Sleep, ToolContext, tool
+from runkeel import Deferred, Limits, RunkeelError, Sleep, ToolContext, tool
 from runkeel.reports.story import read_story
 from runkeel.store import tables
 from runkeel.testing import Call
@@ -159,3 +160,58 @@ async def test_a_bad_time_is_named_in_the_result(start_on_sqlite):
     harness = await start_on_sqlite(agent(wait), [Call("wait", days=9999), "ok"])
     await harness.run("go")
     assert "Sleep.until must be at most ten years away" in tool_results(harness)[0]
+
+
+@pytest.mark.parametrize("order", ["echo wait", "wait echo", "echo look wait"])
+async def test_reads_that_sleep_or_defer_beside_others_replay(start_on_sqlite, order):
+    @tool(effect="read")
+    async def wait() -> Sleep:
+        return Sleep(DAY)
+
+    @tool(effect="read")
+    async def look() -> Deferred:
+        return Deferred(timeout=DAY)
+
+    calls = {"echo": Call("echo", text="hi"), "wait": Call("wait"), "look": Call("look")}
+    reader = agent(echo, wait, look)
+    harness = await start_on_sqlite(reader, [[calls[name] for name in order.split()], "ok"])
+    run = await harness.run("go")
+    await harness.advance(DAY)
+    assert (await harness.get(run)).status == "completed"
+    assert await replayed_difference(harness, run, reader) is None
+    assert await replayed_difference(harness, run, agent(echo, look)) is not None
+
+
+@pytest.mark.parametrize("learned_from", ["its thread", "reconcile", "another attempt"])
+async def test_a_call_that_timed_out_still_sleeps_and_is_done_once(start_on_sqlite, learned_from):
+    let_go, attempts = threading.Event(), []
+    sleep = Sleep(3 * DAY, result="reminded")
+
+    def remind() -> Sleep:
+        attempts.append(1)
+        if len(attempts) == 1:
+            let_go.wait()
+        return sleep
+
+    options = {
+        "its thread": {},
+        "reconcile": {"reconcile": lambda ctx, args: sleep},
+        "another attempt": {"effect": "idempotent"},
+    }[learned_from]
+
+    def on_done(ctx, args, result):
+        ctx.state.notes.append(result)
+
+    chaser = agent(tool(remind, timeout=0.2, on_done=on_done, **options), state=Chase)
+    harness = await start_on_sqlite(chaser, [Call("remind"), "ok"])
+    run = await harness.run("go")
+    let_go.set()
+    await eventually(lambda: not harness._engine.worker.strays)
+    run = await harness.get(run)
+    assert (run.status, run.unknowns, run.state) == ("waiting", [], {"notes": ["reminded"]})
+
+    await harness.advance(3 * DAY)
+    run = await harness.get(run)
+    assert (run.status, run.state) == ("completed", {"notes": ["reminded"]})
+    assert tool_results(harness) == ["reminded"]
+    assert await replayed_difference(harness, run, chaser) is None

@@ -87,6 +87,7 @@ class LateAttemptEnded(CallEntry):
 
     attempt: int
     state_basis: str | None = None  # What its change to the state assumes: see `core.late_state`.
+    sleeps_until: int | None = None  # If it returned `Sleep`.
 
 
 @stored_as("resulted")
@@ -139,5 +140,6 @@ class ChildFinished(CallEntry):
     effects: list[EffectRecord]
     worked: int = 0  # The child's working time.
     failed_tool_calls: int = 0  # The child's, with those of its own children.
+    has_unlisted_effects: bool = False  # It may have, since it or a run below it was forced to end.
 
-    added_fields: ClassVar = {"failed_tool_calls": 2}
+    added_fields: ClassVar = {"failed_tool_calls": 2, "has_unlisted_effects": 2}

@@ -19,20 +19,28 @@ class Returned(NamedTuple):
 
 
 async def entries_for(context: RunContext, call: Call, returned: Returned) -> list[Entry]:
-    """Return the entries that finish a call, or that make it wait.
-
-    A call that sleeps has had its effect, so its `on_done` runs now. The end of a sleep then needs
-    none of the agent's code, and any worker can cancel it.
-    """
+    """Return the entries that finish a call, or that make it wait."""
     result, later = returned
     now = context.worker.db.clock()
     if isinstance(later, Deferred):
         return [*_state_entries(context, result), completions.defer(call, later._ends_at(now))]
+    return await result_or_sleep(context, call, result, later._ends_at(now) if later else None)
+
+
+async def result_or_sleep(
+    context: RunContext, call: Call, result: ToolFinished, sleeps_until: int | None
+) -> list[Entry]:
+    """Return the entries that give a call its result, at once or after a sleep.
+
+    A call that sleeps has had its effect, so its `on_done` runs now. The end of a sleep then needs
+    none of the agent's code, and any worker can cancel it.
+    """
     await finish_call(context, call, result)
-    if later is None or context.run.request.dry_run or later._ends_at(now) <= now:
+    is_dry_run = context.run.request.dry_run
+    if sleeps_until is None or is_dry_run or sleeps_until <= context.worker.db.clock():
         return [result]
     sleep = SleepWait(result=result.content, has_effect=call.has_effect)
-    return [*_state_entries(context, result), call.open_wait(sleep, later._ends_at(now))]
+    return [*_state_entries(context, result), call.open_wait(sleep, sleeps_until)]
 
 
 def _state_entries(context: RunContext, result: ToolFinished) -> list[Entry]:

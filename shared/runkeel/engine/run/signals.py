@@ -13,11 +13,10 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import digest
 from runkeel.core.waits import DecisionCommand
 from runkeel.definitions.context import ToolError
-from runkeel.engine.run import approvals, completing
+from runkeel.engine.run import approvals, completing, postponing
 from runkeel.engine.run.arguments import cleared_arguments
 from runkeel.engine.run.checks import open_state
 from runkeel.engine.run.context import RunContext
-from runkeel.engine.run.finishing import finish_call
 from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.results import MAX_GIVEN_RESULT_CHARS, shorten
 from runkeel.engine.run.validation import check_edit
@@ -37,13 +36,24 @@ async def read_signals(context: RunContext, recorder: Recorder, after: int) -> N
 
     context.lease.signalled = False
     for signal in await db.retry_while_down(read):
-        entries = await _entries_for(context, recorder, signal.entries)
-        for entry in entries:
+        entries: list[Entry] = []
+        for entry in await _entries_for(context, recorder, signal.entries):
             if isinstance(entry, ToolFinished):
-                entry.content = shorten(entry.content, MAX_GIVEN_RESULT_CHARS)
-                await finish_call(context, context.run.calls.open[entry.call_id], entry)
+                entries += await _give_result(context, entry, signal.entries[0])
+            else:
+                entries.append(entry)
         recorder.note(*entries)
         recorder.note_signal_read(signal.number)
+
+
+async def _give_result(context: RunContext, result: ToolFinished, cause: Entry) -> list[Entry]:
+    """Return the entries for a result that a signal brings. `cause` is the signal's first entry."""
+    run = context.run
+    result.content = shorten(result.content, MAX_GIVEN_RESULT_CHARS)
+    # A worker that lacks the agent is only here to end the run.
+    may_sleep = run.agent in context.worker.agents
+    until = cause.sleeps_until if may_sleep and isinstance(cause, LateAttemptEnded) else None
+    return await postponing.result_or_sleep(context, run.calls.open[result.call_id], result, until)
 
 
 async def _entries_for(context: RunContext, recorder: Recorder, signal: list[Entry]) -> list[Entry]:

@@ -20,7 +20,7 @@ from runkeel.core.late_state import basis_of
 from runkeel.core.times import SECOND
 from runkeel.core.waits import CallResult
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
-from runkeel.definitions.later import Deferred
+from runkeel.definitions.later import Deferred, Sleep
 from runkeel.engine import late_outcomes
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.context import WorkerContext
@@ -126,6 +126,8 @@ class _Stray:
             ended = LateAttemptEnded(
                 call_id=self.call.id, attempt=self.name.attempt, state_basis=basis
             )
+            if result.outcome == "done" and isinstance(sleep := self.thread.result(), Sleep):
+                ended.sleeps_until = sleep._ends_at(worker.db.clock())
             if await signals.send(connection, row, ended, result) is not None:
                 return
             wait = await waits.open_for_call(connection, row, self.call.id)

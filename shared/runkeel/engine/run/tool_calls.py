@@ -5,6 +5,7 @@ result. A crash between those two commits is what the next owner sees as a call 
 """
 
 import asyncio
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, NamedTuple
 
@@ -26,7 +27,7 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Fatal, Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
-from runkeel.definitions.later import Deferred
+from runkeel.definitions.later import Deferred, Sleep
 from runkeel.definitions.tool import Local, Tool
 from runkeel.engine.run import postponing, strays, tool_limits
 from runkeel.engine.run.arguments import values_for
@@ -76,20 +77,19 @@ async def run_tool(context: RunContext, call: Call) -> None:
 async def reconcile(context: RunContext, call: Call) -> None:
     """Ask the tool's `reconcile` hook what became of a call, and note what it says."""
     reconciled = ToolReconciled(call_id=call.id)
-    verdict, result = await _ask_reconcile(context, call)
+    verdict, entries = await _ask_reconcile(context, call)
     reconciled.retry = verdict == "retry"
     context.note(reconciled)
     if verdict and call.wait:
         context.note(WaitSettled(call_id=call.id, wait_id=call.wait.id, verdict=verdict))
-    if result:
-        context.note(result)
+    context.note(*entries)
 
 
 class _Finding(NamedTuple):
     """What `reconcile` found out. With neither, the outcome stays unknown."""
 
     verdict: Literal["done", "retry", "failed"] | None = None
-    result: Entry | None = None
+    entries: Sequence[Entry] = ()  # The call's result, or the wait for it.
 
 
 async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
@@ -117,7 +117,7 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
         if may_yet_act or isinstance(error, Fatal):
             return _Finding()
         if isinstance(error, ToolError):
-            return _Finding("failed", entry_for_error(context, call, error, 0))
+            return _Finding("failed", [entry_for_error(context, call, error, 0)])
         tool_limits.note_any_pause(context, call, error)
         return _Finding("retry")
     except Exception as error:
@@ -126,11 +126,11 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
     if isinstance(found, Deferred):
         if call.wait:  # A person has been asked already. A completion settles that too.
             return _Finding()
-        return _Finding(result=completions.defer(call, found._ends_at(context.worker.db.clock())))
+        return _Finding(None, [completions.defer(call, found._ends_at(context.worker.db.clock()))])
     result = call.finish("done", result_text(found, tool.max_result_chars))
     keep_state_change(context.agent.state, context.run.notes.state, ctx, result)
-    await finish_call(context, call, result)
-    return _Finding("done", result)
+    returned = postponing.Returned(result, found if isinstance(found, Sleep) else None)
+    return _Finding("done", await postponing.entries_for(context, call, returned))
 
 
 async def _run_read(context: RunContext, call: Call) -> None:
