@@ -1,0 +1,52 @@
+"""The schema. Times are microseconds since 1970, and money is nano-dollars."""
+
+from runkeel.store.tables.columns import metadata
+from runkeel.store.tables.for_calls import (
+    completions,
+    keys,
+    stray_attempts,
+    tool_lines,
+    tool_places,
+    waits,
+)
+from runkeel.store.tables.for_deployments import (
+    agents,
+    facts,
+    schedule_records,
+    schedule_sets,
+    schedules,
+)
+from runkeel.store.tables.for_erasures import erasing, erasures
+from runkeel.store.tables.for_messages import dead_letters, messages, outbox
+from runkeel.store.tables.for_money import budgets, charges, credits, price_corrections
+from runkeel.store.tables.for_runs import damaged_pages, files, journal, runs, sessions, signals
+
+__all__ = [
+    "agents",
+    "budgets",
+    "charges",
+    "completions",
+    "credits",
+    "damaged_pages",
+    "dead_letters",
+    "erasing",
+    "erasures",
+    "facts",
+    "files",
+    "journal",
+    "keys",
+    "messages",
+    "metadata",
+    "outbox",
+    "price_corrections",
+    "runs",
+    "schedule_records",
+    "schedule_sets",
+    "schedules",
+    "sessions",
+    "signals",
+    "stray_attempts",
+    "tool_lines",
+    "tool_places",
+    "waits",
+]

@@ -1,0 +1,129 @@
+"""The tables of runs, their journals and their sessions."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from runkeel.store.tables.columns import StatusText, counter, flag, metadata, partial_index, serial
+
+runs = Table(
+    "runkeel_runs",
+    metadata,
+    serial(),
+    Column("tenant", Text, nullable=False),
+    Column("run_id", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("request_hash", Text, nullable=False),
+    Column("version", Integer, nullable=False),  # Of the journal's format.
+    Column("status", StatusText, nullable=False),
+    counter("priority"),
+    counter("precedence"),  # A `Precedence`, which orders the queued runs of one priority.
+    Column("waiting_on", Text),
+    # Running: when the lease ends. Waiting: its next timer. Queued again: since when.
+    Column("wake_at", BigInteger),
+    Column("owner", Text),
+    counter("epoch"),  # Raised by each claim, which fences off the earlier owner.
+    counter("position"),  # Pages in the journal.
+    counter("signals"),  # How many were ever sent to it.
+    counter("crashes"),  # A `Suspicion`, from the workers that it lost since its last progress.
+    flag("alone"),  # It is on trial, so a lapse of its lease counts as its crash.
+    flag("cancelled"),  # Tells the owner to interrupt. The signal is what cancels.
+    flag("erased"),  # A tombstone: the content is gone.
+    Column("session_id", Text),
+    Column("data_subject", Text),
+    Column("parent", BigInteger),
+    Column("root", BigInteger),
+    Column("retried_as", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("deadline", BigInteger),  # The request's, so that any worker can find overdue runs.
+    Column("finished_at", BigInteger),
+    Column("code", Text),
+    counter("steps"),
+    Column("cost", BigInteger),  # With its children's.
+    counter("failed_tool_calls"),  # With its children's.
+    Column("batch", Text),
+    Index("runkeel_runs_name", "run_id", "tenant", unique=True),
+    partial_index("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
+    partial_index("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
+    partial_index("runkeel_runs_cancelled", "owner", where="cancelled AND finished_at IS NULL"),
+    partial_index(
+        "runkeel_runs_deadline", "deadline", where="deadline IS NOT NULL AND finished_at IS NULL"
+    ),
+    partial_index(
+        "runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"
+    ),
+    partial_index("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
+    partial_index("runkeel_runs_batch", "batch", "id", where="batch IS NOT NULL"),
+    partial_index("runkeel_runs_failed_calls", "id", where="failed_tool_calls > 0"),
+    partial_index("runkeel_runs_root", "root", where="root IS NOT NULL"),
+    partial_index("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
+    partial_index(
+        "runkeel_runs_kept", "finished_at", where="finished_at IS NOT NULL AND NOT erased"
+    ),
+    sqlite_autoincrement=True,
+)
+# Apart from its table, because Alembic compares a descending index only if it names real columns.
+partial_index(
+    "runkeel_runs_queue",
+    runs.c.tenant,
+    runs.c.agent,
+    runs.c.priority.desc(),
+    runs.c.precedence.desc(),
+    runs.c.id,
+    where="status = 'queued'",
+)
+
+# One page for each commit: a JSON list of entries.
+journal = Table(
+    "runkeel_journal",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("epoch", Integer, nullable=False),
+    Column("page", Text, nullable=False),
+)
+
+# Pages that were taken out of a journal because it could not be read.
+damaged_pages = Table(
+    "runkeel_damaged_pages",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("page", Text, nullable=False),
+)
+
+# A row is deleted by the commit that journals it.
+signals = Table(
+    "runkeel_signals",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("entries", Text, key="page", nullable=False),  # Renamed to stop 0.1.0 workers.
+)
+
+sessions = Table(
+    "runkeel_sessions",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("session_id", Text, primary_key=True),
+    Column("history", Text),  # As in `RunStarted`.
+    Column("state", Text),
+    Column("shape", Text),
+    Column("updated_at", BigInteger, nullable=False),
+    # JSON: the ids of calls that were found to be done after their turn, and that the state lacks.
+    Column("late_effects", Text),
+)
+
+files = Table(
+    "runkeel_files",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
