@@ -103,9 +103,6 @@ class Places:
         async with self._one_at_a_time[tool], self._db.transaction() as connection:
             await dialect_of(connection).lock_tool(connection, tool)
             holder = self.holder
-            # An earlier owner must not take the call out of a line that the new one waits in.
-            if await leases.epochs(connection, [lease.row]) != {lease.row: lease.epoch}:
-                raise Lost
             # These very places are there already if the answer to a commit was lost.
             await tool_places.clear(connection, limit, holder, [one.id for one in wanted.values()])
             room = (await tool_places.room(connection, limit, holder)).places
@@ -116,9 +113,14 @@ class Places:
             admitted = {call: wanted[call] for call in chosen}
             if others := [call for call in wanted if call not in admitted]:
                 await tool_lines.join(connection, tool, lease.row, others)
+            if admitted:
+                await tool_lines.leave(connection, lease.row, chosen)
+            # An earlier owner must not take the call out of a line that the new one waits in. This
+            # is checked after the change, because a later owner then has to wait for our commit.
+            if await leases.epochs(connection, [lease.row]) != {lease.row: lease.epoch}:
+                raise Lost
             if not admitted:
                 return {}
-            await tool_lines.leave(connection, lease.row, chosen)
             # Reckoned as late as can be. A long wait for the lock must not make a new place stale.
             good_until = time.monotonic() + self._lease_seconds
             await tool_places.add(connection, tool, holder, [one.id for one in admitted.values()])
