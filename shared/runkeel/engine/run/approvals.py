@@ -19,6 +19,7 @@ from runkeel.definitions.context import ToolError
 from runkeel.definitions.tool import Approval
 from runkeel.engine.run.arguments import call_hook, hook_failed
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.tool_errors import HookFailed
 from runkeel.engine.threads import users_code
 
 log = structlog.get_logger()
@@ -110,7 +111,7 @@ def _as_names(answer: object) -> list[str]:
 
 def _unclear(hook: str, wanted: str, answer: object) -> ToolError:
     log.error("a tool's hook gave no clear answer", hook=hook, returned=type(answer).__name__)
-    return ToolError(f"the tool's {hook} did not return {wanted}, so it was not run")
+    return HookFailed(f"the tool's {hook} did not return {wanted}, so it was not run")
 
 
 def _too_few(terms: Terms) -> ToolError:

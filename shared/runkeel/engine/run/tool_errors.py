@@ -10,7 +10,7 @@ _MAX_FATAL_CHARS = 2000
 
 
 class HookFailed(ToolError):
-    """A tool's hook or validator raised something unexpected, which refuses the call."""
+    """A tool's hook or validator raised something unexpected or gave no clear answer."""
 
 
 def refusal(call: Call, error: ToolError) -> ToolFinished:
