@@ -102,7 +102,8 @@ async def test_a_retried_runs_story_keeps_the_first_runs_steps_and_children(harn
 
     story = await read_story(connection, "default", "second")
     assert json.loads(json.dumps(story.as_json())) == story.as_json()
-    assert [moment.kind for moment in story.timeline] == [
+    # After the 429, the run waits only if its pause is not over by the time it is to go on.
+    assert [moment.kind for moment in story.timeline if moment.kind != "waiting"] == [
         *("request", "model_failed", "step", "call", "child", "returned", "result"),
         *("stopped", "finished", "retried", "step", "finished"),
     ]

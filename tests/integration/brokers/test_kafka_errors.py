@@ -78,7 +78,8 @@ async def test_a_listener_logs_the_missing_acl(mock):
 @pytest.mark.parametrize(
     ("request_kind", "code", "advice"),
     [
-        (FETCH, NO_TOPIC_ACL, "Read on the topic {}.commands.run"),
+        # Which of the topics are refused before the trial read ends is a matter of timing.
+        (FETCH, NO_TOPIC_ACL, "Read on the topic {}.commands."),
         pytest.param(FIND_COORDINATOR, NO_GROUP_ACL, "Read on the group {}.workers", marks=slow),
         pytest.param(OFFSET_FETCH, NO_GROUP_ACL, "Read on the group {}.workers", marks=slow),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from runkeel import Agent, Deferred, Limits, Memory, Model, Price, ToolContext, tool
+from runkeel import Agent, Approval, Deferred, Limits, Memory, Model, Price, ToolContext, tool
 from runkeel.testing import Call
 from runkeel.toolkits import Workspace
 
@@ -31,6 +31,12 @@ def refund(order: str, note: str = "") -> str:
     """Refund an order."""
     note_effect(f"refund {order}")
     return f"refunded {note}"
+
+
+@tool(approval=Approval(quorum=2))
+def write_off(order: str) -> str:
+    """Write an order off."""
+    return "written off"
 
 
 @tool(key=lambda ctx, args: args["order"])
@@ -64,7 +70,7 @@ helper = Agent(name="helper", model=MODEL, tools=[refund, Workspace()])
 clerk = Agent(
     name="clerk",
     model=MODEL,
-    tools=[charge, refund, ship, hold, export, helper, Workspace()],
+    tools=[charge, refund, write_off, ship, hold, export, helper, Workspace()],
     state=Customer,
     memory=Memory(writable=["address", "colour"]),
     limits=Limits(max_steps=20),

@@ -67,6 +67,10 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
         body = json.dumps(completion | {"result": "a file"}).encode()
         await tap.publish(f"{site.namespace}.commands.complete", body)  # As a stock client does.
         assert (await site.event("run.finished", run_id="r"))["output"] == "a file"
+        await client.submit("clerk", [do("write_off", order="1")], run_id="two")
+        asked = await site.event("approval.requested", run_id="two")
+        await client.approve("two", asked["approval_id"], by="k")
+        await site.event("approval.voted")
         await site.run(steps, run_id="short", limits={"max_steps": 1}, dry_run=True)
         await client.retry("short", "again", wait=PATIENCE)
         await client.submit("clerk", "x", run_id="late", not_before="2999-01-01T00:00:00Z")

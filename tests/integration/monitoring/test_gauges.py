@@ -165,6 +165,8 @@ async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
             database.restore()
             database.refuse()
             await eventually(lambda: readiness_says("the database is unreachable"))
+            # A scrape may still be given the reading from before the outage.
+            await eventually(lambda: port.shows("database_up", 0))
             seen = await port.scrape()
             assert seen("database_up") == seen("worker_ready") == 0 and seen("open_runs") is None
             assert (await port.get("/readyz")).status_code == 503
