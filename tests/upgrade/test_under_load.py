@@ -58,6 +58,7 @@ async def assert_migrate_is_refused(site: Installation) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)  # Its stories start some dozens of processes.
 async def test_an_upgrade_under_load_loses_and_repeats_nothing(
     set_up_old_release, postgres_url, nats
 ):
