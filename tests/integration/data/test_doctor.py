@@ -28,10 +28,11 @@ async def test_a_sound_installation_passes(postgres_url, nats, new_site):
     report = json.loads(done.stdout)
     assert (done.returncode, report["healthy"]) == (0, True)
     advice = [finding for finding in report["findings"] if finding["level"] != "ok"]
-    assert [finding["level"] for finding in advice] == ["warning", "warning"]
-    assert all("give it Model(patience=" in finding["message"] for finding in advice)
+    assert [finding["level"] for finding in advice] == ["warning"] * 3
+    assert sum("give it Model(patience=" in finding["message"] for finding in advice) == 2
+    assert sum("names are only claims" in finding["message"] for finding in advice) == 1
     areas = [finding["area"] for finding in report["findings"]]
-    assert areas == ["database", "schema", "work", "broker", "agents", "agents"]
+    assert areas == ["database", "schema", "work", "broker", "agents", "agents", "agents"]
 
 
 async def test_an_agent_with_patience_needs_no_advice(tmp_path):

@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 
 from runkeel import Limits, Retryable, ToolContext, tool
 from runkeel.core.entries import RunWaiting, ToolCallDelayed
+from runkeel.core.times import SECOND
 from runkeel.engine.run import tool_calls
 from runkeel.engine.worker.places import Places
 from runkeel.errors import DefinitionError
@@ -45,7 +46,8 @@ async def test_no_second_sees_more_starts_than_the_rate_retries_included(start):
     @tool(effect="read", rate="5/s")
     def look_up(ctx: ToolContext) -> str:
         """Look something up."""
-        starts.append(time.monotonic())
+        # On SQLite the harness skips the pause before a retry, by moving its clock on.
+        starts.append(time.monotonic() + harness._db.clock._advanced / SECOND)
         if ctx.run_id == "r0" and ctx.run_id not in tried:
             tried.add(ctx.run_id)
             raise Retryable("busy", after=0)
