@@ -19,6 +19,7 @@ from tests.crash.load import Load
 from tests.crash.outcome import Outcome
 from tests.crash.plans import mixture
 from tests.crash.post_mortem import keep_logs
+from tests.crash.sabotage import declare_ticks
 from tests.support.network import HOST, Proxy
 
 _HEADINGS = {"nats": "NATS", "rabbitmq": "RabbitMQ", "redis": "Redis"}
@@ -51,10 +52,12 @@ class ChaosRun:
             database, broker = self._servers
             cluster = Cluster(database.url, broker.url, "chaos", lease_seconds=LEASE_SECONDS)
             await stack.enter_async_context(cluster)
+            common = self._worker_settings
             if with_ticks:
                 cluster.settings["env"][ticks.SWITCH] = "on"
-            settings = [proxied_urls | self._worker_settings]
-            settings += [self._worker_settings] * (WORKERS - 1)
+                # A fork of this command imports the agents before it has its variables.
+                common = {"sabotage": declare_ticks} | common
+            settings = [proxied_urls | common, *[common] * (WORKERS - 1)]
             fleet = await stack.enter_async_context(Fleet(cluster, settings))
             ready_at = time.time()
             rng = random.Random(self._seed)
