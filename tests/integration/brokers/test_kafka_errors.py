@@ -86,7 +86,12 @@ async def test_a_listener_logs_the_missing_acl(mock):
 )
 async def test_doctor_names_the_missing_acl(mock, request_kind, code, advice):
     mock.server.refuse(request_kind, code)
-    assert advice.format(mock.namespace) in " ".join(await doctor_finds(mock, "problem"))
+
+    async def is_named():
+        return advice.format(mock.namespace) in " ".join(await doctor_finds(mock, "problem"))
+
+    # One trial read is short, and on a busy machine may end before any refusal has come.
+    await until(is_named)
 
 
 @slow
