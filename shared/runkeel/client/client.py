@@ -41,6 +41,7 @@ class RunOptions(TypedDict, total=False):
     limits: Mapping[str, Any] | None
     dry_run: bool | None
     progress: bool | None
+    stream: bool | None
     priority: int | None
     not_before: datetime | str | None
     deadline: datetime | str | None

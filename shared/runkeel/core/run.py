@@ -137,6 +137,11 @@ class Run:
         return self.requested.batch if self.requested else None
 
     @property
+    def streams(self) -> bool:
+        """Whether the caller asked for live messages. A child sends none."""
+        return self.requested is not None and self.requested.stream
+
+    @property
     def callers_digest(self) -> str | None:
         return self.requested.callers_digest if self.requested else None
 

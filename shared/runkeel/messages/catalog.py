@@ -74,6 +74,8 @@ class RunCommand(StartCommand):
     """Execute only `read` tools, and report what else would have been done."""
     progress: StrictBool | None = None
     """Also publish `run.started` and `step.finished`."""
+    stream: StrictBool | None = None
+    """Send the reply's text as it comes, and what tools are doing, to `runkeel.live.<reply_to>`."""
     priority: Priority = None
     """From -100 to 100, and 0 by default. Of a tenant's queued runs, the highest goes first."""
     not_before: Time | None = None
@@ -84,6 +86,12 @@ class RunCommand(StartCommand):
     """The person who asks for the run, and so cannot approve its calls or those of its children."""
     batch: Id | None = None
     """Runs with one batch are followed, summed, cancelled and retried together."""
+
+    @model_validator(mode="after")
+    def _streams_to_somewhere(self) -> Self:
+        if self.stream and self.reply_to is None:
+            raise ValueError("stream needs reply_to, which says where live messages go")
+        return self
 
     def as_request(self) -> RunRequest:
         return from_json(RunRequest, self.as_json())
@@ -97,6 +105,7 @@ class RunCommand(StartCommand):
             requested_by=self.requested_by,
             priority=self.priority or 0,
             batch=self.batch,
+            stream=bool(self.stream),
         )
 
 

@@ -36,6 +36,7 @@ class RunRequested(Entry):
         "requested_by": 2,
         "priority": 2,
         "batch": 2,
+        "stream": 2,
     }
 
     request: RunRequest
@@ -47,11 +48,17 @@ class RunRequested(Entry):
     requested_by: str | None = None
     priority: int = 0
     batch: str | None = None
+    stream: bool = False
 
     @property
     def newer_fields(self) -> Json:
         """Those of the command's fields that were given, and that `request` cannot hold."""
-        fields = {"requested_by": self.requested_by, "priority": self.priority, "batch": self.batch}
+        fields = {
+            "requested_by": self.requested_by,
+            "priority": self.priority,
+            "batch": self.batch,
+            "stream": self.stream,
+        }
         return {name: value for name, value in fields.items() if value}
 
     @cached_property
