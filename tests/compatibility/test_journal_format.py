@@ -79,7 +79,7 @@ ADDED_IN = {
         "settled": "result given state state_basis approved_by replaced_by approvers",
         "voted": "call wait_id by missing comment digest command_id signature",
         "retried": "results",
-        "requested": "root_digest requested_by priority batch stream",
+        "requested": "root_digest requested_by priority batch stream on_busy",
         "resulted": "hook_raised fatal provisional",
         "returned": "failed_tool_calls has_unlisted_effects",
         "stumbled": "fatal",

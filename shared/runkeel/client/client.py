@@ -34,6 +34,7 @@ class RunOptions(TypedDict, total=False):
     tenant: str | None
     command_id: str | None
     session_id: str | None
+    on_busy: Literal["queue", "interrupt", "reject"] | None
     attachments: Sequence[Mapping[str, str]] | None
     context: Mapping[str, Any] | None
     metadata: Mapping[str, Any] | None

@@ -24,6 +24,7 @@ from runkeel.core.wire.fields import (
     Metadata,
     Name,
     NewId,
+    OnBusy,
     Priority,
     Remark,
     ReplyToken,
@@ -62,6 +63,9 @@ class RunCommand(StartCommand):
     """Text, or any JSON."""
     session_id: ExternalId | None = None
     """Runs of one session share history and state, and take turns."""
+    on_busy: OnBusy = None
+    """If its session has an open turn: `queue` behind it (the default), `interrupt` it, or `reject`
+    this run."""
     attachments: Annotated[list[Attachment], Field(max_length=20)] | None = None
     context: Json | None = None
     """For tools. The model never sees it."""
@@ -106,6 +110,7 @@ class RunCommand(StartCommand):
             priority=self.priority or 0,
             batch=self.batch,
             stream=bool(self.stream),
+            on_busy=self.on_busy,
         )
 
 

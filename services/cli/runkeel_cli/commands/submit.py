@@ -56,6 +56,10 @@ async def submit(
     session_id: Annotated[
         str | None, _request_option("Go on with this conversation.", "ID")
     ] = None,
+    on_busy: Annotated[
+        str | None,
+        _request_option("If the session has an open turn: queue, interrupt or reject.", "HOW"),
+    ] = None,
     context: Annotated[
         str | None, _request_option("For tools; hidden from the model.", "JSON")
     ] = None,
@@ -109,6 +113,7 @@ async def submit(
         agent=agent,
         run_id=run_id,
         session_id=session_id,
+        on_busy=on_busy,
         context=inputs.json_value("--context", context),
         metadata=inputs.json_value("--metadata", metadata),
         limits=limits or None,

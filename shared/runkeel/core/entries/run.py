@@ -37,6 +37,7 @@ class RunRequested(Entry):
         "priority": 2,
         "batch": 2,
         "stream": 2,
+        "on_busy": 2,
     }
 
     request: RunRequest
@@ -49,6 +50,7 @@ class RunRequested(Entry):
     priority: int = 0
     batch: str | None = None
     stream: bool = False
+    on_busy: str | None = None
 
     @property
     def newer_fields(self) -> Json:
@@ -58,6 +60,7 @@ class RunRequested(Entry):
             "priority": self.priority,
             "batch": self.batch,
             "stream": self.stream,
+            "on_busy": self.on_busy,
         }
         return {name: value for name, value in fields.items() if value}
 

@@ -118,6 +118,11 @@ Priority = Annotated[
     Annotated[int, Field(ge=-100, le=100), BeforeValidator(_require_number)] | None,
     AfterValidator(lambda priority: priority or None),
 ]
+# Likewise for `queue`.
+OnBusy = Annotated[
+    Literal["queue", "interrupt", "reject"] | None,
+    AfterValidator(lambda choice: None if choice == "queue" else choice),
+]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_require_number)]
 # Rounded down to a nano-dollar, and in one spelling, so that 1 and 1.0 are the same request.
 Amount = Annotated[
