@@ -15,7 +15,7 @@ import docstring_parser
 from pydantic import BaseModel
 
 from runkeel import Tool
-from runkeel.client.schedules import ScheduleMethods
+from runkeel.client.base import ClientBase
 from runkeel.definitions.context import Deps, ToolResult
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.views import RunView
@@ -75,9 +75,8 @@ def _members(cls) -> dict[str, Callable[[], Item]]:
     members = {name: attribute(name) for name in assigned}
     if dataclasses.is_dataclass(cls):
         members |= {each.name: attribute(each.name, each.type) for each in dataclasses.fields(cls)}
-    inherited = vars(ScheduleMethods) if issubclass(cls, ScheduleMethods) else {}
-    own = dict(vars(cls))
-    for name, value in (own | dict(inherited) | own).items():
+    parts = [each for each in cls.__mro__ if issubclass(each, ClientBase)] or [cls]
+    for name, value in (member for part in parts for member in vars(part).items()):
         if isinstance(value, property | cached_property):
             getter = value.fget if isinstance(value, property) else value.func
             members[name] = attribute(name, getter.__annotations__["return"], _about(value))

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 import runkeel
-from runkeel.client.client import RunOptions
+from runkeel.client.options import RunOptions
 from tests.promises import ticks
 from tests.promises.designs import (
     ANNEX,

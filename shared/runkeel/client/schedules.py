@@ -1,33 +1,12 @@
 """The client's methods for schedules."""
 
-import uuid
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any
-
-from runkeel.client.connections import Connections
-from runkeel.core.jsontext import Json
+from runkeel.client.base import ClientBase, new_id
 from runkeel.store import schedule_listings
 from runkeel.store.schedule_listings import ScheduleSummary
 
 
-class ScheduleMethods(ABC):
+class ScheduleMethods(ClientBase):
     """The part of `Client` that lists, pauses, resumes and triggers schedules."""
-
-    _connections: Connections
-
-    @abstractmethod
-    async def send(
-        self,
-        command: str,
-        fields: Mapping[str, Any],
-        *,
-        tenant: str | None = None,
-        wait: float | None = None,
-    ) -> Json: ...
-
-    @abstractmethod
-    def _or_own(self, tenant: str | None) -> str: ...
 
     async def schedules(self, *, tenant: str | None = None) -> list[ScheduleSummary]:
         """The tenant's schedules, each with its next tick. The tenant `*` means all."""
@@ -75,7 +54,7 @@ class ScheduleMethods(ABC):
 
         Give `run_id`, so that a repeat starts nothing.
         """
-        run_id = run_id or str(uuid.uuid4())
+        run_id = run_id or new_id()
         fields = {"schedule": name, "action": "trigger", "by": by, "reason": reason}
         await self.send("schedule", fields | {"run_id": run_id}, tenant=tenant, wait=wait)
         return run_id

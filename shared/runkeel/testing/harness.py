@@ -12,8 +12,9 @@ import httpx2
 from sqlalchemy import select
 
 from runkeel import defaults
-from runkeel.client.client import Client, RunOptions
+from runkeel.client.client import Client
 from runkeel.client.connections import Connections
+from runkeel.client.options import RunOptions
 from runkeel.core.limits import MAX_SECONDS, Duration, as_seconds
 from runkeel.core.run import fold
 from runkeel.core.times import SECOND
