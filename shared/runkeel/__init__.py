@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from runkeel.errors import RunkeelError
     from runkeel.messages.events import Event, RunFinished
     from runkeel.messages.reading import Rejected
+    from runkeel.worker.guest import Worker
 
 __all__ = [
     "Agent",
@@ -51,6 +52,7 @@ __all__ = [
     "Tool",
     "ToolContext",
     "ToolError",
+    "Worker",
     "tool",
 ]
 
@@ -70,6 +72,7 @@ _MODULES = {
     "errors": ("RunkeelError",),
     "messages.events": ("Event", "RunFinished"),
     "messages.reading": ("Rejected",),
+    "worker.guest": ("Worker",),
 }
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any misspelt name.

@@ -33,15 +33,20 @@ def bind(host: str, port: int, advice: str) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(app: Callable[..., Any], listener: socket.socket) -> AsyncIterator[None]:
-    """Serve `app` on `listener` in a background task, for as long as the context lasts."""
+async def serving(
+    app: Callable[..., Any], listener: socket.socket, *, is_guest: bool = False
+) -> AsyncIterator[None]:
+    """Serve `app` on `listener` in a background task, for as long as the context lasts.
+
+    A guest leaves the access log as it is, because all of a process's uvicorn servers share it.
+    """
     config = uvicorn.Config(
         app,
         interface="asgi3",
         lifespan="off",
         ws="none",
         log_config=None,
-        access_log=False,  # An address can hold a login token.
+        access_log=is_guest,  # An address can hold a login token.
         proxy_headers=False,  # A request's peer is its connection's, whatever it claims.
         server_header=False,
         timeout_graceful_shutdown=1,

@@ -19,12 +19,14 @@ from runkeel.client.base import ClientBase
 from runkeel.definitions.context import Deps, ToolResult
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.views import RunView
+from runkeel.worker.monitor import Probe
 from tests.compatibility.items import Item
 
 MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing")
 # Users are handed these and never import them.
-HANDED_OUT = {"runkeel": [ToolResult, ScheduleSummary], "runkeel.testing": [RunView]}
+HANDED_OUT = {"runkeel": [ToolResult, ScheduleSummary, Probe], "runkeel.testing": [RunView]}
 NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected", "ScheduleSummary")
+NOT_CONSTRUCTED += ("Probe",)
 FIXED_EFFECT = ("Sandbox", "Workspace")
 # Of these classes, the members that are for users. The rest serve the engine.
 ONLY = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runkeel_worker.metrics import FAILURE_CODES
+from runkeel.worker.metrics import FAILURE_CODES
 from tests.compatibility import error_codes, surface
 from tests.compatibility.items import Item, breakages, flatten
 

@@ -22,8 +22,8 @@ from runkeel.engine.worker.relay import Relay
 from runkeel.store import journal
 from runkeel.store.dialects import postgres
 from runkeel.store.journal import CommitStatus
-from runkeel_worker.application import WorkerApplication
-from runkeel_worker.http import plain_text
+from runkeel.worker.application import WorkerApplication
+from runkeel.worker.http import plain_text
 from tests.crash import agents, ticks
 from tests.support.programs import find
 

@@ -11,10 +11,10 @@ import pytest
 from runkeel import Agent, Tenant
 from runkeel.definitions.deployment import Deployment
 from runkeel.testing import Reply
+from runkeel.worker.settings import Settings
 from runkeel_cli import send_command
 from runkeel_examples.model_server import in_place_of_openai
 from runkeel_worker.service import running
-from runkeel_worker.settings import Settings
 from tests.support.cli import Cli
 from tests.support.workers import PATIENCE, eventually
 

@@ -11,8 +11,8 @@ import pytest
 from runkeel import BlockingClient, Client, Rejected, RunkeelError
 from runkeel.definitions.deployment import Deployment
 from runkeel.testing import Call, ScriptedModel
+from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
-from runkeel_worker.settings import Settings
 from tests.support.agents import agent, paying
 from tests.support.workers import eventually
 

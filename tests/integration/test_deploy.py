@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from runkeel import Client
-from runkeel_worker.settings import Settings
+from runkeel.worker.settings import Settings
 from tests.support.network import HOST, free_port
 from tests.support.programs import find
 from tests.support.workers import PATIENCE, ROOT, eventually

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from runkeel.store.database import POOL_SIZE
-from runkeel_worker.settings import Settings
+from runkeel.worker.settings import Settings
 from tests.support.kubernetes import ApiServer, Etcd
 from tests.support.programs import find
 from tests.support.workers import ROOT

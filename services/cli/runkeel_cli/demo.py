@@ -17,6 +17,7 @@ from runkeel.definitions.deployment import load
 from runkeel.errors import RunkeelError
 from runkeel.reports.story import Story
 from runkeel.store.summaries import WaitSummary
+from runkeel.worker.settings import read_settings
 from runkeel_cli import exits, prompts, watching
 from runkeel_cli.context import CommandContext
 from runkeel_cli.interactive import WaitPrompter
@@ -25,7 +26,6 @@ from runkeel_cli.views import story as story_view
 from runkeel_cli.wait_kinds import KINDS_BY_TOPIC, ApprovalKind
 from runkeel_examples.model_server import in_place_of_openai
 from runkeel_worker import logs, service
-from runkeel_worker.settings import read_settings
 
 _USER = "demo"
 

@@ -13,7 +13,7 @@ import structlog
 from structlog.typing import EventDict
 
 from runkeel.errors import error_location
-from runkeel_worker.settings import Settings
+from runkeel.worker.settings import Settings
 
 log = structlog.get_logger()
 

@@ -46,7 +46,7 @@ class WorkerContext:
     places: Places
     tool_lines: ToolLines
     observers: Sequence[Observer]
-    threads: Threads = field(default_factory=Threads)
+    threads: Threads
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.
     known_prices: KnownPrices = field(default_factory=KnownPrices)
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)

@@ -18,6 +18,7 @@ from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices,
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import Observer
 from runkeel.engine.run.executor import execute
+from runkeel.engine.threads import Threads
 from runkeel.engine.worker import retention, unclaimed
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.eraser import Eraser
@@ -49,7 +50,7 @@ _STRAYS_PAST_THE_BOUND = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """An engine's settings. `runkeel_worker.settings` says what each means."""
+    """An engine's settings. `runkeel.worker.settings` says what each means."""
 
     namespace: str = defaults.NAMESPACE
     concurrency: int = 200
@@ -58,6 +59,7 @@ class Options:
     approver_keys: ApproverKeys | None = None
     retention_seconds: float | None = None
     observers: Sequence[Observer] = ()
+    owns_event_loop: bool = True
     http: httpx2.AsyncClient | None = None  # Stands in for the network in tests.
 
 
@@ -112,6 +114,7 @@ class Engine:
                 wake_scheduler=lambda: self.scheduler.wake(),
             ),
             observers=options.observers,
+            threads=Threads(guards_event_loop=options.owns_event_loop),
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
             wake_scheduler_for=lambda tenant, at: self.scheduler.wake_for(tenant, at),

@@ -55,9 +55,13 @@ class Threads:
 
     Python cannot stop a thread. A call that times out is abandoned, and its thread is a *stray*
     until it ends. So is the task of async code that ignores its cancellation.
+
+    With `guards_event_loop`, not even a task that such code starts can end the loop by calling
+    `sys.exit()`. That takes the loop's task factory, which a guest in the loop must leave alone.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, guards_event_loop: bool = True) -> None:
+        self._guards_event_loop = guards_event_loop
         self._pool = ThreadPoolExecutor(_NO_LIMIT_ON_THREADS, thread_name_prefix="runkeel-tool")
         self._stray: set[Future[Any]] = set()
         self._stray_tasks: set[asyncio.Task[Any]] = set()  # The loop holds them only weakly.
@@ -117,6 +121,8 @@ class Threads:
         self, start: Callable[[], Awaitable[Any]], on_stray: OnStray | None
     ) -> Any:
         """Await users' code in a task of its own, so that what it does to its task spares ours."""
+        if self._guards_event_loop:
+            _guard_event_loop()
         task = _start_task(start)
         try:
             await asyncio.wait([task])
@@ -172,11 +178,14 @@ def _call_plainly(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
 
 
-def _start_task(start: Callable[[], Awaitable[Any]]) -> asyncio.Task[Any]:
-    """Start users' async code in a task that raises nothing but an `Exception` or its cancel."""
+def _guard_event_loop() -> None:
     loop = asyncio.get_running_loop()
     if not isinstance(factory := loop.get_task_factory(), _GuardingTaskFactory):
         loop.set_task_factory(_GuardingTaskFactory(factory))
+
+
+def _start_task(start: Callable[[], Awaitable[Any]]) -> asyncio.Task[Any]:
+    """Start users' async code in a task that raises nothing but an `Exception` or its cancel."""
 
     async def run() -> Any:
         _IN_USERS_CODE.set(True)

@@ -9,8 +9,8 @@ from structlog.testing import capture_logs
 
 from runkeel.brokers.kafka_topics import faults_in_settings
 from runkeel.errors import RunkeelError
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor import broker as doctor
-from runkeel_worker.settings import Settings
 from tests.integration.brokers.rig import Intake, Rig, until
 from tests.integration.data.site import Site
 from tests.support.kafka_mock import FETCH, FIND_COORDINATOR, JOIN_GROUP, OFFSET_FETCH, KafkaMock

@@ -15,8 +15,8 @@ from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.store import schema
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
+from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
-from runkeel_worker.settings import Settings
 from tests.integration.data import agents
 from tests.support.forks import ForkedWorker
 from tests.support.programs import find

@@ -6,9 +6,9 @@ import pytest
 
 from runkeel import Model, RunkeelError, Tenant
 from runkeel.models.server import Server, http_client
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor.agents import lacks_key
 from runkeel_cli.doctor.report import examine
-from runkeel_worker.settings import Settings
 from tests.integration.data import agents
 from tests.integration.data.agents import do
 from tests.integration.data.site import runkeel

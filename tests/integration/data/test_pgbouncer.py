@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import text
 
 from runkeel.store.database import Database
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor.report import examine
-from runkeel_worker.settings import Settings
 from tests.integration.data.agents import do
 from tests.support.servers import PgBouncer
 from tests.support.workers import eventually

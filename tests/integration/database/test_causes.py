@@ -9,8 +9,8 @@ from sqlalchemy import event, exc, text
 
 from runkeel.store.database import Database
 from runkeel.store.dialects.troubles import Trouble, trouble_of
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor.report import examine
-from runkeel_worker.settings import Settings
 from tests.integration.database.helpers import readiness, until_it_says
 from tests.support.network import HOST, Proxy, free_port
 from tests.support.servers import PgBouncer

@@ -15,8 +15,8 @@ from runkeel import RunkeelError
 from runkeel.store.database import Database
 from runkeel.store.dialects.postgres_url import read_url
 from runkeel.store.schema import explained
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor.report import examine
-from runkeel_worker.settings import Settings
 from tests.support.network import HOST
 from tests.support.servers import Postgres, unprivileged
 from tests.support.workers import ROOT

@@ -21,10 +21,10 @@ from runkeel.core.run import Run
 from runkeel.engine.observer import StateBefore
 from runkeel.store import gauges
 from runkeel.store.database import Database
+from runkeel.worker.metrics import Metrics
+from runkeel.worker.run_log import RunLog
+from runkeel.worker.settings import Settings
 from runkeel_worker import logs
-from runkeel_worker.metrics import Metrics
-from runkeel_worker.run_log import RunLog
-from runkeel_worker.settings import Settings
 from tests.integration.monitoring import shop
 from tests.support.servers import Nats, Postgres
 from tests.support.workers import Worker

@@ -9,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from runkeel.definitions.deployment import Deployment
 from runkeel.store import schema
 from runkeel.store.database import Database
+from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
-from runkeel_worker.settings import Settings
 from tests.integration.monitoring import shop
 from tests.support.network import HOST, free_port
 from tests.support.workers import PATIENCE

@@ -12,8 +12,8 @@ from runkeel.core.times import SECOND
 from runkeel.definitions.tenant import period_at
 from runkeel.store import gauges, signals, tables
 from runkeel.store.database import Database
-from runkeel_worker import gauges as collector
-from runkeel_worker.monitor import Monitor
+from runkeel.worker import gauges as collector
+from runkeel.worker.monitor import Monitor
 from tests.integration.monitoring import rig
 from tests.integration.monitoring.measure import fill
 from tests.support.network import Proxy
@@ -31,7 +31,7 @@ async def db(database_url):
 
 
 async def scrape(db):
-    return rig.Scrape((await Monitor(db).scrape()).body.decode())
+    return rig.Scrape((await Monitor(db).scrape()).decode())
 
 
 async def add_run(db, name, status, age, **columns):
@@ -126,7 +126,7 @@ async def test_many_sleeping_runs_are_not_counted_at_each_scrape_but_all_others_
     for number in range(3):
         for reason in ("approval", "sleep", "unknown"):
             await add_run(db, f"{reason}-{number}", "waiting", 0, waiting_on=reason)
-        seen = rig.Scrape((await monitor.scrape()).body.decode())
+        seen = rig.Scrape((await monitor.scrape()).decode())
         counts.append((seen("waiting_runs", reason="sleep"), seen("waiting_runs")))
     assert counts == [(1, 3), (2, 6), (2, 8)]
 

@@ -7,8 +7,8 @@ import httpx2
 
 from runkeel import Client
 from runkeel.definitions.deployment import Deployment
+from runkeel.worker.settings import Settings
 from runkeel_worker.service import serve
-from runkeel_worker.settings import Settings
 from tests.integration.monitoring import rig, shop
 from tests.support.network import HOST, Proxy, free_port
 from tests.support.workers import eventually

@@ -5,8 +5,8 @@ import pytest
 import structlog
 
 from runkeel import Client, Rejected
+from runkeel.worker.settings import Settings
 from runkeel_worker import logs
-from runkeel_worker.settings import Settings
 from tests.integration.monitoring import rig, shop
 from tests.support.network import Proxy
 from tests.support.servers import Nats

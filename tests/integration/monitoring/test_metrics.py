@@ -14,7 +14,7 @@ from runkeel.evaluation.stand_ins import no_network
 from runkeel.models.endpoint import Endpoint
 from runkeel.models.limiters import Limiters
 from runkeel.store.clock import Clock
-from runkeel_worker.metrics import FAILURE_CODES, MODEL_FAULTS, Metrics
+from runkeel.worker.metrics import FAILURE_CODES, MODEL_FAULTS, Metrics
 from tests.integration.monitoring import rig, shop
 from tests.support.network import HOST
 from tests.support.workers import ROOT, eventually

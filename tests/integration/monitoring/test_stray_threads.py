@@ -13,8 +13,8 @@ from runkeel.engine import engine as engine_module
 from runkeel.engine import threads
 from runkeel.engine.run import context
 from runkeel.testing import Call, ScriptedModel
+from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
-from runkeel_worker.settings import Settings
 from tests.integration.monitoring import rig
 from tests.support.network import HOST, free_port
 from tests.support.workers import PATIENCE, eventually

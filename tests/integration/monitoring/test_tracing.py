@@ -142,7 +142,7 @@ async def test_content_is_sent_when_asked_for_whatever_its_characters(spans, mod
 async def test_a_collector_that_never_answers_holds_up_neither_runs_nor_the_stop(
     spans, model_url, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("runkeel_worker.tracing._FLUSH_SECONDS", 0.1)
+    monkeypatch.setattr("runkeel.worker.tracing._FLUSH_SECONDS", 0.1)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "600")
     with Proxy(os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]) as collector:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
@@ -156,7 +156,7 @@ async def test_a_collector_that_never_answers_holds_up_neither_runs_nor_the_stop
 async def test_tracing_is_off_unless_set_and_names_its_extra(
     spans, model_url, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(sys.modules, "runkeel_worker.tracing", None)
+    monkeypatch.setitem(sys.modules, "runkeel.worker.tracing", None)
     await traced(tmp_path, rig.Settings().tracing, "plain")
     assert not spans
     with pytest.raises(RunkeelError, match="'otel' extra"):

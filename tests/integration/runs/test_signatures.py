@@ -11,8 +11,8 @@ from runkeel.definitions.deployment import Deployment
 from runkeel.messages.catalog import CreditCommand
 from runkeel.messages.signatures import Signer, claims, generate_key_pair
 from runkeel.testing import Call, ScriptedModel
+from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
-from runkeel_worker.settings import Settings
 from tests.support.agents import agent, paying
 from tests.support.workers import PATIENCE
 

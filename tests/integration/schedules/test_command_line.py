@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 from prometheus_client import CollectorRegistry
 
-from runkeel_worker.gauges import Gauges
-from runkeel_worker.metrics import Metrics
+from runkeel.worker.gauges import Gauges
+from runkeel.worker.metrics import Metrics
 from tests.integration.schedules.helpers import HOUR, hourly, tick
 from tests.support.cli import Cli
 from tests.support.forks import ForkedWorker

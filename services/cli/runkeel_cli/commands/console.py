@@ -53,10 +53,10 @@ def console(
     """Serve the web page for approvals and runs."""
     import asyncio
 
+    from runkeel.worker.settings import read_settings
     from runkeel_console import serve
     from runkeel_console import users as console_users
     from runkeel_worker import logs
-    from runkeel_worker.settings import read_settings
 
     if new_token:
         token = console_users.new_token()

@@ -29,9 +29,9 @@ def doctor(
     """Check the database, the broker and the agents, and say what to fix."""
     import asyncio
 
+    from runkeel.worker.settings import read_settings
     from runkeel_cli import terminal
     from runkeel_cli.doctor.report import examine
-    from runkeel_worker.settings import read_settings
 
     settings = read_settings(
         broker_url=broker_url,

@@ -57,10 +57,10 @@ def evaluate(
     from runkeel.evaluation.case_files import read_cases
     from runkeel.evaluation.running import EvalOptions, evaluate
     from runkeel.evaluation.scripts import load_script
+    from runkeel.worker.settings import read_settings
     from runkeel_cli import terminal
     from runkeel_cli.views.evaluation import print_report
     from runkeel_worker.logs import configure
-    from runkeel_worker.settings import read_settings
 
     configure(read_settings(log_level="error"))
     deployment = load(module)

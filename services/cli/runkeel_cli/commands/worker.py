@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from runkeel import defaults
+from runkeel.worker.settings import Settings, read_settings
 from runkeel_cli import options
-from runkeel_worker.settings import Settings, read_settings
 
 app = typer.Typer()
 

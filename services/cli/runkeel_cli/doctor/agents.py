@@ -16,9 +16,9 @@ from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import Server, http_client
 from runkeel.store.clock import Clock
 from runkeel.store.database import Database
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor import Finding, schedules
 from runkeel_cli.terminal import count
-from runkeel_worker.settings import Settings
 
 START_SECONDS = 60
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from runkeel.brokers.embedded import Embedded
 from runkeel.brokers.registry import caveat_about, open_broker, protocol_of
 from runkeel.store.database import Database
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor import Finding
-from runkeel_worker.settings import Settings
 
 # What a client has no way to check, by the broker's protocol.
 _NOT_CHECKED = {

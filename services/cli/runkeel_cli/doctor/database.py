@@ -7,10 +7,10 @@ from runkeel.core.waits import UnknownOutcomeWait
 from runkeel.store import erasures, gauges, integrity, schema
 from runkeel.store.database import POOL_SIZE, Database
 from runkeel.store.snapshots import snapshot
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor import Finding, schedules
 from runkeel_cli.terminal import count
 from runkeel_migrations import HEAD
-from runkeel_worker.settings import Settings
 
 STALE_MINUTES = 5
 _CONNECTIONS_PER_WORKER = POOL_SIZE + 1  # The heartbeat has its own.

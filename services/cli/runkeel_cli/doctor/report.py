@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from runkeel.errors import RunkeelError
 from runkeel.store.database import Database
+from runkeel.worker.settings import Settings
 from runkeel_cli.doctor import Finding, broker, database
-from runkeel_worker.settings import Settings
 
 
 class AreaFinding(NamedTuple):

@@ -2,7 +2,7 @@
 
 | stage         | what the worker does                                    |
 |---------------|---------------------------------------------------------|
-| lifespan      | opens its port, which stays open until the very end     |
+| lifespan      | opens its port, if it has one, until the very end       |
 | on_startup    | waits for the database, and checks or migrates it       |
 | broker start  | waits for the broker                                    |
 | after_startup | starts the engine, which subscribes to the commands     |
@@ -19,6 +19,7 @@ import structlog
 from faststream.asgi import AsgiFastStream, AsgiResponse, get
 from faststream.asgi.response import JSONResponse
 from faststream.asgi.types import Receive, Scope, Send
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from runkeel.backoff import Backoff
 from runkeel.brokers.base import Broker
@@ -29,9 +30,9 @@ from runkeel.messages import asyncapi
 from runkeel.serving import bind, serving
 from runkeel.store import schema
 from runkeel.store.database import Database
-from runkeel_worker.http import plain_text
-from runkeel_worker.monitor import Monitor
-from runkeel_worker.settings import Settings
+from runkeel.worker.http import plain_text
+from runkeel.worker.monitor import Monitor, Probe
+from runkeel.worker.settings import Settings
 
 log = structlog.get_logger()
 
@@ -45,12 +46,20 @@ class WorkerApplication(AsgiFastStream):
     """
 
     def __init__(
-        self, settings: Settings, db: Database, broker: Broker, engine: Engine, monitor: Monitor
+        self,
+        settings: Settings,
+        db: Database,
+        broker: Broker,
+        engine: Engine,
+        monitor: Monitor,
+        *,
+        is_guest: bool,
     ) -> None:
         self._settings = settings
         self._db = db
-        self._engine = engine
-        self._monitor = monitor
+        self.engine = engine
+        self.monitor = monitor
+        self._is_guest = is_guest
         self._port: int | None = None
         super().__init__(
             asgi_routes=[
@@ -69,11 +78,36 @@ class WorkerApplication(AsgiFastStream):
         self.brokers.append(_BrokerLifecycle(broker, monitor))  # type: ignore[arg-type]
 
     @asynccontextmanager
+    async def started(self) -> AsyncIterator[None]:
+        """Start the worker. It drains when the context is left."""
+        async with self.lifespan_context(), self:
+            yield
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether the worker has started, and takes commands."""
+        return self.monitor.started and self.engine.ready
+
+    @property
+    def start_problem(self) -> str:
+        """Why the worker has yet to start. Unlike a probe's answer, it may name a server."""
+        return str(self.monitor.start_error or self.readiness().text)
+
+    def liveness(self) -> Probe:
+        return self.monitor.liveness(self.engine)
+
+    def readiness(self) -> Probe:
+        return self.monitor.readiness(self.engine)
+
+    @asynccontextmanager
     async def _keep_port_open(self) -> AsyncIterator[None]:
         """Serve the routes, so that probes are answered while the worker starts and drains."""
+        if self._is_guest and "http_port" not in self._settings.model_fields_set:
+            yield
+            return
         with bind(self._settings.http_host, self._settings.http_port, _PORT_ADVICE) as listener:
             self._port = listener.getsockname()[1]
-            async with serving(self, listener):
+            async with serving(self, listener, is_guest=self._is_guest):
                 yield
 
     async def _wait_for_database(self) -> None:
@@ -84,26 +118,29 @@ class WorkerApplication(AsgiFastStream):
             await schema.migrate(self._db, self._settings.namespace)
         else:
             verify = partial(schema.verify, self._db, self._settings.namespace)
-            await _wait_out(schema.Unreachable, verify, self._monitor)
+            await _wait_out(schema.Unreachable, verify, self.monitor)
 
     async def _start_engine(self) -> None:
-        await self._engine.start()
-        self._monitor.started = True
-        agents = sorted(self._engine.worker.agents)
+        await self.engine.start()
+        self.monitor.started = True
+        agents = sorted(self.engine.worker.agents)
         log.info("the worker is started", agents=agents, http_port=self._port)
 
     async def _drain(self) -> None:
-        log.info("the worker is draining", runs=len(self._engine.scheduler.tasks))
-        await self._engine.stop(self._settings.grace_seconds)
+        log.info("the worker is draining", runs=len(self.engine.scheduler.tasks))
+        await self.engine.stop(self._settings.grace_seconds)
 
     async def _metrics(self, scope: Scope) -> AsgiResponse:
-        return await self._monitor.scrape()
+        headers = {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
+        return AsgiResponse(await self.monitor.scrape(), headers=headers)
 
     async def _liveness(self, scope: Scope) -> AsgiResponse:
-        return self._monitor.liveness(self._engine)
+        probe = self.liveness()
+        return plain_text(probe.text, probe.status)
 
     async def _readiness(self, scope: Scope) -> AsgiResponse:
-        return self._monitor.readiness(self._engine)
+        probe = self.readiness()
+        return plain_text(probe.text, probe.status)
 
     async def _asyncapi(self, scope: Scope) -> AsgiResponse:
         """Describe the messages from their models. The handlers take bytes, and so say nothing."""
@@ -145,11 +182,8 @@ async def _wait_out(
             await attempt()
         except outage as error:
             log.warning("the worker cannot start yet, and will try again", error=str(error))
-            if isinstance(error, schema.Unreachable):
-                monitor.start_waits_because = error.trouble.value
-            else:
-                monitor.start_waits_because = "the broker is unreachable or refuses work"
+            monitor.start_error = error
         else:
-            monitor.start_waits_because = None
+            monitor.start_error = None
             return
         await backoff.sleep()

@@ -21,7 +21,7 @@ from runkeel.core.jsontext import digest
 from runkeel.core.run import Run
 from runkeel.engine.observer import Observed, Observer
 from runkeel.errors import error_location
-from runkeel_worker.spans import RUN, Span, span_ended_by
+from runkeel.worker.spans import RUN, Span, span_ended_by
 
 log = structlog.get_logger()
 

@@ -1,23 +1,25 @@
 """What a worker shows of itself: its metrics and its health."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from faststream.asgi import AsgiResponse
-from prometheus_client import (
-    CONTENT_TYPE_PLAIN_0_0_4,
-    REGISTRY,
-    CollectorRegistry,
-    Gauge,
-    disable_created_metrics,
-    generate_latest,
-)
+from prometheus_client import REGISTRY, CollectorRegistry, Gauge, generate_latest
 
 from runkeel.engine.engine import Engine
+from runkeel.errors import RunkeelError
 from runkeel.store.database import Database
-from runkeel_worker.gauges import Gauges
-from runkeel_worker.http import plain_text
-from runkeel_worker.metrics import Metrics
-from runkeel_worker.outages import OutageGauge
+from runkeel.store.schema import Unreachable
+from runkeel.worker.gauges import Gauges
+from runkeel.worker.metrics import Metrics
+from runkeel.worker.outages import OutageGauge
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The answer to a check of a worker's health: the HTTP status 200 or 503, and one line."""
+
+    status: int
+    text: str
 
 
 class Monitor:
@@ -27,14 +29,13 @@ class Monitor:
     """
 
     def __init__(self, db: Database) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         self.metrics = Metrics(self._registry)
         self._gauges = Gauges(db)
         self._registry.register(self._gauges)
         self._registry.register(REGISTRY)  # The process's metrics, and any that tools define.
         self.started = False
-        self.start_waits_because: str | None = None  # Until the engine starts, and can tell.
+        self.start_error: RunkeelError | None = None  # Until the engine starts, and can tell.
 
     def close(self) -> None:
         self._gauges.close()
@@ -58,37 +59,42 @@ class Monitor:
             lambda: engine.max_stray_threads,
         )
 
-    async def scrape(self) -> AsgiResponse:
+    async def scrape(self) -> bytes:
         """Return every metric in Prometheus's text format."""
         await self._gauges.refresh()
-        headers = {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
-        return AsgiResponse(generate_latest(self._registry), headers=headers)
+        return generate_latest(self._registry)
 
-    def liveness(self, engine: Engine) -> AsgiResponse:
+    def liveness(self, engine: Engine) -> Probe:
         """Return 503 only for what a restart cures, which an outage is not.
 
-        A worker whose background task dies exits by itself.
+        A worker whose background task dies stops by itself.
         """
         strays, most = engine.worker.threads.stray, engine.max_stray_threads
         if strays > most:
             problem = f"{strays} calls of tools or hooks hang; RUNKEEL_MAX_STRAY_THREADS is {most}"
-            return plain_text(problem, 503)
-        return plain_text("alive")
+            return Probe(503, problem)
+        return Probe(200, "alive")
 
-    def readiness(self, engine: Engine) -> AsgiResponse:
+    def readiness(self, engine: Engine) -> Probe:
         """Return 200 if the worker is taking commands, and otherwise 503 with the reason."""
         if engine.ready:
-            return plain_text("ready")
+            return Probe(200, "ready")
         if engine.worker.draining:
-            return plain_text("draining", 503)
+            return Probe(503, "draining")
         trouble = engine.database_trouble
         if not self.started:
-            cause = trouble.value if trouble else self.start_waits_because
-            return plain_text(f"starting: {cause}" if cause else "starting", 503)
+            cause = trouble.value if trouble else self._start_waits_because()
+            return Probe(503, f"starting: {cause}" if cause else "starting")
         if trouble:
-            return plain_text(trouble.value, 503)
+            return Probe(503, trouble.value)
         cause = engine.broker_problem or "it has yet to answer"
-        return plain_text(f"the broker is unreachable or refuses work: {cause}", 503)
+        return Probe(503, f"the broker is unreachable or refuses work: {cause}")
+
+    def _start_waits_because(self) -> str | None:
+        """Return the kind of the start's last error. Its text may name a server."""
+        if isinstance(self.start_error, Unreachable):
+            return self.start_error.trouble.value
+        return "the broker is unreachable or refuses work" if self.start_error else None
 
     def _add_gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
         gauge = Gauge(f"runkeel_worker_{name}", description, registry=self._registry)

@@ -27,7 +27,7 @@ from runkeel.core.times import SECOND
 from runkeel.core.usage import Usage
 from runkeel.engine.observer import StateBefore
 from runkeel.engine.run.results import shorten
-from runkeel_worker.metrics import tool_name
+from runkeel.worker.metrics import tool_name
 
 RUN = "run"
 _CONTENT_CHARS = 8000

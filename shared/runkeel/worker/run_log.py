@@ -29,7 +29,7 @@ from runkeel.core.run import Run
 from runkeel.core.times import SECOND
 from runkeel.core.waits import WAIT_TYPES
 from runkeel.engine.observer import Observed, Observer, StateBefore
-from runkeel_worker.metrics import tool_name
+from runkeel.worker.metrics import tool_name
 
 
 class _Line(NamedTuple):

@@ -1,0 +1,33 @@
+import pytest
+
+from runkeel.testing import Call, ScriptedModel
+from tests.integration.monitoring.rig import migrate
+
+
+@pytest.fixture(scope="module", autouse=True)
+def model():
+    """A model that calls the tool that the input names, and answers with its result."""
+
+    def script(asked):
+        last = asked.messages[-1]
+        return last["content"] if last["role"] == "tool" else Call(last["content"])
+
+    with ScriptedModel(script).serve() as url, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", url)
+        yield
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    return {"database_url": f"sqlite:///{tmp_path}/runkeel.db"}
+
+
+@pytest.fixture
+async def on_servers(postgres_url, nats, namespace):
+    await migrate(postgres_url, namespace)
+    return {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
+
+
+@pytest.fixture(params=["embedded", "on_servers"])
+def urls(request):
+    return request.getfixturevalue(request.param)
