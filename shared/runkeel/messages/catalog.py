@@ -66,6 +66,8 @@ class RunCommand(StartCommand):
     on_busy: OnBusy = None
     """If its session has an open turn: `queue` behind it (the default), `interrupt` it, or `reject`
     this run."""
+    private_session: StrictBool | None = None
+    """Keep the session to `requested_by`: it must hold nobody else's run, and then takes none."""
     attachments: Annotated[list[Attachment], Field(max_length=20)] | None = None
     context: Json | None = None
     """For tools. The model never sees it."""
@@ -95,6 +97,12 @@ class RunCommand(StartCommand):
     def _streams_to_somewhere(self) -> Self:
         if self.stream and self.reply_to is None:
             raise ValueError("stream needs reply_to, which says where live messages go")
+        return self
+
+    @model_validator(mode="after")
+    def _private_to_someone(self) -> Self:
+        if self.private_session and self.requested_by is None:
+            raise ValueError("private_session: give requested_by, whose session it is")
         return self
 
     def as_request(self) -> RunRequest:

@@ -194,7 +194,7 @@ async def _erase(
     await connection.execute(
         update(runs)
         .where(among(connection, runs.c.id, ids))
-        .values(session_id=None, data_subject=None)
+        .values(session_id=None, data_subject=None, requested_by=None)
     )
     counts["events"] = await redaction.redact(connection, family[0].tenant, _event_keys(family))
     counts["dead_letters"] = unclaimed + await _drop_dead_letters_about(connection, family)

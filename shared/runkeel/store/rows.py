@@ -46,6 +46,7 @@ class RunRow:
     erased: bool
     session_id: str | None
     data_subject: str | None
+    requested_by: str | None
     parent: int | None
     root: int | None
     retried_as: str | None

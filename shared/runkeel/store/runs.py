@@ -40,6 +40,7 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         created_at=requested.at,
         session_id=request.session_id,
         data_subject=request.data_subject,
+        requested_by=requested.requested_by,
         batch=requested.batch,
         parent=parent.row if parent else None,
         root=parent.root_row if parent else None,

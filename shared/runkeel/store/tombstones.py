@@ -92,9 +92,10 @@ async def bury(connection: AsyncConnection, rows: Sequence[RunRow]) -> Counter[s
     )
     update_them = update(runs).where(among(connection, runs.c.id, ids))
     await connection.execute(update_them.values(erased=True))
-    # While a session lives, an erasure by data subject has to be able to find its state.
+    # While a session lives, an erasure by data subject has to be able to find its state, and it
+    # has to be known whose turns that state came from.
     await connection.execute(
-        update_them.where(runs.c.session_id.is_(None)).values(data_subject=None)
+        update_them.where(runs.c.session_id.is_(None)).values(data_subject=None, requested_by=None)
     )
     for session in sessions_of(rows):
         counts["sessions"] += await _close_if_empty(connection, session)
@@ -128,6 +129,6 @@ async def _close_if_empty(connection: AsyncConnection, session: Session) -> bool
         return False
     await connection.execute(delete(tables.sessions).where(session.row))
     await connection.execute(
-        update(runs).where(session.runs).values(session_id=None, data_subject=None)
+        update(runs).where(session.runs).values(session_id=None, data_subject=None, requested_by=None)
     )
     return True

@@ -32,6 +32,7 @@ class NewRun:
     created_at: int
     session_id: str | None = None
     data_subject: str | None = None
+    requested_by: str | None = None
     batch: str | None = None
     parent: int | None = None
     root: int | None = None

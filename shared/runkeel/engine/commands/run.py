@@ -1,6 +1,6 @@
 """The `run` command: create a run, unless this request has already made one."""
 
-from runkeel.engine.commands import admission
+from runkeel.engine.commands import admission, ownership
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import CommandOutcome
@@ -17,6 +17,7 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
     requested.awaits_turn = await admission.join_session(
         context, request.tenant, request.session_id
     )
+    await ownership.require_session(context, command)
     requested.at = context.worker.db.clock()
     if await admission.create_run(context, runs.new_run(requested, command.request_hash)) is None:
         return await handle(context, command)  # It now finds the run that won.

@@ -48,6 +48,7 @@ runs = Table(
     Column("cost", BigInteger),  # With its children's.
     counter("failed_tool_calls"),  # With its children's.
     Column("batch", Text),
+    Column("requested_by", Text),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
     partial_index("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     partial_index("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
@@ -60,6 +61,9 @@ runs = Table(
     ),
     partial_index("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     partial_index("runkeel_runs_batch", "batch", "id", where="batch IS NOT NULL"),
+    partial_index(
+        "runkeel_runs_requester", "requested_by", "tenant", "id", where="requested_by IS NOT NULL"
+    ),
     partial_index("runkeel_runs_failed_calls", "id", where="failed_tool_calls > 0"),
     partial_index("runkeel_runs_root", "root", where="root IS NOT NULL"),
     partial_index("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
@@ -118,6 +122,7 @@ sessions = Table(
     Column("updated_at", BigInteger, nullable=False),
     # JSON: the ids of calls that were found to be done after their turn, and that the state lacks.
     Column("late_effects", Text),
+    Column("private_to", Text),  # If set, the `requested_by` of every run that may join.
 )
 
 files = Table(
