@@ -26,6 +26,7 @@ class _AlwaysEmptyList(list[Any]):
 def _model_that_records_nothing(script: Script) -> ScriptedModel:
     model = ScriptedModel(script)
     model.requests, model.errors = _AlwaysEmptyList(), _AlwaysEmptyList()
+    model.bills = _AlwaysEmptyList()
     return model
 
 

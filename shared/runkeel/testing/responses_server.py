@@ -1,9 +1,19 @@
 """The provider's side of the Responses API, for `ScriptedModel`. Nothing is stored."""
 
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
 from runkeel.core.jsontext import Json
 from runkeel.testing.script import Conversation, Reply, with_ids
+from runkeel.testing.streaming import Chunk, in_pieces
 
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+# How an item begins in a stream, by its type.
+_UNWRITTEN: dict[str, Json] = {
+    "message": {"status": "in_progress", "content": []},
+    "function_call": {"status": "in_progress", "arguments": ""},
+}
 
 
 def messages_of(body: Json) -> list[Json]:
@@ -87,3 +97,29 @@ def answer(reply: Reply, conversation: Conversation) -> Json:
             "total_tokens": (reply.input_tokens or 0) + (reply.output_tokens or 0),
         },
     }
+
+
+def chunks(body: Json, request: Json, size: int) -> Iterator[Chunk]:
+    """Yield the stream that stands for a response's body, with so many characters in a chunk."""
+    numbers = count()
+
+    def event(name: str, **fields: Any) -> Json:
+        return {"type": f"response.{name}", "sequence_number": next(numbers), **fields}
+
+    begun = body | {"status": "in_progress", "output": [], "usage": None}
+    yield Chunk(event("created", response=begun))
+    for index, item in enumerate(body["output"]):
+        place = {"item_id": item.get("id"), "output_index": index}
+        unwritten = item | _UNWRITTEN.get(item["type"], {})
+        yield Chunk(event("output_item.added", output_index=index, item=unwritten))
+        for position, part in enumerate(item["content"] if item["type"] == "message" else ()):
+            in_part = place | {"content_index": position}
+            yield Chunk(event("content_part.added", part=part | {"text": ""}, **in_part))
+            for piece in in_pieces(part["text"], size):
+                yield Chunk(event("output_text.delta", delta=piece, logprobs=[], **in_part), piece)
+            yield Chunk(event("output_text.done", text=part["text"], logprobs=[], **in_part))
+            yield Chunk(event("content_part.done", part=part, **in_part))
+        for piece in in_pieces(item.get("arguments", ""), size):
+            yield Chunk(event("function_call_arguments.delta", delta=piece, **place))
+        yield Chunk(event("output_item.done", output_index=index, item=item))
+    yield Chunk(event(body["status"], response=body), ends_reply=True)

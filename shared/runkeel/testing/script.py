@@ -1,6 +1,8 @@
 """The types that a `ScriptedModel`'s script is given and may return."""
 
+import asyncio
 import json
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +12,8 @@ from pydantic import BaseModel
 from runkeel.core.jsontext import Json
 from runkeel.core.transcript import REMINDER
 from runkeel.models.history import EMPTY, NO_REPLY
+
+BYTES_PER_TOKEN = 4
 
 
 class Call:
@@ -31,6 +35,11 @@ class Reply:
         delay: Seconds before the reply is sent.
         status: With any but 200, the reply is an error.
         body: The whole response, as JSON or bytes, in place of a well-formed one.
+        chunk_chars: The characters in each chunk. This and the rest apply only to a stream.
+        pace: Seconds between two chunks of the text.
+        pause_after: The stream falls silent once it has sent this many characters of the text.
+        resume: An event that ends that silence when it is set. With None the silence never ends.
+        cut_after: The connection breaks once it has sent this many characters of the text.
     """
 
     text: str = ""
@@ -45,6 +54,25 @@ class Reply:
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Any = None
+    chunk_chars: int = BYTES_PER_TOKEN
+    pace: float = 0
+    pause_after: int | None = None
+    resume: threading.Event | asyncio.Event | None = None
+    cut_after: int | None = None
+
+
+@dataclass
+class Bill:
+    """The tokens for which a provider would charge one call. A stream's grows as it is written."""
+
+    input_tokens: int
+    output_tokens: int = 0
+    is_whole: bool = False  # Whether the reply was written to its end.
+
+    def settle(self, reply: Reply) -> None:
+        """Bill the whole of a reply."""
+        self.output_tokens = reply.output_tokens or 0
+        self.is_whole = True
 
 
 @dataclass(frozen=True)

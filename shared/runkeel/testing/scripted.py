@@ -14,9 +14,9 @@ from anyio.from_thread import start_blocking_portal
 
 from runkeel.core.jsontext import Json
 from runkeel.testing import chat_server, responses_server
-from runkeel.testing.script import Conversation, Reply, Script, as_reply
+from runkeel.testing.script import BYTES_PER_TOKEN, Bill, Conversation, Reply, Script, as_reply
+from runkeel.testing.streaming import send_chunks
 
-_BYTES_PER_TOKEN = 4
 _MAX_REQUEST_BYTES = 256 * 1024 * 1024
 _BACKLOG = 4096
 
@@ -26,7 +26,7 @@ class HttpResponse(NamedTuple):
 
     status: int
     headers: dict[str, str]
-    body: bytes
+    body: bytes | AsyncIterator[bytes]
 
 
 class ScriptedModel:
@@ -34,11 +34,13 @@ class ScriptedModel:
 
     A list of replies is indexed by the number of replies already in the conversation, so it
     serves any number of runs and survives restarts. A function is given each `Conversation`.
+    A request for a stream is answered with one, unless the reply gives its own `body`.
     """
 
     def __init__(self, script: Script) -> None:
         self._script = script
         self.requests: list[Conversation] = []
+        self.bills: list[Bill] = []  # One for each well-formed reply that was begun.
         self.errors: list[Exception] = []  # Raised by the script, and answered with a 400.
 
     async def _respond(self, path: str, content: bytes, headers: Mapping[str, str]) -> HttpResponse:
@@ -48,6 +50,7 @@ class ScriptedModel:
         offered = (tool for tool in body.get("tools", ()) if tool["type"] == "function")
         tools = [tool.get("function", tool)["name"] for tool in offered]
         headers = {name.lower(): value for name, value in headers.items()}
+        bill = None
         try:
             asked = Conversation(api.messages_of(body), tools, body, headers)
             self.requests.append(asked)
@@ -55,14 +58,20 @@ class ScriptedModel:
             reply = await self._next_reply(asked)
             answer = reply.body
             if answer is None and reply.status == 200:
-                answer = api.answer(
-                    _with_token_counts(reply, asked.output_cap, len(content)), asked
-                )
+                reply = _with_token_counts(reply, asked.output_cap, len(content))
+                answer = api.answer(reply, asked)
+                bill = Bill(reply.input_tokens or 0)
+                self.bills.append(bill)
         except Exception as error:
             self.errors.append(error)
             reply = Reply(status=400, text=f"the scripted model: {error!r}")
             answer = None
         await asyncio.sleep(reply.delay)
+        if bill and body.get("stream"):
+            stream = send_chunks(api.chunks(answer, body, reply.chunk_chars), reply, bill)
+            return HttpResponse(200, {"content-type": "text/event-stream", **reply.headers}, stream)
+        if bill:
+            bill.settle(reply)
         if answer is None:
             answer = {"error": {"message": reply.text or "a scripted error"}}
         raw = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
@@ -90,9 +99,11 @@ class ScriptedModel:
 
     @asynccontextmanager
     async def _serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        async def handle(request: web.Request) -> web.Response:
+        async def handle(request: web.Request) -> web.StreamResponse:
             answer = await self._respond(request.path, await request.read(), request.headers)
-            return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+            if isinstance(answer.body, bytes):
+                return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+            return await _send_stream(request, answer.headers, answer.body)
 
         app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
         app.router.add_post("/{path:.*}", handle)
@@ -105,17 +116,31 @@ class ScriptedModel:
             await runner.cleanup()
 
 
+async def _send_stream(
+    request: web.Request, headers: dict[str, str], stream: AsyncIterator[bytes]
+) -> web.StreamResponse:
+    response = web.StreamResponse(headers=headers)
+    try:
+        await response.prepare(request)
+        async for content in stream:
+            await response.write(content)
+    except ConnectionError:  # The script has cut the stream off, or the caller has gone.
+        if request.transport:
+            request.transport.close()
+    return response
+
+
 def _with_token_counts(reply: Reply, cap: int | None, request_bytes: int) -> Reply:
     """Return the reply with its token counts, cut off if it would pass the output cap."""
     input_tokens = reply.input_tokens
     if input_tokens is None:
-        input_tokens = request_bytes // _BYTES_PER_TOKEN
+        input_tokens = request_bytes // BYTES_PER_TOKEN
     output_tokens = reply.output_tokens
     if output_tokens is None:
         written = len(reply.text) + sum(len(call.tool + call.text) for call in reply.calls)
-        output_tokens = written // _BYTES_PER_TOKEN + 1
+        output_tokens = written // BYTES_PER_TOKEN + 1
     if cap is not None and output_tokens > cap:
-        text = reply.text[: cap * _BYTES_PER_TOKEN]
+        text = reply.text[: cap * BYTES_PER_TOKEN]
         reply = replace(reply, text=text, calls=(), finish_reason="length")
         output_tokens = cap
     return replace(reply, input_tokens=input_tokens, output_tokens=output_tokens)

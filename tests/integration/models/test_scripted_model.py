@@ -2,8 +2,10 @@
 
 import json
 
+import openai
 import pytest
 
+from runkeel.testing import Call, Reply
 from tests.integration.models.helpers import (
     function_call,
     reasoning_item,
@@ -40,3 +42,18 @@ async def test_invalid_history_gets_a_400(field, history, complaint):
     body = json.dumps({"model": "m", field: [USER, *history]}).encode()
     status, _, answer = await replying_in_turn("Yes.")._respond(path, body, {})
     assert status == 400 and complaint in answer.decode()
+
+
+async def test_the_stock_client_reads_its_streams():
+    model = replying_in_turn(Reply(text="Let me look.", calls=[Call("look", what="the sky")]))
+    with model.serve() as url:
+        async with openai.AsyncOpenAI(base_url=url, api_key="none") as client:
+            async with client.chat.completions.stream(model="m", messages=[USER]) as stream:
+                message = (await stream.get_final_completion()).choices[0].message
+            async with client.responses.stream(model="m", input=[USER]) as stream:
+                events = [event async for event in stream]
+    assert message.content == "Let me look."
+    assert message.tool_calls[0].function.arguments == '{"what": "the sky"}'
+    deltas = [event.delta for event in events if event.type == "response.output_text.delta"]
+    assert deltas == ["Let ", "me l", "ook."]
+    assert [bill.is_whole for bill in model.bills] == [True, True]
