@@ -9,6 +9,7 @@ from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.real_services.programs import confined, litellm
 from tests.support.network import HOST
 from tests.support.server import Server
+from tests.support.workers import eventually
 
 KEY = "sk-only-for-this-test-7d41c09b"
 PRICED = "gpt-5.4-mini"
@@ -25,6 +26,24 @@ FAULTS = {
     "filtered": (400, "content_policy_violation", "Rejected as a result of our safety system."),
     "down": (503, None, "The server is overloaded."),
 }
+# With no database the proxy keeps no spend log, but gives callbacks what it would write there.
+SPEND_RECORDER = """
+import json
+from pathlib import Path
+
+from litellm.integrations.custom_logger import CustomLogger
+
+
+class Recorder(CustomLogger):
+    async def async_log_success_event(self, kwargs, response_obj, start_time, end_time):
+        logged = kwargs["standard_logging_object"]
+        booked = [logged["end_user"], logged["metadata"]["spend_logs_metadata"]]
+        with Path(__file__).with_suffix(".jsonl").open("a") as log:
+            print(json.dumps(booked), file=log)
+
+
+recorder = Recorder()
+"""
 
 
 class LiteLLM(Server):
@@ -45,10 +64,16 @@ class LiteLLM(Server):
                 },
             ],
             "router_settings": {"num_retries": 0, "disable_cooldowns": True},
-            "litellm_settings": {"telemetry": False},
+            "litellm_settings": {"telemetry": False, "callbacks": "spend.recorder"},
             "general_settings": {"master_key": KEY},
         }
         (self.directory / "config.yaml").write_text(json.dumps(config))
+        (self.directory / "spend.py").write_text(SPEND_RECORDER)
+
+    def spend(self):
+        """Return the customer and the metadata that the proxy has booked each call under."""
+        log = self.directory / "spend.jsonl"
+        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
     def _launch(self):
         lists = (
@@ -140,3 +165,17 @@ async def test_a_name_that_only_resembles_a_priced_one_cannot_be_capped(proxy):
 async def test_the_cost_that_the_proxy_states_is_charged(proxy):
     run = await run_on(model(proxy, LOOKALIKE))
     assert run.usage.cost_usd == "0.4"
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+async def test_the_proxy_books_each_call_under_its_tenant_and_its_run(proxy, api):
+    def headers(ctx):
+        return {
+            "x-litellm-customer-id": ctx.tenant,
+            "x-litellm-spend-logs-metadata": json.dumps({"run_id": ctx.run_id}),
+        }
+
+    agent = Agent(name="adder", model=model(proxy, api=api, headers=headers), tools=[add])
+    async with Harness(agent, None) as harness:
+        await harness.run("Add them.", tenant="o'neil,ltd", run_id=f"{api}/1")
+    await eventually(lambda: proxy.spend().count(["o'neil,ltd", {"run_id": f"{api}/1"}]) == 2)

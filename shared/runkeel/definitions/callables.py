@@ -5,7 +5,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+from annotated_types import Predicate
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -27,6 +29,23 @@ class Unwrapped:
     owner: type | None  # The class of which that is a method.
     is_async: bool
     is_generator: bool
+
+
+def can_be_called_with(function: Callable[..., Any], *, arguments: int) -> bool:
+    """Return whether a function takes this many arguments by position, and needs no other."""
+    try:
+        _signature_of(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    except ValueError:  # Some built-in functions do not say what they take.
+        pass
+    return True
+
+
+def function_of(*, arguments: int) -> Any:
+    """Return the type, for a `MustBe`, of the functions that take this many arguments."""
+    takes_them = Predicate(partial(can_be_called_with, arguments=arguments))
+    return Annotated[Callable[..., Any], takes_them]
 
 
 def unwrap(outer: Callable[..., Any]) -> Unwrapped:

@@ -1,6 +1,5 @@
 """Which model an agent calls, where, and at what price."""
 
-import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from pydantic import StringConstraints
 from runkeel.core.jsontext import dumps
 from runkeel.core.limits import Dollars, Duration, as_dollars, as_seconds
 from runkeel.core.money import MIN_OUTPUT_TOKENS
+from runkeel.definitions.callables import can_be_called_with, function_of
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields, whole_number
 
@@ -42,14 +42,9 @@ def fits_header(value: str) -> bool:
     return value.isascii() and value.strip().isprintable()
 
 
-def _needs_no_arguments(function: Callable[..., Any]) -> bool:
-    try:
-        inspect.signature(function).bind()
-    except TypeError:
-        return False
-    except ValueError:  # Some built-in functions do not say what they take.
-        pass
-    return True
+def takes_context(function: Callable[..., Any]) -> bool:
+    """Return whether a function for `headers` wants `ctx`, as one that needs an argument does."""
+    return not can_be_called_with(function, arguments=0)
 
 
 _HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$")]
@@ -64,12 +59,14 @@ KEY_VALUE = MustBe(
 )
 HEADER_VALUES = MustBe("a mapping of names to one line of ASCII", accepts=_Headers)
 
-_WithoutArguments = Annotated[Callable[..., Any], Predicate(_needs_no_arguments)]
-_OR_A_FUNCTION = ", or a function with no arguments that returns that"
 _API_KEY = MustBe(
-    KEY_VALUE.wanted + _OR_A_FUNCTION, accepts=_HeaderValue | _WithoutArguments | None
+    f"{KEY_VALUE.wanted}, or a function with no arguments that returns that",
+    accepts=_HeaderValue | function_of(arguments=0) | None,
 )
-_HEADERS = MustBe(HEADER_VALUES.wanted + _OR_A_FUNCTION, accepts=_Headers | _WithoutArguments)
+_HEADERS = MustBe(
+    f"{HEADER_VALUES.wanted}, or a function of ctx or of nothing that returns that",
+    accepts=_Headers | function_of(arguments=0) | function_of(arguments=1),
+)
 _TRUE_OR_FALSE = MustBe("True or False")
 _NUMBER = MustBe("a number", accepts=int | float | bool | None)
 _MAPPING = MustBe("a mapping", accepts=Mapping)
@@ -143,7 +140,8 @@ class Model:
         base_url: By default `OPENAI_BASE_URL`, or OpenAI.
         api_key: By default `OPENAI_API_KEY`, but only at the default address. For a token that
             expires, a function that is asked before each call. It may be async.
-        headers: Sent with every call. It may be such a function too.
+        headers: Sent with every call. It may be such a function too, or a function of `ctx`, to
+            tell a gateway the run and the tenant of each call.
         tenant_keys: Whether a tenant's key is used instead. Unless given, only at the default
             address and for a model with no `api_key`.
         price: By default looked up by the model's name.
@@ -171,7 +169,8 @@ class Model:
         default=None, repr=False
     )
     headers: Annotated[
-        Mapping[str, str] | Callable[[], Mapping[str, str] | Awaitable[Mapping[str, str]]], _HEADERS
+        Mapping[str, str] | Callable[..., Mapping[str, str] | Awaitable[Mapping[str, str]]],
+        _HEADERS,
     ] = field(default_factory=dict, repr=False)
     tenant_keys: Annotated[bool | None, _TRUE_OR_FALSE] = None
     price: Annotated[Price | None, MustBe("Price(input=..., output=...)")] = None

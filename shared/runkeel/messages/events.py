@@ -73,6 +73,8 @@ class RunFinished(EventData, Generic[Output]):
     parent_run_id: str | None = None
     batch: str | None = None
     """The request's. A child and a retry have that of the run which they came from."""
+    last_agent: str | None = None
+    """The agent that answered: `agent`, or the last one handed over to. Null once erased."""
     erased: bool = False
     """The run's content was erased or purged, and only its status and totals are left."""
 

@@ -80,6 +80,7 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
         dry_run=run.request.dry_run,
         parent_run_id=run.parent.run_id if run.parent else None,
         batch=run.batch,
+        last_agent=run.agent,
     )
     # A caller's reply subject gets one `run.finished`: that of the run which it asked for.
     reply_to = None if run.parent else run.request.reply_to

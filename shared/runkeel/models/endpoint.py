@@ -19,6 +19,7 @@ from runkeel.models.bills import read_bill, read_service_tier
 from runkeel.models.breaker import Breaker, EndpointName
 from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.complaints import objection_in
+from runkeel.models.credentials import NO_RUN, MakeContext
 from runkeel.models.history import STAND_INS, HistoryWriter
 from runkeel.models.limiters import LimiterKey, Limiters
 from runkeel.models.prices import ModelFacts
@@ -107,13 +108,19 @@ class Endpoint:
         quote = self.quoter.quote(size, history.attachments, prompt)
         return Request([head.content, history.listed], quote, prompt, self._needs)
 
-    async def send(self, request: Request, cap: int | None, tenant_key: str | None) -> Reply:
+    async def send(
+        self,
+        request: Request,
+        cap: int | None,
+        tenant_key: str | None,
+        make_context: MakeContext = NO_RUN,
+    ) -> Reply:
         """Call the model once, with at most `cap` output tokens, or raise `ModelError`."""
         cap_field = self._api.cap_field.encode()
         end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
         body = b"".join([*request.parts, end])
         try:
-            response = await self._server.post(self._api.path, body, tenant_key)
+            response = await self._server.post(self._api.path, body, tenant_key, make_context)
             return self._read(response, request.prompt, cap)
         except ModelError as error:
             self._read_complaint(error, request)

@@ -14,7 +14,7 @@ from runkeel.definitions.model import Model, fits_header, origin_of
 from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
-from runkeel.models.credentials import Credentials, Issued
+from runkeel.models.credentials import NO_RUN, Credentials, Issued, MakeContext
 from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient, SharedHttpClient
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.providers.needs import DEFAULT_URL, needs_of
@@ -107,20 +107,22 @@ class Server:
         """Return the ids of the functions that a tenant's calls depend on for their credentials."""
         return self._credentials.function_ids(for_key=not self._tenants_own(tenant_key))
 
-    async def post(self, path: str, body: bytes, tenant_key: str | None) -> Response:
+    async def post(
+        self, path: str, body: bytes, tenant_key: str | None, make_context: MakeContext = NO_RUN
+    ) -> Response:
         """Return a successful response, or raise `ModelError`.
 
         A token can expire on its way. So one that is refused is asked for again, and if there is
         a new one the request is sent once more. A refusal is not billed.
         """
         tenant_key = self._tenants_own(tenant_key)
-        issued = await self._credentials.ask(for_key=not tenant_key)
+        issued = await self._credentials.ask(make_context, for_key=not tenant_key)
         try:
             return await self._post(path, body, tenant_key, issued)
         except ModelError as error:
             if issued is None or error.reason != "invalid_key":
                 raise
-            renewed = await self._credentials.ask(for_key=not tenant_key)
+            renewed = await self._credentials.ask(make_context, for_key=not tenant_key)
             if renewed == issued:
                 # Whatever renews it may be a moment late, so this is worth the model's retries.
                 raise ModelError("stale_key", error.message) from None

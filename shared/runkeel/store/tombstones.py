@@ -129,6 +129,8 @@ async def _close_if_empty(connection: AsyncConnection, session: Session) -> bool
         return False
     await connection.execute(delete(tables.sessions).where(session.row))
     await connection.execute(
-        update(runs).where(session.runs).values(session_id=None, data_subject=None, requested_by=None)
+        update(runs)
+        .where(session.runs)
+        .values(session_id=None, data_subject=None, requested_by=None)
     )
     return True

@@ -108,7 +108,7 @@ class _ModelCall:
         try:
             async with context.lease.interruptible(seconds):
                 reply = await self.endpoint.send(
-                    self.request, reservation.output_cap, self.tenant.api_key
+                    self.request, reservation.output_cap, self.tenant.api_key, context.tool_context
                 )
             self.endpoint.timeouts.record_reply(time.monotonic() - began)
             self.cashier.refuse_if_cut_short(reservation, reply)
