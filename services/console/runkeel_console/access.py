@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from runkeel.errors import RunkeelError
-from runkeel_console.users import User, hash_token, new_token
+from runkeel.users import User, holder_of, new_token
 
 LOGIN_SECONDS = 12 * 3600
 MAX_LOGINS_PER_USER = 20
@@ -33,7 +33,7 @@ class _Login:
     """One browser's login. It ends early if its user is removed or given another token."""
 
     user_name: str
-    token_sha256: str
+    token_sha256: str | None
     csrf_token: str
     ends_at: float
 
@@ -53,9 +53,7 @@ class TokenLogins:
 
     def log_in(self, token: str) -> str | None:
         """Start a login and return its cookie's value, or return None if no user has the token."""
-        token_sha256 = hash_token(token.strip())
-        users = self._users().values()
-        user = next((user for user in users if user.token_sha256 == token_sha256), None)
+        user = holder_of(token, self._users())
         if user is None:
             return None
         earlier = [
@@ -66,7 +64,7 @@ class TokenLogins:
         cookie = new_token()
         self._by_cookie[cookie] = _Login(
             user_name=user.name,
-            token_sha256=token_sha256,
+            token_sha256=user.token_sha256,
             csrf_token=new_token(),
             ends_at=time.time() + LOGIN_SECONDS,
         )

@@ -17,12 +17,12 @@ from starlette.staticfiles import StaticFiles
 from runkeel import Client, RunkeelError
 from runkeel.store.database import Database
 from runkeel.store.schema import Unreachable
+from runkeel.users import BadUsersFile
 from runkeel_console.access import LOGIN_SECONDS, TokenLogins, TrustedProxy
 from runkeel_console.context import PageContext, PageHandler
 from runkeel_console.pages import inbox, overview, runs
 from runkeel_console.rendering import address, redirect, render
 from runkeel_console.security import HEALTH
-from runkeel_console.users import BadUsersFile
 
 log = structlog.get_logger()
 

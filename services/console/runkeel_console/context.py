@@ -20,8 +20,8 @@ from runkeel.core.wire.fields import ID
 from runkeel.store import listings
 from runkeel.store.database import Database
 from runkeel.store.snapshots import snapshot
+from runkeel.users import User
 from runkeel_console.rendering import render
-from runkeel_console.users import User
 
 log = structlog.get_logger()
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from pydantic import HttpUrl, ValidationError
@@ -11,10 +12,10 @@ from runkeel import Client, RunkeelError, defaults
 from runkeel.messages.problems import describe
 from runkeel.serving import bind, serving
 from runkeel.store.database import Database
+from runkeel.users import User, UsersFile, hash_token, new_token
 from runkeel_console.access import CurrentUsers, TokenLogins, TrustedProxy
 from runkeel_console.app import build_app
 from runkeel_console.security import LOOPBACK, SecurityMiddleware
-from runkeel_console.users import User, UsersFile, hash_token, new_token
 
 _ALL_INTERFACES = ("", "0.0.0.0", "::")
 
@@ -47,7 +48,7 @@ async def serve(
     token = new_token()
     current_users: CurrentUsers
     if users:
-        current_users = UsersFile(users, need_tokens=not proxy_header).current_users
+        current_users = partial(_console_users, UsersFile(users, need_tokens=not proxy_header))
     else:
         current_users = _single_user(user, token)
 
@@ -91,6 +92,11 @@ def _parse_public_url(url: str) -> HttpUrl:
     if parsed.path != "/" or parsed.query or parsed.fragment or parsed.username:
         raise RunkeelError("--url takes no path: the console needs a host name or port of its own")
     return parsed
+
+
+def _console_users(file: UsersFile) -> dict[str, User]:
+    """Return the file's users, less those who may use only the gateway."""
+    return {name: user for name, user in file.current_users().items() if user.may_use_console}
 
 
 def _single_user(name: str, token: str) -> CurrentUsers:

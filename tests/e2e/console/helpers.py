@@ -12,8 +12,8 @@ import yaml
 from runkeel.store import listings, schema
 from runkeel.store.database import Database
 from runkeel.testing import Call
+from runkeel.users import hash_token
 from runkeel_console.rendering import address
-from runkeel_console.users import hash_token
 from tests.support.workers import PATIENCE, eventually
 
 REFUND = Call("refund", order_id="A-1", cents=14900, note="Arrived broken")

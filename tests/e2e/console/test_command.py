@@ -7,8 +7,8 @@ from asyncio.subprocess import PIPE
 import pytest
 
 from runkeel import RunkeelError
+from runkeel.users import UsersFile
 from runkeel_console import serve
-from runkeel_console.users import UsersFile
 from tests.e2e.console.helpers import Browser
 from tests.support.cli import Cli
 from tests.support.workers import RUNKEEL
@@ -65,7 +65,7 @@ MISTAKES = {
     "another user has the same token": (ENTRY + ENTRY.replace("trésorerie", "legal")).encode(),
     "tenants: required; tenant: unknown field": ENTRY.replace("tenants", "tenant").encode(),
     "tenants: must be a list": ENTRY.replace("[no, 007]", "").encode(),
-    "role: Input should be 'viewer' or 'approver'": ENTRY.replace("approver", "admin").encode(),
+    "role: Input should be 'viewer', 'approver',": ENTRY.replace("approver", "admin").encode(),
     "token_sha256: must be the 64 hex digits": ENTRY.replace(HASH, "the-secret").encode(),
     "token_sha256: required": ENTRY.partition("  token")[0].encode(),
     "nested too deeply": b"[" * 600,

@@ -53,16 +53,16 @@ def console(
     """Serve the web page for approvals and runs."""
     import asyncio
 
+    from runkeel import users as users_file
     from runkeel.worker.settings import read_settings
     from runkeel_console import serve
-    from runkeel_console import users as console_users
     from runkeel_worker import logs
 
     if new_token:
-        token = console_users.new_token()
+        token = users_file.new_token()
         print(f"Give the person this token: {token}")
         print("Add this to their entry in the users file:")
-        print(f"  token_sha256: {console_users.hash_token(token)}")
+        print(f"  token_sha256: {users_file.hash_token(token)}")
         return
     logs.configure(read_settings())
     server = serve(

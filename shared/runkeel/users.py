@@ -1,21 +1,24 @@
-"""Who may use the console: the users file, and the tokens that it names by their hash."""
+"""Who may use the console and the gateway: the users file, and the tokens that it has hashes of."""
 
 import hashlib
 import re
 import secrets
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from runkeel.core.jsontext import Json
 from runkeel.core.wire.fields import Id, Name, Strict
 from runkeel.errors import RunkeelError
 from runkeel.messages.problems import describe
 from runkeel.textfiles import read_text
 
 MAX_FILE_BYTES = 1024 * 1024
+
+Role = Literal["viewer", "approver", "service", "caller"]
 
 
 class BadUsersFile(RunkeelError):
@@ -31,11 +34,11 @@ def hash_token(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def _parse_tenants(value: Any) -> Any:
+def _parse_list_or_all(value: Any) -> Any:
     if value == "all":
         return None
     if not value or not isinstance(value, list):
-        raise ValueError("must be a list, such as [acme], or the word all")
+        raise ValueError("must be a list, such as [one, two], or the word all")
     return value
 
 
@@ -45,15 +48,43 @@ def _parse_token_hash(value: Any) -> str:
     return value.lower()
 
 
+# None stands for all.
+_Ids = Annotated[tuple[Id, ...] | None, BeforeValidator(_parse_list_or_all)]
+
+
 class User(Strict):
-    """One entry of the users file. `tenants` is None for a user who may see all of them."""
+    """One entry of the users file.
+
+    A `viewer` and an `approver` are people at the console or the gateway. A `service` is a trusted
+    back end and a `caller` is an end user, and those two come only through the gateway.
+    """
 
     name: Name
-    role: Literal["viewer", "approver"]
-    tenants: Annotated[tuple[Id, ...] | None, BeforeValidator(_parse_tenants)]
+    role: Role
+    tenants: _Ids
+    agents: _Ids = None
+    """The agents that a service or a caller may start."""
+    context: Annotated[Json | None, Field(repr=False)] = None
+    """The `context` of a caller's runs."""
     token_sha256: Annotated[str | None, BeforeValidator(_parse_token_hash), Field(repr=False)] = (
         None
     )
+
+    @model_validator(mode="after")
+    def _fields_fit_the_role(self) -> Self:
+        if self.agents is not None and self.may_use_console:
+            raise ValueError("agents: only a service or a caller starts runs")
+        if self.context is not None and not self.is_end_user:
+            raise ValueError("context: only a caller has one")
+        return self
+
+    @property
+    def may_use_console(self) -> bool:
+        return self.role in ("viewer", "approver")
+
+    @property
+    def is_end_user(self) -> bool:
+        return self.role == "caller"
 
     @property
     def is_approver(self) -> bool:
@@ -61,6 +92,12 @@ class User(Strict):
 
     def can_see(self, tenant: str) -> bool:
         return self.tenants is None or tenant in self.tenants
+
+
+def holder_of(token: str, users: Mapping[str, User]) -> User | None:
+    """Return the user who has a token, if any does."""
+    token_sha256 = hash_token(token.strip())
+    return next((user for user in users.values() if user.token_sha256 == token_sha256), None)
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -123,7 +160,7 @@ class UsersFile:
         self._need_tokens = need_tokens
         self._content: str | None = None
         self._users: dict[str, User] = {}
-        self.current_users()  # A bad file stops the console from starting.
+        self.current_users()  # A bad file stops its service from starting.
 
     def current_users(self) -> dict[str, User]:
         """Return the users by name, as the file has them now."""

@@ -1,0 +1,125 @@
+"""What a route works with: the user, and the checks on what that user may reach."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from runkeel import Client, Rejected
+from runkeel.store import runs
+from runkeel.users import User
+from runkeel_gateway.errors import unknown
+from runkeel_gateway.limits import GatewayLimits
+from runkeel_gateway.logins import Login
+
+_LOGIN_CHECK_SECONDS = 1
+
+
+class OpenStreams:
+    """The count of a gateway's open streams, in all and for each user."""
+
+    def __init__(self, limits: GatewayLimits) -> None:
+        self._limits = limits
+        self._by_user: Counter[tuple[str, tuple[str, ...] | None]] = Counter()
+        self.total = 0
+
+    @contextmanager
+    def hold(self, user: User) -> Iterator[None]:
+        """Count one stream for as long as the block lasts, or refuse it."""
+        key = (user.name, user.tenants)  # Two tenants may each have a user of one name.
+        most = self._limits.max_streams_per_user
+        if user.role != "service" and self._by_user[key] >= most:
+            raise Rejected("too_many_streams", f"you have {most} streams open: close one first")
+        if self.total >= self._limits.max_streams:
+            raise Rejected("too_many_streams", "the gateway has no room for another stream")
+        self._by_user[key] += 1
+        self.total += 1
+        try:
+            yield
+        finally:
+            self.total -= 1
+            self._by_user[key] -= 1
+            if not self._by_user[key]:
+                del self._by_user[key]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    """One request from a user who has been let in."""
+
+    login: Login
+    client: Client
+    limits: GatewayLimits
+    streams: OpenStreams
+    # What is entered here is left once the response has been sent, or its reader has gone.
+    until_sent: AsyncExitStack
+
+    @property
+    def user(self) -> User:
+        return self.login.user
+
+    @property
+    def only_of(self) -> str | None:
+        """The `requested_by` of the only runs that the user reaches. None if there is no limit."""
+        return self.user.name if self.user.is_end_user else None
+
+    def tenant(self, named: object = None) -> str:
+        """Return the tenant to act in: the one named, or else the user's only one, or `default`."""
+        own = self.user.tenants
+        if named is None:
+            named = own[0] if own and len(own) == 1 else "default"
+        if not isinstance(named, str) or not self.user.can_see(named):
+            raise Rejected("not_allowed", "tenant: name one of your own")
+        return named
+
+    def require_agent(self, agent: str) -> None:
+        if self.user.agents is not None and agent not in self.user.agents:
+            raise Rejected("not_allowed", "agent: it is not open to you")
+
+    async def require_run(self, tenant: str, run_id: str) -> None:
+        """Refuse unless the run exists and the user may reach it.
+
+        An end user reaches no child, because its input and output have passed no guardrail.
+        """
+        async with self.client._connections.read("the gateway") as connection:
+            run = await runs.find(connection, tenant, run_id)
+        if run is None or (self.only_of and (run.requested_by != self.only_of or run.parent)):
+            raise unknown("run", "run_id")
+
+    @asynccontextmanager
+    async def while_let_in(self) -> AsyncIterator[None]:
+        """Cut a long block short, with `Rejected`, once its user is removed or changed."""
+
+        async def watch() -> None:
+            while self.login.still_holds():
+                await asyncio.sleep(_LOGIN_CHECK_SECONDS)
+            cut_off.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as cut_off:
+                watching = asyncio.create_task(watch())
+                try:
+                    yield
+                finally:
+                    watching.cancel()
+        except TimeoutError:
+            if cut_off.expired():
+                raise Rejected("unauthorized", "your token or your rights have changed") from None
+            raise
+
+    def hold_stream(self) -> None:
+        """Count this request as an open stream until its response ends, or refuse it."""
+        self.until_sent.enter_context(self.streams.hold(self.user))
+
+
+async def _access_of(request: Request) -> Access:
+    access: Access = request.state.runkeel_access
+    return access
+
+
+# The type of a route's parameter. The router has let the user in by then.
+Admitted = Annotated[Access, Depends(_access_of)]

@@ -1,0 +1,62 @@
+"""Reading a request's body: after the login, within limits, and never from another site's form."""
+
+import asyncio
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+
+from runkeel import Rejected
+from runkeel.core import jsontext
+from runkeel.core.jsontext import Json
+from runkeel_gateway.limits import GatewayLimits
+
+# A page on any site can make a browser send these, with the user's cookies and with no preflight.
+_FORM_TYPES = ("", "application/x-www-form-urlencoded", "multipart/form-data", "text/plain")
+
+
+def media_type_of(request: Request) -> str:
+    stated = request.headers.get("content-type", "")
+    return stated.partition(";")[0].strip().lower()
+
+
+def refuse_cross_site_form(request: Request) -> None:
+    """Refuse a POST that another site could have made a logged-in browser send."""
+    if request.method != "POST" or media_type_of(request) not in _FORM_TYPES:
+        return
+    has_token = request.headers.get("authorization", "").lower().startswith("bearer ")
+    if not has_token and request.headers.get("sec-fetch-site") != "same-origin":
+        problem = "a form on another site could have sent this: give another Content-Type"
+        raise Rejected("not_allowed", problem)
+
+
+async def read_bytes(request: Request, limits: GatewayLimits, max_bytes: int) -> bytes:
+    """Return the body, and stop reading one that is too long, whatever its headers claim."""
+    too_large = Rejected("too_large", f"the body is over the limit of {max_bytes} bytes")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise too_large
+    body = bytearray()
+    parts = request.stream()
+    try:
+        while part := await asyncio.wait_for(anext(parts, b""), limits.stall_seconds):
+            body += part
+            if len(body) > max_bytes:
+                raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise Rejected("too_slow", "the rest of the body did not come") from None
+    return bytes(body)
+
+
+async def read_json(request: Request, limits: GatewayLimits) -> Json:
+    """Return the JSON object in the body, read as strictly as a worker reads a command."""
+    if media_type_of(request) != "application/json":
+        raise Rejected("unsupported_media_type", "send JSON, with Content-Type: application/json")
+    raw = await read_bytes(request, limits, limits.max_body_bytes)
+    try:
+        body = jsontext.parse(raw, mark_rounded=True)
+    except jsontext.TooDeep as error:
+        raise Rejected("too_large", f"the body is {error}") from None
+    except ValueError as error:
+        raise Rejected("invalid_request", f"the body is not valid JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise Rejected("invalid_request", "the body must be a JSON object")
+    return body

@@ -1,0 +1,133 @@
+"""Sending a command for a user: which ones each role may send, and which fields it may fill."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import structlog
+
+from runkeel import Rejected
+from runkeel.client.base import new_id
+from runkeel.client.encoding import encode_command
+from runkeel.core.jsontext import Json
+from runkeel.core.wire.commands import Command
+from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
+from runkeel.messages.reading import validate
+from runkeel.users import Role
+from runkeel_gateway.access import Access
+
+log = structlog.get_logger()
+
+# Each command that an end user may send, with the fields that they may give. A field or a command
+# that runkeel gains is closed to them until it is listed here.
+END_USER_FIELDS: Mapping[str, Collection[str]] = {
+    "run": (
+        *("tenant", "run_id", "agent", "input", "session_id", "on_busy", "attachments"),
+        *("stream", "progress"),
+    ),
+    "cancel": ("tenant", "run_id", "reason"),
+    "answer": ("tenant", "run_id", "question_id", "answer", "by"),
+}
+COMMANDS_OF_ROLE: Mapping[Role, Collection[str]] = {
+    "viewer": (),
+    "approver": (
+        *("decide", "resolve", "answer", "complete", "cancel", "retry"),
+        *("erase", "credit", "schedule"),
+    ),
+    "service": ("run", "cancel", "retry", "answer", "complete"),
+    "caller": tuple(END_USER_FIELDS),
+}
+
+
+class Checked(NamedTuple):
+    """A command that its user may send: the fields to send, and what a worker will read in them."""
+
+    fields: Json
+    command: Command
+
+
+async def check(access: Access, name: str, given: Json) -> Checked:
+    """Return the command with all that the login decides filled in, or refuse it."""
+    user = access.user
+    if name not in COMMANDS_OF_ROLE[user.role]:
+        raise Rejected("not_allowed", f"the role {user.role} cannot send {name}")
+    fields = _given_fields(access, name, given)
+    fields["tenant"] = access.tenant(fields.get("tenant"))
+    if "by" in COMMAND_MODELS[name].model_fields:
+        if fields.setdefault("by", user.name) != user.name:
+            raise Rejected("not_allowed", "by: it is set from your login")
+    if name == RunCommand.name:
+        _fill_in_run(access, fields)
+    elif name == "retry":
+        fields.setdefault("new_run_id", new_id())
+
+    # This also refuses a CloudEvent, whose `data` a worker would read in place of these fields.
+    command = validate(name, fields)
+    if (size := len(encode_command(fields))) > (most := access.limits.max_body_bytes):
+        raise Rejected("too_large", f"the command is {size} bytes in ASCII; the limit is {most}")
+    if isinstance(command, RunCommand):
+        access.require_agent(command.agent)
+        if user.is_end_user:
+            await _require_own_attachments(access, command)
+    elif user.is_end_user:
+        # A worker would keep a `cancel` for an unknown id, and so stop another's future run.
+        await access.require_run(command.tenant, fields["run_id"])
+    return Checked(fields, command)
+
+
+async def send(access: Access, checked: Checked, seconds: float | None = None) -> Json | None:
+    """Send a command, and wait for a worker to take it. By default that is only a short wait.
+
+    Returns the data of the event that answered, which may be empty and is not filtered for an end
+    user, or None if no worker has taken the command yet. Raises `Rejected` if one refused it.
+    """
+    command = checked.command
+    seconds = access.limits.confirm_seconds if seconds is None else seconds
+    names = {"tenant": command.tenant, "run_id": command.answered_under}
+    log.info("sending a command", command=command.name, by=access.user.name, **names)
+    try:
+        answer = await access.client.send(command.name, checked.fields, wait=seconds or None)
+    except TimeoutError:
+        return None
+    except Rejected as error:
+        if error.code == "unknown_agent" and access.user.is_end_user:  # It lists the others.
+            raise Rejected(error.code, "agent: no worker serves it") from None
+        raise
+    return answer if seconds else None
+
+
+async def start_run(access: Access, given: Json) -> RunCommand:
+    """Start a run as the user, and return its command, which a worker may not have taken yet."""
+    checked = await check(access, RunCommand.name, given)
+    await send(access, checked)
+    assert isinstance(checked.command, RunCommand)
+    return checked.command
+
+
+def _given_fields(access: Access, name: str, given: Json) -> Json:
+    """Return the fields that have a value. An end user may give only some of the command's."""
+    known = COMMAND_MODELS[name].model_fields
+    fields = {key: value for key, value in given.items() if value is not None or key not in known}
+    if access.user.is_end_user:
+        for field in fields:
+            if field in known and field not in END_USER_FIELDS[name]:
+                raise Rejected("not_allowed", f"{field}: an end user cannot give it")
+    return fields
+
+
+def _fill_in_run(access: Access, fields: Json) -> None:
+    user = access.user
+    fields.setdefault("run_id", new_id())
+    if fields.get("stream"):
+        fields.setdefault("reply_to", "gateway")
+    if user.is_end_user:
+        fields["requested_by"] = user.name
+        fields["data_subject"] = user.name.strip()
+        fields["context"] = user.context
+        fields["private_session"] = True
+
+
+async def _require_own_attachments(access: Access, command: RunCommand) -> None:
+    """Refuse an address, which the model's server would fetch from inside its own network."""
+    for attachment in command.attachments or ():
+        if not attachment.url.startswith("data:"):
+            raise Rejected("not_allowed", "attachments: give an upload of your own or a data: URL")

@@ -1,0 +1,38 @@
+"""The limits on what one request, and one user, can take of a gateway."""
+
+import math
+from dataclasses import dataclass
+
+from runkeel.errors import DefinitionError
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatewayLimits:
+    """The limits of one gateway process.
+
+    Args:
+        max_body_bytes: Of a JSON body, and of the command that it becomes. The default fits a
+            default NATS server.
+        max_upload_bytes: Of an upload. The limit of `Client.upload` holds too.
+        max_wait_seconds: The most that `?wait=` may ask for.
+        confirm_seconds: How long a request with no `?wait=` waits for a worker to take its command.
+        max_streams: Open streams, and requests that use `?wait=`, of all users together.
+        max_streams_per_user: The same, of one user. It does not hold for a service.
+        max_stream_seconds: A stream ends after this, so that its reader has to log in again.
+        stall_seconds: How long a peer may take to read one event, or to send the next part of a
+            body.
+    """
+
+    max_body_bytes: int = 1_000_000
+    max_upload_bytes: int = 20 * 1024 * 1024
+    max_wait_seconds: float = 300
+    confirm_seconds: float = 3
+    max_streams: int = 1000
+    max_streams_per_user: int = 20
+    max_stream_seconds: float = 3600
+    stall_seconds: float = 30
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, int | float) or not 0 < value < math.inf:
+                raise DefinitionError(f"{name} must be a number above 0")
