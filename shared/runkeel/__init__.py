@@ -22,9 +22,17 @@ if TYPE_CHECKING:
     from runkeel.definitions.schedule import Schedule
     from runkeel.definitions.tenant import Tenant
     from runkeel.definitions.tool import Approval, Tool, tool
-    from runkeel.errors import RunkeelError
+    from runkeel.errors import InvalidQuery, RunkeelError
     from runkeel.messages.events import Event, RunFinished
     from runkeel.messages.reading import Rejected
+    from runkeel.reports.readings import (
+        Listing,
+        RunDetails,
+        RunOverview,
+        RunTranscript,
+        SessionTranscript,
+        WaitDetails,
+    )
     from runkeel.worker.guest import Worker
 
 __all__ = [
@@ -37,21 +45,28 @@ __all__ = [
     "Event",
     "Fatal",
     "HostedTool",
+    "InvalidQuery",
     "Limits",
+    "Listing",
     "Memory",
     "Model",
     "Price",
     "Rejected",
     "Repair",
     "Retryable",
+    "RunDetails",
     "RunFinished",
+    "RunOverview",
+    "RunTranscript",
     "RunkeelError",
     "Schedule",
+    "SessionTranscript",
     "Sleep",
     "Tenant",
     "Tool",
     "ToolContext",
     "ToolError",
+    "WaitDetails",
     "Worker",
     "tool",
 ]
@@ -69,9 +84,17 @@ _MODULES = {
     "definitions.schedule": ("Schedule",),
     "definitions.tenant": ("Tenant",),
     "definitions.tool": ("Approval", "Tool", "tool"),
-    "errors": ("RunkeelError",),
+    "errors": ("InvalidQuery", "RunkeelError"),
     "messages.events": ("Event", "RunFinished"),
     "messages.reading": ("Rejected",),
+    "reports.readings": (
+        "Listing",
+        "RunDetails",
+        "RunOverview",
+        "RunTranscript",
+        "SessionTranscript",
+        "WaitDetails",
+    ),
     "worker.guest": ("Worker",),
 }
 

@@ -11,6 +11,10 @@ class DefinitionError(RunkeelError, ValueError):
     """An agent, tool, model or tenant is declared wrongly."""
 
 
+class InvalidQuery(RunkeelError, ValueError):
+    """A read was given a malformed id, filter or cursor. The message names it."""
+
+
 class MissingExtra(RunkeelError, ImportError):
     """A feature is used whose optional dependencies are not installed."""
 

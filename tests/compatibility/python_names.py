@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from runkeel import Tool
 from runkeel.client.base import ClientBase
 from runkeel.definitions.context import Deps, ToolResult
+from runkeel.reports.readings import RunAttachment, RunMessage
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.views import RunView
 from runkeel.worker.monitor import Probe
@@ -24,7 +25,10 @@ from tests.compatibility.items import Item
 
 MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing")
 # Users are handed these and never import them.
-HANDED_OUT = {"runkeel": [ToolResult, ScheduleSummary, Probe], "runkeel.testing": [RunView]}
+HANDED_OUT = {
+    "runkeel": [RunAttachment, RunMessage, ToolResult, ScheduleSummary, Probe],
+    "runkeel.testing": [RunView],
+}
 NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected", "ScheduleSummary")
 NOT_CONSTRUCTED += ("Probe",)
 FIXED_EFFECT = ("Sandbox", "Workspace")

@@ -66,7 +66,7 @@ ADDED_IN = {
         "modelfailed": "outage excused billed output_cap",
         "firstmodel": "",
         "withdrawn": "objection",
-        "replied": "billed",
+        "replied": "billed may_be_shown",
         "repriced": "model price_id percent is_new",
         "resultscut": "characters",
         "guarded": "call key key_failures arguments_hash",

@@ -30,6 +30,9 @@ class RunFilters:
     agent: Annotated[str | None, filter_option("Only this agent's.", "NAME")] = None
     session_id: Annotated[str | None, filter_option("Only its turns.", "ID")] = None
     batch: Annotated[str | None, filter_option("Only this batch's.", "ID")] = None
+    requested_by: Annotated[
+        str | None, filter_option("Only those that this person requested.", "NAME")
+    ] = None
     failed_tool_calls: Annotated[
         bool, filter_option("Only those in which a tool call failed.", None, "--failed-tool-calls")
     ] = False
@@ -59,6 +62,7 @@ class RunFilters:
             "agent": self.agent,
             "session_id": self.session_id,
             "batch": self.batch,
+            "requested_by": self.requested_by,
             "failed_tool_calls": self.failed_tool_calls,
             "since": time_ago("--since", self.since),
             "until": time_ago("--until", self.until),

@@ -89,6 +89,10 @@ class BlockingClient:
     resume_schedule = _blocking(Client.resume_schedule)
     trigger_schedule = _blocking(Client.trigger_schedule)
     send = _blocking(Client.send)
+    get = _blocking(Client.get)
+    runs = _blocking(Client.runs)
+    waits = _blocking(Client.waits)
+    session = _blocking(Client.session)
     files = _blocking(Client.files)
     file = _blocking(Client.file)
 

@@ -15,6 +15,7 @@ from runkeel.client.decisions import DecisionMethods
 from runkeel.client.encoding import typed_result
 from runkeel.client.listening import Events
 from runkeel.client.options import RunOptions, Sending
+from runkeel.client.reading import ReadingMethods
 from runkeel.client.schedules import ScheduleMethods
 from runkeel.client.workspaces import WorkspaceMethods
 from runkeel.messages.catalog import RunCommand
@@ -26,6 +27,7 @@ Output = TypeVar("Output")
 
 class Client(
     DecisionMethods,
+    ReadingMethods,
     ScheduleMethods,
     WorkspaceMethods,
 ):

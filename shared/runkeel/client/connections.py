@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Self
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -12,7 +12,7 @@ from runkeel.brokers.base import Broker
 from runkeel.brokers.embedded import Embedded
 from runkeel.brokers.registry import open_broker
 from runkeel.errors import RunkeelError
-from runkeel.store import schema
+from runkeel.store import schema, snapshots
 from runkeel.store.database import Database
 
 
@@ -56,8 +56,16 @@ class Connections:
     @asynccontextmanager
     async def read(self, purpose: str) -> AsyncIterator[AsyncConnection]:
         """Yield a database connection. Where there is none, the error names `purpose`."""
+        db = self._require_database(purpose)
+        with schema.explained(db):
+            async with db.read() as connection:
+                yield connection
+
+    def snapshot(self, purpose: str) -> AbstractAsyncContextManager[AsyncConnection]:
+        """Do as `read` does, for several queries that have to see one moment."""
+        return snapshots.snapshot(self._require_database(purpose))
+
+    def _require_database(self, purpose: str) -> Database:
         if self.db is None:
             raise RunkeelError(f"{purpose} needs the database: set RUNKEEL_DATABASE_URL")
-        with schema.explained(self.db):
-            async with self.db.read() as connection:
-                yield connection
+        return self.db

@@ -26,6 +26,17 @@ class Salvage(NamedTuple):
 
 async def salvage(connection: AsyncConnection, run: int) -> Salvage:
     """Read a journal up to its first page that is missing, cannot be decoded or does not fit."""
+    entries, pages = await _read_up_to_damage(connection, run)
+    return Salvage(fold(entries), pages)
+
+
+async def readable_entries(connection: AsyncConnection, run: int) -> list[Entry]:
+    """Return a journal's entries up to any damage, for a reader that shows what there is."""
+    entries, _ = await _read_up_to_damage(connection, run)
+    return entries
+
+
+async def _read_up_to_damage(connection: AsyncConnection, run: int) -> tuple[list[Entry], int]:
     query = select(journal.c.position, journal.c.page).where(journal.c.run == run)
     good: list[Entry] = []
     trial, pages = Run(), 0
@@ -40,7 +51,7 @@ async def salvage(connection: AsyncConnection, run: int) -> Salvage:
             break
         good += entries
         pages += 1
-    return Salvage(fold(good), pages)
+    return good, pages
 
 
 async def is_readable(connection: AsyncConnection, run: int) -> bool:

@@ -117,6 +117,7 @@ def run_summary(row: RunRow | Row[Any]) -> RunSummary:
         code=row.code,
         session_id=row.session_id,
         batch=row.batch,
+        requested_by=row.requested_by,
         retried_as=row.retried_as,
         steps=row.steps,
         failed_tool_calls=row.failed_tool_calls,
@@ -149,6 +150,8 @@ async def waits(
     agent: str | None = None,
     wait_id: str | None = None,
     run_id: str | None = None,
+    session_id: str | None = None,
+    requested_by: str | None = None,
     root_run_ids: Collection[str] | None = None,
     run_row_ids: Collection[int] | None = None,
     since: int | None = None,
@@ -168,11 +171,16 @@ async def waits(
             _equal_if_given(_waits.topic, topic),
             _equal_if_given(_waits.agent, agent),
             _equal_if_given(_waits.id, wait_id),
+            _equal_if_given(_runs.requested_by, requested_by),
             between(_waits.asked_at, since, until),
         )
     )
     if run_id is not None:
         query = query.where(_waits.run.in_(_row_ids_of_trees([run_id])))
+    if session_id is not None:
+        turn = tables.runs.alias().c
+        turns = select(turn.id).where(turn.session_id == session_id)
+        query = query.where(func.coalesce(_runs.root, _runs.id).in_(turns))
     if root_run_ids is not None:
         query = query.where(_waits.run.in_(_row_ids_of_trees(root_run_ids)))
     if run_row_ids is not None:

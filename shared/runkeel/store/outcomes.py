@@ -2,7 +2,7 @@
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.run import FORCED_ENDS, fold
+from runkeel.core.run import FORCED_ENDS, Run, fold
 from runkeel.core.usage import Usage
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import Error, RunFinished
@@ -14,7 +14,13 @@ from runkeel.store.tombstones import ERASED
 
 async def finished_event(connection: AsyncConnection, row: RunRow) -> EventDraft[RunFinished]:
     """Return the same event as when the run ended, or what its row still knows if it was erased."""
-    run = fold(await journal.read(connection, row.id))
+    return await finished_event_of(connection, row, fold(await journal.read(connection, row.id)))
+
+
+async def finished_event_of(
+    connection: AsyncConnection, row: RunRow, run: Run
+) -> EventDraft[RunFinished]:
+    """Do as `finished_event` does, for a caller that has already read the journal."""
     if run.ending.finished:
         if row.code in FORCED_ENDS:
             await damage.restore_totals(connection, run, row)

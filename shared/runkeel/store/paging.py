@@ -12,11 +12,11 @@ from sqlalchemy import Column, ColumnElement, Row, Select, literal, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
-from runkeel.errors import RunkeelError
+from runkeel.errors import InvalidQuery
 
 Item = TypeVar("Item")
 
-_LARGEST_PAGE = 500
+LARGEST_PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ async def collect(
     items: list[Item] = []
     cursor = None
     while limit is None or len(items) < limit:
-        size = _LARGEST_PAGE if limit is None else min(limit - len(items), _LARGEST_PAGE)
+        size = LARGEST_PAGE if limit is None else min(limit - len(items), LARGEST_PAGE)
         page = await listing(after=cursor, limit=size)
         items += page.items
         cursor = page.next_cursor
@@ -78,7 +78,7 @@ def _parse_cursor(cursor: str, order: Sequence[Column[Any]]) -> list[ColumnEleme
     except (ValueError, TypeError, RecursionError):
         pairs = []
     if not pairs or not all(_fits_column(value, column) for value, column in pairs):
-        raise RunkeelError("that page does not exist: start again from the first")
+        raise InvalidQuery("that page does not exist: start again from the first")
     return [literal(value, column.type) for value, column in pairs]
 
 

@@ -22,6 +22,7 @@ class RunSummary(Reportable):
     code: str | None  # Why it failed or was cancelled.
     session_id: str | None
     batch: str | None
+    requested_by: str | None
     retried_as: str | None
     steps: int
     failed_tool_calls: int  # It includes the children that have ended.

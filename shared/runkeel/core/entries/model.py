@@ -94,13 +94,15 @@ class ModelCallEnded(Entry):
 class ModelReplied(ModelCallEnded):
     """The model answered, with text, tool calls or both. This begins a step."""
 
-    added_fields: ClassVar = {"billed": 2}
+    added_fields: ClassVar = {"billed": 2, "may_be_shown": 2}
 
     text: str = ""
     calls: list[ToolCallSpec] | None = None
     ending: Literal["stop", "length", "refusal"] = "stop"
     extra: Json | None = None  # The rest of the provider's reply, which goes back to it unchanged.
     hosted: dict[str, int] | None = None  # How often it used each of the provider's own tools.
+    # Whether the caller may see text that came with calls. No output guardrail ever checks that.
+    may_be_shown: bool = False
 
 
 @stored_as("modelfailed")

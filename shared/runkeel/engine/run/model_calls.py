@@ -159,6 +159,7 @@ class _ModelCall:
             ToolCallSpec(call.wire_id, call.tool, call.arguments, effects.get(call.tool))
             for call in sendable_calls(reply, context.run.transcript)
         ]
+        has_remark = bool(reply.text and calls) and self.summarise_before is None
         replied = ModelReplied(
             model=reservation.entry.model,
             text=reply.text,
@@ -166,6 +167,7 @@ class _ModelCall:
             ending=reply.ending,
             extra=reply.extra,
             hosted=reply.hosted or None,
+            may_be_shown=has_remark and not context.agent.declared.output_guardrails,
         )
         self.cashier.charge(replied, reservation, reply)
         context.note(replied)
