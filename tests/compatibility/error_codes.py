@@ -42,6 +42,7 @@ OF_COMMANDS = {
     "invalid_command": "It is not JSON, a field is missing, unknown or wrong, or an edit or answer "
     "was refused.",
     "too_large": "It is over the limit on size or nesting.",
+    "unknown_upload": "An attachment names an upload that does not exist, or is someone else's.",
     "unknown_agent": "No worker has registered the agent, or none has served it for 14 days.",
     "unknown_tenant": "The agent's module has `tenants`, and not this one.",
     "unknown_run": "The tenant has no such run.",

@@ -35,6 +35,7 @@ from runkeel.brokers.base import PLAIN_JSON, Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
+from runkeel.core.uploads import advice_on_size
 
 POLL_SECONDS = 0.25
 # A consumer reports an error once, and never that it is over. After this long a new one tries.
@@ -274,6 +275,8 @@ class Kafka(Adapter[_Connection, _Receipt]):
             if reason.code() == KafkaError._MSG_TIMED_OUT:
                 raise Interrupted(reason.str()) from None
             cause = UNPREPARED if reason.code() in NO_TOPIC else reason.str()
+            if reason.code() == KafkaError.MSG_SIZE_TOO_LARGE:
+                cause += advice_on_size(body)
             raise ConnectionError(cause) from None
 
     @property

@@ -29,6 +29,7 @@ from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, conn
 from runkeel.brokers.nats_security import security_for
 from runkeel.brokers.nats_stalls import StallWatch
 from runkeel.brokers.nats_stored import Position
+from runkeel.core.uploads import advice_on_size
 from runkeel.errors import RunkeelError
 
 # A request to a cluster's leader is never answered if that has just died, so it is made again soon.
@@ -155,7 +156,8 @@ class Nats(Adapter[NatsConnection, Msg]):
         # A body that only its headers push over the limit makes the server close the connection.
         limit = connection.client.max_payload - HEADER_ROOM
         if len(body) > limit:
-            raise ValueError(f"its {len(body)} bytes are over the server's limit of {limit}")
+            problem = f"its {len(body)} bytes are over the server's limit of {limit}"
+            raise ValueError(problem + advice_on_size(body))
         try:
             await connection.broker.publish(
                 body,

@@ -93,6 +93,7 @@ class BlockingClient:
     runs = _blocking(Client.runs)
     waits = _blocking(Client.waits)
     session = _blocking(Client.session)
+    upload = _blocking(Client.upload)
     files = _blocking(Client.files)
     file = _blocking(Client.file)
 

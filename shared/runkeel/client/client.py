@@ -17,6 +17,7 @@ from runkeel.client.listening import Events
 from runkeel.client.options import RunOptions, Sending
 from runkeel.client.reading import ReadingMethods
 from runkeel.client.schedules import ScheduleMethods
+from runkeel.client.uploads import UploadMethods
 from runkeel.client.workspaces import WorkspaceMethods
 from runkeel.messages.catalog import RunCommand
 from runkeel.messages.events import RunFinished
@@ -29,6 +30,7 @@ class Client(
     DecisionMethods,
     ReadingMethods,
     ScheduleMethods,
+    UploadMethods,
     WorkspaceMethods,
 ):
     """Sends commands and awaits their events. Use it with `async with`.

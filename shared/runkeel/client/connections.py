@@ -65,6 +65,14 @@ class Connections:
         """Do as `read` does, for several queries that have to see one moment."""
         return snapshots.snapshot(self._require_database(purpose))
 
+    @asynccontextmanager
+    async def write(self, purpose: str) -> AsyncIterator[AsyncConnection]:
+        """Do as `read` does, for a write that stands alone."""
+        db = self._require_database(purpose)
+        with schema.explained(db):
+            async with db.write() as connection:
+                yield connection
+
     def _require_database(self, purpose: str) -> Database:
         if self.db is None:
             raise RunkeelError(f"{purpose} needs the database: set RUNKEEL_DATABASE_URL")

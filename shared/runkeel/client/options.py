@@ -30,6 +30,16 @@ class RunOptions(TypedDict, total=False):
     batch: str | None
 
 
+class UploadOptions(TypedDict, total=False):
+    """What may be said about an upload."""
+
+    filename: str | None
+    media_type: str | None
+    requested_by: str | None
+    data_subject: str | None
+    tenant: str | None
+
+
 class Sending(TypedDict, total=False):
     """With `wait`, a method returns when its command has taken effect, not when it is sent."""
 

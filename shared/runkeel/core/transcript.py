@@ -177,7 +177,9 @@ class Transcript:
         )
         self._replace_messages(
             [
-                _withdrawn(message) if self._is_objected_to(message, objection) else message
+                with_parts_withdrawn(message)
+                if self._is_objected_to(message, objection)
+                else message
                 for message in self.messages
             ]
         )
@@ -206,6 +208,7 @@ def _is_old_result(message: Message, before: int) -> bool:
     return message.role == "tool" and message.index < before and is_long
 
 
-def _withdrawn(message: Message) -> Message:
+def with_parts_withdrawn(message: Message) -> Message:
+    """Return a copy of a message without its extras and its attachments."""
     text = message.text + _ATTACHMENT_WITHDRAWN if message.attachments else message.text
     return replace(message, text=text, extra=None, attachments=None, withdrawn=True, wire=None)

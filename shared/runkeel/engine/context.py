@@ -18,6 +18,7 @@ from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.tool_lines import ToolLines
+from runkeel.engine.worker.upload_contents import UploadContents
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store import stray_attempts
 from runkeel.store.commits import Commits
@@ -45,6 +46,7 @@ class WorkerContext:
     lines: Lines
     places: Places
     tool_lines: ToolLines
+    uploads: UploadContents
     observers: Sequence[Observer]
     threads: Threads
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.

@@ -32,6 +32,8 @@ from runkeel.engine.worker.schedule_keeper import ScheduleKeeper
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.engine.worker.ticker import Ticker
 from runkeel.engine.worker.tool_lines import ToolLines
+from runkeel.engine.worker.upload_contents import UploadContents
+from runkeel.engine.worker.upload_purger import UploadPurger
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import http_client
@@ -113,6 +115,7 @@ class Engine:
                 alarm=places_changed,
                 wake_scheduler=lambda: self.scheduler.wake(),
             ),
+            uploads=UploadContents(db),
             observers=options.observers,
             threads=Threads(guards_event_loop=options.owns_event_loop),
             wake_relay=self._relay.alarm.ring,
@@ -170,6 +173,8 @@ class Engine:
         self.add_task("tool lines", self.worker.tool_lines.serve)
         self.add_task("eraser", self._eraser.serve)
         self.add_task("unclaimed", partial(unclaimed.serve, self.worker))
+        self.add_task("upload contents", self.worker.uploads.serve)
+        self.add_task("upload purger", UploadPurger(self._db, lambda: self.ready).serve)
         most_strays = self.max_stray_threads + _STRAYS_PAST_THE_BOUND
         self.add_task("threads", partial(self.worker.threads.fail_past, most_strays))
         if self._retention_seconds is not None:

@@ -12,7 +12,7 @@ from runkeel.core import jsontext
 from runkeel.errors import RunkeelError
 from runkeel.textfiles import read_text
 
-MAX_BYTES = 16 * 1024 * 1024
+MAX_BYTES = 32 * 1024 * 1024  # Room for the largest upload, as base64.
 MAX_VALUES = 1_000_000  # With YAML's aliases expanded.
 
 _TAG = "tag:yaml.org,2002:"

@@ -15,6 +15,7 @@ from runkeel.evaluation.replayer import Difference, Replayer
 from runkeel.evaluation.scratch import empty_database
 from runkeel.evaluation.stand_ins import hollow, no_network, open_module
 from runkeel.evaluation.stored import StoredRun
+from runkeel.store import uploads
 from runkeel.store.database import Database
 
 
@@ -39,6 +40,9 @@ async def replay(deployment: Deployment, stored: StoredRun) -> Replayed:
         )
     differences = []
     async with _idle_worker(deployment) as worker:
+        async with worker.db.transaction() as connection:
+            for upload in stored.uploads:  # They count towards what a call may cost.
+                await uploads.add(connection, upload)
         for entries, run in zip(stored.family, runs, strict=True):
             earlier = stored.history if run is root else Transcript()
             if difference := await Replayer(worker, entries, earlier).first_difference():

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
+from urllib.request import urlopen
 from uuid import uuid4
 
 from sqlalchemy import select
@@ -15,6 +16,7 @@ from sqlalchemy import select
 from runkeel.core.money import dollars
 from runkeel.core.terms import Terms
 from runkeel.core.waits.approval import ApprovalRequested
+from runkeel.core.wire.fields import Attachment
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment
 from runkeel.definitions.model import Model, with_fallbacks
@@ -40,6 +42,8 @@ from runkeel.testing.script import Script
 from runkeel.testing.scripted import ScriptedModel
 from runkeel.testing.views import RunView
 from runkeel.toolkits.workspace import Workspace
+
+_LONGEST_INLINE_URL = 128 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,8 +193,20 @@ async def _play_case(harness: Harness, case: Case, run_id: str) -> None:
         if run.status == "waiting":
             raise RunkeelError(f"earlier input {number} waits for what the case does not answer")
     if case.attachments:
-        request["attachments"] = [each.model_dump(exclude_none=True) for each in case.attachments]
+        request["attachments"] = [await _attach(harness, case, each) for each in case.attachments]
     await person.respond(await harness.run(case.input, run_id=run_id, **request))
+
+
+async def _attach(harness: Harness, case: Case, attachment: Attachment) -> dict[str, str]:
+    """Return a case's attachment for a command, as an upload if that might have no room for it."""
+    fields = attachment.model_dump(exclude_none=True)
+    if attachment.url.startswith("data:") and len(attachment.url) > _LONGEST_INLINE_URL:
+        with urlopen(attachment.url) as file:
+            media_type = file.headers.get_content_type()
+            fields["url"] = await harness.upload(
+                file.read(), filename=attachment.filename, media_type=media_type, tenant=case.tenant
+            )
+    return fields
 
 
 class _Person:

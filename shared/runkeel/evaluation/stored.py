@@ -12,9 +12,10 @@ from runkeel.core.jsontext import Json
 from runkeel.core.run import Run, fold
 from runkeel.core.transcript import Transcript
 from runkeel.core.typed_json import to_json
+from runkeel.core.uploads import Upload, uploads_among, uploads_in, with_content
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.trials import Journal, Trial, json_or_text, observe, read_family
-from runkeel.store import journal
+from runkeel.store import journal, uploads
 from runkeel.store.rows import RunRow
 
 
@@ -25,6 +26,7 @@ class StoredRun:
     family: list[Journal]  # Its own journal, then its descendants'.
     earlier: list[list[Journal]]  # The family of each of its session's earlier turns.
     history: Transcript  # The conversation that those turns left.
+    uploads: list[Upload]  # Those of its request and of that conversation.
 
 
 async def read_run(connection: AsyncConnection, row: RunRow) -> StoredRun:
@@ -36,7 +38,9 @@ async def read_run(connection: AsyncConnection, row: RunRow) -> StoredRun:
     history = next((entry.history for entry in family[0] if isinstance(entry, RunStarted)), None)
     earlier = [await read_family(connection, turn.row) for turn in history or ()]
     transcript = await journal.read_history(connection, history)
-    return StoredRun(family, [each for each in earlier if each], transcript)
+    urls = uploads_in(transcript.messages) + uploads_among(fold(family[0]).request.attachments)
+    attached = await uploads.read(connection, row.tenant, urls)
+    return StoredRun(family, [each for each in earlier if each], transcript, attached)
 
 
 def as_case(stored: StoredRun) -> Json:
@@ -49,6 +53,7 @@ def as_case(stored: StoredRun) -> Json:
     request = run.request
     families = (*stored.earlier, stored.family)
     responses = _responses([fold(entries) for family in families for entries in family])
+    contents = {upload.url: upload.inline() for upload in stored.uploads}
     case = {
         "name": run.run_id,
         "agent": request.agent,
@@ -56,7 +61,9 @@ def as_case(stored: StoredRun) -> Json:
         "input": request.input,
         "tenant": None if run.tenant == "default" else run.tenant,
         "context": request.context,
-        "attachments": [to_json(attachment) for attachment in request.attachments or ()],
+        "attachments": [
+            to_json(with_content(each, contents)) for each in request.attachments or ()
+        ],
         "limits": request.limits and to_json(request.limits),
         "approvals": dict(responses.approvals),
         "answers": responses.answers,

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
+from runkeel.core.uploads import advice_on_size
 from runkeel.core.waits.approval import DecideCommand
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.fields import MAX_METADATA_BYTES, REPLY_TOKEN, fits_id_field
@@ -116,7 +117,7 @@ def _encoded_data(event: Json) -> bytes | None:
 def _parse(raw: bytes, *, mark_rounded: bool = False) -> Any:
     if len(raw) > MAX_COMMAND_BYTES:
         problem = f"the command is {len(raw)} bytes; the limit is {MAX_COMMAND_BYTES}"
-        raise Rejected("too_large", problem)
+        raise Rejected("too_large", problem + advice_on_size(raw))
     if not raw.strip():
         raise Rejected("invalid_command", "the command is empty")
     try:

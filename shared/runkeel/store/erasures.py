@@ -190,7 +190,7 @@ async def _erase(
 
     ids = [run.id for run in family]
     unclaimed = await completions.erase_unclaimed(connection, family)
-    counts = await tombstones.bury(connection, family)
+    counts = await tombstones.bury(connection, family, is_erasure=True)
     await connection.execute(
         update(runs)
         .where(among(connection, runs.c.id, ids))

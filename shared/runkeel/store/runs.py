@@ -16,6 +16,7 @@ from runkeel.core.entries import (
 from runkeel.core.precedence import Precedence
 from runkeel.core.status import FINISHED, Status, require_initial
 from runkeel.core.times import SECOND
+from runkeel.store import uploads
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of, upsert
 from runkeel.store.rows import RunRow, columns_of, fetch_all, fetch_first
@@ -178,7 +179,7 @@ async def continue_as(
 ) -> None:
     """Make the run `new`, which has only its first page, a retry of `old`.
 
-    It gets the rest of `old`'s journal and then `entry`, with `old`'s files and totals.
+    It gets the rest of `old`'s journal and then `entry`, with `old`'s files, uploads and totals.
     """
     later_pages = select(literal(new), journal.c.position, literal(0), journal.c.page).where(
         journal.c.run == old.id, journal.c.position > 0
@@ -189,6 +190,7 @@ async def continue_as(
     )
     old_files = select(literal(new), files.c.path, files.c.content).where(files.c.run == old.id)
     await connection.execute(insert(files).from_select(list(files.c), old_files))
+    await uploads.share(connection, old.id, new)
     await connection.execute(
         update(runs)
         .where(runs.c.id == new)

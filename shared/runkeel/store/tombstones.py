@@ -12,7 +12,7 @@ from sqlalchemy import Delete, Update, delete, exists, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
-from runkeel.store import sessions, tables
+from runkeel.store import sessions, tables, uploads
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among
 from runkeel.store.rows import RunRow, fetch_all, shown_hash
@@ -70,7 +70,9 @@ async def with_children(connection: AsyncConnection, roots: Sequence[RunRow]) ->
     return [*roots, *await fetch_all(connection, RunRow, children)]
 
 
-async def bury(connection: AsyncConnection, rows: Sequence[RunRow]) -> Counter[str]:
+async def bury(
+    connection: AsyncConnection, rows: Sequence[RunRow], *, is_erasure: bool = False
+) -> Counter[str]:
     """Turn locked runs into tombstones, and count what went."""
 
     async def count(statement: Delete | Update) -> int:
@@ -85,6 +87,7 @@ async def bury(connection: AsyncConnection, rows: Sequence[RunRow]) -> Counter[s
         delete(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_not(None))
     )
     counts["files"] = await count(delete(files).where(among(connection, files.c.run, ids)))
+    counts["files"] += await uploads.release(connection, ids, even_if_recent=is_erasure)
     counts["results"] = await count(
         update(keys)
         .where(among(connection, keys.c.run, ids), keys.c.result != _KEY_RESULT)

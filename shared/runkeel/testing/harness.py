@@ -9,16 +9,13 @@ from contextlib import AsyncExitStack
 from typing import Any, Literal, Self, TypeVar, Unpack
 
 import httpx2
-from sqlalchemy import select
 
 from runkeel import defaults
 from runkeel.client.client import Client
 from runkeel.client.connections import Connections
-from runkeel.client.options import RunOptions
+from runkeel.client.options import RunOptions, UploadOptions
 from runkeel.core.limits import MAX_SECONDS, Duration, as_seconds
-from runkeel.core.run import fold
 from runkeel.core.times import SECOND
-from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait, Wait
 from runkeel.core.waits.approval import ApprovalRequested
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment, Lifespan
@@ -26,18 +23,16 @@ from runkeel.definitions.schedule import Schedule
 from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.definitions.tenant import TenantSource
 from runkeel.engine.engine import Engine, Options, open_engine
-from runkeel.engine.worker import unclaimed
+from runkeel.engine.worker import unclaimed, upload_purger
 from runkeel.errors import RunkeelError
 from runkeel.messages import events as ev
 from runkeel.messages.reading import Rejected
-from runkeel.messages.writing import public_effect, public_usage
-from runkeel.store import journal, runs, schema, tables
+from runkeel.store import schema
 from runkeel.store.database import Database
-from runkeel.store.outcomes import finished_event
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.direct import Direct
 from runkeel.testing.scripted import ScriptedModel
-from runkeel.testing.views import RunView, deferrals
+from runkeel.testing.views import RunView, deferrals, read_view
 from runkeel.testing.work_left import WORK_LEFT
 
 _Asked = TypeVar("_Asked")
@@ -119,6 +114,10 @@ class Harness:
         return await self._view_after_command(
             events_before, run_id, options.get("tenant") or "default"
         )
+
+    async def upload(self, data: bytes, **options: Unpack[UploadOptions]) -> str:
+        """Store a file, and return its `url` for `attachments`."""
+        return await self.client.upload(data, **options)
 
     async def approve(
         self,
@@ -224,6 +223,8 @@ class Harness:
             raise RunkeelError("only on SQLite can the clock be advanced")
         self._db.clock.advance(int(as_seconds("duration", duration) * SECOND))
         await unclaimed.reject_all(self._engine.worker)
+        while await upload_purger.purge(self._db):
+            pass
         await self._run_until_idle()
 
     async def restart(
@@ -336,44 +337,7 @@ class Harness:
         return not can_advance or moves_at - self._db.clock() <= _LONGEST_REAL_WAIT
 
     async def _view(self, run_id: str, tenant: str) -> RunView:
-        waits = tables.waits.c
-        own_waits = select(waits.id).where(waits.run_id == run_id, waits.tenant == tenant)
-        async with self._db.read() as connection:
-            if (row := await runs.find(connection, tenant, run_id)) is None:
-                raise RunkeelError(f"there is no run {run_id!r}")
-            run = fold(await journal.read(connection, row.id))
-            open_waits = set(await connection.scalars(own_waits.where(waits.verdict.is_(None))))
-            ended = (await finished_event(connection, row)).data if row.finished_at else None
-
-        def still_open(wait_type: type[Wait]) -> list[Any]:
-            """Return the latest event that opened each wait of this kind which is still open."""
-            model, id_field = wait_type.opened_event, wait_type.id_field
-            assert model is not None
-            asked = {
-                event.data[id_field]: event.data
-                for event in self.events
-                if event.name == model.event_name
-            }
-            return [
-                model.model_validate(data)
-                for wait_id, data in asked.items()
-                if wait_id in open_waits
-            ]
-
-        return RunView(
-            run_id=run_id,
-            tenant=tenant,
-            status=row.status,
-            usage=ended.usage if ended else public_usage(run.usage, run.calls.failed),
-            output=ended.output if ended else None,
-            error=ended.error if ended else None,
-            effects=[public_effect(effect) for effect in run.calls.effects],
-            state=run.notes.state,
-            approvals=still_open(ApprovalWait),
-            questions=still_open(QuestionWait),
-            unknowns=still_open(UnknownOutcomeWait),
-            deferred=deferrals(self.events, tenant, run_id, only_open=True),
-        )
+        return await read_view(self._db, self.events, tenant, run_id)
 
 
 def _as_list(agents: Agent | Iterable[Agent]) -> list[Agent]:

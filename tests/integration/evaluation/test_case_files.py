@@ -78,7 +78,7 @@ EXPLODING_ALIASES = "a0: &a0 [x, x]\n" + "".join(
         ("- " * 5000, "nested more than 64"),
         ("&a [*a]", "nested more than 64"),
         (EXPLODING_ALIASES, "more than 1,000,000 values"),
-        (b" " * (MAX_BYTES + 1), "is over 16 MiB"),
+        (b" " * (MAX_BYTES + 1), "is over 32 MiB"),
     ],
     ids=lambda value: ascii(value[:24]),
 )

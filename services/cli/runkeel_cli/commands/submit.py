@@ -3,6 +3,7 @@
 import math
 import uuid
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -50,6 +51,9 @@ async def submit(
     input_json: Annotated[
         bool, _request_switch("INPUT is JSON, not text.", "--input-json")
     ] = False,
+    attach: Annotated[
+        list[Path] | None, _request_option("Upload an image or a file for the model.", "FILE")
+    ] = None,
     run_id: Annotated[
         str | None, _request_option("The same request again starts nothing.", "ID")
     ] = None,
@@ -97,9 +101,10 @@ async def submit(
 
     \b
     runkeel submit workshop "What is next for TW-A-01?"
+    runkeel submit claims "What is damaged?" --attach photo.jpg
     runkeel submit --file requests.jsonl --json > results.jsonl
     """
-    from runkeel_cli import batches, inputs, terminal, watching
+    from runkeel_cli import attaching, batches, inputs, terminal, watching
 
     limits = _given(
         max_steps=max_steps,
@@ -144,6 +149,7 @@ async def submit(
 
     ctx.tenant = requests[0]["tenant"]
     async with ctx.client() as client:
+        await attaching.attach(client, attach or [], requests)
         if not wait:
             await batches.submit_without_waiting(ctx, client, requests)
             return None

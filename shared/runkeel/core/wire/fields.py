@@ -18,6 +18,7 @@ from pydantic import (
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.limits import MAX_DOLLARS, MAX_SECONDS
 from runkeel.core.money import dollars, nanos
+from runkeel.core.uploads import UPLOAD_URL
 
 # One word, since it names things in URLs, logs and commands. `*` stands for all tenants.
 ID = re.compile(r"[A-Za-z0-9_.:/@+=|#~,'!$%-]{1,200}")
@@ -157,6 +158,6 @@ class Attachment(Strict):
     """An image or a file for the model."""
 
     type: Literal["image", "file"]
-    url: Annotated[str, StringConstraints(pattern=r"^(https?://|data:)")]
-    """A `data:` URL, or an address that the provider fetches. The worker fetches nothing."""
+    url: Annotated[str, StringConstraints(pattern=rf"^(https?://|data:|{UPLOAD_URL.pattern}$)")]
+    """An upload's URL, a `data:` URL, or an address that the provider, not the worker, fetches."""
     filename: Name | None = None

@@ -12,7 +12,7 @@ from runkeel.engine.observer import CommandOutcome
 from runkeel.engine.worker.eraser import announce
 from runkeel.messages.catalog import EraseCommand
 from runkeel.messages.reading import Rejected
-from runkeel.store import erasures, journal, runs
+from runkeel.store import erasures, journal, runs, uploads
 
 # What `data.erased` echoes. The data subject is left out: its id is often personal data itself.
 _ECHOED = {"tenant", "command_id", "run_id", "session_id"}
@@ -40,6 +40,8 @@ async def handle(context: CommandContext, command: EraseCommand) -> CommandOutco
 
     # A command that follows this one finds the runs stopped, and as a rule their content gone.
     counts = await erasures.advance(connection, erasure) + Counter(dead_letters=len(refused))
+    if command.data_subject:
+        counts["files"] += await uploads.drop_unused_of(connection, tenant, command.data_subject)
     for row in await erasures.stop_open(connection, erasure):
         context.after_commit.append(partial(context.worker.interrupt_run, row))
     echo = erasures.Echo(ids=ids, refused=sorted(set(refused)))

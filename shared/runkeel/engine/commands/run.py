@@ -1,6 +1,6 @@
 """The `run` command: create a run, unless this request has already made one."""
 
-from runkeel.engine.commands import admission, ownership
+from runkeel.engine.commands import admission, attachments, ownership
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import CommandOutcome
@@ -19,8 +19,10 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
     )
     await ownership.require_session(context, command)
     requested.at = context.worker.db.clock()
-    if await admission.create_run(context, runs.new_run(requested, command.request_hash)) is None:
+    row = await admission.create_run(context, runs.new_run(requested, command.request_hash))
+    if row is None:
         return await handle(context, command)  # It now finds the run that won.
+    await attachments.take_uploads(context.connection, row, requested)
     return CommandOutcome.ACCEPTED
 
 
@@ -31,6 +33,8 @@ def needs_no_lookup(worker: WorkerContext, command: RunCommand) -> bool:
     """
     agent = worker.agents.get(command.agent)
     if agent is None or command.session_id or worker.tenants.find(command.tenant) is None:
+        return False
+    if command.attachments:  # They may be uploads.
         return False
     has_cost_cap = command.limits is not None and command.limits.max_cost_usd is not None
     return agent.priced or not has_cost_cap

@@ -5,6 +5,7 @@ made, and `core.next_step` decides what follows.
 """
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import structlog
@@ -15,6 +16,8 @@ from runkeel.core.next_step import cut_off_model_call, record_failure, unknown_t
 from runkeel.core.outages import when_unaffordable
 from runkeel.core.request import ToolCallSpec
 from runkeel.core.reserve import Reservation
+from runkeel.core.transcript import Message
+from runkeel.core.uploads import as_sent, uploads_in
 from runkeel.definitions.tenant import UNAVAILABLE, Tenant
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.charging import Cashier, has_cap_on_cost
@@ -22,6 +25,7 @@ from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
 from runkeel.engine.run.limiting import LimitedCall
 from runkeel.engine.run.prompts import prompt_for_step, prompt_for_summary
+from runkeel.engine.run.uploads import filled_messages
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
 from runkeel.models.endpoint import Endpoint, Request
@@ -32,6 +36,17 @@ log = structlog.get_logger()
 
 
 async def call_model(context: RunContext, summarise_before: int | None) -> None:
+    if summarise_before is not None or not uploads_in(context.run.transcript.messages):
+        await _call_model(context, summarise_before, filled_copies={})
+        return
+    async with filled_messages(context) as filled_copies:
+        if filled_copies is not None:
+            await _call_model(context, None, filled_copies)
+
+
+async def _call_model(
+    context: RunContext, summarise_before: int | None, filled_copies: Mapping[int, Message]
+) -> None:
     run = context.run
     structlog.contextvars.bind_contextvars(step=run.usage.steps + 1)
     tenant = context.worker.tenants.find(run.tenant)
@@ -50,7 +65,7 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
         context.note(delay)
         return
 
-    request = _build_request(context, endpoint, tenant, summarise_before)
+    request = _build_request(context, endpoint, tenant, summarise_before, filled_copies)
     if isinstance(request, RunStopping):
         context.note(request)
         return
@@ -66,7 +81,11 @@ async def call_model(context: RunContext, summarise_before: int | None) -> None:
 
 
 def _build_request(
-    context: RunContext, endpoint: Endpoint, tenant: Tenant, summarise_before: int | None
+    context: RunContext,
+    endpoint: Endpoint,
+    tenant: Tenant,
+    summarise_before: int | None,
+    filled_copies: Mapping[int, Message],
 ) -> Request | RunStopping:
     run = context.run
     try:
@@ -79,6 +98,8 @@ def _build_request(
         log.error("the state's summary failed", error=error_location(error))
         problem = f"the state's summary failed ({type(error).__name__})"
         return RunStopping(code="invalid_state", message=problem)
+    if uploads_in(prompt.messages):
+        prompt = replace(prompt, messages=as_sent(prompt.messages, filled_copies))
     if has_cap_on_cost(context, tenant):
         prompt = replace(prompt, service_tier=endpoint.quoter.tier_under_cap)
     try:

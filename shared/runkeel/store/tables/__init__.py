@@ -20,6 +20,7 @@ from runkeel.store.tables.for_erasures import erasing, erasures
 from runkeel.store.tables.for_messages import dead_letters, messages, outbox
 from runkeel.store.tables.for_money import budgets, charges, credits, price_corrections
 from runkeel.store.tables.for_runs import damaged_pages, files, journal, runs, sessions, signals
+from runkeel.store.tables.for_uploads import upload_uses, uploads
 
 __all__ = [
     "agents",
@@ -48,5 +49,7 @@ __all__ = [
     "stray_attempts",
     "tool_lines",
     "tool_places",
+    "upload_uses",
+    "uploads",
     "waits",
 ]
