@@ -23,7 +23,7 @@ from runkeel.testing.views import RunView
 from runkeel.worker.monitor import Probe
 from tests.compatibility.items import Item
 
-MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing")
+MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing", "runkeel_gateway")
 # Users are handed these and never import them.
 HANDED_OUT = {
     "runkeel": [RunAttachment, RunMessage, ToolResult, ScheduleSummary, Probe],

@@ -5,10 +5,12 @@ import urllib.error
 import urllib.request
 from functools import cache
 
+from fastapi import FastAPI
 from prometheus_client.parser import text_string_to_metric_families
 
 from runkeel_console import app as console
 from runkeel_console.security import HEALTH
+from runkeel_gateway import gateway_router
 from tests.compatibility.items import Item
 from tests.support.workers import Worker
 
@@ -41,7 +43,13 @@ def metrics() -> list[Item]:
     return items
 
 
+def _gateway_paths() -> list[str]:
+    app = FastAPI()
+    app.include_router(gateway_router(lambda: None))
+    return [HEALTH, app.openapi_url, *app.openapi()["paths"]]
+
+
 def routes() -> list[Item]:
     worker = _worker_pages()[1].partition("there are ")[2].strip().split(", ")
-    paths = {"worker": worker, "console": [HEALTH, *console.READS]}
+    paths = {"worker": worker, "console": [HEALTH, *console.READS], "gateway": _gateway_paths()}
     return [Item(service, parts=[Item(path) for path in each]) for service, each in paths.items()]

@@ -48,7 +48,7 @@ def pages() -> dict[str, str]:
 
 
 def _python() -> Iterable[str]:
-    yield "Only these three modules are public. A duration is seconds or a `timedelta`."
+    yield "Only these four modules are public. A duration is seconds or a `timedelta`."
     yield "A parameter is given by name unless it is listed under *By position*."
     for module in python_names():
         yield from (f"## `{module.name}`", module.about)

@@ -14,7 +14,7 @@ from runkeel_cli import commands, exits
 
 # The order and the groups of `--help`. A command that is not named here is listed last.
 _HELP_GROUPS = {
-    "Serving": ("demo", "worker", "migrate", "doctor", "console"),
+    "Serving": ("demo", "worker", "migrate", "doctor", "console", "gateway"),
     "Runs": ("submit", "watch", "runs", "show", "files", "cancel", "retry", "complete"),
     "Schedules": ("schedules", "schedule"),
     "Decisions": ("approvals", "approve", "reject", "answer", "resolve", "keygen"),

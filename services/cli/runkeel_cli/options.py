@@ -50,6 +50,9 @@ SigningKey = Annotated[
         envvar="RUNKEEL_SIGNING_KEY", metavar="FILE", help="Sign with this key: see keygen."
     ),
 ]
+NewToken = Annotated[
+    bool, typer.Option("--new-token", help="Print a token for the users file, and stop.")
+]
 
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="The run.")]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's.")]

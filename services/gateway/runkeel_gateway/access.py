@@ -10,7 +10,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from runkeel import Client, Rejected
-from runkeel.store import runs
+from runkeel.client.queries import DEFAULT_TURNS
+from runkeel.reports.readings import RunDetails, RunOverview, SessionTranscript
 from runkeel.users import User
 from runkeel_gateway.errors import unknown
 from runkeel_gateway.limits import GatewayLimits
@@ -80,15 +81,28 @@ class Access:
         if self.user.agents is not None and agent not in self.user.agents:
             raise Rejected("not_allowed", "agent: it is not open to you")
 
-    async def require_run(self, tenant: str, run_id: str) -> None:
-        """Refuse unless the run exists and the user may reach it.
+    async def require_run(self, tenant: str, run_id: str) -> RunDetails:
+        """Return a run that the user may reach, in full, or refuse.
 
         An end user reaches no child, because its input and output have passed no guardrail.
         """
-        async with self.client._connections.read("the gateway") as connection:
-            run = await runs.find(connection, tenant, run_id)
-        if run is None or (self.only_of and (run.requested_by != self.only_of or run.parent)):
+        run = await self.client.get(run_id, tenant=tenant)
+        if run is None or not self._reaches(run) or (self.user.is_end_user and run.parent_run_id):
             raise unknown("run", "run_id")
+        return run
+
+    async def session(
+        self, tenant: str, session_id: str, *, before: str | None = None, limit: int = DEFAULT_TURNS
+    ) -> SessionTranscript:
+        """Return those of a session's latest turns that the user may reach, in full."""
+        session = await self.client.session(session_id, tenant=tenant, before=before, limit=limit)
+        turns = [turn for turn in session.turns if self._reaches(turn)]
+        is_anothers = bool(session.turns) and not turns
+        cursor = None if is_anothers else session.earlier_cursor
+        return session.model_copy(update={"turns": turns, "earlier_cursor": cursor})
+
+    def _reaches(self, run: RunOverview) -> bool:
+        return not self.user.is_end_user or run.requested_by == self.user.name
 
     @asynccontextmanager
     async def while_let_in(self) -> AsyncIterator[None]:

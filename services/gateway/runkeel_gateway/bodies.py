@@ -10,8 +10,9 @@ from runkeel.core import jsontext
 from runkeel.core.jsontext import Json
 from runkeel_gateway.limits import GatewayLimits
 
+FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 # A page on any site can make a browser send these, with the user's cookies and with no preflight.
-_FORM_TYPES = ("", "application/x-www-form-urlencoded", "multipart/form-data", "text/plain")
+_CROSS_SITE_TYPES = (*FORM_TYPES, "text/plain", "")
 
 
 def media_type_of(request: Request) -> str:
@@ -21,7 +22,7 @@ def media_type_of(request: Request) -> str:
 
 def refuse_cross_site_form(request: Request) -> None:
     """Refuse a POST that another site could have made a logged-in browser send."""
-    if request.method != "POST" or media_type_of(request) not in _FORM_TYPES:
+    if request.method != "POST" or media_type_of(request) not in _CROSS_SITE_TYPES:
         return
     has_token = request.headers.get("authorization", "").lower().startswith("bearer ")
     if not has_token and request.headers.get("sec-fetch-site") != "same-origin":

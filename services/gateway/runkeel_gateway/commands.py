@@ -12,7 +12,7 @@ from runkeel.core.jsontext import Json
 from runkeel.core.wire.commands import Command
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from runkeel.messages.reading import validate
-from runkeel.users import Role
+from runkeel.users import Role, User
 from runkeel_gateway.access import Access
 
 log = structlog.get_logger()
@@ -52,9 +52,9 @@ async def check(access: Access, name: str, given: Json) -> Checked:
         raise Rejected("not_allowed", f"the role {user.role} cannot send {name}")
     fields = _given_fields(access, name, given)
     fields["tenant"] = access.tenant(fields.get("tenant"))
-    if "by" in COMMAND_MODELS[name].model_fields:
-        if fields.setdefault("by", user.name) != user.name:
-            raise Rejected("not_allowed", "by: it is set from your login")
+    names_its_sender = "by" in COMMAND_MODELS[name].model_fields
+    if names_its_sender and fields.setdefault("by", user.name) != user.name:
+        raise Rejected("not_allowed", "by: it is set from your login")
     if name == RunCommand.name:
         _fill_in_run(access, fields)
     elif name == "retry":
@@ -103,6 +103,13 @@ async def start_run(access: Access, given: Json) -> RunCommand:
     return checked.command
 
 
+def labels_of(user: User) -> dict[str, str]:
+    """Return the fields that make a run or an upload an end user's own, and erasable as theirs."""
+    if not user.is_end_user:
+        return {}
+    return {"requested_by": user.name, "data_subject": user.name.strip()}
+
+
 def _given_fields(access: Access, name: str, given: Json) -> Json:
     """Return the fields that have a value. An end user may give only some of the command's."""
     known = COMMAND_MODELS[name].model_fields
@@ -120,10 +127,7 @@ def _fill_in_run(access: Access, fields: Json) -> None:
     if fields.get("stream"):
         fields.setdefault("reply_to", "gateway")
     if user.is_end_user:
-        fields["requested_by"] = user.name
-        fields["data_subject"] = user.name.strip()
-        fields["context"] = user.context
-        fields["private_session"] = True
+        fields.update(labels_of(user), context=user.context, private_session=True)
 
 
 async def _require_own_attachments(access: Access, command: RunCommand) -> None:

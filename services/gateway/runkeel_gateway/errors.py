@@ -1,5 +1,6 @@
 """The one shape of an error, and how each exception becomes one."""
 
+import json
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -7,11 +8,11 @@ from typing import Any
 import structlog
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from runkeel.core.jsontext import dumps
-from runkeel.errors import RunkeelError, error_location
+from runkeel.errors import InvalidQuery, RunkeelError, error_location
 from runkeel.messages.reading import Rejected
 from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
@@ -61,7 +62,9 @@ class JsonResponse(JSONResponse):
         super().__init__(content, status_code, {**protections, **(headers or {})})
 
     def render(self, content: Any) -> bytes:
-        return dumps(content).encode()
+        # pydantic's own writer refuses a lone surrogate.
+        plain = content.model_dump() if isinstance(content, BaseModel) else content
+        return json.dumps(plain, separators=(",", ":"), default=to_jsonable_python).encode()
 
 
 def unknown(noun: str, field: str) -> Rejected:
@@ -74,6 +77,8 @@ def problem_of(error: Exception) -> Problem:
     match error:
         case Rejected():
             return Problem(code=error.code, message=error.message)
+        case InvalidQuery():
+            return Problem(code="invalid_request", message=str(error))
         case RequestValidationError():
             causes = [f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()]
             message = "; ".join(causes).replace("Value error, ", "")
@@ -90,7 +95,7 @@ def problem_of(error: Exception) -> Problem:
 
 def error_response(error: Exception) -> JsonResponse:
     problem = problem_of(error)
-    body = ErrorBody(error=problem).model_dump()
+    body = ErrorBody(error=problem)
     if isinstance(error, HTTPException):
         return JsonResponse(body, error.status_code, error.headers)
     otherwise = HTTPStatus.NOT_FOUND if problem.code.startswith("unknown_") else HTTPStatus.CONFLICT

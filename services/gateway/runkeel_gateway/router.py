@@ -11,9 +11,9 @@ from runkeel_gateway.access import Access, OpenStreams
 from runkeel_gateway.bodies import refuse_cross_site_form
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import Login, LoginDependency, host_login
-from runkeel_gateway.routes import sending
+from runkeel_gateway.routes import reading, sending
 
-_ROUTERS = (sending.router,)
+_ROUTERS = (sending.router, reading.router)
 
 
 def gateway_router(

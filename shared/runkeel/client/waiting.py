@@ -25,6 +25,8 @@ from runkeel.store.schema import Unreachable
 
 OnEvent = Callable[[Event], Any]
 
+_FIRST_LOOK_SECONDS = 0.3
+
 
 async def result(
     connections: Connections,
@@ -92,7 +94,9 @@ async def effect(connections: Connections, events: Events, command: Command) -> 
                 return await _effect_of_decision(connection, command)
             return {} if await _has_taken_effect(connection, command) else None
 
-    return await _first_answer(connections, events, from_event, from_database)
+    # No event says that a run has been stored, so for that the database is asked soon.
+    first_look = 0.01 if isinstance(command, StartCommand) else _FIRST_LOOK_SECONDS
+    return await _first_answer(connections, events, from_event, from_database, first_look)
 
 
 async def _effect_of_decision(connection: AsyncConnection, command: DecisionCommand) -> Json | None:
@@ -133,13 +137,14 @@ async def _first_answer(
     events: Events,
     from_event: Callable[[Event], Awaitable[Json | None]],
     from_database: Callable[[], Awaitable[Json | None]],
+    first_look: float = _FIRST_LOOK_SECONDS,
 ) -> Json:
     """Return the first answer from either source.
 
     The database is asked whenever no event has come for a while, because the event that is awaited
     may have come too early, or been missed.
     """
-    looks = Backoff(first=0.3, longest=2)
+    looks = Backoff(first=first_look, longest=2)
     pause = looks.next_pause()
     while True:
         answer = None

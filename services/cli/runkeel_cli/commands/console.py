@@ -1,13 +1,12 @@
 """`runkeel console`."""
 
 import getpass
-from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from runkeel_cli import options
+from runkeel_cli import options, servers
 
 app = typer.Typer()
 
@@ -42,29 +41,18 @@ def console(
         str | None,
         _console_option("PROXY_ADDRESS", "The proxy's addresses or networks, with commas."),
     ] = None,
-    new_token: Annotated[
-        bool, typer.Option("--new-token", help="Print a token for the users file, and stop.")
-    ] = False,
+    new_token: options.NewToken = False,
     signing_key: options.SigningKey = None,
     broker_url: options.BrokerUrl = None,
     database_url: options.DatabaseUrl = None,
     namespace: options.Namespace = None,
 ) -> None:
     """Serve the web page for approvals and runs."""
-    import asyncio
-
-    from runkeel import users as users_file
-    from runkeel.worker.settings import read_settings
     from runkeel_console import serve
-    from runkeel_worker import logs
 
     if new_token:
-        token = users_file.new_token()
-        print(f"Give the person this token: {token}")
-        print("Add this to their entry in the users file:")
-        print(f"  token_sha256: {users_file.hash_token(token)}")
+        servers.print_new_token()
         return
-    logs.configure(read_settings())
     server = serve(
         database_url=database_url,
         broker_url=broker_url,
@@ -78,8 +66,7 @@ def console(
         proxy_header=proxy_header,
         proxy_addresses=proxy_address.split(",") if proxy_address else (),
     )
-    with suppress(KeyboardInterrupt):
-        asyncio.run(_serve_until_stopped(server))
+    servers.serve_until_stopped(server, "Log in")
 
 
 def _account_name() -> str:
@@ -87,16 +74,3 @@ def _account_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user often has no name.
         return "console"
-
-
-async def _serve_until_stopped(server: AbstractAsyncContextManager[str]) -> None:
-    """Serve the console until SIGTERM or Ctrl-C."""
-    import asyncio
-    import signal
-
-    async with server as link:
-        stop = asyncio.Event()
-        with suppress(NotImplementedError):  # Windows has only Ctrl-C.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-        print(f"Log in: {link}", flush=True)
-        await stop.wait()
