@@ -67,7 +67,7 @@ async def check(access: Access, name: str, given: Json) -> Checked:
     if isinstance(command, RunCommand):
         access.require_agent(command.agent)
         if user.is_end_user:
-            await _require_own_attachments(access, command)
+            _refuse_addresses(command)
     elif user.is_end_user:
         # A worker would keep a `cancel` for an unknown id, and so stop another's future run.
         await access.require_run(command.tenant, fields["run_id"])
@@ -127,11 +127,10 @@ def _fill_in_run(access: Access, fields: Json) -> None:
     if fields.get("stream"):
         fields.setdefault("reply_to", "gateway")
     if user.is_end_user:
-        fields.update(labels_of(user), context=user.context, private_session=True)
+        fields.update(labels_of(user), context=user.context, private=True)
 
 
-async def _require_own_attachments(access: Access, command: RunCommand) -> None:
-    """Refuse an address, which the model's server would fetch from inside its own network."""
-    for attachment in command.attachments or ():
-        if not attachment.url.startswith("data:"):
-            raise Rejected("not_allowed", "attachments: give an upload of your own or a data: URL")
+def _refuse_addresses(command: RunCommand) -> None:
+    """The model's server would fetch an attachment's address from inside its own network."""
+    if any(not each.url.startswith(("upload:", "data:")) for each in command.attachments or ()):
+        raise Rejected("not_allowed", "attachments: give an upload of your own, or a data: URL")

@@ -16,7 +16,7 @@ class GatewayLimits:
         max_upload_bytes: Of an upload. The limit of `Client.upload` holds too.
         max_wait_seconds: The most that `?wait=` may ask for.
         confirm_seconds: How long a request with no `?wait=` waits for a worker to take its command.
-        max_streams: Open streams, and requests that use `?wait=`, of all users together.
+        max_streams: Open streams, uploads and requests with `?wait=`, of all users together.
         max_streams_per_user: The same, of one user. It does not hold for a service.
         max_stream_seconds: A stream ends after this, so that its reader has to log in again.
         stall_seconds: How long a peer may take to read one event, or to send the next part of a

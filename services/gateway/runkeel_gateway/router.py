@@ -11,9 +11,9 @@ from runkeel_gateway.access import Access, OpenStreams
 from runkeel_gateway.bodies import refuse_cross_site_form
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import Login, LoginDependency, host_login
-from runkeel_gateway.routes import reading, sending
+from runkeel_gateway.routes import reading, sending, uploads
 
-_ROUTERS = (sending.router, reading.router)
+_ROUTERS = (sending.router, reading.router, uploads.router)
 
 
 def gateway_router(
@@ -26,6 +26,7 @@ def gateway_router(
             in. It may also raise an `HTTPException`.
         client: One that the application opens and closes. It needs the database. By default the
             router makes one from the environment, and opens it in the application's lifespan.
+        limits: By default those of `GatewayLimits()`.
     """
     return build_router(host_login(login), client, limits or GatewayLimits())
 

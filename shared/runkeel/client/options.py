@@ -13,7 +13,7 @@ class RunOptions(TypedDict, total=False):
     command_id: str | None
     session_id: str | None
     on_busy: Literal["queue", "interrupt", "reject"] | None
-    private_session: bool | None
+    private: bool | None
     attachments: Sequence[Mapping[str, str]] | None
     context: Mapping[str, Any] | None
     metadata: Mapping[str, Any] | None

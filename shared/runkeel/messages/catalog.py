@@ -66,8 +66,8 @@ class RunCommand(StartCommand):
     on_busy: OnBusy = None
     """If its session has an open turn: `queue` behind it (the default), `interrupt` it, or `reject`
     this run."""
-    private_session: StrictBool | None = None
-    """Keep the session to `requested_by`: it must hold nobody else's run, and then takes none."""
+    private: StrictBool | None = None
+    """It may use only `requested_by`'s own uploads and session, which then stays theirs alone."""
     attachments: Annotated[list[Attachment], Field(max_length=20)] | None = None
     context: Json | None = None
     """For tools. The model never sees it."""
@@ -101,8 +101,8 @@ class RunCommand(StartCommand):
 
     @model_validator(mode="after")
     def _private_to_someone(self) -> Self:
-        if self.private_session and self.requested_by is None:
-            raise ValueError("private_session: give requested_by, whose session it is")
+        if self.private and self.requested_by is None:
+            raise ValueError("private: give requested_by, to whom the run is private")
         return self
 
     def as_request(self) -> RunRequest:

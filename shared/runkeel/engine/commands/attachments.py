@@ -8,19 +8,25 @@ from runkeel.messages.reading import Rejected
 from runkeel.store import uploads
 
 
-async def take_uploads(connection: AsyncConnection, row: int, requested: RunRequested) -> None:
-    """Keep a new run's uploads for as long as it is kept, or raise `Rejected` if it may not."""
+async def take_uploads(
+    connection: AsyncConnection, row: int, requested: RunRequested, *, private: bool
+) -> None:
+    """Keep a new run's uploads for as long as it is kept, or raise `Rejected` if it may not.
+
+    A `private` run may not use even those that are nobody's in particular.
+    """
     request = requested.request
     urls = uploads_among(request.attachments)
     if not urls:
         return
     found = await uploads.find(connection, request.tenant, urls, lock=True)
+    owners = [requested.requested_by] if private else [requested.requested_by, None]
     for position, attachment in enumerate(request.attachments or ()):
         if not UPLOAD_URL.fullmatch(attachment.url):
             continue
         upload, place = found.get(attachment.url), f"attachments.{position}"
         # One answer for both, so that nobody learns what another has uploaded.
-        if upload is None or upload.requested_by not in (None, requested.requested_by):
+        if upload is None or upload.requested_by not in owners:
             raise Rejected("unknown_upload", f"{place}.url: there is no such upload")
         if attachment.type == "image" and not is_image(upload.media_type):
             problem = f"the upload is {upload.media_type}, so it is a 'file'"

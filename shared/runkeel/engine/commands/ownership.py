@@ -23,7 +23,7 @@ async def require_session(context: CommandContext, command: RunCommand) -> None:
     owner = await ownership.private_to(connection, session)
     if owner is not None and owner != name:
         raise _not_theirs()
-    if owner is None and command.private_session:
+    if owner is None and command.private:
         assert name is not None
         if await ownership.has_turns_of_others(connection, session, name):
             raise _not_theirs()

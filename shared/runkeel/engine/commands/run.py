@@ -22,7 +22,9 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
     row = await admission.create_run(context, runs.new_run(requested, command.request_hash))
     if row is None:
         return await handle(context, command)  # It now finds the run that won.
-    await attachments.take_uploads(context.connection, row, requested)
+    await attachments.take_uploads(
+        context.connection, row, requested, private=bool(command.private)
+    )
     return CommandOutcome.ACCEPTED
 
 
