@@ -42,3 +42,6 @@ async def stored_urls(db):
     async with db.read() as connection:
         rows = await connection.exec_driver_sql("SELECT url FROM runkeel_uploads")
         return {url for (url,) in rows}
+
+
+agent = assessor()  # For a worker that serves this module.
