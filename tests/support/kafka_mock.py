@@ -74,9 +74,9 @@ class KafkaMock:
     def create_topics(self, namespace: str, *replies: str):
         """Call this before `runkeel migrate`: the mock takes no request to create a topic.
 
-        A real cluster is left to runkeel, except for the reply topics, which callers create.
+        A real cluster is left to runkeel, except for the topics of tokens, which callers create.
         """
-        names = [f"{namespace}.replies.{token}" for token in replies]
+        names = [f"{namespace}.{kind}.{token}" for token in replies for kind in ("replies", "live")]
         if self.real:
             admin = AdminClient({"bootstrap.servers": self.url.removeprefix("kafka://")})
             for name in names:
@@ -84,6 +84,7 @@ class KafkaMock:
             return
         names += [
             f"{namespace}.events",
+            f"{namespace}.live",
             *(f"{namespace}.commands.{name}" for name in COMMAND_NAMES),
         ]
         for name in names:

@@ -1,7 +1,8 @@
 """Each broker's ordinary client, used as a program that knows nothing of runkeel would use it.
 
 All four have one shape. `events()` and `replies(token)` return every body so far, from the start;
-`backlog()` counts the `run` commands that the broker still holds for the workers.
+`backlog()` counts the `run` commands that the broker still holds for the workers. `live(token)` is
+a context that yields a list, which fills with the bodies of live messages.
 """
 
 import asyncio
@@ -24,6 +25,23 @@ class StockClient:
         """Do whatever a caller must do before it names `token` as its `reply_to`."""
 
 
+@contextlib.asynccontextmanager
+async def _collecting(receive):
+    """Yield a list, and add to it what `receive` returns, for a client that has to be polled."""
+    bodies, done = [], asyncio.Event()
+
+    async def collect():
+        while not done.is_set():
+            bodies.extend(await receive())
+
+    collecting = asyncio.create_task(collect())
+    try:
+        yield bodies
+    finally:
+        done.set()
+        await collecting
+
+
 class StockNats(StockClient):
     """A caller that uses only nats-py."""
 
@@ -43,6 +61,18 @@ class StockNats(StockClient):
 
     async def replies(self, token: str):
         return await self._read(f"{self.namespace}.replies.{token}")
+
+    @contextlib.asynccontextmanager
+    async def live(self, token: str):
+        bodies = []
+
+        async def take(message):
+            bodies.append(message.data)
+
+        async with self._connect() as client:
+            await client.subscribe(f"{self.namespace}.live.{token}", cb=take)
+            await client.jetstream().account_info()  # Its answer comes after the subscription.
+            yield bodies
 
     async def _read(self, prefix):
         async with self._connect() as client:
@@ -100,6 +130,19 @@ class StockRabbitMQ(StockClient):
     async def replies(self, token: str):
         return await self._read(f"{self.namespace}.replies.{token}")
 
+    @contextlib.asynccontextmanager
+    async def live(self, token: str):
+        bodies = []
+
+        async def take(message):
+            bodies.append(message.body)
+
+        async with self._connect() as channel:
+            queue = await channel.declare_queue(exclusive=True)
+            await queue.bind(self.namespace, f"{self.namespace}.live.{token}")
+            await queue.consume(take, no_ack=True)
+            yield bodies
+
     async def _read(self, name):
         taken = self._taken.setdefault(name, [])
         async with self._connect() as channel:
@@ -141,6 +184,19 @@ class StockRedis(StockClient):
     async def replies(self, token: str):
         return await self._read(f"{self.namespace}.replies.{token}")
 
+    @contextlib.asynccontextmanager
+    async def live(self, token: str):
+        async with self._connect() as client, client.pubsub() as pubsub:
+            await pubsub.subscribe(f"{self.namespace}.live.{token}")
+            await pubsub.get_message(timeout=30)  # The confirmation.
+
+            async def receive():
+                message = await pubsub.get_message(timeout=0.1)
+                return [message["data"]] if message else []
+
+            async with _collecting(receive) as bodies:
+                yield bodies
+
     async def _read(self, stream):
         async with self._connect() as client:
             return [fields[b"data"] for _, fields in await client.xrange(stream)]
@@ -180,6 +236,18 @@ class StockKafka(StockClient):
 
     async def replies(self, token: str):
         return await asyncio.to_thread(self._read, f"{self.namespace}.replies.{token}")
+
+    @contextlib.asynccontextmanager
+    async def live(self, token: str):
+        with self._open(f"{self.namespace}.live.{token}", "stock") as (consumer, partitions, _):
+            consumer.assign(partitions)
+
+            async def receive():
+                messages = await asyncio.to_thread(consumer.consume, 1000, 0.05)
+                return [message.value() for message in messages]
+
+            async with _collecting(receive) as bodies:
+                yield bodies
 
     async def backlog(self):
         return await asyncio.to_thread(self._lag, f"{self.namespace}.commands.run")

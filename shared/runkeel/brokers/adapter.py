@@ -8,15 +8,18 @@ import asyncio
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from runkeel.backoff import Backoff
+from runkeel.brokers import base
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import PLAIN_JSON, Fault, Handler, Outgoing
+from runkeel.brokers.event_queue import EventQueue
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, Receipt, log
 from runkeel.errors import RunkeelError
+from runkeel.messages.live import is_token_for_run
 
 TIMEOUT = 5.0
 CLOSE_SECONDS = 2.0
@@ -62,6 +65,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     event_content_type = PLAIN_JSON
     # Whether a new connection can renew and acknowledge the commands that an old one brought.
     keeps_commands_across_connections = False
+    _live: base.LiveTransport[Connection]
 
     def __init__(self, address: Address, namespace: str) -> None:
         self.ready = False
@@ -111,7 +115,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             )
         try:
             async with self._using(TIMEOUT) as connection:
-                if event.reply_to is None:
+                if event.reply_to is None or is_token_for_run(event.reply_to):
                     await self._publish(connection, event)
                 else:
                     await self._publish_with_reply(connection, event)
@@ -150,7 +154,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
 
     @asynccontextmanager
     async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
-        queue = _EventQueue(MAX_IN_FLIGHT)
+        queue = EventQueue(MAX_IN_FLIGHT)
         cleanup = AsyncExitStack()
         listen = await self._through_failover(
             "listen to",
@@ -169,6 +173,30 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             listening.cancel()
             await asyncio.wait([listening])
             await best_effort(cleanup.aclose())
+
+    async def publish_live(self, messages: Sequence[base.LiveOutgoing]) -> int:
+        async with self._attempt("publish to", seconds=None), self._using(TIMEOUT) as connection:
+            return await self._live.publish(connection, messages, self.event_content_type)
+
+    @asynccontextmanager
+    async def live(self, take: base.TakeLive) -> AsyncIterator[base.LiveFeed]:
+        async with (
+            self._attempt("read live messages from", seconds=None),
+            self._subscriber_connection() as connection,
+            self._live.feed(connection, take) as feed,
+        ):
+            yield feed
+
+    @asynccontextmanager
+    async def _subscriber_connection(self) -> AsyncIterator[Connection]:
+        """Yield a connection for one subscriber, so that replacing the shared one spares it."""
+        async with asyncio.timeout(TIMEOUT):
+            connection = await self._connect()
+        try:
+            yield connection
+        finally:
+            # Shielded so that it is still closed, later, if the server is slow to answer.
+            await best_effort(asyncio.shield(self._disconnect(connection)))
 
     async def _publish_with_reply(self, connection: Connection, event: Outgoing) -> None:
         """Publish the event and its caller's copy side by side, and wait for both."""
@@ -249,7 +277,7 @@ class Adapter(ABC, Generic[Connection, Receipt]):
             await backoff.sleep()
 
     @asynccontextmanager
-    async def _attempt(self, action: str, seconds: float = TIMEOUT) -> AsyncIterator[None]:
+    async def _attempt(self, action: str, seconds: float | None = TIMEOUT) -> AsyncIterator[None]:
         """Limit a block's time, and turn any failure into "Cannot <action> the broker"."""
         try:
             async with asyncio.timeout(seconds):
@@ -351,19 +379,6 @@ class Adapter(ABC, Generic[Connection, Receipt]):
     @abstractmethod
     def _listener(self) -> AbstractAsyncContextManager[Listener]:
         """Mark the present end of the events, and yield a listener that starts from there."""
-
-
-class _EventQueue(asyncio.Queue[bytes]):
-    """A queue of event bodies that can be iterated.
-
-    Unlike a generator, it survives a time-out around the wait for the next event.
-    """
-
-    def __aiter__(self) -> "_EventQueue":
-        return self
-
-    async def __anext__(self) -> bytes:
-        return await self.get()
 
 
 async def best_effort(work: Awaitable[object]) -> None:

@@ -1,9 +1,9 @@
 """What the engine and the client need from a broker."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Set
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 # FastStream decodes only the first. On RabbitMQ, the CloudEvents SDK recognises only the second.
 EventContentType = Literal["application/json", "application/cloudevents+json"]
@@ -34,6 +34,13 @@ class Outgoing:
     reply_to: str | None = None
 
 
+class LiveOutgoing(NamedTuple):
+    """One live message on its way to those who listen under a token."""
+
+    reply_to: str
+    body: bytes
+
+
 @dataclass(frozen=True, slots=True)
 class Fault:
     """Something about a broker that is missing or could lose messages."""
@@ -45,6 +52,38 @@ class Fault:
 
 
 Handler = Callable[[Delivery], Awaitable[None]]
+# Takes one live message's body, and does not wait.
+TakeLive = Callable[[bytes], None]
+_Connection = TypeVar("_Connection", contravariant=True)
+
+
+def live_address(namespace: str, reply_to: str) -> str:
+    return f"{namespace}.live.{reply_to}"
+
+
+class LiveFeed(Protocol):
+    """One reader's subscriptions to live messages. After any error it is of no further use."""
+
+    async def subscribe(self, tokens: Set[str]) -> None:
+        """Return once what is published under these new tokens is passed on."""
+
+    async def unsubscribe(self, tokens: Set[str]) -> None:
+        """Stop passing on the messages under these tokens."""
+
+    async def check(self) -> None:
+        """Raise if messages can no longer arrive."""
+
+
+class LiveTransport(Protocol[_Connection]):
+    """How one kind of broker carries live messages. `Broker` says what its methods must do."""
+
+    async def publish(
+        self, connection: _Connection, messages: Sequence[LiveOutgoing], content_type: str
+    ) -> int: ...
+
+    def feed(
+        self, connection: _Connection, take: TakeLive
+    ) -> AbstractAsyncContextManager[LiveFeed]: ...
 
 
 class Broker(Protocol):
@@ -93,6 +132,15 @@ class Broker(Protocol):
 
     def events(self) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         """Yield every event published after the context is entered, for this listener alone."""
+
+    async def publish_live(self, messages: Sequence[LiveOutgoing]) -> int:
+        """Publish live messages in order, with no confirmation; raise within seconds otherwise.
+
+        Returns how many, of these and of earlier ones, have been found lost since the last call.
+        """
+
+    def live(self, take: TakeLive) -> AbstractAsyncContextManager[LiveFeed]:
+        """Yield a feed that passes live messages to `take`. It starts with no subscription."""
 
     async def diagnose(self) -> list[Fault]:
         """Return what is missing or could lose messages."""

@@ -3,14 +3,24 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Executable, delete, func, insert, select
 
 from runkeel import failpoints
 from runkeel.backoff import Backoff
-from runkeel.brokers.base import Delivery, Fault, Handler, Outgoing
+from runkeel.brokers.base import (
+    Delivery,
+    Fault,
+    Handler,
+    LiveFeed,
+    LiveOutgoing,
+    Outgoing,
+    TakeLive,
+)
+from runkeel.brokers.embedded_live import LiveSockets
 from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
@@ -55,11 +65,13 @@ class Embedded:
         self._events = Batcher(self._add_events)
         self._writer: asyncio.Task[None] | None = None
         self._swept_at = 0.0
+        self._live = LiveSockets(Path(str(db.url.database)))
 
     async def connect(self) -> None:
         self._writer = asyncio.create_task(self._events.serve())
 
     async def close(self) -> None:
+        self._live.close()
         if self._writer:
             self._writer.cancel()
             await asyncio.wait([self._writer])
@@ -76,6 +88,12 @@ class Embedded:
 
     async def publish(self, event: Outgoing) -> None:
         await self._events.join(event)
+
+    async def publish_live(self, messages: Sequence[LiveOutgoing]) -> int:
+        return await self._live.publish(messages)
+
+    def live(self, take: TakeLive) -> AbstractAsyncContextManager[LiveFeed]:
+        return self._live.feed(take)
 
     async def _add_events(self, events: Sequence[Outgoing]) -> list[None]:
         expires_at = self._db.clock() + EVENT_SECONDS * SECOND

@@ -14,15 +14,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
-from confluent_kafka.admin import AdminClient
 from faststream import AckPolicy
-from faststream.confluent import KafkaBroker, Topic, TopicPartition
+from faststream.confluent import KafkaBroker, Topic
 
 from runkeel.brokers import kafka_errors, kafka_topics
 from runkeel.brokers.adapter import (
     HEADER_ROOM,
     RENEW_SECONDS,
-    TIMEOUT,
     UNPREPARED,
     Adapter,
     Emit,
@@ -31,13 +29,19 @@ from runkeel.brokers.adapter import (
     best_effort,
 )
 from runkeel.brokers.address import Address
-from runkeel.brokers.base import PLAIN_JSON, Delivery, Fault, Outgoing
+from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import InFlightCommands, log
+from runkeel.brokers.kafka_connection import (
+    POLL_SECONDS,
+    KafkaConnection,
+    content_headers,
+    subscriber_at,
+)
+from runkeel.brokers.kafka_live import KafkaLive
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 from runkeel.core.uploads import advice_on_size
 
-POLL_SECONDS = 0.25
 # A consumer reports an error once, and never that it is over. After this long a new one tries.
 RECHECK_SECONDS = 10.0
 NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
@@ -49,18 +53,6 @@ REFUSED = (
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.INVALID_RECORD,
 )
-
-
-@dataclass(slots=True)
-class _Connection:
-    """A connected FastStream broker and its admin client."""
-
-    broker: KafkaBroker
-    admin: AdminClient
-    # What the clients last said of a server, such as that it refused the login.
-    server_errors: deque[str]
-    # An idempotent producer that has lost count of its messages refuses all further ones.
-    broken: bool = False
 
 
 @dataclass(slots=True)
@@ -82,7 +74,7 @@ class _Membership:
     error: str | None = None
 
 
-class Kafka(Adapter[_Connection, _Receipt]):
+class Kafka(Adapter[KafkaConnection, _Receipt]):
     """The adapter for Kafka. The workers are one consumer group."""
 
     max_event_bytes = 1_000_000 - HEADER_ROOM
@@ -91,10 +83,11 @@ class Kafka(Adapter[_Connection, _Receipt]):
         super().__init__(address, namespace)
         self._config = kafka_topics.client_config(address)
         self._topics = kafka_topics.Topics(namespace)
+        self._live = KafkaLive(namespace, self._topics)
         self._group = f"{namespace}.workers"
         self._was_refused = False
 
-    async def _connect(self) -> _Connection:
+    async def _connect(self) -> KafkaConnection:
         server_errors: deque[str] = deque(maxlen=1)
 
         def remember(error: KafkaError) -> None:
@@ -116,7 +109,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
             logger=None,
         )
         await broker.connect()
-        connection = _Connection(broker, broker.config.admin.client, server_errors)
+        connection = KafkaConnection(broker, broker.config.admin.client, server_errors)
         try:
             # The clients connect lazily, so only a question shows that the cluster answers.
             await self._topics.describe(connection.admin)
@@ -127,27 +120,16 @@ class Kafka(Adapter[_Connection, _Receipt]):
             raise
         return connection
 
-    @asynccontextmanager
-    async def _subscriber_connection(self) -> AsyncIterator[_Connection]:
-        """Yield a connection for one subscriber, so that replacing the producer spares it."""
-        async with asyncio.timeout(TIMEOUT):
-            connection = await self._connect()
-        try:
-            yield connection
-        finally:
-            # Shielded so that it is still closed, later, if the coordinator is slow to answer.
-            await best_effort(asyncio.shield(self._disconnect(connection)))
-
-    def _alive(self, connection: _Connection) -> bool:
+    def _alive(self, connection: KafkaConnection) -> bool:
         return not connection.broken
 
-    async def _disconnect(self, connection: _Connection) -> None:
+    async def _disconnect(self, connection: KafkaConnection) -> None:
         await connection.broker.stop()
 
-    async def _prepare(self, connection: _Connection) -> None:
+    async def _prepare(self, connection: KafkaConnection) -> None:
         await self._topics.create(connection.admin)
 
-    async def _diagnose(self, connection: _Connection) -> list[Fault]:
+    async def _diagnose(self, connection: KafkaConnection) -> list[Fault]:
         if faults := await self._topics.unusable(connection.admin):
             return faults
         config = {**self._config, "bootstrap.servers": ",".join(self._address.hosts)}
@@ -158,7 +140,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
         return in_reading + in_settings
 
     async def _receive(
-        self, connection: _Connection, in_flight: InFlightCommands[_Receipt]
+        self, connection: KafkaConnection, in_flight: InFlightCommands[_Receipt]
     ) -> None:
         partition_queues: dict[tuple[str | None, int | None], deque[_Receipt]] = defaultdict(deque)
         membership = _Membership()
@@ -210,7 +192,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
                 await in_flight.let_finish()
                 raise
 
-    async def _watch(self, connection: _Connection, membership: _Membership) -> None:
+    async def _watch(self, connection: KafkaConnection, membership: _Membership) -> None:
         """Keep `ready` true to the facts. Raise a while after the consumer has had an error."""
         check_at = 0.0
         while membership.error is None:
@@ -229,7 +211,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
         await asyncio.sleep(RECHECK_SECONDS)
         raise error
 
-    async def _reachable(self, connection: _Connection) -> bool:
+    async def _reachable(self, connection: KafkaConnection) -> bool:
         """Return whether the cluster answers. The consumer says nothing while it reconnects."""
         try:
             missing = await self._topics.missing(connection.admin, RENEW_SECONDS)
@@ -266,7 +248,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
             receipt.subscriber.consumer.consumer.store_offsets(message=last_committed)
 
     async def _send(
-        self, connection: _Connection, destination: str, body: bytes, message_id: str
+        self, connection: KafkaConnection, destination: str, body: bytes, message_id: str
     ) -> None:
         try:
             await _produce(connection, destination, body, _command_key(body))
@@ -281,14 +263,12 @@ class Kafka(Adapter[_Connection, _Receipt]):
 
     @property
     def _event_headers(self) -> dict[str, str]:
-        """Plain JSON goes with no content type, as it always has."""
-        plain = self.event_content_type == PLAIN_JSON
-        return {} if plain else {"content-type": self.event_content_type}
+        return content_headers(self.event_content_type)
 
-    async def _publish(self, connection: _Connection, event: Outgoing) -> None:
+    async def _publish(self, connection: KafkaConnection, event: Outgoing) -> None:
         await _produce(connection, self._topics.events, event.body, event.key, self._event_headers)
 
-    async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
+    async def _reply(self, connection: KafkaConnection, destination: str, event: Outgoing) -> None:
         try:
             await _produce(connection, destination, event.body, event.key, self._event_headers)
         except KafkaException as error:
@@ -301,7 +281,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
     async def _listener(self) -> AsyncIterator[Listener]:
         connection = await self._connected()
         topic = self._topics.events
-        end_offsets = await self._topics.event_end_offsets(connection.admin)
+        end_offsets = await kafka_topics.end_offsets(connection.admin, topic)
         group = f"{self._namespace}.listeners"
 
         def warn(message: Message) -> None:
@@ -316,19 +296,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
                 await emit(message.value() or b"")
 
             async with self._subscriber_connection() as own:
-                subscriber = own.broker.subscriber(
-                    partitions=[
-                        TopicPartition(topic, partition, offset, declare=False)
-                        for partition, offset in end_offsets.items()
-                    ],
-                    # It joins no group, and commits nothing under this name.
-                    group_id=group,
-                    ack_policy=AckPolicy.MANUAL,
-                    auto_offset_reset="earliest",
-                    fetch_max_wait_ms=100,
-                    polling_interval=POLL_SECONDS,
-                    **RAW_MESSAGES,
-                )
+                subscriber = subscriber_at(own, topic, end_offsets, group=group)
                 subscriber(take)
                 await subscriber.start()
                 kafka_errors.report_errors(subscriber, warn)
@@ -339,7 +307,7 @@ class Kafka(Adapter[_Connection, _Receipt]):
 
 
 async def _produce(
-    connection: _Connection,
+    connection: KafkaConnection,
     topic: str,
     body: bytes,
     key: str | None,

@@ -1,7 +1,8 @@
 """The Kafka topics and client settings that runkeel needs, and what makes them unsafe."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -23,6 +24,8 @@ from runkeel.messages.catalog import COMMAND_NAMES
 PARTITIONS = 6
 # Kafka deletes by age whether or not a record was read, so this is the longest safe outage.
 COMMAND_RETENTION_SECONDS = 30 * 24 * 3600
+# Kafka stores even a live message, and deletes only segments that it has closed.
+_LIVE_SETTINGS = {"retention.ms": "60000", "segment.ms": "600000"}
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 # Short enough that the cluster's own error is reported before the adapter's time-out.
 _DESCRIBE_SECONDS = TIMEOUT - 2
@@ -96,6 +99,8 @@ class Topics:
     def __init__(self, namespace: str) -> None:
         self.commands = {f"{namespace}.commands.{name}": name for name in COMMAND_NAMES}
         self.events = f"{namespace}.events"
+        # It needs no durability, and commands are served without it.
+        self.live = f"{namespace}.live"
 
     async def missing(self, admin: AdminClient, timeout: float = _DESCRIBE_SECONDS) -> list[str]:
         """Return the names of the topics that do not exist."""
@@ -104,14 +109,18 @@ class Topics:
 
     async def create(self, admin: AdminClient) -> None:
         """Create the topics that are missing. Another worker may be doing the same."""
+        missing = await self.missing(admin)
+        with suppress(PermissionError):
+            if not _exists((await _describe(admin, [self.live]))[self.live]):
+                missing.append(self.live)
         wanted = [
             NewTopic(
                 name,
                 num_partitions=PARTITIONS,
                 replication_factor=-1,  # The cluster's default.
-                config={"retention.ms": str(self._retention_seconds(name) * 1000)},
+                config=self._settings(name),
             )
-            for name in await self.missing(admin)
+            for name in missing
         ]
         if not wanted:
             return
@@ -120,23 +129,8 @@ class Topics:
                 await asyncio.wrap_future(result)
             except KafkaException as error:
                 reason = reason_for(error)
-                if reason.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                if reason.code() != KafkaError.TOPIC_ALREADY_EXISTS and name != self.live:
                     raise ConnectionError(f"{name} was not created: {reason.str()}") from None
-
-    async def event_end_offsets(self, admin: AdminClient) -> dict[int, int]:
-        """Return the offset that the next event will have, for each partition."""
-        found = await self.describe(admin)
-        if not _exists(found[self.events]):
-            raise LookupError(UNPREPARED)
-        wanted = {
-            TopicPartition(self.events, partition): OffsetSpec.latest()  # type: ignore[no-untyped-call]
-            for partition in found[self.events].partitions
-        }
-        answers = admin.list_offsets(wanted, request_timeout=TIMEOUT)
-        return {
-            asked.partition: (await asyncio.wrap_future(answer)).offset
-            for asked, answer in answers.items()
-        }
 
     async def unusable(self, admin: AdminClient) -> list[Fault]:
         """Return each topic that is missing, or that the user may not see."""
@@ -165,22 +159,47 @@ class Topics:
                 faults.append(_HIDDEN_SETTINGS)
         return list(dict.fromkeys(faults))
 
-    def _retention_seconds(self, topic: str) -> int:
-        return EVENT_RETENTION_SECONDS if topic == self.events else COMMAND_RETENTION_SECONDS
+    def _settings(self, topic: str) -> dict[str, str]:
+        if topic == self.live:
+            return _LIVE_SETTINGS
+        seconds = EVENT_RETENTION_SECONDS if topic == self.events else COMMAND_RETENTION_SECONDS
+        return {"retention.ms": str(seconds * 1000)}
 
     async def describe(
         self, admin: AdminClient, timeout: float = _DESCRIBE_SECONDS
     ) -> dict[str, TopicMetadata]:
-        """Ask for each topic by name, since a list of all is large on a shared cluster."""
+        """Return what the cluster says of the topics of commands and events."""
+        return await _describe(admin, [*self.commands, self.events], timeout)
 
-        def ask() -> dict[str, TopicMetadata]:
-            names = (*self.commands, self.events)
-            return {name: admin.list_topics(name, timeout=timeout).topics[name] for name in names}
 
-        try:
-            return await asyncio.to_thread(ask)
-        except KafkaException as error:
-            raise ConnectionError(reason_for(error).str()) from None
+async def end_offsets(admin: AdminClient, topic: str) -> dict[int, int]:
+    """Return the offset that a topic's next message will have, for each partition."""
+    found = (await _describe(admin, [topic]))[topic]
+    if not _exists(found):
+        raise LookupError(UNPREPARED)
+    wanted = {
+        TopicPartition(topic, partition): OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        for partition in found.partitions
+    }
+    answers = admin.list_offsets(wanted, request_timeout=TIMEOUT)
+    return {
+        asked.partition: (await asyncio.wrap_future(answer)).offset
+        for asked, answer in answers.items()
+    }
+
+
+async def _describe(
+    admin: AdminClient, names: Sequence[str], timeout: float = _DESCRIBE_SECONDS
+) -> dict[str, TopicMetadata]:
+    """Ask for each topic by name, since a list of all is large on a shared cluster."""
+
+    def ask() -> dict[str, TopicMetadata]:
+        return {name: admin.list_topics(name, timeout=timeout).topics[name] for name in names}
+
+    try:
+        return await asyncio.to_thread(ask)
+    except KafkaException as error:
+        raise ConnectionError(reason_for(error).str()) from None
 
 
 def _exists(topic: TopicMetadata) -> bool:

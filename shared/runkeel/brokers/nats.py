@@ -26,6 +26,7 @@ from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, connect_to_any
+from runkeel.brokers.nats_live import NatsLive
 from runkeel.brokers.nats_security import security_for
 from runkeel.brokers.nats_stalls import StallWatch
 from runkeel.brokers.nats_stored import Position
@@ -49,6 +50,7 @@ class Nats(Adapter[NatsConnection, Msg]):
         self._commands = nats_streams.commands(namespace)
         self._events = nats_streams.events(namespace)
         self._stopped_reading = False
+        self._live = NatsLive(namespace)
 
     async def _connect(self) -> NatsConnection:
         # The files are read again, so that credentials which were renewed take effect.

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import quote
 
-from aio_pika.abc import AbstractConnection, AbstractIncomingMessage
-from aiormq.abc import AbstractChannel
+from aio_pika.abc import AbstractIncomingMessage
 from aiormq.exceptions import AMQPConnectionError, ChannelNotFoundEntity, PublishError
 from faststream import AckPolicy
 from faststream.rabbit import Channel, RabbitBroker, RabbitExchange, RabbitQueue
@@ -29,7 +28,9 @@ from runkeel.brokers.address import Address
 from runkeel.brokers.base import PLAIN_JSON, Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
+from runkeel.brokers.rabbitmq_connection import RabbitConnection, spare_channel
 from runkeel.brokers.rabbitmq_frames import tolerate_undecodable_fields
+from runkeel.brokers.rabbitmq_live import RabbitLive
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 
 # The server takes back a silent worker's commands after two or three of these.
@@ -56,15 +57,6 @@ for _library in ("aio_pika", "aiormq"):
 
 
 @dataclass(frozen=True, slots=True)
-class _Connection:
-    """A connected FastStream broker. Once `lost` is set, it is replaced."""
-
-    broker: RabbitBroker
-    client: AbstractConnection
-    lost: asyncio.Event
-
-
-@dataclass(frozen=True, slots=True)
 class _Subscription:
     """A running subscriber. After `stop`, its messages can still be acknowledged."""
 
@@ -72,7 +64,7 @@ class _Subscription:
     stop: Callable[[], Awaitable[None]]
 
 
-class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
+class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
     """The adapter for RabbitMQ. All workers consume from one quorum queue."""
 
     def __init__(self, address: Address, namespace: str) -> None:
@@ -83,8 +75,9 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         self._url = f"{scheme}://{login}@{address.only_host()}{address.path}"
         self._security = BaseSecurity(ssl_context=address.ssl_context())
         self._exchange = RabbitExchange(namespace, declare=False)
+        self._live = RabbitLive(namespace)
 
-    async def _connect(self, channel: Channel | None = None) -> _Connection:
+    async def _connect(self, channel: Channel | None = None) -> RabbitConnection:
         channel = channel or Channel(publisher_confirms=True, on_return_raises=True)
         lost = asyncio.Event()
         broker = RabbitBroker(
@@ -105,31 +98,31 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         # A deleted queue cancels its consumers and leaves their channel open.
         amqp_channel = await opened.get_underlay_channel()
         amqp_channel.on_consumer_cancel_callbacks.add(lambda _: lost.set())
-        return _Connection(broker, client, lost)
+        return RabbitConnection(broker, client, lost)
 
-    def _alive(self, connection: _Connection) -> bool:
+    def _alive(self, connection: RabbitConnection) -> bool:
         return not connection.lost.is_set()
 
     def _may_be_failover(self, error: Exception) -> bool:
         return super()._may_be_failover(error) or isinstance(error, AMQPConnectionError)
 
-    async def _disconnect(self, connection: _Connection) -> None:
+    async def _disconnect(self, connection: RabbitConnection) -> None:
         # The broker's own stop() first closes its channels, and waits for the server's answer.
         await connection.client.close()
 
-    async def _prepare(self, connection: _Connection) -> None:
+    async def _prepare(self, connection: RabbitConnection) -> None:
         if not await _exists(connection, "exchange", self._namespace):
-            async with _spare_channel(connection) as channel:
+            async with spare_channel(connection) as channel:
                 await channel.exchange_declare(self._namespace, exchange_type="topic", durable=True)
         for kind, arguments in QUEUES.items():
             name = f"{self._namespace}.{kind}"
             missing = not await _exists(connection, "queue", name)
-            async with _spare_channel(connection) as channel:
+            async with spare_channel(connection) as channel:
                 if missing:
                     await channel.queue_declare(name, durable=True, arguments=arguments)
                 await channel.queue_bind(name, self._namespace, f"{name}.#")
 
-    async def _diagnose(self, connection: _Connection) -> list[Fault]:
+    async def _diagnose(self, connection: RabbitConnection) -> list[Fault]:
         missing = []
         if not await _exists(connection, "exchange", self._namespace):
             missing.append(f"exchange {self._namespace}")
@@ -139,7 +132,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         return [Fault(f"The {what} is missing: run `runkeel migrate`.") for what in missing]
 
     async def _receive(
-        self, connection: _Connection, in_flight: InFlightCommands[AbstractIncomingMessage]
+        self, connection: RabbitConnection, in_flight: InFlightCommands[AbstractIncomingMessage]
     ) -> None:
         tolerate_undecodable_fields()
         queue = f"{self._namespace}.commands"
@@ -189,18 +182,18 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         await receipt.ack()
 
     async def _send(
-        self, connection: _Connection, destination: str, body: bytes, message_id: str
+        self, connection: RabbitConnection, destination: str, body: bytes, message_id: str
     ) -> None:
         try:
             await self._route(connection, destination, body, message_id, PLAIN_JSON)
         except (PublishError, ChannelNotFoundEntity):
             raise LookupError(UNPREPARED) from None
 
-    async def _publish(self, connection: _Connection, event: Outgoing) -> None:
+    async def _publish(self, connection: RabbitConnection, event: Outgoing) -> None:
         routing_key = f"{self._namespace}.events.{event.name}"
         await self._route(connection, routing_key, event.body, event.id, self.event_content_type)
 
-    async def _reply(self, connection: _Connection, destination: str, event: Outgoing) -> None:
+    async def _reply(self, connection: RabbitConnection, destination: str, event: Outgoing) -> None:
         await self._route(
             connection,
             destination,
@@ -212,7 +205,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
 
     async def _route(
         self,
-        connection: _Connection,
+        connection: RabbitConnection,
         routing_key: str,
         body: bytes,
         message_id: str,
@@ -236,7 +229,7 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         name = f"{self._namespace}.listeners.{uuid.uuid4().hex}"
 
         async def declare() -> None:
-            async with asyncio.timeout(TIMEOUT), _spare_channel(await self._connected()) as channel:
+            async with asyncio.timeout(TIMEOUT), spare_channel(await self._connected()) as channel:
                 await channel.queue_declare(name, durable=True, arguments=LISTENER_QUEUE)
                 try:
                     await channel.queue_bind(name, self._namespace, f"{self._namespace}.events.#")
@@ -260,24 +253,14 @@ class RabbitMQ(Adapter[_Connection, AbstractIncomingMessage]):
         try:
             yield listen
         finally:
-            async with _spare_channel(await self._connected()) as channel:
+            async with spare_channel(await self._connected()) as channel:
                 await channel.queue_delete(name)
 
 
-@asynccontextmanager
-async def _spare_channel(connection: _Connection) -> AsyncIterator[AbstractChannel]:
-    """Yield a channel that a refusal may close. aio-pika's own would reopen and try again."""
-    if connection.client.transport is None:
-        raise ConnectionError("the connection was lost")
-    channel = await connection.client.transport.connection.channel()
-    try:
-        yield channel
-    finally:
-        await best_effort(channel.close())
-
-
-async def _exists(connection: _Connection, kind: Literal["exchange", "queue"], name: str) -> bool:
-    async with _spare_channel(connection) as channel:
+async def _exists(
+    connection: RabbitConnection, kind: Literal["exchange", "queue"], name: str
+) -> bool:
+    async with spare_channel(connection) as channel:
         try:
             if kind == "queue":
                 await channel.queue_declare(name, passive=True)

@@ -36,6 +36,7 @@ from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, log
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 from runkeel.brokers.redis_connection import RedisConnection, may_be_failover
+from runkeel.brokers.redis_live import RedisLive
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
 
@@ -88,6 +89,7 @@ class Redis(Adapter[RedisConnection, _Receipt]):
         # From each stream's name to its command's.
         self._streams = {f"{namespace}.commands.{name}".encode(): name for name in COMMAND_NAMES}
         self._events = f"{namespace}.events"
+        self._live = RedisLive(namespace)
 
     async def _connect(self) -> RedisConnection:
         broker = RedisBroker(

@@ -14,6 +14,7 @@ from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
+from runkeel.engine.worker.live_sender import LiveSender
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
@@ -44,6 +45,7 @@ class WorkerContext:
     heartbeat: Heartbeat
     registry: AgentRegistry
     lines: Lines
+    live: LiveSender
     places: Places
     tool_lines: ToolLines
     uploads: UploadContents

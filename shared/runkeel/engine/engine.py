@@ -25,6 +25,7 @@ from runkeel.engine.worker.eraser import Eraser
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
 from runkeel.engine.worker.lines import Lines
+from runkeel.engine.worker.live_sender import LiveSender
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
@@ -106,6 +107,7 @@ class Engine:
             heartbeat=heartbeat,
             registry=AgentRegistry(db, frozenset(prepared)),
             lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
+            live=LiveSender(broker, options.namespace, db.clock, options.observers),
             places=places,
             tool_lines=ToolLines(
                 db,
@@ -165,6 +167,7 @@ class Engine:
         await self.worker.heartbeat.started.wait()
         self.add_task("commits", self.worker.commits.serve)
         self.add_task("relay", self._relay.serve)
+        self.add_task("live sender", self.worker.live.serve)
         self.add_task("scheduler", self.scheduler.serve)
         for agent in self.worker.agents.values():
             for breaker in agent.breakers:
@@ -214,6 +217,7 @@ class Engine:
                     await leases.give_back(connection, self.worker.name)
                 await self.worker.tool_lines.look()  # Its places would otherwise have to lapse.
                 await self._tasks["relay"]
+                await self.worker.live.flush()
 
     async def close(self) -> None:
         await _cancel([*self._tasks.values(), *self.scheduler.tasks.values()])

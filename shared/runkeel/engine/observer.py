@@ -45,5 +45,8 @@ class Observer:
     def handled(self, command: str, outcome: CommandOutcome) -> None:
         """Called once a command, or its dead letter, is durable."""
 
+    def sent_live(self, count: int, dropped: int) -> None:
+        """Called with how many live messages went to the broker, and how many are known lost."""
+
     def ticked(self, agent: str, outcome: TickOutcome) -> None:
         """Called once it is durable what became of a schedule's tick, or of several missed ones."""

@@ -1,16 +1,25 @@
 """A broker for tests, in which a caller hands each command straight to the worker's intake."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence, Set
 from contextlib import asynccontextmanager
 
-from runkeel.brokers.base import Delivery, Fault, Handler, Outgoing
+from runkeel.brokers.base import (
+    Delivery,
+    Fault,
+    Handler,
+    LiveFeed,
+    LiveOutgoing,
+    Outgoing,
+    TakeLive,
+)
 
 
 class Direct:
     """A `Broker` with no server and no queue, for a caller in the worker's own process.
 
-    Every event that the worker publishes is kept in `published`.
+    Every event that the worker publishes is kept in `published`, and every live message in
+    `published_live`.
     """
 
     max_event_bytes = 1024 * 1024
@@ -18,6 +27,8 @@ class Direct:
 
     def __init__(self) -> None:
         self.published: list[bytes] = []
+        self.published_live: list[bytes] = []
+        self._feeds: set[_Feed] = set()
         self._handle: Handler | None = None
         self._changed = asyncio.Condition()
 
@@ -69,3 +80,37 @@ class Direct:
                 position += 1
 
         yield events_from(len(self.published))
+
+    async def publish_live(self, messages: Sequence[LiveOutgoing]) -> int:
+        for reply_to, body in messages:
+            self.published_live.append(body)
+            for feed in self._feeds:
+                if reply_to in feed.tokens:
+                    feed.take(body)
+        return 0
+
+    @asynccontextmanager
+    async def live(self, take: TakeLive) -> AsyncIterator[LiveFeed]:
+        feed = _Feed(take)
+        self._feeds.add(feed)
+        try:
+            yield feed
+        finally:
+            self._feeds.remove(feed)
+
+
+class _Feed:
+    """The tokens whose live messages one reader takes."""
+
+    def __init__(self, take: TakeLive) -> None:
+        self.take = take
+        self.tokens: set[str] = set()
+
+    async def subscribe(self, tokens: Set[str]) -> None:
+        self.tokens.update(tokens)
+
+    async def unsubscribe(self, tokens: Set[str]) -> None:
+        self.tokens.difference_update(tokens)
+
+    async def check(self) -> None:
+        """Do nothing: there is no connection to lose."""

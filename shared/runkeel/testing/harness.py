@@ -1,6 +1,5 @@
 """A harness that runs agents through the real intake, executor and relay, in a test's process."""
 
-import asyncio
 import json
 import tempfile
 import uuid
@@ -31,13 +30,11 @@ from runkeel.store import schema
 from runkeel.store.database import Database
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.direct import Direct
+from runkeel.testing.pacer import Pacer
 from runkeel.testing.scripted import ScriptedModel
 from runkeel.testing.views import RunView, deferrals, read_view
-from runkeel.testing.work_left import WORK_LEFT
 
 _Asked = TypeVar("_Asked")
-
-_LONGEST_REAL_WAIT = 2 * SECOND  # So that a rate for each second also holds by the real clock.
 
 
 class _HarnessClient(Client):
@@ -103,6 +100,11 @@ class Harness:
         new = self._broker.published[len(self._events) :]
         self._events += (ev.Event.model_validate(json.loads(body)) for body in new)
         return list(self._events)
+
+    @property
+    def live(self) -> list[ev.Event]:
+        """Every live message so far. Deltas that came together may have been joined."""
+        return [ev.Event.model_validate(json.loads(body)) for body in self._broker.published_live]
 
     async def run(
         self, input: Any, *, agent: str | None = None, **options: Unpack[RunOptions]
@@ -280,61 +282,9 @@ class Harness:
 
     async def _run_until_idle(self) -> None:
         """Wait until no run can go further. Raise what the worker or the script has raised."""
-        failure = asyncio.create_task(self._engine.failure())
-        began_at = self._db.clock()
-        try:
-            while await self._is_busy() or await self._take_ticks(began_at):
-                if tasks := self._engine.scheduler.tasks.values():
-                    await asyncio.wait([*tasks, failure], return_when=asyncio.FIRST_COMPLETED)
-                else:
-                    await asyncio.sleep(0.005)
-                if failure.done():
-                    raise failure.result()
-        finally:
-            failure.cancel()
+        await Pacer(self._engine, has_scripted_model=self._model is not None).run_until_idle()
         if self._model and self._model.errors:
             raise self._model.errors.pop()
-
-    async def _take_ticks(self, until: int) -> bool:
-        """Take the ticks that were due by a time, and return whether there is more to wait for."""
-        if self._engine.schedule_keeper is None:
-            return False
-        await self._engine.schedule_keeper.refresh_if_due()
-        # The worker's own ticker may have been first.
-        return await self._engine.ticker.take_due(until) or await self._is_busy()
-
-    async def _is_busy(self) -> bool:
-        """Return whether anything is left to do, and hurry it along.
-
-        It has the scheduler look at what is due and, where it can, skips a back-off's pause.
-        """
-        db, worker, scheduler = self._db, self._engine.worker, self._engine.scheduler
-        if scheduler.tasks or worker.lines.is_about_to_wake_runs:
-            return True
-        if worker.registry.is_due:
-            scheduler.poll()
-            return True
-        line_moves_soon = await self._line_moves_soon()
-        agents = {"agents": [*worker.agents, *worker.registry.retired]}
-        async with db.read() as connection:
-            any_can_move, any_unpublished, pause_ends = (
-                await connection.execute(WORK_LEFT, agents)
-            ).one()
-        if pause_ends and db.is_local_file and self._model and not any_can_move:
-            skip_to = min(pause_ends, worker.lines.next_opening or pause_ends)
-            db.clock.advance(max(skip_to - db.clock(), 0))
-            worker.lines.look_again()
-        if (any_can_move or pause_ends) and not scheduler.tasks:
-            scheduler.poll()
-        return bool(any_can_move or any_unpublished or pause_ends or line_moves_soon)
-
-    async def _line_moves_soon(self) -> bool:
-        """Return whether to wait for a tool's limit. A test skips a long wait with `advance`."""
-        moves_at = await self._engine.worker.tool_lines.look()
-        if moves_at is None:
-            return False
-        can_advance = self._db.is_local_file and self._model is not None
-        return not can_advance or moves_at - self._db.clock() <= _LONGEST_REAL_WAIT
 
     async def _view(self, run_id: str, tenant: str) -> RunView:
         return await read_view(self._db, self.events, tenant, run_id)

@@ -117,6 +117,9 @@ class Metrics(Observer):
         self._guardrails = counter("guardrails", "agent stage verdict", "Guardrails' verdicts.")
         self._commands = counter("commands", "command outcome", "Commands taken from the broker.")
         self._takeovers = counter("takeovers", "agent", "Runs taken over from a lapsed lease.")
+        self._live = counter(
+            "live_messages", "outcome", "Live messages that were published, or known to be dropped."
+        )
         self._ticks = counter(
             "schedule_ticks", "agent outcome", "Ticks of schedules. A series of missed ones is one."
         )
@@ -161,6 +164,7 @@ class Metrics(Observer):
     def start_at_zero(self, agents: Mapping[str, PreparedAgent]) -> None:
         self._commands.start(COMMAND_NAMES, list(CommandOutcome))
         self._commands.start(["unknown"], [CommandOutcome.REJECTED])
+        self._live.start(["published", "dropped"])
         for name, prepared in agents.items():
             self._start_runs(name)
             self._start_calls(name, prepared)
@@ -200,6 +204,10 @@ class Metrics(Observer):
         self._approvals.start([agent], gated, _APPROVAL_VERDICTS)
         self._votes.start([agent], gated)
         self._approval_seconds.start([agent], gated)
+
+    def sent_live(self, count: int, dropped: int) -> None:
+        self._live["published"].inc(count)
+        self._live["dropped"].inc(dropped)
 
     def ticked(self, agent: str, outcome: TickOutcome) -> None:
         self._ticks[agent, outcome].inc()
