@@ -19,6 +19,8 @@ OF_RUNS = {
     "loop_detected": "The model repeated a call that kept giving the same result.",
     "invalid_output": "After its repairs, the answer still did not match `output`, was cut off, "
     "or left its plan open.",
+    "instructions_failed": "The function for the instructions refused, kept failing, or gave no "
+    "text of a size that can be used.",
     "invalid_state": "The stored state does not fit today's schema, or its summary failed.",
     "guardrail": "A guardrail blocked the input or the answer, or its repairs ran out.",
     "gave_up": "The model called `give_up`, or used up its replans.",

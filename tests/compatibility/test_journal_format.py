@@ -65,6 +65,8 @@ ADDED_IN = {
         "delayed": "reason until line outage refused_since",
         "modelfailed": "outage excused billed output_cap",
         "firstmodel": "",
+        "instructed": "text",
+        "uninstructed": "message retry_at",
         "withdrawn": "objection",
         "replied": "billed may_be_shown",
         "repriced": "model price_id percent is_new",

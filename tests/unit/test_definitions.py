@@ -43,7 +43,6 @@ class Notes(BaseModel):
         (lambda: tool(plain, timeout=0), "timeout must be above 0"),
         (lambda: tool(plain, available=awaited), "available must be a plain function"),
         (lambda: agent(state=Notes, memory=Memory(upgrade=awaited)), "must be a plain function"),
-        (lambda: Deployment([], tenants=awaited), "tenants must be a plain function"),
         (lambda: agent(state=WithSecret), "can hold no secret"),
         (lambda: Approval(approvers="finance"), "list of names"),
         (lambda: Limits(max_steps=0), "max_steps must be a whole number of at least 1"),

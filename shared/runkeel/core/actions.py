@@ -51,6 +51,11 @@ class CheckContent:
 
 
 @dataclass(slots=True)
+class WriteInstructions:
+    """Ask the agent's function for the instructions of this run."""
+
+
+@dataclass(slots=True)
 class CallModel:
     """Ask the model for the next step, or for a summary of the messages before an index."""
 
@@ -106,6 +111,7 @@ Action = (
     | StartRun
     | OpenState
     | CheckContent
+    | WriteInstructions
     | CallModel
     | ValidateCall
     | AskGuards

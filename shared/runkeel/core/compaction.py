@@ -33,7 +33,8 @@ def fit_the_prompt(run: Run, rules: Rules) -> Action:
 
 def _prompt_tokens(run: Run, rules: Rules) -> int:
     """Estimate the next prompt, from the provider's count of the last one where there is one."""
-    counted_tokens, other_size = 0, rules.preamble_size + run.transcript.size
+    preamble_size = rules.preamble_size + _bytes(run.instructions.text or "")
+    counted_tokens, other_size = 0, preamble_size + run.transcript.size
     exchange, measured_size = run.model.last_exchange, run.model.measured_size
     if exchange and exchange.measures_the_prompt and measured_size is not None:
         counted_tokens = exchange.reply.input_tokens

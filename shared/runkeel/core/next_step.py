@@ -1,7 +1,16 @@
 """The next action when it is the model's turn: limits, retries, fallbacks and compaction."""
 
 from runkeel.core import outages
-from runkeel.core.actions import Action, CallModel, Commit, Note, stop_run, wait_for, waiting_entry
+from runkeel.core.actions import (
+    Action,
+    CallModel,
+    Commit,
+    Note,
+    WriteInstructions,
+    stop_run,
+    wait_for,
+    waiting_entry,
+)
 from runkeel.core.compaction import fit_the_prompt
 from runkeel.core.entries import (
     Entry,
@@ -42,6 +51,8 @@ def next_step(run: Run, rules: Rules) -> Action:
         return _stop_after_hosted_tool(failure)
     if failure and model.failures and (action := _after_failure(run, failure, rules)):
         return action
+    if rules.writes_instructions and run.instructions.text is None:
+        return _get_instructions(run, rules)
     action = fit_the_prompt(run, rules)
     if not isinstance(action, CallModel):
         return action
@@ -75,6 +86,20 @@ def record_failure(
 def unknown_tenant(run: Run) -> RunStopping:
     message = f"the tenant {run.tenant!r} is not known"
     return RunStopping(code="unknown_tenant", message=message, retryable=True)
+
+
+def _get_instructions(run: Run, rules: Rules) -> Action:
+    """A function that fails gets the tries of the agent's model, and its patience."""
+    instructions, failure = run.instructions, run.instructions.last_failure
+    if failure is None:
+        return WriteInstructions()
+    is_out_of_patience = failure.at - instructions.failing_since >= (rules.patience or 0)
+    if instructions.failures > rules.models[0].retries and is_out_of_patience:
+        message = f"{failure.message} (after {instructions.failures} tries)"
+        return stop_run("instructions_failed", message, retryable=True)
+    if run.times.now < failure.retry_at:
+        return wait_for(run, "backoff", failure.retry_at)
+    return WriteInstructions()
 
 
 def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action | None:

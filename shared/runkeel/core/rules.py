@@ -44,6 +44,7 @@ class Rules:
     tools: Mapping[str, ToolRule] = field(default_factory=dict)
     models: tuple[ModelRule, ...] = (ModelRule(name=""),)  # The model, then its fallbacks.
     patience: int | None = None  # How long to wait for models that are down, in microseconds.
+    writes_instructions: bool = False  # Its instructions are a function.
     max_repairs: int = 2
     checks_input: bool = False
     checks_output: bool = False

@@ -14,6 +14,8 @@ from runkeel.core.entries import (
     FreshResultsCut,
     HandedOver,
     HistoryWithdrawn,
+    InstructionsFailed,
+    InstructionsWritten,
     LateEffectFound,
     LateEffectRecorded,
     ModelCallDelayed,
@@ -46,6 +48,7 @@ from runkeel.core.jsontext import Json, as_text
 from runkeel.core.output_caps import CapHistory
 from runkeel.core.request import LimitOverrides, Parent, RunRequest
 from runkeel.core.run_calls import ToolCalls
+from runkeel.core.run_instructions import Instructions
 from runkeel.core.run_model import ModelCalls
 from runkeel.core.transcript import Message, Transcript
 from runkeel.core.usage import Usage
@@ -114,6 +117,7 @@ class Run:
     times: Times = field(default_factory=Times)
     usage: Usage = field(default_factory=Usage)
     notes: Notes = field(default_factory=Notes)
+    instructions: Instructions = field(default_factory=Instructions)
     model: ModelCalls = field(default_factory=ModelCalls)
     caps: CapHistory = field(default_factory=CapHistory)
     price_corrections: dict[str, int] = field(default_factory=dict)  # In percent, by `price_id`.
@@ -216,12 +220,15 @@ class Run:
                 self.notes.state_schema = entry.state_schema
             case ContentChecked():
                 self._apply_check(entry)
+            case InstructionsWritten() | InstructionsFailed():
+                self.instructions.record(entry)
             case PlanChanged():
                 self.notes.plan = entry.items
                 self.notes.replans += entry.replan
             case HandedOver():
                 self.agent = entry.agent
                 self.inherited_limits = entry.limits
+                self.instructions = Instructions()
                 self.model.index = 0
                 self.caps = CapHistory()
                 self.input_checked = False
@@ -272,6 +279,7 @@ class Run:
         self.awaits_turn = entry.awaits_turn
         self.times.requested_at = entry.at
         self.ending = Ending()
+        self.instructions = Instructions()
         self.caps = CapHistory() if self.model.index else replace(self.caps, lowest_refused=None)
         self.model.start_afresh()
         self.transcript.offer_all_again()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel
 
 from runkeel.core.limits import Duration, Limits, as_seconds
+from runkeel.definitions.callables import function_of
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.memory import Memory, StateSchema
 from runkeel.definitions.model import Model, with_fallbacks
@@ -23,6 +24,9 @@ AGENT_NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
 Guardrail = Callable[[ToolContext, Any], Any]
 
 _LIST = MustBe("a list", accepts=list)
+_INSTRUCTIONS = MustBe(
+    "text, or a function of ctx that returns text", accepts=str | function_of(arguments=1)
+)
 _MODEL_CLASS = MustBe("a pydantic model class")
 
 
@@ -33,7 +37,8 @@ class Agent:
     Args:
         name: What a `run` command asks for.
         model: A model's name, or a `Model`.
-        instructions: The system prompt.
+        instructions: The system prompt, or a function of `ctx` that writes it for each run. The
+            function may be async.
         description: What the agent is for, as told to agents that delegate or hand over to it.
         tools: Tools, toolkits, and agents to delegate to.
         limits: By default 10 steps.
@@ -53,7 +58,7 @@ class Agent:
 
     name: str
     model: Annotated[Model | str, MustBe("a name or a Model")]
-    instructions: Annotated[str, MustBe("text")] = ""
+    instructions: Annotated[str | Callable[[ToolContext], str | Awaitable[str]], _INSTRUCTIONS] = ""
     description: str = ""
     tools: Annotated[Sequence["Tool | Toolkit | Agent"], _LIST] = ()
     limits: Annotated[Limits, MustBe("Limits(...)")] = field(default_factory=Limits)

@@ -48,6 +48,14 @@ def function_of(*, arguments: int) -> Any:
     return Annotated[Callable[..., Any], takes_them]
 
 
+def source_of(function: Callable[..., Any]) -> str:
+    """Return a function's source text, or nothing if it has none, as in an interactive session."""
+    try:
+        return inspect.getsource(unwrap(function).function)
+    except (OSError, TypeError, ValueError):
+        return ""
+
+
 def unwrap(outer: Callable[..., Any]) -> Unwrapped:
     """Return what a callable takes and does, or raise `TypeError` or `ValueError`."""
     name = getattr(outer, "__name__", None)

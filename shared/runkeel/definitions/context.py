@@ -73,7 +73,8 @@ class ToolContext(Generic[Deps]):
         idempotency_key: The same on every attempt of one call, or of one business action until
             a call for it has definitely failed.
         context: The request's `context`.
-        deps: What the module's `lifespan` yields. `ToolContext[Deps]` gives it a type.
+        deps: What the module's `lifespan` yields, or a `Worker`'s `deps`. `ToolContext[Deps]` gives
+            it a type.
         approved_by: The names of those who said yes to the call, in order. Empty if nobody has.
     """
 

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from importlib.util import module_from_spec, spec_from_file_location
@@ -15,7 +15,7 @@ from typing import Any
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.schedule_set import ScheduleSet, schedules_in
 from runkeel.definitions.snapshots import snapshot_agent, snapshot_tool
-from runkeel.definitions.tenant import Tenants, TenantSource
+from runkeel.definitions.tenant import TenantSource, check_tenants
 from runkeel.definitions.tool import Tool, Toolkit
 from runkeel.errors import DefinitionError
 
@@ -48,8 +48,9 @@ class Deployment:
                     raise DefinitionError(
                         f"agent {agent.name!r} hands over to {target!r}, which is not served"
                     )
-        self.tenants = Tenants(tenants)
+        check_tenants(tenants)
         self.tenant_source = tenants
+        self.listed_tenants = list(tenants.values()) if isinstance(tenants, Mapping) else []
         self.lifespan = lifespan
         self.schedules = schedules
         if schedules:

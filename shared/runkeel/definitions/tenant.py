@@ -1,22 +1,14 @@
-"""Tenants, who own runs: their limits, and how a worker looks one up."""
+"""Tenants, who own runs, and their limits."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, NamedTuple
-
-import structlog
+from typing import Annotated, Any, Literal
 
 from runkeel.core.limits import Dollars, as_dollars
 from runkeel.core.money import nanos
 from runkeel.core.times import SECOND
-from runkeel.definitions.context import refuse_async
 from runkeel.field_checks import MustBe, check_fields, whole_number
-
-log = structlog.get_logger()
-
-_REMEMBER_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,59 +44,16 @@ def period_at(period: str, at: int) -> str:
     return moment.strftime("%Y-%m-%d" if period == "day" else "%Y-%m")
 
 
-TenantSource = Mapping[str, Tenant] | Callable[[str], Tenant | None] | None
+TenantSource = (
+    Mapping[str, Tenant] | Callable[[str], Tenant | Awaitable[Tenant | None] | None] | None
+)
 
 _TENANT_SOURCE = MustBe(
     "a mapping of names to Tenant, or a function that returns one",
     accepts=Mapping[Any, Tenant] | Callable[[str], Any] | None,
 )
-# Every tenant, in a module that declares none.
-_UNLIMITED = Tenant()
-# Stands in for a tenant while the lookup is down. Its runs are stored, and call no model.
-UNAVAILABLE = Tenant(max_concurrency=1)
 
 
-class _Remembered(NamedTuple):
-    """The lookup function's last answer for a tenant."""
-
-    tenant: Tenant
-    asked_at: float
-
-
-class Tenants:
-    """A module's `tenants` as one lookup, whether it is a mapping, a function or absent."""
-
-    def __init__(self, source: TenantSource) -> None:
-        _TENANT_SOURCE.check("tenants", source)
-        refuse_async("tenants", source)
-        self.listed = dict(source) if isinstance(source, Mapping) else {}
-        self._source = source
-        self._remembered: dict[str, _Remembered] = {}
-
-    def find(self, name: str) -> Tenant | None:
-        """Return the tenant, None if there is none, or `UNAVAILABLE` if that cannot be told."""
-        if self._source is None:
-            return _UNLIMITED
-        if isinstance(self._source, Mapping):
-            return self._source.get(name)
-        return self._ask(self._source, name)
-
-    def _ask(self, look_up: Callable[[str], Tenant | None], name: str) -> Tenant | None:
-        remembered = self._remembered.get(name)
-        if remembered and time.monotonic() - remembered.asked_at < _REMEMBER_SECONDS:
-            return remembered.tenant
-        try:
-            tenant = look_up(name)
-        except KeyError:
-            tenant = None
-        except BaseException as error:  # Even `SystemExit` fails the lookup, and not the worker.
-            log.error("the tenants function failed", tenant=name, error=type(error).__name__)
-            if remembered is None:
-                return UNAVAILABLE
-            # A lookup that is down must not end the runs of a tenant that it knew a moment ago.
-            tenant = remembered.tenant
-        if not isinstance(tenant, Tenant):
-            self._remembered.pop(name, None)
-            return None
-        self._remembered[name] = _Remembered(tenant, asked_at=time.monotonic())
-        return tenant
+def check_tenants(source: TenantSource) -> None:
+    """Raise `DefinitionError` unless this can be a module's `tenants`."""
+    _TENANT_SOURCE.check("tenants", source)

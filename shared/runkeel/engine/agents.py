@@ -16,6 +16,7 @@ from runkeel.core.transcript import REMINDER
 from runkeel.core.typed_json import to_json
 from runkeel.definitions import builtins, plans
 from runkeel.definitions.agent import Agent, output_type, refuse_duplicate_tools, state_schema
+from runkeel.definitions.callables import source_of
 from runkeel.definitions.deployment import Deployment, OpenDeployment
 from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.model import with_fallbacks
@@ -46,9 +47,10 @@ class PreparedAgent:
         self.endpoints = endpoints  # Of the model, then of its fallbacks.
         self.models = [endpoint.model for endpoint in endpoints]
         self.state = state_schema(declared)
-        self.instructions = declared.instructions
-        if declared.plan:
-            self.instructions = f"{declared.instructions}\n\n{plans.INSTRUCTIONS}".strip()
+        instructions = declared.instructions
+        self._fixed_instructions = self._with_builtin(
+            "" if callable(instructions) else instructions
+        )
         self.output = output_type(declared)
         self.output_schema: Json | None = self.output.schema if self.output else None
 
@@ -59,12 +61,13 @@ class PreparedAgent:
         # A hash that changes when a deploy changes what the agent would do.
         self.definition = digest(
             [
-                self.instructions,
+                self._fixed_instructions,
                 [model.name for model in self.models],
                 self.tool_fingerprints,
                 to_json(LimitOverrides.of(declared.limits)),
                 self.output_schema,
                 self.rules.state_schema,
+                *([source_of(instructions)] if callable(instructions) else []),
             ]
         )[:16]
 
@@ -80,6 +83,11 @@ class PreparedAgent:
     def endpoint_for(self, run: Run) -> Endpoint:
         # A deploy may have left the agent with fewer fallbacks than the run has already used.
         return self.endpoints[min(run.model.index, len(self.endpoints) - 1)]
+
+    def instructions_for(self, run: Run) -> str:
+        """Return the instructions of the run's next step. They follow from its journal alone."""
+        written = run.instructions.text
+        return self._fixed_instructions if written is None else self._with_builtin(written)
 
     def is_available(self, tool: Tool, run: Run) -> bool:
         """Return whether the tool is offered in the run's state. A hook that raises means no."""
@@ -110,6 +118,12 @@ class PreparedAgent:
         if run.notes.plan:
             parts.append(f"Your plan:\n{plans.describe(run.notes.plan)}")
         return "\n".join([REMINDER, *parts]) if parts else ""
+
+    def _with_builtin(self, instructions: str) -> str:
+        """Return the author's instructions, followed by those that runkeel adds."""
+        if self.declared.plan:
+            return f"{instructions}\n\n{plans.INSTRUCTIONS}".strip()
+        return instructions
 
     def _builtin_tools(self, all_agents: Mapping[str, Agent]) -> list[Tool]:
         agent = self.declared
@@ -155,6 +169,7 @@ class PreparedAgent:
                 for model, endpoint in zip(self.models, self.endpoints, strict=True)
             ),
             patience=self._patience(),
+            writes_instructions=callable(agent.instructions),
             max_repairs=agent.max_repairs,
             checks_input=bool(agent.input_guardrails),
             checks_output=bool(self.output or agent.output_guardrails),
@@ -166,7 +181,7 @@ class PreparedAgent:
 
     def _preamble_size(self) -> int:
         tools = [(tool.name, tool.description, tool.schema) for tool in self.tools.values()]
-        return len(encode([self.instructions, tools, self.output_schema]))
+        return len(encode([self._fixed_instructions, tools, self.output_schema]))
 
 
 def prepare_agents(
@@ -200,7 +215,7 @@ def tool_limits(agents: Mapping[str, PreparedAgent]) -> dict[str, ToolLimit]:
 
 def require_prices(deployment: Deployment, agents: Mapping[str, PreparedAgent]) -> None:
     """Raise `DefinitionError` if a cap on cost could reach a model that has no known price."""
-    any_budget = any(tenant.budget_usd is not None for tenant in deployment.tenants.listed.values())
+    any_budget = any(tenant.budget_usd is not None for tenant in deployment.listed_tenants)
     for agent in agents.values():
         if any_budget or agent.declared.limits.max_cost_usd is not None:
             _require_prices_from(agent, agents, seen=set())

@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.definitions.tenant import Tenants
 from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.observer import Observer
+from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices

@@ -18,6 +18,7 @@ from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices,
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import Observer
 from runkeel.engine.run.executor import execute
+from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker import retention, unclaimed
 from runkeel.engine.worker.alarm import Alarm
@@ -84,6 +85,7 @@ class Engine:
         self._relay = Relay(db, broker, options.lease_seconds)
         name = agents.new_worker_name()
         heartbeat = Heartbeat(db, name, options.lease_seconds)
+        threads = Threads(guards_event_loop=options.owns_event_loop)
         places_changed = Alarm()
         places = Places(
             db,
@@ -100,7 +102,7 @@ class Engine:
             lease_seconds=options.lease_seconds,
             approver_keys=options.approver_keys,
             agents=prepared,
-            tenants=opened.deployment.tenants,
+            tenants=Tenants(opened.deployment.tenant_source, threads),
             deps=opened.deps,
             db=db,
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
@@ -119,7 +121,7 @@ class Engine:
             ),
             uploads=UploadContents(db),
             observers=options.observers,
-            threads=Threads(guards_event_loop=options.owns_event_loop),
+            threads=threads,
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
             wake_scheduler_for=lambda tenant, at: self.scheduler.wake_for(tenant, at),
@@ -221,6 +223,7 @@ class Engine:
 
     async def close(self) -> None:
         await _cancel([*self._tasks.values(), *self.scheduler.tasks.values()])
+        await self.worker.tenants.close()
         await self.worker.threads.close()
 
     async def _register_agents(self) -> None:

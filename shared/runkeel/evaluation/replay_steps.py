@@ -16,6 +16,8 @@ from runkeel.core.entries import (
     GuardsPassed,
     HandedOver,
     HistoryWithdrawn,
+    InstructionsFailed,
+    InstructionsWritten,
     LateAttemptEnded,
     LateEffectFound,
     LateEffectRecorded,
@@ -67,6 +69,8 @@ _GIVEN_ENTRIES = (
     DecisionRefused,
     FreshResultsCut,
     HistoryWithdrawn,
+    InstructionsFailed,
+    InstructionsWritten,
     LateAttemptEnded,
     LateEffectFound,
     LateEffectRecorded,
@@ -92,6 +96,7 @@ _GIVEN_ENTRIES = (
 _BOOKKEEPING = (
     FreshResultsCut,
     GuardsPassed,
+    InstructionsWritten,
     LateEffectRecorded,
     OldResultsCleared,
     StateOpened,
@@ -162,6 +167,8 @@ def step_of(run: Run, entry: Entry) -> ReplayStep:
             return _step_of_call(run.calls.open[entry.call_id], entry)
         case ModelCallReserved():
             return ReplayStep("calls the model" + (" for a summary" if entry.summarises else ""))
+        case InstructionsFailed():
+            return ReplayStep("gets no instructions", entry.message)
         case ModelFellBack():
             return ReplayStep("falls back to the next model")
         case ContentChecked(verdict="pass"):

@@ -4,6 +4,7 @@ A request is joined from pieces that are each encoded once, so a step encodes on
 """
 
 import json
+import uuid
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +38,8 @@ from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encod
 
 _MAX_ERROR_CHARS = 500
 _ANSWER_AS = "Give your final answer as JSON alone, matching this JSON Schema:\n"
+# Holds the place of a run's own instructions in a head that all runs share. It is never sent.
+_GAP = uuid.uuid4().hex
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,6 +178,11 @@ class Endpoint:
         return reply
 
     def _head(self, prompt: Prompt) -> _Head:
+        if prompt.has_own_instructions and prompt.instructions:
+            # Such text is not kept here. There is no end to it, and it has to go with its run.
+            shared = self._head(replace(prompt, instructions=_GAP, has_own_instructions=False))
+            text = encode(prompt.instructions)[1:-1]
+            return self._with_checksum(shared.content.replace(_GAP.encode(), text))
         # Schemas and tools cannot be hashed, but they live as long as the worker.
         key = (
             prompt.instructions,
@@ -194,6 +202,9 @@ class Endpoint:
         content += b',"%b":[' % self._api.list_field.encode()
         for item in self._api.preamble(prompt):
             content += encode(item) + b","
+        return self._with_checksum(content)
+
+    def _with_checksum(self, content: bytes) -> _Head:
         # Needs that were learned from a complaint can change how earlier messages are written.
         learned = "" if self._needs == self._server.needs else repr(self._needs)
         return _Head(content, zlib.crc32((self._author_id + learned).encode() + content))

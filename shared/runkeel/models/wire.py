@@ -26,6 +26,7 @@ class Prompt:
     reminder: str = ""  # A last message, written anew for each step and never stored.
     hosted: Sequence[HostedTool] = ()
     service_tier: str | None = None  # Takes the place of the one in the model's settings.
+    has_own_instructions: bool = False  # They were written for this run, and are its content.
 
     def mentions(self, text: str) -> bool:
         """Return whether the instructions, a user or a tool has said something."""

@@ -13,6 +13,7 @@ MomentKind = Literal[
     "takeover",
     "retried",
     "check",
+    "instructions",
     "plan",
     "handover",
     "waiting",

@@ -16,6 +16,8 @@ from runkeel.core.entries import (
     Entry,
     FreshResultsCut,
     HandedOver,
+    InstructionsFailed,
+    InstructionsWritten,
     LateAttemptEnded,
     ModelCallDelayed,
     ModelCallEnded,
@@ -279,6 +281,10 @@ def _of_run(run: Run, entry: Entry) -> Moment | None:
         case ContentChecked() if entry.verdict != "pass":
             done = "sent back for repair" if entry.verdict == "repair" else "blocked"
             return Moment("check", f"{entry.stage} {done}", entry.message, trouble=True)
+        case InstructionsWritten(text=str(text)):  # Not shown, as they may quote the `context`.
+            return Moment("instructions", f"gets its instructions, of {len(text):,} characters")
+        case InstructionsFailed() if not run.instructions.failures:  # A long wait is told once.
+            return Moment("instructions", "gets no instructions", entry.message, trouble=True)
         case PlanChanged() if entry.replan or run.notes.plan is None:
             headline = "rewrites the plan" if entry.replan else "writes a plan"
             return Moment("plan", headline, plan=[to_json(item) for item in entry.items])

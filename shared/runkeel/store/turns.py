@@ -1,8 +1,8 @@
 """Taking erased turns out of a session that goes on.
 
 A session's history only points at journals, so it needs no change. But its state, the state that
-later turns started from, and their summaries are copies that runkeel made. Removing those rewrites
-journals, which is never done while a worker holds one.
+later turns started from, their instructions and their summaries may hold copies. Removing those
+rewrites journals, which is never done while a worker holds one.
 """
 
 from collections.abc import Collection
@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import (
     JOURNAL_VERSION,
     Entry,
+    InstructionsWritten,
     ModelCallReserved,
     ModelReplied,
     RunRequested,
@@ -85,6 +86,8 @@ class _Rewriter:
                 rollback.write(entry.state, erased=is_erased)
                 kept = {name: rollback.kept[name] for name in entry.state if name in rollback.kept}
                 entry.state = kept or None
+            case InstructionsWritten() if rollback.differs:  # They may quote the state.
+                entry.text = None
             case ModelCallReserved():
                 self.summarising = entry.summarises is not None
             case ModelReplied() if self.summarising and self.history_had_erased:

@@ -48,7 +48,7 @@ FAILURE_CODES = (
     *("deadline", "loop_detected", "unbounded", "invalid_output", "guardrail", "gave_up"),
     *("refused", "quota", "invalid_key", "bad_request", "context_overflow", "model_error"),
     *("too_many_crashes", "invalid_state", "unknown_agent", "unknown_tenant"),
-    *("damaged_journal", "internal_error", "tool_failed"),
+    *("damaged_journal", "internal_error", "tool_failed", "instructions_failed"),
 )
 MODEL_FAULTS = (
     *("rate_limit", "server_error", "timeout", "connection", "bad_reply", "context_overflow"),

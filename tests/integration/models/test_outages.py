@@ -223,7 +223,7 @@ async def test_a_cap_that_lost_calls_used_up_is_blamed_on_the_outage():
 
 async def test_a_patient_run_waits_for_a_budget_that_lost_calls_used_up(monkeypatch):
     # A tenant is remembered for real seconds, in which the harness can skip the whole patience.
-    monkeypatch.setattr("runkeel.definitions.tenant._REMEMBER_SECONDS", 0)
+    monkeypatch.setattr("runkeel.engine.tenants._REMEMBER_SECONDS", 0)
     provider = Provider(LOST, local=100)
 
     def tenants(_):

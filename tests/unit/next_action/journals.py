@@ -158,6 +158,8 @@ def in_words(action):
             return f"run {action.call.id}"
         case actions.Reconcile():
             return f"reconcile {action.call.id}"
+        case actions.WriteInstructions():
+            return "write the instructions"
         case actions.StartRun():
             return "start"
         case actions.OpenState():

@@ -72,7 +72,7 @@ def _faults(
                 f"{name!r} has no known price, so its cost is neither counted nor capped: "
                 "give it Model(price=Price(input=..., output=...)).",
             )
-        if lacks_key(Server(endpoint.model, http), deployment.tenants.listed.values()):
+        if lacks_key(Server(endpoint.model, http), deployment.listed_tenants):
             yield Finding(
                 # A function may give each tenant a key, and cannot be asked for all of them.
                 "warning" if callable(deployment.tenant_source) else "problem",

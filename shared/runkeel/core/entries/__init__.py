@@ -1,6 +1,7 @@
 """The entries of a run's journal, in one module for each subject."""
 
 from runkeel.core.entries.base import FIRST_JOURNAL_VERSION, JOURNAL_VERSION, CallEntry, Entry
+from runkeel.core.entries.instructions import InstructionsFailed, InstructionsWritten
 from runkeel.core.entries.model import (
     DelayReason,
     FreshResultsCut,
@@ -85,6 +86,8 @@ __all__ = [
     "GuardsPassed",
     "HandedOver",
     "HistoryWithdrawn",
+    "InstructionsFailed",
+    "InstructionsWritten",
     "LateAttemptEnded",
     "LateEffectFound",
     "LateEffectRecorded",

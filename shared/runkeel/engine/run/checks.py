@@ -25,7 +25,7 @@ from runkeel.messages.problems import describe
 log = structlog.get_logger()
 
 _CODE_FENCE = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
-_MAX_MESSAGE_CHARS = 4000
+MAX_MESSAGE_CHARS = 4000
 
 
 async def check_input(context: RunContext) -> ContentChecked:
@@ -107,7 +107,7 @@ def _without_code_fence(answer: str) -> str:
 
 
 def _message_of(objection: Exception) -> str:
-    return text_of(objection)[:_MAX_MESSAGE_CHARS] or "a guardrail said no"
+    return text_of(objection)[:MAX_MESSAGE_CHARS] or "a guardrail said no"
 
 
 def _cause(error: Exception) -> str:

@@ -169,7 +169,7 @@ async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
     else:
         if suspected >= Suspicion.MANY_LAPSES and isinstance(action, CallModel):
             async with trials.trial_if_unexplained(worker, lease):
-                trials.rehearse_prompt(context)
+                await trials.rehearse_prompt(context)
             recorder.note(RunResumed(reason="delay"))
         await perform(context, action)
 

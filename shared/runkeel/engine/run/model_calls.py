@@ -18,7 +18,7 @@ from runkeel.core.request import ToolCallSpec
 from runkeel.core.reserve import Reservation
 from runkeel.core.transcript import Message
 from runkeel.core.uploads import as_sent, uploads_in
-from runkeel.definitions.tenant import UNAVAILABLE, Tenant
+from runkeel.definitions.tenant import Tenant
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.charging import Cashier, has_cap_on_cost
 from runkeel.engine.run.context import RunContext
@@ -26,6 +26,7 @@ from runkeel.engine.run.delays import delayed
 from runkeel.engine.run.limiting import LimitedCall
 from runkeel.engine.run.prompts import prompt_for_step, prompt_for_summary
 from runkeel.engine.run.uploads import filled_messages
+from runkeel.engine.tenants import UNAVAILABLE
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
 from runkeel.models.endpoint import Endpoint, Request
@@ -49,7 +50,7 @@ async def _call_model(
 ) -> None:
     run = context.run
     structlog.contextvars.bind_contextvars(step=run.usage.steps + 1)
-    tenant = context.worker.tenants.find(run.tenant)
+    tenant = await context.worker.tenants.look_up(run.tenant)
     if tenant is None:
         context.note(unknown_tenant(run))
         return

@@ -23,12 +23,14 @@ from runkeel.core.actions import (
     Sleep,
     StartRun,
     ValidateCall,
+    WriteInstructions,
 )
 from runkeel.core.entries import LateEffectFound, RunStarted, TimePassed
 from runkeel.core.times import SECOND
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run import checks, finishing, model_calls, tool_calls, validation
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.instructions import write_instructions
 from runkeel.store import journal, sessions
 
 # Work that has taken this long gets the model's reply committed beside it. Quicker work shares
@@ -65,6 +67,9 @@ async def perform(context: RunContext, action: Action) -> None:
             check = checks.check_input if action.stage == "input" else checks.check_output
             with _committing_if_slow(context):
                 context.note(await check(context))
+        case WriteInstructions():
+            with _committing_if_slow(context):
+                context.note(await write_instructions(context))
         case StartRun():
             await _start(context)
         case OpenState():

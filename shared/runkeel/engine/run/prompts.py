@@ -16,7 +16,8 @@ _SUMMARISED_MESSAGE_CHARS = 4000
 
 def prompt_for_step(agent: PreparedAgent, run: Run) -> Prompt:
     return Prompt(
-        instructions=agent.instructions,
+        instructions=agent.instructions_for(run),
+        has_own_instructions=run.instructions.text is not None,
         messages=offered_messages(run.transcript),
         tools=[tool for tool in agent.tools.values() if agent.is_available(tool, run)],
         output_schema=agent.output_schema,

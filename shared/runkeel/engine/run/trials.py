@@ -86,10 +86,10 @@ async def trial_if_unexplained(worker: WorkerContext, lease: Lease) -> AsyncIter
             yield
 
 
-def rehearse_prompt(context: RunContext) -> None:
+async def rehearse_prompt(context: RunContext) -> None:
     """Run the users' code that a model call runs, without the call."""
+    await context.worker.tenants.look_up(context.run.tenant)
     with suppress(Exception), users_code():  # The model call meets the same error, and reports it.
-        context.worker.tenants.find(context.run.tenant)
         prompt_for_step(context.agent, context.run)
 
 

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from runkeel.engine.lease import Lease
 from runkeel.engine.observer import CommandOutcome
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import error_location
-from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
+from runkeel.messages.catalog import COMMAND_MODELS, RunCommand, ScheduleCommand, StartCommand
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.reading import NO_TENANT, Received, Rejected, named_ids, read_command
 from runkeel.messages.writing import command_rejected
@@ -69,11 +69,11 @@ class Intake:
         """Take deliveries in order, with each unbroken series of simple runs in one statement."""
         failpoints.reach("intake.before")
         series: dict[RunName, _SimpleRun] = {}
-        for delivery in deliveries:
-            try:
-                received = read_command(delivery.command, delivery.body, delivery.traceparent)
-            except Rejected as rejected:
-                await self._reject(delivery, rejected)
+        readings = [_read(delivery) for delivery in deliveries]
+        await self._worker.tenants.refresh(_tenants_of_new_runs(readings))
+        for delivery, received in zip(deliveries, readings, strict=True):
+            if isinstance(received, Rejected):
+                await self._reject(delivery, received)
                 continue
             simple = self._as_simple_run(delivery, received)
             if simple and simple.new.name not in series:
@@ -185,6 +185,20 @@ class Intake:
     def _count(self, command: str, outcome: CommandOutcome) -> None:
         for observer in self._worker.observers:
             observer.handled(command, outcome)
+
+
+def _read(delivery: Delivery) -> Received | Rejected:
+    try:
+        return read_command(delivery.command, delivery.body, delivery.traceparent)
+    except Rejected as rejected:
+        return rejected
+
+
+def _tenants_of_new_runs(readings: Sequence[Received | Rejected]) -> Iterator[str]:
+    """Yield the tenant of each command that may start a run."""
+    for each in readings:
+        if isinstance(each, Received) and isinstance(each.command, StartCommand | ScheduleCommand):
+            yield each.command.tenant
 
 
 async def _ids_of_run(connection: AsyncConnection, tenant: str, run_id: str) -> Json:

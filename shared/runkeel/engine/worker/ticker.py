@@ -80,6 +80,7 @@ class Ticker:
 
     async def _take(self, definition: ScheduleDefinition) -> bool:
         """Act on a schedule. If its run is refused, that is recorded in a second transaction."""
+        await self._worker.tenants.refresh([definition.tenant])
         try:
             return await self._db.retry_while_down(partial(self._commit, definition, None))
         except Rejected as error:
