@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from http import HTTPStatus
 
-import structlog
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -15,6 +14,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from runkeel import Client, RunkeelError
+from runkeel.logs import log
 from runkeel.store.database import Database
 from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
@@ -23,8 +23,6 @@ from runkeel_console.context import PageContext, PageHandler
 from runkeel_console.pages import inbox, overview, runs
 from runkeel_console.rendering import address, redirect, render
 from runkeel_console.security import HEALTH
-
-log = structlog.get_logger()
 
 # This is enough for the largest arguments, with every byte percent-encoded.
 MAX_FORM_BYTES = 2 * 1024 * 1024

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -17,13 +16,12 @@ from runkeel import Client, Rejected, RunkeelError
 from runkeel.core.jsontext import Json
 from runkeel.core.times import timestamp
 from runkeel.core.wire.fields import ID
+from runkeel.logs import log
 from runkeel.store import listings
 from runkeel.store.database import Database
 from runkeel.store.snapshots import snapshot
 from runkeel.users import User
 from runkeel_console.rendering import render
-
-log = structlog.get_logger()
 
 CONFIRM_SECONDS = 10.0
 

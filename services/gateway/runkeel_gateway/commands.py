@@ -3,19 +3,16 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-import structlog
-
 from runkeel import Rejected
 from runkeel.client.base import new_id
 from runkeel.client.encoding import encode_command
 from runkeel.core.jsontext import Json
 from runkeel.core.wire.commands import Command
+from runkeel.logs import log
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from runkeel.messages.reading import validate
 from runkeel.users import Role, User
 from runkeel_gateway.access import Access
-
-log = structlog.get_logger()
 
 # Each command that an end user may send, with the fields that they may give. A field or a command
 # that runkeel gains is closed to them until it is listed here.

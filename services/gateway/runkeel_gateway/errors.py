@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-import structlog
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -13,11 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from runkeel.errors import InvalidQuery, RunkeelError, error_location
+from runkeel.logs import log
 from runkeel.messages.reading import Rejected
 from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
-
-log = structlog.get_logger()
 
 # The codes of `command.rejected`, and then the gateway's own. Any `unknown_...` is a 404.
 _STATUS_OF_CODE = {

@@ -13,9 +13,8 @@ import structlog
 from structlog.typing import EventDict
 
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.worker.settings import Settings
-
-log = structlog.get_logger()
 
 
 def configure(settings: Settings) -> None:

@@ -9,16 +9,14 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import structlog
 from prometheus_client import disable_created_metrics
 
 from runkeel.definitions.deployment import Deployment
 from runkeel.engine.engine import Engine
+from runkeel.logs import log
 from runkeel.worker.settings import Settings
 from runkeel.worker.wiring import assemble
 from runkeel_worker import logs
-
-log = structlog.get_logger()
 
 _FORCED_EXIT_SECONDS = 2
 

@@ -5,17 +5,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-import structlog
-
 from runkeel import failpoints
 from runkeel.backoff import Backoff
 from runkeel.brokers.base import Delivery, Handler
+from runkeel.logs import log
 
 MAX_IN_FLIGHT = 256
 FINISH_SECONDS = 1.0
 ACK_SECONDS = 5.0
-
-log = structlog.get_logger("runkeel.brokers")
 
 # Whatever a broker needs to acknowledge one message.
 Receipt = TypeVar("Receipt")

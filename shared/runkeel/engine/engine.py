@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import httpx2
-import structlog
 
 from runkeel import defaults
 from runkeel.brokers.base import Broker
@@ -37,14 +36,13 @@ from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.engine.worker.upload_contents import UploadContents
 from runkeel.engine.worker.upload_purger import UploadPurger
 from runkeel.errors import RunkeelError, error_location
+from runkeel.logs import log
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import http_client
 from runkeel.store import agents, leases, waits
 from runkeel.store.commits import Commits
 from runkeel.store.database import Database
 from runkeel.store.dialects.troubles import Trouble, most_telling
-
-log = structlog.get_logger()
 
 # How long a stopping worker spends on each step that a dead database or a stubborn tool can block.
 _SHUTDOWN_STEP_SECONDS = 3

@@ -11,12 +11,9 @@ import time
 from collections.abc import Awaitable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-import structlog
-
 from runkeel.definitions.tenant import Tenant, TenantSource
 from runkeel.engine.threads import Threads, users_code
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 _REMEMBER_SECONDS = 10
 _TIMEOUT_SECONDS = 5

@@ -8,11 +8,8 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import structlog
-
 from runkeel.errors import RunkeelError
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 # No call may queue for a thread, or it could start after its time-out or its lease had ended.
 _NO_LIMIT_ON_THREADS = 1_000_000

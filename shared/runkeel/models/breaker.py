@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import structlog
-
 from runkeel.backoff import Backoff
 from runkeel.core.entries import Outage
 from runkeel.core.jsontext import digest
 from runkeel.core.times import SECOND, timestamp
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 # The breaker opens when this many different runs have failed with no reply in between. One run
 # that keeps failing may have a request which the provider cannot handle. A lost call, which may

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import structlog
 from anyio import CapacityLimiter, to_thread
 
 from runkeel.core.limits import as_seconds
@@ -15,10 +14,9 @@ from runkeel.definitions.context import ToolContext
 from runkeel.definitions.model import HEADER_VALUES, KEY_VALUE, Model, takes_context
 from runkeel.errors import DefinitionError, error_location
 from runkeel.field_checks import MustBe
+from runkeel.logs import log
 from runkeel.masking import SecretMask
 from runkeel.models.wire import ModelError
-
-log = structlog.get_logger()
 
 _LONGEST_WAIT_SECONDS = 20
 # Each function may be asked twice for one call. All of that ends before the call's own time-out

@@ -5,18 +5,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
-import structlog
 from sqlalchemy import QueuePool
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.backoff import Backoff
+from runkeel.logs import log
 from runkeel.store.clock import Clock
 from runkeel.store.dialects import connector_for
 from runkeel.store.dialects.base import ConnectorOptions
 from runkeel.store.dialects.errors import cause_of, is_conflict, is_denied, is_passing
 from runkeel.store.dialects.troubles import Trouble, most_telling, trouble_of
-
-log = structlog.get_logger()
 
 Result = TypeVar("Result")
 

@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike, fspath
 
-import structlog
-
 from runkeel.definitions.tool import Options, Tool
 from runkeel.errors import DefinitionError
+from runkeel.logs import log
 from runkeel.masking import SecretMask
 from runkeel.toolkits.declarations import (
     check_remote_options,
@@ -19,8 +18,6 @@ from runkeel.toolkits.declarations import (
     require_extra,
     text_values,
 )
-
-log = structlog.get_logger()
 
 _MAX_NAME_CHARS = 64
 _HASH_CHARS = 8

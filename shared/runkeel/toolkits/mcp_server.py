@@ -10,19 +10,17 @@ from typing import TextIO
 from urllib.parse import urlsplit
 
 import httpx2
-import structlog
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from runkeel.definitions.context import Retryable
 from runkeel.errors import RunkeelError
+from runkeel.logs import log
 from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
 from runkeel.toolkits.mcp_client import Greeting, ListedTool, list_tools, new_client, ping
 from runkeel.toolkits.mcp_refusals import raise_if_refused, refusal_behind
-
-log = structlog.get_logger()
 
 START_SECONDS = 60
 _FIRST_PING_SECONDS = 3

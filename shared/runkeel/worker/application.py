@@ -15,7 +15,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-import structlog
 from faststream.asgi import AsgiFastStream, AsgiResponse, get
 from faststream.asgi.response import JSONResponse
 from faststream.asgi.types import Receive, Scope, Send
@@ -26,6 +25,7 @@ from runkeel.brokers.base import Broker
 from runkeel.brokers.registry import protocol_of
 from runkeel.engine.engine import Engine
 from runkeel.errors import RunkeelError
+from runkeel.logs import log
 from runkeel.messages import asyncapi
 from runkeel.serving import bind, serving
 from runkeel.store import schema
@@ -33,8 +33,6 @@ from runkeel.store.database import Database
 from runkeel.worker.http import plain_text
 from runkeel.worker.monitor import Monitor, Probe
 from runkeel.worker.settings import Settings
-
-log = structlog.get_logger()
 
 _PORT_ADVICE = "give each worker its own --http-port, or 0 for a free one"
 

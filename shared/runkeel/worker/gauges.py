@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
-import structlog
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,13 +14,12 @@ from runkeel.core.times import SECOND
 from runkeel.core.waits import WAIT_TYPES
 from runkeel.definitions.tenant import period_at
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.store import gauges
 from runkeel.store.database import Database
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.rows import WaitingCount
 from runkeel.store.schedule_listings import STATES_IN_USE
-
-log = structlog.get_logger()
 
 TOPICS = tuple(topic for topic, kind in WAIT_TYPES.items() if kind.is_for_a_person())
 REASONS = (

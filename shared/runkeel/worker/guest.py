@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any, Self
 
-import structlog
 from anyio import move_on_after
 
 from runkeel.core.limits import Duration, as_seconds
@@ -15,12 +14,11 @@ from runkeel.definitions.schedule import Schedule
 from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.definitions.tenant import TenantSource
 from runkeel.errors import DefinitionError, RunkeelError
+from runkeel.logs import log
 from runkeel.worker.application import WorkerApplication
 from runkeel.worker.monitor import Probe
 from runkeel.worker.settings import Settings, read_settings
 from runkeel.worker.wiring import assemble
-
-log = structlog.get_logger()
 
 _SETTINGS_OF_THE_PROCESS = ("log_level", "log_format")
 _LOOK_EVERY_SECONDS = 0.02

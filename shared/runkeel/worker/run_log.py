@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import structlog
-
 from runkeel.core.entries import (
     ContentChecked,
     DecisionRefused,
@@ -29,6 +27,7 @@ from runkeel.core.run import Run
 from runkeel.core.times import SECOND
 from runkeel.core.waits import WAIT_TYPES
 from runkeel.engine.observer import Observed, Observer, StateBefore
+from runkeel.logs import log
 from runkeel.worker.metrics import tool_name
 
 
@@ -56,7 +55,7 @@ class RunLog(Observer):
     """The observer that writes a line in the log for the entries that matter to an operator."""
 
     def __init__(self) -> None:
-        self._log = structlog.get_logger().bind()
+        self._log = log.bind()
         self._levels = {kind: at for kind, at in _LEVELS.items() if self._log.is_enabled_for(at)}
 
     def committed(self, run: Run, entries: Sequence[Observed]) -> None:

@@ -6,7 +6,6 @@ Trace and span ids are derived from the run, so every worker adds to the same tr
 import threading
 from collections.abc import Sequence
 
-import structlog
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -21,9 +20,8 @@ from runkeel.core.jsontext import digest
 from runkeel.core.run import Run
 from runkeel.engine.observer import Observed, Observer
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.worker.spans import RUN, Span, span_ended_by
-
-log = structlog.get_logger()
 
 _FLUSH_SECONDS = 3
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-import structlog
-
 from runkeel.brokers.base import Broker
 from runkeel.brokers.embedded import Embedded
 from runkeel.brokers.registry import caveat_about, open_broker
@@ -13,14 +11,13 @@ from runkeel.definitions.deployment import Deployment
 from runkeel.engine.engine import Options, open_engine
 from runkeel.engine.observer import Observer
 from runkeel.errors import MissingExtra
+from runkeel.logs import log
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store.database import Database
 from runkeel.worker.application import WorkerApplication
 from runkeel.worker.monitor import Monitor
 from runkeel.worker.run_log import RunLog
 from runkeel.worker.settings import Settings
-
-log = structlog.get_logger()
 
 _SECONDS_PER_DAY = 86400
 

@@ -1,9 +1,11 @@
 """Everything works through PgBouncer in transaction mode, with fewer servers than clients."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 from sqlalchemy import text
+from structlog.testing import capture_logs
 
 from runkeel.store.database import Database
 from runkeel.worker.settings import Settings
@@ -19,8 +21,14 @@ def pgbouncer(postgres):
         yield server
 
 
+@asynccontextmanager
+async def _captured_logs():
+    with capture_logs() as logs:
+        yield logs
+
+
 async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
-    pgbouncer, postgres_url, nats, new_site, capsys
+    pgbouncer, postgres_url, nats, new_site
 ):
     site = await new_site(pgbouncer.through(postgres_url), nats.url).prepare()
 
@@ -32,15 +40,15 @@ async def test_two_workers_share_four_server_connections_and_outlive_the_pooler(
         ]
         return await site.run(steps, session_id=f"s{number % 6}", data_subject="who")
 
-    async with site.serving(), site.serving():
+    async with site.serving(), site.serving(), _captured_logs() as logs:
         results = await asyncio.gather(*map(work, range(12)))
         # An error that a retry hides would have been logged.
-        assert "unreachable" not in capsys.readouterr().out
+        assert "unreachable" not in str(logs)
         await site.client.submit("clerk", [do("refund", order="1")], run_id="needs-approval")
         asked = await site.event("approval.requested")
         await asyncio.to_thread(pgbouncer.kill)
         await site.client.approve("needs-approval", asked["approval_id"], by="finance")
-        await eventually(lambda: "unreachable" in capsys.readouterr().out)
+        await eventually(lambda: "unreachable" in str(logs))
         await asyncio.to_thread(pgbouncer.start)
         await site.event("run.finished", run_id="needs-approval", status="completed")
         assert (await site.erase(data_subject="who"))["runs"] == 24

@@ -10,6 +10,7 @@ from datetime import timedelta
 import psutil
 import pytest
 import structlog
+from structlog.testing import capture_logs
 
 from runkeel import (
     Agent,
@@ -71,6 +72,33 @@ async def test_it_changes_nothing_that_the_process_shares_and_leaves_no_task(url
         assert (await client.run("shop", "whose", timeout=PATIENCE)).status == "completed"
         assert shared_by_the_process() == before
     await eventually(lambda: asyncio.all_tasks() == tasks)
+
+
+@pytest.fixture
+def structlog_as_new():
+    was_configured, config = structlog.is_configured(), structlog.get_config()
+    structlog.reset_defaults()
+    yield
+    structlog.reset_defaults()
+    if was_configured:
+        structlog.configure(**config)
+
+
+async def test_it_logs_as_its_host_has_arranged(embedded, structlog_as_new, caplog, capsys):
+    async def run_once(run_id):
+        async with Worker(shop, **embedded), Client(**embedded) as client:
+            await client.run("shop", "whose", run_id=run_id, timeout=PATIENCE)
+
+    caplog.set_level(logging.INFO, "runkeel")
+    await run_once("first")
+    assert "run started tenant='default' run='first'" in caplog.text
+    assert "model answered" not in caplog.text  # That is a line for debugging.
+    assert capsys.readouterr() == ("", "")
+
+    with capture_logs() as through_structlog:
+        await run_once("later")
+    assert "later" in {line.get("run") for line in through_structlog}
+    assert "later" not in caplog.text
 
 
 async def test_leaving_lets_a_write_end_and_the_same_worker_can_start_again(urls):

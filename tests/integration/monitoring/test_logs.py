@@ -5,6 +5,7 @@ import pytest
 import structlog
 
 from runkeel import Client, Rejected
+from runkeel.logs import log
 from runkeel.worker.settings import Settings
 from runkeel_worker import logs
 from tests.integration.monitoring import rig, shop
@@ -67,8 +68,8 @@ def test_text_in_a_readable_log_cannot_move_the_cursor_or_forge_a_line(capsys, m
     before = structlog.get_config()
     try:
         logs.configure(Settings(log_format="text"))
-        structlog.get_logger().info("a server wrote", line="\x1b[2Jx\nrun finished")
-        structlog.get_logger().debug("not at this level")
+        log.info("a server wrote", line="\x1b[2Jx\nrun finished")
+        log.debug("not at this level")
     finally:
         structlog.configure(**before)
 

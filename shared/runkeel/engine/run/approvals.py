@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping, Set
 from itertools import islice
 
-import structlog
 from pydantic import TypeAdapter, ValidationError
 
 from runkeel.core.calls import Call
@@ -21,8 +20,7 @@ from runkeel.engine.run.arguments import call_hook, hook_failed
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.tool_errors import HookFailed
 from runkeel.engine.threads import users_code
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 _MAX_SUMMARY_CHARS = 4000
 _MAX_APPROVERS = 1000

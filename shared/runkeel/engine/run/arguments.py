@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import structlog
-
 from runkeel.core import jsontext
 from runkeel.core.calls import Call
 from runkeel.core.jsontext import Json, digest, dumps
@@ -24,8 +22,7 @@ from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.tool_errors import HookFailed
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 # An approval shows all of a call's arguments, so they must fit in an event.
 MAX_ARGUMENT_BYTES = 256 * 1024

@@ -6,8 +6,6 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-import structlog
-
 from runkeel import failpoints
 from runkeel.core.calls import Call
 from runkeel.core.entries import ToolAttemptFailed, ToolFinished
@@ -22,8 +20,7 @@ from runkeel.engine.run.postponing import Returned
 from runkeel.engine.run.results import read_result, reading_its_result, shorten
 from runkeel.engine.threads import text_of
 from runkeel.errors import DefinitionError, error_location
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 _MAX_RETRYABLE_CHARS = 2000
 

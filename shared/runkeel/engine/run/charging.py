@@ -4,8 +4,6 @@ import re
 import time
 from dataclasses import dataclass
 
-import structlog
-
 from runkeel.core.entries import (
     ModelCallEnded,
     ModelCallFailed,
@@ -19,12 +17,11 @@ from runkeel.core.reserve import Quote, Reservation, reserve
 from runkeel.definitions.tenant import Tenant, budget_of, period_at
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
+from runkeel.logs import log
 from runkeel.models.quoting import Quoter
 from runkeel.models.wire import ModelError, Reply
 from runkeel.store import budgets
 from runkeel.store.writes import Changes, Movement
-
-log = structlog.get_logger()
 
 _ABOUT_THE_CAP = re.compile(r"max_?(completion_?|output_?|new_?)?tokens", re.I)
 # A reply that a cap has cut off may be counted as a little shorter than the cap.

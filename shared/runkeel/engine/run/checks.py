@@ -6,7 +6,6 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-import structlog
 from pydantic import ValidationError
 
 from runkeel.core.entries import ContentChecked, Entry, RunStopping, StateOpened
@@ -20,9 +19,8 @@ from runkeel.definitions.memory import StateSchema
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.messages.problems import describe
-
-log = structlog.get_logger()
 
 _CODE_FENCE = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 MAX_MESSAGE_CHARS = 4000

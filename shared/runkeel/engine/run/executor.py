@@ -26,12 +26,11 @@ from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.signals import read_signals
 from runkeel.engine.worker.quarantine import Turn
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.store import journal, runs, sessions, waits
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.suspicion import CRASHES_TO_PROVE, Suspicion
 from runkeel.store.writes import Changes
-
-log = structlog.get_logger()
 
 # A worker that is shutting down gives the run back instead of beginning one of these.
 _NEW_WORK = (CallModel, RunReads, RunTool, Sleep)

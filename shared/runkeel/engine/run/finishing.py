@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import structlog
-
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateEffectRecorded, StateOpened, ToolFinished
 from runkeel.core.jsontext import Json
@@ -31,10 +29,9 @@ from runkeel.engine.run.arguments import cleared_arguments, copy_of, from_journa
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.store import journal, waits
 from runkeel.store.rows import WaitRow
-
-log = structlog.get_logger()
 
 
 async def finish_call(

@@ -1,7 +1,5 @@
 """Asking an agent's function for one run's instructions."""
 
-import structlog
-
 from runkeel.core.entries import (
     Entry,
     InstructionsFailed,
@@ -15,8 +13,7 @@ from runkeel.engine.run.checks import MAX_MESSAGE_CHARS
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of
 from runkeel.errors import error_location
-
-log = structlog.get_logger()
+from runkeel.logs import log
 
 # Each run's journal holds its own copy.
 MAX_INSTRUCTIONS_CHARS = 200_000

@@ -29,11 +29,10 @@ from runkeel.engine.run.uploads import filled_messages
 from runkeel.engine.tenants import UNAVAILABLE
 from runkeel.engine.threads import users_code
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
 from runkeel.models.wire import ModelError, Reply
-
-log = structlog.get_logger()
 
 
 async def call_model(context: RunContext, summarise_before: int | None) -> None:

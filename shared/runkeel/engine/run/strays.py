@@ -11,8 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import structlog
-
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateAttemptEnded, ToolFinished, WaitSettled
 from runkeel.core.jsontext import Json
@@ -29,10 +27,9 @@ from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change
 from runkeel.engine.run.results import result_text
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.store import clock, signals, stray_attempts, waits
 from runkeel.store.stray_attempts import StrayAttempt
-
-log = structlog.get_logger()
 
 
 async def follow(context: RunContext, call: Call, ctx: ToolContext, thread: Future[Any]) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, NamedTuple
 
-import structlog
 from sqlalchemy import Connection, event
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -39,9 +38,8 @@ from runkeel.engine.run.tool_errors import fatal_text, refusal
 from runkeel.engine.run.validation import require_available
 from runkeel.engine.threads import text_of, users_code
 from runkeel.errors import RunkeelError, error_location
+from runkeel.logs import log
 from runkeel.store.keys import KeyChanged
-
-log = structlog.get_logger()
 
 
 async def run_reads(context: RunContext, calls: list[Call]) -> None:

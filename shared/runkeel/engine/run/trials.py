@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-import structlog
-
 from runkeel.core import actions
 from runkeel.core.actions import Action
 from runkeel.core.rules import Rules
@@ -17,10 +15,9 @@ from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.prompts import prompt_for_step
 from runkeel.engine.threads import users_code
 from runkeel.engine.worker.quarantine import Activity
+from runkeel.logs import log
 from runkeel.store import suspicion
 from runkeel.store.suspicion import Suspicion
-
-log = structlog.get_logger()
 
 _WATCH_SECONDS = 0.1
 # A process that is paused, or starved by its neighbours, gets far less of a core than this.

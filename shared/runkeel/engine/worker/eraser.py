@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
@@ -12,12 +11,11 @@ from runkeel.core.jsontext import Json
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import DataErased
 from runkeel.store import erasures, outbox, redaction
 from runkeel.store.rows import ErasureRow
-
-log = structlog.get_logger()
 
 
 class Eraser:

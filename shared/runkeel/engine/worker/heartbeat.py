@@ -6,18 +6,15 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-import structlog
-
 from runkeel.core.times import SECOND
 from runkeel.engine.lease import Lease
 from runkeel.engine.place import Place
 from runkeel.engine.worker.absence import Absence
+from runkeel.logs import log
 from runkeel.store import leases, tool_places
 from runkeel.store.database import Database
 from runkeel.store.dialects.errors import cause_of, is_passing
 from runkeel.store.dialects.troubles import Trouble, trouble_of
-
-log = structlog.get_logger()
 
 _BEATS_PER_LEASE = 8
 _LONGEST_BEAT_SECONDS = 0.5  # A beat is also how a cancel that another worker took is noticed.

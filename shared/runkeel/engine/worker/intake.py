@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel import failpoints
@@ -22,6 +21,7 @@ from runkeel.engine.lease import Lease
 from runkeel.engine.observer import CommandOutcome
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand, ScheduleCommand, StartCommand
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.reading import NO_TENANT, Received, Rejected, named_ids, read_command
@@ -29,8 +29,6 @@ from runkeel.messages.writing import command_rejected
 from runkeel.store import dead_letters, journal, outbox, runs
 from runkeel.store.batcher import Batcher
 from runkeel.store.writes import NewRun, RunName
-
-log = structlog.get_logger()
 
 _BYTES_THAT_IDENTIFY_A_DELIVERY = 4096
 

@@ -7,8 +7,6 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-import structlog
-
 from runkeel.backoff import Backoff
 from runkeel.brokers.base import Broker, LiveOutgoing
 from runkeel.core.jsontext import dumps
@@ -16,9 +14,8 @@ from runkeel.engine.observer import Observer
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.live_backlog import LiveBacklog, Waiting
 from runkeel.errors import RunkeelError, error_location
+from runkeel.logs import log
 from runkeel.messages.live import LiveData, live_envelope
-
-log = structlog.get_logger()
 
 MESSAGES_PER_SECOND = 2000
 _LONGEST_PAUSE_SECONDS = 0.25

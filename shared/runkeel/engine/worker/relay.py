@@ -4,19 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-import structlog
-
 from runkeel import failpoints
 from runkeel.backoff import Backoff
 from runkeel.brokers.base import Broker, Outgoing
 from runkeel.core.times import SECOND
 from runkeel.engine.worker.alarm import Alarm
+from runkeel.logs import log
 from runkeel.messages.envelopes import shrink_to_fit
 from runkeel.store import outbox
 from runkeel.store.database import Database
 from runkeel.store.rows import OutboxRow
-
-log = structlog.get_logger()
 
 _POLL_SECONDS = 1  # For events that a dead worker left. This worker's own ring the alarm.
 _SET_ASIDE_SECONDS = 5

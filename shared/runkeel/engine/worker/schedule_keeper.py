@@ -14,19 +14,17 @@ import asyncio
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.schedules import ScheduleDefinition, ScheduleKey
 from runkeel.core.times import SECOND
 from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.engine.context import WorkerContext
+from runkeel.logs import log
 from runkeel.store import schedule_sets, schedules
 from runkeel.store.clock import read_now
 from runkeel.store.schedule_sets import SetRow
 from runkeel.store.schedules import Change, Record, ScheduleRow
-
-log = structlog.get_logger()
 
 GIVE_WAY_AFTER = 300 * SECOND
 _REFRESH_EVERY = 30 * SECOND

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import structlog
-
 from runkeel import failpoints
 from runkeel.core.schedules import (
     ScheduleDefinition,
@@ -20,14 +18,13 @@ from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.commands.schedule import start_run
 from runkeel.engine.context import WorkerContext
 from runkeel.errors import error_location
+from runkeel.logs import log
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import Error, ScheduleSkipped
 from runkeel.messages.reading import Rejected
 from runkeel.store import schedules
 from runkeel.store.clock import read_now
 from runkeel.store.schedules import NextTick, Record, ScheduleRow
-
-log = structlog.get_logger()
 
 # How often it asks which ticks are near. It then sleeps until the first of them.
 _LOOK_EVERY = SECOND

@@ -4,16 +4,13 @@ import asyncio
 import json
 from functools import partial
 
-import structlog
-
 from runkeel.core.times import SECOND
 from runkeel.core.waits import CompleteCommand
 from runkeel.engine.completions import refuse, unknown_call
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import CommandOutcome
+from runkeel.logs import log
 from runkeel.store import completions
-
-log = structlog.get_logger()
 
 _PAUSE_SECONDS = 30
 # For a tenant that always has a run executing, which might be the one.

@@ -18,19 +18,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import structlog
 from sqlalchemy import AsyncAdaptedQueuePool, PoolProxiedConnection, event, exc
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.util import await_
 
+from runkeel.logs import log
 from runkeel.store.dialects.base import ConnectorOptions
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_hosts import HostList, Opened, Server
 from runkeel.store.dialects.troubles import CannotConnect, Trouble, trouble_of
-
-log = structlog.get_logger()
 
 _SLOW_SECONDS = 2  # A connection that is lent for longer makes the pool look for the primary.
 # How long a connection is lent again and again with no check of its server. A worker's writes show
