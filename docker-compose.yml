@@ -1,6 +1,6 @@
 # runkeel and all that surrounds it, on one machine: docker compose up --build --wait
 # With no settings it serves the workshop example from a scripted model, and needs no key.
-# Nothing here but the console has a login, so every port is published on loopback only.
+# Only the console and the gateway have a login, so every port is published on loopback only.
 name: runkeel
 
 x-runkeel: &runkeel
@@ -98,6 +98,21 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+
+  # It lets nobody in until a user in deploy/gateway/users.yaml has a token.
+  gateway:
+    <<: *runkeel
+    command: [gateway, --host, 0.0.0.0, --port, "8081", --users, /etc/runkeel/users.yaml]
+    environment: *connections
+    ports: ["127.0.0.1:${GATEWAY_PORT:-8081}:8081"]
+    # The folder, since a mount of one file goes stale when an editor replaces it.
+    volumes: [./deploy/gateway:/etc/runkeel:ro]
+    restart: unless-stopped
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8081/healthz')"]
 
   prometheus:
     image: prom/prometheus:v3.5.0

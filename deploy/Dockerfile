@@ -1,7 +1,7 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag runkeel .
 FROM python:3.11-slim AS build
-# For example: --build-arg EXTRAS=console,otel,rabbitmq
-ARG EXTRAS=console,otel
+# For example: --build-arg EXTRAS=console,gateway,otel,rabbitmq
+ARG EXTRAS=console,gateway,otel
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/runkeel && /opt/runkeel/bin/pip install --no-cache-dir ".[${EXTRAS}]"

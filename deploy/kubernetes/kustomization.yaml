@@ -7,8 +7,13 @@ namespace: default # Yours. Set it here, and not with kubectl: the autoscaler's 
 resources:
   - migrate.yaml
   - worker.yaml
+  - gateway.yaml
   - scraping.yaml # Needs the Prometheus Operator.
   - autoscaling.yaml # Needs KEDA.
+
+replicas:
+  # Off. To turn it on, give it 2, a user with a token, and 16 more database connections.
+  - { name: runkeel-gateway, count: 0 }
 
 images:
   - name: runkeel
@@ -23,6 +28,11 @@ configMapGenerator:
       - RUNKEEL_CONCURRENCY=200
       - RUNKEEL_GRACE_SECONDS=65 # More than the time-out of a tool, so that a deploy cuts none off.
 
+secretGenerator:
+  - name: runkeel-gateway-users
+    files: [users.yaml=gateway-users.yaml]
+    options: { disableNameSuffixHash: true } # So that a change of users cuts no stream.
+
 labels:
   - pairs:
       app.kubernetes.io/part-of: runkeel
@@ -30,7 +40,7 @@ labels:
 
 # Puts the namespace between the first two quotes of the autoscaler's query.
 replacements:
-  - source: { kind: Deployment, fieldPath: metadata.namespace }
+  - source: { kind: Deployment, name: runkeel-worker, fieldPath: metadata.namespace }
     targets:
       - select: { kind: ScaledObject }
         fieldPaths: [spec.triggers.0.metadata.query]

@@ -3,16 +3,20 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
+import httpx2
 import pytest
 import yaml
 
 from runkeel import Client
+from runkeel.users import hash_token, new_token, parse_users
 from runkeel.worker.settings import Settings
 from tests.support.network import HOST, free_port
 from tests.support.programs import find
@@ -76,8 +80,12 @@ class Native:
 
 @pytest.mark.slow
 async def test_the_compose_services_run_the_example_through_an_approval_with_no_key(
-    services, postgres_url, nats, namespace, tmp_path
+    services, postgres_url, nats, namespace, tmp_path, tmp_path_factory
 ):
+    [mounted] = services["gateway"]["volumes"]
+    users = (
+        shutil.copytree(mounted["source"], tmp_path_factory.mktemp("mount") / "x") / "users.yaml"
+    )
     model_port, connections = free_port(), services["migrate"]["environment"]
     addresses = {
         connections["RUNKEEL_DATABASE_URL"]: postgres_url,
@@ -86,6 +94,8 @@ async def test_the_compose_services_run_the_example_through_an_approval_with_no_
         "0.0.0.0": HOST,
         "8000": model_port,
         "8080": free_port(),
+        "8081": free_port(),
+        mounted["target"]: users.parent,
     }
 
     def start(name):
@@ -100,7 +110,7 @@ async def test_the_compose_services_run_the_example_through_an_approval_with_no_
         model = start("model")
         assert start("migrate").process.wait(PATIENCE) == 0
         workers = [start("worker") for _ in range(services["worker"]["deploy"]["replicas"])]
-        everything = [model, *workers, start("console")]
+        everything = [model, *workers, start("console"), start("gateway")]
         async with (
             Client(nats.url, postgres_url, namespace=namespace) as client,
             client.events() as events,
@@ -111,6 +121,12 @@ async def test_the_compose_services_run_the_example_through_an_approval_with_no_
             result = await client.result(run_id)
         for service in everything:
             await eventually(service.healthy)
+        token = new_token()
+        run_url = f"http://{HOST}:{addresses['8081']}/v1/runs/{run_id}"
+        read_run = partial(httpx2.get, run_url, headers={"authorization": f"Bearer {token}"})
+        assert read_run().status_code == 401
+        users.write_text(f"{users.read_text()}  token_sha256: {hash_token(token)}\n")
+        assert read_run().json()["status"] == "completed"
         for service in everything:
             service.process.terminate()
         assert [worker.process.wait(PATIENCE) for worker in workers] == [0, 0]
@@ -146,6 +162,12 @@ def test_grafana_is_given_the_dashboard_and_prometheus_the_workers(services):
     assert (target["names"], target["port"]) == (["worker"], Settings().http_port)
 
 
+@pytest.mark.parametrize("path", ["gateway/users.yaml", "kubernetes/gateway-users.yaml"])
+def test_no_user_of_the_gateway_has_a_token_to_begin_with(path):
+    users = parse_users((ROOT / "deploy" / path).read_text(), need_tokens=False)
+    assert [user.token_sha256 for user in users.values()] == [None]
+
+
 def test_the_image_is_given_all_the_sources_and_does_not_run_as_root():
     admitted = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     packages = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
@@ -153,7 +175,7 @@ def test_the_image_is_given_all_the_sources_and_does_not_run_as_root():
     extras = set(instruction("ARG").removeprefix("EXTRAS=").split(","))
 
     assert needed <= set(admitted)
-    assert {"console"} <= extras <= set(PROJECT["project"]["optional-dependencies"])
+    assert {"console", "gateway"} <= extras <= set(PROJECT["project"]["optional-dependencies"])
     assert int(instruction("USER").partition(":")[0]) > 0
 
 

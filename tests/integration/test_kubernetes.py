@@ -8,10 +8,12 @@ import json
 import os
 import shutil
 import subprocess
+from itertools import pairwise
 
 import pytest
 import yaml
 
+from runkeel.client import connections
 from runkeel.store.database import POOL_SIZE
 from runkeel.worker.settings import Settings
 from tests.support.kubernetes import ApiServer, Etcd
@@ -20,11 +22,15 @@ from tests.support.workers import ROOT
 
 FOLDER = ROOT / "deploy/kubernetes"
 KUSTOMIZATION = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())
-MANIFESTS = {
-    manifest["kind"]: manifest
-    for name in KUSTOMIZATION["resources"]
-    for manifest in yaml.safe_load_all((FOLDER / name).read_text())
-}
+
+
+def by_kind(*names):
+    documents = (yaml.safe_load_all((FOLDER / name).read_text()) for name in names)
+    return {manifest["kind"]: manifest for manifests in documents for manifest in manifests}
+
+
+GATEWAY = by_kind("gateway.yaml")
+MANIFESTS = by_kind(*(name for name in KUSTOMIZATION["resources"] if name != "gateway.yaml"))
 CUSTOM_KINDS = ("PodMonitor", "ScaledObject")
 REAL_DEFINITIONS = os.environ.get("TEST_KUBERNETES_CRDS")
 CLOSING_SECONDS = 20
@@ -32,8 +38,8 @@ CLOSING_SECONDS = 20
 CONNECTIONS_FOR_WORKERS = 100 - 15
 
 
-def pod_of(kind):
-    return MANIFESTS[kind]["spec"]["template"]["spec"]
+def pod_of(kind, manifests=MANIFESTS):
+    return manifests[kind]["spec"]["template"]["spec"]
 
 
 def query_of(scaled_object):
@@ -50,9 +56,10 @@ def test_a_worker_is_given_time_to_drain_before_it_is_killed():
     assert ours <= {f"runkeel_{name}" for name in Settings.model_fields}
 
 
-@pytest.mark.parametrize("kind", ["Job", "Deployment"])
-def test_pods_are_confined_and_configured(kind):
-    pod = pod_of(kind)
+@pytest.mark.parametrize(
+    "pod", [pod_of("Job"), pod_of("Deployment"), pod_of("Deployment", GATEWAY)]
+)
+def test_pods_are_confined_and_configured(pod):
     [container], [config] = pod["containers"], KUSTOMIZATION["configMapGenerator"]
 
     assert pod["securityContext"]["runAsNonRoot"] and not pod["enableServiceLinks"]
@@ -86,14 +93,59 @@ def test_a_migration_that_hangs_is_ended():
     assert 0 < MANIFESTS["Job"]["spec"]["activeDeadlineSeconds"] <= 3600
 
 
-def test_a_deploy_at_full_scale_fits_in_postgresqls_default_connections():
-    deployment = MANIFESTS["Deployment"]["spec"]
+def pods_during_a_deploy(manifests, replicas):
+    deployment = manifests["Deployment"]["spec"]
     step = deployment["strategy"]["rollingUpdate"]
+    grace_period = pod_of("Deployment", manifests)["terminationGracePeriodSeconds"]
     # Only then is each step's old pod gone before the next step.
-    assert deployment["minReadySeconds"] >= pod_of("Deployment")["terminationGracePeriodSeconds"]
+    assert deployment["minReadySeconds"] >= grace_period
     draining = step["maxSurge"] + step["maxUnavailable"]
-    workers = MANIFESTS["ScaledObject"]["spec"]["maxReplicaCount"] + step["maxSurge"] + draining
+    return replicas + step["maxSurge"] + draining
 
+
+def test_the_gateway_is_off_unreachable_from_outside_and_without_the_models_key():
+    [container] = pod_of("Deployment", GATEWAY)["containers"]
+
+    assert KUSTOMIZATION["replicas"] == [{"name": "runkeel-gateway", "count": 0}]
+    assert GATEWAY["Service"]["spec"]["type"] == "ClusterIP" and "Ingress" not in GATEWAY
+    assert not any("secretRef" in source for source in container["envFrom"])
+    assert {each["name"] for each in container["env"]} == {
+        "RUNKEEL_DATABASE_URL",
+        "RUNKEEL_BROKER_URL",
+    }
+
+
+def test_the_service_and_probes_find_the_gateway_and_it_finds_its_users():
+    pod, service = pod_of("Deployment", GATEWAY), GATEWAY["Service"]["spec"]
+    [container], [volume], [secret] = (
+        pod["containers"],
+        pod["volumes"],
+        KUSTOMIZATION["secretGenerator"],
+    )
+    [port], [mount], flags = (
+        container["ports"],
+        container["volumeMounts"],
+        dict(pairwise(container["args"])),
+    )
+
+    assert service["selector"] == GATEWAY["Deployment"]["spec"]["template"]["metadata"]["labels"]
+    assert (service["ports"][0]["targetPort"], int(flags["--port"])) == (
+        port["name"],
+        port["containerPort"],
+    )
+    for probe in ("startup", "readiness", "liveness"):
+        assert container[f"{probe}Probe"]["httpGet"] == {"path": "/healthz", "port": port["name"]}
+    assert volume["secret"]["secretName"] == secret["name"]
+    assert flags["--users"] == f"{mount['mountPath']}/{secret['files'][0].partition('=')[0]}"
+
+
+def test_the_docs_give_the_connections_that_two_gateways_need():
+    needed = pods_during_a_deploy(GATEWAY, replicas=2) * connections.POOL_SIZE
+    assert f"need {needed} more connections" in (ROOT / "docs/operations.md").read_text()
+
+
+def test_a_deploy_at_full_scale_fits_in_postgresqls_default_connections():
+    workers = pods_during_a_deploy(MANIFESTS, MANIFESTS["ScaledObject"]["spec"]["maxReplicaCount"])
     pool_and_heartbeat = POOL_SIZE + 1
     assert workers * pool_and_heartbeat <= CONNECTIONS_FOR_WORKERS
 
@@ -137,11 +189,12 @@ def in_production(tmp_path):
 @pytest.mark.slow
 def test_kustomize_puts_the_namespace_in_the_autoscalers_query(in_production):
     output = subprocess.check_output([find("kustomize"), "build", in_production])
-    built = {manifest["kind"]: manifest for manifest in yaml.safe_load_all(output)}
+    built = list(yaml.safe_load_all(output))
+    [scaled_object] = [manifest for manifest in built if manifest["kind"] == "ScaledObject"]
 
     expected = query_of(MANIFESTS["ScaledObject"]).replace('"default"', '"production"')
-    assert query_of(built["ScaledObject"]) == expected
-    assert {manifest["metadata"]["namespace"] for manifest in built.values()} == {"production"}
+    assert query_of(scaled_object) == expected
+    assert {manifest["metadata"]["namespace"] for manifest in built} == {"production"}
 
 
 def stand_in_definition(kind):
@@ -185,7 +238,7 @@ def test_an_api_server_takes_the_files_twice_and_would_refuse_mistakes(kubernete
         assert applied.returncode == 0, applied.stderr
     stored = kubernetes.kubectl("get", "--kustomize", in_production, "--output=json")
     kinds = {item["kind"] for item in json.loads(stored.stdout)["items"]}
-    assert kinds == {*MANIFESTS, "ConfigMap"}
+    assert kinds == {*MANIFESTS, *GATEWAY, "ConfigMap", "Secret"}
 
     def refusal_of(manifest):
         renamed = json.dumps(manifest | {"metadata": {"name": "wrong", "namespace": "production"}})
@@ -193,7 +246,7 @@ def test_an_api_server_takes_the_files_twice_and_would_refuse_mistakes(kubernete
         assert done.returncode, f"it took a wrong {manifest['kind']}"
         return done.stderr
 
-    for kind, manifest in MANIFESTS.items():
+    for kind, manifest in (*MANIFESTS.items(), *GATEWAY.items()):
         if REAL_DEFINITIONS or kind not in CUSTOM_KINDS:
             misspelt = manifest | {"spec": manifest["spec"] | {"misspelt": 1}}
             assert 'unknown field "spec.misspelt"' in refusal_of(misspelt)

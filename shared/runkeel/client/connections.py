@@ -15,6 +15,8 @@ from runkeel.errors import RunkeelError
 from runkeel.store import schema, snapshots
 from runkeel.store.database import Database
 
+POOL_SIZE = 4  # Beside a broker.
+
 
 class Connections:
     """A client's broker and database, which are opened and closed together."""
@@ -32,7 +34,7 @@ class Connections:
         namespace = namespace or os.environ.get("RUNKEEL_NAMESPACE") or defaults.NAMESPACE
         if broker_url:
             broker = open_broker(broker_url, namespace)
-            return cls(broker, Database(database_url, size=4) if database_url else None, namespace)
+            return cls(broker, Database(database_url, size=POOL_SIZE) if database_url else None, namespace)
         db = Database(database_url or defaults.DATABASE_URL)
         return cls(Embedded(db), db, namespace)
 
