@@ -195,6 +195,10 @@ class Call:
         return self.spec.tool
 
     @property
+    def step(self) -> int:
+        return int(self.id.partition(".")[0])
+
+    @property
     def has_effect(self) -> bool:
         return self.effect not in (None, "read", "local")
 

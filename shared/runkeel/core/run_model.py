@@ -34,6 +34,8 @@ class ModelCalls:
 
     index: int = 0  # 0 is the agent's model, and the fallbacks follow.
     reservation: ModelCallReserved | None = None  # Of a call that is in flight, or was cut off.
+    attempt: int = 0  # Which of its step's calls the latest one is, counted from 1.
+    is_answered: bool = False  # Whether the latest call has its reply, and so has ended its step.
     last_exchange: Exchange | None = None
     last_failure: ModelCallFailed | None = None
     fell_back_after: ModelCallFailed | None = None  # The last failure of the model before this one.
@@ -60,6 +62,8 @@ class ModelCalls:
 
     def record_reservation(self, reservation: ModelCallReserved) -> None:
         self.reservation = reservation
+        self.attempt = 1 if self.is_answered else self.attempt + 1
+        self.is_answered = False
         self._forget_delays()
 
     def record_failure(self, failure: ModelCallFailed) -> None:
@@ -79,6 +83,7 @@ class ModelCalls:
     def record_reply(self, reply: ModelReplied) -> Exchange:
         assert self.reservation is not None
         self.last_exchange = Exchange(self.reservation, reply)
+        self.is_answered = True
         self.just_summarised = self.reservation.summarises is not None
         self.reservation = None
         self._forget_failures()

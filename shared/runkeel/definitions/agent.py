@@ -47,6 +47,8 @@ class Agent:
         memory: What the model sees of `state`, and which changes are legal.
         input_guardrails: Functions of `(ctx, input)` that run before anything is spent.
         output_guardrails: Functions of `(ctx, output)` that may raise `Repair` or `Blocked`.
+        stream_unchecked: Lets a streamed run show text before `output` and `output_guardrails`
+            have passed it. If they then refuse it, it has been seen.
         max_repairs: How often a bad answer is sent back before the run fails.
         ask: Gives the model an `ask` tool, with which it puts a question to the caller and waits.
         ask_expires_in: How long a question waits for its answer.
@@ -67,6 +69,7 @@ class Agent:
     memory: Annotated[Memory | None, MustBe("Memory(...)")] = None
     input_guardrails: Annotated[Sequence[Guardrail], _LIST] = ()
     output_guardrails: Annotated[Sequence[Guardrail], _LIST] = ()
+    stream_unchecked: Annotated[bool, MustBe("True or False")] = False
     max_repairs: Annotated[int, whole_number(at_least=0)] = 2
     ask: bool = False
     ask_expires_in: Duration = timedelta(days=1)

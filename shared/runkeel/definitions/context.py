@@ -87,6 +87,7 @@ class ToolContext(Generic[Deps]):
     approved_by: list[str] = field(default_factory=list)
     _open_state: Callable[[], Any] = field(default=lambda: None, repr=False)
     _results: Callable[[], list[ToolResult]] = field(default=list, repr=False)
+    _on_progress: Callable[[str], None] | None = field(default=None, repr=False)
     _connection: "AsyncConnection | None" = field(default=None, repr=False)
     # For runkeel's own toolkits: the `Database`, and the run's row in it.
     _database: Any = field(default=None, repr=False)
@@ -101,6 +102,14 @@ class ToolContext(Generic[Deps]):
     def results(self) -> list[ToolResult]:
         """The run's finished calls, oldest first."""
         return self._results()
+
+    def progress(self, text: str) -> None:
+        """Tell whoever follows a streamed run how the tool is getting on, in 2,000 characters.
+
+        It returns at once, in a sync tool as in an async one. Outside a tool it does nothing.
+        """
+        if on_progress := self._on_progress:
+            on_progress(str(text))
 
     @property
     def connection(self) -> "AsyncConnection":

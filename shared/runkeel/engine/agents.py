@@ -77,6 +77,16 @@ class PreparedAgent:
         return all(endpoint.facts.price for endpoint in self.endpoints)
 
     @property
+    def streams_text(self) -> bool:
+        """Whether its text may be shown while it is written, before any check of the answer."""
+        return self.declared.stream_unchecked or not self.rules.checks_output
+
+    @property
+    def shows_text_beside_calls(self) -> bool:
+        """Whether such text may be shown, although no output guardrail is ever asked about it."""
+        return self.declared.stream_unchecked or not self.declared.output_guardrails
+
+    @property
     def tool_fingerprints(self) -> dict[str, str]:
         return {name: rule.fingerprint for name, rule in self.rules.tools.items()}
 

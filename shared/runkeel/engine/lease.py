@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from runkeel.core.entries import RunRequested
 from runkeel.store.rows import ClaimedRun
@@ -74,11 +75,11 @@ class Lease:
         self._interrupt()
 
     @asynccontextmanager
-    async def interruptible(self, seconds: float | None) -> AsyncIterator[None]:
+    async def interruptible(self, seconds: float | None) -> AsyncIterator[Callable[[float], None]]:
         """Guard work that is safe to abandon.
 
         Raise `Interrupted` as soon as the run is cancelled or lost, and `TimeoutError` after
-        `seconds`.
+        `seconds`. The function that it yields gives the work so many seconds from now instead.
         """
         cancel_is_unread = self.cancel_seen and self.signalled
         if self.lost or cancel_is_unread:
@@ -87,13 +88,17 @@ class Lease:
         try:
             async with timeout:
                 self._timeouts.add(timeout)
-                yield
+                yield partial(self._extend, timeout)
         except TimeoutError:
             if timeout in self._timeouts:
                 raise
             raise Interrupted from None
         finally:
             self._timeouts.discard(timeout)
+
+    def _extend(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        if timeout in self._timeouts and not timeout.expired():
+            timeout.reschedule(asyncio.get_running_loop().time() + seconds)
 
     def _interrupt(self) -> None:
         """Make every time-out expire now, and forget it, which marks it as an interruption."""

@@ -12,10 +12,12 @@ from runkeel.core.schedules import TickOutcome
 class StateBefore:
     """What was true just before an entry, and may be gone from the run by the time it commits."""
 
-    __slots__ = ("agent", "call", "reservation", "wait")
+    __slots__ = ("agent", "attempt", "call", "reservation", "steps", "wait")
 
     def __init__(self, run: Run, entry: Entry) -> None:
         self.agent = run.agent
+        self.steps = run.usage.steps
+        self.attempt = run.model.attempt
         self.reservation = run.model.reservation
         self.call = run.calls.open.get(entry.call_id) if isinstance(entry, CallEntry) else None
         self.wait = self.call.wait if self.call else None

@@ -34,6 +34,7 @@ from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.run.approvals import rule_of_gated_call, terms_for
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.live import RunReporter
 from runkeel.engine.run.perform import perform
 from runkeel.engine.run.validation import check_edit
 from runkeel.evaluation.replay_steps import (
@@ -62,8 +63,9 @@ class Difference:
 class _Collector:
     """A `Recording` that only collects entries. It applies none, and refuses every commit."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, worker: WorkerContext, run: Run) -> None:
         self.run = run
+        self.reporter = RunReporter(worker, run, is_on=False)
         self.lease = Lease(row=0, epoch=0, position=0, good_until=float("inf"))
         self.entries: list[Entry] = []
 
@@ -136,7 +138,7 @@ class Replayer:
             await self._compare_one_action()
 
     async def _compare_one_action(self) -> None:
-        collector = _Collector(self._run)
+        collector = _Collector(self._worker, self._run)
         context = RunContext(self._worker, collector)
         action = next_action(self._run, context.rules)
         await perform(context, action)
@@ -179,7 +181,7 @@ class Replayer:
         if not isinstance(entry, WaitSettled) or entry.arguments is None:
             return
         call = self._run.calls.open[entry.call_id]
-        context = RunContext(self._worker, _Collector(self._run))
+        context = RunContext(self._worker, _Collector(self._worker, self._run))
         edit = f"the approver's edit of {call.tool} (call {call.id})"
         try:
             edited = await check_edit(context, call, entry.arguments)

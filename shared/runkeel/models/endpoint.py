@@ -31,6 +31,10 @@ from runkeel.models.quoting import PromptSize, Quoter
 from runkeel.models.replies import make_usable
 from runkeel.models.responses import ResponsesApi
 from runkeel.models.server import Response, Server
+from runkeel.models.streams.chat import ChatAssembler
+from runkeel.models.streams.reader import Listener, StreamReader
+from runkeel.models.streams.responses import ResponsesAssembler
+from runkeel.models.streams.text_filter import TextFilter
 from runkeel.models.text_calls import holds_call
 from runkeel.models.throttle import Throttle
 from runkeel.models.timeouts import Timeouts
@@ -78,6 +82,9 @@ class Endpoint:
         url_without_credentials = server.url.rpartition("@")[2]
         self._author_id = digest([self._api_name, url_without_credentials, model.name])[:12]
         self._meet(server.needs)
+        # Whether a reply's text is expected to begin with reasoning that no tag opens. That depends
+        # on the server's parser too, so the latest streamed reply knows better than the table.
+        self._begins_in_reasoning = server.needs.template_opens_reasoning
 
     def breaker(self, tenant_key: str | None) -> Breaker:
         """Return the breaker that a tenant's calls have to pass."""
@@ -117,18 +124,46 @@ class Endpoint:
         cap: int | None,
         tenant_key: str | None,
         make_context: MakeContext = NO_RUN,
+        listener: Listener | None = None,
     ) -> Reply:
-        """Call the model once, with at most `cap` output tokens, or raise `ModelError`."""
-        cap_field = self._api.cap_field.encode()
-        end = b"]}" if cap is None else b'],"%b":%d}' % (cap_field, cap)
-        body = b"".join([*request.parts, end])
+        """Call the model once, with at most `cap` output tokens, or raise `ModelError`.
+
+        With a listener the reply is streamed, unless the server is known to refuse that.
+        """
+        reader = self._reader(request, listener) if listener and request.needs.streams else None
+        body = b"".join([*request.parts, self._end_of_body(request, cap, is_streamed=bool(reader))])
         try:
-            response = await self._server.post(self._api.path, body, tenant_key, make_context)
-            return self._read(response, request.prompt, cap)
+            response = await self._server.post(
+                self._api.path, body, tenant_key, make_context, reader
+            )
+            reply = self._read(response, request.prompt, cap)
         except ModelError as error:
+            # An error that is free when it comes first is not once the model has begun to write.
+            error.billed |= reader is not None and reader.has_output
             self._read_complaint(error, request)
             error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
             raise
+        if reader and reader.text.has_any and reply.ending == "stop":
+            self._begins_in_reasoning = reader.text.began_in_reasoning()
+        return reply
+
+    def _reader(self, request: Request, listener: Listener) -> StreamReader:
+        assembler = ChatAssembler() if self._api_name == "chat" else ResponsesAssembler()
+        text = TextFilter(
+            listener.display, request.prompt, begins_in_reasoning=self._begins_in_reasoning
+        )
+        return StreamReader(assembler, text, listener.on_output)
+
+    def _end_of_body(self, request: Request, cap: int | None, *, is_streamed: bool) -> bytes:
+        """Return what follows the messages. It is no part of the prompt, and so is not quoted."""
+        end = b"]"
+        if cap is not None:
+            end += b',"%b":%d' % (self._api.cap_field.encode(), cap)
+        if is_streamed:
+            end += b',"stream":true'
+        if is_streamed and self._api_name == "chat" and request.needs.stream_options:
+            end += b',"stream_options":{"include_usage":true}'
+        return end + b"}"
 
     def _meet(self, needs: Needs) -> None:
         """Write requests for a model with these needs from now on."""

@@ -18,9 +18,8 @@ from runkeel.models.credentials import NO_RUN, Credentials, Issued, MakeContext
 from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient, SharedHttpClient
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.providers.needs import DEFAULT_URL, needs_of
-from runkeel.models.wire import ModelError, bad_reply
-
-MAX_REPLY_BYTES = 16 * 1024 * 1024
+from runkeel.models.streams.reader import StreamReader, is_stream
+from runkeel.models.wire import MAX_REPLY_BYTES, ModelError, reply_too_large
 
 _CONNECT_SECONDS = 5
 _NEVER_CONNECTED = (ConnectionRefusedError, ClientConnectorError, ConnectionTimeoutError)
@@ -108,7 +107,12 @@ class Server:
         return self._credentials.function_ids(for_key=not self._tenants_own(tenant_key))
 
     async def post(
-        self, path: str, body: bytes, tenant_key: str | None, make_context: MakeContext = NO_RUN
+        self,
+        path: str,
+        body: bytes,
+        tenant_key: str | None,
+        make_context: MakeContext = NO_RUN,
+        reader: StreamReader | None = None,
     ) -> Response:
         """Return a successful response, or raise `ModelError`.
 
@@ -118,7 +122,7 @@ class Server:
         tenant_key = self._tenants_own(tenant_key)
         issued = await self._credentials.ask(make_context, for_key=not tenant_key)
         try:
-            return await self._post(path, body, tenant_key, issued)
+            return await self._post(path, body, tenant_key, issued, reader)
         except ModelError as error:
             if issued is None or error.reason != "invalid_key":
                 raise
@@ -126,14 +130,19 @@ class Server:
             if renewed == issued:
                 # Whatever renews it may be a moment late, so this is worth the model's retries.
                 raise ModelError("stale_key", error.message) from None
-        return await self._post(path, body, tenant_key, renewed)
+        return await self._post(path, body, tenant_key, renewed, reader)
 
     def redact(self, text: str, tenant_key: str | None) -> str:
         """Return text from the server without any fixed secret that was sent to it."""
         return SecretMask(may_hold_secrets=[*self._may_hold_secrets, tenant_key or ""]).redact(text)
 
     async def _post(
-        self, path: str, body: bytes, tenant_key: str, issued: Issued | None
+        self,
+        path: str,
+        body: bytes,
+        tenant_key: str,
+        issued: Issued | None,
+        reader: StreamReader | None,
     ) -> Response:
         headers = self._headers_for(tenant_key, issued)
         try:
@@ -144,6 +153,9 @@ class Server:
                 options={**self._options, "headers": headers},
                 stream=True,
             )
+            if reader and is_stream(response):
+                # Its headers came before the reply was written, so no bill in them is the real one.
+                return Response(await reader.read(response), {}, issued)
             return Response(await _read_body(response), response.headers, issued)
         except openai.APIStatusError as error:
             failure = classify_error(error.status_code, error.body, error.response.headers)
@@ -230,7 +242,7 @@ async def _read_body(response: httpx2.Response) -> bytes:
         async for chunk in response.aiter_bytes():
             size += len(chunk)
             if size > MAX_REPLY_BYTES:
-                raise bad_reply(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+                raise reply_too_large()
             chunks.append(chunk)
     finally:
         await response.aclose()

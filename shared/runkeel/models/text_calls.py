@@ -46,7 +46,7 @@ class _Candidate(NamedTuple):
 
 def holds_call(text: str, prompt: Prompt) -> bool:
     """Return whether the model wrote a tool call where its answer should be."""
-    names = _tool_names(prompt)
+    names = tool_names(prompt)
     if not any(name in text for name in names) and not markup.CALL_MARKER.search(text):
         return False
     text = text.strip()
@@ -61,7 +61,7 @@ def holds_call(text: str, prompt: Prompt) -> bool:
     return any(_is_meant(text, each, names, prompt) for each in candidates)
 
 
-def _tool_names(prompt: Prompt) -> set[str]:
+def tool_names(prompt: Prompt) -> set[str]:
     """Return the tools that the model knows of. It may call one that is no longer offered."""
     called = (call.tool for message in prompt.messages for call in message.calls or ())
     return {*(tool.name for tool in prompt.tools), *called}

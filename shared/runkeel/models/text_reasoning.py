@@ -45,6 +45,11 @@ def separate_reasoning(written: str, prompt: Prompt) -> Separated:
     return Separated(written[: len(written) - len(text)], text)
 
 
+def is_asked_for(tags: Tags, prompt: Prompt) -> bool:
+    """Return whether the agent's author wants these tags in the answer."""
+    return tags.may_be_asked_for and prompt.mentions(tags.opening)
+
+
 def _is_harmony(text: str) -> bool:
     if is_json(text):
         return False
@@ -72,7 +77,7 @@ def _first_block(text: str, prompt: Prompt) -> tuple[int, int] | None:
         tags = next(each for each in markup.REASONING_TAGS if found[0] in each)
         if quotations.hold(found.start()):
             continue
-        if tags.may_be_asked_for and prompt.mentions(tags.opening):
+        if is_asked_for(tags, prompt):
             continue
         if found[0] == tags.opening:
             if block := _block_from(text, found, tags):

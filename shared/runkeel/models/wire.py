@@ -12,6 +12,8 @@ from runkeel.core.transcript import HistoryObjection, Message
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.definitions.tool import Tool
 
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+
 _compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
@@ -120,6 +122,10 @@ class Api(Protocol):
 def bad_reply(problem: str) -> ModelError:
     """Return the error for a reply that arrived, and so was paid for, but cannot be used."""
     return ModelError("bad_reply", problem, billed=True)
+
+
+def reply_too_large() -> ModelError:
+    return bad_reply(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
 
 
 def encode(value: Any) -> bytes:

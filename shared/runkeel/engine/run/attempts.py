@@ -40,7 +40,8 @@ async def attempt(
     function = reading_its_result(function, tool.max_result_chars)
     run = partial(context.worker.threads.call, function, ctx, arguments)
     place = context.places.get(call.id)
-    value = await (place.use(run, on_stray) if place else run(on_stray=on_stray))
+    with context.reporter.tool_running(call, ctx):
+        value = await (place.use(run, on_stray) if place else run(on_stray=on_stray))
     # An async tool's result is read here on the event loop, where no timer can interrupt it.
     text = read_result(value, tool.max_result_chars, deadline=began + tool.seconds)
     failpoints.reach("tool.after")

@@ -27,6 +27,7 @@ from runkeel.engine.agents import PreparedAgent
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.place import Place
+from runkeel.engine.run.live import RunReporter
 from runkeel.store.writes import Changes
 
 HOOK_SECONDS = 60
@@ -49,6 +50,7 @@ class Recording(Protocol):
 
     run: Run
     lease: Lease
+    reporter: RunReporter
 
     def note(self, *entries: Entry) -> None:
         """Apply entries to the run now, and store them with whatever is committed next."""
@@ -82,6 +84,7 @@ class RunContext:
         self.recorder = recorder
         self.run = recorder.run
         self.lease = recorder.lease
+        self.reporter = recorder.reporter
         self.parsed_arguments: dict[str, ParsedArguments] = {}  # Of open calls, by their ids.
         self.places: dict[str, Place] = {}  # Of the limited calls that are running, by their ids.
         self._rules = Rules()

@@ -4,7 +4,7 @@ Nothing here chooses to retry, wait or fall back. It journals why a call failed 
 made, and `core.next_step` decides what follows.
 """
 
-import time
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -20,6 +20,7 @@ from runkeel.core.transcript import Message
 from runkeel.core.uploads import as_sent, uploads_in
 from runkeel.definitions.tenant import Tenant
 from runkeel.engine.lease import Interrupted
+from runkeel.engine.run.call_timer import CallTimer
 from runkeel.engine.run.charging import Cashier, has_cap_on_cost
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
@@ -32,6 +33,7 @@ from runkeel.errors import error_location
 from runkeel.logs import log
 from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
+from runkeel.models.streams.reader import Listener
 from runkeel.models.wire import ModelError, Reply
 
 
@@ -123,29 +125,37 @@ class _ModelCall:
     async def send(self, reservation: Reservation) -> None:
         """Make the call, and note its reply or its failure."""
         context = self.context
-        timeout = self._timeout(reservation)
-        seconds, began = context.within_limits(timeout), time.monotonic()
+        timer = CallTimer(self._timeout(reservation), context.within_limits(math.inf))
+        is_summary = self.summarise_before is not None
+        shown = None if is_summary else context.reporter.text_of_next_reply(context.agent)
         failpoints.reach("model.before")
         try:
-            async with context.lease.interruptible(seconds):
+            async with context.lease.interruptible(timer.first_limit) as extend:
+                timer.extend = extend
                 reply = await self.endpoint.send(
-                    self.request, reservation.output_cap, self.tenant.api_key, context.tool_context
+                    self.request,
+                    reservation.output_cap,
+                    self.tenant.api_key,
+                    context.tool_context,
+                    Listener(shown, timer.heard) if shown else None,
                 )
-            self.endpoint.timeouts.record_reply(time.monotonic() - began)
+            self.endpoint.timeouts.record_reply(timer.longest_silence)
             self.cashier.refuse_if_cut_short(reservation, reply)
-            if self.summarise_before is not None and (reply.ending == "refusal" or not reply.text):
+            if is_summary and (reply.ending == "refusal" or not reply.text):
                 raise ModelError("bad_reply", "the summary is empty", billed=True, reply=reply)
         except Interrupted:
             context.note(cut_off_model_call(reservation.entry))
         except TimeoutError:
-            error = ModelError("timeout", f"no reply within {seconds:.3g} s", billed=True)
-            self._note_failure(reservation, error, cut_after=seconds if seconds < timeout else None)
+            error = ModelError("timeout", timer.problem, billed=True)
+            self._note_failure(reservation, error, cut_after=timer.cut_after)
         except ModelError as error:
             self._note_failure(reservation, error)
         else:
             failpoints.reach("model.after")
             self.limited.record_reply()
             self._note_reply(reservation, reply)
+            if shown and reply.ending == "stop":
+                shown.complete(reply.text)  # With what was held back, in case it was markup.
 
     def _timeout(self, reservation: Reservation) -> float:
         run = self.context.run
@@ -188,7 +198,7 @@ class _ModelCall:
             ending=reply.ending,
             extra=reply.extra,
             hosted=reply.hosted or None,
-            may_be_shown=has_remark and not context.agent.declared.output_guardrails,
+            may_be_shown=has_remark and context.agent.shows_text_beside_calls,
         )
         self.cashier.charge(replied, reservation, reply)
         context.note(replied)

@@ -26,6 +26,7 @@ from runkeel.engine import completions
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease, Lost
 from runkeel.engine.observer import Observed, StateBefore
+from runkeel.engine.run.live import RunReporter
 from runkeel.store import signals
 from runkeel.store.changes import add_changes
 from runkeel.store.journal import CommitStatus
@@ -61,6 +62,7 @@ class Recorder:
         self._worker = worker
         self.lease = lease
         self.run = run
+        self.reporter = RunReporter(worker, run, is_on=run.streams)
         self.holds_run = True  # Until the run waits, ends or is given back.
         self._noted = _Page()
         self._one_commit_at_a_time = asyncio.Lock()
@@ -240,6 +242,7 @@ class Recorder:
         self.holds_run = append.status == Status.RUNNING
         if append.progress:
             self.lease.crashes = 0
+        self.reporter.committed(page.observed)
         if append.changes.events:
             self._worker.wake_relay()
         if append.changes.writes:  # They may have queued a child, a parent or a session's next run.

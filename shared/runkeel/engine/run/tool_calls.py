@@ -147,6 +147,7 @@ async def _run_read(context: RunContext, call: Call) -> None:
         tool_limits.note_any_pause(context, call, error)
     else:
         context.note(*await postponing.entries_for(context, call, returned))
+    context.reporter.read_finished(call)
 
 
 def _parsed_arguments(context: RunContext, call: Call) -> Json | None:
@@ -167,6 +168,7 @@ def _parsed_arguments(context: RunContext, call: Call) -> Json | None:
 
 
 def _run_builtin(context: RunContext, builtin: Local, call: Call, arguments: Json) -> None:
+    context.reporter.tool_started(call)
     try:
         with users_code():
             entries = builtin(context.run, call, context.rules, arguments)

@@ -61,6 +61,16 @@ CALL_MARKER = re.compile(
 )
 # These markers are ordinary XML too, so they count only around JSON or the name of a tool.
 ALSO_PLAIN_XML = ("<tools>", "<function>")
+# How a call or a Harmony message with no special token can begin a sentence.
+BARE_OPENINGS = (
+    "functools[",
+    "Action Input",
+    "to=functions",
+    "commentary to=",
+    "assistantanalysis",
+    "assistantcommentary",
+    "assistantfinal",
+)
 # The languages of a code fence that holds a call.
 CALL_FENCES = ("tool_call", "tool_calls", "tool_code", "tool_use", "function_call")
 

@@ -38,6 +38,11 @@ class Needs:
     # this one is loud.
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
 
+    streams: bool = True  # Otherwise a streamed run gets each reply's text in one piece.
+    stream_options: bool = True  # Most servers state a stream's usage only if these ask for it.
+    # The chat template writes the tag that opens the reasoning, so the reply has only the other.
+    template_opens_reasoning: bool = False
+
     # Whether the model is shown the output's schema, and can call tools while it is enforced.
     sees_output_schema: bool = False
     output_format: Literal["json_schema", "json_object"] = "json_schema"
@@ -190,6 +195,21 @@ TABLE = (
         ),
         needs={"output_format": "json_object"},
     ),
+    # Streams. Mistral states the usage unasked.
+    Row(
+        address=r"(api|codestral)\.mistral\.ai/",
+        complaint=any_of(r"stream_options|include_usage"),
+        needs={"stream_options": False},
+    ),
+    Row(
+        complaint=any_of(
+            r"must be verified to stream",  # OpenAI
+            r"\bstream(ing)?\b.{0,40}(not|n't) (supported|support true|allowed)",
+            r"(not|n't) support.{0,30}\bstream(ing)?\b",
+        ),
+        needs={"streams": False},
+    ),
+    Row(model=r"deepseek-r1|qwq|qwen3.*thinking", needs={"template_opens_reasoning": True}),
 )
 
 
