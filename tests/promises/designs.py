@@ -125,6 +125,7 @@ class Request:
     agent: str = DESK
     in_session: bool = False
     dry_run: bool = False
+    stream: bool = False
     has_deadline: bool = False
     batch: str | None = None
     priority: int = 0
@@ -224,6 +225,7 @@ requests = st.builds(
     agent=one_of(DESK, DESK, ANNEX),
     in_session=one_of(False, True, True),
     dry_run=rarely,
+    stream=st.booleans(),
     has_deadline=sometimes,
     batch=one_of(None, "night", "day"),
     priority=one_of(0, 0, 0, 50, -50),

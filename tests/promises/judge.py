@@ -11,7 +11,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from tests.promises import effect_rules, fatal_rules, guard_rules, quorum_rules, ticks
+from tests.promises import effect_rules, fatal_rules, guard_rules, quorum_rules, stream_rules, ticks
 from tests.promises.history import History
 from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
 from tests.promises.records import (
@@ -146,6 +146,7 @@ def a_failed_run_can_be_retried(history):
 
 rule(no_completion_is_lost)
 rule(no_sleep_is_cut_short)
+rule(stream_rules.a_reader_is_left_with_the_answer)
 rule(ticks.a_tick_runs_once_or_is_said_to_be_skipped)
 
 
@@ -159,6 +160,7 @@ rule(effect_rules.no_attempt_starts_beside_another)
 rule(effect_rules.effects_are_reported_truly)
 rule(effect_rules.a_dry_run_changes_nothing)
 rule(effect_rules.a_stopped_run_begins_nothing)
+rule(stream_rules.streamed_text_never_doubles)
 
 
 # No limit is passed.
@@ -185,6 +187,7 @@ def no_budget_is_passed(history):
         yield f"the tenant spent {cost} in {len(months)} months, with {budget} for each"
 
 
+rule(stream_rules.a_streamed_run_is_charged_its_bill)
 rule(guard_rules.no_call_passes_its_check)
 rule(guard_rules.no_call_runs_while_unavailable)
 

@@ -84,6 +84,8 @@ class People:
             fields["requested_by"] = request.requested_by
         if request.dry_run:
             fields["dry_run"] = True
+        if request.stream and "stream" in RunOptions.__annotations__:
+            fields |= {"stream": True, "reply_to": "reader"}
         if request.has_deadline:
             fields["deadline"] = self._stage.now + timedelta(hours=1)
         if request.priority and _HAS_PRIORITY:

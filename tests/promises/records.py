@@ -43,7 +43,7 @@ class Sent:
 
 @dataclass(frozen=True)
 class Heard:
-    """An event was published."""
+    """An event or a live message was published."""
 
     event: str
     id: str
@@ -81,6 +81,14 @@ class Billed:
     task: str
     step: int
     cost_usd: Decimal
+
+
+@dataclass(frozen=True)
+class Wrote:
+    """The model has begun to stream a reply with this text, which no other reply has."""
+
+    task: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -158,6 +166,7 @@ Record = (
     | TimePassed
     | Rescheduled
     | Billed
+    | Wrote
     | Refused
     | WasDown
     | Asked

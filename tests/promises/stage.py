@@ -144,6 +144,12 @@ class Stage:
                 return
 
     def _listen(self) -> None:
+        live = getattr(self._harness, "live", [])  # Release 0.1.0 has none.
+        for message in live[self._live_heard :]:
+            if message.name == "text.delta":
+                heard = Heard(message.name, message.id, message.data)
+                self._worlds[message.data["tenant"]].log.append(heard)
+        self._live_heard = len(live)
         events = self._harness.events
         for event in events[self._events_heard :]:
             data: Json = event.data
@@ -155,7 +161,7 @@ class Stage:
         self._events_heard = len(events)
 
     async def _open(self, design: Design) -> None:
-        self._events_heard = 0
+        self._events_heard = self._live_heard = 0
         self._erasures: set[str] = set()
         self._ahead = self._shifted = timedelta()
         self._url = await self._stack.enter_async_context(new_database(self._postgres))

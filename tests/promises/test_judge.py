@@ -25,6 +25,7 @@ from tests.promises.records import (
     Rested,
     Sent,
     WasDown,
+    Wrote,
 )
 
 NOON = datetime(2030, 1, 15, 12, tzinfo=UTC)
@@ -61,6 +62,18 @@ def paid(call, **how):
 
 def decide(by):
     return sent("decide", approval_id="b", verdict="approve", by=by)
+
+
+def streamed(*deltas, cost_usd="0.004"):
+    """Return the parts that make the run a streamed one. A delta is an attempt, offset and text."""
+    fields = (dict(zip(("attempt", "offset", "text"), each, strict=True)) for each in deltas)
+    shown = [heard("text.delta", f"d{at}", step=2, **each) for at, each in enumerate(fields)]
+    result = finished()
+    result.data.update(output="Paid.", usage={"cost_usd": cost_usd, "estimated": False})
+    return {
+        "request": [sent("run", agent="desk", stream=True)],
+        "result": [Wrote("job1", "Late."), Wrote("job1", "Paid."), *shown, result],
+    }
 
 
 def sound_log():
@@ -173,6 +186,10 @@ SABOTAGE = [
     ("a_gated_call_has_its_quorum", {"deploy": [FOR_TWO], "yes": EDITED_AFTER_A_YES}),
     ("a_gated_call_has_its_quorum", {"request": [sent("run", agent="desk", requested_by="ann")]}),
     ("running_again_has_its_quorum", {"deploy": [FOR_TWO], "second": RUN_AGAIN_BY_ONE}),
+    ("streamed_text_never_doubles", streamed((1, 0, "Pa"), (1, 0, "Paid."))),
+    ("streamed_text_never_doubles", streamed((1, 0, "La"), (1, 2, "id."))),
+    ("a_reader_is_left_with_the_answer", streamed((1, 0, "Late."))),
+    ("a_streamed_run_is_charged_its_bill", streamed((1, 0, "Paid."), cost_usd="0.002")),
     ("an_approval_has_one_verdict", {"verdict": []}),
     ("a_tool_gets_what_was_asked_and_shown", {"second": paid(SECOND, amount=Decimal(701))}),
     ("a_tool_gets_what_was_asked_and_shown", {"reply": []}),
@@ -185,6 +202,7 @@ def rules_broken(parts):
 
 def test_a_sound_history_breaks_no_rule():
     assert rules_broken(sound_log()) == set()
+    assert rules_broken(sound_log() | streamed((1, 0, "La"), (2, 0, "Paid."))) == set()
 
 
 @pytest.mark.parametrize(("rule", "changes"), SABOTAGE, ids=[rule for rule, _ in SABOTAGE])

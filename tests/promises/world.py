@@ -4,19 +4,30 @@ import asyncio
 import json
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import runkeel
 from runkeel import Retryable, ToolError
 from runkeel.testing import Call, Conversation, Reply
 from tests.promises.designs import LOST, Ask, Fate, Mishap, Plan, TenantDesign
-from tests.promises.records import Acted, Asked, Began, Billed, CallName, Record, Refused, WasDown
+from tests.promises.records import (
+    Acted,
+    Asked,
+    Began,
+    Billed,
+    CallName,
+    Record,
+    Refused,
+    WasDown,
+    Wrote,
+)
 
 CHILD = "helper"
 FATAL = getattr(runkeel, "Fatal", ())  # Release 0.1.0 has none.
 # In dollars for a million tokens.
 INPUT_PRICE, OUTPUT_PRICE = 1, 10
+_PART_OF_A_REPLY = 8  # In characters.
 
 
 class World:
@@ -44,13 +55,19 @@ class World:
 
     async def pass_through(self, place: str, job: str) -> None:
         """Return at once, unless this is where the mishap happens."""
+        if go_on := self.hold(place, job):
+            await go_on.wait()
+
+    def hold(self, place: str, job: str) -> asyncio.Event | None:
+        """Return what a call has to wait for, if this is where the mishap happens."""
         if self._mishap is None or self._mishap.at != place:
-            return
+            return None
         self._places_to_skip -= 1
-        if self._places_to_skip < 0:
-            self._mishap = None
-            self.held.set_result(job)
-            await self._go_on.wait()
+        if self._places_to_skip >= 0:
+            return None
+        self._mishap = None
+        self.held.set_result(job)
+        return self._go_on
 
     def release(self) -> None:
         self._mishap = None
@@ -178,18 +195,35 @@ class Provider:
         tokens_in, tokens_out = sum(map(len, texts)) + 100, conversation.output_cap
         cost = Decimal(tokens_in * INPUT_PRICE + tokens_out * OUTPUT_PRICE) / 1_000_000
         log.append(Billed(job, task, step, cost))
-        await self._world.pass_through("model call", job)
-        if failure:
-            return Reply(status=failure)
+        is_streamed = conversation.body.get("stream")
+        if not is_streamed:
+            await self._world.pass_through("model call", job)
+            if failure:
+                return Reply(status=failure)
 
         replies = self._replies[task]
         calls = replies[step] if step < len(replies) else []
         log.extend(asked for _, asked in calls if asked)
-        return Reply(
+        reply = Reply(
             text="" if calls else "Done.",
             calls=[call for call, _ in calls],
             input_tokens=tokens_in,
             output_tokens=tokens_out,
+        )
+        return self._as_stream(reply, job, task, is_lost=bool(failure)) if is_streamed else reply
+
+    def _as_stream(self, reply: Reply, job: str, task: str, *, is_lost: bool) -> Reply:
+        """Give a reply a text of its own, in the middle of which a loss or a mishap comes."""
+        log = self._world.log
+        text = f"{len(log)} is this reply, {len(log)}."
+        log.append(Wrote(task, text))
+        go_on = self._world.hold("model call", job)
+        return replace(
+            reply,
+            text=text,
+            pause_after=_PART_OF_A_REPLY if go_on else None,
+            resume=go_on,
+            cut_after=_PART_OF_A_REPLY if is_lost else None,
         )
 
 

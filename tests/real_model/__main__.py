@@ -16,6 +16,7 @@ from runkeel import Client
 from runkeel_examples import EXAMPLES
 from tests.real_model.llama import CONTEXT, NAME, Llama
 from tests.real_model.local import MAX_SECONDS
+from tests.real_model.streams import STREAM_CHECKS
 from tests.support.programs import TOOLS
 from tests.support.workers import ROOT, RUNKEEL, Worker
 
@@ -65,13 +66,14 @@ CHECKS = (
     gives_a_typed_answer,
     stops_at_the_output_cap_and_knows_it,
     names_a_prompt_that_is_too_long,
+    *STREAM_CHECKS,
 )
 
 
-async def check(worker, database_url) -> bool:
+async def check(worker, database_url, checks) -> bool:
     results = []
     async with Client(database_url=database_url) as client:
-        for each in CHECKS:
+        for each in checks:
             run, passed = await each(client, worker)
             results.append(passed)
             outcome = f"{run.error.code}: {run.error.message}" if run.error else repr(run.output)
@@ -97,7 +99,7 @@ def parse_options():
         "--api", choices=APIS, help="by default both for the checks, and chat for the evaluation"
     )
     parser.add_argument("--threads", type=int, default=1, help="for the model (default 1)")
-    parser.add_argument("--only", choices=("checks", "eval"), help="only this part")
+    parser.add_argument("--only", choices=("checks", "streams", "eval"), help="only this part")
     parser.add_argument(
         "--example", choices=EXAMPLES, action="append", help="evaluate only this; may be repeated"
     )
@@ -112,13 +114,14 @@ def main() -> int:
     passed = True
     with Llama(options.threads) as llama, tempfile.TemporaryDirectory() as folder:
         if options.only != "eval":
+            checks = STREAM_CHECKS if options.only == "streams" else CHECKS
             for api in [options.api] if options.api else APIS:
                 print(f"\nChecks with {NAME} on llama.cpp, api={api}")
                 url = f"sqlite:///{folder}/{api}.db"
                 settings = {"model_url": llama.url, "database_url": url}
                 with Worker(AGENTS, env={"REAL_MODEL_API": api}, **settings) as worker:
-                    passed &= asyncio.run(check(worker, url))
-        if options.only != "checks":
+                    passed &= asyncio.run(check(worker, url, checks))
+        if options.only in (None, "eval"):
             api = options.api or "chat"
             env = {**os.environ, "OPENAI_BASE_URL": llama.url, "REAL_MODEL_API": api}
             for example in options.example or EXAMPLES:

@@ -17,3 +17,4 @@ class Status(BaseModel):
 
 typed = Agent(name="typed", model=model, instructions="Extract the card's status.", output=Status)
 capped = Agent(name="capped", model=replace(model, max_output_tokens=16), max_repairs=0)
+talker = Agent(name="talker", model=model)
