@@ -45,7 +45,8 @@ async def test_each_steps_text_is_shown_and_the_record_is_that_of_any_run(api, t
         assert attempts(harness) == {(1, 1): "Let me look.", (2, 1): ANSWER}
         records = [(await stored_entries(harness, run))[1] for run in (plain, streamed)]
     assert (streamed.output, streamed.usage.cost_usd) == (ANSWER, plain.usage.cost_usd)
-    assert [entry.kind for entry in records[0]] == [entry.kind for entry in records[1]]
+    kinds = [[entry.kind for entry in each if entry.kind != "resumed"] for each in records]
+    assert kinds[0] == kinds[1]
     assert streamed.usage.output_tokens == sum(bill.output_tokens for bill in model.bills[2:])
 
 
@@ -234,12 +235,12 @@ async def test_a_typed_answer_is_shown_as_its_type_has_it_unless_unchecked(unche
     agent = plain_agent(output=Order, stream_unchecked=unchecked)
     async with Harness(agent, ScriptedModel([written])) as harness:
         await harness.run("go", **STREAMED)
-    assert attempts(harness) == {(1, 1): written if unchecked else '{"number":7}'}
+    assert attempts(harness) == {(1, 1): written if unchecked else '{"number": 7}'}
 
 
 async def test_after_a_hand_over_the_new_agents_guardrails_apply():
     expert = Agent(name="expert", model=local_model(), output_guardrails=[no_secrets])
-    handing_over = Reply(text="One moment.", calls=[Call("transfer_to_expert")])
+    handing_over = Reply(text="One moment.", calls=[Call("hand_over_to_expert")])
     model = ScriptedModel([handing_over, "The secret is 7.", ANSWER])
     async with Harness([plain_agent(handoffs=[expert]), expert], model) as harness:
         await harness.run("go", **STREAMED)

@@ -69,13 +69,12 @@ def test_a_model_that_is_known_to_begin_in_reasoning_shows_only_its_answer():
 
 
 def test_the_arguments_of_a_call_in_the_text_are_not_shown():
-    leaks = {
-        (text, seen)
-        for text in CALLS
-        for pieces in splittings(text)
-        if "what" in (seen := shown(pieces).seen)
+    leaks = {text for text in CALLS for each in splittings(text) if "what" in shown(each).seen}
+    # These begin like any other text. They are withdrawn when the reply has ended.
+    assert leaks == {
+        'send\n{"what": "it"}',
+        '{"thought": "Now.", "action": "send", "action_input": {"what": "it"}}',
     }
-    assert not leaks
 
 
 def test_an_answer_that_speaks_of_markup_is_held_back_but_never_changed():

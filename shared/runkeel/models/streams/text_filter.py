@@ -17,6 +17,7 @@ from runkeel.models.wire import Prompt
 
 # Each look reads the whole text, and a model that is stuck in a loop must not hold up the worker.
 _MOST_LOOKS = 10
+_MOST_UNDECIDED = 400
 _LOOKED_BACK = 100
 _ENDS_SENTENCE = "\n.!?:"
 _LAST_SENTENCE = re.compile(rf"[{_ENDS_SENTENCE}][ \t]*+([^{_ENDS_SENTENCE}]+)\Z")
@@ -98,7 +99,7 @@ class TextFilter:
         if end:
             self._show(text[:end])
         self._undecided = "" if sign else text[end:]
-        if sign or len(self._undecided) > 4 * _LOOKED_BACK:
+        if sign or len(self._undecided) > _MOST_UNDECIDED:
             self._held = ""
             self._hold(text[end:])
 
@@ -115,14 +116,14 @@ class TextFilter:
         # The reply goes on, so the space at its end must stay.
         space = written[len(written.rstrip()) :]
         text = separate_reasoning(written, self._prompt).text.rstrip() + space
-        shown = "".join(self._shown)
         self._held = ""
-        if not text.startswith(shown):
+        if not text.startswith("".join(self._shown)):
             self._looks_left = 0
             self._display.take_back()
-        elif text.strip() and text != written:
+        elif not self._shown and text.strip() and text != written:
+            # Tags that come after other text may be in a block of code that is yet to be closed.
             self._held = None
-            self._show_up_to_a_sign(text[len(shown) :])
+            self._show_up_to_a_sign(text)
 
 
 class _Signs:
