@@ -106,7 +106,7 @@ def chunks(body: Json, request: Json, size: int) -> Iterator[Chunk]:
     def event(name: str, **fields: Any) -> Json:
         return {"type": f"response.{name}", "sequence_number": next(numbers), **fields}
 
-    begun = body | {"status": "in_progress", "output": [], "usage": None}
+    begun: Json = body | {"status": "in_progress", "output": [], "usage": None}
     yield Chunk(event("created", response=begun))
     for index, item in enumerate(body["output"]):
         place = {"item_id": item.get("id"), "output_index": index}

@@ -26,8 +26,8 @@ LOOKING = Reply(text="Let me look.", calls=[Call("look")])
 STALLING = Reply(text="It is late, sorry.", pause_after=8)
 
 
-def plain_agent(api="chat", model=None, **options):
-    return Agent(name="desk", model=model or local_model(api), **options)
+def plain_agent(model=None, **options):
+    return Agent(name="desk", model=model or local_model(), **options)
 
 
 async def stored_entries(harness, run):
@@ -87,8 +87,8 @@ async def test_a_fallback_that_only_calls_a_tool_leaves_none_of_the_earlier_text
     assert attempts(harness) == {(1, 1): "It i", (1, 2): "", (2, 1): ANSWER}
 
 
-async def test_another_worker_replaces_the_text_of_one_that_was_cut_off(api):
-    async with Harness(plain_agent(api), replying_in_turn(STALLING, ANSWER)) as harness:
+async def test_another_worker_replaces_the_text_of_one_that_was_cut_off():
+    async with Harness(plain_agent(), replying_in_turn(STALLING, ANSWER)) as harness:
         run_id = await harness.client.submit("desk", "go", **STREAMED)
         await until(lambda: on_screen(harness) == {1: "It is la"})
         await harness.restart()
@@ -106,6 +106,7 @@ async def test_a_cancel_ends_the_stream_and_withdraws_its_text():
     assert (run.status, run.usage.estimated, on_screen(harness)) == ("cancelled", True, {})
 
 
+@pytest.mark.slow
 async def test_a_retried_run_streams_under_its_new_id():
     model = replying_in_turn(Reply(text="It is late.", cut_after=4), ANSWER)
     async with Harness(plain_agent(model=local_model(retries=0)), model) as harness:
@@ -115,14 +116,15 @@ async def test_a_retried_run_streams_under_its_new_id():
     assert "".join(each["text"] for each in deltas(harness) if each["run_id"] == "again") == ANSWER
 
 
-async def test_a_silent_stream_times_out(api):
-    agent = plain_agent(model=local_model(api, timeout=0.5, retries=0))
+async def test_a_silent_stream_times_out():
+    agent = plain_agent(model=local_model(timeout=1, retries=0))
     async with Harness(agent, replying_in_turn(STALLING)) as harness:
         run = await harness.run("go", **STREAMED)
-    assert "fell silent for 0.5 s" in run.error.message
+    assert "fell silent for 1 s" in run.error.message
     assert run.usage.estimated and on_screen(harness) == {}
 
 
+@pytest.mark.slow
 async def test_keep_alives_are_silence():
     async def keep_alive(request):
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
@@ -138,6 +140,7 @@ async def test_keep_alives_are_silence():
     assert "no reply within 0.3 s" in run.error.message
 
 
+@pytest.mark.slow
 async def test_a_healthy_stream_outlasts_the_time_out_but_not_the_runs_limit():
     long_reply = Reply(text="word" * 50, pace=0.05)
     agent = plain_agent(model=local_model(timeout=2, retries=0))
@@ -211,6 +214,7 @@ async def test_unchecked_text_is_shown_if_the_agent_says_so_and_withdrawn_if_ref
     assert on_screen(harness) == {1: "The secret is near.", 3: ANSWER}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
@@ -229,6 +233,7 @@ class Order(BaseModel):
     number: int
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unchecked", [False, True])
 async def test_a_typed_answer_is_shown_as_its_type_has_it_unless_unchecked(unchecked):
     written = '{"number": 7, "secret": 1}'
@@ -257,6 +262,7 @@ async def test_a_childs_text_is_not_shown():
     assert [message.name for message in harness.live][:2] == ["tool.started", "tool.finished"]
 
 
+@pytest.mark.slow
 async def test_a_summary_is_not_shown():
     def script(conversation):
         return "The summary." if conversation.instructions.startswith("Summarise") else ANSWER

@@ -204,8 +204,8 @@ TABLE = (
     Row(
         complaint=any_of(
             r"must be verified to stream",  # OpenAI
-            r"\bstream(ing)?\b.{0,40}(not|n't) (supported|support true|allowed)",
-            r"(not|n't) support.{0,30}\bstream(ing)?\b",
+            r"(?<!non-)\bstream(ing)?\b.{0,40}(not|n't) (supported|support true|allowed)",
+            r"(not|n't) support.{0,30}(?<!non-)\bstream(ing)?\b",
         ),
         needs={"streams": False},
     ),
