@@ -17,8 +17,9 @@ from runkeel.brokers import base
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import PLAIN_JSON, Fault, Handler, Outgoing
 from runkeel.brokers.event_queue import EventQueue
-from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, Receipt, log
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, Receipt
 from runkeel.errors import RunkeelError
+from runkeel.logs import log
 from runkeel.messages.live import is_token_for_run
 
 TIMEOUT = 5.0

@@ -31,7 +31,7 @@ from runkeel.brokers.adapter import (
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
-from runkeel.brokers.in_flight import InFlightCommands, log
+from runkeel.brokers.in_flight import InFlightCommands
 from runkeel.brokers.kafka_connection import (
     POLL_SECONDS,
     KafkaConnection,
@@ -41,6 +41,7 @@ from runkeel.brokers.kafka_connection import (
 from runkeel.brokers.kafka_live import KafkaLive
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 from runkeel.core.uploads import advice_on_size
+from runkeel.logs import log
 
 # A consumer reports an error once, and never that it is over. After this long a new one tries.
 RECHECK_SECONDS = 10.0

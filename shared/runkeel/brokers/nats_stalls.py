@@ -14,8 +14,8 @@ from typing import NamedTuple
 from nats.errors import Error
 from nats.js import JetStreamContext, api
 
-from runkeel.brokers.in_flight import log
 from runkeel.brokers.nats_streams import WORKERS_NAME
+from runkeel.logs import log
 
 # One look may just have caught a command on its way.
 LOOKS_BEFORE_REPLACING = 4

@@ -8,8 +8,8 @@ from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, REDELIVER_SECONDS
 from runkeel.brokers.base import Fault
-from runkeel.brokers.in_flight import log
 from runkeel.brokers.nats_errors import NOT_A_CLUSTER, TOO_FEW_SERVERS, jetstream_is_off
+from runkeel.logs import log
 
 REPLICAS = 3
 NO_JETSTREAM = "JetStream is not available: start nats-server with --jetstream"

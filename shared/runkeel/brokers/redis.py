@@ -33,11 +33,12 @@ from runkeel.brokers.adapter import (
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Fault, Outgoing
 from runkeel.brokers.headers import traceparent_in
-from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands, log
+from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.raw_messages import RAW_MESSAGES
 from runkeel.brokers.redis_connection import RedisConnection, may_be_failover
 from runkeel.brokers.redis_live import RedisLive
 from runkeel.errors import RunkeelError
+from runkeel.logs import log
 from runkeel.messages.catalog import COMMAND_NAMES
 
 GROUP = "workers"

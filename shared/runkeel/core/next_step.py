@@ -95,8 +95,8 @@ def _get_instructions(run: Run, rules: Rules) -> Action:
         return WriteInstructions()
     is_out_of_patience = failure.at - instructions.failing_since >= (rules.patience or 0)
     if instructions.failures > rules.models[0].retries and is_out_of_patience:
-        message = f"{failure.message} (after {instructions.failures} tries)"
-        return stop_run("instructions_failed", message, retryable=True)
+        tries = f" (after {instructions.failures} tries)" if instructions.failures > 1 else ""
+        return stop_run("instructions_failed", failure.message + tries, retryable=True)
     if run.times.now < failure.retry_at:
         return wait_for(run, "backoff", failure.retry_at)
     return WriteInstructions()

@@ -61,40 +61,44 @@ class Worker:
         self._start_seconds = (
             None if start_timeout is None else as_seconds("Worker: start_timeout", start_timeout)
         )
-        self._stay: _Stay | None = None  # The last one, if it has ended.
+        self._current: _WorkerTask | None = None  # It stays when it has ended, to say how.
 
     async def __aenter__(self) -> Self:
-        if self._stay and not self._stay.task.done():
+        if self._current and not self._current.task.done():
             raise RunkeelError("this Worker is already running: make another to have two")
-        self._stay = _Stay(self._deployment, self._settings)
-        await self._stay.wait_for_start(self._start_seconds)
+        self._current = _WorkerTask(self._deployment, self._settings)
+        await self._current.wait_for_start(self._start_seconds)
         return self
 
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        stay = self._entered()
-        await stay.end()
-        if stay.failure and error_type is None:
-            raise stay.failure
+        current = self._entered()
+        await current.end()
+        if current.failure and error_type is None:
+            raise current.failure
 
     def liveness(self) -> Probe:
         """Return what `/healthz` would answer. It fails only for what a restart cures."""
-        stay = self._stay
-        if stay and stay.failure:
-            return Probe(503, str(stay.failure))
-        return stay.application.liveness() if stay and stay.application else Probe(200, "alive")
+        current = self._current
+        if current and current.failure:
+            return Probe(503, str(current.failure))
+        return (
+            current.application.liveness()
+            if current and current.application
+            else Probe(200, "alive")
+        )
 
     def readiness(self) -> Probe:
         """Return what `/readyz` would answer: whether the worker takes commands, or why not."""
-        stay = self._stay
-        if stay and stay.failure:
-            return Probe(503, str(stay.failure))
-        if stay is None or stay.task.done():
+        current = self._current
+        if current and current.failure:
+            return Probe(503, str(current.failure))
+        if current is None or current.task.done():
             return Probe(503, "not running")
-        return stay.application.readiness() if stay.application else Probe(503, "starting")
+        return current.application.readiness() if current.application else Probe(503, "starting")
 
     async def metrics(self) -> bytes:
         """Return what `/metrics` would answer, which includes Prometheus's default registry."""
-        application = self._stay.application if self._stay else None
+        application = self._current.application if self._current else None
         return await application.monitor.scrape() if application else b""
 
     async def failure(self) -> RunkeelError | None:
@@ -102,21 +106,21 @@ class Worker:
 
         A worker whose background task dies drains and stops, and your process goes on.
         """
-        stay = self._entered()
-        await asyncio.wait([stay.task])
-        return stay.failure
+        current = self._entered()
+        await asyncio.wait([current.task])
+        return current.failure
 
-    def _entered(self) -> "_Stay":
-        if self._stay is None:
+    def _entered(self) -> "_WorkerTask":
+        if self._current is None:
             raise RunkeelError("this Worker has not been started: use it with `async with`")
-        return self._stay
+        return self._current
 
 
-class _Stay:
-    """A worker from its start to its stop.
+class _WorkerTask:
+    """The task in which a worker starts, works and stops.
 
-    All of that happens in one task of its own, so a worker that fails can drain and give its runs
-    back without its host's help, and nothing that it does cancels a task of the host's.
+    It is not the host's task, so a worker that fails can drain and give its runs back without the
+    host's help, and nothing that it does cancels the host.
     """
 
     def __init__(self, deployment: Deployment, settings: Settings) -> None:
@@ -167,8 +171,9 @@ class _Stay:
     async def _watch(self, application: WorkerApplication) -> None:
         """Return when the worker is told to stop, or when one of its background tasks has died."""
         death = asyncio.create_task(application.engine.failure())
+        either: list[asyncio.Future[Any]] = [death, self._told_to_stop]
         try:
-            await asyncio.wait([death, self._told_to_stop], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             self.failure = RunkeelError("the worker's task was cancelled")
             raise

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import threading
 import warnings
 from datetime import timedelta
 
@@ -66,12 +67,17 @@ def shared_by_the_process():
     }
 
 
-async def test_it_changes_nothing_that_the_process_shares_and_leaves_no_task(urls):
-    before, tasks = shared_by_the_process(), asyncio.all_tasks()
+def own_threads():
+    """Return all threads but those of the event loop's executor, which last as long as it does."""
+    return {each for each in threading.enumerate() if not each.name.startswith("asyncio_")}
+
+
+async def test_it_changes_nothing_that_the_process_shares_and_leaves_nothing(urls):
+    before, tasks, threads = shared_by_the_process(), asyncio.all_tasks(), own_threads()
     async with Worker(shop, **urls), Client(**urls) as client:
         assert (await client.run("shop", "whose", timeout=PATIENCE)).status == "completed"
         assert shared_by_the_process() == before
-    await eventually(lambda: asyncio.all_tasks() == tasks)
+    await eventually(lambda: asyncio.all_tasks() == tasks and own_threads() <= threads)
 
 
 @pytest.fixture
@@ -101,15 +107,15 @@ async def test_it_logs_as_its_host_has_arranged(embedded, structlog_as_new, capl
     assert "later" not in caplog.text
 
 
-async def test_leaving_lets_a_write_end_and_the_same_worker_can_start_again(urls):
+async def test_leaving_lets_a_write_end_and_the_same_worker_can_start_again(embedded):
     till = Till()
-    worker = Worker(shop, deps=till, **urls)
+    worker = Worker(shop, deps=till, **embedded)
 
     async def end_the_payment_in_the_drain():
         await eventually(lambda: worker.readiness().text == "draining")
         till.may_end.set()
 
-    async with Client(**urls) as client:
+    async with Client(**embedded) as client:
         async with worker:
             run_id = await client.submit("shop", "pay")
             await asyncio.wait_for(till.began.wait(), PATIENCE)
@@ -123,6 +129,7 @@ async def test_leaving_lets_a_write_end_and_the_same_worker_can_start_again(urls
     assert till.payments == 1
 
 
+@pytest.mark.slow
 async def test_cancelling_the_host_in_the_drain_cuts_it_short(embedded):
     till = Till()
     worker = Worker(shop, deps=till, grace_seconds=3600, **embedded)
@@ -139,6 +146,7 @@ async def test_cancelling_the_host_in_the_drain_cuts_it_short(embedded):
     assert (hosting.cancelled(), worker.readiness().text) == (True, "not running")
 
 
+@pytest.mark.slow
 async def test_two_workers_in_one_process_keep_their_own_deps_and_tenants(tmp_path):
     north, south = (f"sqlite:///{tmp_path}/{name}.db" for name in ("north", "south"))
     async with (
@@ -155,6 +163,7 @@ async def test_two_workers_in_one_process_keep_their_own_deps_and_tenants(tmp_pa
             await worker.__aenter__()
 
 
+@pytest.mark.slow
 async def test_settings_fall_back_to_the_environment_and_schedules_are_stored(
     embedded, monkeypatch
 ):
@@ -220,6 +229,7 @@ async def test_entering_gives_up_on_a_database_that_stays_away(nats):
     await eventually(lambda: asyncio.all_tasks() == tasks)
 
 
+@pytest.mark.slow
 async def test_entering_waits_for_a_database_that_comes_back(on_servers):
     with Proxy(on_servers["database_url"]) as database:
         database.refuse()

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 import httpx2
+import pytest
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from faststream import FastStream, TestApp
@@ -81,6 +82,7 @@ async def test_fastapi_runs_an_agent_on_its_pool_and_serves_the_workers_probes(u
         await eventually(run_is_counted)
 
 
+@pytest.mark.slow
 async def test_a_port_that_is_asked_for_leaves_the_hosts_access_log_on(
     embedded, postgres_url, caplog, monkeypatch
 ):

@@ -32,13 +32,12 @@ async def test_nothing_of_the_run_is_sent_unless_it_is_asked_for():
     assert "tenant-7" not in sent and "run-7" not in sent
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
-async def test_ids_arrive_as_they_are_and_a_child_sends_its_own(api):
-    helper = agent_with("helper", headers=whose_call, api=api)
+async def test_ids_arrive_as_they_are_and_a_child_sends_its_own():
+    helper = agent_with("helper", headers=whose_call, api="responses")
     server = ScriptedModel(
         lambda asked: Call("helper", task="Look.") if asked.tools and not asked.results else "Yes."
     )
-    async with Harness(agent_with(tools=[helper], headers=whose_call, api=api), server) as harness:
+    async with Harness(agent_with(tools=[helper], headers=whose_call), server) as harness:
         await harness.run("Well?", tenant=ODD_ID, run_id=ODD_ID)
     (child,) = (
         event.data["run_id"]

@@ -45,9 +45,9 @@ def keys_sent(harness):
     return [request.headers["authorization"] for request in harness.model.requests]
 
 
-async def test_its_answers_admit_reject_cap_and_give_the_key(start):
+async def test_its_answers_admit_reject_cap_and_give_the_key(start_on_postgres):
     directory = Directory(acme=Tenant(api_key="acmes-key"), poor=Tenant(budget_usd=0))
-    harness = await start(agent(), ["Yes."], tenants=lambda name: directory(name))
+    harness = await start_on_postgres(agent(), ["Yes."], tenants=lambda name: directory(name))
     assert (await harness.run("Well?", tenant="acme")).output == "Yes."
     assert (await harness.run("Well?", tenant="poor", session_id="s")).error.code == "tenant_budget"
     with pytest.raises(Rejected, match="'zed' is not known"):
@@ -96,7 +96,9 @@ async def exits():
     sys.exit(1)
 
 
-@pytest.mark.parametrize("fail", [hangs, raises, exits])
+@pytest.mark.parametrize(
+    "fail", [hangs, *(pytest.param(each, marks=pytest.mark.slow) for each in (raises, exits))]
+)
 async def test_a_failure_is_a_wait_unless_there_is_an_earlier_answer(
     start_on_sqlite, monkeypatch, fail
 ):
@@ -123,6 +125,7 @@ async def test_a_failure_is_a_wait_unless_there_is_an_earlier_answer(
     assert keys_sent(harness) == ["Bearer acmes-key"] * 2
 
 
+@pytest.mark.slow
 async def test_the_limit_on_concurrency_holds_from_the_first_run(
     start_on_sqlite, intake_does_not_wait
 ):

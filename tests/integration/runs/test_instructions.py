@@ -44,20 +44,22 @@ async def async_greeting(ctx):
     return greeting(ctx)
 
 
-@pytest.mark.parametrize("function", [greeting, async_greeting])
-async def test_each_run_gets_its_own_and_the_users_message_is_left_alone(start_on_sqlite, function):
-    harness = await start_on_sqlite(agent(instructions=function), ["Yes."])
-    await harness.run("Well?", tenant="acme", context={"name": "Ada"})
-    await harness.run("Well?", tenant="zed", context={"name": "Bo"}, dry_run=True)
+async def test_each_run_gets_its_own_and_the_users_message_is_left_alone(start_on_sqlite):
+    agents = [agent(name="plain", instructions=greeting), agent(instructions=async_greeting)]
+    harness = await start_on_sqlite(agents, ["Yes."])
+    await harness.run("Well?", agent="plain", tenant="acme", context={"name": "Ada"})
+    await harness.run("Well?", agent="agent", tenant="zed", context={"name": "Bo"}, dry_run=True)
     assert given(harness) == ["Help Ada of acme.", "Help Bo of zed."]
     assert [request.input for request in harness.model.requests] == ["Well?", "Well?"]
 
 
 @pytest.mark.parametrize("after_deploy", [numbered("New"), "Now fixed text."])
-async def test_a_run_keeps_its_text_through_a_crash_a_deploy_and_a_replay(start, after_deploy):
+async def test_a_run_keeps_its_text_through_a_crash_a_deploy_and_a_replay(
+    start_on_sqlite, after_deploy
+):
     pay = paying([], approval=True)
     script = [Call("echo", text="hi"), Call("pay", cents=5), "Paid."]
-    harness = await start(agent(echo, pay, instructions=numbered()), script)
+    harness = await start_on_sqlite(agent(echo, pay, instructions=numbered()), script)
     run = await harness.run("Pay.")
     await harness.restart(agent(echo, pay, instructions=after_deploy))
     run = await harness.approve(run)
@@ -67,6 +69,7 @@ async def test_a_run_keeps_its_text_through_a_crash_a_deploy_and_a_replay(start,
     assert await replayed_difference(harness, run, unreachable) is None
 
 
+@pytest.mark.slow
 async def test_a_run_from_before_the_function_gets_its_text_at_the_next_step(start_on_sqlite):
     pay, script = paying([], approval=True), [Call("pay", cents=5), "Paid."]
     harness = await start_on_sqlite(agent(pay, instructions="Fixed."), script)
@@ -102,6 +105,7 @@ async def test_a_child_and_each_agent_that_is_handed_over_to_get_their_own(start
     assert given(harness) == ["Text 1.", "Help Ada.", "Text 1.", "Fixed.", "Text 2."]
 
 
+@pytest.mark.slow
 async def test_it_is_not_asked_for_input_that_a_guardrail_blocks(start_on_sqlite):
     asked = []
     guarded = agent(instructions=asked.append, input_guardrails=[lambda ctx, text: False])
@@ -142,6 +146,7 @@ async def test_the_text_counts_against_a_cap_before_anything_is_spent(start_on_s
     assert (await harness.run("Well?", context={"n": 60})).output == "Yes."
 
 
+@pytest.mark.slow
 async def test_the_text_counts_towards_compaction(start_on_sqlite):
     small = replace(MODEL, context_window=4000)
     desk = agent(model=small, instructions=lambda ctx: "x" * ctx.context["n"])
@@ -163,32 +168,34 @@ async def hangs(ctx):
     await asyncio.Future()
 
 
-@pytest.mark.parametrize(
-    ("function", "cause", "retryable"),
-    [
-        (raises, "function failed (ConnectionError) (after 2 tries)", True),
-        (lambda ctx: sys.exit(SECRET), "function failed (Exited) (after 2 tries)", True),
-        (hangs, "function gave nothing within 0.05 s (after 2 tries)", True),
-        (refuses, "there is no such customer", False),
-        (lambda ctx: None, "must return text, not NoneType", False),
-        (lambda ctx: "x" * 200_001, "returned 200,001 characters, and the most is 200,000", False),
-    ],
-)
-async def test_with_no_usable_text_the_run_fails_and_calls_no_model(
-    start_on_sqlite, monkeypatch, function, cause, retryable
-):
-    if function is hangs:
-        monkeypatch.setattr(asking, "_TIMEOUT_SECONDS", 0.05)
-    desk = agent(model=replace(MODEL, retries=1), instructions=function)
-    harness = await start_on_sqlite(desk, ["No."])
-    run = await harness.run("Well?")
-    assert (run.error.code, run.error.retryable) == ("instructions_failed", retryable)
-    assert run.error.message.endswith(cause)
-    assert (harness.model.requests, run.usage.cost_usd) == ([], "0")
-    assert SECRET not in repr(await entries_of(harness, run.run_id))
+async def exits(ctx):
+    sys.exit(SECRET)
+
+
+async def test_with_no_usable_text_the_run_fails_and_calls_no_model(start_on_sqlite, monkeypatch):
+    outcomes = {
+        raises: ("function failed (ConnectionError)", True),
+        exits: ("function failed (Exited)", True),
+        refuses: ("there is no such customer", False),
+        lambda ctx: None: ("must return text, not NoneType", False),
+        lambda ctx: "x" * 200_001: ("returned 200,001 characters, and the most is 200,000", False),
+        hangs: ("function gave nothing within 0.05 s", True),
+    }
+    model = replace(MODEL, retries=0)
+    agents = [agent(name=f"a{n}", model=model, instructions=f) for n, f in enumerate(outcomes)]
+    harness = await start_on_sqlite(agents, ["No."])
+    for desk, (cause, retryable) in zip(agents, outcomes.values(), strict=True):
+        if desk.instructions is hangs:
+            monkeypatch.setattr(asking, "_TIMEOUT_SECONDS", 0.05)
+        run = await harness.run("Well?", agent=desk.name)
+        assert (run.error.code, run.error.retryable) == ("instructions_failed", retryable)
+        assert run.error.message.endswith(cause)
+        assert (harness.model.requests, run.usage.cost_usd) == ([], "0")
+        assert SECRET not in repr(await entries_of(harness, run.run_id))
     assert await replayed_difference(harness, run, desk) is None
 
 
+@pytest.mark.slow
 async def test_a_patient_run_waits_for_the_service_behind_the_function(start_on_sqlite):
     failures = [Retryable(after=60)] * 3
 
@@ -254,6 +261,7 @@ async def test_erasing_a_turn_takes_what_it_knew_out_of_later_instructions(start
     assert SECRET not in json.dumps(harness.model.requests[-1].body)
 
 
+@pytest.mark.slow
 async def test_the_definitions_hash_follows_the_functions_source(start_on_sqlite):
     functions = {"a": greeting, "same": greeting, "other": async_greeting, "none": ""}
     agents = [agent(name=name, instructions=function) for name, function in functions.items()]

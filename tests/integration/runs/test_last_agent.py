@@ -19,4 +19,4 @@ async def test_the_last_agent_is_the_one_asked_or_the_last_one_handed_over_to(st
         ("triage", "triage"),
         ("triage", "billing"),
     ]
-    assert (await harness.client.result(run.run_id)).last_agent == "billing"
+    assert (await harness.client.result(run.run_id)).last_agent == run.last_agent == "billing"
