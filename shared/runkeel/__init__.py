@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from runkeel.client.blocking import BlockingClient
     from runkeel.client.client import Client
+    from runkeel.client.run_stream import RunStream
     from runkeel.core.limits import Limits
     from runkeel.definitions.agent import Agent
     from runkeel.definitions.context import (
@@ -57,6 +58,7 @@ __all__ = [
     "RunDetails",
     "RunFinished",
     "RunOverview",
+    "RunStream",
     "RunTranscript",
     "RunkeelError",
     "Schedule",
@@ -75,6 +77,7 @@ __all__ = [
 _MODULES = {
     "client.blocking": ("BlockingClient",),
     "client.client": ("Client",),
+    "client.run_stream": ("RunStream",),
     "core.limits": ("Limits",),
     "definitions.agent": ("Agent",),
     "definitions.context": ("Blocked", "Fatal", "Repair", "Retryable", "ToolContext", "ToolError"),

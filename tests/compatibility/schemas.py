@@ -6,6 +6,7 @@ from runkeel.evaluation.cases import Case
 from runkeel.evaluation.reports import Report
 from runkeel.messages.catalog import COMMAND_MODELS
 from runkeel.messages.events import EVENT_MODELS, Event
+from runkeel.messages.live import LIVE_MODELS
 from tests.compatibility.items import Item
 
 
@@ -14,7 +15,7 @@ def commands() -> list[Item]:
 
 
 def events() -> list[Item]:
-    return _described({"envelope": Event, **EVENT_MODELS}, given=False)
+    return _described({"envelope": Event, **EVENT_MODELS, **LIVE_MODELS}, given=False)
 
 
 def cases() -> list[Item]:

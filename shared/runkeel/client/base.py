@@ -10,6 +10,7 @@ from runkeel.client import waiting
 from runkeel.client.connections import Connections
 from runkeel.client.encoding import encode_command
 from runkeel.client.listening import Events, Listening
+from runkeel.client.live_listening import LiveListening
 from runkeel.client.options import RunOptions, Signing
 from runkeel.core.jsontext import Json
 from runkeel.core.waits import DecisionCommand, wait_settled_by
@@ -26,11 +27,10 @@ class ClientBase:
     _signer: Signer | None = None
 
     def _attach(self, connections: Connections, tenant: str) -> None:
-        self._connections, self._tenant, self._listening = (
-            connections,
-            tenant,
-            Listening(connections.broker),
-        )
+        self._connections = connections
+        self._tenant = tenant
+        self._listening = Listening(connections.broker)
+        self._live_listening = LiveListening(connections.broker)
         self._open = False
 
     async def __aenter__(self) -> Self:
@@ -41,6 +41,7 @@ class ClientBase:
     async def __aexit__(self, *_: object) -> None:
         self._open = False
         await self._listening.close()
+        await self._live_listening.close()
         await self._connections.close()
 
     async def send(self, command: str, fields: Mapping[str, Any], **how: Unpack[Signing]) -> Json:
@@ -74,13 +75,17 @@ class ClientBase:
         if not self._open:
             raise RunkeelError("the client is not open: use `async with Client(...) as client`")
 
+    def _with_defaults(self, fields: Mapping[str, Any]) -> Json:
+        """Return a command's fields with no nulls, and with a tenant and a command id."""
+        self._require_open()
+        given = {field: value for field, value in fields.items() if value is not None}
+        return {"tenant": self._tenant, "command_id": new_id(), **given}
+
     async def _prepare(
         self, name: str, fields: Mapping[str, Any], arguments_hash: str | None
     ) -> tuple[bytes, Command]:
         """Return the bytes to publish, and the command that a worker will read in them."""
-        self._require_open()
-        given = {field: value for field, value in fields.items() if value is not None}
-        given = {"tenant": self._tenant, "command_id": new_id(), **given}
+        given = self._with_defaults(fields)
         raw = encode_command(given)
         command = read_command(name, raw).command
         if self._signer and command.can_be_signed() and "signature" not in given:

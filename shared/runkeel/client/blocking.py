@@ -11,7 +11,9 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from runkeel.client.blocking_stream import BlockingRunStream
 from runkeel.client.client import Client
+from runkeel.client.run_stream import RunStream
 from runkeel.errors import RunkeelError
 from runkeel.messages.events import Event
 
@@ -33,6 +35,18 @@ def _blocking(
             # On the client's own thread, a callback that used the client would wait for itself.
             kwargs["on_event"] = functools.partial(asyncio.to_thread, on_event)  # type: ignore[arg-type]
         return self._call(lambda: method(self._client, *args, **kwargs))
+
+    return call
+
+
+def _streaming(
+    method: Callable[Concatenate[Client, P], RunStream],
+) -> Callable[Concatenate["BlockingClient", P], BlockingRunStream]:
+    """Return the form of one of `Client`'s methods whose stream is read with blocking calls."""
+
+    @functools.wraps(method)
+    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> BlockingRunStream:
+        return BlockingRunStream(method(self._client, *args, **kwargs), self._call)
 
     return call
 
@@ -75,6 +89,8 @@ class BlockingClient:
     submit = _blocking(Client.submit)
     run: Callable[..., Any] = _blocking(Client.run)
     result = _blocking(Client.result)
+    stream = _streaming(Client.stream)
+    follow = _streaming(Client.follow)
     approve = _blocking(Client.approve)
     reject = _blocking(Client.reject)
     answer = _blocking(Client.answer)

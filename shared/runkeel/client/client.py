@@ -17,6 +17,7 @@ from runkeel.client.listening import Events
 from runkeel.client.options import RunOptions, Sending
 from runkeel.client.reading import ReadingMethods
 from runkeel.client.schedules import ScheduleMethods
+from runkeel.client.streaming import StreamingMethods
 from runkeel.client.uploads import UploadMethods
 from runkeel.client.workspaces import WorkspaceMethods
 from runkeel.messages.catalog import RunCommand
@@ -30,6 +31,7 @@ class Client(
     DecisionMethods,
     ReadingMethods,
     ScheduleMethods,
+    StreamingMethods,
     UploadMethods,
     WorkspaceMethods,
 ):

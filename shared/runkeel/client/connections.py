@@ -34,7 +34,9 @@ class Connections:
         namespace = namespace or os.environ.get("RUNKEEL_NAMESPACE") or defaults.NAMESPACE
         if broker_url:
             broker = open_broker(broker_url, namespace)
-            return cls(broker, Database(database_url, size=POOL_SIZE) if database_url else None, namespace)
+            return cls(
+                broker, Database(database_url, size=POOL_SIZE) if database_url else None, namespace
+            )
         db = Database(database_url or defaults.DATABASE_URL)
         return cls(Embedded(db), db, namespace)
 

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from runkeel.brokers.base import Broker
 from runkeel.errors import RunkeelError
 from runkeel.messages.events import Event
+
+MAX_UNREAD_LIVE = 512
 
 _Queue = asyncio.Queue[Event | Exception]
 
@@ -37,6 +40,24 @@ class Events:
         return event
 
 
+class Inbox(Events):
+    """One listener's events, with the live messages that are added to them."""
+
+    def offer(self, message: Event) -> None:
+        """Add a live message, unless the listener is so far behind that it has to do without."""
+        if self._queue.qsize() < MAX_UNREAD_LIVE:
+            self._queue.put_nowait(message)
+
+    async def next_before(self, deadline: float) -> Event | None:
+        """Return the next to arrive, or None at `deadline`, which is on the event loop's clock."""
+        if not self._queue.empty():
+            return await anext(self)
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(None if deadline == math.inf else deadline):
+                return await anext(self)
+        return None
+
+
 class Listening:
     """A client's one subscription, which starts when it is first needed, and its listeners."""
 
@@ -47,7 +68,7 @@ class Listening:
         self._subscribed = asyncio.Event()
 
     @asynccontextmanager
-    async def to(self, tenant: str | None, run_id: str | None) -> AsyncIterator[Events]:
+    async def to(self, tenant: str | None, run_id: str | None) -> AsyncIterator[Inbox]:
         """Yield the events of a tenant and a run, once none that is published can be missed."""
         topic = _Topic(tenant, run_id)
         queue: _Queue = asyncio.Queue()
@@ -57,7 +78,7 @@ class Listening:
                 self._subscribed = asyncio.Event()
                 self._task = asyncio.create_task(self._listen())
             await self._subscribed.wait()
-            yield Events(queue)
+            yield Inbox(queue)
         finally:
             self._queues[topic].remove(queue)
             if not self._queues[topic]:

@@ -42,7 +42,7 @@ async def result(
 
     async def from_event(event: Event) -> Json | None:
         if command:
-            _raise_if_rejected(event, command)
+            raise_if_rejected(event, command)
         if own_events and not own_events.accept(event):
             return None
         if on_event and event.id not in seen:
@@ -82,7 +82,7 @@ async def effect(connections: Connections, events: Events, command: Command) -> 
     """Return once a command has taken effect, with the `data` of the event that said so, if any."""
 
     async def from_event(event: Event) -> Json | None:
-        _raise_if_rejected(event, command)
+        raise_if_rejected(event, command)
         answers_it = event.data.get("command_id") == command.command_id
         # An earlier `cancel` may be the one that the run's last event names.
         cancelled = isinstance(command, CancelCommand) and event.data.get("status") == "cancelled"
@@ -127,7 +127,7 @@ async def _has_taken_effect(connection: AsyncConnection, command: Command) -> bo
     return False
 
 
-def _raise_if_rejected(event: Event, command: Command) -> None:
+def raise_if_rejected(event: Event, command: Command) -> None:
     if event.name == "command.rejected" and event.data.get("command_id") == command.command_id:
         raise Rejected(event.data["error"]["code"], event.data["error"]["message"])
 

@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from runkeel.core.jsontext import Json
 from runkeel.messages.catalog import COMMAND_MODELS
 from runkeel.messages.events import EVENT_MODELS, Event
+from runkeel.messages.live import LIVE_MODELS
 
 _ONE_EVENT_STREAM = ("redis", "kafka")
 _DESCRIPTION = (
@@ -22,6 +23,15 @@ _ADDRESSES_BY_PROTOCOL = {
     "redis": "Addresses are streams. A message is the field `data` of an entry.",
     "kafka": "Addresses are topics. Events are keyed by run.",
 }
+
+
+_LIVE_BY_PROTOCOL = {
+    "nats": "A core subject, which no stream stores.",
+    "amqp": "A routing key. Bind a queue of your own to it.",
+    "redis": "A Pub/Sub channel, and not a stream.",
+    "kafka": "A topic, which you create.",
+}
+_TOKEN = {"parameters": {"token": {"description": "The `reply_to` of the run."}}}
 
 
 def document(namespace: str = "runkeel", scheme: str | None = None) -> Json:
@@ -38,9 +48,10 @@ def document(namespace: str = "runkeel", scheme: str | None = None) -> Json:
     else:
         for name in EVENT_MODELS:
             channels[f"events.{name}"] = _channel(f"{namespace}.events.{name}", [name])
-    channels["replies"] = _channel(f"{namespace}.replies.{{token}}", EVENT_MODELS) | {
-        "parameters": {"token": {"description": "The `reply_to` of the run."}}
-    }
+    channels["replies"] = _channel(f"{namespace}.replies.{{token}}", EVENT_MODELS) | _TOKEN
+    about_live = f"Of runs with `stream`. Any may be lost. {_LIVE_BY_PROTOCOL[protocol]}"
+    live = _channel(f"{namespace}.live.{{token}}", LIVE_MODELS)
+    channels["live"] = live | _TOKEN | {"description": about_live}
     # The document may be served to anyone, so it does not say where the broker is.
     host = {"host": {"description": "The broker's host and port."}}
     server = {"host": "{host}", "variables": host, "protocol": protocol}
@@ -61,6 +72,7 @@ def document(namespace: str = "runkeel", scheme: str | None = None) -> Json:
             "messages": {
                 **{name: _command(name, model) for name, model in COMMAND_MODELS.items()},
                 **{name: _event(name, model) for name, model in EVENT_MODELS.items()},
+                **{name: _event(name, model) for name, model in LIVE_MODELS.items()},
             },
             "schemas": _schemas(),
         },
@@ -103,6 +115,7 @@ def _ref(model: type[BaseModel]) -> Json:
 
 def _schemas() -> Json:
     models: list[type[BaseModel]] = [*COMMAND_MODELS.values(), *EVENT_MODELS.values(), Event]
+    models += LIVE_MODELS.values()
     _, found = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
