@@ -17,7 +17,7 @@ from runkeel_gateway.errors import unknown
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import Login
 
-_LOGIN_CHECK_SECONDS = 1
+_CHECK_SECONDS = 1
 
 
 class OpenStreams:
@@ -104,13 +104,23 @@ class Access:
     def _reaches(self, run: RunOverview) -> bool:
         return not self.user.is_end_user or run.requested_by == self.user.name
 
+    def seconds_to_wait(self, asked: float | None) -> float:
+        """Return the `wait` that a request asked for, or the short default, or refuse it."""
+        if asked is not None and asked > (most := self.limits.max_wait_seconds):
+            raise Rejected("invalid_request", f"wait: the limit is {most:g} seconds")
+        return self.limits.confirm_seconds if asked is None else asked
+
     @asynccontextmanager
-    async def while_let_in(self) -> AsyncIterator[None]:
-        """Cut a long block short, with `Rejected`, once its user is removed or changed."""
+    async def while_let_in(self, request: Request | None = None) -> AsyncIterator[None]:
+        """Cut a long block short, with `Rejected`, once its user is removed or changed.
+
+        Given a request whose body has been read, it does so also once the sender has gone.
+        """
 
         async def watch() -> None:
-            while self.login.still_holds():
-                await asyncio.sleep(_LOGIN_CHECK_SECONDS)
+            await asyncio.sleep(_CHECK_SECONDS)
+            while self.login.still_holds() and not (request and await request.is_disconnected()):
+                await asyncio.sleep(_CHECK_SECONDS)
             cut_off.reschedule(0)
 
         try:

@@ -10,6 +10,7 @@ from runkeel.core.jsontext import Json
 from runkeel.core.wire.commands import Command
 from runkeel.logs import log
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
+from runkeel.messages.live import token_for_run
 from runkeel.messages.reading import validate
 from runkeel.users import Role, User
 from runkeel_gateway.access import Access
@@ -78,7 +79,7 @@ async def send(access: Access, checked: Checked, seconds: float | None = None) -
     user, or None if no worker has taken the command yet. Raises `Rejected` if one refused it.
     """
     command = checked.command
-    seconds = access.limits.confirm_seconds if seconds is None else seconds
+    seconds = access.seconds_to_wait(seconds)
     names = {"tenant": command.tenant, "run_id": command.answered_under}
     log.info("sending a command", command=command.name, by=access.user.name, **names)
     try:
@@ -86,18 +87,15 @@ async def send(access: Access, checked: Checked, seconds: float | None = None) -
     except TimeoutError:
         return None
     except Rejected as error:
-        if error.code == "unknown_agent" and access.user.is_end_user:  # It lists the others.
-            raise Rejected(error.code, "agent: no worker serves it") from None
-        raise
+        raise refusal_for(access.user, error) from None
     return answer if seconds else None
 
 
-async def start_run(access: Access, given: Json) -> RunCommand:
-    """Start a run as the user, and return its command, which a worker may not have taken yet."""
-    checked = await check(access, RunCommand.name, given)
-    await send(access, checked)
-    assert isinstance(checked.command, RunCommand)
-    return checked.command
+def refusal_for(user: User, error: Rejected) -> Rejected:
+    """Return a worker's refusal in words that the user may read."""
+    if error.code == "unknown_agent" and user.is_end_user:  # Its message lists the other agents.
+        return Rejected(error.code, "agent: no worker serves it")
+    return error
 
 
 def labels_of(user: User) -> dict[str, str]:
@@ -122,7 +120,7 @@ def _fill_in_run(access: Access, fields: Json) -> None:
     user = access.user
     fields.setdefault("run_id", new_id())
     if fields.get("stream"):
-        fields.setdefault("reply_to", "gateway")
+        fields.setdefault("reply_to", token_for_run(fields["tenant"], fields["run_id"]))
     if user.is_end_user:
         fields.update(labels_of(user), context=user.context, private=True)
 

@@ -11,9 +11,10 @@ from runkeel_gateway.access import Access, OpenStreams
 from runkeel_gateway.bodies import refuse_cross_site_form
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import Login, LoginDependency, host_login
-from runkeel_gateway.routes import reading, sending, uploads
+from runkeel_gateway.routes import events, reading, sending, uploads
 
-_ROUTERS = (sending.router, reading.router, uploads.router)
+# `events` comes before `reading`, where a run's id may be the whole rest of the path.
+_ROUTERS = (sending.router, events.router, reading.router, uploads.router)
 
 
 def gateway_router(

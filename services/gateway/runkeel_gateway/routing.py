@@ -18,6 +18,10 @@ from runkeel_gateway.errors import ErrorBody, JsonResponse, error_response
 TenantQuery = Annotated[
     Id | None, Query(description="By default your only tenant, or else `default`.")
 ]
+WaitSeconds = Annotated[
+    float | None,
+    Query(ge=0, allow_inf_nan=False, description="Seconds. By default a few, for a worker's yes."),
+]
 
 
 class GatewayRoute(APIRoute):

@@ -46,7 +46,7 @@ class OwnWait(Reading):
     run_id: str
     tool: str
     question: str | None
-    answer_schema: Json | None = Field(alias="schema")
+    answer_schema: Json | None = Field(serialization_alias="schema")
     asked_at: datetime
     expires_at: datetime | None
 

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import Path, Query, Request
+from fastapi import Path, Request
 from pydantic import BaseModel
 
 from runkeel import Rejected, RunFinished
@@ -14,17 +14,12 @@ from runkeel_gateway import commands, openapi
 from runkeel_gateway.access import Access, Admitted
 from runkeel_gateway.bodies import read_json
 from runkeel_gateway.errors import JsonResponse
-from runkeel_gateway.routing import new_router
+from runkeel_gateway.routing import WaitSeconds, new_router
 from runkeel_gateway.views import OwnResult
 
 router = new_router()
 
 _OTHER_COMMANDS = {name: model for name, model in COMMAND_MODELS.items() if model is not RunCommand}
-
-Wait = Annotated[
-    float | None,
-    Query(ge=0, allow_inf_nan=False, description="Seconds. With 0, no worker is waited for."),
-]
 
 
 class Sent(BaseModel, use_attribute_docstrings=True):
@@ -46,12 +41,12 @@ class Sent(BaseModel, use_attribute_docstrings=True):
     responses={200: {"model": RunFinished | OwnResult, "description": "The run has ended."}},
     openapi_extra=openapi.request_body(openapi.schema_of(RunCommand, optional=("run_id",))),
 )
-async def start_run(request: Request, access: Admitted, wait: Wait = None) -> JsonResponse:
+async def start_run(request: Request, access: Admitted, wait: WaitSeconds = None) -> JsonResponse:
     """Start a run, and with `wait` await its end. The same request again starts nothing."""
     checked = await _check(request, access, RunCommand.name, wait)
     clock = asyncio.get_running_loop().time
     give_up_at = clock() + (wait or 0)
-    async with access.while_let_in():
+    async with access.while_let_in(request):
         answer = await commands.send(access, checked, wait)
         # Until a worker has confirmed the command, a run with this id may be someone else's.
         if wait and answer is not None:
@@ -83,13 +78,13 @@ async def send_command(
     name: Annotated[str, Path(json_schema_extra={"enum": [*_OTHER_COMMANDS]})],
     request: Request,
     access: Admitted,
-    wait: Wait = None,
+    wait: WaitSeconds = None,
 ) -> JsonResponse:
     """Send any command other than `run`. Its `by` is the user's name."""
     if name not in _OTHER_COMMANDS:
         raise Rejected("unknown_command", f"the command is one of: {', '.join(_OTHER_COMMANDS)}")
     checked = await _check(request, access, name, wait)
-    async with access.while_let_in():
+    async with access.while_let_in(request):
         answer = await commands.send(access, checked, wait)
     sent = _sent(checked, confirmed=answer is not None)
     if answer and not access.user.is_end_user:
@@ -102,8 +97,6 @@ async def _check(
 ) -> commands.Checked:
     """Return the command in a request's body. One that is to be awaited counts as a stream."""
     if wait:
-        if wait > (most := access.limits.max_wait_seconds):
-            raise Rejected("invalid_request", f"wait: the limit is {most:g} seconds")
         access.hold_stream()
     return await commands.check(access, name, await read_json(request, access.limits))
 
