@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from runkeel import Tool
 from runkeel.client.base import ClientBase
+from runkeel.client.durable import DurableEvents
 from runkeel.definitions.context import Deps, ToolResult
 from runkeel.reports.readings import RunAttachment, RunMessage
 from runkeel.store.schedule_listings import ScheduleSummary
@@ -26,11 +27,14 @@ from tests.compatibility.items import Item
 MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing", "runkeel_gateway")
 # Users are handed these and never import them.
 HANDED_OUT = {
-    "runkeel": [RunAttachment, RunMessage, ToolResult, ScheduleSummary, Probe],
+    "runkeel": [DurableEvents, RunAttachment, RunMessage, ToolResult, ScheduleSummary, Probe],
     "runkeel.testing": [RunView],
 }
 NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected", "ScheduleSummary")
-NOT_CONSTRUCTED += ("Probe",)
+NOT_CONSTRUCTED += (
+    "DurableEvents",
+    "Probe",
+)
 FIXED_EFFECT = ("Sandbox", "Workspace")
 # Of these classes, the members that are for users. The rest serve the engine.
 ONLY = {

@@ -5,6 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from runkeel.brokers.hand import Hand
+
 # FastStream decodes only the first. On RabbitMQ, the CloudEvents SDK recognises only the second.
 EventContentType = Literal["application/json", "application/cloudevents+json"]
 PLAIN_JSON: EventContentType = "application/json"
@@ -132,6 +134,19 @@ class Broker(Protocol):
 
     def events(self) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         """Yield every event published after the context is entered, for this listener alone."""
+
+    async def create_bookmark(self, name: str) -> None:
+        """Have the events from now on kept for this name, unless they already are."""
+
+    async def remove_bookmark(self, name: str) -> None:
+        """Stop keeping events for this name, if it exists."""
+
+    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
+        """Put the name's next event into the hand whenever that is empty, until cancelled.
+
+        It outlives any outage. The readers of one name share its events, and one that is not
+        acknowledged is delivered again.
+        """
 
     async def publish_live(self, messages: Sequence[LiveOutgoing]) -> int:
         """Publish live messages in order, with no confirmation; raise within seconds otherwise.

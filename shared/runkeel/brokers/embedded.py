@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from sqlalchemy import ColumnElement, Executable, delete, func, insert, select
 
 from runkeel import failpoints
 from runkeel.backoff import Backoff
+from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, REDELIVER_SECONDS
 from runkeel.brokers.base import (
     Delivery,
     Fault,
@@ -21,20 +23,27 @@ from runkeel.brokers.base import (
     TakeLive,
 )
 from runkeel.brokers.embedded_live import LiveSockets
+from runkeel.brokers.hand import Hand, HeldEvent
 from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
-from runkeel.store import schema
+from runkeel.store import bookmarks, schema
 from runkeel.store.batcher import Batcher
 from runkeel.store.clock import NOW
 from runkeel.store.database import Database
 from runkeel.store.tables import messages
 
-EVENT_SECONDS = 600  # How long a listener may lag.
+EVENT_SECONDS = 600  # How long a listener may lag, unless it has a bookmark.
+_HELD_FOR = int(REDELIVER_SECONDS * SECOND)
 _BATCH = 128
 _SWEEP_SECONDS = 60
 # A command's topic is its name. An event has none.
 _EVENT_TOPIC = ""
+_DELETE_EXPIRED = delete(messages).where(
+    messages.c.topic == _EVENT_TOPIC,
+    messages.c.due_at < NOW,
+    ~bookmarks.is_awaited() | (messages.c.due_at < NOW - EVENT_RETENTION_SECONDS * SECOND),
+)
 
 
 class _Message(NamedTuple):
@@ -138,6 +147,39 @@ class Embedded:
                 if message.topic == _EVENT_TOPIC:
                     yield message.body
 
+    async def create_bookmark(self, name: str) -> None:
+        with schema.explained(self._db):
+            await self._add_bookmark(name)
+
+    async def remove_bookmark(self, name: str) -> None:
+        with schema.explained(self._db):
+            await self._write(bookmarks.removal(name))
+
+    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
+        # Only an event has a key. Going by the topic would make SQLite sort all of them.
+        is_next = bookmarks.is_free_to_take(name) & messages.c.key.is_not(None)
+        with self._listening() as written:
+            while True:
+                await hand.wait_until_empty()
+                [event] = await self._wait_for_messages(is_next, written, limit=1)
+                take = partial(self._write, bookmarks.taking(name, event.id, _HELD_FOR))
+                if await self._db.retry_while_down(take):
+                    hand.put(self._held(name, event))
+                else:  # Another listener was first, or the bookmark is gone.
+                    await self._db.retry_while_down(partial(self._add_bookmark, name))
+
+    async def _add_bookmark(self, name: str) -> None:
+        async with self._db.transaction() as connection:
+            await bookmarks.create(connection, name)
+
+    def _held(self, name: str, event: _Message) -> HeldEvent:
+        return HeldEvent(
+            body=event.body,
+            acknowledge=partial(self._write, bookmarks.passing(name, event.id)),
+            renew=partial(self._write, bookmarks.holding(name, event.id, _HELD_FOR)),
+            give_back=partial(self._write, bookmarks.holding(name, event.id, 0)),
+        )
+
     @contextmanager
     def _listening(self) -> Iterator[asyncio.Event]:
         """Yield an event that is set whenever this process writes to the table."""
@@ -149,11 +191,11 @@ class Embedded:
             self._listeners.discard(written)
 
     async def _wait_for_messages(
-        self, condition: ColumnElement[bool], written: asyncio.Event
+        self, condition: ColumnElement[bool], written: asyncio.Event, limit: int = _BATCH
     ) -> list[_Message]:
         """Return the oldest messages that meet `condition`, once there are any."""
         columns = (messages.c.id, messages.c.topic, messages.c.body, messages.c.due_at)
-        query = select(*columns).where(condition).order_by(messages.c.id).limit(_BATCH)
+        query = select(*columns).where(condition).order_by(messages.c.id).limit(limit)
 
         async def look() -> list[_Message]:
             async with self._db.read() as connection:
@@ -172,16 +214,19 @@ class Embedded:
 
     async def _write(
         self, statement: Executable, rows: Sequence[Mapping[str, object]] | None = None
-    ) -> None:
-        """Commit a statement and wake the listeners. Now and then, delete expired events too."""
+    ) -> int:
+        """Commit a statement, wake the listeners, and return how many rows it changed.
+
+        Now and then it deletes expired events too.
+        """
         async with self._db.transaction() as connection:
-            await connection.execute(statement, rows)
+            changed = (await connection.execute(statement, rows)).rowcount
             if time.monotonic() - self._swept_at > _SWEEP_SECONDS:
                 self._swept_at = time.monotonic()
-                expired = (messages.c.topic == _EVENT_TOPIC) & (messages.c.due_at < NOW)
-                await connection.execute(delete(messages).where(expired))
+                await connection.execute(_DELETE_EXPIRED)
         for listener in self._listeners:
             listener.set()
+        return changed
 
 
 def _delivery(command: _Message) -> Delivery:

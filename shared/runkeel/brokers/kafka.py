@@ -14,15 +14,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
-from faststream import AckPolicy
-from faststream.confluent import KafkaBroker, Topic
+from faststream.confluent import KafkaBroker
 
 from runkeel.brokers import kafka_errors, kafka_topics
 from runkeel.brokers.adapter import (
     HEADER_ROOM,
     RENEW_SECONDS,
     UNPREPARED,
-    Adapter,
     Emit,
     Interrupted,
     Listener,
@@ -30,21 +28,25 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Fault, Outgoing
+from runkeel.brokers.bookmarks import AdapterWithBookmarks
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import InFlightCommands
+from runkeel.brokers.kafka_bookmarks import KafkaBookmarks
 from runkeel.brokers.kafka_connection import (
     POLL_SECONDS,
     KafkaConnection,
     content_headers,
+    group_subscriber,
     subscriber_at,
 )
 from runkeel.brokers.kafka_live import KafkaLive
-from runkeel.brokers.raw_messages import RAW_MESSAGES
 from runkeel.core.uploads import advice_on_size
 from runkeel.logs import log
 
 # A consumer reports an error once, and never that it is over. After this long a new one tries.
 RECHECK_SECONDS = 10.0
+# A worker that has no room for this long leaves its partitions to the others.
+_LONGEST_FULL_SECONDS = 30
 NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 # The errors with which a reply is given up, since another try would fare no better.
 REFUSED = (
@@ -75,7 +77,7 @@ class _Membership:
     error: str | None = None
 
 
-class Kafka(Adapter[KafkaConnection, _Receipt]):
+class Kafka(AdapterWithBookmarks[KafkaConnection, _Receipt]):
     """The adapter for Kafka. The workers are one consumer group."""
 
     max_event_bytes = 1_000_000 - HEADER_ROOM
@@ -85,6 +87,7 @@ class Kafka(Adapter[KafkaConnection, _Receipt]):
         self._config = kafka_topics.client_config(address)
         self._topics = kafka_topics.Topics(namespace)
         self._live = KafkaLive(namespace, self._topics)
+        self._bookmarks = KafkaBookmarks(namespace, self._topics, self._subscriber_connection)
         self._group = f"{namespace}.workers"
         self._was_refused = False
 
@@ -148,11 +151,8 @@ class Kafka(Adapter[KafkaConnection, _Receipt]):
         stopping = False
 
         def note_error(message: Message) -> None:
-            error = message.error()
-            # This one comes of a long wait for the database, after which the client joins again.
-            if error and error.code() != KafkaError._MAX_POLL_EXCEEDED:
-                topic = message.topic()
-                membership.error = kafka_errors.explain(error, group=self._group, topic=topic)
+            if cause := kafka_errors.trouble_in(message, group=self._group):
+                membership.error = cause
 
         async def take(message: Message) -> None:
             # It is queued first, so that no offset passes it even if it is never started.
@@ -164,23 +164,12 @@ class Kafka(Adapter[KafkaConnection, _Receipt]):
                 in_flight.start(self._delivery(message), receipt)
 
         async with self._subscriber_connection() as own:
-            subscriber = own.broker.subscriber(
-                *(Topic(name, declare=False) for name in self._topics.commands),
-                group_id=self._group,
-                auto_offset_reset="earliest",
-                # Despite its name, this only turns on the client's periodic commit. That commits
-                # the offsets that `_ack` has stored, since the client is told to store none.
-                ack_policy=AckPolicy.ACK_FIRST,
-                auto_commit_interval_ms=500,
-                session_timeout_ms=8000,
-                heartbeat_interval_ms=1000,
-                # A worker that has no room for this long leaves its partitions to the others.
-                max_poll_interval_ms=30_000,
-                fetch_max_wait_ms=100,
-                isolation_level="read_committed",
-                polling_interval=POLL_SECONDS,
+            subscriber = group_subscriber(
+                own,
+                self._topics.commands,
+                group=self._group,
+                busy_seconds=_LONGEST_FULL_SECONDS,
                 on_assign=lambda *_: membership.joined.set(),
-                **RAW_MESSAGES,
             )
             subscriber(take)
             try:

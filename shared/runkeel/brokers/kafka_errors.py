@@ -53,6 +53,15 @@ def explain(error: KafkaError, *, group: str, topic: str | None = None) -> str:
     return f"{error.str()}: {advice.format(group=group, topic=topic or 'that it reads')}"
 
 
+def trouble_in(message: Message, *, group: str) -> str | None:
+    """Return the cause of an error that a group's member was given, unless it passes by itself."""
+    error = message.error()
+    # This one comes of a long time without a poll, after which the client joins again.
+    if error is None or error.code() == KafkaError._MAX_POLL_EXCEEDED:
+        return None
+    return explain(error, group=group, topic=message.topic())
+
+
 def try_reading(config: dict[str, Any], group: str, topics: Iterable[str]) -> list[Fault]:
     """Ask for the group's offsets and read at each topic's end, and return what is refused.
 

@@ -15,7 +15,6 @@ from runkeel.brokers.adapter import (
     HEADER_ROOM,
     TIMEOUT,
     UNPREPARED,
-    Adapter,
     Emit,
     Interrupted,
     Listener,
@@ -23,8 +22,10 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Fault, Outgoing
+from runkeel.brokers.bookmarks import AdapterWithBookmarks
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
+from runkeel.brokers.nats_bookmarks import NatsBookmarks
 from runkeel.brokers.nats_connection import NatsConnection, StoppedReading, connect_to_any
 from runkeel.brokers.nats_live import NatsLive
 from runkeel.brokers.nats_security import security_for
@@ -37,7 +38,7 @@ from runkeel.errors import RunkeelError
 _ASK_SECONDS = 2.5
 
 
-class Nats(Adapter[NatsConnection, Msg]):
+class Nats(AdapterWithBookmarks[NatsConnection, Msg]):
     """The adapter for NATS JetStream. All workers pull from one durable consumer."""
 
     keeps_commands_across_connections = True
@@ -51,6 +52,7 @@ class Nats(Adapter[NatsConnection, Msg]):
         self._events = nats_streams.events(namespace)
         self._stopped_reading = False
         self._live = NatsLive(namespace)
+        self._bookmarks = NatsBookmarks(namespace)
 
     async def _connect(self) -> NatsConnection:
         # The files are read again, so that credentials which were renewed take effect.
@@ -136,9 +138,8 @@ class Nats(Adapter[NatsConnection, Msg]):
         workers = await client.jetstream().consumer_info(
             str(self._commands.name), nats_streams.WORKERS_NAME
         )
-        acknowledged = workers.ack_floor.stream_seq if workers.ack_floor else 0
         in_hand = {Position.of(message) for message in in_flight.receipts}
-        async for stored in nats_stored.sent_by(client, workers, after=acknowledged):
+        async for stored in nats_stored.unacknowledged(client, workers):
             if stored.position not in in_hand:
                 await in_flight.wait_for_room()
                 await self._take(in_flight, stored.as_delivered(client, workers))

@@ -76,6 +76,12 @@ async def sent_by(
         after = message.position.sequence
 
 
+def unacknowledged(client: Client, consumer: api.ConsumerInfo) -> AsyncIterator[StoredMessage]:
+    """Yield what `consumer` has sent, from the first message that is not acknowledged."""
+    acknowledged = consumer.ack_floor.stream_seq if consumer.ack_floor else 0
+    return sent_by(client, consumer, after=acknowledged)
+
+
 async def _next_stored(
     client: Client, consumer: api.ConsumerInfo, after: int
 ) -> StoredMessage | None:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 from aio_pika.abc import AbstractIncomingMessage
@@ -16,19 +16,19 @@ from faststream.rabbit import Channel, RabbitBroker, RabbitExchange, RabbitQueue
 from faststream.security import BaseSecurity
 
 from runkeel.brokers.adapter import (
-    EVENT_RETENTION_SECONDS,
     TIMEOUT,
     UNPREPARED,
-    Adapter,
     Emit,
     Listener,
     best_effort,
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import PLAIN_JSON, Delivery, Fault, Outgoing
+from runkeel.brokers.bookmarks import AdapterWithBookmarks
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
-from runkeel.brokers.rabbitmq_connection import RabbitConnection, spare_channel
+from runkeel.brokers.rabbitmq_bookmarks import RabbitBookmarks, Take
+from runkeel.brokers.rabbitmq_connection import QUEUES, RabbitConnection, exists, spare_channel
 from runkeel.brokers.rabbitmq_frames import tolerate_undecodable_fields
 from runkeel.brokers.rabbitmq_live import RabbitLive
 from runkeel.brokers.raw_messages import RAW_MESSAGES
@@ -38,16 +38,6 @@ HEARTBEAT_SECONDS = 3
 APP_ID = "runkeel"
 _LOST = "the connection or the queue was lost"
 
-QUEUES: dict[str, dict[str, Any]] = {
-    # RabbitMQ 4 drops a message after 20 redeliveries, and 3.x does not take -1 for "never".
-    "commands": {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1},
-    # With no queue bound, the exchange would confirm an event and throw it away.
-    "events": {
-        "x-queue-type": "quorum",
-        "x-message-ttl": EVENT_RETENTION_SECONDS * 1000,
-        "x-max-length-bytes": 2**30,
-    },
-}
 # Outlives a lost connection or a restart, and goes away if its listener has.
 LISTENER_QUEUE: dict[str, Any] = {"x-expires": 300_000, "x-max-length-bytes": 2**28}
 
@@ -64,7 +54,7 @@ class _Subscription:
     stop: Callable[[], Awaitable[None]]
 
 
-class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
+class RabbitMQ(AdapterWithBookmarks[RabbitConnection, AbstractIncomingMessage]):
     """The adapter for RabbitMQ. All workers consume from one quorum queue."""
 
     def __init__(self, address: Address, namespace: str) -> None:
@@ -76,6 +66,7 @@ class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
         self._security = BaseSecurity(ssl_context=address.ssl_context())
         self._exchange = RabbitExchange(namespace, declare=False)
         self._live = RabbitLive(namespace)
+        self._bookmarks = RabbitBookmarks(namespace, self._consume_singly)
 
     async def _connect(self, channel: Channel | None = None) -> RabbitConnection:
         channel = channel or Channel(publisher_confirms=True, on_return_raises=True)
@@ -111,12 +102,12 @@ class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
         await connection.client.close()
 
     async def _prepare(self, connection: RabbitConnection) -> None:
-        if not await _exists(connection, "exchange", self._namespace):
+        if not await exists(connection, "exchange", self._namespace):
             async with spare_channel(connection) as channel:
                 await channel.exchange_declare(self._namespace, exchange_type="topic", durable=True)
         for kind, arguments in QUEUES.items():
             name = f"{self._namespace}.{kind}"
-            missing = not await _exists(connection, "queue", name)
+            missing = not await exists(connection, "queue", name)
             async with spare_channel(connection) as channel:
                 if missing:
                     await channel.queue_declare(name, durable=True, arguments=arguments)
@@ -124,10 +115,10 @@ class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
 
     async def _diagnose(self, connection: RabbitConnection) -> list[Fault]:
         missing = []
-        if not await _exists(connection, "exchange", self._namespace):
+        if not await exists(connection, "exchange", self._namespace):
             missing.append(f"exchange {self._namespace}")
         for kind in QUEUES:
-            if not await _exists(connection, "queue", f"{self._namespace}.{kind}"):
+            if not await exists(connection, "queue", f"{self._namespace}.{kind}"):
                 missing.append(f"queue {self._namespace}.{kind}")
         return [Fault(f"The {what} is missing: run `runkeel migrate`.") for what in missing]
 
@@ -161,12 +152,12 @@ class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
 
     @asynccontextmanager
     async def _subscribed(
-        self, queue: str, take: Callable[[AbstractIncomingMessage], Awaitable[None]]
+        self, queue: str, take: Take, at_once: int = MAX_IN_FLIGHT
     ) -> AsyncIterator[_Subscription]:
         """Pass a queue's messages to `take`, which has to acknowledge them."""
         # Its own connection, since a server short of memory stops reading from publishers.
         async with asyncio.timeout(TIMEOUT):
-            connection = await self._connect(Channel(prefetch_count=MAX_IN_FLIGHT))
+            connection = await self._connect(Channel(prefetch_count=at_once))
         try:
             subscriber = connection.broker.subscriber(
                 RabbitQueue(queue, declare=False), ack_policy=AckPolicy.MANUAL, **RAW_MESSAGES
@@ -177,6 +168,11 @@ class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
             yield _Subscription(lost=connection.lost, stop=subscriber.stop)
         finally:
             await best_effort(self._disconnect(connection))
+
+    async def _consume_singly(self, queue: str, take: Take) -> None:
+        async with self._subscribed(queue, take, at_once=1) as subscription:
+            await subscription.lost.wait()
+        raise ConnectionError(_LOST)
 
     async def _ack(self, receipt: AbstractIncomingMessage) -> None:
         await receipt.ack()
@@ -255,17 +251,3 @@ class RabbitMQ(Adapter[RabbitConnection, AbstractIncomingMessage]):
         finally:
             async with spare_channel(await self._connected()) as channel:
                 await channel.queue_delete(name)
-
-
-async def _exists(
-    connection: RabbitConnection, kind: Literal["exchange", "queue"], name: str
-) -> bool:
-    async with spare_channel(connection) as channel:
-        try:
-            if kind == "queue":
-                await channel.queue_declare(name, passive=True)
-            else:
-                await channel.exchange_declare(name, passive=True)
-        except ChannelNotFoundEntity:
-            return False
-    return True

@@ -4,12 +4,25 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from aio_pika.abc import AbstractConnection
 from aiormq.abc import AbstractChannel
+from aiormq.exceptions import ChannelNotFoundEntity
 from faststream.rabbit import RabbitBroker
 
-from runkeel.brokers.adapter import best_effort
+from runkeel.brokers.adapter import EVENT_RETENTION_SECONDS, best_effort
+
+QUEUES: dict[str, dict[str, Any]] = {
+    # RabbitMQ 4 drops a message after 20 redeliveries, and 3.x does not take -1 for "never".
+    "commands": {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1},
+    # With no queue bound, the exchange would confirm an event and throw it away.
+    "events": {
+        "x-queue-type": "quorum",
+        "x-message-ttl": EVENT_RETENTION_SECONDS * 1000,
+        "x-max-length-bytes": 2**30,
+    },
+}
 
 
 @dataclass(slots=True)
@@ -36,3 +49,17 @@ async def spare_channel(connection: RabbitConnection) -> AsyncIterator[AbstractC
         yield channel
     finally:
         await best_effort(channel.close())
+
+
+async def exists(
+    connection: RabbitConnection, kind: Literal["exchange", "queue"], name: str
+) -> bool:
+    async with spare_channel(connection) as channel:
+        try:
+            if kind == "queue":
+                await channel.queue_declare(name, passive=True)
+            else:
+                await channel.exchange_declare(name, passive=True)
+        except ChannelNotFoundEntity:
+            return False
+    return True

@@ -23,7 +23,6 @@ from runkeel.brokers.adapter import (
     RENEW_SECONDS,
     TIMEOUT,
     UNPREPARED,
-    Adapter,
     Emit,
     Interrupted,
     Listener,
@@ -32,22 +31,26 @@ from runkeel.brokers.adapter import (
 )
 from runkeel.brokers.address import Address
 from runkeel.brokers.base import Delivery, Fault, Outgoing
+from runkeel.brokers.bookmarks import AdapterWithBookmarks
 from runkeel.brokers.headers import traceparent_in
 from runkeel.brokers.in_flight import MAX_IN_FLIGHT, InFlightCommands
 from runkeel.brokers.raw_messages import RAW_MESSAGES
-from runkeel.brokers.redis_connection import RedisConnection, may_be_failover
+from runkeel.brokers.redis_bookmarks import RedisBookmarks
+from runkeel.brokers.redis_connection import (
+    BLOCK_MILLISECONDS,
+    CONSUMER,
+    RedisConnection,
+    may_be_failover,
+)
 from runkeel.brokers.redis_live import RedisLive
 from runkeel.errors import RunkeelError
 from runkeel.logs import log
 from runkeel.messages.catalog import COMMAND_NAMES
 
 GROUP = "workers"
-# One name for all: a pending entry is reclaimed by its age, and Redis never forgets a consumer.
-CONSUMER = "runkeel"
 MAX_EVENTS = 100_000
 MAX_REPLIES = 10_000
 REPLY_SECONDS = 24 * 3600
-BLOCK_MILLISECONDS = 1000
 # Where FastStream's own publisher puts a message, framed together with its headers.
 _FASTSTREAM_FIELD = b"__data__"
 
@@ -73,7 +76,7 @@ class _StreamEntry(NamedTuple):
         return int(milliseconds), int(sequence)
 
 
-class Redis(Adapter[RedisConnection, _Receipt]):
+class Redis(AdapterWithBookmarks[RedisConnection, _Receipt]):
     """The adapter for Redis Streams. The workers are one consumer group on each stream."""
 
     keeps_commands_across_connections = True
@@ -91,6 +94,7 @@ class Redis(Adapter[RedisConnection, _Receipt]):
         self._streams = {f"{namespace}.commands.{name}".encode(): name for name in COMMAND_NAMES}
         self._events = f"{namespace}.events"
         self._live = RedisLive(namespace)
+        self._bookmarks = RedisBookmarks(self._events)
 
     async def _connect(self) -> RedisConnection:
         broker = RedisBroker(
@@ -129,12 +133,8 @@ class Redis(Adapter[RedisConnection, _Receipt]):
         # A replica may be set to take writes, which nobody else would ever see.
         await _require_primary(connection)
         for stream in self._streams:
-            try:
-                # From the start: the default would skip what was published before the group.
-                await connection.client.xgroup_create(stream, GROUP, id="0", mkstream=True)
-            except ResponseError as error:
-                if "BUSYGROUP" not in str(error):
-                    raise
+            # From the start, or what was published before the group would be skipped.
+            await connection.create_group(stream, GROUP, after="0")
 
     async def _diagnose(self, connection: RedisConnection) -> list[Fault]:
         client = connection.client

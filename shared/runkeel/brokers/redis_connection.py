@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 from faststream.redis import RedisBroker
 from redis import exceptions
 
+# One name for all: a pending entry is reclaimed by its age, and Redis never forgets a consumer.
+CONSUMER = "runkeel"
+BLOCK_MILLISECONDS = 1000
+
 Argument = str | bytes | int
 
 
@@ -40,6 +44,14 @@ class RedisConnection:
             return False  # A proxy may not know the command.
         facts = dict(zip(answer[::2], answer[1::2], strict=True))
         return facts.get(b"role") == b"replica"
+
+    async def create_group(self, stream: str | bytes, group: str, *, after: str) -> None:
+        """Create a consumer group that starts after an entry, unless the group exists."""
+        try:
+            await self.client.xgroup_create(stream, group, id=after, mkstream=True)
+        except exceptions.ResponseError as error:
+            if "BUSYGROUP" not in str(error):
+                raise
 
     def write(self, *command: Argument) -> asyncio.Future[Any]:
         """Queue a Redis command, and return the future for its answer."""

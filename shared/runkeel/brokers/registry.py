@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from runkeel.brokers import url_options
-from runkeel.brokers.adapter import Adapter
 from runkeel.brokers.address import Address, split_servers
 from runkeel.brokers.base import PLAIN_JSON, Broker, EventContentType
+from runkeel.brokers.bookmarks import AdapterWithBookmarks
 from runkeel.errors import MissingExtra, RunkeelError
 
 # Lower case only, because NATS stream names are the namespace in capitals.
 _NAMESPACE = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+_AnyAdapter = AdapterWithBookmarks[Any, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class _BrokerKind:
     plain_schemes: tuple[str, ...]  # The first is the name of its protocol.
     tls_schemes: tuple[str, ...]
     options: url_options.UrlOptions
-    build: Callable[[Address, str], Adapter[Any, Any]]
+    build: Callable[[Address, str], _AnyAdapter]
     caveat: str | None = None
 
     @property
@@ -31,25 +33,25 @@ class _BrokerKind:
         return (*self.plain_schemes, *self.tls_schemes)
 
 
-def _nats(address: Address, namespace: str) -> Adapter[Any, Any]:
+def _nats(address: Address, namespace: str) -> _AnyAdapter:
     from runkeel.brokers.nats import Nats
 
     return Nats(address, namespace)
 
 
-def _rabbitmq(address: Address, namespace: str) -> Adapter[Any, Any]:
+def _rabbitmq(address: Address, namespace: str) -> _AnyAdapter:
     from runkeel.brokers.rabbitmq import RabbitMQ
 
     return RabbitMQ(address, namespace)
 
 
-def _redis(address: Address, namespace: str) -> Adapter[Any, Any]:
+def _redis(address: Address, namespace: str) -> _AnyAdapter:
     from runkeel.brokers.redis import Redis
 
     return Redis(address, namespace)
 
 
-def _kafka(address: Address, namespace: str) -> Adapter[Any, Any]:
+def _kafka(address: Address, namespace: str) -> _AnyAdapter:
     from runkeel.brokers.kafka import Kafka
 
     return Kafka(address, namespace)

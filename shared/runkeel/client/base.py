@@ -8,6 +8,7 @@ from typing import Any, Self, Unpack
 
 from runkeel.client import waiting
 from runkeel.client.connections import Connections
+from runkeel.client.durable import DurableListeners
 from runkeel.client.encoding import encode_command
 from runkeel.client.listening import Events, Listening
 from runkeel.client.live_listening import LiveListening
@@ -31,6 +32,7 @@ class ClientBase:
         self._tenant = tenant
         self._listening = Listening(connections.broker)
         self._live_listening = LiveListening(connections.broker)
+        self._durable_listeners = DurableListeners(connections.broker)
         self._open = False
 
     async def __aenter__(self) -> Self:
@@ -42,6 +44,7 @@ class ClientBase:
         self._open = False
         await self._listening.close()
         await self._live_listening.close()
+        await self._durable_listeners.close()
         await self._connections.close()
 
     async def send(self, command: str, fields: Mapping[str, Any], **how: Unpack[Signing]) -> Json:

@@ -5,14 +5,15 @@ import atexit
 import functools
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent import futures
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from runkeel.client.blocking_stream import BlockingRunStream
 from runkeel.client.client import Client
+from runkeel.client.durable import DurableEvents
 from runkeel.client.run_stream import RunStream
 from runkeel.errors import RunkeelError
 from runkeel.messages.events import Event
@@ -104,6 +105,7 @@ class BlockingClient:
     pause_schedule = _blocking(Client.pause_schedule)
     resume_schedule = _blocking(Client.resume_schedule)
     trigger_schedule = _blocking(Client.trigger_schedule)
+    remove_durable = _blocking(Client.remove_durable)
     send = _blocking(Client.send)
     get = _blocking(Client.get)
     runs = _blocking(Client.runs)
@@ -113,17 +115,34 @@ class BlockingClient:
     files = _blocking(Client.files)
     file = _blocking(Client.file)
 
-    @contextmanager
+    @overload
     def events(
-        self, run_id: str | None = None, *, tenant: str | None = None
-    ) -> Iterator[Iterator[Event]]:
+        self, run_id: str | None = None, *, tenant: str | None = None, durable: None = None
+    ) -> AbstractContextManager[Iterator[Event]]: ...
+
+    @overload
+    def events(
+        self, run_id: str | None = None, *, tenant: str | None = None, durable: str
+    ) -> AbstractContextManager["BlockingDurableEvents"]: ...
+
+    def events(
+        self, run_id: str | None = None, *, tenant: str | None = None, durable: str | None = None
+    ) -> AbstractContextManager[Iterator[Event]]:
         """The events from now on, of one run or of the tenant. The tenant `*` means all."""
+        return self._listening(run_id, tenant, durable)
+
+    @contextmanager
+    def _listening(
+        self, run_id: str | None, tenant: str | None, durable: str | None
+    ) -> Iterator[Iterator[Event]]:
         stack = AsyncExitStack()
-        events = self._call(
-            lambda: stack.enter_async_context(self._client.events(run_id, tenant=tenant))
-        )
+        listen = functools.partial(self._client.events, run_id, tenant=tenant, durable=durable)
+        events = self._call(lambda: stack.enter_async_context(listen()))
         try:
-            yield iter(lambda: self._call(events.__anext__), None)
+            if isinstance(events, DurableEvents):
+                yield BlockingDurableEvents(self, events)
+            else:
+                yield iter(lambda: self._call(events.__anext__), None)
         finally:
             self._call(stack.aclose)
 
@@ -141,6 +160,25 @@ class BlockingClient:
             return outcome.result()
         finally:
             waiting.cancel()
+
+
+class BlockingDurableEvents:
+    """`DurableEvents` for a `for` loop."""
+
+    def __init__(self, client: BlockingClient, events: DurableEvents) -> None:
+        self._call = client._call
+        self._events = events
+
+    def __iter__(self) -> Self:
+        aiter(self._events)
+        return self
+
+    def __next__(self) -> Event:
+        return self._call(self._events.__anext__)
+
+    def acknowledge(self) -> None:
+        """Count the latest event as handled now. Call it before a `break` or a `return`."""
+        self._call(self._events.acknowledge)
 
 
 async def _run_while_awaited(work: Callable[[], Awaitable[T]], waiting: futures.Future[None]) -> T:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
@@ -13,7 +12,7 @@ from runkeel.client.base import new_id, run_request
 from runkeel.client.connections import Connections
 from runkeel.client.decisions import DecisionMethods
 from runkeel.client.encoding import typed_result
-from runkeel.client.listening import Events
+from runkeel.client.events import EventMethods
 from runkeel.client.options import RunOptions, Sending
 from runkeel.client.reading import ReadingMethods
 from runkeel.client.schedules import ScheduleMethods
@@ -29,6 +28,7 @@ Output = TypeVar("Output")
 
 class Client(
     DecisionMethods,
+    EventMethods,
     ReadingMethods,
     ScheduleMethods,
     StreamingMethods,
@@ -132,12 +132,6 @@ class Client(
             )
             data = data or await waiting.result(self._connections, events, tenant, run_id, on_event)
         return typed_result(data, output)
-
-    def events(
-        self, run_id: str | None = None, *, tenant: str | None = None
-    ) -> AbstractAsyncContextManager[Events]:
-        """The events from now on, of one run or of the tenant. The tenant `*` means all."""
-        return self._events(None if tenant == "*" else self._or_own(tenant), run_id)
 
     async def cancel(
         self, run_id: str, *, reason: str | None = None, **how: Unpack[Sending]

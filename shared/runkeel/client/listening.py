@@ -17,7 +17,7 @@ MAX_UNREAD_LIVE = 512
 _Queue = asyncio.Queue[Event | Exception]
 
 
-class _Topic(NamedTuple):
+class Topic(NamedTuple):
     """The events that one listener wants. None stands for any tenant, or any run."""
 
     tenant: str | None
@@ -63,14 +63,14 @@ class Listening:
 
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
-        self._queues: defaultdict[_Topic, set[_Queue]] = defaultdict(set)
+        self._queues: defaultdict[Topic, set[_Queue]] = defaultdict(set)
         self._task: asyncio.Task[None] | None = None
         self._subscribed = asyncio.Event()
 
     @asynccontextmanager
     async def to(self, tenant: str | None, run_id: str | None) -> AsyncIterator[Inbox]:
         """Yield the events of a tenant and a run, once none that is published can be missed."""
-        topic = _Topic(tenant, run_id)
+        topic = Topic(tenant, run_id)
         queue: _Queue = asyncio.Queue()
         self._queues[topic].add(queue)
         try:
@@ -106,14 +106,24 @@ class Listening:
                     queue.put_nowait(failure)
 
     def _hand_out(self, body: bytes) -> None:
-        try:
-            event = Event.model_validate(json.loads(body))
-        except (ValueError, RecursionError):
-            return  # Not published by a worker.
-        tenant = str(event.data.get("tenant"))
-        # The rejection of a `retry` names the new run beside the old one.
-        new_run_id = str(event.data.get("new_run_id", "")) or None
-        for run_id in {None, event.subject, new_run_id}:
-            for topic in (_Topic(tenant, run_id), _Topic(None, run_id)):
+        if event := read_event(body):
+            for topic in topics_of(event):
                 for queue in self._queues.get(topic, ()):
                     queue.put_nowait(event)
+
+
+def read_event(body: bytes) -> Event | None:
+    """Return the event in a message, or None if no worker can have published it."""
+    try:
+        return Event.model_validate(json.loads(body))
+    except (ValueError, RecursionError):
+        return None
+
+
+def topics_of(event: Event) -> list[Topic]:
+    """Return every topic that an event belongs to."""
+    tenant = str(event.data.get("tenant"))
+    # The rejection of a `retry` names the new run beside the old one.
+    new_run_id = str(event.data.get("new_run_id", "")) or None
+    run_ids = {None, event.subject, new_run_id}
+    return [Topic(each, run_id) for run_id in run_ids for each in (tenant, None)]

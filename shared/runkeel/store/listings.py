@@ -104,6 +104,8 @@ def _has_status(status: str | None) -> ColumnElement[bool]:
         return matches & _runs.wake_at.is_not(None)
     if status == Status.WAITING:
         return matches & _runs.waiting_on.is_not(None)
+    if status in (Status.FAILED, Status.CANCELLED):
+        return matches & _runs.code.is_not(None)
     return matches
 
 

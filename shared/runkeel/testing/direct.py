@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence, Set
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
 from runkeel.brokers.base import (
     Delivery,
@@ -13,6 +14,7 @@ from runkeel.brokers.base import (
     Outgoing,
     TakeLive,
 )
+from runkeel.brokers.hand import Hand, HeldEvent
 
 
 class Direct:
@@ -28,6 +30,7 @@ class Direct:
     def __init__(self) -> None:
         self.published: list[bytes] = []
         self.published_live: list[bytes] = []
+        self._bookmarks: dict[str, _Bookmark] = {}
         self._feeds: set[_Feed] = set()
         self._handle: Handler | None = None
         self._changed = asyncio.Condition()
@@ -81,6 +84,24 @@ class Direct:
 
         yield events_from(len(self.published))
 
+    async def create_bookmark(self, name: str) -> None:
+        self._bookmarks.setdefault(name, _Bookmark(position=len(self.published)))
+
+    async def remove_bookmark(self, name: str) -> None:
+        self._bookmarks.pop(name, None)
+
+    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
+        await self.create_bookmark(name)
+        bookmark = self._bookmarks[name]
+        while True:
+            async with bookmark.turn:
+                async with self._changed:
+                    await self._changed.wait_for(lambda: bookmark.position < len(self.published))
+                hand.put(
+                    HeldEvent(body=self.published[bookmark.position], acknowledge=bookmark.move)
+                )
+                await hand.wait_until_empty()
+
     async def publish_live(self, messages: Sequence[LiveOutgoing]) -> int:
         for reply_to, body in messages:
             self.published_live.append(body)
@@ -97,6 +118,17 @@ class Direct:
             yield feed
         finally:
             self._feeds.remove(feed)
+
+
+@dataclass
+class _Bookmark:
+    """Where a durable name stands. Its listeners take turns, an event at a time."""
+
+    position: int
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def move(self) -> None:
+        self.position += 1
 
 
 class _Feed:

@@ -17,13 +17,14 @@ from runkeel.store.tables.for_deployments import (
     schedules,
 )
 from runkeel.store.tables.for_erasures import erasing, erasures
-from runkeel.store.tables.for_messages import dead_letters, messages, outbox
+from runkeel.store.tables.for_messages import bookmarks, dead_letters, messages, outbox
 from runkeel.store.tables.for_money import budgets, charges, credits, price_corrections
 from runkeel.store.tables.for_runs import damaged_pages, files, journal, runs, sessions, signals
 from runkeel.store.tables.for_uploads import upload_uses, uploads
 
 __all__ = [
     "agents",
+    "bookmarks",
     "budgets",
     "charges",
     "completions",

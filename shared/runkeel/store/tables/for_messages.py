@@ -57,3 +57,12 @@ messages = Table(
     Index("runkeel_messages_topic", "topic", "due_at"),
     sqlite_autoincrement=True,
 )
+
+# In embedded mode: where each durable name stands in `messages`.
+bookmarks = Table(
+    "runkeel_bookmarks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False),  # The id of the last message that it passed.
+    counter("held_until", BigInteger),  # When the lease of the listener with the next one lapses.
+)

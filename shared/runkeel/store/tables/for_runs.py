@@ -50,6 +50,9 @@ runs = Table(
     Column("batch", Text),
     Column("requested_by", Text),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
+    # With the last two, a listing passes over the runs that do not match without reading them.
+    Index("runkeel_runs_tenant", "tenant", "id", "created_at", "agent"),
+    partial_index("runkeel_runs_stopped", "tenant", "id", "code", where="code IS NOT NULL"),
     partial_index("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     partial_index("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
     partial_index("runkeel_runs_cancelled", "owner", where="cancelled AND finished_at IS NULL"),

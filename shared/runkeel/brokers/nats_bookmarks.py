@@ -1,0 +1,87 @@
+"""Bookmarks on NATS: each is a durable consumer of the stream of events."""
+
+from contextlib import suppress
+from functools import partial
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from runkeel.brokers import nats_stored, nats_streams
+from runkeel.brokers.adapter import REDELIVER_SECONDS, TIMEOUT, UNPREPARED
+from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.nats_connection import NatsConnection, StoppedReading
+
+
+class NatsBookmarks:
+    """The `Bookmarks` of one namespace on NATS."""
+
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._stream = str(nats_streams.events(namespace).name)
+        # The bookmarks whose last read ended at a message that the client cannot decode.
+        self._stopped_reading: set[str] = set()
+
+    async def create(self, connection: NatsConnection, name: str) -> None:
+        jetstream = connection.client.jetstream()
+        with suppress(NotFoundError):
+            await jetstream.consumer_info(self._stream, _consumer(name))
+            return
+        config = api.ConsumerConfig(
+            durable_name=_consumer(name),
+            filter_subject=f"{self._namespace}.events.>",
+            deliver_policy=api.DeliverPolicy.NEW,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=REDELIVER_SECONDS,
+            max_deliver=-1,
+        )
+        try:
+            await jetstream.add_consumer(self._stream, config)
+        except NotFoundError:
+            raise LookupError(UNPREPARED) from None
+
+    async def remove(self, connection: NatsConnection, name: str) -> None:
+        with suppress(NotFoundError):
+            await connection.client.jetstream().delete_consumer(self._stream, _consumer(name))
+
+    async def read(self, connection: NatsConnection, name: str, hand: Hand) -> None:
+        async def take(message: Msg) -> None:
+            hand.put(_held(connection.client, message))
+
+        async def room_for_one() -> int:
+            await hand.wait_until_empty()
+            return 1
+
+        if name in self._stopped_reading:
+            await self._read_unacknowledged(connection.client, name, hand)
+            self._stopped_reading.discard(name)
+        try:
+            await connection.pull(
+                self._stream, _consumer(name), wait_for_room=room_for_one, take=take
+            )
+        except StoppedReading:
+            self._stopped_reading.add(name)
+            raise
+
+    async def _read_unacknowledged(self, client: Client, name: str, hand: Hand) -> None:
+        """Take what was sent from the stream itself, or it would stop the client at every try."""
+        consumer = await client.jetstream().consumer_info(self._stream, _consumer(name))
+        async for stored in nats_stored.unacknowledged(client, consumer):
+            hand.put(_held(client, stored.as_delivered(client, consumer)))
+            await hand.wait_until_empty()
+
+
+def _consumer(name: str) -> str:
+    return f"durable-{name}"
+
+
+def _held(client: Client, message: Msg) -> HeldEvent:
+    # As requests, so that the server has them before the connection can close.
+    tell_server = partial(client.request, message.reply, timeout=TIMEOUT)
+    return HeldEvent(
+        body=message.data,
+        acknowledge=partial(tell_server, Msg.Ack.Ack),
+        renew=partial(tell_server, Msg.Ack.Progress),
+        give_back=partial(tell_server, Msg.Ack.Nak),
+    )

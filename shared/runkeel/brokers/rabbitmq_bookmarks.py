@@ -1,0 +1,53 @@
+"""Bookmarks on RabbitMQ: each is a quorum queue that gets a copy of every event."""
+
+from collections.abc import Awaitable, Callable
+
+from aio_pika.abc import AbstractIncomingMessage
+from aiormq.exceptions import ChannelNotFoundEntity
+
+from runkeel.brokers.adapter import UNPREPARED
+from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.rabbitmq_connection import QUEUES, RabbitConnection, exists, spare_channel
+
+Take = Callable[[AbstractIncomingMessage], Awaitable[None]]
+
+# As with commands, no number of redeliveries may drop an event.
+_ARGUMENTS = QUEUES["commands"] | QUEUES["events"]
+
+
+class RabbitBookmarks:
+    """The `Bookmarks` of one namespace on RabbitMQ.
+
+    `consume_singly` passes on a queue's messages, each once the last is acknowledged.
+    """
+
+    def __init__(
+        self, namespace: str, consume_singly: Callable[[str, Take], Awaitable[None]]
+    ) -> None:
+        self._namespace = namespace
+        self._consume_singly = consume_singly
+
+    async def create(self, connection: RabbitConnection, name: str) -> None:
+        queue = self._queue(name)
+        is_missing = not await exists(connection, "queue", queue)
+        async with spare_channel(connection) as channel:
+            if is_missing:
+                await channel.queue_declare(queue, durable=True, arguments=_ARGUMENTS)
+            try:
+                await channel.queue_bind(queue, self._namespace, f"{self._namespace}.events.#")
+            except ChannelNotFoundEntity:
+                raise LookupError(UNPREPARED) from None
+
+    async def remove(self, connection: RabbitConnection, name: str) -> None:
+        async with spare_channel(connection) as channel:
+            await channel.queue_delete(self._queue(name))
+
+    async def read(self, connection: RabbitConnection, name: str, hand: Hand) -> None:
+        async def take(message: AbstractIncomingMessage) -> None:
+            # Heartbeats renew it, and the end of the connection gives it back.
+            hand.put(HeldEvent(body=message.body, acknowledge=message.ack))
+
+        await self._consume_singly(self._queue(name), take)
+
+    def _queue(self, name: str) -> str:
+        return f"{self._namespace}.durable.{name}"
