@@ -36,7 +36,7 @@ class Worker:
         tenants: As a module's `tenants`.
         schedules: As those of a module. With None, it leaves those in the database alone.
         start_timeout: How long entering waits for the database and the broker. None is for ever.
-        **settings: Any flag of `runkeel worker` but `log_level` and `log_format`, such as
+        settings: Any flag of `runkeel worker` but `log_level` and `log_format`, such as
             `database_url`. What is not given is read from its `RUNKEEL_` variable.
     """
 
