@@ -39,6 +39,8 @@ OF_RUNS = {
     "internal_error": "A fault in runkeel stopped it at every try. The worker's log says where.",
     "unknown_tenant": "The run's tenant is not among the module's `tenants`.",
     "cancelled": "A `cancel`, an `erase` or its parent's end stopped it, with that status too.",
+    "interrupted": "A later run of its session had `on_busy: interrupt`. It ends as `cancelled`.",
+    "session_busy": "It had `on_busy: reject`, and its session was busy at its `not_before`.",
 }
 OF_COMMANDS = {
     "invalid_command": "It is not JSON, a field is missing, unknown or wrong, or an edit or answer "
@@ -53,6 +55,7 @@ OF_COMMANDS = {
     "not_allowed": "The signature is missing or wrong, the person is no approver, or the command "
     "does not apply to this run.",
     "unknown_call": "No call of the tenant was deferred with the key that a `complete` names.",
+    "session_busy": "The run has `on_busy: reject`, and its session has an open turn.",
     "too_late": "It was already settled, has expired, or the run has ended.",
     "internal_error": "A fault in runkeel. The worker's log says where.",
 }

@@ -81,7 +81,12 @@ ADDED_IN = {
         "settled": "result given state state_basis approved_by replaced_by approvers",
         "voted": "call wait_id by missing comment digest command_id signature",
         "retried": "results",
-        "requested": "root_digest requested_by priority batch stream on_busy",
+        "requested": "root_digest requested_by priority batch stream on_busy joins_later",
+        "joined": "",
+        "takenup": "row passed",
+        "started": "earlier",
+        "stopped": "interrupted_by",
+        "leftout": "",
         "resulted": "hook_raised fatal provisional",
         "returned": "failed_tool_calls has_unlisted_effects",
         "stumbled": "fatal",
@@ -169,6 +174,6 @@ def test_what_a_later_version_stored_is_refused_and_not_misread(stored):
 
 
 def test_the_journal_keeps_every_field_of_a_request():
-    newer = set(RunRequested.added_fields) - {"root_digest"}
+    newer = set(RunRequested.added_fields) - {"root_digest", "joins_later"}
     to_keep = set(RunCommand.model_fields) - {"private"}  # That one only decides if it is let in.
     assert {field.name for field in fields(RunRequest)} | newer == to_keep

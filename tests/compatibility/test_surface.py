@@ -2,6 +2,7 @@
 
 import pytest
 
+from runkeel.core.entries import CANCELLING_CODES
 from runkeel.worker.metrics import FAILURE_CODES
 from tests.compatibility import error_codes, surface
 from tests.compatibility.items import Item, breakages, flatten
@@ -25,7 +26,7 @@ def test_every_addition_is_recorded(current):
 def test_the_documented_error_codes_are_those_that_the_source_uses():
     assert error_codes.codes_of_runs() == error_codes.OF_RUNS.keys()
     assert error_codes.codes_of_commands() == error_codes.OF_COMMANDS.keys()
-    assert {*FAILURE_CODES, "cancelled"} == error_codes.OF_RUNS.keys()
+    assert {*FAILURE_CODES, *CANCELLING_CODES} == error_codes.OF_RUNS.keys()
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ from runkeel.core.actions import (
     StartRun,
     stop_run,
     wait_for,
+    waiting_entry,
 )
-from runkeel.core.entries import ContentChecked, ModelReplied, RunEnded, StepReported
+from runkeel.core.entries import ContentChecked, ModelReplied, RunEnded, SessionJoined, StepReported
 from runkeel.core.fatal import stop_for_fatal
 from runkeel.core.next_call import close_open_calls, next_call
 from runkeel.core.next_step import cut_off_model_call, next_step
@@ -37,8 +38,7 @@ def next_action(run: Run, rules: Rules) -> Action:
 
     # End the run, if it has a reason to end.
     if ending.stop:
-        ended = RunEnded(status="cancelled" if ending.stop.code == "cancelled" else "failed")
-        return close_open_calls(run) or Commit([ended])
+        return close_open_calls(run) or Commit([RunEnded(status=ending.stop.status)])
     if stop := stop_for_fatal(run):
         return stop
     if ending.answer:
@@ -50,10 +50,12 @@ def next_action(run: Run, rules: Rules) -> Action:
         return stop_run("max_seconds", naming_the_outage(run, problem))
 
     # Get it started.
-    if run.awaits_turn:
-        return wait_for(run, "session")
     if request.not_before is not None and run.times.now < request.not_before:
         return wait_for(run, "not_before", request.not_before)
+    if run.joins_later:
+        return Commit([SessionJoined(), waiting_entry(run, "session")])
+    if run.awaits_turn:
+        return wait_for(run, "session")
     if not run.started:
         return StartRun()
     if rules.state_schema and run.notes.state_schema != rules.state_schema:

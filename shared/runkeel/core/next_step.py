@@ -1,6 +1,6 @@
 """The next action when it is the model's turn: limits, retries, fallbacks and compaction."""
 
-from runkeel.core import outages
+from runkeel.core import outages, unanswered
 from runkeel.core.actions import (
     Action,
     CallModel,
@@ -49,7 +49,17 @@ def next_step(run: Run, rules: Rules) -> Action:
     failure = model.last_failure
     if failure and _hosted_tool_may_have_acted(run, failure, rules):
         return _stop_after_hosted_tool(failure)
-    if failure and model.failures and (action := _after_failure(run, failure, rules)):
+    match _towards_a_reply(run, rules):
+        case Note(entries=[RunStopping() as stop]):
+            return Note([unanswered.stop_or_leave_out(run, stop)])
+        case action:
+            return action
+
+
+def _towards_a_reply(run: Run, rules: Rules) -> Action:
+    model = run.model
+    failure = model.last_failure if model.failures and model.last_try != "due" else None
+    if failure and (action := _after_failure(run, failure, rules)):
         return action
     if rules.writes_instructions and run.instructions.text is None:
         return _get_instructions(run, rules)
@@ -78,6 +88,8 @@ def record_failure(
     """
     remedy = objection and mildest_remedy(run.transcript, objection)
     if remedy is None:
+        return [failure]
+    if remedy.unanswered and unanswered.can_leave_out(run):  # That spares the tools' results.
         return [failure]
     failure.reason = "adjusted"
     return [failure, HistoryWithdrawn(objection=remedy)]

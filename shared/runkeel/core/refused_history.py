@@ -32,13 +32,19 @@ def mildest_remedy(transcript: Transcript, objection: HistoryObjection) -> Histo
 def offered_messages(transcript: Transcript) -> list[Message]:
     """Return the messages to send. These are the transcript's, unless a provider refused them."""
     messages = transcript.messages
-    if transcript.withheld.unanswered or transcript.withheld.earlier_turns:
-        suspects = _earlier if transcript.withheld.earlier_turns else _unanswered
-        left_out = {message.index for message in suspects(transcript)}
+    if left_out := {message.index for message in _withheld_messages(transcript)}:
         messages = [_left_out(each) if each.index in left_out else each for each in messages]
     if transcript.withheld.plain_before:
         messages = as_plain_text(messages, transcript.withheld.plain_before)
     return messages
+
+
+def _withheld_messages(transcript: Transcript) -> list[Message]:
+    withheld = transcript.withheld
+    if withheld.earlier_turns:
+        return _earlier(transcript)
+    inputs = transcript.unanswered_inputs() if withheld.unanswered_inputs else []
+    return inputs + _unanswered(transcript) if withheld.unanswered else inputs
 
 
 def _changes_something(transcript: Transcript, remedy: HistoryObjection) -> bool:

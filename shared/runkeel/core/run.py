@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
@@ -10,6 +9,7 @@ from runkeel.core.entries import (
     ChildFinished,
     ChildStarted,
     ContentChecked,
+    EarlierInputChecked,
     Entry,
     FreshResultsCut,
     HandedOver,
@@ -26,7 +26,6 @@ from runkeel.core.entries import (
     ModelsStartedOver,
     OldResultsCleared,
     PlanChanged,
-    PlanItem,
     PriceCorrected,
     RunEnded,
     RunRequested,
@@ -35,21 +34,24 @@ from runkeel.core.entries import (
     RunStarted,
     RunStopping,
     RunWaiting,
+    SessionJoined,
     StateOpened,
     StepReported,
     ToolAttemptFailed,
     ToolFinished,
     TurnCame,
+    UnansweredLeftOut,
     VoteCast,
     WaitSettled,
     retry_of,
 )
-from runkeel.core.jsontext import Json, as_text
+from runkeel.core.jsontext import as_text
 from runkeel.core.output_caps import CapHistory
 from runkeel.core.request import LimitOverrides, Parent, RunRequest
 from runkeel.core.run_calls import ToolCalls
 from runkeel.core.run_instructions import Instructions
 from runkeel.core.run_model import ModelCalls
+from runkeel.core.run_parts import Ending, Notes, Times
 from runkeel.core.transcript import Message, Transcript
 from runkeel.core.usage import Usage
 
@@ -58,43 +60,6 @@ FORCED_ENDS = ("damaged_journal", "internal_error")
 
 # The request of a run whose journal is empty, as it is after an erasure.
 _NO_REQUEST = RunRequest(tenant="", run_id="", agent="", input=None)
-
-
-@dataclass(slots=True)
-class Times:
-    """All that the core knows of time, which it learns from the times of the entries."""
-
-    now: int = 0  # The time of the last entry.
-    requested_at: int = 0
-    worked: int = 0  # Working time, which leaves out the queue and all waits.
-
-
-@dataclass(slots=True)
-class Notes:
-    """What the agent keeps beside the conversation: its typed state and its plan."""
-
-    state: Json = field(default_factory=dict)
-    state_schema: str | None = None  # A hash of the schema under which the state was last read.
-    plan: list[PlanItem] | None = None
-    replans: int = 0
-
-
-@dataclass(slots=True)
-class Ending:
-    """How far a run has come towards its end, by an answer or by being stopped."""
-
-    answer: ModelReplied | None = None  # The latest reply, if it asked for no tool.
-    repairs: int = 0  # How often an answer was sent back.
-    accepted: ContentChecked | None = None
-    stop: RunStopping | None = None  # The first reason to stop is the one that counts.
-    finished: RunEnded | None = None
-
-    @property
-    def output(self) -> Any:
-        if self.stop or not self.answer or (self.accepted and self.accepted.is_null):
-            return None
-        typed = self.accepted.output if self.accepted else None
-        return self.answer.text if typed is None else typed
 
 
 @dataclass(slots=True)
@@ -109,7 +74,9 @@ class Run:
     agent: str = ""  # The agent that has the conversation now.
     inherited_limits: LimitOverrides | None = None  # Of the agents that handed it over.
 
+    joins_later: bool = False  # It has yet to take its place in its session.
     awaits_turn: bool = False
+    earlier_inputs: dict[int, bool] = field(default_factory=dict)  # Whether each passed, by row.
     started: RunStarted | None = None
     input_checked: bool = False
     steps_reported: int = 0
@@ -159,6 +126,10 @@ class Run:
         """The id that callers know: the run's own, or for a child that of the top of its tree."""
         return self.parent.root_run_id if self.parent else self.run_id
 
+    @property
+    def input_message(self) -> Message:
+        return Message("user", as_text(self.request.input), attachments=self.request.attachments)
+
     def apply(self, entry: Entry) -> None:
         if self.started and _ends_working_time(entry):
             self.times.worked += entry.at - self.times.now
@@ -206,13 +177,20 @@ class Run:
             case HistoryWithdrawn():
                 self.transcript.withdraw(entry.objection)
                 self.model.failures -= 1  # There are only so many of these, so they use no retry.
+            case UnansweredLeftOut():
+                self.transcript.leave_out_unanswered_inputs()
+                self.model.allow_a_last_try()
 
             case RunRequested():
                 self._apply_request(entry)
             case RunRetried():
                 self._apply_retry(entry)
+            case SessionJoined():
+                self.joins_later = False
             case TurnCame():
                 self.awaits_turn = False
+            case EarlierInputChecked():
+                self.earlier_inputs[entry.row] = entry.passed
             case RunStarted():
                 self._apply_start(entry)
             case StateOpened():
@@ -254,6 +232,7 @@ class Run:
         self.parent = entry.parent
         self.traceparent = entry.traceparent
         self.agent = entry.request.agent
+        self.joins_later = entry.joins_later
         self.awaits_turn = entry.awaits_turn
         self.times.requested_at = entry.at
 
@@ -261,8 +240,7 @@ class Run:
         self.started = entry
         self.notes.state = entry.state or {}
         self.notes.state_schema = entry.state_schema
-        message = Message("user", as_text(self.request.input), attachments=self.request.attachments)
-        self.transcript.begin_turn(message, entry.history[-1].messages_end if entry.history else 0)
+        self.transcript.begin_turn(self.input_message, entry.first_index)
 
     def _apply_retry(self, entry: RunRetried) -> None:
         limits = self.request.limits
@@ -276,6 +254,7 @@ class Run:
             not_before=None,
             deadline=None,
         )
+        self.joins_later = False
         self.awaits_turn = entry.awaits_turn
         self.times.requested_at = entry.at
         self.ending = Ending()
@@ -330,6 +309,7 @@ class Run:
             self.calls.begin_step([])
             return
         self.model.measured_size = self.transcript.size
+        self.transcript.record_answer()
         if reply.text or reply.calls:
             self.transcript.add(
                 Message("assistant", reply.text, reply.calls, model=reply.model, extra=reply.extra)

@@ -1,7 +1,7 @@
 """The part of a run's state that concerns its calls to the model."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from runkeel.core.entries import (
     ModelCallDelayed,
@@ -51,6 +51,8 @@ class ModelCalls:
     # The transcript's size at the last exchange. None once the transcript has been compacted.
     measured_size: int | None = None
     just_summarised: bool = False
+    # The one call that is made, whatever has failed, once unanswered inputs have been left out.
+    last_try: Literal["unused", "due", "used"] = "unused"
 
     def record_delay(self, delay: ModelCallDelayed) -> None:
         self.last_delay = delay
@@ -64,6 +66,13 @@ class ModelCalls:
         self.reservation = reservation
         self.attempt = 1 if self.is_answered else self.attempt + 1
         self.is_answered = False
+        self._forget_delays()
+        if self.last_try == "due":
+            self.last_try = "used"
+
+    def allow_a_last_try(self) -> None:
+        self.last_try = "due"
+        self.overflows = 0
         self._forget_delays()
 
     def record_failure(self, failure: ModelCallFailed) -> None:
@@ -101,6 +110,7 @@ class ModelCalls:
     def start_afresh(self) -> None:
         """Go back to the agent's first model with all its retries, for a run that is retried."""
         self.index = 0
+        self.last_try = "unused"
         self._forget_failures()
         self._forget_delays()
 

@@ -40,6 +40,7 @@ class Withheld(NamedTuple):
     """How much of a conversation is kept from a provider that has refused it."""
 
     plain_before: int = 0  # Messages before this index are sent as plain text.
+    unanswered_inputs: bool = False  # As `core/unanswered.py` explains.
     unanswered: bool = False
     earlier_turns: bool = False
 
@@ -86,12 +87,38 @@ class Transcript:
     # What erasure and retention have taken out of the messages that a run had when it began.
     turns_gone: int = 0
     summaries_gone: int = 0
+    gone_before: int = 0  # All the turns before this index have gone.
+    unanswered: set[int] = field(
+        default_factory=set
+    )  # The inputs that no reply has seen, by index.
     wire_ids: set[str] = field(default_factory=set)  # Every id that a tool call has had.
     withheld: Withheld = field(default_factory=Withheld)
 
     def begin_turn(self, request: Message, index: int) -> None:
         self.end = self.request = index
         self.add(request)
+        self.unanswered.add(index)
+
+    def pass_over_turn(self, end: int) -> None:
+        """Take note of a turn that was erased or purged. `end` follows its last message."""
+        self.turns_gone += 1
+        if not self.messages:
+            self.gone_before = end
+
+    def record_answer(self) -> None:
+        """Take note that a model has replied to the messages that it was offered."""
+        if self.withheld.unanswered_inputs:
+            self.unanswered.discard(self.request)
+        else:
+            self.unanswered.clear()
+
+    def unanswered_inputs(self) -> list[Message]:
+        """Return the inputs of earlier turns that no model has replied to, or since."""
+        earlier = (message for message in self.messages if message.index < self.request)
+        return [message for message in earlier if message.index in self.unanswered]
+
+    def leave_out_unanswered_inputs(self) -> None:
+        self.withheld = self.withheld._replace(unanswered_inputs=True)
 
     def add(self, message: Message) -> None:
         message.index = self.end
@@ -170,7 +197,7 @@ class Transcript:
         self.withheld = Withheld()
 
     def withdraw(self, objection: HistoryObjection) -> None:
-        self.withheld = Withheld(
+        self.withheld = self.withheld._replace(
             plain_before=max(self.withheld.plain_before, self.plain_before(objection)),
             unanswered=self.withheld.unanswered or objection.unanswered,
             earlier_turns=self.withheld.earlier_turns or objection.earlier_turns,

@@ -15,7 +15,7 @@ from runkeel.core.typed_json import to_json
 from runkeel.core.uploads import Upload, uploads_among, uploads_in, with_content
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.trials import Journal, Trial, json_or_text, observe, read_family
-from runkeel.store import journal, uploads
+from runkeel.store import history, journal, uploads
 from runkeel.store.rows import RunRow
 
 
@@ -35,9 +35,10 @@ async def read_run(connection: AsyncConnection, row: RunRow) -> StoredRun:
     if row.version > JOURNAL_VERSION:
         raise RunkeelError(f"the run {row.run_id!r} was stored by a later version: upgrade runkeel")
     family = await read_family(connection, row.id)
-    history = next((entry.history for entry in family[0] if isinstance(entry, RunStarted)), None)
-    earlier = [await read_family(connection, turn.row) for turn in history or ()]
-    transcript = await journal.read_history(connection, history)
+    started = next((entry for entry in family[0] if isinstance(entry, RunStarted)), None)
+    turns = await history.turns_of(connection, started)
+    earlier = [await read_family(connection, turn.row) for turn in turns]
+    transcript = await journal.read_history(connection, started)
     urls = uploads_in(transcript.messages) + uploads_among(fold(family[0]).request.attachments)
     attached = await uploads.read(connection, row.tenant, urls)
     return StoredRun(family, [each for each in earlier if each], transcript, attached)

@@ -20,6 +20,7 @@ _LEFT_OUT_IF_EMPTY = (
     "child_run_id",
     "parent_run_id",
     "cancel_command_id",
+    "interrupted_by",
     "dry_run",
 )
 

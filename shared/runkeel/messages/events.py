@@ -69,6 +69,8 @@ class RunFinished(EventData, Generic[Output]):
     session_id: str | None = None
     cancel_command_id: str | None = None
     """Of the `cancel` that ended the run. It is also the `command_id` if the request had none."""
+    interrupted_by: str | None = None
+    """With the error code `interrupted`: the later run of its session that stopped it."""
     dry_run: bool = False
     parent_run_id: str | None = None
     batch: str | None = None

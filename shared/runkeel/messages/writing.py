@@ -77,6 +77,7 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
         effects=[public_effect(effect) for effect in run.calls.effects],
         usage=public_usage(run.usage, run.calls.failed),
         cancel_command_id=cancel_command_id,
+        interrupted_by=stop.interrupted_by if stop else None,
         dry_run=run.request.dry_run,
         parent_run_id=run.parent.run_id if run.parent else None,
         batch=run.batch,

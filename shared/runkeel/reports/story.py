@@ -18,10 +18,12 @@ from runkeel.core.usage import Usage
 from runkeel.messages.writing import public_usage
 from runkeel.reports.moments import Moment
 from runkeel.reports.timeline import retell
-from runkeel.store import files, journal, listings, runs, tables
+from runkeel.store import files, journal, listings, runs, tables, turn_order
 from runkeel.store.listings import Descendant
 from runkeel.store.paging import collect
 from runkeel.store.reportable import Reportable
+from runkeel.store.rows import RunRow
+from runkeel.store.sessions import Session
 from runkeel.store.summaries import RunSummary, SessionSummary, WaitSummary
 
 
@@ -161,18 +163,18 @@ async def read_session_story(
     sessions = await listings.sessions(connection, [tenant], session_id=session_id)
     if not sessions.items:
         return None
-    list_turns = partial(listings.runs, connection, [tenant], session_id=session_id)
+    list_turns = partial(turn_order.latest_first, connection, Session(tenant, session_id))
     newest_first = await collect(list_turns, max_turns)
     return SessionStory(
         **vars(sessions.items[0]),
         state=await listings.session_state(connection, tenant, session_id),
-        turns=[await _read_turn(connection, summary) for summary in reversed(newest_first)],
+        turns=[await _read_turn(connection, row) for row in reversed(newest_first)],
     )
 
 
-async def _read_turn(connection: AsyncConnection, summary: RunSummary) -> Turn:
-    row = await runs.find(connection, summary.tenant, summary.run_id)
-    if row is None or row.erased:
+async def _read_turn(connection: AsyncConnection, row: RunRow) -> Turn:
+    summary = listings.run_summary(row)
+    if row.erased:
         return Turn(**vars(summary), input=None, output=None)
     run = fold(await journal.read(connection, row.id))
     output = run.ending.output if run.ending.finished else None

@@ -13,6 +13,7 @@ from runkeel.core.entries import (
     ChildStarted,
     ContentChecked,
     DecisionRefused,
+    EarlierInputChecked,
     Entry,
     FreshResultsCut,
     HandedOver,
@@ -39,6 +40,7 @@ from runkeel.core.entries import (
     ToolFinished,
     ToolReconciled,
     ToolStarted,
+    UnansweredLeftOut,
     VoteCast,
     WaitOpened,
     WaitSettled,
@@ -298,6 +300,12 @@ def _of_run(run: Run, entry: Entry) -> Moment | None:
             return _delayed(entry)
         case OldResultsCleared():
             return Moment("compacted", "old tool results are left out of the prompt")
+        case EarlierInputChecked(passed=False):
+            headline = "an earlier turn's input has not passed its guardrails, and is dropped"
+            return Moment("check", headline, trouble=True)
+        case UnansweredLeftOut():
+            headline = "tries again without the earlier inputs that no model has answered"
+            return Moment("compacted", headline, trouble=True)
         case FreshResultsCut():
             headline = f"the latest results are cut to {entry.characters:,} characters each"
             return Moment("compacted", headline)

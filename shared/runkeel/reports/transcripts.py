@@ -17,7 +17,7 @@ from runkeel.core.waits import QuestionWait
 from runkeel.messages.events import RunFinished
 from runkeel.messages.writing import public_usage
 from runkeel.reports.readings import RunDetails, RunMessage, RunTranscript, SessionTranscript
-from runkeel.store import damage, families, listings, runs
+from runkeel.store import damage, families, listings, turn_order
 from runkeel.store.outcomes import finished_event_of
 from runkeel.store.paging import collect
 from runkeel.store.rows import RunRow
@@ -49,13 +49,9 @@ async def read_session(
     connection: AsyncConnection, session: Session, *, before: str | None, limit: int
 ) -> SessionTranscript:
     """Return a session's latest turns, or the latest of those before a cursor."""
-    page = await listings.runs(
-        connection, [session.tenant], session_id=session.session_id, after=before, limit=limit
-    )
+    page = await turn_order.latest_first(connection, session, after=before, limit=limit)
     turns = []
-    for summary in reversed(page.items):
-        row = await runs.find(connection, session.tenant, summary.run_id)
-        assert row is not None
+    for row in reversed(page.items):
         if row.retried_as:  # Its retry has all of its messages.
             continue
         entries = await damage.readable_entries(connection, row.id)

@@ -2,17 +2,21 @@
 
 from functools import partial
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.core import turns
 from runkeel.core.children import PARENT_ENDED, first_entry_of_child, report_to_parent
 from runkeel.core.entries import (
     ChildCancelRequested,
     ChildStarted,
-    EarlierTurn,
+    EarlierInputChecked,
     Entry,
     LateEffectRecorded,
     ModelCallEnded,
     ModelReplied,
     PriceCorrected,
     RunEnded,
+    SessionJoined,
     StateOpened,
     ToolFinished,
     ToolStarted,
@@ -27,15 +31,17 @@ from runkeel.core.waits import WAIT_TYPES
 from runkeel.messages.writing import event_for
 from runkeel.store import (
     keys,
+    left_inputs,
     outbox,
     price_corrections,
     runs,
     sessions,
     signals,
     tool_lines,
+    turn_order,
     waits,
 )
-from runkeel.store.writes import Changes, Charge, Movement
+from runkeel.store.writes import Changes, Charge, Movement, NewRun
 
 
 def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: str) -> None:
@@ -65,9 +71,13 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             changes.writes.append(partial(waits.close, settled=entry))
         case ChildStarted():
             child = runs.new_run(first_entry_of_child(run, row, entry), request_hash="")
-            changes.writes.append(partial(runs.create, new=[child]))
+            changes.writes.append(partial(_create_child, child=child))
         case ChildCancelRequested():
             _stop_child(changes, run, entry)
+        case SessionJoined():
+            _join_session(changes, run, row)
+        case EarlierInputChecked():
+            _take_up_input(changes, run, entry)
         case RunEnded():
             _leave_session(changes, run, row)
             _tell_parent(changes, run)
@@ -152,6 +162,12 @@ def _forget_late_effect(changes: Changes, run: Run, recorded: LateEffectRecorded
         )
 
 
+async def _create_child(connection: AsyncConnection, child: NewRun) -> None:
+    """Create a child, which is told at once if a cancel of its parent has only just missed it."""
+    await runs.create(connection, [child])
+    await signals.stop_if_parent_is_cancelled(connection, child)
+
+
 def _stop_child(changes: Changes, run: Run, entry: ChildCancelRequested) -> None:
     child = run.calls.open[entry.call_id].child
     assert child is not None
@@ -161,19 +177,36 @@ def _stop_child(changes: Changes, run: Run, entry: ChildCancelRequested) -> None
     )
 
 
+def _join_session(changes: Changes, run: Run, row: int) -> None:
+    session = sessions.session_of(run)
+    assert session is not None and run.requested is not None
+    changes.locks.append(partial(sessions.lock, session=session))
+    changes.writes.append(
+        partial(turn_order.join_late, session=session, run=row, requested=run.requested)
+    )
+
+
+def _take_up_input(changes: Changes, run: Run, checked: EarlierInputChecked) -> None:
+    session = sessions.session_of(run)
+    if session and not run.request.dry_run:
+        changes.locks.append(partial(sessions.lock, session=session))
+        changes.writes.append(partial(left_inputs.take_up, session=session, checked=checked))
+
+
 def _leave_session(changes: Changes, run: Run, row: int) -> None:
     session = sessions.session_of(run)
     if session is None:
         return
     changes.locks.append(partial(sessions.lock, session=session))
-    changes.writes.append(partial(sessions.pass_turn, session=session, finished=row))
-    # An input that no model answered, such as a blocked one, is no part of the conversation.
-    # Nor is a run that was forced to end with calls open, since no provider would take it.
-    if run.started and run.usage.steps and not run.request.dry_run and not run.calls.open:
-        earlier = run.started.history or ()
-        not_summarised = [turn for turn in earlier if turn.messages_end > run.transcript.summarised]
-        turns = [*not_summarised, EarlierTurn(row, run.transcript.end)]
-        changes.writes.append(partial(sessions.save_history, session=session, turns=turns))
+    if run.started and (history := turns.history_after(run, row)):
+        follows = run.started.last_turn
+        changes.writes.append(
+            partial(sessions.save_history, session=session, history=history, follows=follows)
+        )
+    leaves_its_input = turns.leaves_its_input(run)
+    changes.writes.append(
+        partial(turn_order.leave, session=session, run=row, leaves_its_input=leaves_its_input)
+    )
 
 
 def _tell_parent(changes: Changes, run: Run) -> None:

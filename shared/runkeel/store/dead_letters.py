@@ -53,6 +53,12 @@ async def add(
     return True
 
 
+async def has(connection: AsyncConnection, delivery: str) -> bool:
+    """Return whether a delivery was refused, and its letter is still kept."""
+    query = select(dead_letters.c.id).where(dead_letters.c.delivery == delivery)
+    return await connection.scalar(query) is not None
+
+
 def _searchable(body: bytes) -> bytes:
     """Return the start of a command with its ids spelt as `dumps` spells them."""
     text = unwrapped(body)[:MAX_BODY_BYTES].decode(errors="surrogateescape")

@@ -7,21 +7,17 @@ from enum import Enum, auto
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import (
-    EarlierTurn,
-    Entry,
-    HistoryWithdrawn,
-    RunRequested,
-    RunStarted,
-    decode_page,
-)
+from runkeel.core.entries import Entry, RunRequested, RunStarted, decode_page
 from runkeel.core.run import Run, fold
 from runkeel.core.status import require_move
 from runkeel.core.transcript import Transcript
-from runkeel.store.dialects import among, dialect_of
+from runkeel.store import history
+from runkeel.store.dialects import dialect_of
 from runkeel.store.moves import APPEND_SOURCE
 from runkeel.store.tables import journal, runs
 from runkeel.store.writes import Append
+
+AN_EARLIER_TURN = "an earlier turn of the run's session"
 
 _PAGES = (
     select(journal.c.page).where(journal.c.run == bindparam("run")).order_by(journal.c.position)
@@ -93,29 +89,15 @@ async def first_entry(connection: AsyncConnection, run: int) -> RunRequested | N
     return first if isinstance(first, RunRequested) else None
 
 
-async def read_history(
-    connection: AsyncConnection, history: list[EarlierTurn] | None
-) -> Transcript:
-    """Return the conversation that a session's earlier runs left."""
-    transcript = Transcript()
-    if not history:
-        return transcript
-    entries_by_run: dict[int, list[Entry]] = {turn.row: [] for turn in history}
-    pages = (
-        select(journal.c.run, journal.c.page)
-        .where(among(connection, journal.c.run, list(entries_by_run)))
-        .order_by(journal.c.position)
-    )
-    rows = await connection.execute(pages)
-    with detecting_damage("an earlier turn of the run's session"):
-        for row in rows:
-            entries_by_run[row.run] += decode_page(row.page)
-        for entries in entries_by_run.values():
-            # What a provider refused in one turn is offered in the next: the cause may be gone.
-            kept = [entry for entry in entries if not isinstance(entry, HistoryWithdrawn)]
-            fold(kept, transcript)
-            transcript.turns_gone += not entries
-    return transcript
+async def is_dry_run(connection: AsyncConnection, run: int) -> bool:
+    requested = await first_entry(connection, run)
+    return requested is not None and requested.request.dry_run
+
+
+async def read_history(connection: AsyncConnection, started: RunStarted | None) -> Transcript:
+    """Return the conversation that a session's earlier runs left for a run, or raise `Damaged`."""
+    with detecting_damage(AN_EARLIER_TURN):
+        return await history.read(connection, started)
 
 
 async def load(connection: AsyncConnection, run: int, written: int = 0) -> Run:
@@ -128,5 +110,5 @@ async def load(connection: AsyncConnection, run: int, written: int = 0) -> Run:
         entries = [entry for page in pages for entry in decode_page(page)]
         if written and (len(pages) < written or not isinstance(entries[0], RunRequested)):
             raise Damaged("a page of the run's journal is missing")
-        history = next((entry.history for entry in entries if isinstance(entry, RunStarted)), None)
-        return fold(entries, await read_history(connection, history))
+        started = next((entry for entry in entries if isinstance(entry, RunStarted)), None)
+        return fold(entries, await read_history(connection, started))

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Row, Select, literal, tuple_
+from sqlalchemy import ColumnElement, Row, Select, literal, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
@@ -48,7 +48,7 @@ async def read_page(
     query: Select[*tuple[Any, ...]],
     to_item: Callable[[Row[Any]], Item],
     *,
-    order: Sequence[Column[Any]],
+    order: Sequence[ColumnElement[Any]],
     descending: bool,
     after: str | None,
     limit: int,
@@ -71,7 +71,7 @@ async def read_page(
     return Page(items, next_cursor=dumps([last_row[column] for column in order]))
 
 
-def _parse_cursor(cursor: str, order: Sequence[Column[Any]]) -> list[ColumnElement[Any]]:
+def _parse_cursor(cursor: str, order: Sequence[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
     """Return a cursor's values. It comes back in a page's address, so it may be any text."""
     try:
         pairs = list(zip(json.loads(cursor), order, strict=True))
@@ -82,7 +82,7 @@ def _parse_cursor(cursor: str, order: Sequence[Column[Any]]) -> list[ColumnEleme
     return [literal(value, column.type) for value, column in pairs]
 
 
-def _fits_column(value: Any, column: Column[Any]) -> bool:
+def _fits_column(value: Any, column: ColumnElement[Any]) -> bool:
     """Return whether the database could compare the value with the column without an error."""
     if type(value) is not column.type.python_type:
         return False

@@ -57,6 +57,8 @@ class RunRow:
     cost: int | None
     failed_tool_calls: int
     batch: str | None
+    turn: int | None
+    messages_end: int | None
 
 
 @dataclass(frozen=True, slots=True)

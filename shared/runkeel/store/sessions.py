@@ -1,19 +1,18 @@
-"""Sessions: whose turn it is, and what earlier turns left."""
+"""Sessions, and what their earlier turns left. `turn_order` says whose turn it is."""
 
 import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, Select, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import FIRST_JOURNAL_VERSION, EarlierTurn, LateEffectFound, TurnCame
+from runkeel.core.entries import History, LateEffectFound
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.run import Run
 from runkeel.store import journal, signals
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
-from runkeel.store.runs import version_at_least
 from runkeel.store.tables import runs, sessions
 
 
@@ -33,11 +32,24 @@ class Session(NamedTuple):
         """The condition that selects the runs that are its turns."""
         return (runs.c.session_id == self.session_id) & (runs.c.tenant == self.tenant)
 
+    @property
+    def pending(self) -> ColumnElement[bool]:
+        """The condition that selects its open turns, and those that have left their input."""
+        return self.runs & text(
+            "turn_pending"
+        )  # As text, so that the partial index is seen to fit.
+
+    @property
+    def open_turns(self) -> Select[int]:
+        """The query for the rows of its open turns, in order. The first of them has the turn."""
+        is_open = self.pending & runs.c.finished_at.is_(None)
+        return select(runs.c.id).where(is_open).order_by(runs.c.turn)
+
 
 class SessionContent(NamedTuple):
     """What a session's earlier turns left for the next one to start from."""
 
-    history: list[EarlierTurn] | None = None
+    history: History | None = None
     state: Json | None = None
     state_schema: str | None = None
     late_effects: Sequence[str] = ()  # The ids of calls that the state does not show yet.
@@ -57,63 +69,25 @@ async def lock(connection: AsyncConnection, session: Session) -> None:
     )
 
 
-async def first_open(connection: AsyncConnection, session: Session) -> int | None:
-    """Return the run whose turn it is, or None if all of the session's runs have ended."""
-    unfinished = select(func.min(runs.c.id)).where(session.runs, runs.c.finished_at.is_(None))
-    first: int | None = await connection.scalar(unfinished)
-    return first
-
-
-async def has_gone_on(connection: AsyncConnection, session: Session, turn: int) -> bool:
-    """Return whether a run that came after this one has changed the session, or still may.
-
-    A dry run never does, and nor does a run that ended before any model had answered it.
-    """
-    may_count = runs.c.finished_at.is_(None) | (runs.c.steps > 0)
-    later = select(runs.c.id).where(session.runs, runs.c.id > turn, may_count)
-    for run in (await connection.scalars(later)).all():
-        if not await _is_dry_run(connection, run):
-            return True
-    return False
-
-
-async def _is_dry_run(connection: AsyncConnection, run: int) -> bool:
-    requested = await journal.first_entry(connection, run)
-    return requested is not None and requested.request.dry_run
-
-
-async def turns_before(connection: AsyncConnection, session: Session, turn: int) -> Sequence[int]:
-    """Return the rows of the session's earlier runs, the latest first."""
-    earlier = select(runs.c.id).where(session.runs, runs.c.id < turn).order_by(runs.c.id.desc())
-    return (await connection.scalars(earlier)).all()
-
-
-async def pass_turn(connection: AsyncConnection, session: Session, finished: int) -> None:
-    """Tell the session's next run that its turn has come, if the run that `finished` had it."""
-    following = await first_open(connection, session)
-    if following is not None and following > finished:
-        # It will read the journals of the turns before it, so its worker must be able to.
-        needed = version_at_least(await version(connection, session))
-        await connection.execute(update(runs).where(runs.c.id == following).values(version=needed))
-        await signals.send(connection, following, TurnCame())
-
-
-async def version(connection: AsyncConnection, session: Session) -> int:
-    """Return the oldest journal version that can read all of the session's runs."""
-    newest = await connection.scalar(select(func.max(runs.c.version)).where(session.runs))
-    return newest or FIRST_JOURNAL_VERSION
-
-
 async def read(connection: AsyncConnection, session: Session) -> SessionContent:
     row = (await connection.execute(select(sessions).where(session.row))).first()
     if row is None:
         return SessionContent()
     return SessionContent(
-        history=[EarlierTurn(*turn) for turn in json.loads(row.history)] if row.history else None,
+        history=_history_in(row.history),
         state=json.loads(row.state) if row.state else None,
         state_schema=row.shape,
         late_effects=json.loads(row.late_effects or "[]"),
     )
+
+
+async def read_history(connection: AsyncConnection, session: Session) -> History | None:
+    """Return that part of `read`, without the state, which may be large."""
+    return _history_in(await connection.scalar(select(sessions.c.history).where(session.row)))
+
+
+def _history_in(stored: str | None) -> History | None:
+    return History(*json.loads(stored)) if stored else None
 
 
 async def save_state(
@@ -127,10 +101,15 @@ async def save_state(
 
 
 async def save_history(
-    connection: AsyncConnection, session: Session, turns: list[EarlierTurn]
+    connection: AsyncConnection, session: Session, history: History, follows: int | None
 ) -> None:
-    """Store which earlier turns the next one has to read."""
-    await connection.execute(update(sessions).where(session.row).values(history=dumps(turns)))
+    """Store the next turn's history, and the row that the new last turn of it `follows`."""
+    await connection.execute(
+        update(runs)
+        .where(runs.c.id == history.last_turn)
+        .values(follows=follows, messages_end=history.end)
+    )
+    await connection.execute(update(sessions).where(session.row).values(history=dumps(history)))
 
 
 async def add_late_effect(connection: AsyncConnection, session: Session, wait_id: str) -> None:
@@ -141,10 +120,9 @@ async def add_late_effect(connection: AsyncConnection, session: Session, wait_id
     news until some turn has brought the state up to date, since those may end first.
     """
     await keep_late_effect(connection, session, wait_id)
-    open_turns = select(runs.c.id).where(session.runs, runs.c.finished_at.is_(None))
-    for turn in (await connection.scalars(open_turns.order_by(runs.c.id))).all():
+    for turn in (await connection.scalars(session.open_turns)).all():
         await signals.send(connection, turn, LateEffectFound(wait_id=wait_id))
-        if not await _is_dry_run(connection, turn):
+        if not await journal.is_dry_run(connection, turn):
             return
 
 

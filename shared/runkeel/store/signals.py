@@ -17,6 +17,7 @@ from runkeel.store.clock import NOW
 from runkeel.store.moves import PRECEDENCE_AFTER_WAKE, WAKE
 from runkeel.store.runs import named, open_below, version_at_least
 from runkeel.store.tables import runs, signals
+from runkeel.store.writes import NewRun
 
 
 class Signal(NamedTuple):
@@ -51,6 +52,13 @@ async def cancel(connection: AsyncConnection, run: int, stop: RunStopping) -> li
             await send(connection, child, PARENT_ENDED)
         told += untold
     return told
+
+
+async def stop_if_parent_is_cancelled(connection: AsyncConnection, child: NewRun) -> None:
+    """Do for a new child what `cancel` would have done. The caller has locked its parent's row."""
+    is_cancelled = select(runs.c.cancelled).where(runs.c.id == child.parent)
+    if await connection.scalar(is_cancelled):
+        await send_by_name(connection, child.tenant, child.run_id, PARENT_ENDED)
 
 
 async def _send(

@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import Delete, Update, delete, exists, select, text, update
+from sqlalchemy import Delete, Update, delete, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
@@ -128,7 +128,9 @@ async def _strip_unknown_outcomes(connection: AsyncConnection, ids: Sequence[int
 
 async def _close_if_empty(connection: AsyncConnection, session: Session) -> bool:
     """Delete a session if all of its turns are tombstones, and return whether they were."""
-    if await connection.scalar(select(exists().where(session.runs, ~runs.c.erased))):
+    # From the newest, because retention leaves ever more tombstones at the other end.
+    kept = select(runs.c.id).where(session.runs, ~runs.c.erased).order_by(runs.c.id.desc())
+    if await connection.scalar(kept.limit(1)) is not None:
         return False
     await connection.execute(delete(tables.sessions).where(session.row))
     await connection.execute(

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, field
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import (
@@ -29,6 +29,7 @@ from runkeel.core.rollback import Rollback, mark_rolled_back
 from runkeel.core.status import Status
 from runkeel.core.transcript import ERASED_SUMMARY
 from runkeel.store import sessions
+from runkeel.store.dialects import among
 from runkeel.store.rows import RunRow, fetch_all
 from runkeel.store.runs import SELECT_RUNS
 from runkeel.store.sessions import Session
@@ -41,10 +42,12 @@ async def withdraw(connection: AsyncConnection, session: Session, erased: Collec
     Return False, and change nothing, if a later turn has to stop executing first, or if only a
     newer worker can read one.
     """
-    from_first_erased = SELECT_RUNS.where(session.runs, runs.c.id >= min(erased))
-    turns = await fetch_all(
-        connection, RunRow, from_first_erased.order_by(runs.c.id).with_for_update()
-    )
+    places = select(func.min(runs.c.turn)).where(among(connection, runs.c.id, erased))
+    first_erased = await connection.scalar(places)
+    if first_erased is None:  # They ended while they were waiting for their time.
+        return True
+    from_there = SELECT_RUNS.where(session.runs, runs.c.turn >= first_erased)
+    turns = await fetch_all(connection, RunRow, from_there.order_by(runs.c.turn).with_for_update())
     if any(turn.status == Status.RUNNING or turn.version > JOURNAL_VERSION for turn in turns):
         return False
     rewriter = _Rewriter()
@@ -129,8 +132,10 @@ async def _follow_turn(
 
     if is_dry_run:  # It changed only its own copy of the state.
         rewriter.rollback = copy(at_its_start)
-    elif is_erased and turn.steps:  # With no step it left nothing in the session.
+    elif is_erased and turn.steps:
         rewriter.history_had_erased = True
         rewriter.rollback.lost_track |= pages_read < turn.position
+    elif is_erased and turn.messages_end is not None:  # It left only its input.
+        rewriter.history_had_erased = True
     if pages_read < turn.position:  # Damaged pages cannot be rewritten, and may hold copies.
         await connection.execute(delete(damaged_pages).where(damaged_pages.c.run == turn.id))

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
+    CANCELLING_CODES,
     ContentChecked,
     DecisionRefused,
     Entry,
@@ -49,13 +50,18 @@ FAILURE_CODES = (
     *("refused", "quota", "invalid_key", "bad_request", "context_overflow", "model_error"),
     *("too_many_crashes", "invalid_state", "unknown_agent", "unknown_tenant"),
     *("damaged_journal", "internal_error", "tool_failed", "instructions_failed"),
+    "session_busy",
 )
 MODEL_FAULTS = (
     *("rate_limit", "server_error", "timeout", "connection", "bad_reply", "context_overflow"),
     *("quota", "invalid_key", "bad_request", "refused", "cut_off"),
     *("model_gone", "not_retryable", "stale_key", "cap_too_low", "cap_too_high"),
 )
-_ENDINGS = (("completed", ""), ("cancelled", "cancelled"), *product(["failed"], FAILURE_CODES))
+_ENDINGS = (
+    ("completed", ""),
+    *product(["cancelled"], CANCELLING_CODES),
+    *product(["failed"], FAILURE_CODES),
+)
 _RETRIES = (
     *product(["model"], MODEL_FAULTS),
     *product(["tool"], ("retryable", "timeout", "exception", "cut_off", "resolved")),

@@ -139,5 +139,5 @@ def test_every_code_and_fault_in_the_source_starts_at_zero():
     faults = set(re.findall(r'\bModelError\(\s*"(\w+)"', source))
     sorting = (ROOT / "shared/runkeel/models/provider_errors.py").read_text()
     faults |= set(re.findall(r'return "(\w+)"', sorting))
-    assert {"max_steps"} < codes <= {*FAILURE_CODES, "cancelled"}
+    assert {"max_steps"} < codes <= {*FAILURE_CODES, "cancelled", "interrupted"}
     assert {"rate_limit"} < faults <= set(MODEL_FAULTS)

@@ -67,7 +67,8 @@ async def test_a_waiting_turn_holds_the_next_and_a_cancelled_one_lets_it_go(star
     assert (await harness.get(third)).status == "waiting"
     await harness.cancel(first)
 
-    assert ((await harness.get(third)).status, user_turns(harness)) == ("completed", ["pay", "3"])
+    assert (await harness.get(third)).status == "completed"
+    assert user_turns(harness) == ["pay", "2", "3"]
 
 
 async def test_a_cancel_between_a_fast_and_a_slow_call_leaves_valid_history(start):

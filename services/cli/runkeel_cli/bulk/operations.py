@@ -71,7 +71,9 @@ class Retry(_WithFilters):
         runs = await failed()
         roots = set(await failed(children=False)) if self.filters["children"] else set(runs)
         in_doubt = set(await failed(needs_person=True))
-        latest_turns = {(run.tenant, run.session_id): run for run in runs if run in roots}
+        # Not by their requests: a turn with a `not_before` is taken after later ones.
+        by_end = sorted(runs, key=lambda run: run.finished_at or "")
+        latest_turns = {(run.tenant, run.session_id): run for run in by_end if run in roots}
 
         def reason_to_skip(run: RunSummary) -> str | None:
             if run.retried_as:
@@ -124,7 +126,9 @@ class Cancel(_WithFilters):
         runs = []
         for each in [status] if status else OPEN:
             runs += await self._matching(connection, status=str(each), run_ids=run_ids)
-        return [self._target_for(run) for run in sorted(runs, key=lambda run: run.created_at)]
+        # A turn with a `not_before` may be waiting behind one that was requested after it.
+        runs.sort(key=lambda run: (run.waiting_on == "session", run.created_at))
+        return [self._target_for(run) for run in runs]
 
     async def look_for_effects(self, connection: AsyncConnection, sent: Sequence[Target]) -> None:
         for target, run in await self._runs_of(connection, sent):

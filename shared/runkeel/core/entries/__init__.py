@@ -16,6 +16,7 @@ from runkeel.core.entries.model import (
     OldResultsCleared,
     Outage,
     PriceCorrected,
+    UnansweredLeftOut,
 )
 from runkeel.core.entries.pages import (
     decode_page,
@@ -26,9 +27,12 @@ from runkeel.core.entries.pages import (
 )
 from runkeel.core.entries.retries import retry_of
 from runkeel.core.entries.run import (
+    CANCELLING_CODES,
     ContentChecked,
+    EarlierInputChecked,
     EarlierTurn,
     HandedOver,
+    History,
     PlanChanged,
     PlanItem,
     RunEnded,
@@ -38,6 +42,7 @@ from runkeel.core.entries.run import (
     RunStarted,
     RunStopping,
     RunWaiting,
+    SessionJoined,
     StateOpened,
     StepReported,
     TimePassed,
@@ -69,6 +74,7 @@ from runkeel.core.entries.waits import (
 )
 
 __all__ = [
+    "CANCELLING_CODES",
     "FIRST_JOURNAL_VERSION",
     "JOURNAL_VERSION",
     "CallEntry",
@@ -80,11 +86,13 @@ __all__ = [
     "DecisionReceived",
     "DecisionRefused",
     "DelayReason",
+    "EarlierInputChecked",
     "EarlierTurn",
     "Entry",
     "FreshResultsCut",
     "GuardsPassed",
     "HandedOver",
+    "History",
     "HistoryWithdrawn",
     "InstructionsFailed",
     "InstructionsWritten",
@@ -111,6 +119,7 @@ __all__ = [
     "RunStarted",
     "RunStopping",
     "RunWaiting",
+    "SessionJoined",
     "StateOpened",
     "StepReported",
     "TimePassed",
@@ -121,6 +130,7 @@ __all__ = [
     "ToolStarted",
     "ToolValidated",
     "TurnCame",
+    "UnansweredLeftOut",
     "VoteCast",
     "WaitOpened",
     "WaitSettled",

@@ -160,3 +160,8 @@ class HistoryWithdrawn(Entry):
     """Parts of earlier messages that a provider refused are left out of later prompts."""
 
     objection: HistoryObjection
+
+
+@stored_as("leftout", added_in=2)
+class UnansweredLeftOut(Entry):
+    """Earlier turns' inputs that no model has answered are left out of this run's later prompts."""

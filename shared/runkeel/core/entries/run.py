@@ -10,12 +10,22 @@ from runkeel.core.jsontext import Json
 from runkeel.core.request import LimitOverrides, Parent, RunRequest
 from runkeel.core.typed_json import stored_name
 
+CANCELLING_CODES = ("cancelled", "interrupted")
+
 
 class EarlierTurn(NamedTuple):
     """A pointer to a run whose messages are part of a session's history."""
 
     row: int
     messages_end: int  # The index, in the whole session, that follows its last message.
+
+
+class History(NamedTuple):
+    """A session's history at one moment. Each of its turns points at the one before."""
+
+    last_turn: int  # A row.
+    start: int  # Turns whose messages all come before this index are summarised, or gone.
+    end: int  # The index of the next message.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +48,13 @@ class RunRequested(Entry):
         "batch": 2,
         "stream": 2,
         "on_busy": 2,
+        "joins_later": 2,
     }
 
     request: RunRequest
     parent: Parent | None = None
     awaits_turn: bool = False  # Whether an earlier run of its session was still open.
+    joins_later: bool = False  # It takes its place in its session only at its `not_before`.
     traceparent: str | None = None
     root_digest: str | None = None  # In a child: the digest of its root's request.
     # The fields of the `run` command that came after `RunRequest` was released.
@@ -99,19 +111,50 @@ class TimePassed(Entry):
     """Time has passed, as in a short sleep. The core has no clock, and learns it from entries."""
 
 
+@stored_as("joined", added_in=2)
+class SessionJoined(Entry):
+    """The run's `not_before` has come, and it goes behind the turns that its session has now."""
+
+
 @stored_as("turncame")
 class TurnCame(Entry):
     """The earlier runs of the run's session have ended."""
+
+
+@stored_as("takenup", added_in=2)
+class EarlierInputChecked(Entry):
+    """The verdict on the input of an earlier turn that ended before any model had answered it."""
+
+    row: int
+    passed: bool  # If so it joins the session's history, and otherwise it is dropped.
 
 
 @stored_as("started")
 class RunStarted(Entry):
     """The run starts, from the history and the state that its session has."""
 
+    added_fields: ClassVar = {"earlier": 2}
+
     definition: str  # A hash of the agent's definition.
-    history: list[EarlierTurn] | None = None
+    earlier: History | None = None
+    # Turns that follow those: the inputs that a dry run took up. Release 0.1.0 listed all here.
+    listed_turns: Annotated[list[EarlierTurn] | None, stored_name("history")] = None
     state: Json | None = None
     state_schema: Annotated[str | None, stored_name("shape")] = None  # A hash of the schema.
+
+    @property
+    def last_turn(self) -> int | None:
+        """The row of the turn that the run follows."""
+        if self.listed_turns:
+            return self.listed_turns[-1].row
+        return self.earlier.last_turn if self.earlier else None
+
+    @property
+    def first_index(self) -> int:
+        """The index, in the whole session, of the run's input."""
+        if self.listed_turns:
+            return self.listed_turns[-1].messages_end
+        return self.earlier.end if self.earlier else 0
 
 
 @stored_as("stateopened")
@@ -173,6 +216,14 @@ class RunStopping(Entry):
     message: str
     retryable: bool = False
     command_id: str | None = None  # Of the `cancel`, if that is the cause.
+    interrupted_by: str | None = None  # The id of the later turn, if that is the cause.
+
+    added_fields: ClassVar = {"interrupted_by": 2}
+
+    @property
+    def status(self) -> Literal["failed", "cancelled"]:
+        """The status that the run will end with."""
+        return "cancelled" if self.code in CANCELLING_CODES else "failed"
 
 
 @stored_as("finished")

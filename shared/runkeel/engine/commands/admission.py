@@ -8,7 +8,7 @@ from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.catalog import StartCommand
 from runkeel.messages.reading import Rejected
-from runkeel.store import agents, runs, sessions, signals
+from runkeel.store import agents, runs, sessions, signals, turn_order
 from runkeel.store.outcomes import finished_event
 from runkeel.store.rows import RunRow
 from runkeel.store.sessions import Session
@@ -59,26 +59,31 @@ async def require_servable(
 
 
 async def join_session(context: CommandContext, tenant: str, session_id: str | None) -> bool:
-    """Lock the session of a new run, and return whether the run has to wait for its turn."""
+    """Lock the session of a new run, and return whether it has an open turn."""
     if session_id is None:
         return False
     session = Session(tenant, session_id)
     await sessions.lock(context.connection, session)
-    return await sessions.first_open(context.connection, session) is not None
+    return await turn_order.is_busy(context.connection, session)
 
 
-async def create_run(context: CommandContext, new: NewRun) -> int | None:
+async def create_run(
+    context: CommandContext, new: NewRun, *, joins_later: bool = False
+) -> int | None:
     """Create a run and return its row, or None if another worker has just taken its id.
 
-    A `cancel` that arrived before the run is passed on to it.
+    It becomes the last turn of its session. A `cancel` that arrived before it is passed on to it.
     """
     connection = context.connection
-    if new.session_id:
-        # The run will read the journals of the session's earlier turns.
-        history_version = await sessions.version(connection, Session(new.tenant, new.session_id))
-        new.version = max(new.version, history_version)
+    session = Session(new.tenant, new.session_id) if new.session_id else None
+    if session:  # The run will read the journals of the session's earlier turns.
+        new.version = max(new.version, await turn_order.version(connection, session))
     early_cancels = await runs.take_expected(connection, new.tenant, new.run_id)
     row = (await runs.create(connection, [new])).get(new.name)
-    if row is not None and early_cancels:
+    if row is None:
+        return None
+    if session and not joins_later:
+        await turn_order.take_place(connection, session, row)
+    if early_cancels:
         await signals.send(connection, row, *early_cancels)
     return row

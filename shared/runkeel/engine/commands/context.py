@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from runkeel.brokers.base import Delivery
 from runkeel.core.wire.commands import Command
 from runkeel.core.wire.events import EventData
 from runkeel.engine.context import WorkerContext
@@ -21,6 +22,7 @@ class CommandContext:
     worker: WorkerContext
     connection: AsyncConnection
     traceparent: str | None = None
+    delivery: Delivery | None = None  # None for a schedule's tick.
     # What to do once the transaction has committed. None of it may be needed for correctness.
     after_commit: list[Callable[[], None]] = field(default_factory=list)
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from importlib import import_module
 from typing import Any
 
+from runkeel.brokers.base import Delivery
 from runkeel.core.waits import DecisionCommand
 from runkeel.core.wire.commands import Command
 from runkeel.engine.commands import settle
@@ -24,11 +25,11 @@ class Dispatcher:
         self._worker = worker
         self._handlers = {name: _handler_of(model) for name, model in COMMAND_MODELS.items()}
 
-    async def handle(self, received: Received) -> CommandOutcome:
+    async def handle(self, delivery: Delivery, received: Received) -> CommandOutcome:
         """Commit what a command does, or raise `Rejected` and commit nothing."""
         command = received.command
         async with self._worker.db.transaction() as connection:
-            context = CommandContext(self._worker, connection, received.traceparent)
+            context = CommandContext(self._worker, connection, received.traceparent, delivery)
             outcome = await self._handlers[command.name](context, command)
         for action in context.after_commit:
             action()

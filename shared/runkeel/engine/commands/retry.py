@@ -10,7 +10,7 @@ from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.catalog import RetryCommand
 from runkeel.messages.reading import Rejected
-from runkeel.store import journal, runs, sessions, waits
+from runkeel.store import journal, left_inputs, runs, sessions, turn_order, waits
 from runkeel.store.rows import RunRow
 from runkeel.store.sessions import Session
 
@@ -49,6 +49,7 @@ async def handle(context: CommandContext, command: RetryCommand) -> CommandOutco
         return await handle(context, command)  # It now finds the run that won.
     await runs.continue_as(connection, failed, row, retried)
     if failed.session_id:
+        await left_inputs.drop(connection, failed.id)  # The retry has that input now.
         await sessions.announce_late_effects(connection, Session(tenant, failed.session_id), row)
     return CommandOutcome.ACCEPTED
 
@@ -69,6 +70,6 @@ async def _require_retriable(connection: AsyncConnection, run: RunRow) -> RunReq
     if call_id := await waits.any_open(connection, run.tenant, run.run_id):
         raise Rejected("not_allowed", f"run_id: first resolve {call_id}, whose outcome is unknown")
     session = Session(run.tenant, run.session_id) if run.session_id else None
-    if session and await sessions.has_gone_on(connection, session, run.id):
+    if session and await turn_order.has_gone_on(connection, session, run):
         raise Rejected("too_late", "run_id: its session has gone on with a later run")
     return requested

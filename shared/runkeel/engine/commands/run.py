@@ -1,11 +1,14 @@
 """The `run` command: create a run, unless this request has already made one."""
 
-from runkeel.engine.commands import admission, attachments, ownership
+from functools import partial
+
+from runkeel.engine.commands import admission, attachments, busy, ownership
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.catalog import RunCommand
-from runkeel.store import runs
+from runkeel.store import runs, turn_order
+from runkeel.store.sessions import Session
 
 
 async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome:
@@ -14,17 +17,30 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
     requested = command.first_entry(traceparent=context.traceparent)
     request = requested.request
     await admission.require_servable(context, request.tenant, request.agent, request.limits)
-    requested.awaits_turn = await admission.join_session(
-        context, request.tenant, request.session_id
-    )
+    is_busy = await admission.join_session(context, request.tenant, request.session_id)
     await ownership.require_session(context, command)
     requested.at = context.worker.db.clock()
-    row = await admission.create_run(context, runs.new_run(requested, command.request_hash))
+    session = Session(request.tenant, request.session_id) if request.session_id else None
+    requested.joins_later = session is not None and (request.not_before or 0) > requested.at
+    requested.awaits_turn = is_busy or requested.joins_later
+    on_busy = command.on_busy if session and not requested.joins_later else None
+
+    if on_busy == "reject":
+        # The open turn may be this very run, which another worker created while we waited.
+        if existing := await runs.find(context.connection, command.tenant, command.run_id):
+            return await admission.answer_repeat(context, command, existing)
+        if await busy.refuses(context, command, is_busy=is_busy):
+            return CommandOutcome.REJECTED
+    new = runs.new_run(requested, command.request_hash)
+    row = await admission.create_run(context, new, joins_later=requested.joins_later)
     if row is None:
         return await handle(context, command)  # It now finds the run that won.
     await attachments.take_uploads(
         context.connection, row, requested, private=bool(command.private)
     )
+    if session and is_busy and on_busy == "interrupt":
+        for stopped in await turn_order.interrupt(context.connection, session, requested):
+            context.after_commit.append(partial(context.worker.interrupt_run, stopped))
     return CommandOutcome.ACCEPTED
 
 

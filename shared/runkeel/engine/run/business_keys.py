@@ -14,7 +14,7 @@ from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.key_hashes import KeyHashes
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
-from runkeel.store import journal, keys, sessions
+from runkeel.store import journal, keys, sessions, turn_order
 from runkeel.store.rows import KeyRow
 from runkeel.store.writes import Changes
 
@@ -112,7 +112,7 @@ async def _state_shows(context: RunContext, action: BusinessAction, holder: KeyR
 
     async def search_earlier_turns() -> bool:
         async with db.read() as connection:
-            rows = await sessions.turns_before(connection, session, context.lease.row)
+            rows = await turn_order.before(connection, session, context.lease.row)
             if holder.run in rows:
                 return True
             for row in rows:

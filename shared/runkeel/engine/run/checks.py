@@ -12,7 +12,7 @@ from runkeel.core.entries import ContentChecked, Entry, RunStopping, StateOpened
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.next_action import send_back
 from runkeel.core.rollback import mark_rolled_back, was_rolled_back
-from runkeel.core.run import Notes
+from runkeel.core.run_parts import Notes
 from runkeel.definitions.agent import Guardrail
 from runkeel.definitions.context import Blocked, Repair
 from runkeel.definitions.memory import StateSchema

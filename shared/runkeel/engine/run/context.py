@@ -4,7 +4,7 @@ import asyncio
 import json
 import random
 from collections.abc import Awaitable, Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
@@ -104,6 +104,12 @@ class RunContext:
             limits = tighten(tighten(rules.limits, run.request.limits), run.inherited_limits)
             self._rules = rules if limits is rules.limits else replace(rules, limits=limits)
         return self._rules
+
+    def about(self, other: Run) -> "RunContext":
+        """Return a context in which guardrails are asked about another run. Note nothing in it."""
+        context = copy(self)
+        context.run, context._rules_are_for = other, None
+        return context
 
     def note(self, *entries: Entry) -> None:
         self.recorder.note(*entries)

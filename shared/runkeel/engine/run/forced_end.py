@@ -32,7 +32,7 @@ from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease, Lost
 from runkeel.engine.run.recorder import Recorder
 from runkeel.messages import writing
-from runkeel.store import damage, keys, outbox, runs, sessions, signals, waits
+from runkeel.store import damage, history, keys, left_inputs, outbox, runs, sessions, signals, waits
 from runkeel.store.rows import KeyRow, RunRow, WaitRow
 from runkeel.store.writes import Changes
 
@@ -91,7 +91,7 @@ async def _prepare(
         if (parent := row.parent) and run.parent is None:  # Its journal is damaged too.
             changes.locks.append(partial(runs.lock, run=parent))
             changes.writes.append(lambda other: signals.send(other, parent, TimePassed()))
-        for turn in await _damaged_earlier_turns(connection, run):
+        for turn in await _damaged_earlier_turns(connection, run, row):
             changes.writes.append(
                 partial(damage.set_aside, run=turn.id, first=0, end=turn.position)
             )
@@ -118,11 +118,16 @@ async def _request_from_row(connection: AsyncConnection, row: RunRow) -> RunRequ
     return RunRequested(request=request, batch=row.batch)
 
 
-async def _damaged_earlier_turns(connection: AsyncConnection, run: Run) -> list[RunRow]:
-    """Return the turns in the session's history that would end every later turn in the same way."""
+async def _damaged_earlier_turns(
+    connection: AsyncConnection, run: Run, row: RunRow
+) -> list[RunRow]:
+    """Return the session's earlier turns that would end every later turn in the same way."""
     session = sessions.session_of(run)
-    history = (await sessions.read(connection, session)).history if session else None
-    turns = [await runs.get(connection, turn.row) for turn in history or ()]
+    if session is None:
+        return []
+    chain = await history.chain(connection, await sessions.read_history(connection, session))
+    left = await left_inputs.before(connection, session, row.id)
+    turns = [await runs.get(connection, each) for each in (*(turn.row for turn in chain), *left)]
     ours_to_read = [turn for turn in turns if not turn.erased and turn.version <= JOURNAL_VERSION]
     return [turn for turn in ours_to_read if not await damage.is_readable(connection, turn.id)]
 

@@ -17,6 +17,7 @@ from runkeel.core.outages import when_unaffordable
 from runkeel.core.request import ToolCallSpec
 from runkeel.core.reserve import Reservation
 from runkeel.core.transcript import Message
+from runkeel.core.unanswered import stop_or_leave_out
 from runkeel.core.uploads import as_sent, uploads_in
 from runkeel.definitions.tenant import Tenant
 from runkeel.engine.lease import Interrupted
@@ -69,14 +70,15 @@ async def _call_model(
 
     request = _build_request(context, endpoint, tenant, summarise_before, filled_copies)
     if isinstance(request, RunStopping):
-        context.note(request)
+        context.note(stop_or_leave_out(run, request))
         return
     cashier = Cashier(context, endpoint.quoter, tenant, request.quote, summarise_before)
     call = _ModelCall(context, endpoint, limited, tenant, request, cashier, summarise_before)
     with limited.in_flight():
         reservation = await cashier.reserve()
         if isinstance(reservation, RunStopping):
-            context.note(when_unaffordable(run, context.rules, reservation, limited.outage))
+            entry = when_unaffordable(run, context.rules, reservation, limited.outage)
+            context.note(stop_or_leave_out(run, reservation) if entry is reservation else entry)
         elif reservation:
             await context.recorder.confirm_ownership()
             await call.send(reservation)

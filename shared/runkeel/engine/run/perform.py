@@ -25,13 +25,12 @@ from runkeel.core.actions import (
     ValidateCall,
     WriteInstructions,
 )
-from runkeel.core.entries import LateEffectFound, RunStarted, TimePassed
+from runkeel.core.entries import TimePassed
 from runkeel.core.times import SECOND
 from runkeel.engine.lease import Interrupted
-from runkeel.engine.run import checks, finishing, model_calls, tool_calls, validation
+from runkeel.engine.run import checks, finishing, model_calls, starting, tool_calls, validation
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.instructions import write_instructions
-from runkeel.store import journal, sessions
 
 # Work that has taken this long gets the model's reply committed beside it. Quicker work shares
 # the next commit, which leaves one commit for a step.
@@ -71,7 +70,7 @@ async def perform(context: RunContext, action: Action) -> None:
             with _committing_if_slow(context):
                 context.note(await write_instructions(context))
         case StartRun():
-            await _start(context)
+            await starting.start(context)
         case OpenState():
             context.note(checks.open_state(context))
         case Sleep():
@@ -97,25 +96,3 @@ async def _sleep(context: RunContext, until: int) -> None:
         async with context.lease.interruptible(context.within_limits(seconds)):
             await asyncio.Future()
     context.note(TimePassed())
-
-
-async def _start(context: RunContext) -> None:
-    db, run = context.worker.db, context.run
-    session = sessions.session_of(run)
-    content = sessions.SessionContent()
-    if session:
-
-        async def read_session() -> sessions.SessionContent:
-            async with db.read() as connection:
-                found = await sessions.read(connection, session)
-                run.transcript = await journal.read_history(connection, found.history)
-                return found
-
-        content = await db.retry_while_down(read_session)
-    started = RunStarted(
-        definition=context.agent.definition,
-        history=content.history,
-        state=content.state,
-        state_schema=content.state_schema,
-    )
-    context.note(started, *(LateEffectFound(wait_id=each) for each in content.late_effects))

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from runkeel import failpoints
 from runkeel.brokers.base import Delivery
 from runkeel.core.entries import RunRequested
-from runkeel.core.jsontext import Json, digest
+from runkeel.core.jsontext import digest
 from runkeel.core.status import Status
 from runkeel.core.times import SECOND
+from runkeel.engine.commands import refusal
+from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.commands.dispatch import Dispatcher
 from runkeel.engine.commands.run import needs_no_lookup
 from runkeel.engine.context import WorkerContext
@@ -23,10 +23,8 @@ from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import error_location
 from runkeel.logs import log
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand, ScheduleCommand, StartCommand
-from runkeel.messages.envelopes import EventDraft
-from runkeel.messages.reading import NO_TENANT, Received, Rejected, named_ids, read_command
-from runkeel.messages.writing import command_rejected
-from runkeel.store import dead_letters, journal, outbox, runs
+from runkeel.messages.reading import Received, Rejected, named_ids, read_command
+from runkeel.store import dead_letters, runs
 from runkeel.store.batcher import Batcher
 from runkeel.store.writes import NewRun, RunName
 
@@ -135,7 +133,8 @@ class Intake:
 
     async def _take_alone(self, delivery: Delivery, received: Received) -> None:
         try:
-            outcome = await self._db.retry_while_down(partial(self._dispatcher.handle, received))
+            handle = partial(self._dispatcher.handle, delivery, received)
+            outcome = await self._db.retry_while_down(handle)
         except Rejected as error:
             rejected = error
         except Exception as error:
@@ -156,18 +155,9 @@ class Intake:
 
         async def record() -> None:
             async with self._db.transaction() as connection:
-                if not await dead_letters.add(connection, identity, name, delivery.body, why):
-                    return
-                ids = dict(why.ids)
-                if name != RunCommand.name:
-                    ids |= await _ids_of_run(connection, ids["tenant"], ids.get("run_id", ""))
-                if ids["tenant"] == NO_TENANT:  # No tenant's erasure would reach this event.
-                    ids.pop("metadata", None)
-                ids.pop("data_subject", None)  # An event cannot be erased from the broker.
-                reply_to = ids.pop("reply_to", None)
-                data = command_rejected(name, why.code, why.message, ids)
-                draft = EventDraft(data, self._db.clock(), about=identity, reply_to=reply_to)
-                await outbox.add(connection, outbox.stored(draft, self._worker.namespace))
+                if await dead_letters.add(connection, identity, name, delivery.body, why):
+                    context = CommandContext(self._worker, connection)
+                    await refusal.announce(context, name, identity, why)
 
         await self._db.retry_while_down(record)
         log.warning(
@@ -197,14 +187,3 @@ def _tenants_of_new_runs(readings: Sequence[Received | Rejected]) -> Iterator[st
     for each in readings:
         if isinstance(each, Received) and isinstance(each.command, StartCommand | ScheduleCommand):
             yield each.command.tenant
-
-
-async def _ids_of_run(connection: AsyncConnection, tenant: str, run_id: str) -> Json:
-    """Return what every event of a run echoes, so that a rejection reaches the run's caller."""
-    run = await runs.find(connection, tenant, run_id)
-    requested = await journal.first_entry(connection, run.id) if run else None
-    if requested is None:
-        return {}
-    request = requested.request
-    ids = {"agent": request.agent, "metadata": request.metadata, "reply_to": request.reply_to}
-    return {name: value for name, value in ids.items() if value is not None}

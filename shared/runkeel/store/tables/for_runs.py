@@ -49,6 +49,11 @@ runs = Table(
     counter("failed_tool_calls"),  # With its children's.
     Column("batch", Text),
     Column("requested_by", Text),
+    Column("turn", BigInteger),  # Its place in its session, once it has taken one.
+    flag("turn_pending"),  # The turn is open, or has left its input for the next to take up.
+    # Once it is in its session's history: the row of the turn before it, and as in `EarlierTurn`.
+    Column("follows", BigInteger),
+    Column("messages_end", BigInteger),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
     # With the last two, a listing passes over the runs that do not match without reading them.
     Index("runkeel_runs_tenant", "tenant", "id", "created_at", "agent"),
@@ -61,6 +66,13 @@ runs = Table(
     ),
     partial_index(
         "runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"
+    ),
+    partial_index(
+        "runkeel_runs_pending_turns",
+        "session_id",
+        "tenant",
+        "turn",
+        where="turn_pending AND session_id IS NOT NULL",
     ),
     partial_index("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     partial_index("runkeel_runs_batch", "batch", "id", where="batch IS NOT NULL"),
@@ -119,12 +131,13 @@ sessions = Table(
     metadata,
     Column("tenant", Text, primary_key=True),
     Column("session_id", Text, primary_key=True),
-    Column("history", Text),  # As in `RunStarted`.
+    Column("history", Text),  # A `History`, as JSON.
     Column("state", Text),
     Column("shape", Text),
     Column("updated_at", BigInteger, nullable=False),
     # JSON: the ids of calls that were found to be done after their turn, and that the state lacks.
     Column("late_effects", Text),
+    counter("last_turn", BigInteger),  # The highest `turn` that it has given out.
     Column("private_to", Text),  # If set, the `requested_by` of every run that may join.
 )
 

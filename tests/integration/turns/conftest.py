@@ -1,0 +1,3 @@
+from tests.integration.runs.conftest import start, start_on_postgres, start_on_sqlite
+
+__all__ = ["start", "start_on_postgres", "start_on_sqlite"]
