@@ -12,11 +12,11 @@ from runkeel.engine.context import WorkerContext
 from runkeel.engine.engine import Options, open_engine
 from runkeel.errors import RunkeelError
 from runkeel.evaluation.replayer import Difference, Replayer
-from runkeel.evaluation.scratch import empty_database
 from runkeel.evaluation.stand_ins import hollow, no_network, open_module
 from runkeel.evaluation.stored import StoredRun
 from runkeel.store import uploads
 from runkeel.store.database import Database
+from runkeel.store.scratch import empty_database
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ async def _idle_worker(deployment: Deployment) -> AsyncIterator[WorkerContext]:
     async with AsyncExitStack() as stack:
         module = await stack.enter_async_context(open_module(deployment))
         agents = module.copy_agents(tool_for=hollow, model_for=lambda agent: agent.model)
-        db = Database(f"sqlite:///{await stack.enter_async_context(empty_database())}")
+        db = Database(await stack.enter_async_context(empty_database()))
         stack.push_async_callback(db.close)
         options = Options(http=await stack.enter_async_context(no_network()))
         copies = Deployment(agents, lifespan=module.lifespan)

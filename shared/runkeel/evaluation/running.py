@@ -26,7 +26,6 @@ from runkeel.evaluation.case_files import resolve_case
 from runkeel.evaluation.cases import Case
 from runkeel.evaluation.judging import judge
 from runkeel.evaluation.reports import Report, score, total_cost
-from runkeel.evaluation.scratch import copy_of, empty_database
 from runkeel.evaluation.stand_ins import (
     OpenModule,
     never_sleeping,
@@ -37,6 +36,7 @@ from runkeel.evaluation.stand_ins import (
 from runkeel.evaluation.trials import Trial, observe, read_family
 from runkeel.messages.reading import Rejected
 from runkeel.store import runs, tables
+from runkeel.store.scratch import empty_database
 from runkeel.testing.harness import Harness
 from runkeel.testing.script import Script
 from runkeel.testing.scripted import ScriptedModel
@@ -72,12 +72,12 @@ async def evaluate(
 
     async def try_once(case: Case) -> Trial:
         async with slots:
-            with copy_of(empty) as database_url:
-                trial = await _run_trial(opened, case, options, database_url)
+            trial = await _run_trial(opened, case, options)
         on_trial(trial)
         return trial
 
-    async with open_module(deployment) as opened, empty_database() as empty:
+    # The first database is migrated here, so that the trials, which start together, all copy it.
+    async with open_module(deployment) as opened, empty_database():
         cases = [resolve_case(case, opened.agents) for case in cases]
         _check_really_run(opened, options.really_run)
         tasks_by_case = [
@@ -143,9 +143,7 @@ def _without_actions(options: EvalOptions, model: Model) -> Model:
     return replace(model, fallbacks=(), hosted_tools=allowed)
 
 
-async def _run_trial(
-    opened: OpenModule, case: Case, options: EvalOptions, database_url: str
-) -> Trial:
+async def _run_trial(opened: OpenModule, case: Case, options: EvalOptions) -> Trial:
     agents = opened.copy_agents(partial(_tool_for, case, options), partial(_model_for, options))
     model = None if options.script is None else ScriptedModel(options.script)
     tenants = opened.deployment.tenant_source
@@ -154,9 +152,7 @@ async def _run_trial(
     started_at = _now()
     began = time.monotonic()
     broke = None
-    async with Harness(
-        agents, model, tenants=tenants, lifespan=opened.lifespan, database_url=database_url
-    ) as harness:
+    async with Harness(agents, model, tenants=tenants, lifespan=opened.lifespan) as harness:
         try:
             async with asyncio.timeout(options.timeout):
                 await _play_case(harness, case, run_id)

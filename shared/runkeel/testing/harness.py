@@ -1,7 +1,6 @@
 """A harness that runs agents through the real intake, executor and relay, in a test's process."""
 
 import json
-import tempfile
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
@@ -29,6 +28,7 @@ from runkeel.messages.reading import Rejected
 from runkeel.store import schema
 from runkeel.store.database import Database
 from runkeel.store.schedule_listings import ScheduleSummary
+from runkeel.store.scratch import empty_database
 from runkeel.testing.direct import Direct
 from runkeel.testing.pacer import Pacer
 from runkeel.testing.scripted import ScriptedModel
@@ -80,8 +80,8 @@ class Harness:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-"))
-            self._db = Database(self._database_url or f"sqlite:///{folder}/runkeel.db")
+            url = self._database_url or await stack.enter_async_context(empty_database())
+            self._db = Database(url)
             stack.push_async_callback(self._db.close)
             await schema.migrate(self._db, defaults.NAMESPACE)
             self.client: Client = _HarnessClient(self._broker, self._db)
