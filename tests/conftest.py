@@ -2,11 +2,13 @@
 
 import gc
 import os
+import shutil
 import uuid
 
 import pytest
 
 from tests.support.servers import KafkaMock, Nats, Postgres, RabbitMQ, Redis, free_port
+from tests.support.templates import make_template
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,18 +53,42 @@ def kafka():
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    make_template(url := postgres.create_database())
+    return url
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "runkeel.db"
+    make_template(f"sqlite:///{path}")
+    return path
+
+
 @pytest.fixture
-def postgres_url(postgres):
-    url = postgres.create_database()
+def postgres_url(request, postgres):
+    """A database that has runkeel's tables, unless the test is marked `blank_database`."""
+    is_blank = request.node.get_closest_marker("blank_database")
+    url = postgres.create_database(
+        None if is_blank else request.getfixturevalue("postgres_template")
+    )
     yield url
     postgres.drop_database(url)
 
 
+@pytest.fixture
+def sqlite_url(request, tmp_path):
+    """The same as a file."""
+    path = tmp_path / "runkeel.db"
+    if not request.node.get_closest_marker("blank_database"):
+        shutil.copy(request.getfixturevalue("sqlite_template"), path)
+    return f"sqlite:///{path}"
+
+
 @pytest.fixture(params=["postgres", "sqlite"])
-def database_url(request, tmp_path):
-    if request.param == "postgres":
-        return request.getfixturevalue("postgres_url")
-    return f"sqlite:///{tmp_path / 'runkeel.db'}"
+def database_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
 
 
 @pytest.fixture
@@ -80,4 +106,5 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "brokers(*names): the brokers that a conformance test runs on"
     )
+    config.addinivalue_line("markers", "blank_database: its database has no tables to begin with")
     config.addinivalue_line("markers", "slow: runs in `make test-all`, and not in `make test`")

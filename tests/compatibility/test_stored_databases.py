@@ -13,6 +13,8 @@ from tests.compatibility.databases import STORED, engine_of, restore
 from tests.compatibility.store import FINISHED, calls, harness_on
 from tests.upgrade.releases import COMMITS
 
+pytestmark = pytest.mark.blank_database
+
 RELEASES = sorted(folder.name for folder in STORED.iterdir())
 
 

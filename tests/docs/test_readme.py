@@ -4,10 +4,14 @@ import ast
 import subprocess
 import sys
 
+import pytest
+
 from runkeel.testing import Call, ScriptedModel
 from tests.docs.pages import ROOT, blocks
 from tests.support.forks import ForkedWorker
 from tests.support.servers import Nats
+
+pytestmark = pytest.mark.blank_database
 
 
 def test_the_stock_client_gets_one_result_however_often_it_asks(tmp_path, postgres_url):

@@ -16,6 +16,8 @@ from runkeel_examples.workshop_script import script as workshop
 from tests.support.stock_clients import StockNats
 from tests.support.workers import Worker, eventually
 
+pytestmark = pytest.mark.blank_database
+
 REQUEST = {
     "run_id": "order:42/close.1",
     "agent": "workshop",

@@ -79,6 +79,7 @@ class Native:
 
 
 @pytest.mark.slow
+@pytest.mark.blank_database
 async def test_the_compose_services_run_the_example_through_an_approval_with_no_key(
     services, postgres_url, nats, namespace, tmp_path, tmp_path_factory
 ):

@@ -7,7 +7,6 @@ import os
 import pty
 import re
 import select
-import tempfile
 import time
 from dataclasses import dataclass
 from unittest.mock import patch
@@ -15,7 +14,7 @@ from unittest.mock import patch
 import structlog
 
 from runkeel_cli.app import main
-from tests.support.forks import Fork
+from tests.support.forks import Command, Fork
 from tests.support.workers import PATIENCE
 
 
@@ -72,11 +71,8 @@ class Cli:
 
     def apart(self, *words, **env):
         """Run a command that takes over its process in one of its own, with no input."""
-        with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
-            process = Fork(words, os.environ | self.env | env, (os.devnull, out.name, err.name))
-            status = process.wait(PATIENCE)
-            process.kill()
-            return Done(status, out.read(), err.read())
+        done = Command(words, os.environ | self.env | env).end()
+        return Done(done.returncode, done.stdout, done.stderr)
 
     def waits(self, run_id, *flags, count=1):
         """Return a run's open waits, once there are so many."""

@@ -3,11 +3,14 @@
 import contextlib
 import os
 import signal
+import subprocess
 import sys
+import tempfile
+from functools import partial
 from multiprocessing import forkserver
 from multiprocessing.context import ForkServerProcess
 
-from tests.support.workers import ROOT, Worker
+from tests.support.workers import PATIENCE, ROOT, Worker
 
 forkserver.set_forkserver_preload(["tests.support.preloaded"])
 
@@ -37,10 +40,32 @@ class Fork(ForkServerProcess):
             os.kill(self.pid, number)
 
 
+class Command:
+    """A forked `runkeel` command with no input, whose output is kept."""
+
+    def __init__(self, words, env, cwd=None):
+        self._words = words
+        self._outputs = [tempfile.NamedTemporaryFile("r") for _ in range(2)]  # noqa: SIM115
+        streams = (os.devnull, *(output.name for output in self._outputs))
+        self.process = Fork(words, env, streams, cwd and partial(os.chdir, cwd))
+
+    def end(self) -> subprocess.CompletedProcess:
+        """Wait for it to end, and return what `subprocess.run` would."""
+        status = self.process.wait(PATIENCE)
+        self.process.kill()
+        with self._outputs[0] as out, self._outputs[1] as err:
+            return subprocess.CompletedProcess(self._words, status, out.read(), err.read())
+
+
 class ForkedWorker(Worker):
     """A `Worker` that is forked, and so starts without importing anything."""
 
     prepare = None
+
+    def migrate(self):
+        done = Command(["migrate"], self.env).end()
+        assert done.returncode == 0, done.stderr
+        return self
 
     def start(self, *, wait=True):
         if not self.running:

@@ -49,9 +49,11 @@ class Postgres(Server):
             f"max_connections = 300\nfsync = {'on' if fsync else 'off'}\n{config}\n"
         )
 
-    def create_database(self) -> str:
+    def create_database(self, copy_of: str | None = None) -> str:
+        """Return the URL of a new database. It is blank, or a copy of the one at another URL."""
         name = f"test_{uuid.uuid4().hex[:12]}"
-        self.execute(f"CREATE DATABASE {name}")
+        template = copy_of.rpartition("/")[2] if copy_of else "DEFAULT"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"postgresql://postgres@{HOST}:{self.port}/{name}"
 
     def drop_database(self, url: str):

@@ -14,6 +14,8 @@ from tests.upgrade import releases
 from tests.upgrade.installation import Installation
 from tests.upgrade.shop import call
 
+pytestmark = pytest.mark.blank_database
+
 
 @pytest.fixture
 async def stored_site(old_release, database_url, tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from tests.upgrade.installation import Installation
 from tests.upgrade.shop import call
 from tests.upgrade.stories import Story
 
+pytestmark = pytest.mark.blank_database
+
 OPEN_RUNS = 8
 
 

@@ -18,9 +18,9 @@ from runkeel.testing import ScriptedModel
 from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
 from tests.integration.data import agents
-from tests.support.forks import ForkedWorker
+from tests.support.forks import Command, ForkedWorker
 from tests.support.programs import find
-from tests.support.workers import PATIENCE, RUNKEEL, as_variables, eventually
+from tests.support.workers import PATIENCE, as_variables, eventually
 
 
 class Site(contextlib.AsyncExitStack):
@@ -134,13 +134,9 @@ class Site(contextlib.AsyncExitStack):
 
 async def runkeel(*arguments, env=None, cwd=None, **settings):
     """Run the command line to its end. Each keyword is a setting."""
-    return await asyncio.to_thread(
-        subprocess.run,
-        [*RUNKEEL, *map(str, arguments)],
-        env=os.environ | (env or {}) | as_variables(settings),
-        cwd=cwd,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
+    command = Command(arguments, os.environ | (env or {}) | as_variables(settings), cwd)
+    try:
+        await eventually(lambda: command.process.poll() is not None)
+    finally:
+        command.process.kill()
+    return command.end()

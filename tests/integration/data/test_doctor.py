@@ -55,6 +55,7 @@ async def test_servers_that_are_away_are_named_without_their_passwords():
     assert "hunter2" not in done.stdout + done.stderr
 
 
+@pytest.mark.blank_database
 async def test_what_is_unprepared_is_left_so(postgres_url, nats, namespace, tmp_path):
     settings = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
     found = await faults(**settings)

@@ -15,6 +15,8 @@ from runkeel.store import schema, tables
 from runkeel_migrations import HEAD, VERSION_TABLE
 from tests.integration.data import agents
 
+pytestmark = pytest.mark.blank_database
+
 
 @pytest.fixture
 def bare_site(database_url, nats, new_site):

@@ -24,8 +24,10 @@ def quick_pool(monkeypatch):
 
 
 @pytest.fixture
-def role(postgres, postgres_url, namespace):
-    """A user of this test's own, who owns its database and is no superuser."""
+def role(postgres, namespace):
+    """A user of this test's own, who owns a blank database and is no superuser."""
+    url = postgres.create_database()
     postgres.execute(f"CREATE ROLE {namespace} LOGIN")
-    postgres.execute(f"ALTER DATABASE {postgres_url.rpartition('/')[2]} OWNER TO {namespace}")
-    return Role(postgres, namespace, postgres_url.replace("postgres@", f"{namespace}@"))
+    postgres.execute(f"ALTER DATABASE {url.rpartition('/')[2]} OWNER TO {namespace}")
+    yield Role(postgres, namespace, url.replace("postgres@", f"{namespace}@"))
+    postgres.drop_database(url)

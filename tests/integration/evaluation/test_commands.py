@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-import subprocess
-import sys
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,13 +10,13 @@ from runkeel.evaluation import reports
 from runkeel.evaluation.trials import Trial
 from runkeel.testing import Harness, ScriptedModel
 from tests.integration.evaluation import shop
+from tests.support.forks import Command
 
 HOSTILE = "TW-B-07 \x1b[2J\x00 <b>[red]\ud800"
 
 
 def runkeel(folder, *arguments):
-    command = [sys.executable, "-m", "runkeel_cli", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return Command(arguments, dict(os.environ), cwd=folder).end()
 
 
 def test_a_worse_model_fails_against_the_baseline_in_every_report(tmp_path):

@@ -18,8 +18,8 @@ def model():
 
 
 @pytest.fixture
-def embedded(tmp_path):
-    return {"database_url": f"sqlite:///{tmp_path}/runkeel.db"}
+def embedded(sqlite_url):
+    return {"database_url": sqlite_url}
 
 
 @pytest.fixture

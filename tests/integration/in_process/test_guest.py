@@ -213,6 +213,7 @@ def test_a_wrong_argument_is_refused_at_once(agents, options, cause):
         Worker(agents, **options)
 
 
+@pytest.mark.blank_database
 async def test_a_database_with_no_tables_is_refused_on_entering(postgres_url, nats):
     with pytest.raises(RunkeelError, match="has no runkeel tables: run `runkeel migrate`"):
         async with Worker(shop, database_url=postgres_url, broker_url=nats.url):
