@@ -31,8 +31,16 @@ async def salvage(connection: AsyncConnection, run: int) -> Salvage:
 
 
 async def readable_entries(connection: AsyncConnection, run: int) -> list[Entry]:
-    """Return a journal's entries up to any damage, for a reader that shows what there is."""
-    entries, _ = await _read_up_to_damage(connection, run)
+    """Return a journal's entries up to any damage, for a reader that shows what there is.
+
+    Damage that was set aside stops nothing: the pages after the gap say how the run was ended.
+    """
+    try:
+        with detecting_damage("the journal"):
+            entries = await read(connection, run)
+            fold(entries)
+    except Damaged:
+        entries, _ = await _read_up_to_damage(connection, run)
     return entries
 
 
