@@ -9,25 +9,30 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from runkeel.client.client import Client
+from runkeel.client.options import RunOptions
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import load
 from runkeel.errors import RunkeelError
+from runkeel.messages.live import token_for_run
 from runkeel.reports.story import Story
 from runkeel.store.summaries import WaitSummary
+from runkeel.testing.script import Conversation, Reply, as_reply
 from runkeel.worker.settings import read_settings
 from runkeel_cli import exits, prompts, watching
 from runkeel_cli.context import CommandContext
 from runkeel_cli.interactive import WaitPrompter
 from runkeel_cli.terminal import print_block, print_json, print_line, safe_line, stderr, stdout
+from runkeel_cli.text_preview import TextPreview, can_preview, previewing
 from runkeel_cli.views import story as story_view
 from runkeel_cli.wait_kinds import KINDS_BY_TOPIC, ApprovalKind
 from runkeel_examples.model_server import in_place_of_openai
 from runkeel_worker import logs, service
 
 _USER = "demo"
+_SECONDS_A_TOKEN = 0.01  # Of the scripted model, where its text is shown as it comes.
 
 
 @dataclass(kw_only=True)
@@ -89,11 +94,14 @@ class Demo:
                 raise RunkeelError("--model needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server")
             os.environ["RUNKEEL_EXAMPLE_MODEL"] = self.model
             return f"The model is {self.model}."
-        stack.enter_context(in_place_of_openai(self._script.script))
+        stack.enter_context(in_place_of_openai(self._reply_at_a_models_pace))
         return (
             "The model is scripted, so nothing is paid: costs are what these tokens would cost. "
             "The worker, its journal and the tools are real. For a real model, give --model."
         )
+
+    def _reply_at_a_models_pace(self, conversation: Conversation) -> Reply:
+        return replace(as_reply(self._script.script(conversation)), pace=_SECONDS_A_TOKEN)
 
     async def _start_console(self, stack: AsyncExitStack, database_url: str) -> None:
         from runkeel_console import serve  # It needs an optional extra.
@@ -120,18 +128,50 @@ class Demo:
         for number, request in enumerate(self._script.REQUESTS, 1):
             run_id = f"{id_prefix}-{number}"
             self._screen.print()
-            await client.submit(agent.name, request, run_id=run_id, session_id=session_id)
             is_last = number == len(self._script.REQUESTS)  # The state is shown once, at the end.
-            run_status = await self._follow(ctx, client, run_id, shows_state=is_last)
+            run_status = await self._submit_and_follow(
+                ctx,
+                client,
+                agent,
+                request,
+                shows_state=is_last,
+                run_id=run_id,
+                session_id=session_id,
+            )
             exit_status = max(exit_status, run_status)
         return exit_status
 
+    async def _submit_and_follow(
+        self,
+        ctx: CommandContext,
+        client: Client,
+        agent: Agent,
+        input: Any,
+        *,
+        shows_state: bool = True,
+        **options: Unpack[RunOptions],
+    ) -> int:
+        """Start a run under the id in `options`, and follow it with its text as that comes."""
+        run_id = str(options["run_id"])
+        if can_preview(self._screen):
+            options |= {"stream": True, "reply_to": token_for_run(ctx.tenant_or_default, run_id)}
+        async with previewing(self._screen, client, run_id, options.get("reply_to")) as preview:
+            await client.submit(agent.name, input, **options)
+            return await self._follow(ctx, client, run_id, preview, shows_state=shows_state)
+
     async def _follow(
-        self, ctx: CommandContext, client: Client, run_id: str, *, shows_state: bool = True
+        self,
+        ctx: CommandContext,
+        client: Client,
+        run_id: str,
+        preview: TextPreview | None = None,
+        *,
+        shows_state: bool = True,
     ) -> int:
         """Show a run as it happens and then its result, and return its exit status."""
         on_wait = partial(self._handle_wait, ctx, WaitPrompter(ctx, client))
-        story = await watching.print_live_timeline(self._screen, ctx, run_id, on_wait)
+        preview = preview or TextPreview(self._screen)
+        story = await watching.print_live_timeline(self._screen, ctx, run_id, on_wait, preview)
         await self._print_result(client, story if shows_state else replace(story, state=None))
         return exits.for_run(story.status)
 

@@ -56,14 +56,15 @@ class InvoicesDemo(Demo):
         )
         for invoice in invoices:
             await client.submit(agent.name, f"Pay {invoice}.", batch=batch)
-        run_id = await client.submit(
-            agent.name,
+        exit_status = await self._submit_and_follow(
+            ctx,
+            client,
+            agent,
             f"Pay {urgent}.",
             run_id=f"{batch}-urgent",
             priority=10,
             requested_by="cem",
         )
-        exit_status = await self._follow(ctx, client, run_id)
         await self._wait_for_batch(ctx, batch, len(invoices))
         log = self._services.look_ups()
         refused = sum(each.was_refused for each in log)

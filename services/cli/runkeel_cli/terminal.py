@@ -69,6 +69,13 @@ def print_block(
     console: Console, margin: Text, text: str, style: str = "", first_margin: Text | None = None
 ) -> None:
     """Print text with a margin before every line, so that none can pass for one of ours."""
+    console.print(Text("\n").join(block_rows(console, margin, text, style, first_margin)))
+
+
+def block_rows(
+    console: Console, margin: Text, text: str, style: str = "", first_margin: Text | None = None
+) -> list[Text]:
+    """Return the rows that `print_block` prints."""
     width = max(console.width - margin.cell_len, 20)
     rows: list[Text] = []
     for line in _safe_text(text).expandtabs(4).split("\n"):
@@ -78,7 +85,7 @@ def print_block(
             row.rstrip()
             row_margin = first_margin if first_margin and not rows else margin
             rows.append(Text.assemble(row_margin, row))
-    console.print(Text("\n").join(rows))
+    return rows
 
 
 def print_table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:
@@ -121,12 +128,16 @@ def spinner(console: Console, *parts: Part, shown: bool = True) -> Iterator[None
     if not (shown and console.is_terminal):
         yield
         return
-    frame = _SPINNER_FRAMES[int(time.monotonic() * 8) % len(_SPINNER_FRAMES)]
-    console.print(safe_line((f"{frame} ", "cyan"), *parts), end="")
+    console.print(spinner_line(*parts), end="")
     try:
         yield
     finally:
         console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+
+
+def spinner_line(*parts: Part) -> Text:
+    frame = _SPINNER_FRAMES[int(time.monotonic() * 8) % len(_SPINNER_FRAMES)]
+    return safe_line((f"{frame} ", "cyan"), *parts)
 
 
 def describe_error(error: CodedError, tenant: str) -> str:

@@ -23,7 +23,8 @@ from runkeel_cli import exits, prompts
 from runkeel_cli.context import CommandContext
 from runkeel_cli.interactive import WaitPrompter
 from runkeel_cli.send_command import hint_if_no_worker
-from runkeel_cli.terminal import print_error, print_json, print_text, shell_ids, spinner, stderr
+from runkeel_cli.terminal import print_error, print_json, print_text, shell_ids, stderr
+from runkeel_cli.text_preview import TextPreview, previewing
 from runkeel_cli.views import events as event_view
 from runkeel_cli.views import story as story_view
 from runkeel_cli.views import waits as wait_view
@@ -44,17 +45,21 @@ async def watch_run(
     run_id: str,
     *,
     start: StartRun | None = None,
+    streams_to: str | None = None,
     timeout: float | None,
     quiet: bool,
 ) -> int:
     """Show a run's progress on standard error and its result on standard output.
 
-    Returns the exit status.
+    Returns the exit status. `streams_to` is the `reply_to` of a run whose text may be streamed.
     """
     watch = _watch_database if ctx.has_database else _watch_events
     try:
-        async with asyncio.timeout(timeout):
-            finished = await watch(ctx, client, run_id, start, quiet)
+        async with (
+            asyncio.timeout(timeout),
+            previewing(stderr, client, run_id, None if quiet else streams_to) as preview,
+        ):
+            finished = await watch(ctx, client, run_id, start, quiet, preview)
     except TimeoutError:
         ids = shell_ids(ctx.tenant_or_default, run_id)
         print_error(f"stopped waiting; the run is not cancelled: runkeel watch {ids}")
@@ -76,21 +81,31 @@ def result_as_json(finished: RunFinished[Any]) -> Json:
 
 
 async def _watch_database(
-    ctx: CommandContext, client: Client, run_id: str, start: StartRun | None, quiet: bool
+    ctx: CommandContext,
+    client: Client,
+    run_id: str,
+    start: StartRun | None,
+    quiet: bool,
+    preview: TextPreview,
 ) -> RunFinished[Any]:
     if start:
         with hint_if_no_worker():
             await start()
     if not quiet:
         on_wait = WaitPrompter(ctx, client).ask_and_send if prompts.can_ask() else None
-        await print_live_timeline(stderr, ctx, run_id, on_wait)
+        await print_live_timeline(stderr, ctx, run_id, on_wait, preview)
     return await client.result(run_id)
 
 
 async def _watch_events(
-    ctx: CommandContext, client: Client, run_id: str, start: StartRun | None, quiet: bool
+    ctx: CommandContext,
+    client: Client,
+    run_id: str,
+    start: StartRun | None,
+    quiet: bool,
+    preview: TextPreview,
 ) -> RunFinished[Any]:
-    with hint_if_no_worker(enabled=start is not None and not quiet) as hint:
+    with hint_if_no_worker(enabled=start is not None and not quiet) as hint, preview.shown():
 
         def show(event: Event) -> None:
             hint.cancel()
@@ -120,7 +135,11 @@ async def _watch_events(
 
 
 async def print_live_timeline(
-    console: Console, ctx: CommandContext, run_id: str, on_wait: WaitHandler | None
+    console: Console,
+    ctx: CommandContext,
+    run_id: str,
+    on_wait: WaitHandler | None,
+    preview: TextPreview,
 ) -> Story:
     """Print a run's timeline as it grows, and return its story once it has ended.
 
@@ -148,7 +167,7 @@ async def print_live_timeline(
         elif story.status in FINISHED:
             return story
         else:
-            with spinner(console, story_view.run_status(story)):
+            with preview.shown(story_view.run_status(story), step=story.steps + 1):
                 await backoff.sleep()
 
 

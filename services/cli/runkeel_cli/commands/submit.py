@@ -70,6 +70,10 @@ async def submit(
     metadata: Annotated[str | None, _request_option("Echoed in every event.", "JSON")] = None,
     dry_run: Annotated[bool, _request_switch("Execute only read tools.", "--dry-run")] = False,
     progress: Annotated[bool, _request_switch("Publish each step's event.", "--progress")] = False,
+    stream: Annotated[
+        bool,
+        _request_switch("Send text as it comes. A terminal asks for it by itself.", "--stream"),
+    ] = False,
     priority: Annotated[
         int | None, _request_option("From -100 to 100. Within a tenant, higher goes first.", "N")
     ] = None,
@@ -104,7 +108,8 @@ async def submit(
     runkeel submit claims "What is damaged?" --attach photo.jpg
     runkeel submit --file requests.jsonl --json > results.jsonl
     """
-    from runkeel_cli import attaching, batches, inputs, terminal, watching
+    from runkeel.messages.live import token_for_run
+    from runkeel_cli import attaching, batches, inputs, terminal, text_preview, watching
 
     limits = _given(
         max_steps=max_steps,
@@ -138,15 +143,20 @@ async def submit(
         fields["input"] = inputs.json_value("INPUT", text) if input_json else text
         if run_id is None:
             fields["run_id"] = str(uuid.uuid4())
-            # With no database, events are the only way to show progress. They are asked for only
-            # under a new id, because `progress` is part of what a repeated request must match.
-            if wait and not quiet and not ctx.has_database:
-                fields["progress"] = True
+            # These are asked for only under a new id, because they are part of what a repeated
+            # request must match. With no database, events are the only way to show progress.
+            if wait and not quiet:
+                stream = stream or text_preview.can_preview(terminal.stderr)
+                if not ctx.has_database:
+                    fields["progress"] = True
         inputs.check_request("the request", fields)
         requests = [fields]
     else:
         raise RunkeelError("give an AGENT and its INPUT, or --file: see runkeel submit --help")
 
+    for request in requests if stream else ():
+        request.setdefault("stream", True)
+        request.setdefault("reply_to", token_for_run(request["tenant"], request["run_id"]))
     ctx.tenant = requests[0]["tenant"]
     async with ctx.client() as client:
         await attaching.attach(client, attach or [], requests)
@@ -160,7 +170,13 @@ async def submit(
             terminal.print_line(terminal.stderr, (f"run {request['run_id']}", "dim"))
         start = partial(client.send, "run", request, wait=math.inf)
         return await watching.watch_run(
-            ctx, client, request["run_id"], start=start, timeout=timeout, quiet=quiet
+            ctx,
+            client,
+            request["run_id"],
+            start=start,
+            streams_to=request.get("reply_to") if request.get("stream") else None,
+            timeout=timeout,
+            quiet=quiet,
         )
 
 
@@ -176,6 +192,7 @@ async def watch(
     import asyncio
     from contextlib import suppress
 
+    from runkeel.messages.live import token_for_run
     from runkeel_cli import batch_watching, terminal, watching
     from runkeel_cli.views import events as event_view
 
@@ -187,7 +204,11 @@ async def watch(
         await ctx.require_run(run_id, may_be_in_transit=True)
     async with ctx.client() as client:
         if run_id:
-            return await watching.watch_run(ctx, client, run_id, timeout=timeout, quiet=quiet)
+            # If the run has a token of its own, its record says so.
+            token = token_for_run(ctx.tenant_or_default, run_id)
+            return await watching.watch_run(
+                ctx, client, run_id, streams_to=token, timeout=timeout, quiet=quiet
+            )
         with suppress(TimeoutError):
             async with client.events(tenant=ctx.tenant or "*") as events:
                 if not quiet:
