@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from tests.crash import figures, ticks
+from tests.crash import figures, streams, ticks
 from tests.crash.cluster import Cluster
 from tests.crash.cluster_faults import OUTAGE_SECONDS
 from tests.crash.fleet import WORKERS, Fleet
@@ -65,12 +65,14 @@ class ChaosRun:
                 cluster, fleet, self._servers, proxies, rng, **self._fault_options
             )
             try:
-                await self._inject(faults, kinds, Load(cluster, plans, len(kinds), self._seed))
-                owed = await ticks.finish(cluster, since=ready_at) if with_ticks else ()
-                await cluster.wait_until_quiet(self._form.silent_seconds)
+                async with streams.following(cluster) as viewings:
+                    await self._inject(faults, kinds, Load(cluster, plans, len(kinds), self._seed))
+                    owed = await ticks.finish(cluster, since=ready_at) if with_ticks else ()
+                    await cluster.wait_until_quiet(self._form.silent_seconds)
                 await fleet.inspect()
                 evidence = await cluster.evidence()
                 evidence.ticks = owed
+                evidence.viewings = viewings
             except BaseException as error:
                 folder = keep_logs(cluster, self._servers, self._timeline)
                 error.add_note(f"The logs are in {folder}")

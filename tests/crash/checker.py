@@ -6,7 +6,7 @@ Each check takes the `Evidence`, and gives a description of each case that break
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from tests.crash.agents import CAPPED, FAXES_A_SECOND
@@ -30,6 +30,7 @@ class Evidence:
     ledger: list  # As (run, ref): the rows that transactional tools left.
     bill: dict  # The model's own, in dollars by run.
     ticks: Sequence = ()  # The run ids of a schedule's ticks.
+    viewings: dict = field(default_factory=dict)  # By run id: what a stream's reader was shown.
 
     def __post_init__(self):
         self.results = {data["run_id"]: data for data in self.data("run.finished")}
@@ -224,6 +225,17 @@ def wrong_costs(evidence):
             yield f"{plan.id}: billed ${billed}, and it says {usage}"
 
 
+def wrong_streams(evidence):
+    """A reader is only ever shown the beginning of one answer, and ends with the run's output."""
+    for run, viewing in evidence.viewings.items():
+        for text in filter(None, [*viewing.replaced, viewing.text]):
+            if not any(answer.startswith(text) for answer in viewing.written):
+                yield f"{run}: it was shown {text!r}, which the model never wrote"
+        result = evidence.results.get(run)
+        if result and not (viewing.has_ended and viewing.text == (result["output"] or "")):
+            yield f"{run}: it ended with {viewing}"
+
+
 CHECKS = {
     "Lost runs": lost_runs,
     "Runs with a second result": second_results,
@@ -238,6 +250,7 @@ CHECKS = {
     "Sessions that lost a turn": lost_turns,
     "Caps passed": passed_caps,
     "Costs that disagree with the bill": wrong_costs,
+    "Streams that showed a wrong text": wrong_streams,
 }
 
 

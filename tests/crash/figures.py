@@ -65,11 +65,13 @@ def _work_cells(evidence):
     results = [evidence.results[run] for run in evidence.plans if run in evidence.results]
     codes = [result["error"]["code"] for result in results if result["error"]]
     verdicts = [data["verdict"] for data in evidence.data("approval.decided")]
+    replaced = sum(bool(viewing.replaced) for viewing in evidence.viewings.values())
     return {
         "Runs": len(evidence.plans),
         "Repeated requests": len(evidence.sent("run")) - len(evidence.plans),
         "Effects": sum(len(effects) for effects in evidence.effects.values()),
         "Approvals (expired)": f"{len(verdicts):,} ({verdicts.count('expired'):,})",
+        "Streams (replaced in mid-reply)": f"{len(evidence.viewings):,} ({replaced:,})",
         "Runs stopped by a cap": codes.count("max_cost") + codes.count("tenant_budget"),
     }
 

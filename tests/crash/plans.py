@@ -11,6 +11,7 @@ NEED_APPROVAL = ("pay", "wire", "hurry")
 ASKED_CENTS, EDITED_CENTS = 100, 10
 # Many times what a mixed plan costs, so that only calls lost in a fault could use it up.
 AMPLE_CAP = Decimal("0.2")
+TOKEN = "chaos"  # The `reply_to` of the runs that stream.
 _RUNS_OF_ONE_SESSION_ARE_WITHIN = 30
 _PRIORITIES = (0, 0, 10, 0, 0, -10, 0)
 _TOOL_WEIGHTS = {
@@ -42,6 +43,7 @@ class Plan:
     uses_steady_provider: bool = False
     priority: int = 0
     batch: str | None = None
+    streams: bool = False
     steps: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # As (tool, ref), those of children included.
     wishes: dict = field(default_factory=dict)  # What the approver does, by ref.
@@ -76,6 +78,8 @@ class Plan:
             "batch": self.batch,
             "priority": self.priority,
             "limits": {"max_cost_usd": str(self.cap)} if self.cap else None,
+            "stream": self.streams or None,
+            "reply_to": TOKEN if self.streams else None,
         }
 
     def _agent(self, name):
@@ -135,6 +139,7 @@ def _any_plan(number, rng, capped_tenant, has_steady_provider):
             count = rng.choice([1, 1, 2, 3])
             plan.then(*(_any_call(plan, number, rng) for _ in range(count)))
     plan.batch = f"batch-{number % 3}" if number % 3 else None
+    plan.streams = number % 5 == 1
     if number % 25 == 7 and not plan.session:
         _end_with_a_fatal(plan, in_a_child=number % 2 == 0)
     return plan

@@ -1,8 +1,9 @@
 """A model that follows each run's plan, and keeps its own bill."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from decimal import Decimal
 
 from runkeel.testing import Call, Reply, ScriptedModel
@@ -10,7 +11,9 @@ from tests.crash.agents import PRICE
 from tests.support.network import HOST, free_port
 
 FAILURES = ("server_error", "rate_limit", "no_choices")
+SILENT_AFTER = 20  # Characters.
 _FOR_EVER = 3600
+_SECONDS_A_CHUNK = 0.05  # So that a fault is likely to find a stream in mid-reply.
 
 
 class Provider:
@@ -25,6 +28,8 @@ class Provider:
         self.bill = Counter()  # Dollars by run, children included.
         self.asked = Counter()  # By the name of the run or child, and step.
         self.stalled = set()  # Runs whose calls get no reply.
+        self.answers = defaultdict(list)  # By run: each answer that was begun as a stream.
+        self.falls_silent = set()  # Runs whose first such answer stops after `SILENT_AFTER`.
         self.failure = None  # One of `FAILURES`, which every call then meets.
         self.failed = 0  # The calls that met one.
         self.outage = None
@@ -89,7 +94,18 @@ class Provider:
             "results": [message["content"] for message in this_turn if message["role"] == "tool"],
             "turns": [each["name"] for each in scripts],
         }
-        return Reply(text=json.dumps(answer), delay=delay, **tokens)
+        reply = Reply(text=json.dumps(answer), delay=delay, **tokens)
+        return self._streamed(reply, script["run"]) if conversation.body.get("stream") else reply
+
+    def _streamed(self, reply, run):
+        """Return an answer with a number in front, so that two tries at it cannot be mixed up."""
+        earlier = self.answers[run]
+        text = json.dumps({"try": len(earlier) + 1} | json.loads(reply.text))
+        pause_after = SILENT_AFTER if run in self.falls_silent and not earlier else None
+        earlier.append(text)
+        return replace(
+            reply, text=text, chunk_chars=10, pace=_SECONDS_A_CHUNK, pause_after=pause_after
+        )
 
     def _charge(self, conversation):
         """Add a request to its run's bill, and return the tokens as keywords for a `Reply`."""

@@ -8,6 +8,7 @@ from tests.crash.agents import CAPPED
 from tests.crash.checker import CHECKS, violations
 from tests.crash.plans import Plan
 from tests.crash.sabotage import die_at, pause_at, together
+from tests.crash.streams import Viewing
 from tests.support.workers import eventually
 
 
@@ -64,6 +65,11 @@ async def test_every_check_notices_its_kind_of_harm(cluster):
     def with_line(tool, **changes):
         return {"log": [*unharmed.log, cluster.tool_calls(tool)[0] | changes]}
 
+    def viewed(**changes):
+        return {"viewings": {"run": replace(Viewing([answer], [], answer, True), **changes)}}
+
+    answer = unharmed.results["run"]["output"]
+    assert not violations(replace(unharmed, **viewed()))
     expired = replaced("approval.decided", verdict="expired")
     cap_spent_on_lost_calls = {"code": "model_error", "message": "9 calls were charged in full"}
     harms = [
@@ -88,6 +94,9 @@ async def test_every_check_notices_its_kind_of_harm(cluster):
         ("Caps passed", {"bill": {"run": Decimal("1.000001")}}),
         ("Caps passed", {"plans": {"run": replace(plan, tenant=f"{CAPPED}0.001")}}),
         ("Costs that disagree with the bill", {"bill": unharmed.bill + unharmed.bill}),
+        ("Streams that showed a wrong text", viewed(replaced=[answer[:3] * 2])),
+        ("Streams that showed a wrong text", viewed(text=answer[:-1])),
+        ("Streams that showed a wrong text", viewed(has_ended=False)),
     ]
     assert {title for title, _ in harms} == CHECKS.keys()
     for title, changes in harms:
