@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.benchmarks import memory, page, sharing, sleepers, speed
+from tests.benchmarks import memory, page, sharing, sleepers, speed, streams
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.peers import PEERS
 from tests.benchmarks.processes import ModelServer, install_peers
@@ -31,7 +31,12 @@ STANDARD = {
 }
 EXTENDED = {"open-5000": speed.open_5000, "soak": memory.soak}
 # Each of these has a part of the page to itself.
-SEPARATE = {"tenants": sharing.tenants, "urgent": sharing.urgent, "sleepers": sleepers.sleepers}
+SEPARATE = {
+    "tenants": sharing.tenants,
+    "urgent": sharing.urgent,
+    "sleepers": sleepers.sleepers,
+    "streams": streams.streams,
+}
 WORKLOADS = STANDARD | EXTENDED | SEPARATE
 
 

@@ -32,6 +32,9 @@ class Caller:
         data = await self.ask("run", run_id=run_id, agent="bench", input=prompt, tenant=tenant)
         return output(data)
 
+    async def subscribe(self, subject: str, receive) -> None:
+        await self._connection.subscribe(subject, cb=receive)
+
     async def receive(self, message) -> None:
         self.events_heard += 1
         data = from_json(message.data)["data"]

@@ -167,6 +167,25 @@ def targets(figures: Figures) -> list[list[str]]:
             lambda: 100 * figures.median("sleepers", "of_a_core"),
             must="< 3",
         ),
+        target(
+            "first token at a subscriber ÷ a direct call's, 200 ms model",
+            lambda: figures.median("first-token", "of_direct"),
+            must="≤ 1.15",
+        ),
+        target(
+            "500 streams of 50 tokens a second on one worker: rate ÷ ideal",
+            lambda: figures.median("streams", "of_ideal"),
+            must="≥ 0.9",
+        ),
+        target(
+            "commits that streaming adds to a run of five steps",
+            # The heartbeat and the relay commit by the clock, which adds a fraction to either.
+            lambda: round(
+                figures.median("streamed", "commits_per_run")
+                - figures.median("not-streamed", "commits_per_run")
+            ),
+            must="≤ 0",
+        ),
     ]
     return [["target", "measured", "must reach", "aim"], *measured(rows)]
 
@@ -235,6 +254,19 @@ def others(figures: Figures) -> list[list[str]]:
             figures.spread("sleepers", "rows_read_per_s"),
         ],
         lambda: ["worker MB", figures.spread("sleepers", "memory_mb")],
+        lambda: [
+            "ms to the first token, through runkeel and directly",
+            span("first-token", "runkeel_ms", "direct_ms"),
+        ],
+        lambda: ["500 streams: tokens in a message", figures.spread("streams", "tokens_a_message")],
+        lambda: ["the worker's % of a core", figures.spread("streams", "of_a_core", per=0.01)],
+        lambda: ["worker MB", figures.spread("streams", "memory_mb")],
+        lambda: [
+            "commits of a run, streamed and not",
+            " and ".join(
+                figures.spread(load, "commits_per_run") for load in ("streamed", "not-streamed")
+            ),
+        ],
     ]
     return [["also measured", "figure"], *measured(rows)]
 

@@ -32,9 +32,36 @@ class Task:
         return checksum(record(f"k{step}") for step in range(1, self.steps))
 
 
+@dataclass(frozen=True)
+class Story:
+    """A reply of one step that the model streams, a token in each chunk."""
+
+    tokens: int
+    delay: float = 0.2  # Seconds to the first token.
+    per_second: int = 50
+
+    @property
+    def prompt(self) -> str:
+        return f"Tell a story. {json.dumps(asdict(self))}"
+
+    @property
+    def answer(self) -> str:
+        return "".join(map(token, range(self.tokens)))
+
+    @property
+    def seconds(self) -> float:
+        """How long the model takes to its last token."""
+        return self.delay + (self.tokens - 1) / self.per_second
+
+
+def token(number: int) -> str:
+    return f"{number % 1000:03} "
+
+
 @cache
-def read_task(prompt: str) -> Task:
-    return Task(**json.loads(prompt[prompt.index("{") :]))
+def read_task(prompt: str) -> Task | Story:
+    kind = Story if prompt.startswith("Tell a story.") else Task
+    return kind(**json.loads(prompt[prompt.index("{") :]))
 
 
 @cache
