@@ -83,7 +83,10 @@ def _messages() -> Iterable[str]:
     )
     yield "## Commands"
     yield from _objects(schemas.commands())
-    yield from ("## Events", "The `data` of each is inside the envelope.")
+    yield from (
+        "## Events",
+        "The `data` of each, and of each [live message](streaming.md), is inside the envelope.",
+    )
     yield from _objects(schemas.events())
 
 

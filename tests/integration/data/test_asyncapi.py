@@ -12,13 +12,16 @@ from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
 from jsonschema import Draft7Validator
 
-from runkeel import Rejected, Schedule, Tenant
+from runkeel import Rejected, Schedule, Tenant, ToolContext, tool
 from runkeel.messages.asyncapi import document
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from runkeel.messages.events import EVENT_MODELS
+from runkeel.messages.live import LIVE_MODELS
 from runkeel.messages.reading import read_command
+from runkeel.testing import Call, Harness, ScriptedModel
 from tests.integration.data.agents import do
 from tests.integration.data.site import runkeel
+from tests.support.agents import agent
 from tests.support.programs import NODE_MODULES, find
 from tests.support.workers import PATIENCE, ROOT, eventually
 
@@ -86,7 +89,7 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
         await client.submit("clerk", "x", run_id="late", not_before="2999-01-01T00:00:00Z")
         await site.event("run.finished", erased=True)
 
-    channels = {x["address"] for name, x in described["channels"].items() if name != "replies"}
+    channels = {x["address"] for x in described["channels"].values() if "parameters" not in x}
     await tap.flush()
     await eventually(lambda: not subscription.pending_msgs)
     assert {subject for subject, _ in traffic} == channels
@@ -99,6 +102,21 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
             known = described["components"]["schemas"][_model_of(message).__name__]["properties"]
             echoed = message["type"] == "runkeel.command.rejected"
             assert echoed or message["data"].keys() <= known.keys()
+
+
+async def test_every_live_message_matches_its_schema():
+    @tool(effect="read")
+    def look(ctx: ToolContext) -> str:
+        """Say how it is going."""
+        ctx.progress("half way")
+        return "found"
+
+    async with Harness(agent(look), ScriptedModel([Call("look"), "Done."])) as harness:
+        await harness.run("go", stream=True, reply_to="chat")
+    assert {message.name for message in harness.live} == LIVE_MODELS.keys()
+    for body in harness._broker.published_live:
+        assert fits(document(), "runkeel.live.{token}", json.loads(body))
+        assert JSONFormat().read(CloudEvent, body).get_subject()
 
 
 def _model_of(event):
