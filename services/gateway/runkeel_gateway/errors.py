@@ -1,5 +1,6 @@
 """The one shape of an error, and how each exception becomes one."""
 
+import http.client
 import json
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -82,8 +83,8 @@ def problem_of(error: Exception) -> Problem:
             message = "; ".join(causes).replace("Value error, ", "")
             return Problem(code="invalid_request", message=message)
         case HTTPException():
-            code = HTTPStatus(error.status_code).name.lower()
-            return Problem(code=code, message=str(error.detail))
+            phrase = http.client.responses.get(error.status_code, "refused")
+            return Problem(code=phrase.lower().replace(" ", "_"), message=str(error.detail))
         case RunkeelError():
             log.error("a request could not be served", error=str(error))
             return Problem(code="unavailable", message=f"{_what_is_away(error)}: try again soon")

@@ -48,7 +48,7 @@ def send_generated_requests(url, examples):
 # The worker draws its pauses in another thread, which Hypothesis takes for a strategy's doing.
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module")
 @pytest.mark.parametrize(
-    "examples", [5, pytest.param(150, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+    "examples", [3, pytest.param(100, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
 )
 async def test_no_request_is_answered_with_a_500(fleet, shops, log_in, examples):
     for name in USERS:

@@ -46,7 +46,7 @@ async def start_runs(user, hers, tenant):
     upload = [{"type": "image", "url": hers.upload_url}]
     yield await user.post_run(MARK, run_id="ended", session_id="chat", **tenant, **WAIT)
     yield await user.post_run("repeat it", session_id="chat", **tenant, **WAIT)
-    yield await user.post_run(session_id="open", on_busy="interrupt", wait=0, **tenant)
+    yield await user.post_run(session_id="open", on_busy="interrupt", **tenant, **WAIT)
     attached = await user.post_run(attachments=upload, **tenant, **WAIT)
     assert attached.is_error or user.name == "alice"
     yield attached
