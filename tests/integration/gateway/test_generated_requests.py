@@ -16,11 +16,11 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 USERS = ("alice", "backend", "lead")
 
 
-def send_generated_requests(url, examples):
+def send_generated_requests(url, modes, examples):
     document = schemathesis.openapi.from_url(f"{url}/openapi.json")
     sent = 0
     for operation in (found.ok() for found in document.get_all_operations()):
-        for mode in GenerationMode:
+        for mode in modes:
 
             @seed(1)
             @settings(
@@ -48,9 +48,19 @@ def send_generated_requests(url, examples):
 # The worker draws its pauses in another thread, which Hypothesis takes for a strategy's doing.
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module")
 @pytest.mark.parametrize(
-    "examples", [3, pytest.param(100, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+    ("modes", "examples"),
+    [
+        # Most of the time goes to working out what would be invalid.
+        pytest.param([GenerationMode.POSITIVE], 4, id="quick"),
+        pytest.param(
+            list(GenerationMode),
+            100,
+            id="long",
+            marks=[pytest.mark.slow, pytest.mark.timeout(1200)],
+        ),
+    ],
 )
-async def test_no_request_is_answered_with_a_500(fleet, shops, log_in, examples):
+async def test_no_request_is_answered_with_a_500(fleet, shops, log_in, modes, examples):
     for name in USERS:
         shops.users[name]["tenants"] = "all"  # So that a generated tenant gets past the login.
         shops.users[name].pop("agents", None)
@@ -61,4 +71,5 @@ async def test_no_request_is_answered_with_a_500(fleet, shops, log_in, examples)
     await alice.start("refund", run_id="00")
     limits = {"confirm_seconds": 0.05, "max_wait_seconds": 0.1, "max_stream_seconds": 0.1}
     async with gateway_with(fleet.users_file, fleet.client, **limits) as url:
-        assert await asyncio.to_thread(send_generated_requests, url, examples) > 10 * examples
+        sent = await asyncio.to_thread(send_generated_requests, url, modes, examples)
+    assert sent > 10 * examples

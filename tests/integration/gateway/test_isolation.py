@@ -132,7 +132,8 @@ async def test_no_route_gives_or_changes_what_is_anothers(log_in, shops):
 
     # The rules do find her things, for someone who may have them.
     for route in [route for route in RULES if route not in ONLY_CHANGE]:
-        assert any([MARK in each.text async for each in RULES[route](alice, hers, {})]), route
+        finds = (each async for each in RULES[route](alice, hers, {}) if MARK in each.text)
+        assert await anext(finds, None), route
 
 
 async def test_an_end_user_is_sent_nothing_of_what_is_kept_from_them(log_in):
