@@ -109,10 +109,16 @@ class Topics:
 
     async def create(self, admin: AdminClient) -> None:
         """Create the topics that are missing. Another worker may be doing the same."""
-        missing = await self.missing(admin)
-        with suppress(PermissionError):
-            if not _exists((await _describe(admin, [self.live]))[self.live]):
-                missing.append(self.live)
+        await self._create(admin, await self.missing(admin), seconds=2 * TIMEOUT)
+        with suppress(ConnectionError):
+            if not await self._has_live(admin):
+                await self._create(admin, [self.live], seconds=_DESCRIBE_SECONDS)
+
+    async def _has_live(self, admin: AdminClient) -> bool:
+        """Return whether the topic of live messages exists, and the user may see it."""
+        return bool((await _describe(admin, [self.live]))[self.live].partitions)
+
+    async def _create(self, admin: AdminClient, names: Sequence[str], seconds: float) -> None:
         wanted = [
             NewTopic(
                 name,
@@ -120,16 +126,16 @@ class Topics:
                 replication_factor=-1,  # The cluster's default.
                 config=self._settings(name),
             )
-            for name in missing
+            for name in names
         ]
         if not wanted:
             return
-        for name, result in admin.create_topics(wanted, request_timeout=2 * TIMEOUT).items():
+        for name, result in admin.create_topics(wanted, request_timeout=seconds).items():
             try:
                 await asyncio.wrap_future(result)
             except KafkaException as error:
                 reason = reason_for(error)
-                if reason.code() != KafkaError.TOPIC_ALREADY_EXISTS and name != self.live:
+                if reason.code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise ConnectionError(f"{name} was not created: {reason.str()}") from None
 
     async def unusable(self, admin: AdminClient) -> list[Fault]:
@@ -157,6 +163,9 @@ class Topics:
                 faults += faults_in_settings(resource.name, await asyncio.wrap_future(result))
             except KafkaException:
                 faults.append(_HIDDEN_SETTINGS)
+        if not await self._has_live(admin):
+            advice = f"`Client.stream` is slow without the topic {self.live}: check it and its ACL."
+            faults.append(Fault(advice, certain=False))
         return list(dict.fromkeys(faults))
 
     def _settings(self, topic: str) -> dict[str, str]:

@@ -2,13 +2,12 @@
 
 from collections.abc import AsyncIterator, Sequence, Set
 from contextlib import asynccontextmanager
-from typing import Any
 
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
 from runkeel.brokers.base import LiveFeed, LiveOutgoing, TakeLive, live_address
 from runkeel.brokers.nats_connection import NatsConnection
-from runkeel.brokers.raw_messages import RAW_MESSAGES
 
 
 class NatsLive:
@@ -32,13 +31,17 @@ class NatsLive:
 
 
 class _Feed:
-    """A subscriber for each token. They all end with their connection."""
+    """A subscription for each token. They all end with their connection.
+
+    They are made through the client. A FastStream subscriber has one subject, and takes
+    milliseconds to build, which a client would spend on each run that it follows.
+    """
 
     def __init__(self, connection: NatsConnection, namespace: str, take: TakeLive) -> None:
         self._connection = connection
         self._namespace = namespace
         self._take = take
-        self._subscribers: dict[str, Any] = {}
+        self._subscriptions: dict[str, Subscription] = {}
 
     async def subscribe(self, tokens: Set[str]) -> None:
         async def take(message: Msg) -> None:
@@ -46,17 +49,14 @@ class _Feed:
 
         for token in tokens:
             subject = live_address(self._namespace, token)
-            subscriber = self._connection.broker.subscriber(subject, **RAW_MESSAGES)
-            subscriber(take)
-            await subscriber.start()
-            self._subscribers[token] = subscriber
+            self._subscriptions[token] = await self._connection.client.subscribe(subject, cb=take)
         # The client writes a ping ahead of what it has buffered, so only the second follows it all.
         await self._connection.client.flush()
         await self._connection.client.flush()
 
     async def unsubscribe(self, tokens: Set[str]) -> None:
         for token in tokens:
-            await self._subscribers.pop(token).stop()
+            await self._subscriptions.pop(token).unsubscribe()
 
     async def check(self) -> None:
         if not self._connection.alive:

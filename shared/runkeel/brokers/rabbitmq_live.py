@@ -36,7 +36,6 @@ class RabbitLive:
                 exchange=self._namespace,
                 routing_key=live_address(self._namespace, reply_to),
                 properties=spec.Basic.Properties(content_type=content_type, delivery_mode=1),
-                wait=False,
             )
         return 0
 

@@ -48,7 +48,7 @@ class RunRecord:
 
     def in_order(self, until: float) -> list[Event | FinalText]:
         """Return the texts and events up to a time. The run's end comes only with all of them."""
-        texts = [text for text in self.texts if text.at <= until]
+        texts: list[Event | FinalText] = [text for text in self.texts if text.at <= until]
         events = [
             event
             for event in self.events

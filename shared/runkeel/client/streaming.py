@@ -34,12 +34,12 @@ class StreamingMethods(ClientBase):
         worker refuses the command.
         """
         fields = self._with_defaults(run_request(agent, input, options)) | {"stream": True}
-        token = token_for_run(str(fields["tenant"]), str(fields["run_id"]))
-        token = fields.setdefault("reply_to", token)
+        own_token = token_for_run(str(fields["tenant"]), str(fields["run_id"]))
+        fields.setdefault("reply_to", own_token)
         body = encode_command(fields)
         command = read_command(RunCommand.name, body).command
         assert isinstance(command, RunCommand)
-        source = self._source(command.tenant, command.run_id, token)
+        source = self._source(command.tenant, command.run_id, command.reply_to or own_token)
         source = replace(source, command=command, command_body=body)
         return RunStream(source, StreamPosition(), output, timeout)
 

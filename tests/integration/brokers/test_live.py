@@ -3,6 +3,7 @@
 import inspect
 
 import pytest
+from faststream.nats import NatsBroker
 from faststream.rabbit import RabbitBroker
 from faststream.redis import RedisBroker
 
@@ -52,6 +53,10 @@ async def test_a_runs_own_token_gets_no_copy_of_its_events(rig):
 
 
 # Why FastStream is bypassed. When one of these fails, that bypass can probably go.
+
+
+def test_nats_subscribes_to_one_subject():
+    assert inspect.signature(NatsBroker.subscriber).parameters["subject"].annotation is str
 
 
 def test_rabbitmq_publishes_on_one_channel():

@@ -1,10 +1,10 @@
 """The live messages that a worker has yet to publish, joined and within a bound."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from runkeel.messages.live import LiveData, TextDelta, ToolProgress
+from runkeel.messages.live import LiveData, TextDelta
 
 MAX_WAITING_FOR_RUN = 256
 MAX_CHARACTERS = 8 * 2**20
@@ -25,13 +25,12 @@ class Waiting:
     pieces: list[str] = field(default_factory=list)
     characters: int = 0
 
-    def is_continued_by(self, delta: LiveData) -> bool:
+    def is_continued_by(self, delta: TextDelta) -> bool:
         first = self.data
         return (
-            isinstance(first, TextDelta)
-            and isinstance(delta, TextDelta)
-            and (delta.step, delta.attempt) == (first.step, first.attempt)
+            type(first) is TextDelta
             and delta.offset == first.offset + self.characters
+            and (delta.step, delta.attempt) == (first.step, first.attempt)
         )
 
     def messages(self) -> Iterator[LiveData]:
@@ -49,7 +48,7 @@ class LiveBacklog:
     """A queue of live messages for each run. What does not fit is dropped, and counted."""
 
     def __init__(self) -> None:
-        self._queues: dict[_RunName, deque[Waiting]] = {}
+        self._queues: defaultdict[_RunName, deque[Waiting]] = defaultdict(deque)
         self._urgent: set[_RunName] = set()  # The runs whose queue holds a first delta.
         self._characters = 0
         self._dropped = 0
@@ -63,13 +62,15 @@ class LiveBacklog:
         return bool(self._urgent)
 
     def add(self, data: LiveData, reply_to: str, request_digest: str | None, at: int) -> None:
-        text = data.text if isinstance(data, TextDelta | ToolProgress) else ""
+        # This runs for every token, and `isinstance` is slow on pydantic's models.
+        delta = data if type(data) is TextDelta else None
+        text = delta.text if delta else getattr(data, "text", "")
         if self._characters + len(text) > MAX_CHARACTERS:
             self._dropped += 1
             return
         run = (data.tenant, data.run_id)
-        queue = self._queues.setdefault(run, deque())
-        if not queue or not queue[-1].is_continued_by(data):
+        queue = self._queues[run]
+        if not (delta and queue and queue[-1].is_continued_by(delta)):
             queue.append(Waiting(data, reply_to, request_digest, at))
             self._characters += _ENVELOPE_CHARACTERS
         queue[-1].pieces.append(text)
@@ -78,7 +79,7 @@ class LiveBacklog:
         if len(queue) > MAX_WAITING_FOR_RUN:
             self._release(queue.popleft())
             self._dropped += 1
-        if isinstance(data, TextDelta) and data.offset == 0:
+        if delta and delta.offset == 0:
             self._urgent.add(run)
 
     def take(self, *, only_urgent: bool) -> list[Waiting]:
