@@ -99,10 +99,10 @@ def namespace():
 def pytest_collection_finish():
     # Much of the suite's time would otherwise go to walking what it has imported.
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def pytest_configure(config):
+    gc.set_threshold(20_000)
     config.addinivalue_line(
         "markers", "brokers(*names): the brokers that a conformance test runs on"
     )

@@ -6,6 +6,7 @@ whole order of events. A worker that is left halted is a paused one. The clock s
 
 import asyncio
 import json
+import shutil
 import sqlite3
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
@@ -23,9 +24,10 @@ from runkeel.engine.lease import Lease
 from runkeel.engine.run import executor, perform
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.quarantine import CrashQuarantine
-from runkeel.store import leases, queues, schema, tables, timers
+from runkeel.store import leases, queues, tables, timers
 from runkeel.store.clock import Clock
 from runkeel.store.database import Database
+from runkeel.store.scratch import empty_database
 from runkeel.store.writes import QueueShare
 from runkeel.testing.direct import Direct
 from tests.crash import agents
@@ -116,9 +118,10 @@ class Simulation:
         # Neither timer may act on real time: nothing is committed unasked, and no task sleeps.
         self._stack.enter_context(patch.object(perform, "_OVERLAP_SECONDS", 3600))
         self._stack.enter_context(patch.object(actions, "LONG_WAIT", 0))
+        async with empty_database() as url:
+            shutil.copy(url.removeprefix("sqlite:///"), self._file)
         self._db = Database(f"sqlite:///{self._file}", clock=StillClock())
         self._stack.push_async_callback(self._db.close)
-        await schema.migrate(self._db, "runkeel")
         self._sqlite = self._stack.enter_context(closing(sqlite3.connect(self._file)))
         self._sqlite.row_factory = _row_with_attributes
         self.sql(agents.LEDGER)

@@ -3,6 +3,8 @@
 import gc
 from importlib import import_module
 
+gc.set_threshold(20_000)
+
 for name in (
     *("aiosqlite", "alembic.command", "asyncpg", "genai_prices.data", "h11", "httpcore2", "uvloop"),
     *("mcp", "pytest", "runkeel.testing", "runkeel.toolkits", "runkeel_console.service"),

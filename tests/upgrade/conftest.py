@@ -1,6 +1,7 @@
 """Fixtures for tests that begin on a released version."""
 
 import contextlib
+import fcntl
 
 import pytest
 
@@ -9,8 +10,15 @@ from tests.upgrade.installation import Installation
 
 
 @pytest.fixture(scope="session")
-def old_release(tmp_path_factory) -> releases.Release:
-    return releases.install("0.1.0", tmp_path_factory.mktemp("runkeel-0.1.0"))
+def old_release(tmp_path_factory, worker_id) -> releases.Release:
+    """Installed once, by the first of pytest's processes that needs it."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "runkeel-0.1.0"
+    with folder.with_name("release.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            releases.install("0.1.0", folder)
+    return releases.Release("0.1.0", folder)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The entry point of the `runkeel` command, which gathers the subcommands."""
 
+import gc
 import io
 import pkgutil
 import sys
@@ -82,6 +83,8 @@ def _build_root_command() -> TyperGroup:
 
 def main() -> None:
     """Run the command line, and report a mistake in one line with no traceback."""
+    # By default the collector takes a quarter of the time of the imports, and much of a worker's.
+    gc.set_threshold(20_000)
     words = sys.argv[1:] or ["--help"]
     try:
         sys.exit(_build_root_command()(words, "runkeel", standalone_mode=False))

@@ -32,9 +32,8 @@ async def running(deployment: Deployment, settings: Settings) -> AsyncIterator[E
 async def serve(deployment: Deployment, settings: Settings) -> None:
     """Work until cancelled. Raise if a background task dies."""
     async with running(deployment, settings) as engine:
-        # The collector would otherwise walk all that was imported, and every open run, very often.
+        # The collector would otherwise walk all that was imported, again and again.
         gc.freeze()
-        gc.set_threshold(20_000)
         raise await engine.failure()
 
 

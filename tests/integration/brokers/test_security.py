@@ -58,7 +58,9 @@ def is_open(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@pytest.mark.parametrize("make", [nats_server, rabbitmq_server, redis_server])
+@pytest.mark.parametrize(
+    "make", [nats_server, redis_server, pytest.param(rabbitmq_server, marks=pytest.mark.slow)]
+)
 async def test_tls_and_credentials_work_are_checked_and_are_never_shown(
     make, tmp_path, caplog, capfd
 ):

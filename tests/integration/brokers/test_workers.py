@@ -16,11 +16,11 @@ JUNK = (b"{not json", b"\xff\x00", b"[]")
 
 
 @pytest.fixture
-def site_on(postgres, tmp_path):
+def site_on(postgres, postgres_template, tmp_path):
     """Make a site on a rig's broker, whose workers reach the database through a proxy."""
 
     async def make(rig):
-        url = await asyncio.to_thread(postgres.create_database)
+        url = await asyncio.to_thread(postgres.create_database, postgres_template)
         rig.push_async_callback(asyncio.to_thread, postgres.drop_database, url)
         folder = tmp_path / rig.name
         folder.mkdir()

@@ -21,8 +21,8 @@ FIRST, SECOND_WORKER = Holder("first", LEASE, True), Holder("second", LEASE, Tru
 
 
 @pytest.fixture
-async def db(tmp_path):
-    db = Database(f"sqlite:///{tmp_path / 'runkeel.db'}", clock=Clock())
+async def db(sqlite_url):
+    db = Database(sqlite_url, clock=Clock())
     await schema.migrate(db, "test")
     yield db
     await db.close()
