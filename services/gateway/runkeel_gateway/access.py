@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
+import anyio
 from fastapi import Depends, Request
 
 from runkeel import Client, Rejected
@@ -24,7 +25,8 @@ class OpenStreams:
     """The count of a gateway's open streams, in all and for each user."""
 
     def __init__(self, limits: GatewayLimits) -> None:
-        self._limits = limits
+        self.limits = limits
+        self.is_closing = False
         self._by_user: Counter[tuple[str, tuple[str, ...] | None]] = Counter()
         self.total = 0
 
@@ -32,10 +34,10 @@ class OpenStreams:
     def hold(self, user: User) -> Iterator[None]:
         """Count one stream for as long as the block lasts, or refuse it."""
         key = (user.name, user.tenants)  # Two tenants may each have a user of one name.
-        most = self._limits.max_streams_per_user
+        most = self.limits.max_streams_per_user
         if user.role != "service" and self._by_user[key] >= most:
             raise Rejected("too_many_streams", f"you have {most} streams open: close one first")
-        if self.total >= self._limits.max_streams:
+        if self.total >= self.limits.max_streams:
             raise Rejected("too_many_streams", "the gateway has no room for another stream")
         self._by_user[key] += 1
         self.total += 1
@@ -47,6 +49,13 @@ class OpenStreams:
             if not self._by_user[key]:
                 del self._by_user[key]
 
+    async def close(self) -> None:
+        """Have every stream end in good order, and give them a moment in which to do so."""
+        self.is_closing = True
+        with anyio.move_on_after(3 * _CHECK_SECONDS):
+            while self.total:
+                await asyncio.sleep(0.05)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
@@ -54,7 +63,6 @@ class Access:
 
     login: Login
     client: Client
-    limits: GatewayLimits
     streams: OpenStreams
     # What is entered here is left once the response has been sent, or its reader has gone.
     until_sent: AsyncExitStack
@@ -62,6 +70,10 @@ class Access:
     @property
     def user(self) -> User:
         return self.login.user
+
+    @property
+    def limits(self) -> GatewayLimits:
+        return self.streams.limits
 
     @property
     def only_of(self) -> str | None:
@@ -112,16 +124,18 @@ class Access:
 
     @asynccontextmanager
     async def while_let_in(self, request: Request | None = None) -> AsyncIterator[None]:
-        """Cut a long block short, with `Rejected`, once its user is removed or changed.
+        """Cut a long block short, with `Rejected`, once its user is changed or the gateway stops.
 
         Given a request whose body has been read, it does so also once the sender has gone.
         """
 
         async def watch() -> None:
-            await asyncio.sleep(_CHECK_SECONDS)
-            while self.login.still_holds() and not (request and await request.is_disconnected()):
+            while True:
                 await asyncio.sleep(_CHECK_SECONDS)
-            cut_off.reschedule(0)
+                has_gone = request is not None and await request.is_disconnected()
+                if has_gone or self.streams.is_closing or not self.login.still_holds():
+                    cut_off.reschedule(0)
+                    return
 
         try:
             async with asyncio.timeout(None) as cut_off:
@@ -131,9 +145,11 @@ class Access:
                 finally:
                     watching.cancel()
         except TimeoutError:
-            if cut_off.expired():
-                raise Rejected("unauthorized", "your token or your rights have changed") from None
-            raise
+            if not cut_off.expired():
+                raise
+            if self.streams.is_closing:
+                raise Rejected("unavailable", "the gateway is stopping: try again") from None
+            raise Rejected("unauthorized", "your token or your rights have changed") from None
 
     def hold_stream(self) -> None:
         """Count this request as an open stream until its response ends, or refuse it."""

@@ -29,12 +29,12 @@ def gateway_router(
             router makes one from the environment, and opens it in the application's lifespan.
         limits: By default those of `GatewayLimits()`.
     """
-    return build_router(host_login(login), client, limits or GatewayLimits())
+    return build_router(host_login(login), client, OpenStreams(limits or GatewayLimits()))
 
 
-def build_router(log_in: LoginDependency, given: Client | None, limits: GatewayLimits) -> APIRouter:
+def build_router(log_in: LoginDependency, given: Client | None, streams: OpenStreams) -> APIRouter:
+    """Return the router for either kind of login. With no client given, it opens its own."""
     client = given
-    streams = OpenStreams(limits)
 
     @asynccontextmanager
     async def open_own_client(_: object) -> AsyncIterator[None]:
@@ -50,7 +50,7 @@ def build_router(log_in: LoginDependency, given: Client | None, limits: GatewayL
         refuse_cross_site_form(request)
         async with AsyncExitStack() as until_sent:
             request.state.runkeel_access = Access(
-                login=login, client=client, limits=limits, streams=streams, until_sent=until_sent
+                login=login, client=client, streams=streams, until_sent=until_sent
             )
             yield
 

@@ -12,13 +12,14 @@ from starlette.responses import PlainTextResponse
 from runkeel import Client
 from runkeel.serving import bind, serving
 from runkeel.users import UsersFile
+from runkeel_gateway.access import OpenStreams
 from runkeel_gateway.errors import JsonResponse, error_response
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import token_login
 from runkeel_gateway.router import build_router
 
 
-def build_app(users: UsersFile, client: Client, limits: GatewayLimits) -> FastAPI:
+def build_app(users: UsersFile, client: Client, streams: OpenStreams) -> FastAPI:
     """Return the application, for a client that is open while it serves."""
     app = FastAPI(
         title="runkeel gateway",
@@ -29,7 +30,7 @@ def build_app(users: UsersFile, client: Client, limits: GatewayLimits) -> FastAP
         exception_handlers={HTTPException: _answer_error, Exception: _answer_error},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.include_router(build_router(token_login(users), client, limits))
+    app.include_router(build_router(token_login(users), client, streams))
 
     @app.get("/healthz", response_class=PlainTextResponse)
     async def health() -> str:
@@ -49,12 +50,14 @@ async def serve(
     limits: GatewayLimits | None = None,
 ) -> AsyncIterator[str]:
     """Serve with an open client until the block ends, and yield the address."""
+    streams = OpenStreams(limits or GatewayLimits())
     # A console behind a proxy may share the file. Its users who have no token cannot come in here.
-    app = build_app(UsersFile(users, need_tokens=False), client, limits or GatewayLimits())
+    app = build_app(UsersFile(users, need_tokens=False), client, streams)
     with bind(host, port, "choose another --port, or 0 for any") as listener:
         async with serving(app, listener):
             name = f"[{host}]" if ":" in host else host
             yield f"http://{name}:{listener.getsockname()[1]}"
+            await streams.close()
 
 
 async def _answer_error(_: Request, error: Exception) -> JsonResponse:

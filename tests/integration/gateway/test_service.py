@@ -144,6 +144,7 @@ async def test_an_outage_is_a_503_that_names_no_address_and_passes(log_in, fleet
             gateway_with(fleet.users_file, client) as url,
         ):
             alice = log_in("alice", url)
+            await alice.run()
             proxy.refuse()
             response = await (alice.post_run() if away == "broker_url" else alice.get("/v1/runs"))
             assert error_of(response) == (503, "unavailable")

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from contextlib import AsyncExitStack
 from urllib.parse import urlsplit
 
 import pytest
@@ -139,3 +140,12 @@ async def test_a_stream_ends_at_the_limit_on_its_age(log_in, fleet):
     async with gateway_with(fleet.users_file, fleet.client, max_stream_seconds=0.2) as url:
         events = await log_in("alice", url).all_events(run_id)
     assert {each.name for each in events} <= {"approval.requested"}
+
+
+async def test_a_gateway_that_stops_tells_its_readers_to_come_back(log_in, fleet):
+    async with AsyncExitStack() as stack:
+        async with gateway_with(fleet.users_file, fleet.client) as url:
+            alice = log_in("alice", url)
+            events = await stack.enter_async_context(alice.events(await alice.start("refund")))
+        last = [each async for each in events][-1]
+    assert (last.name, last.body["error"]["code"]) == ("gateway.error", "unavailable")
