@@ -79,6 +79,8 @@ def wrong_endings(evidence):
         # Under a budget, a child may end before it comes to its `Fatal`.
         if went_on and plan.may_fail_as == ("tool_failed",):
             yield f"{plan.id}: it went on after a Fatal"
+        if _was_interrupted(plan, result, evidence):
+            continue
         if result["error"] and _cause(result["error"]) not in plan.may_fail_as:
             yield f"{plan.id}: {result['error']}"
 
@@ -162,8 +164,9 @@ def missing_effects(evidence):
     approved = {
         data["arguments"]["ref"] for data in _verdicts(evidence) if data["verdict"] == "approve"
     }
-    for plan, _ in _ended(evidence):
-        for tool, ref in () if plan.may_fail_as else plan.calls:
+    for plan, result in _ended(evidence):
+        may_stop = plan.may_fail_as or _was_interrupted(plan, result, evidence)
+        for tool, ref in () if may_stop else plan.calls:
             due = ref in approved if tool in NEED_APPROVAL else tool not in READS
             if due and not evidence.effects.get((tool, ref)):
                 yield f"{tool} {ref}"
@@ -187,7 +190,7 @@ def misreported_effects(evidence):
 
 
 def lost_turns(evidence):
-    """Each of a session's runs saw every run before it."""
+    """Each of a session's runs saw every run before it, those that were interrupted too."""
     sessions = defaultdict(list)
     for plan, result in _ended(evidence):
         if plan.session and result["output"]:
@@ -196,6 +199,11 @@ def lost_turns(evidence):
         whole = max(views, key=len)
         if any(view != whole[: len(view)] for view in views):
             yield f"{session}: {views}"
+        # Nothing can interrupt a session's last turn, so that one has answered and has seen all.
+        turns = {plan.id for plan in evidence.plans.values() if plan.session == session}
+        may_fail = any(evidence.plans[turn].may_fail_as for turn in turns)
+        if turns <= evidence.results.keys() and not may_fail and sorted(whole) != sorted(turns):
+            yield f"{session}: its last turn saw {whole} of {sorted(turns)}"
 
 
 def passed_caps(evidence):
@@ -266,6 +274,12 @@ def _cause(error):
     """
     names_a_lost_call = "charged in full" in error.get("message", "")
     return "max_cost" if error["code"] == "model_error" and names_a_lost_call else error["code"]
+
+
+def _was_interrupted(plan, result, evidence):
+    """Return whether a run was stopped by another of its session that had asked for that."""
+    by = evidence.plans.get(result.get("interrupted_by"))
+    return by is not None and (by.session, by.on_busy) == (plan.session, "interrupt")
 
 
 def _ended(evidence):

@@ -64,6 +64,7 @@ class Cluster:
         self.commands = []  # As (name, body), repeats included.
         self._unsent = defaultdict(list)
         self._answered = set()
+        self._interrupted = set()  # Run ids.
         self._tasks = set()
 
     async def __aenter__(self):
@@ -216,6 +217,8 @@ class Cluster:
         self.events.append(event := json.loads(body))
         if event["type"] == "runkeel.run.finished":
             self.finished.add(event["subject"])
+            if "interrupted_by" in event["data"]:
+                self._resolve_after_interrupt(event["subject"])
         elif self.people_respond and event["id"] not in self._answered:
             self._answered.add(event["id"])
             if event["type"] == "runkeel.approval.requested":
@@ -230,12 +233,21 @@ class Cluster:
             await asyncio.sleep(left + random.Random(ref).uniform(-0.2, 0.05))
         self.send("decide", *people.decisions(plan, asked))
 
+    def _resolve_after_interrupt(self, run_id):
+        """Look at a run's unknown outcomes again, since it may have ended before their `retry`."""
+        self._interrupted.add(run_id)
+        for unknown in self.events_named("outcome.unknown"):
+            if unknown["run_id"] == run_id:
+                self._spawn(self._resolve(unknown))
+
     async def _resolve(self, unknown):
         # A paused worker may yet act, so the log says nothing until it has been awake a while.
         while any(worker.paused for worker in self.workers):
             await asyncio.sleep(0.5)
         await asyncio.sleep(0.1)
         resolution = people.resolution(unknown, agents.read_log(self.log))
+        if resolution["outcome"] == "retry" and unknown["run_id"] in self._interrupted:
+            resolution["outcome"] = "failed"
         self.send("resolve", resolution, resolution)
         if unknown["quorum"] > 1 and resolution["outcome"] == "retry":
             self.send("resolve", resolution | {"by": "another operator"})

@@ -3,7 +3,9 @@
 import json
 import random
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 
 from tests.crash.agents import CAPPED, STEADY
 
@@ -44,9 +46,15 @@ class Plan:
     priority: int = 0
     batch: str | None = None
     streams: bool = False
+    on_busy: str | None = None
+    late_by: float = 0  # Seconds from its first sending to its `not_before`.
     steps: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # As (tool, ref), those of children included.
     wishes: dict = field(default_factory=dict)  # What the approver does, by ref.
+
+    @cached_property
+    def not_before(self):
+        return datetime.now(UTC) + timedelta(seconds=self.late_by) if self.late_by else None
 
     def then(self, *calls):
         """Add a reply with these calls. A plain name stands for `call(name)`."""
@@ -75,6 +83,8 @@ class Plan:
             "input": self._script(self.id, self.steps),
             "context": {"run": self.id, "log": str(log)},
             "session_id": self.session,
+            "on_busy": self.on_busy,
+            "not_before": self.not_before and self.not_before.isoformat(),
             "batch": self.batch,
             "priority": self.priority,
             "limits": {"max_cost_usd": str(self.cap)} if self.cap else None,
@@ -127,6 +137,8 @@ def _any_plan(number, rng, capped_tenant, has_steady_provider):
     elif sort < 0.23:
         session = number // _RUNS_OF_ONE_SESSION_ARE_WITHIN
         plan.session = f"session-{session}"
+        plan.on_busy = "interrupt" if number % 2 else None
+        plan.late_by = 1 if number % 3 == 0 else 0
         # A session belongs to one agent.
         plan.uses_steady_provider = has_steady_provider and session % 2 == 1
     elif sort < 0.33:

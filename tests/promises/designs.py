@@ -20,12 +20,13 @@ APPROVER, OUTSIDER = "ann", "eve"
 APPROVERS = (APPROVER, "bob", "cem")
 EDITED_OPTIONS = {"address": {"floor": 2}}
 LARGE = Decimal(500)  # A quorum may depend on whether a call's amount is above this.
-_HAS_QUORUM = os.environ.get("TEST_RELEASE") != "0.1.0"
+_IS_SINCE_0_2 = os.environ.get("TEST_RELEASE") != "0.1.0"
 # Both limits are on the total of a call's amount and those of the effects before it.
 GATE_LIMIT = Decimal(1000)
 LOST = 504  # The status of a model call that is billed, and whose reply never comes.
 CHECK_LIMIT = Decimal(1200)
 SLEEP = timedelta(days=1)
+LATENESS = timedelta(minutes=90)  # How far ahead a late request's `not_before` is.
 
 Fate = Literal[
     "works", "declined", "fatal", "busy", "busy for a while", "fails before", "fails after"
@@ -124,6 +125,9 @@ class Request:
     plan: Plan
     agent: str = DESK
     in_session: bool = False
+    on_busy: Literal["queue", "interrupt", "reject"] = "queue"
+    is_late: bool = False
+    is_forbidden: bool = False  # The guardrail blocks it, which only the first agent has.
     dry_run: bool = False
     stream: bool = False
     has_deadline: bool = False
@@ -137,7 +141,7 @@ class Request:
 class Mishap:
     """Something that happens in the middle of the first model call or tool call after `skip`."""
 
-    what: Literal["crash", "cancel", "erase", "complete", "complete and crash"]
+    what: Literal["crash", "cancel", "erase", "interrupt", "complete", "complete and crash"]
     at: Literal["after the effect", "before the effect", "model call"]
     skip: int = 0
 
@@ -156,8 +160,8 @@ class Answer:
 hooks = st.builds(
     Hooks,
     gate=one_of("never", "always", "over the limit", "over the limit"),
-    approvers=one_of("anyone", "a list", "an iterator", *["a function"] * _HAS_QUORUM),
-    quorum=one_of("one", "one", *["two", "two if large", "two if small"] * _HAS_QUORUM),
+    approvers=one_of("anyone", "a list", "an iterator", *["a function"] * _IS_SINCE_0_2),
+    quorum=one_of("one", "one", *["two", "two if large", "two if small"] * _IS_SINCE_0_2),
     check=sometimes,
     total_from=one_of("ledger", "results", "state"),
     key=st.booleans(),
@@ -224,17 +228,28 @@ requests = st.builds(
     plan=_plans(_calls, (1,), (2,), (1, 1), (3,)),
     agent=one_of(DESK, DESK, ANNEX),
     in_session=one_of(False, True, True),
+    on_busy=one_of(*["queue"] * 5, *["interrupt", "interrupt", "reject"] * _IS_SINCE_0_2),
+    is_late=rarely,
+    is_forbidden=rarely,
     dry_run=rarely,
     stream=st.booleans(),
     has_deadline=sometimes,
     batch=one_of(None, "night", "day"),
     priority=one_of(0, 0, 0, 50, -50),
-    requested_by=one_of(None, *[APPROVERS[1]] * _HAS_QUORUM),
+    requested_by=one_of(None, *[APPROVERS[1]] * _IS_SINCE_0_2),
     max_cost_usd=_cost_caps,
 )
 _mishaps = st.builds(
     Mishap,
-    what=one_of("crash", "crash", "cancel", "erase", "complete", "complete and crash"),
+    what=one_of(
+        "crash",
+        "crash",
+        "cancel",
+        "erase",
+        "complete",
+        "complete and crash",
+        *["interrupt"] * _IS_SINCE_0_2,
+    ),
     at=one_of("after the effect", "before the effect", "model call"),
     skip=one_of(0, 0, 1),
 )

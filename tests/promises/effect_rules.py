@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from tests.promises.records import Acted, Began, Ended, Sent, job_of
+from tests.promises.records import Acted, Began, Ended, Interrupted, Sent, job_of
+from tests.promises.turn_rules import jobs_stopped_by
 
 
 def a_call_acts_once(history):
@@ -72,10 +73,7 @@ def a_dry_run_changes_nothing(history):
 
 def a_stopped_run_begins_nothing(history):
     """A run may have been about to begin a call, unless it was seen to be in another one."""
-    for sent, before in history.moments(Sent):
-        if sent.command not in ("cancel", "erase") or history.rejection(sent.fields):
-            continue
-        jobs = before.jobs_named_by(sent.fields)
+    for cause, jobs, before in _stops(history):
         unfinished = Counter(began.call for began in before.all(Began))
         unfinished -= Counter(ended.call for ended in before.all(Ended))
         kinds = {tool.name: tool.kind for tool in history.design.tools}
@@ -90,4 +88,13 @@ def a_stopped_run_begins_nothing(history):
         for (job, child), count in calls.items():
             was_retried = sum(job_of(run) == job for run in history.runs) > 1
             if job in jobs and count > 1 and not was_retried:
-                yield f"{child or job} went on to another call after its {sent.command}"
+                yield f"{child or job} went on to another call after its {cause}"
+
+
+def _stops(history):
+    """Yield the name of each command that stopped runs, with their jobs and what came before."""
+    for sent, before in history.moments(Sent):
+        if sent.command in ("cancel", "erase") and not history.rejection(sent.fields):
+            yield sent.command, before.jobs_named_by(sent.fields), before
+    for interrupted, before in history.moments(Interrupted):
+        yield "interrupt", jobs_stopped_by(interrupted, before), before

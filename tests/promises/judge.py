@@ -11,7 +11,15 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from tests.promises import effect_rules, fatal_rules, guard_rules, quorum_rules, stream_rules, ticks
+from tests.promises import (
+    effect_rules,
+    fatal_rules,
+    guard_rules,
+    quorum_rules,
+    stream_rules,
+    ticks,
+    turn_rules,
+)
 from tests.promises.history import History
 from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
 from tests.promises.records import (
@@ -76,14 +84,13 @@ def no_run_waits_in_silence(history):
         asking |= postponed
         has_keys = any(t.hooks.key for each in before.all(Deployed) for t in each.design.tools)
         may_wait_for_a_key = has_keys and (before.open_unknowns or postponed)
-        taken_sessions = set()
-        for run in before.open_runs:
-            session = before.session_of(run)
-            has_reason = run in asking or session in taken_sessions or may_wait_for_a_key
-            if rested.in_time and not has_reason and run not in _runs_with_no_agent(before):
+        early = turn_rules.runs_before_their_time(before)
+        held_up = (asking | set(_runs_with_no_agent(before))) & set(before.open_runs)
+        taken_sessions = {before.session_of(run) for run in held_up} - {None}
+        for run in set(before.open_runs) - held_up - early:
+            has_reason = before.session_of(run) in taken_sessions or may_wait_for_a_key
+            if rested.in_time and not has_reason:
                 yield f"{run} is open, and waits for nothing that anybody was told of"
-            if session:
-                taken_sessions.add(session)
 
 
 @rule
@@ -106,6 +113,9 @@ def a_run_fails_only_for_a_cause(history):
         causes = {
             None: result["status"] == "completed" or job in history.erased_jobs,
             "cancelled": job in stopped | history.erased_jobs,
+            "interrupted": turn_rules.may_have_been_interrupted(job, result, history),
+            "session_busy": request.get("on_busy") == "reject" and "not_before" in request,
+            "guardrail": turn_rules.is_forbidden(request),
             "deadline": "deadline" in request and history.all(Rested)[-1].now > request["deadline"],
             "max_steps": len(steps) >= history.design.max_steps,
             "max_cost": _cost_cap(history, job) is not None,
@@ -131,6 +141,9 @@ def a_failed_run_can_be_retried(history):
         run = sent.fields["run_id"]
         job, session = job_of(run), before.session_of(run)
         later = before.runs[before.runs.index(run) + 1 :]
+        later += [
+            each for each in before.runs if turn_rules.is_late(each, before) and job_of(each) != job
+        ]
         real_later = [each for each in later if not before.request(job_of(each)).get("dry_run")]
         obstacles = [
             before.results.get(run, {}).get("status") != "failed",
@@ -146,6 +159,9 @@ def a_failed_run_can_be_retried(history):
 
 rule(no_completion_is_lost)
 rule(no_sleep_is_cut_short)
+rule(turn_rules.no_message_is_forgotten)
+rule(turn_rules.only_a_busy_session_rejects)
+rule(turn_rules.a_late_turn_waits_for_its_time)
 rule(stream_rules.a_reader_is_left_with_the_answer)
 rule(ticks.a_tick_runs_once_or_is_said_to_be_skipped)
 
@@ -190,6 +206,7 @@ def no_budget_is_passed(history):
 rule(stream_rules.a_streamed_run_is_charged_its_bill)
 rule(guard_rules.no_call_passes_its_check)
 rule(guard_rules.no_call_runs_while_unavailable)
+rule(turn_rules.no_unchecked_input_reaches_the_model)
 
 
 @rule
@@ -209,6 +226,7 @@ rule(guard_rules.a_gated_call_has_a_yes)
 rule(guard_rules.only_an_approver_says_yes)
 rule(quorum_rules.a_gated_call_has_its_quorum)
 rule(quorum_rules.running_again_has_its_quorum)
+rule(turn_rules.an_interrupt_ends_the_open_turns)
 
 
 @rule

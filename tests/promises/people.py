@@ -14,15 +14,18 @@ from tests.promises.designs import (
     APPROVERS,
     DESK,
     EDITED_OPTIONS,
+    LATENESS,
     SLEEP,
     Answer,
     Mishap,
+    Plan,
     Request,
 )
 from tests.promises.history import History
 from tests.promises.later_rules import open_deferrals, postponed_runs
-from tests.promises.records import JobStarted, Json, Rescheduled, job_of
+from tests.promises.records import Interrupted, JobStarted, Json, Rescheduled, job_of
 from tests.promises.stage import Stage
+from tests.promises.turn_rules import runs_before_their_time
 
 T = TypeVar("T")
 _EDITS = {
@@ -62,6 +65,8 @@ class People:
             await self.complete(0)
         if "crash" in mishap.what:
             await stage.deploy(stage.design)
+        elif mishap.what == "interrupt":
+            await self.request(Request(Plan(()), in_session=True, on_busy="interrupt"))
         elif mishap.what != "complete":
             run = [run for run in self._history.runs if job_of(run) == job][-1]
             await stage.send(mishap.what, run_id=run)
@@ -80,6 +85,12 @@ class People:
         }
         if request.in_session:
             fields["session_id"] = "chat"
+            if request.on_busy != "queue":
+                fields["on_busy"] = request.on_busy
+        if request.is_late:
+            fields["not_before"] = self._stage.now + LATENESS
+        if request.is_forbidden and request.agent == DESK:
+            fields["context"]["forbidden"] = True
         if request.requested_by:
             fields["requested_by"] = request.requested_by
         if request.dry_run:
@@ -95,6 +106,10 @@ class People:
         if request.max_cost_usd:
             fields["limits"] = {"max_cost_usd": request.max_cost_usd}
         await self._stage.send("run", **fields)
+        # A request for an agent that is gone may be refused, which only a later event would say.
+        is_served = request.agent in self._stage.design.agents
+        if fields.get("on_busy") == "interrupt" and is_served and not request.is_late:
+            self._stage.world.log.append(Interrupted(job))
 
     async def repeat(self, pick: int) -> None:
         """Send a command again, as a caller does who does not know whether it arrived."""
@@ -190,7 +205,7 @@ class People:
             history = self._history
             wait = _picked(history.open_approvals + history.open_unknowns, 0)
             if wait is None:
-                if not postponed_runs(history):
+                if not postponed_runs(history) | runs_before_their_time(history):
                     return
                 await self._end_a_postponement(history)
                 continue

@@ -28,6 +28,7 @@ from runkeel import (
 from tests.promises.designs import (
     APPROVERS,
     CHECK_LIMIT,
+    DESK,
     GATE_LIMIT,
     LARGE,
     SLEEP,
@@ -78,9 +79,20 @@ def agents_for(design: Design) -> list[Agent]:
     child = Agent(name=CHILD, model=_MODEL, tools=tools, state=Account)
     limits = Limits(max_steps=design.max_steps, max_cost_usd=design.max_cost_usd)
     return [
-        Agent(name=name, model=_MODEL, tools=[*tools, child], state=Account, limits=limits)
+        Agent(
+            name=name,
+            model=_MODEL,
+            tools=[*tools, child],
+            state=Account,
+            limits=limits,
+            input_guardrails=[_is_allowed] if name == DESK else [],
+        )
         for name in design.agents
     ]
+
+
+async def _is_allowed(ctx: ToolContext, text: str) -> bool:
+    return not ctx.context.get("forbidden")
 
 
 def _tool_for(design: ToolDesign) -> Tool:

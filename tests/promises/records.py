@@ -92,6 +92,22 @@ class Wrote:
 
 
 @dataclass(frozen=True)
+class Saw:
+    """The model was asked about a job, and shown the inputs of these, its own among them."""
+
+    job: str
+    jobs: tuple[str, ...]
+    has_gaps: bool = False  # It was told that some were left out.
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    """A worker has committed a new request that interrupts its session at once."""
+
+    by: str
+
+
+@dataclass(frozen=True)
 class Refused:
     """The provider has answered a model call with an error, which costs nothing."""
 
@@ -167,6 +183,8 @@ Record = (
     | Rescheduled
     | Billed
     | Wrote
+    | Saw
+    | Interrupted
     | Refused
     | WasDown
     | Asked

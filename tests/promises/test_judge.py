@@ -20,9 +20,11 @@ from tests.promises.records import (
     Ended,
     FellAsleep,
     Heard,
+    Interrupted,
     Refused,
     Rescheduled,
     Rested,
+    Saw,
     Sent,
     WasDown,
     Wrote,
@@ -136,6 +138,17 @@ TICKING = [
 ]
 TICKED = heard("run.finished", "tick", "runkeel:schedule/hourly/2030-01-15T12:00:00Z")
 SKIPPED = heard("schedule.skipped", first_tick=NOON.isoformat(), last_tick=NOON.isoformat())
+TURN = [sent("run", agent="desk", session_id="chat")]
+FORBIDDEN = [sent("run", agent="desk", context={"forbidden": True}), Saw("job1", ("job1",))]
+TOMORROW = [sent("run", agent="desk", not_before=NOON + timedelta(days=1))]
+BUSY = heard("command.rejected", command_id="two", error={"code": "session_busy"})
+
+
+def second_turn(*then, **fields):
+    return [sent("run", "two", "job2", agent="desk", session_id="chat", **fields), *then]
+
+
+NEVER_MIND = second_turn(Interrupted("job2"), on_busy="interrupt")
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
@@ -144,6 +157,16 @@ SABOTAGE = [
     ("no_run_waits_in_silence", {"ask": []}),
     ("no_completion_is_lost", {"wait": COMPLETED_IN_VAIN}),
     ("no_sleep_is_cut_short", {"result": ASKED_IN_ITS_SLEEP}),
+    ("no_message_is_forgotten", {"request": TURN, "next": second_turn(Saw("job2", ("job2",)))}),
+    ("no_message_is_forgotten", {"next": [Saw("job1", ("job1", "job1"))]}),
+    ("no_unchecked_input_reaches_the_model", {"request": FORBIDDEN}),
+    ("an_interrupt_ends_the_open_turns", {"request": TURN, "wait": NEVER_MIND}),
+    ("an_interrupt_ends_the_open_turns", {"request": [*TURN, *NEVER_MIND], "second": []}),
+    ("a_stopped_run_begins_nothing", {"request": [*TURN, *NEVER_MIND]}),
+    ("only_a_busy_session_rejects", {"request": TURN, "wait": second_turn(on_busy="reject")}),
+    ("only_a_busy_session_rejects", {"next": second_turn(BUSY, on_busy="reject")}),
+    ("a_late_turn_waits_for_its_time", {"request": TOMORROW}),
+    ("a_run_fails_only_for_a_cause", {"result": [finished(code="interrupted")]}),
     ("a_deadline_ends_its_run", {"request": [OVERDUE]}),
     ("a_run_fails_only_for_a_cause", {"result": [finished(code="invalid_state")]}),
     ("a_run_fails_only_for_a_cause", {"result": [finished(code="max_steps")]}),

@@ -19,6 +19,7 @@ from tests.promises.records import (
     CallName,
     Record,
     Refused,
+    Saw,
     WasDown,
     Wrote,
 )
@@ -179,6 +180,8 @@ class Provider:
 
     async def reply(self, conversation: Conversation, job: str, task: str, step: int) -> Reply:
         log = self._world.log
+        if task == job:
+            log.append(_what_it_saw(conversation, job))
         if self._refused_at[task] == step:
             self._refused_at[task] = None
             log.append(Refused(task))
@@ -225,6 +228,12 @@ class Provider:
             resume=go_on,
             cut_after=_PART_OF_A_REPLY if is_lost else None,
         )
+
+
+def _what_it_saw(conversation: Conversation, job: str) -> Saw:
+    inputs = [each["content"] for each in conversation.messages if each["role"] == "user"]
+    jobs = tuple(text.split()[2] for text in inputs if text.startswith("task "))
+    return Saw(job, jobs, has_gaps=any(text.startswith("[Left out") for text in inputs))
 
 
 def read_task(conversation: Conversation) -> tuple[str, str, str, int]:

@@ -98,6 +98,29 @@ class SessionWithAQuestion(Story):
         assert await self.site.answer("turn-3") == {"results": [], "turns": 3}
 
 
+class InterruptedSession(Story):
+    """A second message interrupts turns that an old worker took, and sees all that they said."""
+
+    async def on_old_workers(self):
+        await self.site.submit("hello", session_id="support")
+        await self.site.answer("hello")
+        await self.site.submit("regret", call("refund", order="regret"), session_id="support")
+        await self.site.event("approval.requested", run_id="regret")
+        await self.site.submit("behind", session_id="support")
+        await eventually(
+            lambda: self.site.sql("SELECT 1 FROM runkeel_runs WHERE run_id = 'behind'")
+        )
+
+    async def on_new_workers(self):
+        self.site.submitted.append("never-mind")
+        flags = "--run-id=never-mind", "--session-id=support", "--on-busy=interrupt"
+        sent = await self.site.runkeel("submit", "shop", "[]", *flags)
+        assert sent.returncode == 0, sent.stderr
+        assert await self.site.answer("never-mind") == {"results": [], "turns": 4}
+        interrupted = await self.site.client.call("result", "regret", timeout=PATIENCE)
+        assert (interrupted["status"], self.site.effects("regret")) == ("cancelled", [])
+
+
 class BusinessKey(Story):
     """New workers find the business key and the request that an old one stored."""
 

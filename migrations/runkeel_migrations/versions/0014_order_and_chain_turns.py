@@ -11,10 +11,11 @@ revision = "0014"
 down_revision = "0013"
 
 SESSIONS_AT_A_TIME = 500
-IS_PENDING = sa.text("turn_pending AND session_id IS NOT NULL")
+IS_PENDING = sa.text("pending_in IS NOT NULL")
 # Until now, turns were taken in the order of their rows.
 NUMBER_TURNS = """
-UPDATE runkeel_runs SET turn = id, turn_pending = finished_at IS NULL WHERE session_id IS NOT NULL
+UPDATE runkeel_runs SET turn = id, pending_in = CASE WHEN finished_at IS NULL THEN session_id END
+WHERE session_id IS NOT NULL
 """
 COUNT_ON_FROM_THERE = "UPDATE runkeel_sessions SET last_turn = (SELECT max(id) FROM runkeel_runs)"
 NEXT_HISTORIES = sa.text("""
@@ -34,10 +35,7 @@ SET_HISTORY = sa.text(
 def upgrade() -> None:
     for name in ("turn", "follows", "messages_end"):
         op.add_column("runkeel_runs", sa.Column(name, sa.BigInteger()))
-    op.add_column(
-        "runkeel_runs",
-        sa.Column("turn_pending", sa.Boolean(), nullable=False, server_default=sa.text("false")),
-    )
+    op.add_column("runkeel_runs", sa.Column("pending_in", sa.Text()))
     op.add_column(
         "runkeel_sessions",
         sa.Column("last_turn", sa.BigInteger(), nullable=False, server_default=sa.text("0")),
@@ -47,7 +45,7 @@ def upgrade() -> None:
     op.create_index(
         "runkeel_runs_pending_turns",
         "runkeel_runs",
-        ["session_id", "tenant", "turn"],
+        ["pending_in", "tenant", "turn"],
         postgresql_where=IS_PENDING,
         sqlite_where=IS_PENDING,
     )

@@ -48,4 +48,4 @@ async def take_up(
 
 async def drop(connection: AsyncConnection, run: int) -> None:
     """Keep any later turn from taking a run's input up."""
-    await connection.execute(update(runs).where(runs.c.id == run).values(turn_pending=False))
+    await connection.execute(update(runs).where(runs.c.id == run).values(pending_in=None))

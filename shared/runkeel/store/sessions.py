@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, select, text, update
+from sqlalchemy import ColumnElement, Select, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import History, LateEffectFound
@@ -35,9 +35,7 @@ class Session(NamedTuple):
     @property
     def pending(self) -> ColumnElement[bool]:
         """The condition that selects its open turns, and those that have left their input."""
-        return self.runs & text(
-            "turn_pending"
-        )  # As text, so that the partial index is seen to fit.
+        return (runs.c.pending_in == self.session_id) & (runs.c.tenant == self.tenant)
 
     @property
     def open_turns(self) -> Select[int]:

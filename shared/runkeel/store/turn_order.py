@@ -15,7 +15,7 @@ from runkeel.core.entries import FIRST_JOURNAL_VERSION, RunRequested, TurnCame
 from runkeel.core.turns import interruption, session_busy
 from runkeel.store import journal, sessions, signals, tables
 from runkeel.store.paging import Page, read_page
-from runkeel.store.rows import RunRow
+from runkeel.store.rows import RunRow, fetch_all
 from runkeel.store.runs import SELECT_RUNS, version_at_least
 from runkeel.store.sessions import Session
 from runkeel.store.tables import runs
@@ -65,7 +65,7 @@ async def take_place(connection: AsyncConnection, session: Session, run: int) ->
         update(tables.sessions).where(session.row).values(last_turn=count + 1).returning(count)
     )
     await connection.execute(
-        update(runs).where(runs.c.id == run).values(turn=turn, turn_pending=True)
+        update(runs).where(runs.c.id == run).values(turn=turn, pending_in=session.session_id)
     )
 
 
@@ -104,7 +104,7 @@ async def leave(
     its_turn = await connection.scalar(
         update(runs)
         .where(runs.c.id == run, runs.c.turn.is_not(None))
-        .values(turn_pending=leaves_its_input)
+        .values(pending_in=session.session_id if leaves_its_input else None)
         .returning(runs.c.turn)
     )
     first_open = session.open_turns.add_columns(runs.c.turn).limit(1)
@@ -135,16 +135,20 @@ async def version(connection: AsyncConnection, session: Session) -> int:
 async def has_gone_on(connection: AsyncConnection, session: Session, failed: RunRow) -> bool:
     """Return whether a later turn has built on a failed one, or still may.
 
-    A dry run never does, and nor does a turn that ended before any model had answered it.
+    A dry run never does. Nor does a turn that has only left its input, unless it is an interrupt,
+    which may well take back what the failed turn was asked for.
     """
     if failed.turn is None:
         return False
     if failed.messages_end is not None and not failed.steps:  # A later turn took its input up.
         return True
     is_later = (runs.c.turn > failed.turn) | (runs.c.follows == failed.id)
-    may_count = runs.c.finished_at.is_(None) | (runs.c.steps > 0) | runs.c.messages_end.is_not(None)
-    later = select(runs.c.id).where(session.runs, is_later, may_count)
-    for run in (await connection.scalars(later)).all():
-        if not await journal.is_dry_run(connection, run):
+    for turn in await fetch_all(connection, RunRow, SELECT_RUNS.where(session.runs, is_later)):
+        requested = await journal.first_entry(connection, turn.id)
+        if requested and requested.request.dry_run:
+            continue
+        is_in_history = turn.steps > 0 or turn.messages_end is not None
+        is_interrupt = requested is not None and requested.on_busy == "interrupt"
+        if turn.finished_at is None or is_in_history or is_interrupt:
             return True
     return False

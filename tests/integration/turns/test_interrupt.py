@@ -218,6 +218,14 @@ async def test_an_interrupted_turn_cannot_be_retried(start_on_sqlite):
         await harness.client.retry("refund", wait=PATIENCE)
 
 
+async def test_no_retry_goes_on_behind_an_interrupt_that_got_no_reply(start_on_sqlite):
+    harness = await start_on_sqlite(agent(), obliging)
+    await say(harness, "refund", limits={"max_steps": 1})
+    await never_mind(harness, deadline="2001-01-01T00:00:00Z")
+    with pytest.raises(Rejected, match="gone on"):
+        await harness.client.retry("refund", wait=PATIENCE)
+
+
 async def test_a_dry_run_interrupts_only_dry_runs_and_leaves_nothing(start_on_sqlite):
     harness = await start_on_sqlite(agent(ask=True), obliging)
     real = await say(harness, "ask me")

@@ -63,8 +63,9 @@ async def _passes(context: RunContext, earlier: Run, content: SessionContent) ->
     """Return whether an earlier turn's input passes the guardrails of the agent that it was for."""
     if has_passed_its_guardrails(earlier):
         return True
-    # A purged turn has no agent. And this very check may be what has been killing workers.
-    if earlier.agent not in context.worker.agents or context.lease.crashes >= Suspicion.TWO_CRASHES:
+    if earlier.agent not in context.worker.agents:
+        return False
+    if context.lease.crashes >= Suspicion.TWO_CRASHES:  # This check may be what kills workers.
         return False
     earlier.notes = Notes(content.state or {}, content.state_schema)
     its_context = context.about(earlier)

@@ -50,7 +50,9 @@ runs = Table(
     Column("batch", Text),
     Column("requested_by", Text),
     Column("turn", BigInteger),  # Its place in its session, once it has taken one.
-    flag("turn_pending"),  # The turn is open, or has left its input for the next to take up.
+    # Its session's id while it is open, or has left its input for the next turn. With a column of
+    # their own, no query planner looks for these few among all of the session's turns.
+    Column("pending_in", Text),
     # Once it is in its session's history: the row of the turn before it, and as in `EarlierTurn`.
     Column("follows", BigInteger),
     Column("messages_end", BigInteger),
@@ -68,11 +70,7 @@ runs = Table(
         "runkeel_runs_session", "session_id", "tenant", "id", where="session_id IS NOT NULL"
     ),
     partial_index(
-        "runkeel_runs_pending_turns",
-        "session_id",
-        "tenant",
-        "turn",
-        where="turn_pending AND session_id IS NOT NULL",
+        "runkeel_runs_pending_turns", "pending_in", "tenant", "turn", where="pending_in IS NOT NULL"
     ),
     partial_index("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     partial_index("runkeel_runs_batch", "batch", "id", where="batch IS NOT NULL"),
