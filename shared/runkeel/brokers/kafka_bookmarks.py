@@ -1,8 +1,8 @@
 """Bookmarks on Kafka: each is a consumer group on the topic of events."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
@@ -11,6 +11,7 @@ from confluent_kafka import (
     Message,
     TopicPartition,
 )
+from confluent_kafka.admin import AdminClient
 
 from runkeel.brokers import kafka_errors
 from runkeel.brokers.adapter import TIMEOUT
@@ -20,6 +21,7 @@ from runkeel.brokers.kafka_topics import Topics, end_offsets, reason_for
 
 # A listener that is busy with one event for this long leaves its partitions to the others.
 _LONGEST_BUSY_SECONDS = 30 * 60
+_REMOVED = "removed"  # In the metadata of an offset.
 
 
 class KafkaBookmarks:
@@ -37,25 +39,23 @@ class KafkaBookmarks:
 
     async def create(self, connection: KafkaConnection, name: str) -> None:
         """Commit each partition's end, since a group with no offset has no place to go on from."""
-        admin, group, topic = connection.admin, self._group(name), self._topics.events
-        ends = [TopicPartition(topic, *end) for end in (await end_offsets(admin, topic)).items()]
-        try:
-            if not await _has_offsets(connection, group, ends):
-                await _commit(connection, group, ends)
-        except KafkaException as error:
-            # Another listener may have been first, and a group with a member takes no such commit.
-            if reason_for(error).code() != KafkaError.UNKNOWN_MEMBER_ID:
-                cause = kafka_errors.explain(reason_for(error), group=group)
-                raise ConnectionError(cause) from None
+        admin, group = connection.admin, self._group(name)
+        ends = await end_offsets(admin, self._topics.events)
+        # A listener that has been first is already a member.
+        with suppress(_HasMembers), _explained(group):
+            if not await self._exists(admin, group, ends):
+                await self._commit(admin, group, ends)
 
     async def remove(self, connection: KafkaConnection, name: str) -> None:
-        group = self._group(name)
-        answers = connection.admin.delete_consumer_groups([group], request_timeout=TIMEOUT)
-        try:
-            await asyncio.wrap_future(answers[group])
-        except KafkaException as error:
-            if reason_for(error).code() != KafkaError.GROUP_ID_NOT_FOUND:
-                raise ConnectionError(reason_for(error).str()) from None
+        """Mark the group's offsets as void, and leave it to expire.
+
+        A request to delete it can crash the client's process if the cluster does not take those.
+        """
+        admin, group = connection.admin, self._group(name)
+        ends = await end_offsets(admin, self._topics.events)
+        with _explained(group):
+            if await self._exists(admin, group, ends):
+                await self._commit(admin, group, ends, note=_REMOVED)
 
     async def read(self, connection: KafkaConnection, name: str, hand: Hand) -> None:
         group, causes = self._group(name), []
@@ -85,21 +85,37 @@ class KafkaBookmarks:
     def _group(self, name: str) -> str:
         return f"{self._namespace}.durable.{name}"
 
+    async def _exists(self, admin: AdminClient, group: str, partitions: Iterable[int]) -> bool:
+        asked = [TopicPartition(self._topics.events, partition) for partition in partitions]
+        request = [ConsumerGroupTopicPartitions(group, asked)]
+        answers = admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)
+        found = (await asyncio.wrap_future(answers[group])).topic_partitions
+        return any(each.offset >= 0 and each.metadata != _REMOVED for each in found)
 
-async def _has_offsets(
-    connection: KafkaConnection, group: str, partitions: list[TopicPartition]
-) -> bool:
-    names = [TopicPartition(each.topic, each.partition) for each in partitions]
-    question = [ConsumerGroupTopicPartitions(group, names)]
-    answers = connection.admin.list_consumer_group_offsets(question, request_timeout=TIMEOUT)
-    found = await asyncio.wrap_future(answers[group])
-    return any(each.offset >= 0 for each in found.topic_partitions)
+    async def _commit(
+        self, admin: AdminClient, group: str, offsets: Mapping[int, int], note: str = ""
+    ) -> None:
+        wanted = [
+            TopicPartition(self._topics.events, partition, offset, note)
+            for partition, offset in offsets.items()
+        ]
+        request = [ConsumerGroupTopicPartitions(group, wanted)]
+        answers = admin.alter_consumer_group_offsets(request, request_timeout=TIMEOUT)
+        for partition in (await asyncio.wrap_future(answers[group])).topic_partitions:
+            if partition.error:
+                raise KafkaException(partition.error)
 
 
-async def _commit(connection: KafkaConnection, group: str, offsets: list[TopicPartition]) -> None:
-    request = [ConsumerGroupTopicPartitions(group, offsets)]
-    answers = connection.admin.alter_consumer_group_offsets(request, request_timeout=TIMEOUT)
-    committed = await asyncio.wrap_future(answers[group])
-    for partition in committed.topic_partitions:
-        if partition.error:
-            raise KafkaException(partition.error)
+class _HasMembers(Exception):
+    """Only a group's members can commit for it, as long as it has any."""
+
+
+@contextmanager
+def _explained(group: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        reason = reason_for(error)
+        if reason.code() == KafkaError.UNKNOWN_MEMBER_ID:
+            raise _HasMembers("the name has listeners: stop them first") from None
+        raise ConnectionError(kafka_errors.explain(reason, group=group)) from None

@@ -5,8 +5,8 @@ from functools import partial
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js import api
-from nats.js.errors import NotFoundError
+from nats.js import JetStreamContext, api
+from nats.js.errors import APIError, NotFoundError
 
 from runkeel.brokers import nats_stored, nats_streams
 from runkeel.brokers.adapter import REDELIVER_SECONDS, TIMEOUT, UNPREPARED
@@ -25,21 +25,34 @@ class NatsBookmarks:
 
     async def create(self, connection: NatsConnection, name: str) -> None:
         jetstream = connection.client.jetstream()
-        with suppress(NotFoundError):
-            await jetstream.consumer_info(self._stream, _consumer(name))
+        if await self._exists(jetstream, name):
             return
+        try:
+            stream = await jetstream.stream_info(self._stream)
+        except NotFoundError:
+            raise LookupError(UNPREPARED) from None
         config = api.ConsumerConfig(
             durable_name=_consumer(name),
             filter_subject=f"{self._namespace}.events.>",
-            deliver_policy=api.DeliverPolicy.NEW,
+            # A consumer of what is "new" does not say where it began, which `unacknowledged` needs.
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=stream.state.last_seq + 1,
             ack_policy=api.AckPolicy.EXPLICIT,
             ack_wait=REDELIVER_SECONDS,
             max_deliver=-1,
         )
         try:
             await jetstream.add_consumer(self._stream, config)
+        except APIError:
+            if not await self._exists(jetstream, name):  # Else another listener was first.
+                raise
+
+    async def _exists(self, jetstream: JetStreamContext, name: str) -> bool:
+        try:
+            await jetstream.consumer_info(self._stream, _consumer(name))
         except NotFoundError:
-            raise LookupError(UNPREPARED) from None
+            return False
+        return True
 
     async def remove(self, connection: NatsConnection, name: str) -> None:
         with suppress(NotFoundError):

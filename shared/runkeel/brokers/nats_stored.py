@@ -79,7 +79,8 @@ async def sent_by(
 def unacknowledged(client: Client, consumer: api.ConsumerInfo) -> AsyncIterator[StoredMessage]:
     """Yield what `consumer` has sent, from the first message that is not acknowledged."""
     acknowledged = consumer.ack_floor.stream_seq if consumer.ack_floor else 0
-    return sent_by(client, consumer, after=acknowledged)
+    before_its_start = (consumer.config.opt_start_seq or 1) - 1
+    return sent_by(client, consumer, after=max(acknowledged, before_its_start))
 
 
 async def _next_stored(

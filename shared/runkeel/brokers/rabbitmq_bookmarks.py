@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 
 from aio_pika.abc import AbstractIncomingMessage
-from aiormq.exceptions import ChannelNotFoundEntity
 
 from runkeel.brokers.adapter import UNPREPARED
 from runkeel.brokers.hand import Hand, HeldEvent
@@ -28,15 +27,14 @@ class RabbitBookmarks:
         self._consume_singly = consume_singly
 
     async def create(self, connection: RabbitConnection, name: str) -> None:
+        if not await exists(connection, "exchange", self._namespace):
+            raise LookupError(UNPREPARED)
         queue = self._queue(name)
         is_missing = not await exists(connection, "queue", queue)
         async with spare_channel(connection) as channel:
             if is_missing:
                 await channel.queue_declare(queue, durable=True, arguments=_ARGUMENTS)
-            try:
-                await channel.queue_bind(queue, self._namespace, f"{self._namespace}.events.#")
-            except ChannelNotFoundEntity:
-                raise LookupError(UNPREPARED) from None
+            await channel.queue_bind(queue, self._namespace, f"{self._namespace}.events.#")
 
     async def remove(self, connection: RabbitConnection, name: str) -> None:
         async with spare_channel(connection) as channel:

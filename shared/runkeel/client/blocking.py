@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from runkeel.client.blocking_stream import BlockingRunStream
+from runkeel.client.blocking_stream import BlockingRunStream, Call
 from runkeel.client.client import Client
 from runkeel.client.durable import DurableEvents
 from runkeel.client.run_stream import RunStream
@@ -140,7 +140,7 @@ class BlockingClient:
         events = self._call(lambda: stack.enter_async_context(listen()))
         try:
             if isinstance(events, DurableEvents):
-                yield BlockingDurableEvents(self, events)
+                yield BlockingDurableEvents(events, self._call)
             else:
                 yield iter(lambda: self._call(events.__anext__), None)
         finally:
@@ -165,8 +165,8 @@ class BlockingClient:
 class BlockingDurableEvents:
     """`DurableEvents` for a `for` loop."""
 
-    def __init__(self, client: BlockingClient, events: DurableEvents) -> None:
-        self._call = client._call
+    def __init__(self, events: DurableEvents, call: Call) -> None:
+        self._call = call
         self._events = events
 
     def __iter__(self) -> Self:
@@ -174,7 +174,8 @@ class BlockingDurableEvents:
         return self
 
     def __next__(self) -> Event:
-        return self._call(self._events.__anext__)
+        event: Event = self._call(self._events.__anext__)
+        return event
 
     def acknowledge(self) -> None:
         """Count the latest event as handled now. Call it before a `break` or a `return`."""

@@ -11,6 +11,8 @@ import pytest
 from runkeel import BlockingClient, Client, RunkeelError, Worker
 from runkeel.brokers.adapter import REDELIVER_SECONDS
 from runkeel.brokers.base import Outgoing
+from runkeel.client.durable import bookmark_for
+from runkeel.client.listening import Topic
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import RunStarted
 from runkeel.testing import Call, Harness, ScriptedModel
@@ -45,7 +47,7 @@ class Site(AsyncExitStack):
     async def publish(self, *run_ids, tenant="default"):
         """Publish an event for each run, all under one key so that Kafka keeps their order."""
         for run_id in run_ids:
-            draft = EventDraft(RunStarted(tenant=tenant, run_id=run_id), at=1)
+            draft = EventDraft(RunStarted(tenant=tenant, run_id=run_id), at=next(_ids))
             await self.publish_body(draft.body("runkeel").encode())
 
     async def publish_body(self, body):
@@ -148,6 +150,7 @@ async def test_a_name_starts_when_it_is_first_used_and_goes_on_from_what_was_not
     await everywhere(scenario)
 
 
+@pytest.mark.slow
 async def test_listeners_of_one_name_share_its_events_and_a_slow_one_keeps_its_own(everywhere):
     async def scenario(site):
         handled, run_ids = [], ["slow", *map(str, range(10))]
@@ -174,7 +177,7 @@ async def test_listeners_of_one_name_share_its_events_and_a_slow_one_keeps_its_o
     await everywhere(scenario, ["nats", "rabbitmq", "redis", "embedded"])
 
 
-async def test_each_filter_of_a_name_has_its_own_place_until_it_is_removed(everywhere):
+async def test_each_filter_of_a_name_has_its_own_bookmark(everywhere):
     async def scenario(site):
         for filters in ({"tenant": "acme"}, {"tenant": "*"}, {"run_id": "b"}):
             await site.create(**filters)
@@ -185,19 +188,36 @@ async def test_each_filter_of_a_name_has_its_own_place_until_it_is_removed(every
             assert await handled_up_to(events, "c") == ["b", "c"]
         async with site.listener(tenant="*") as events:
             assert await handled_up_to(events, "c") == ["a", "b", "b", "c"]
-
-        async with Client(**site.where) as client:
-            for _ in range(2):
-                await client.remove_durable("notifier", run_id="b")
         async with site.listener(run_id="b") as events:
-            await site.publish("a")
-            await site.publish("b", tenant="acme")
+            assert (await anext(events)).data == {"tenant": "default", "run_id": "b"}
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(anext(events), 0.5)
             await site.publish("b")
-            assert (await anext(events)).data == {"tenant": "default", "run_id": "b"}
+            assert (await anext(events)).subject == "b"
 
     await everywhere(scenario, ["nats", "rabbitmq", "redis", "embedded"])
+
+
+async def test_a_name_that_was_removed_has_nothing_of_the_time_before(everywhere):
+    async def scenario(site):
+        await site.create()
+        await site.publish("before")
+
+        async def is_removed():
+            """Kafka may take a moment to see that the listener has left."""
+            with suppress(RunkeelError):
+                await client.remove_durable("notifier")
+                return True
+
+        async with Client(**site.where) as client:
+            await client.remove_durable("never-used")
+            await eventually(is_removed)
+        await site.publish("between")
+        async with site.listener() as events:
+            await site.publish("after")
+            assert await handled_up_to(events, "after") == ["after"]
+
+    await everywhere(scenario)
 
 
 async def test_a_name_that_is_removed_under_its_listener_starts_anew(everywhere):
@@ -268,6 +288,7 @@ async def test_a_name_and_its_listener_outlive_a_restart_of_the_broker(everywher
 
 async def test_a_message_that_the_nats_client_cannot_decode_holds_up_no_event(everywhere):
     async def scenario(site):
+        await site.publish("before")
         await site.create()
         subject = f"{site.rig.namespace}.events.".encode() + b"\xff"
         await publish_raw_to_nats(site.rig, b"PUB " + subject + b" 1\r\nx\r\n")
@@ -276,6 +297,15 @@ async def test_a_message_that_the_nats_client_cannot_decode_holds_up_no_event(ev
             assert await handled_up_to(events, "behind") == ["behind"]
 
     await everywhere(scenario, ["nats"])
+
+
+async def test_a_name_needs_a_namespace_that_was_prepared(everywhere):
+    async def scenario(site):
+        site.where["namespace"] += "-unprepared"
+        with pytest.raises(RunkeelError, match="runkeel migrate"):
+            await site.create()
+
+    await everywhere(scenario, ["nats", "rabbitmq"])
 
 
 async def test_embedded_mode_keeps_an_event_for_a_name_for_a_week(everywhere):
@@ -334,8 +364,12 @@ async def test_the_blocking_client_gives_an_event_again_after_its_body_has_raise
     await everywhere(scenario, ["embedded"])
 
 
-@pytest.mark.parametrize("name", ["", "a.b", "a b", "x" * 65, "a\n", True])
-async def test_a_name_that_no_broker_would_take_is_refused(name, tmp_path):
-    async with Client(database_url=f"sqlite:///{tmp_path}/runkeel.db") as client:
-        with pytest.raises(RunkeelError, match="durable: a name is"):
-            client.events(durable=name)
+async def test_a_name_that_no_broker_would_take_is_refused(sqlite_url):
+    async with Client(database_url=sqlite_url) as client:
+        for name in ("", "a.b", "a b", "x" * 65, "a\n", True):
+            with pytest.raises(RunkeelError, match="durable: a name is"):
+                client.events(durable=name)
+
+
+def test_a_name_is_the_same_to_the_broker_in_every_release():
+    assert bookmark_for("notifier", Topic("default", None)) == "notifier-591555de92859854"
