@@ -323,6 +323,13 @@ def test_a_run_of_another_tenant_is_not_addressed_by_mistake(cli):
     assert cli("runs", "--tenant=other", "--json").json == []
 
 
+def test_runs_are_listed_by_who_requested_them(cli):
+    for name in ("ann", "bob"):
+        cli("submit", "desk", "x", f"--run-id=for-{name}", f"--requested-by={name}", "-q")
+    [listed] = cli("runs", "--requested-by=ann", "--json").json
+    assert (listed["run_id"], listed["requested_by"]) == ("for-ann", "ann")
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

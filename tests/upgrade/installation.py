@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from runkeel import Client
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
 from tests.support.workers import PATIENCE, Worker, as_variables, eventually
@@ -61,6 +62,10 @@ class Installation(contextlib.AsyncExitStack):
 
     async def open_old_client(self) -> OldClient:
         return await self.enter_async_context(OldClient(os.environ | self._variables(old=True)))
+
+    def new_client(self) -> Client:
+        names = ("RUNKEEL_BROKER_URL", "RUNKEEL_DATABASE_URL")
+        return Client(*map(self._env.get, names), namespace=self._env["RUNKEEL_NAMESPACE"])
 
     async def start_worker(self, *, old: bool = False, **settings) -> Worker:
         """Start a worker, and return it once it is ready. Each other keyword is a setting."""

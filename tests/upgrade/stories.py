@@ -187,6 +187,24 @@ class WaitingChild(Story):
         assert self.site.effects("child") == ["refund child new"]
 
 
+class ReadByTheApplication(Story):
+    """A new client reads a turn that an old worker left waiting."""
+
+    async def on_old_workers(self):
+        await self.site.submit("read", call("refund", order="read"), session_id="read")
+        self.asked = await self.site.event("approval.requested", run_id="read")
+
+    async def on_new_workers(self):
+        async with self.site.new_client() as client:
+            [turn] = (await client.session("read")).turns
+            [wait] = turn.waits
+            assert wait.arguments_hash == self.asked["arguments_hash"]
+            await client.approve(wait.run_id, wait.id, by="lead", wait=PATIENCE)
+            await self.site.answer("read")
+            kinds = [message.kind for message in (await client.get("read")).messages]
+        assert kinds == ["input", "text"]
+
+
 class NewSchedule(Story):
     """A schedule that comes with the upgrade ticks, and its command passes through old streams."""
 

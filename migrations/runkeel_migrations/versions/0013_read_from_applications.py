@@ -6,17 +6,18 @@ from alembic import op
 revision = "0013"
 down_revision = "0012"
 
+INDEXES = [
+    ("runkeel_runs_tenant", ["tenant", "id", "created_at", "agent"], "version > 0"),
+    ("runkeel_runs_stopped", ["tenant", "id", "code"], "code IS NOT NULL"),
+]
+
 
 def upgrade() -> None:
-    op.create_index("runkeel_runs_tenant", "runkeel_runs", ["tenant", "id", "created_at", "agent"])
-    has_code = sa.text("code IS NOT NULL")
-    op.create_index(
-        "runkeel_runs_stopped",
-        "runkeel_runs",
-        ["tenant", "id", "code"],
-        postgresql_where=has_code,
-        sqlite_where=has_code,
-    )
+    for name, columns, where in INDEXES:
+        condition = sa.text(where)
+        op.create_index(
+            name, "runkeel_runs", columns, postgresql_where=condition, sqlite_where=condition
+        )
     op.create_table(
         "runkeel_bookmarks",
         sa.Column("name", sa.Text(), primary_key=True),

@@ -31,6 +31,7 @@ _dead_letters = tables.dead_letters.c
 
 # The zero is written out, so that the partial index is seen to fit.
 HAS_FAILED_TOOL_CALLS = _runs.failed_tool_calls > literal(0, literal_execute=True)
+_BY_TENANTS_INDEX = _runs.version > literal(0, literal_execute=True)
 
 
 class Descendant(NamedTuple):
@@ -85,6 +86,10 @@ async def runs(
         query = query.where(tuple_(_runs.run_id, _runs.tenant).in_(with_open_waits))
     if failed_tool_calls:
         query = query.where(HAS_FAILED_TOOL_CALLS)
+    narrowing = (run_id, run_ids, session_id, batch, requested_by, codes)
+    has_an_index_of_its_own = needs_person or failed_tool_calls or any(narrowing)
+    if not has_an_index_of_its_own and status in (None, Status.COMPLETED):
+        query = query.where(_BY_TENANTS_INDEX)
     if not children and run_id is None:
         query = query.where(_runs.parent.is_(None))
     return await read_page(

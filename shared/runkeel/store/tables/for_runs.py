@@ -58,7 +58,10 @@ runs = Table(
     Column("messages_end", BigInteger),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
     # With the last two, a listing passes over the runs that do not match without reading them.
-    Index("runkeel_runs_tenant", "tenant", "id", "created_at", "agent"),
+    # Every run meets the condition. It keeps SQLite from choosing this for any query on a tenant.
+    partial_index(
+        "runkeel_runs_tenant", "tenant", "id", "created_at", "agent", where="version > 0"
+    ),
     partial_index("runkeel_runs_stopped", "tenant", "id", "code", where="code IS NOT NULL"),
     partial_index("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
     partial_index("runkeel_runs_waiting", "waiting_on", "agent", where="waiting_on IS NOT NULL"),
