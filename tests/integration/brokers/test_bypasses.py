@@ -29,6 +29,7 @@ from nats.js.api import StreamSource
 
 from runkeel.brokers.kafka_errors import report_errors
 from runkeel.brokers.raw_messages import RAW_MESSAGES
+from tests.integration.brokers import test_live_bypasses as live_bypasses
 from tests.integration.brokers.rig import (
     Rig,
     event,
@@ -108,7 +109,7 @@ async def run_program(source, *arguments):
 
 def test_every_test_here_has_its_row_in_the_docs():
     page = (Path(__file__).parents[3] / "docs/architecture.md").read_text()
-    tests = {name for name in globals() if name.startswith("test_")}
+    tests = {name for name in (*globals(), *vars(live_bypasses)) if name.startswith("test_")}
     tests.remove("test_every_test_here_has_its_row_in_the_docs")
     assert set(re.findall(r"`(test_\w+)`", page)) == tests
 

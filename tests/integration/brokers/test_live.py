@@ -1,11 +1,6 @@
 """Live messages on each broker: from an adapter to a stock client, and to another adapter."""
 
-import inspect
-
 import pytest
-from faststream.nats import NatsBroker
-from faststream.rabbit import RabbitBroker
-from faststream.redis import RedisBroker
 
 from runkeel.brokers.base import LiveOutgoing
 from runkeel.messages.live import token_for_run
@@ -50,23 +45,3 @@ async def test_a_runs_own_token_gets_no_copy_of_its_events(rig):
     await worker.publish(event(b"{}", reply_to=token))
     assert await rig.stock.events() == [b"{}"]
     assert await rig.stock.replies(token) == []
-
-
-# Why FastStream is bypassed. When one of these fails, that bypass can probably go.
-
-
-def test_nats_subscribes_to_one_subject():
-    assert inspect.signature(NatsBroker.subscriber).parameters["subject"].annotation is str
-
-
-def test_rabbitmq_publishes_on_one_channel():
-    assert "channel" not in inspect.signature(RabbitBroker.publish).parameters
-
-
-@pytest.mark.brokers("redis")
-async def test_redis_takes_a_connection_for_each_channel(rig):
-    broker = RedisBroker(rig.server.url, logger=None, graceful_timeout=None)
-    subscribers = [broker.subscriber(f"{rig.namespace}.live.{number}") for number in range(3)]
-    rig.push_async_callback(broker.stop)
-    await broker.start()
-    assert len({subscriber.subscription.connection for subscriber in subscribers}) == 3

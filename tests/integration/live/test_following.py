@@ -9,6 +9,7 @@ from runkeel import Blocked, InvalidQuery, Rejected, RunkeelError
 from runkeel.brokers.base import LiveOutgoing
 from runkeel.client.listening import MAX_UNREAD_LIVE
 from runkeel.messages.live import token_for_run
+from runkeel.store import journal
 from runkeel.testing import Reply
 from tests.integration.live.helpers import ANSWER, REMARK, Screen, two_steps
 from tests.support.agents import agent, echo, paying
@@ -60,6 +61,18 @@ async def test_the_record_makes_up_for_lost_messages_in_order(start_on_sqlite, i
     assert screen.texts == BOTH
     steps = [event.data["step"] for event in screen.events if event.name == "text.delta"]
     assert steps == sorted(steps)
+
+
+async def test_losing_every_message_changes_nothing_that_is_stored(start_on_sqlite):
+    async def stored_after(is_lost):
+        harness = await start_on_sqlite(agent(echo), two_steps())
+        lose(harness, is_lost)
+        run = await harness.run("go", run_id="r", stream=True, reply_to="chat")
+        async with harness._db.read() as connection:
+            entries = await journal.read(connection, 1)
+        return run, [entry.kind for entry in entries if entry.kind != "resumed"]
+
+    assert await stored_after(lambda data: True) == await stored_after(lambda data: False)
 
 
 async def test_a_retry_replaces_the_partial_text(start_on_sqlite):
