@@ -223,12 +223,13 @@ def _plans(draw, calls, *shapes):
 
 _children = _plans(_asks, (1,), (2,))
 _calls = mostly(_asks, _children, to_one=5)
+second_messages = one_of("queue", *["interrupt", "interrupt", "reject"] * _IS_SINCE_0_2)
 requests = st.builds(
     Request,
     plan=_plans(_calls, (1,), (2,), (1, 1), (3,)),
     agent=one_of(DESK, DESK, ANNEX),
     in_session=one_of(False, True, True),
-    on_busy=one_of(*["queue"] * 5, *["interrupt", "interrupt", "reject"] * _IS_SINCE_0_2),
+    on_busy=mostly(st.just("queue"), second_messages, to_one=1),
     is_late=rarely,
     is_forbidden=rarely,
     dry_run=rarely,

@@ -84,7 +84,7 @@ def no_run_waits_in_silence(history):
         asking |= postponed
         has_keys = any(t.hooks.key for each in before.all(Deployed) for t in each.design.tools)
         may_wait_for_a_key = has_keys and (before.open_unknowns or postponed)
-        early = turn_rules.runs_before_their_time(before)
+        early = turn_rules.runs_before_their_time(History([*before.log, rested]))
         held_up = (asking | set(_runs_with_no_agent(before))) & set(before.open_runs)
         taken_sessions = {before.session_of(run) for run in held_up} - {None}
         for run in set(before.open_runs) - held_up - early:

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.promises import designs
-from tests.promises.designs import ANNEX, DESK, answers, mishaps, one_of, picks, requests
+from tests.promises.designs import ANNEX, DESK, answers, mishaps, one_of, picks, requests, sometimes
 from tests.promises.even_draws import even_draws
 from tests.promises.history import History
 from tests.promises.judge import Violation, judge
@@ -67,6 +67,12 @@ class Promises(RuleBasedStateMachine):
     @rule(request=requests)
     def take_a_turn(self, request):
         self._play(self._people.request(replace(request, in_session=True)))
+
+    @rule(first=requests, second=requests, on_busy=designs.second_messages, is_late=sometimes)
+    def take_two_turns(self, first, second, on_busy, is_late):
+        """Without this, a request seldom finds its session busy."""
+        self.take_a_turn(first)
+        self.take_a_turn(replace(second, on_busy=on_busy, is_late=is_late))
 
     @rule(answer=answers, pick=picks, mishap=mishaps)
     def answer(self, answer, pick, mishap):

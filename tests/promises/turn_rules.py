@@ -75,8 +75,8 @@ def only_a_busy_session_rejects(history):
 
 
 def a_late_turn_waits_for_its_time(history):
-    for _, before in history.moments(Rested):
-        for run in runs_before_their_time(before, margin=-_MARGIN):
+    for rested, before in history.moments(Rested):
+        for run in runs_before_their_time(History([*before.log, rested]), margin=-_MARGIN):
             if any(billed.job == run for billed in before.all(Billed)):
                 yield f"{run} asked the model before its time"
 
