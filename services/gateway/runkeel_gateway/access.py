@@ -75,11 +75,6 @@ class Access:
     def limits(self) -> GatewayLimits:
         return self.streams.limits
 
-    @property
-    def only_of(self) -> str | None:
-        """The `requested_by` of the only runs that the user reaches. None if there is no limit."""
-        return self.user.name if self.user.is_end_user else None
-
     def tenant(self, named: object = None) -> str:
         """Return the tenant to act in: the one named, or else the user's only one, or `default`."""
         own = self.user.tenants

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import ValidationError
 
@@ -13,6 +15,8 @@ from runkeel.errors import DefinitionError
 from runkeel.messages.problems import describe
 from runkeel.messages.reading import Rejected
 from runkeel.users import BadUsersFile, User, UsersFile, holder_of
+
+_PATH_PARAMETERS = ("run_id", "session_id", "name")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +60,7 @@ LoginDependency = Callable[..., Awaitable[Login]]
 
 def host_login(login: Callable[..., Any]) -> LoginDependency:
     """Return the dependency that lets in the `Caller` whom the application's own one returns."""
+    _refuse_path_parameters(APIRoute("/", login, response_model=None).dependant)
 
     async def log_in(caller: Annotated[Any, Depends(login)]) -> Login:
         if caller is None:
@@ -82,6 +87,18 @@ def token_login(file: UsersFile) -> LoginDependency:
         return Login(user, partial(_is_listed, user, file))
 
     return log_in
+
+
+def _refuse_path_parameters(login: Dependant) -> None:
+    """FastAPI would fill a login's `session_id` from the path, and not from its cookie."""
+    for parameter in (*login.cookie_params, *login.header_params, *login.query_params):
+        if parameter.name in _PATH_PARAMETERS:
+            raise DefinitionError(
+                f"the login's parameter {parameter.name!r} has the name of a part of the gateway's "
+                f"paths: rename it, and give it alias={parameter.alias!r}"
+            )
+    for inner in login.dependencies:
+        _refuse_path_parameters(inner)
 
 
 def _is_listed(user: User, file: UsersFile) -> bool:

@@ -8,6 +8,7 @@ from runkeel import RunkeelError
 from runkeel.reports.story import read_story
 from runkeel.store import usage
 from runkeel.testing import Call, Reply
+from runkeel.users import hash_token
 from runkeel_console import access, serve
 from runkeel_console.app import COMMANDS, MAX_FORM_BYTES, READS
 from runkeel_console.text import money
@@ -149,7 +150,7 @@ async def test_a_change_to_the_users_file_applies_to_open_logins(shop, console, 
         before = users.read_text()
         users.write_text("- name: [")
         assert (await browser.get("/")).status_code == 503
-        users.write_text(before.replace(access.hash_token(token_of("finance")), "0" * 64))
+        users.write_text(before.replace(hash_token(token_of("finance")), "0" * 64))
         assert (await browser.get("/")).status_code == 303
         write_users(users, legal=("viewer", "all"))
         assert (await browser.get("/")).status_code == 303

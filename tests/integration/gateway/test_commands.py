@@ -229,5 +229,5 @@ async def test_a_listing_is_filtered_and_paged(log_in):
         200, await alice.get("/v1/runs", params=query | {"after": first["next_cursor"]})
     )
     assert [run["run_id"] for run in first["items"] + second["items"]] == ["3", "1"]
-    for bad in ("limit=0", "status=odd", "after=odd", "since=yesterday", "typo=1", "agent=%00"):
+    for bad in ("limit=0", "status=odd", "after=odd", "since=yesterday", "agent=%00"):
         assert error_of(await alice.get(f"/v1/runs?{bad}")) == (422, "invalid_request"), bad

@@ -6,7 +6,7 @@ from typing import Annotated
 import httpx2
 import pytest
 import pytest_asyncio
-from fastapi import Cookie, FastAPI, HTTPException
+from fastapi import Cookie, Depends, FastAPI, HTTPException
 
 from runkeel import RunkeelError
 from runkeel_gateway import Caller, GatewayLimits, gateway_router
@@ -14,6 +14,8 @@ from tests.integration.gateway.rig import Http, error_of, expect
 from tests.support.workers import PATIENCE, as_variables
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+NO_TELEMETRY = {"tracing": False, "metrics": False, "logs": False}
 
 
 def current_caller(login: Annotated[str | None, Cookie()] = None) -> Caller | None:
@@ -35,7 +37,7 @@ async def app(fleet):
         app.state.has_started = True
         yield
 
-    app = FastAPI(lifespan=lifespan, telemetry={"tracing": False, "metrics": False, "logs": False})
+    app = FastAPI(lifespan=lifespan, telemetry=NO_TELEMETRY)
     limits = GatewayLimits(confirm_seconds=PATIENCE)
     app.include_router(gateway_router(current_caller, limits=limits), prefix="/agents")
 
@@ -113,3 +115,23 @@ async def test_the_applications_own_page_can_upload_plain_text(app, shops):
 async def test_a_caller_with_a_mistake_is_refused_where_it_is_made(mistake):
     with pytest.raises(RunkeelError, match=next(iter(mistake))):
         Caller(**{"tenant": "acme", "name": "alice", "agents": ["shop"]} | mistake)
+
+
+async def test_a_login_with_a_parameter_that_a_path_would_fill_is_refused():
+    def current_user(session_id: Annotated[str, Cookie()] = ""):
+        return session_id
+
+    def login(user: Annotated[str, Depends(current_user)]):
+        return None
+
+    with pytest.raises(RunkeelError, match="rename it, and give it alias='session_id'"):
+        gateway_router(login)
+
+
+async def test_a_login_may_read_the_query(fleet, shops):
+    def login(ticket: str):
+        return Caller(tenant=shops.tenant, name=ticket, agents=[])
+
+    app = FastAPI(telemetry=NO_TELEMETRY)
+    app.include_router(gateway_router(login, client=fleet.client), prefix="/agents")
+    assert expect(200, await browser(app).get("/v1/runs?ticket=alice&limit=1"))["items"] == []

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, cast, get_type_hints
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, create_model
 
 from runkeel import Rejected
 from runkeel.client.queries import DEFAULT_TURNS, MAX_TURNS, RunQuery, WaitQuery
@@ -35,7 +35,8 @@ def _parameters_of(query: type) -> type[BaseModel]:
     """Return one of the client's queries as a model, whose fields FastAPI reads from an address."""
     hints = get_type_hints(query, include_extras=True)
     fields: dict[str, Any] = {name: (hint | None, None) for name, hint in hints.items()}
-    return create_model(query.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+    # Any other parameter is let be, because it may be for the application's login.
+    return create_model(query.__name__, **fields)
 
 
 RunParameters = _parameters_of(RunQuery)
