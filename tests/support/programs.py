@@ -48,8 +48,12 @@ PROGRAMS = {
 }
 
 
-# What the Node.js example in the docs imports.
-NODE_PACKAGES = {"@nats-io/transport-node": "3", "@nats-io/jetstream": "3"}
+# What the Node.js example in the docs imports, and the reference client of AG-UI.
+NODE_PACKAGES = {
+    "@nats-io/transport-node": "3",
+    "@nats-io/jetstream": "3",
+    "@ag-ui/client": "1.0.5",
+}
 NODE_MODULES = TOOLS / "javascript" / "node_modules"
 
 

@@ -3,6 +3,7 @@
 from runkeel.errors import MissingExtra
 
 try:
+    import ag_ui  # noqa: F401
     import fastapi  # noqa: F401
     import sse_starlette  # noqa: F401
 except ImportError as error:

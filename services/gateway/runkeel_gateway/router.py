@@ -8,13 +8,14 @@ from fastapi import APIRouter, Depends, Request
 
 from runkeel import Client
 from runkeel_gateway.access import Access, OpenStreams
+from runkeel_gateway.ag_ui import route as ag_ui
 from runkeel_gateway.bodies import refuse_cross_site_form
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import Login, LoginDependency, host_login
 from runkeel_gateway.routes import events, reading, sending, uploads
 
 # `events` comes before `reading`, where a run's id may be the whole rest of the path.
-_ROUTERS = (sending.router, events.router, reading.router, uploads.router)
+_ROUTERS = (sending.router, events.router, reading.router, uploads.router, ag_ui.router)
 
 
 def gateway_router(

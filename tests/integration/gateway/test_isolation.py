@@ -77,6 +77,19 @@ async def upload(user, hers, tenant):
     yield response
 
 
+async def speak_ag_ui(user, hers, tenant):
+    message = {"id": "new", "role": "user", "content": "repeat it"}
+    question = {"interruptId": hers.question_id}
+    for fields in (
+        {"threadId": "chat"},
+        {"threadId": "chat", "messages": [message]},
+        {"threadId": "open", "resume": [question | {"status": "resolved", "payload": "blue"}]},
+        {"threadId": "open", "resume": [question | {"status": "cancelled"}]},
+    ):
+        body = {"runId": "any", "messages": []} | fields
+        yield await user.post("/v1/agents/shop/ag-ui", json=body, params=tenant)
+
+
 def reading(*paths):
     async def read(user, hers, tenant):
         for path in paths:
@@ -94,6 +107,7 @@ RULES = {
     "GET /v1/waits": reading("/v1/waits", "/v1/waits?run_id=asking", "/v1/waits?session_id=open"),
     "GET /v1/sessions/{session_id}": reading("/v1/sessions/chat", "/v1/sessions/open"),
     "POST /v1/uploads": upload,
+    "POST /v1/agents/{name}/ag-ui": speak_ag_ui,
     "POST /v1/commands/{name}": send_commands,
     "POST /v1/runs": start_runs,
 }
