@@ -20,7 +20,7 @@ from runkeel.messages.live import token_for_run
 from runkeel.reports.story import Story
 from runkeel.store.summaries import WaitSummary
 from runkeel.testing.script import Conversation, Reply, as_reply
-from runkeel.worker.settings import read_settings
+from runkeel.worker.settings import Settings, read_settings
 from runkeel_cli import exits, prompts, watching
 from runkeel_cli.context import CommandContext
 from runkeel_cli.interactive import WaitPrompter
@@ -60,32 +60,38 @@ class Demo:
                 del os.environ[name]
         async with AsyncExitStack() as stack:
             about_the_model = self._set_up_model(stack)
-            deployment = load(f"runkeel_examples.{self.example}")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-demo-"))
             url = f"sqlite:///{self.keep or Path(folder, 'runkeel.db')}"
             settings = read_settings(
                 database_url=url, http_port=0, grace_seconds=0, log_level="error", log_format="text"
             )
             logs.configure(settings)
-            engine = await stack.enter_async_context(service.running(deployment, settings))
-            self._deps = engine.worker.deps
-            ctx = CommandContext(database_url=url, by=_USER)
-            stack.push_async_callback(ctx.close)
-            client = await stack.enter_async_context(ctx.client())
+            return await self._show(stack, settings, about_the_model)
 
-            print_line(self._screen, (f"runkeel demo: {self.example}", "bold"))
-            print_block(self._screen, safe_line(), about_the_model, "dim")
-            if self.in_console:
-                await self._start_console(stack, url)
-            agent = deployment.agents[self.example]
-            requests = asyncio.create_task(self._run_requests(ctx, client, agent))
-            worker_failure = asyncio.create_task(engine.failure())
-            stack.callback(requests.cancel)
-            stack.callback(worker_failure.cancel)
-            await asyncio.wait([requests, worker_failure], return_when=asyncio.FIRST_COMPLETED)
-            if worker_failure.done():
-                raise worker_failure.result()
-            return requests.result()
+    async def _show(self, stack: AsyncExitStack, settings: Settings, about_the_model: str) -> int:
+        deployment = load(f"runkeel_examples.{self.example}")
+        engine = await stack.enter_async_context(service.running(deployment, settings))
+        self._deps = engine.worker.deps
+        ctx = CommandContext(database_url=settings.database_url, by=_USER)
+        stack.push_async_callback(ctx.close)
+        client = await stack.enter_async_context(ctx.client())
+
+        self._print_title(about_the_model)
+        if self.in_console:
+            await self._start_console(stack, settings.database_url)
+        agent = deployment.agents[self.example]
+        requests = asyncio.create_task(self._run_requests(ctx, client, agent))
+        worker_failure = asyncio.create_task(engine.failure())
+        stack.callback(requests.cancel)
+        stack.callback(worker_failure.cancel)
+        await asyncio.wait([requests, worker_failure], return_when=asyncio.FIRST_COMPLETED)
+        if worker_failure.done():
+            raise worker_failure.result()
+        return requests.result()
+
+    def _print_title(self, about_the_model: str) -> None:
+        print_line(self._screen, (f"runkeel demo: {self.example}", "bold"))
+        print_block(self._screen, safe_line(), about_the_model, "dim")
 
     def _set_up_model(self, stack: AsyncExitStack) -> str:
         """Point the example at a real or a scripted model, and return a sentence that says so."""
@@ -121,6 +127,7 @@ class Demo:
         """Send the example's requests one after another, and return the exit status."""
         id_prefix = f"{self.example}-{uuid.uuid4().hex[:4]}"
         session_id = id_prefix if agent.state else None
+        context = getattr(self._script, "CONTEXT", None)
         if self.in_console:  # These give its pages more to show.
             for request in getattr(self._script, "MORE_REQUESTS", ()):
                 await client.submit(agent.name, request)
@@ -137,6 +144,7 @@ class Demo:
                 shows_state=is_last,
                 run_id=run_id,
                 session_id=session_id,
+                context=context,
             )
             exit_status = max(exit_status, run_status)
         return exit_status

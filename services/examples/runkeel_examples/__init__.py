@@ -7,7 +7,7 @@
 import os
 from datetime import timedelta
 
-EXAMPLES = ("workshop", "gifts", "flights", "research", "invoices")
+EXAMPLES = ("workshop", "gifts", "flights", "research", "invoices", "support")
 # How long the examples' runs wait for a provider that is down.
 PATIENCE = timedelta(hours=1)
 

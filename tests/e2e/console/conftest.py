@@ -1,12 +1,10 @@
 """One worker for each module, on PostgreSQL and NATS, that takes signed decisions only."""
 
-import os
 import uuid
 from types import SimpleNamespace
 
 import pytest
 import pytest_asyncio
-from playwright.async_api import async_playwright, expect
 
 from runkeel import Client
 from runkeel.messages.signatures import generate_key_pair
@@ -14,9 +12,7 @@ from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
 from runkeel_console import serve
 from tests.e2e.console.helpers import Shop, migrate, token_of, write_users
-from tests.support import programs
 from tests.support.forks import ForkedWorker
-from tests.support.workers import PATIENCE
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -76,45 +72,16 @@ async def console(fleet, users):
         yield link
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def chromium():
-    """Playwright turns off background networking, and no name but loopback's resolves."""
-    expect.set_options(timeout=PATIENCE * 1000)
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=programs.find("chromium"),
-            chromium_sandbox=os.geteuid() != 0,
-            args=[
-                *("--disable-gpu", "--disable-quic", "--disable-sync"),
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            ],
-        )
-        yield browser
-        await browser.close()
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def open_as(chromium, console):
-    """Logs in through the form. A script's error or a breach of the policy fails the test."""
-    contexts, problems = [], []
-
-    def record_error(message):
-        if message.type == "error" and "Failed to load resource" not in message.text:
-            problems.append(message.text)
+@pytest.fixture
+def open_as(new_page, console):
+    """Logs in through the form."""
 
     async def open_page(name, path="/", **options):
-        contexts.append(context := await chromium.new_context(base_url=console, **options))
-        context.set_default_timeout(PATIENCE * 1000)
-        page = await context.new_page()
-        page.on("console", record_error)
-        page.on("pageerror", lambda error: problems.append(error.message))
+        page = await new_page(console, **options)
         await page.goto(path)
         await page.get_by_label("Token").fill(token_of(name))
         async with page.expect_navigation():
             await page.keyboard.press("Enter")
         return page
 
-    yield open_page
-    for context in contexts:
-        await context.close()
-    assert problems == []
+    return open_page

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.parametrize(
         pytest.param("gifts", marks=pytest.mark.slow),
         pytest.param("invoices", marks=pytest.mark.slow),
         pytest.param("research", marks=pytest.mark.slow),
+        pytest.param("support", marks=pytest.mark.slow),
     ],
 )
 

@@ -27,6 +27,9 @@ def demo(
     console: Annotated[
         bool, typer.Option("--console", help="Decide in the web console, not on the terminal.")
     ] = False,
+    web: Annotated[
+        bool, typer.Option("--web", help="Serve the chat page of `support`, and the console.")
+    ] = False,
     keep: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Keep the database here, to look into afterwards."),
@@ -38,8 +41,13 @@ def demo(
 
     from runkeel_cli.demo import Demo
     from runkeel_cli.demo_invoices import InvoicesDemo
+    from runkeel_cli.demo_web import WebDemo
 
     kind_of_demo = InvoicesDemo if example.value == "invoices" else Demo
+    if web:
+        if example.value != "support" or yes or json:
+            raise typer.BadParameter("--web is for `support`, and takes neither --yes nor --json")
+        kind_of_demo = WebDemo
     showing = kind_of_demo(
         example=example.value, yes=yes, model=model, in_console=console, keep=keep, json=json
     )
