@@ -142,7 +142,7 @@ async def test_after_a_worker_is_killed_in_mid_reply_the_page_has_exactly_the_fi
     new_page, postgres_url, nats, namespace
 ):
     def script(conversation):
-        reply = support_script.next_reply(conversation)
+        reply = support_script.script(conversation)
         if len(model.requests) == 1:
             return replace(reply, text="Good morning, and welcome.", pause_after=12)
         return reply

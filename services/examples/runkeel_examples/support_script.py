@@ -1,7 +1,6 @@
 """A scripted stand-in for the model of `support`. What it says of an order comes from the tools."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from runkeel.testing import Call, Conversation, Reply
@@ -18,11 +17,6 @@ _ASKS_ABOUT_ORDERS = re.compile(r"\b(orders?|where|when)\b", re.IGNORECASE)
 
 
 def script(conversation: Conversation) -> Reply:
-    """Reply at about a real model's pace, so that a person can see the text stream."""
-    return replace(next_reply(conversation), pace=0.03)
-
-
-def next_reply(conversation: Conversation) -> Reply:
     """Look the orders up, ask for a refund if the customer does, and say what came of it."""
     said, calls = conversation.input, calls_of(conversation)
     if _TAKES_IT_BACK.search(said):
