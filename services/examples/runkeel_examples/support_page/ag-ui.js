@@ -22,8 +22,8 @@ export async function request(url, options) {
 /**
  * Yield the events of one AG-UI run, up to its last.
  *
- * When the connection drops this yields `RECONNECTING` and sends the same input again, which is
- * safe: the gateway knows a message by its id, and starts no second turn for it.
+ * When the connection drops or the gateway is unavailable, this yields `RECONNECTING` and sends the
+ * same input again. That is safe: the gateway knows a message by its id, and starts no second turn.
  */
 export async function* run(url, input, signal) {
   const headers = { "content-type": "application/json", accept: "text/event-stream" };
@@ -33,6 +33,7 @@ export async function* run(url, input, signal) {
       const response = await request(url, { method: "POST", headers, body, signal });
       for await (const event of eventsOf(response)) {
         if (signal.aborted) return;
+        if (event.type === "RUN_ERROR" && event.code === "unavailable") break;
         yield event;
         if (event.type === "RUN_FINISHED" || event.type === "RUN_ERROR") return;
       }
