@@ -2,3 +2,4 @@
 
 DATABASE_URL = "sqlite:///runkeel.db"
 NAMESPACE = "runkeel"
+VERSION_GRACE_SECONDS = 60

@@ -190,7 +190,7 @@ class Simulation:
             taken_over = await leases.take_over(connection, name, lease, every_run)
             claimed = list(taken_over)
             heads = await queues.heads(connection)
-            shares = [QueueShare(head.tenant, head.agent, runs=100) for head in heads]
+            shares = [QueueShare(head.tenant, head.agent, 100, head.pin) for head in heads]
             claimed += await queues.claim(connection, name, lease, shares)
         for run in claimed:
             self._owners.append(Owner(self._engine.worker, name, run, run in taken_over))

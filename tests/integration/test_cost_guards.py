@@ -13,9 +13,11 @@ from runkeel.core.times import SECOND
 from runkeel.engine.run import perform
 from runkeel.store import journal, leases, outbox, queues, runs, schema, tables, timers
 from runkeel.store.database import Database
-from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent, QueueShare
+from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent, QueueName, QueueShare
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, echo, paying
+
+QUEUES = [QueueName("agent"), QueueName("other")]
 
 
 class JournalSize(NamedTuple):
@@ -102,7 +104,7 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
             await connection.execute(text(statement))
         with recorded_statements(db) as seen:
             assert len(await queues.heads(connection)) == 7
-            assert len(await queues.fronts(connection, ["t1", "t2"], ["agent", "other"], 5)) == 10
+            assert len(await queues.fronts(connection, ["t1", "t2"], QUEUES, 5)) == 10
             shares = [QueueShare("t1", "agent", 10), QueueShare("t2", "agent", 1)]
             [run, *_] = await queues.claim(connection, "worker", SECOND, shares)
             await leases.renew(connection, "worker", SECOND, [run.id])
@@ -152,7 +154,7 @@ SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname 
 
 async def look_and_claim(connection):
     assert len(await queues.heads(connection)) == 11
-    assert len(await queues.fronts(connection, ["big", "t20001"], ["agent", "other"], 3)) == 4
+    assert len(await queues.fronts(connection, ["big", "t20001"], QUEUES, 3)) == 4
     return await queues.claim(connection, "worker", SECOND, [QueueShare("big", "agent", 2)])
 
 

@@ -28,6 +28,9 @@ class RunFilters:
         bool, filter_option("Only those that wait for a person.", None, "--needs-person")
     ] = False
     agent: Annotated[str | None, filter_option("Only this agent's.", "NAME")] = None
+    agent_version: Annotated[
+        str | None, filter_option("Only those of this version of their agent.", "VERSION")
+    ] = None
     session_id: Annotated[str | None, filter_option("Only its turns.", "ID")] = None
     batch: Annotated[str | None, filter_option("Only this batch's.", "ID")] = None
     requested_by: Annotated[
@@ -60,6 +63,7 @@ class RunFilters:
             "codes": self.code or None,
             "needs_person": self.needs_person,
             "agent": self.agent,
+            "agent_version": self.agent_version,
             "session_id": self.session_id,
             "batch": self.batch,
             "requested_by": self.requested_by,

@@ -11,6 +11,7 @@ class RunOptions(TypedDict, total=False):
     run_id: str | None
     tenant: str | None
     command_id: str | None
+    agent_version: str | None
     session_id: str | None
     on_busy: Literal["queue", "interrupt", "reject"] | None
     private: bool | None

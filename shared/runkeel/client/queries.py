@@ -36,6 +36,7 @@ class RunQuery(TypedDict, total=False):
     codes: Annotated[Sequence[Id], Field(max_length=MAX_CODES)] | None
     needs_person: bool
     agent: Id | None
+    agent_version: Id | None
     session_id: ExternalId | None
     batch: Id | None
     requested_by: Name | None

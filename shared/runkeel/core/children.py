@@ -21,7 +21,9 @@ CHILD_PREFIX = "runkeel:child"
 PARENT_ENDED = RunStopping(code="cancelled", message="its parent ended")
 
 
-def start_child(run: Run, call: Call, rules: Rules, agent: str, task: str) -> Entry:
+def start_child(
+    run: Run, call: Call, rules: Rules, task: str, *, agent: str, version: str | None
+) -> Entry:
     """Return the entry that delegates a task, or the call's result if a limit forbids that."""
     if rules.limits.max_depth < 1:
         return call.finish("invalid", "Error: delegation is nested too deeply. Do this yourself.")
@@ -45,7 +47,7 @@ def start_child(run: Run, call: Call, rules: Rules, agent: str, task: str) -> En
         deadline=own.deadline,
         data_subject=own.data_subject,
     )
-    return ChildStarted(call_id=call.id, request=request)
+    return ChildStarted(call_id=call.id, request=request, agent_version=version)
 
 
 def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunRequested:
@@ -66,6 +68,7 @@ def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunReques
         requested_by=run.requested_by,
         priority=run.priority,
         batch=run.batch,
+        agent_version=started.agent_version,
     )
 
 

@@ -41,6 +41,8 @@ from runkeel.core.entries import (
     ToolFinished,
     TurnCame,
     UnansweredLeftOut,
+    VersionChosen,
+    VersionMoved,
     VoteCast,
     WaitSettled,
     retry_of,
@@ -73,6 +75,8 @@ class Run:
     traceparent: str | None = None
     agent: str = ""  # The agent that has the conversation now.
     inherited_limits: LimitOverrides | None = None  # Of the agents that handed it over.
+    # By agent. None is a choice too: that of the agent's default, whatever a deploy makes it.
+    versions: dict[str, str | None] = field(default_factory=dict)
 
     joins_later: bool = False  # It has yet to take its place in its session.
     awaits_turn: bool = False
@@ -98,6 +102,15 @@ class Run:
     @property
     def run_id(self) -> str:
         return self.request.run_id
+
+    @property
+    def agent_version(self) -> str | None:
+        """The version of the agent that was asked, whichever has the conversation now."""
+        return self.versions.get(self.request.agent)
+
+    @property
+    def current_version(self) -> str | None:
+        return self.versions.get(self.agent)
 
     @property
     def priority(self) -> int:
@@ -204,13 +217,14 @@ class Run:
                 self.notes.plan = entry.items
                 self.notes.replans += entry.replan
             case HandedOver():
-                self.agent = entry.agent
+                self._become(entry.agent, entry.agent_version)
                 self.inherited_limits = entry.limits
-                self.instructions = Instructions()
                 self.model.index = 0
                 self.caps = CapHistory()
                 self.input_checked = False
                 self.calls.offer_late_effects_again()
+            case VersionChosen() | VersionMoved():
+                self._become(self.agent, entry.agent_version)
             case LateEffectFound():
                 self.calls.late_effects.setdefault(entry.wait_id, "found")
             case LateEffectRecorded():
@@ -232,12 +246,19 @@ class Run:
         self.parent = entry.parent
         self.traceparent = entry.traceparent
         self.agent = entry.request.agent
+        self.versions = {self.agent: entry.agent_version} if entry.agent_version else {}
         self.joins_later = entry.joins_later
         self.awaits_turn = entry.awaits_turn
         self.times.requested_at = entry.at
 
+    def _become(self, agent: str, version: str | None) -> None:
+        self.agent = agent
+        self.versions[agent] = version
+        self.instructions = Instructions()
+
     def _apply_start(self, entry: RunStarted) -> None:
         self.started = entry
+        self.versions = {**(entry.session_versions or {}), **self.versions}
         self.notes.state = entry.state or {}
         self.notes.state_schema = entry.state_schema
         self.transcript.begin_turn(self.input_message, entry.first_index)

@@ -9,7 +9,8 @@ from runkeel.core.entries import InstructionsFailed, InstructionsWritten
 class Instructions:
     """What the agent's function has given, or how it has failed so far.
 
-    A run keeps the text through crashes and deploys. A hand-over and a retry start with none.
+    A run keeps the text through crashes and deploys. A hand-over, a retry and a move to another
+    version start with none.
     """
 
     text: str | None = None

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from runkeel.core.limits import Duration, Limits, as_seconds
+from runkeel.core.versions import label_of
 from runkeel.definitions.callables import function_of
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.memory import Memory, StateSchema
@@ -20,6 +21,7 @@ from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields, whole_number
 
 AGENT_NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
+_VERSION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 Guardrail = Callable[[ToolContext, Any], Any]
 
@@ -28,6 +30,9 @@ _INSTRUCTIONS = MustBe(
     "text, or a function of ctx that returns text", accepts=str | function_of(arguments=1)
 )
 _MODEL_CLASS = MustBe("a pydantic model class")
+_SHARE = MustBe(
+    "a number from 0 to 1", accepts=Annotated[float, Field(ge=0, le=1)] | None, shows_value=True
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,6 +61,10 @@ class Agent:
         plan: Makes the model write a plan first and judge each of its items.
         max_replans: How often the plan may be rewritten.
         handoffs: Agents, or their names, that may take the conversation over.
+        version: Tells apart agents that have one name. A run or a session keeps its version
+            while any worker serves it.
+        share: This version's part of the new runs and sessions, from 0 to 1. The one version
+            that has none is the default, and takes the rest.
     """
 
     name: str
@@ -77,6 +86,8 @@ class Agent:
     plan: bool = False
     max_replans: Annotated[int, whole_number(at_least=0)] = 2
     handoffs: Annotated[Sequence["Agent | str"], _LIST] = ()
+    version: Annotated[str | None, MustBe("text, such as 'v2'", shows_value=True)] = None
+    share: Annotated[float | None, _SHARE] = None
 
     def __post_init__(self) -> None:
         where = f"agent {self.name!r}"
@@ -84,6 +95,7 @@ class Agent:
             raise DefinitionError(f"{where}: a name is 1 to 48 letters, digits, '_' or '-'")
         check_fields(self, Agent, f"{where}: ")
         as_seconds(f"{where}: ask_expires_in", self.ask_expires_in)
+        self._check_version(where)
         self._check_tools(where)
         if self.memory and not self.state:
             raise DefinitionError(f"{where}: memory needs state=")
@@ -91,6 +103,15 @@ class Agent:
         state_schema(self)
         output_type(self)
         with_fallbacks(self.model)
+
+    def _check_version(self, where: str) -> None:
+        if self.version is None and self.share is not None:
+            raise DefinitionError(f"{where}: share needs version=")
+        if self.version is not None and not _VERSION_NAME.fullmatch(self.version):
+            raise DefinitionError(
+                f"{where}: a version is 1 to 64 letters, digits, '_', '.' or '-', "
+                "and begins with a letter or a digit"
+            )
 
     def _check_tools(self, where: str) -> None:
         for item in self.tools:
@@ -102,6 +123,19 @@ class Agent:
         refuse_duplicate_tools(
             where, (item.name for item in self.tools if isinstance(item, Tool | Agent))
         )
+
+
+def label(agent: Agent) -> str:
+    """Return an agent's name, with its version if it has one."""
+    return label_of(agent.name, agent.version)
+
+
+def version_meant_by(listed: Agent | str) -> str | None:
+    """Return the version that a parent, a hand-over or a schedule insists on by listing an agent.
+
+    A name or the default stands for the agent as a whole, whose shares then apply.
+    """
+    return listed.version if isinstance(listed, Agent) and listed.share is not None else None
 
 
 def state_schema(agent: Agent) -> StateSchema | None:

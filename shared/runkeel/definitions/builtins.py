@@ -19,9 +19,10 @@ from runkeel.core.request import LimitOverrides, tighten
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
+from runkeel.core.versions import Rollout
 from runkeel.core.waits import QuestionWait
 from runkeel.core.waits.answer_schemas import schema_problem
-from runkeel.definitions.agent import Agent
+from runkeel.definitions.agent import Agent, version_meant_by
 from runkeel.definitions.context import ToolError
 from runkeel.definitions.memory import StateSchema
 from runkeel.definitions.tool import Local, Tool, tool
@@ -104,24 +105,33 @@ def child_tool(child: Agent) -> Tool:
         """
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
-        return [start_child(run, call, rules, child.name, args["task"])]
+        version = version_meant_by(child)
+        return [start_child(run, call, rules, args["task"], agent=child.name, version=version)]
 
     description = child.description or f"Delegate a task to the {child.name} agent."
     return local_tool(delegate, local, name=child.name, description=description, delegates=True)
 
 
-def handoff_tool(source: Agent, target: Agent) -> Tool:
+def handoff_tool(source: Agent, target: Agent, rollout: Rollout) -> Tool:
     def hand_over() -> None: ...
+
+    def version_for(run: Run) -> str | None:
+        """A run or a session that has been with the target goes back to the same version."""
+        if listed := version_meant_by(target):
+            return listed
+        if target.name in run.versions:
+            return run.versions[target.name]
+        return rollout.draw(run.tenant, run.request.session_id or run.run_id)
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         # The other calls would be judged by the next agent's tools and gates.
         if len(run.calls.open) > 1:
             raise ToolError("hand over in a reply that has no other tool call")
         # The request's limits are left out, since a retry may raise them.
-        limits = tighten(source.limits, run.inherited_limits)
+        limits = LimitOverrides.of(tighten(source.limits, run.inherited_limits))
         return [
             call.finish("done", f"The {target.name} agent now has this conversation."),
-            HandedOver(agent=target.name, limits=LimitOverrides.of(limits)),
+            HandedOver(agent=target.name, limits=limits, agent_version=version_for(run)),
         ]
 
     description = f"Hand the conversation over to the {target.name} agent. {target.description}"

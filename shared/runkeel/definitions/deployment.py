@@ -12,7 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from runkeel.definitions.agent import Agent
+from runkeel.definitions.agent import Agent, label
+from runkeel.definitions.rollouts import rollouts_of
 from runkeel.definitions.schedule_set import ScheduleSet, schedules_in
 from runkeel.definitions.snapshots import snapshot_agent, snapshot_tool
 from runkeel.definitions.tenant import TenantSource, check_tenants
@@ -36,13 +37,16 @@ class Deployment:
         lifespan: Lifespan | None = None,
         schedules: ScheduleSet | None = None,
     ) -> None:
-        self.agents: dict[str, Agent] = {}
+        self.versions: dict[str, Agent] = {}  # Every version of every agent, by its label.
         for agent in agents:
             self._add(agent)
         for schedule in schedules.declared if schedules else ():
-            if isinstance(schedule.agent, Agent) and schedule.agent.name not in self.agents:
+            if isinstance(schedule.agent, Agent) and label(schedule.agent) not in self.versions:
                 self._add(schedule.agent)
-        for agent in self.agents.values():
+        self.rollouts = rollouts_of(self.versions.values())
+        defaults = {agent.name: agent for agent in self.versions.values() if agent.share is None}
+        self.agents = {name: defaults[name] for name in self.rollouts}
+        for agent in self.versions.values():
             for target in agent.handoffs:
                 if not isinstance(target, Agent) and target not in self.agents:
                     raise DefinitionError(
@@ -57,13 +61,14 @@ class Deployment:
             schedules.require_served(self.agents, tenants)
 
     def _add(self, agent: Agent) -> None:
-        if agent.name not in self.agents:
-            self.agents[agent.name] = agent
+        if label(agent) not in self.versions:
+            self.versions[label(agent)] = agent
             for other in (*agent.tools, *agent.handoffs):
                 if isinstance(other, Agent):
                     self._add(other)
-        elif self.agents[agent.name] is not agent:
-            raise DefinitionError(f"two agents are named {agent.name!r}")
+        elif self.versions[label(agent)] is not agent:
+            both = f"the version {agent.version!r}" if agent.version else "no version"
+            raise DefinitionError(f"two agents are named {agent.name!r}, and both have {both}")
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator["OpenDeployment"]:
@@ -71,9 +76,9 @@ class Deployment:
         async with AsyncExitStack() as stack:
             deps = await stack.enter_async_context(self._lifespan()) if self.lifespan else None
             # Only now, since the lifespan may add to an agent's lists.
-            agents = {name: snapshot_agent(agent) for name, agent in self.agents.items()}
+            agents = {name: snapshot_agent(agent) for name, agent in self.versions.items()}
             toolkits: dict[int, Sequence[Tool]] = {}
-            tools: dict[str, list[Tool]] = {name: [] for name in self.agents}
+            tools: dict[str, list[Tool]] = {name: [] for name in agents}
             for name, agent in agents.items():
                 for item in agent.tools:
                     if isinstance(item, Tool):
@@ -99,8 +104,8 @@ class OpenDeployment:
     """A deployment whose lifespan and toolkits have been started."""
 
     deployment: Deployment
-    agents: dict[str, Agent]  # Snapshots, which no later change to a declaration reaches.
-    tools: dict[str, list[Tool]]  # By agent: those that it lists, and those of its toolkits.
+    agents: dict[str, Agent]  # By label: snapshots, which no later change to a declaration reaches.
+    tools: dict[str, list[Tool]]  # By label: those that it lists, and those of its toolkits.
     deps: Any  # What the lifespan yielded.
 
 

@@ -17,7 +17,7 @@ from runkeel.core.request import LimitOverrides
 from runkeel.core.schedules import Missed, Overlap, ScheduleDefinition, Timing
 from runkeel.core.times import SECOND, micros
 from runkeel.core.typed_json import to_json
-from runkeel.definitions.agent import Agent
+from runkeel.definitions.agent import Agent, version_meant_by
 from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe, check_fields
 from runkeel.messages.catalog import RunCommand
@@ -50,7 +50,8 @@ class Schedule:
 
     Args:
         name: Unique within the tenant. A tick's run has the id `runkeel:schedule/NAME/TIME`.
-        agent: An agent, or the name of one that the same module serves.
+        agent: An agent, or the name of one that the same module serves. A version that has a
+            `share` gets every run. Otherwise the shares apply.
         input: Text, or any JSON.
         cron: Five fields: minute, hour, day of the month, month and day of the week.
         every: In place of `cron`, an interval of a second or more, counted from 1970 in UTC.
@@ -181,6 +182,7 @@ def _cron_timing(cron: str, zone: str, where: str) -> Timing:
 def _run_fields(schedule: Schedule, agent: str, where: str) -> Json:
     """Return the fields that each run gets, checked as those of a `run` command are."""
     given = {name: getattr(schedule, name) for name in _RUN_FIELDS}
+    given["agent_version"] = version_meant_by(schedule.agent)
     if isinstance(schedule.limits, Limits):
         given["limits"] = to_json(LimitOverrides.of(schedule.limits))
     fields: Json = {}

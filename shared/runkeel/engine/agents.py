@@ -1,6 +1,6 @@
 """Agents as a worker runs them, with their toolkits opened and their rules worked out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import httpx2
 
@@ -14,8 +14,15 @@ from runkeel.core.times import SECOND
 from runkeel.core.tool_limits import ToolLimit
 from runkeel.core.transcript import REMINDER
 from runkeel.core.typed_json import to_json
+from runkeel.core.versions import Rollout, label_of
 from runkeel.definitions import builtins, plans
-from runkeel.definitions.agent import Agent, output_type, refuse_duplicate_tools, state_schema
+from runkeel.definitions.agent import (
+    Agent,
+    label,
+    output_type,
+    refuse_duplicate_tools,
+    state_schema,
+)
 from runkeel.definitions.callables import source_of
 from runkeel.definitions.deployment import Deployment, OpenDeployment
 from runkeel.definitions.hook_results import is_clearly_true
@@ -41,9 +48,10 @@ class PreparedAgent:
         declared: Agent,
         tools: Sequence[Tool],
         endpoints: Sequence[Endpoint],
-        all_agents: Mapping[str, Agent],
+        handoff_tools: Iterable[Tool],
     ) -> None:
         self.declared = declared
+        self.label = label(declared)
         self.endpoints = endpoints  # Of the model, then of its fallbacks.
         self.models = [endpoint.model for endpoint in endpoints]
         self.state = state_schema(declared)
@@ -54,8 +62,8 @@ class PreparedAgent:
         self.output = output_type(declared)
         self.output_schema: Json | None = self.output.schema if self.output else None
 
-        all_tools = [*tools, *self._builtin_tools(all_agents)]
-        refuse_duplicate_tools(f"agent {declared.name!r}", (tool.name for tool in all_tools))
+        all_tools = [*tools, *self._builtin_tools(handoff_tools)]
+        refuse_duplicate_tools(f"agent {self.label!r}", (tool.name for tool in all_tools))
         self.tools = {tool.name: tool for tool in all_tools}
         self.rules = self._rules()
         # A hash that changes when a deploy changes what the agent would do.
@@ -135,12 +143,10 @@ class PreparedAgent:
             return f"{instructions}\n\n{plans.INSTRUCTIONS}".strip()
         return instructions
 
-    def _builtin_tools(self, all_agents: Mapping[str, Agent]) -> list[Tool]:
+    def _builtin_tools(self, handoff_tools: Iterable[Tool]) -> list[Tool]:
         agent = self.declared
         tools = [builtins.child_tool(item) for item in agent.tools if isinstance(item, Agent)]
-        for target in agent.handoffs:
-            target_agent = all_agents[target] if isinstance(target, str) else target
-            tools.append(builtins.handoff_tool(agent, target_agent))
+        tools += handoff_tools
         if self.state and self.state.memory.writable:
             tools.append(builtins.remember_tool(self.state))
         if agent.ask:
@@ -194,56 +200,99 @@ class PreparedAgent:
         return len(encode([self._fixed_instructions, tools, self.output_schema]))
 
 
+class ServedAgents(Mapping[str, PreparedAgent]):
+    """The agents that one worker has. As a mapping, it gives each name's default version."""
+
+    def __init__(self, versions: Iterable[PreparedAgent], rollouts: Mapping[str, Rollout]) -> None:
+        self.all_versions = list(versions)
+        self.rollouts = rollouts
+        self._by_label = {agent.label: agent for agent in self.all_versions}
+        self.pins = frozenset(each.label for each in self.all_versions if each.declared.version)
+
+    def __getitem__(self, name: str) -> PreparedAgent:
+        return self._by_label[label_of(name, self.rollouts[name].default)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rollouts)
+
+    def __len__(self) -> int:
+        return len(self.rollouts)
+
+    def find(self, name: str, version: str | None) -> PreparedAgent | None:
+        """Return a version of an agent if it is here. With no version, return the default."""
+        return self.get(name) if version is None else self._by_label.get(label_of(name, version))
+
+    def of(self, run: Run) -> PreparedAgent | None:
+        """Return what a run is running as, if it is here."""
+        return self.find(run.agent, run.current_version)
+
+    def preferring(self, version: str | None) -> dict[str, PreparedAgent]:
+        """Return each agent in this version if it has one of that name, or else its default."""
+        return {name: self.find(name, version) or self[name] for name in self}
+
+    def versions_of(self, name: str) -> list[PreparedAgent]:
+        return [agent for agent in self.all_versions if agent.declared.name == name]
+
+    def are_priced(self, name: str) -> bool:
+        """Return whether every version that a run of this agent may get has a known price."""
+        return all(agent.priced for agent in self.versions_of(name))
+
+
 def prepare_agents(
     opened: OpenDeployment, http: httpx2.AsyncClient, clock: Callable[[], int]
-) -> dict[str, PreparedAgent]:
-    """Return all of a deployment's agents by name. They share `http` and their limiters."""
+) -> ServedAgents:
+    """Return all of a deployment's agents. They share `http` and their limiters."""
     limiters = Limiters(clock)
-    declared = opened.agents
-    prepared = {}
-    for name, agent in declared.items():
+    prepared = []
+    for name, agent in opened.agents.items():
         endpoints = [Endpoint(model, http, limiters) for model in with_fallbacks(agent.model)]
-        prepared[name] = PreparedAgent(agent, opened.tools[name], endpoints, declared)
-    return prepared
+        handoff_tools = _handoff_tools(agent, opened.deployment)
+        prepared.append(PreparedAgent(agent, opened.tools[name], endpoints, handoff_tools))
+    return ServedAgents(prepared, opened.deployment.rollouts)
 
 
-def tool_limits(agents: Mapping[str, PreparedAgent]) -> dict[str, ToolLimit]:
+def _handoff_tools(agent: Agent, deployment: Deployment) -> Iterator[Tool]:
+    for listed in agent.handoffs:
+        target = deployment.agents[listed] if isinstance(listed, str) else listed
+        yield builtins.handoff_tool(agent, target, deployment.rollouts[target.name])
+
+
+def tool_limits(agents: ServedAgents) -> dict[str, ToolLimit]:
     """Return the limit of each tool that has one. Tools with one name share it, so must agree."""
     limits: dict[str, ToolLimit] = {}
     declared_by: dict[str, str] = {}
-    for name, agent in agents.items():
+    for agent in agents.all_versions:
         for limit in filter(None, (tool.limit for tool in agent.tools.values())):
-            first = declared_by.setdefault(limit.tool, name)
+            first = declared_by.setdefault(limit.tool, agent.label)
             if limits.setdefault(limit.tool, limit) != limit:
                 raise DefinitionError(
-                    f"the agents {first!r} and {name!r} give the tool {limit.tool!r} different "
-                    "values of rate or max_concurrency. Tools with one name share one limit: "
-                    "make the values equal, or give one of the tools another name"
+                    f"the agents {first!r} and {agent.label!r} give the tool {limit.tool!r} "
+                    "different values of rate or max_concurrency. Tools with one name share one "
+                    "limit: make the values equal, or give one of the tools another name"
                 )
     return limits
 
 
-def require_prices(deployment: Deployment, agents: Mapping[str, PreparedAgent]) -> None:
+def require_prices(deployment: Deployment, agents: ServedAgents) -> None:
     """Raise `DefinitionError` if a cap on cost could reach a model that has no known price."""
     any_budget = any(tenant.budget_usd is not None for tenant in deployment.listed_tenants)
-    for agent in agents.values():
+    for agent in agents.all_versions:
         if any_budget or agent.declared.limits.max_cost_usd is not None:
             _require_prices_from(agent, agents, seen=set())
 
 
-def _require_prices_from(
-    agent: PreparedAgent, agents: Mapping[str, PreparedAgent], seen: set[str]
-) -> None:
+def _require_prices_from(agent: PreparedAgent, agents: ServedAgents, seen: set[str]) -> None:
     """A cap also binds the agents that this one delegates or hands over to."""
     declared = agent.declared
     seen.add(declared.name)
     for endpoint in agent.endpoints:
         if endpoint.facts.price is None:
             raise DefinitionError(
-                f"agent {declared.name!r} runs under a cap on cost, but {endpoint.model.name!r} "
+                f"agent {agent.label!r} runs under a cap on cost, but {endpoint.model.name!r} "
                 "has no known price: give it Model(price=Price(input=..., output=...))"
             )
     for other in (*declared.tools, *declared.handoffs):
         name = other.name if isinstance(other, Agent) else other
         if isinstance(name, str) and name not in seen:
-            _require_prices_from(agents[name], agents, seen)
+            for version in agents.versions_of(name):
+                _require_prices_from(version, agents, seen)

@@ -1,13 +1,13 @@
 """What all of one worker's runs and background tasks share."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.engine.agents import PreparedAgent
+from runkeel.engine.agents import ServedAgents
 from runkeel.engine.observer import Observer
 from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
@@ -20,6 +20,7 @@ from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.engine.worker.upload_contents import UploadContents
+from runkeel.engine.worker.version_registry import VersionRegistry
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store import stray_attempts
 from runkeel.store.commits import Commits
@@ -36,7 +37,7 @@ class WorkerContext:
     lease_seconds: float
     approver_keys: ApproverKeys | None
 
-    agents: Mapping[str, PreparedAgent]
+    agents: ServedAgents
     tenants: Tenants
     deps: Any  # What the module's `lifespan` yielded.
 
@@ -44,6 +45,7 @@ class WorkerContext:
     commits: Commits
     heartbeat: Heartbeat
     registry: AgentRegistry
+    versions: VersionRegistry
     lines: Lines
     live: LiveSender
     places: Places

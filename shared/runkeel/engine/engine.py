@@ -1,7 +1,7 @@
 """One worker's engine: its parts wired together, and how they start and stop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +11,10 @@ import httpx2
 
 from runkeel import defaults
 from runkeel.brokers.base import Broker
+from runkeel.core.versions import NO_PIN
 from runkeel.definitions.deployment import Deployment, OpenDeployment
 from runkeel.definitions.tool import relies_on_names
-from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices, tool_limits
+from runkeel.engine.agents import ServedAgents, prepare_agents, require_prices, tool_limits
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.observer import Observer
 from runkeel.engine.run.executor import execute
@@ -35,6 +36,7 @@ from runkeel.engine.worker.ticker import Ticker
 from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.engine.worker.upload_contents import UploadContents
 from runkeel.engine.worker.upload_purger import UploadPurger
+from runkeel.engine.worker.version_registry import VersionRegistry
 from runkeel.errors import RunkeelError, error_location
 from runkeel.logs import log
 from runkeel.messages.signatures import ApproverKeys
@@ -57,6 +59,7 @@ class Options:
     namespace: str = defaults.NAMESPACE
     concurrency: int = 200
     lease_seconds: float = 15
+    version_grace_seconds: float = defaults.VERSION_GRACE_SECONDS
     max_stray_threads: int = 100
     approver_keys: ApproverKeys | None = None
     retention_seconds: float | None = None
@@ -73,7 +76,7 @@ class Engine:
         db: Database,
         broker: Broker,
         opened: OpenDeployment,
-        prepared: Mapping[str, PreparedAgent],
+        prepared: ServedAgents,
         options: Options,
     ) -> None:
         self._db = db
@@ -106,6 +109,7 @@ class Engine:
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
             heartbeat=heartbeat,
             registry=AgentRegistry(db, frozenset(prepared)),
+            versions=VersionRegistry(db, prepared, options.version_grace_seconds),
             lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
             live=LiveSender(broker, options.namespace, db.clock, options.observers),
             places=places,
@@ -161,6 +165,7 @@ class Engine:
         self.add_task("heartbeat", self.worker.heartbeat.serve)
         await self._db.retry_while_down(self._register_agents)
         await self._db.retry_while_down(self.worker.registry.refresh)
+        await self._db.retry_while_down(self.worker.versions.keep_up)
         if self.schedule_keeper:
             await self.schedule_keeper.refresh_if_due()
             self.add_task("schedule keeper", self.schedule_keeper.serve)
@@ -169,7 +174,7 @@ class Engine:
         self.add_task("relay", self._relay.serve)
         self.add_task("live sender", self.worker.live.serve)
         self.add_task("scheduler", self.scheduler.serve)
-        for agent in self.worker.agents.values():
+        for agent in self.worker.agents.all_versions:
             for breaker in agent.breakers:
                 self.worker.lines.adopt(breaker)
         self.add_task("lines", self.worker.lines.serve)
@@ -226,10 +231,16 @@ class Engine:
 
     async def _register_agents(self) -> None:
         """Tell the other workers which agents exist, and have outdated approvals asked again."""
-        for name, agent in sorted(self.worker.agents.items()):
+        served = self.worker.agents
+        for name, default in sorted(served.items()):
             async with self._db.transaction() as connection:
-                await agents.register(connection, name, agent.definition, agent.priced)
-                await waits.wake_outdated(connection, name, agent.tool_fingerprints)
+                await agents.register(connection, name, default.definition, served.are_priced(name))
+                await waits.wake_outdated(connection, name, NO_PIN, default.tool_fingerprints)
+                for each in served.versions_of(name):
+                    if each.declared.version:
+                        await waits.wake_outdated(
+                            connection, name, each.label, each.tool_fingerprints
+                        )
 
 
 @asynccontextmanager
@@ -251,8 +262,8 @@ async def open_engine(
         yield engine
 
 
-def _names_approvers(prepared: Mapping[str, PreparedAgent]) -> bool:
-    rules = (tool.approval_rule for agent in prepared.values() for tool in agent.tools.values())
+def _names_approvers(prepared: ServedAgents) -> bool:
+    rules = (tool.approval_rule for agent in prepared.all_versions for tool in agent.tools.values())
     return any(map(relies_on_names, rules))
 
 

@@ -12,10 +12,11 @@ from runkeel.core.schedules import TickOutcome
 class StateBefore:
     """What was true just before an entry, and may be gone from the run by the time it commits."""
 
-    __slots__ = ("agent", "attempt", "call", "reservation", "steps", "wait")
+    __slots__ = ("agent", "attempt", "call", "reservation", "steps", "version", "wait")
 
     def __init__(self, run: Run, entry: Entry) -> None:
         self.agent = run.agent
+        self.version = run.current_version
         self.steps = run.usage.steps
         self.attempt = run.model.attempt
         self.reservation = run.model.reservation

@@ -49,6 +49,8 @@ from runkeel.core.entries import (
     ToolValidated,
     TurnCame,
     UnansweredLeftOut,
+    VersionChosen,
+    VersionMoved,
     VoteCast,
     WaitOpened,
     WaitSettled,
@@ -96,6 +98,8 @@ _GIVEN_ENTRIES = (
     ToolReconciled,
     TurnCame,
     UnansweredLeftOut,
+    VersionChosen,
+    VersionMoved,
     VoteCast,
     WaitSettled,
 )

@@ -30,6 +30,7 @@ from runkeel.core.run import Run
 from runkeel.core.terms import Terms
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.context import ToolError
+from runkeel.engine.agents import PreparedAgent, ServedAgents
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.run.approvals import rule_of_gated_call, terms_for
@@ -102,11 +103,26 @@ class _Differs(Exception):
         self.today = today
 
 
+def replayed_as(
+    agents: ServedAgents, name: str, recorded: str | None, *, wanted: str | None
+) -> PreparedAgent | None:
+    """Return the version that was asked for, or else the recorded one, or else the default."""
+    asked_for = agents.find(name, wanted) if wanted else None
+    return asked_for or agents.find(name, recorded) or agents.get(name)
+
+
 class Replayer:
     """Replays one run's journal. `earlier` is the conversation that its session had before it."""
 
-    def __init__(self, worker: WorkerContext, entries: list[Entry], earlier: Transcript) -> None:
+    def __init__(
+        self,
+        worker: WorkerContext,
+        entries: list[Entry],
+        earlier: Transcript,
+        version: str | None = None,
+    ) -> None:
         self._worker = worker
+        self._version = version
         self._record = deque(entries)  # What has not been replayed yet.
         self._run = Run(earlier)
         self._previous: Entry | None = None
@@ -129,7 +145,10 @@ class Replayer:
 
     async def _advance(self) -> None:
         run, recorded = self._run, self._record[0]
-        if run.agent and run.agent not in self._worker.agents:
+        agents = self._worker.agents
+        if agent := replayed_as(agents, run.agent, run.current_version, wanted=self._version):
+            run.versions[run.agent] = agent.declared.version
+        elif run.agent:
             raise _Differs(ReplayStep(f"goes on as {run.agent}"), ReplayStep("has no such agent"))
         if is_from_outside(run, recorded, self._previous):
             await self._check_edit(recorded)
@@ -221,7 +240,9 @@ def _merged(recorded: Entry, today: Entry) -> Entry:
     """Return the recorded entry, with today's values for what depends on today's definition."""
     if isinstance(recorded, ModelCallReserved) and isinstance(today, ModelCallReserved):
         return replace(recorded, prompt_bytes=today.prompt_bytes, prefix_hash=today.prefix_hash)
-    if isinstance(recorded, ToolValidated | HandedOver):
+    if isinstance(recorded, HandedOver) and isinstance(today, HandedOver):
+        return replace(recorded, limits=today.limits)
+    if isinstance(recorded, ToolValidated):
         today.at = recorded.at
         return today
     return recorded

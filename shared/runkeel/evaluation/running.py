@@ -55,6 +55,7 @@ class EvalOptions:
     timeout: float = 600
     min_pass_rate: float = 1
     model: str | None = None  # In place of each agent's own.
+    agent_version: str | None = None  # In place of the default, for each agent that has it.
     script: Script | None = None
     really_run: Collection[str] = ()  # Tools with an effect that are not simulated.
 
@@ -78,7 +79,9 @@ async def evaluate(
 
     # The first database is migrated here, so that the trials, which start together, all copy it.
     async with open_module(deployment) as opened, empty_database():
-        cases = [resolve_case(case, opened.agents) for case in cases]
+        opened.require_version(options.agent_version)
+        agents = opened.agents.preferring(options.agent_version)
+        cases = [resolve_case(case, agents) for case in cases]
         _check_really_run(opened, options.really_run)
         tasks_by_case = [
             [asyncio.create_task(try_once(case)) for _ in range(options.trials)] for case in cases
@@ -105,8 +108,8 @@ async def evaluate(
 
 
 def _check_really_run(opened: OpenModule, really_run: Collection[str]) -> None:
-    known = {name for served in opened.agents.values() for name in served.tools}
-    for agent in opened.deployment.agents.values():
+    known = {name for served in opened.agents.all_versions for name in served.tools}
+    for agent in opened.deployment.versions.values():
         known |= {
             hosted.type for model in with_fallbacks(agent.model) for hosted in model.hosted_tools
         }
@@ -144,7 +147,9 @@ def _without_actions(options: EvalOptions, model: Model) -> Model:
 
 
 async def _run_trial(opened: OpenModule, case: Case, options: EvalOptions) -> Trial:
-    agents = opened.copy_agents(partial(_tool_for, case, options), partial(_model_for, options))
+    agents = opened.copy_agents(
+        partial(_tool_for, case, options), partial(_model_for, options), options.agent_version
+    )
     model = None if options.script is None else ScriptedModel(options.script)
     tenants = opened.deployment.tenant_source
     # Tools that really run derive their idempotency keys from the run's id.
@@ -165,7 +170,7 @@ async def _run_trial(opened: OpenModule, case: Case, options: EvalOptions) -> Tr
         trial = await _read_trial(harness, case.tenant or "default", run_id)
     trial.started_at = started_at
     trial.seconds = round(time.monotonic() - began, 3)
-    tools = [tool for served in opened.agents.values() for tool in served.tools.values()]
+    tools = [tool for served in opened.agents.all_versions for tool in served.tools.values()]
     not_really_run = {tool.name for tool in tools if _is_simulated(options, tool)}
     not_really_run |= case.results.keys()
     for call in trial.calls:

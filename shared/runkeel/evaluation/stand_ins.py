@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,14 +12,15 @@ from typing import Any
 import httpx2
 
 from runkeel.core.jsontext import Json
-from runkeel.definitions.agent import Agent
+from runkeel.definitions.agent import Agent, label
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.deployment import Deployment
 from runkeel.definitions.later import Deferred, Sleep
 from runkeel.definitions.model import Model
 from runkeel.definitions.tool import Tool
-from runkeel.engine.agents import PreparedAgent, prepare_agents
+from runkeel.engine.agents import ServedAgents, prepare_agents
 from runkeel.engine.run.results import result_text
+from runkeel.errors import RunkeelError
 from runkeel.store.clock import Clock
 
 
@@ -28,27 +29,48 @@ class OpenModule:
     """A module whose lifespan and toolkits are started, once for all trials."""
 
     deployment: Deployment
-    agents: Mapping[str, PreparedAgent]  # To look at. They have no route to a model.
+    agents: ServedAgents  # To look at. They have no route to a model.
     deps: Any
 
     def copy_agents(
-        self, tool_for: Callable[[Tool], Tool], model_for: Callable[[Agent], Model | str]
+        self,
+        tool_for: Callable[[Tool], Tool],
+        model_for: Callable[[Agent], Model | str],
+        version: str | None = None,
     ) -> list[Agent]:
-        """Return a copy of every agent, with the tools and the model that the functions give."""
+        """Return a copy of every agent, with the tools and the model that the functions give.
+
+        Nothing is left to chance: `version` gets all the runs of each agent that has it, and
+        otherwise the default does.
+        """
+        prepared = {agent.label: agent for agent in self.agents.all_versions}
+        # Filled last, since two agents may hand over to each other.
+        handoffs: dict[str, list[Agent | str]] = {name: [] for name in prepared}
 
         @cache
         def copy(name: str) -> Agent:
-            agent = self.agents[name].declared
-            tools = [tool_for(tool) for tool in self.agents[name].tools.values() if not tool.local]
-            children = [copy(item.name) for item in agent.tools if isinstance(item, Agent)]
+            agent = prepared[name].declared
+            tools = [tool_for(tool) for tool in prepared[name].tools.values() if not tool.local]
+            children = [copy(label(item)) for item in agent.tools if isinstance(item, Agent)]
             return replace(
                 agent,
                 model=model_for(agent),
                 tools=[*tools, *children],
-                handoffs=[each if isinstance(each, str) else each.name for each in agent.handoffs],
+                handoffs=handoffs[name],
+                share=None if agent.share is None else float(agent.version == version),
             )
 
-        return [copy(name) for name in self.agents]
+        for name, agent in prepared.items():
+            for target in agent.declared.handoffs:
+                handoffs[name].append(target if isinstance(target, str) else copy(label(target)))
+        return [copy(name) for name in prepared]
+
+    def require_version(self, version: str | None) -> None:
+        """Raise `RunkeelError` if a version is given that none of the agents has."""
+        known = {each for agent in self.agents.all_versions if (each := agent.declared.version)}
+        if version is not None and version not in known:
+            others = f"there are: {', '.join(sorted(known))}" if known else "none has a version"
+            raise RunkeelError(f"--agent-version: no agent has the version {version!r}; {others}")
 
     def lifespan(self) -> Any:
         """Return a lifespan for the copies, which yields the `deps` that are already open."""

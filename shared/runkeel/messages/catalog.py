@@ -59,6 +59,8 @@ class RunCommand(StartCommand):
     run_id: NewId
     """Chosen by the caller, and the request's idempotency key."""
     agent: Id
+    agent_version: Id | None = None
+    """One version of the agent, whatever the shares say. Its session then keeps that version."""
     input: Any
     """Text, or any JSON."""
     session_id: ExternalId | None = None
@@ -119,6 +121,7 @@ class RunCommand(StartCommand):
             batch=self.batch,
             stream=bool(self.stream),
             on_busy=self.on_busy,
+            agent_version=self.agent_version,
         )
 
 

@@ -75,6 +75,8 @@ class RunFinished(EventData, Generic[Output]):
     parent_run_id: str | None = None
     batch: str | None = None
     """The request's. A child and a retry have that of the run which they came from."""
+    agent_version: str | None = None
+    """The version of `agent` that the run ended under. Null if it had none."""
     last_agent: str | None = None
     """The agent that answered: `agent`, or the last one handed over to. Null once erased."""
     erased: bool = False

@@ -81,6 +81,7 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
         dry_run=run.request.dry_run,
         parent_run_id=run.parent.run_id if run.parent else None,
         batch=run.batch,
+        agent_version=run.agent_version,
         last_agent=run.agent,
     )
     # A caller's reply subject gets one `run.finished`: that of the run which it asked for.

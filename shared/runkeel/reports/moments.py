@@ -16,6 +16,7 @@ MomentKind = Literal[
     "instructions",
     "plan",
     "handover",
+    "version",
     "waiting",
     "refused",
     "stopped",

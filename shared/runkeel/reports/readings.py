@@ -45,6 +45,8 @@ class RunOverview(Reading):
     run_id: str
     agent: str
     """The agent that was asked."""
+    agent_version: str | None
+    """That agent's version. Unless its request names one, a run has none until it starts."""
     status: RunStatus
     waiting_on: str | None
     """What a waiting run waits for, such as `approval`, `children` or `session`."""

@@ -41,6 +41,8 @@ from runkeel.core.entries import (
     ToolReconciled,
     ToolStarted,
     UnansweredLeftOut,
+    VersionChosen,
+    VersionMoved,
     VoteCast,
     WaitOpened,
     WaitSettled,
@@ -49,6 +51,7 @@ from runkeel.core.jsontext import as_text
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND, timestamp
 from runkeel.core.typed_json import to_json
+from runkeel.core.versions import label_of
 from runkeel.core.waits import (
     ApprovalWait,
     DeferredWait,
@@ -291,7 +294,13 @@ def _of_run(run: Run, entry: Entry) -> Moment | None:
             headline = "rewrites the plan" if entry.replan else "writes a plan"
             return Moment("plan", headline, plan=[to_json(item) for item in entry.items])
         case HandedOver():
-            return Moment("handover", f"hands over to {entry.agent}")
+            return Moment("handover", f"hands over to {label_of(entry.agent, entry.agent_version)}")
+        case VersionChosen():
+            whose = "its session's" if entry.is_the_sessions else "the"
+            return Moment("version", f"gets {whose} version {entry.agent_version}")
+        case VersionMoved():
+            headline = f"moves to {label_of(run.agent, entry.agent_version)}"
+            return Moment("version", headline, f"No worker serves {entry.previous} any more.")
         case ModelFellBack():
             return Moment("fallback", "falls back to the next model", trouble=True)
         case ModelsStartedOver():

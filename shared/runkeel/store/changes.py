@@ -107,6 +107,7 @@ def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None
                 estimated=ended.estimated and not ended.billed,
                 period=reservation.period,
                 batch=run.batch,
+                agent_version=run.current_version,
             )
         )
     if reservation.period:
@@ -203,10 +204,20 @@ def _leave_session(changes: Changes, run: Run, row: int) -> None:
         changes.writes.append(
             partial(sessions.save_history, session=session, history=history, follows=follows)
         )
+    _keep_versions(changes, run, session)
     leaves_its_input = turns.leaves_its_input(run)
     changes.writes.append(
         partial(turn_order.leave, session=session, run=row, leaves_its_input=leaves_its_input)
     )
+
+
+def _keep_versions(changes: Changes, run: Run, session: sessions.Session) -> None:
+    """Leave the run's versions to the next turn, unless the session has them already."""
+    if run.started is None or run.request.dry_run:
+        return
+    versions = {agent: version for agent, version in run.versions.items() if version}
+    if versions != (run.started.session_versions or {}):
+        changes.writes.append(partial(sessions.save_versions, session=session, versions=versions))
 
 
 def _tell_parent(changes: Changes, run: Run) -> None:

@@ -81,7 +81,7 @@ async def set_aside(connection: AsyncConnection, run: int, first: int, end: int)
 
 
 async def restore_totals(connection: AsyncConnection, run: Run, row: RunRow) -> None:
-    """Raise the usage of a run that has lost pages to what its row and its charges record."""
+    """Give a run that has lost pages the usage and the version that its row and charges record."""
     tokens = select(func.sum(charges.c.input_tokens), func.sum(charges.c.output_tokens)).where(
         charges.c.at >= row.created_at, charges.c.run == row.id
     )
@@ -91,5 +91,7 @@ async def restore_totals(connection: AsyncConnection, run: Run, row: RunRow) -> 
     usage.output_tokens = max(usage.output_tokens, int(output_tokens or 0))
     usage.priced = max(usage.priced, row.cost or 0)
     run.calls.failed = max(run.calls.failed, row.failed_tool_calls)
+    if row.agent_version:
+        run.versions[row.agent] = row.agent_version
     if row.steps:
         usage.steps, usage.cost = row.steps, row.cost

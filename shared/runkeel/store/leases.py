@@ -122,7 +122,7 @@ async def _grant_leases(
         .values(status=status, owner=worker, epoch=runs.c.epoch + 1, wake_at=NOW + lease)
         .values(alone=False, crashes=crashes)
         .returning(runs.c.id, runs.c.epoch, runs.c.position, runs.c.signals, runs.c.crashes)
-        .returning(runs.c.tenant, runs.c.run_id, runs.c.agent, NOW.label("now"))
+        .returning(runs.c.tenant, runs.c.run_id, runs.c.agent, runs.c.pin, NOW.label("now"))
     )
     claimed = await fetch_all(connection, ClaimedRun, statement)
     return sorted(claimed, key=lambda run: run.id)

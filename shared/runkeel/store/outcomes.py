@@ -36,6 +36,7 @@ async def finished_event_of(
         effects=[],
         usage=public_usage(Usage(steps=row.steps, cost=row.cost), row.failed_tool_calls),
         batch=row.batch,
+        agent_version=row.agent_version,
         erased=True,
     )
     return EventDraft(data, row.finished_at)

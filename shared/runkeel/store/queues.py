@@ -1,7 +1,8 @@
 """Reading the queues of runs, and claiming from them.
 
-Each tenant has a queue for each agent, in the order of the index `runkeel_runs_queue`: by priority,
-then by precedence, then oldest first. No statement here reads further into a queue than it must.
+Each tenant has a queue for each agent and pin, so a worker never reads past runs of a version that
+it lacks. A queue is in the order of the index `runkeel_runs_queue`: by priority, then by
+precedence, then oldest first. No statement here reads further into a queue than it must.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -15,25 +16,23 @@ from runkeel.store.leases import IS_LEASED
 from runkeel.store.moves import CLAIM
 from runkeel.store.rows import ClaimedRun, QueuedRun, QueueHead, fetch_all
 from runkeel.store.tables import runs
-from runkeel.store.writes import QueueShare
+from runkeel.store.writes import QueueName, QueueShare
 
-# From each head it steps to the same tenant's next agent, or else to the next tenant.
+_QUEUED = f"SELECT id FROM runkeel_runs later WHERE status = '{CLAIM.source}'"
+_FIRST = f"ORDER BY tenant, agent, pin, {QUEUE_ORDER} LIMIT 1"
+# From each head it steps to the same agent's next pin, or else to the same tenant's next agent, or
+# else to the next tenant.
 _HEADS = text(f"""
-WITH RECURSIVE heads(tenant, agent, created_at) AS (
-    SELECT tenant, agent, created_at FROM runkeel_runs WHERE id = (
-        SELECT id FROM runkeel_runs WHERE status = '{CLAIM.source}'
-        ORDER BY tenant, agent, {QUEUE_ORDER} LIMIT 1)
+WITH RECURSIVE heads(tenant, agent, pin, created_at) AS (
+    SELECT tenant, agent, pin, created_at FROM runkeel_runs WHERE id = ({_QUEUED} {_FIRST})
     UNION ALL
-    SELECT run.tenant, run.agent, run.created_at FROM heads JOIN runkeel_runs run
+    SELECT run.tenant, run.agent, run.pin, run.created_at FROM heads JOIN runkeel_runs run
     ON run.id = coalesce(
-        (SELECT id FROM runkeel_runs later
-         WHERE status = '{CLAIM.source}' AND tenant = heads.tenant AND agent > heads.agent
-         ORDER BY tenant, agent, {QUEUE_ORDER} LIMIT 1),
-        (SELECT id FROM runkeel_runs later
-         WHERE status = '{CLAIM.source}' AND tenant > heads.tenant
-         ORDER BY tenant, agent, {QUEUE_ORDER} LIMIT 1))
+        ({_QUEUED} AND tenant = heads.tenant AND agent = heads.agent AND pin > heads.pin {_FIRST}),
+        ({_QUEUED} AND tenant = heads.tenant AND agent > heads.agent {_FIRST}),
+        ({_QUEUED} AND tenant > heads.tenant {_FIRST}))
 )
-SELECT tenant, agent, created_at FROM heads
+SELECT tenant, agent, pin, created_at FROM heads
 """)
 
 _RUNNING_BY_TENANT = (
@@ -49,13 +48,13 @@ async def heads(connection: AsyncConnection) -> list[QueueHead]:
 
 
 async def fronts(
-    connection: AsyncConnection, tenants: Collection[str], agents: Collection[str], depth: int
+    connection: AsyncConnection, tenants: Collection[str], names: Collection[QueueName], depth: int
 ) -> list[QueuedRun]:
-    """Return the first `depth` runs of each of these tenants' queues for each of these agents.
+    """Return the first `depth` runs of each of these tenants' queues that have these names.
 
     They come in no order. Runs that only a newer worker can read are left out.
     """
-    return await dialect_of(connection).queue_fronts(connection, tenants, agents, depth)
+    return await dialect_of(connection).queue_fronts(connection, tenants, names, depth)
 
 
 async def claim(

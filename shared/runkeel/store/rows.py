@@ -16,6 +16,7 @@ from runkeel.core.entries import VoteCast, WaitSettled, entry_from_json
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.status import Status
 from runkeel.core.typed_json import from_json
+from runkeel.core.versions import NO_PIN
 from runkeel.core.waits import Wait, read_wait
 
 NO_RUN = 0  # The `run` of a business key that no call holds.
@@ -59,6 +60,8 @@ class RunRow:
     batch: str | None
     turn: int | None
     messages_end: int | None
+    agent_version: str | None
+    pin: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,15 +76,17 @@ class ClaimedRun:
     tenant: str
     run_id: str
     agent: str
+    pin: str
     now: int  # The database's time at the claim.
 
 
 @dataclass(frozen=True, slots=True)
 class QueueHead:
-    """The first queued run of one tenant and agent, which stands for all of their queue."""
+    """The first queued run of one tenant, agent and pin, which stands for all of their queue."""
 
     tenant: str
     agent: str
+    pin: str
     created_at: int
 
 
@@ -94,6 +99,7 @@ class QueuedRun:
     agent: str
     priority: int
     precedence: int
+    pin: str = NO_PIN
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from runkeel.core.entries import (
 from runkeel.core.precedence import Precedence
 from runkeel.core.status import FINISHED, Status, require_initial
 from runkeel.core.times import SECOND
+from runkeel.core.versions import pin_of
 from runkeel.store import uploads
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of, upsert
@@ -43,6 +44,9 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         data_subject=request.data_subject,
         requested_by=requested.requested_by,
         batch=requested.batch,
+        dry_run=request.dry_run,
+        agent_version=requested.agent_version,
+        pin=pin_of(request.agent, requested.agent_version),
         parent=parent.row if parent else None,
         root=parent.root_row if parent else None,
         deadline=request.deadline,
@@ -179,7 +183,8 @@ async def continue_as(
 ) -> None:
     """Make the run `new`, which has only its first page, a retry of `old`.
 
-    It gets the rest of `old`'s journal and then `entry`, with `old`'s files, uploads and totals.
+    It gets the rest of `old`'s journal and then `entry`, with `old`'s files, uploads, totals
+    and version.
     """
     later_pages = select(literal(new), journal.c.position, literal(0), journal.c.page).where(
         journal.c.run == old.id, journal.c.position > 0
@@ -199,6 +204,8 @@ async def continue_as(
             steps=old.steps,
             cost=old.cost,
             failed_tool_calls=old.failed_tool_calls,
+            agent_version=old.agent_version,
+            pin=old.pin,
         )
     )
     await connection.execute(

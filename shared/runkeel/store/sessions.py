@@ -1,7 +1,7 @@
 """Sessions, and what their earlier turns left. `turn_order` says whose turn it is."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, select, update
@@ -51,6 +51,7 @@ class SessionContent(NamedTuple):
     state: Json | None = None
     state_schema: str | None = None
     late_effects: Sequence[str] = ()  # The ids of calls that the state does not show yet.
+    versions: dict[str, str] | None = None  # By agent.
 
 
 def session_of(run: Run) -> Session | None:
@@ -76,6 +77,7 @@ async def read(connection: AsyncConnection, session: Session) -> SessionContent:
         state=json.loads(row.state) if row.state else None,
         state_schema=row.shape,
         late_effects=json.loads(row.late_effects or "[]"),
+        versions=json.loads(row.agent_versions) if row.agent_versions else None,
     )
 
 
@@ -96,6 +98,14 @@ async def save_state(
     await connection.execute(
         update(sessions).where(session.row).values(state=stored, shape=state_schema)
     )
+
+
+async def save_versions(
+    connection: AsyncConnection, session: Session, versions: Mapping[str, str]
+) -> None:
+    """Store the version of each agent that the next turn gets."""
+    stored = dumps(versions) if versions else None
+    await connection.execute(update(sessions).where(session.row).values(agent_versions=stored))
 
 
 async def save_history(

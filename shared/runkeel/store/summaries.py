@@ -18,6 +18,7 @@ class RunSummary(Reportable):
     tenant: str
     run_id: str
     agent: str
+    agent_version: str | None
     status: Status
     code: str | None  # Why it failed or was cancelled.
     session_id: str | None

@@ -95,10 +95,12 @@ async def resolved(connection: AsyncConnection, root: int) -> list[WaitSettled]:
     return [settlement for row in rows if (settlement := row.settlement)]
 
 
-async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[str, str]) -> None:
+async def wake_outdated(
+    connection: AsyncConnection, agent: str, pin: str, tools: Mapping[str, str]
+) -> None:
     """Wake the runs whose open approvals are for another version of a tool, so that they ask again.
 
-    `tools` gives the fingerprint that each of the agent's tools has now.
+    `tools` gives the fingerprint that each tool has now, for the agent's runs with this pin.
     """
     outdated = select(waits.c.run).where(
         _IS_OPEN,
@@ -106,4 +108,4 @@ async def wake_outdated(connection: AsyncConnection, agent: str, tools: Mapping[
         waits.c.topic == ApprovalWait.topic,
         tuple_(waits.c.tool, waits.c.fingerprint).not_in(list(tools.items())),
     )
-    await leases.wake(connection, runs.c.id.in_(outdated))
+    await leases.wake(connection, runs.c.id.in_(outdated) & (runs.c.pin == pin))

@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.precedence import Precedence
 from runkeel.core.status import Status
+from runkeel.core.versions import NO_PIN
 
 RunName = tuple[str, str]  # The tenant and the `run_id`.
 
@@ -34,6 +35,9 @@ class NewRun:
     data_subject: str | None = None
     requested_by: str | None = None
     batch: str | None = None
+    dry_run: bool = False
+    agent_version: str | None = None
+    pin: str = NO_PIN
     parent: int | None = None
     root: int | None = None
     deadline: int | None = None
@@ -48,12 +52,20 @@ class NewRun:
         return self.tenant, self.run_id
 
 
+class QueueName(NamedTuple):
+    """Which of a tenant's queues is meant."""
+
+    agent: str
+    pin: str = NO_PIN
+
+
 class QueueShare(NamedTuple):
-    """How many runs to claim from the queue of one tenant and agent."""
+    """How many runs to claim from one queue."""
 
     tenant: str
     agent: str
     runs: int
+    pin: str = NO_PIN
 
 
 class OutboxEvent(NamedTuple):
@@ -83,6 +95,7 @@ class Charge(NamedTuple):
     estimated: bool
     period: str | None = None  # Of the tenant's budget that paid for it, if one did.
     batch: str | None = None
+    agent_version: str | None = None
 
 
 class Movement(NamedTuple):
@@ -137,6 +150,8 @@ class Append:
     steps: int
     cost: int | None
     failed_tool_calls: int = 0
+    agent_version: str | None = None
+    pin: str = NO_PIN
     progress: bool = False  # Not stored: it clears the run's count of crashes, and `alone`.
     status: Status = Status.RUNNING
     waiting_on: str | None = None
@@ -152,6 +167,8 @@ APPEND_COLUMNS = (
     "steps",
     "cost",
     "failed_tool_calls",
+    "agent_version",
+    "pin",
     "status",
     "waiting_on",
     "finished_at",

@@ -240,7 +240,7 @@ class Harness:
         await self._worker.aclose()
         if agents is not None or schedules is not None:
             old = self._deployment
-            served = list(old.agents.values()) if agents is None else _as_list(agents)
+            served = list(old.versions.values()) if agents is None else _as_list(agents)
             if schedules is None and old.schedules:
                 schedules = old.schedules.of_agents(Deployment(served).agents)
             self._deployment = Deployment(
@@ -253,7 +253,8 @@ class Harness:
         if self._model:
             transport = httpx2.MockTransport(self._ask_model)
             http = httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1/v1")
-        options = Options(concurrency=self._concurrency, http=http)
+        # No other worker can have a version that this one lacks, so none is waited for.
+        options = Options(version_grace_seconds=0, concurrency=self._concurrency, http=http)
         self._engine = await self._worker.enter_async_context(
             open_engine(self._db, self._broker, self._deployment, options)
         )

@@ -32,6 +32,7 @@ class RunView:
     error: ev.Error | None = None
     effects: list[ev.Effect] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
+    agent_version: str | None = None
     last_agent: str | None = None  # The one that has the conversation, after any hand-over.
     approvals: list[ApprovalRequested] = field(default_factory=list)
     questions: list[QuestionAsked] = field(default_factory=list)
@@ -70,6 +71,7 @@ async def read_view(db: Database, events: Sequence[ev.Event], tenant: str, run_i
         error=ended.error if ended else None,
         effects=[public_effect(effect) for effect in run.calls.effects],
         state=run.notes.state,
+        agent_version=row.agent_version,
         last_agent=run.agent or None,
         approvals=still_open(ApprovalWait),
         questions=still_open(QuestionWait),

@@ -4,7 +4,7 @@ A label is a name from the agents' own code or one of a small closed set, never 
 caller or a model can invent.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any, TypeVar, get_args
 
@@ -167,11 +167,12 @@ class Metrics(Observer):
             RunEnded: self._finished,
         }
 
-    def start_at_zero(self, agents: Mapping[str, PreparedAgent]) -> None:
+    def start_at_zero(self, agents: Sequence[PreparedAgent]) -> None:
         self._commands.start(COMMAND_NAMES, list(CommandOutcome))
         self._commands.start(["unknown"], [CommandOutcome.REJECTED])
         self._live.start(["published", "dropped"])
-        for name, prepared in agents.items():
+        for prepared in agents:
+            name = prepared.declared.name
             self._start_runs(name)
             self._start_calls(name, prepared)
             if prepared.declared.input_guardrails:

@@ -43,8 +43,8 @@ class Monitor:
     def watch(self, engine: Engine) -> None:
         """Add the metrics that describe `engine`. Call it before the engine starts."""
         worker = engine.worker
-        self.metrics.start_at_zero(worker.agents)
-        self._registry.register(OutageGauge(worker.agents.values()))
+        self.metrics.start_at_zero(worker.agents.all_versions)
+        self._registry.register(OutageGauge(worker.agents.all_versions))
         self._add_gauge("ready", "Whether it is taking commands.", lambda: engine.ready)
         self._add_gauge("slots", "Runs that it may execute at once.", lambda: worker.concurrency)
         self._add_gauge("runs", "Runs that it is executing.", lambda: len(engine.scheduler.tasks))

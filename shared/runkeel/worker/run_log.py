@@ -18,6 +18,7 @@ from runkeel.core.entries import (
     RunWaiting,
     ToolAttemptFailed,
     ToolFinished,
+    VersionMoved,
     VoteCast,
     WaitOpened,
     WaitSettled,
@@ -45,7 +46,14 @@ _LEVELS: dict[type[Entry], int] = {
         (RunStarted, WaitOpened, VoteCast, WaitSettled, HandedOver, RunEnded), logging.INFO
     ),
     **dict.fromkeys(
-        (ModelCallFailed, ModelFellBack, ToolAttemptFailed, RunResumed, DecisionRefused),
+        (
+            ModelCallFailed,
+            ModelFellBack,
+            ToolAttemptFailed,
+            RunResumed,
+            DecisionRefused,
+            VersionMoved,
+        ),
         logging.WARNING,
     ),
 }
@@ -62,6 +70,8 @@ class RunLog(Observer):
         for entry, before in entries:
             if (level := self._levels.get(type(entry))) and (line := _line(run, entry, before)):
                 whose = {"tenant": run.tenant, "run": run.run_id, "agent": before.agent}
+                if before.version:
+                    whose["agent_version"] = before.version
                 if before.call:
                     whose |= {"call": before.call.id, "tool": tool_name(before.call)}
                 self._log.log(level, line.message, **whose, step=_step(run, entry), **line.fields)
@@ -84,6 +94,8 @@ def _line(run: Run, entry: Entry, before: StateBefore) -> _Line | None:
             return _Line("run waits", {"reason": entry.reason.partition(":")[0]})
         case HandedOver():
             return _Line("run handed over", {"to": entry.agent})
+        case VersionMoved():
+            return _Line("run moved, as no worker serves its version", {"to": entry.agent_version})
         case ModelReplied():
             tokens = {"input_tokens": entry.input_tokens, "output_tokens": entry.output_tokens}
             return _Line("model answered", {"model": entry.model, **tokens})

@@ -46,6 +46,13 @@ class Settings(BaseSettings):
     grace_seconds: float = Field(
         default=65, ge=0, le=86400, description="How long calls may go on after SIGTERM."
     )
+    version_grace_seconds: float = Field(
+        default=defaults.VERSION_GRACE_SECONDS,
+        ge=1,
+        le=86400,
+        description="How long the runs of an agent's version wait for a worker that has it, once "
+        "the last has stopped.",
+    )
     max_stray_threads: int = Field(
         default=100,
         ge=0,

@@ -47,6 +47,7 @@ async def assemble(
             namespace=settings.namespace,
             concurrency=settings.concurrency,
             lease_seconds=settings.lease_seconds,
+            version_grace_seconds=settings.version_grace_seconds,
             max_stray_threads=settings.max_stray_threads,
             approver_keys=keys,
             retention_seconds=retention_days * _SECONDS_PER_DAY if retention_days else None,

@@ -124,7 +124,7 @@ def test_a_providers_own_tool_is_counted_from_zero():
     agent = Agent(name="a", model=Model("m", hosted_tools=[HostedTool("web_search_preview")]))
     metrics = Metrics(registry := CollectorRegistry())
     endpoint = Endpoint(agent.model, no_network(), Limiters(Clock()))
-    metrics.start_at_zero({"a": PreparedAgent(agent, [], [endpoint], {})})
+    metrics.start_at_zero([PreparedAgent(agent, [], [endpoint], [])])
     series = ("runkeel_tool_calls_total", {"agent": "a", "tool": "web_search", "outcome": "hosted"})
     assert registry.get_sample_value(*series) == 0
 

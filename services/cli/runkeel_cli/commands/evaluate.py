@@ -31,6 +31,10 @@ def evaluate(
     model: Annotated[
         str | None, typer.Option(help="Another model's name, at each agent's own endpoint.")
     ] = None,
+    agent_version: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Try this version of the agents, not the default."),
+    ] = None,
     script: Annotated[
         str | None, typer.Option(help="A module or .py file whose `script` plays the model.")
     ] = None,
@@ -77,6 +81,7 @@ def evaluate(
         timeout=timeout,
         min_pass_rate=min_pass_rate,
         model=model,
+        agent_version=agent_version,
         script=load_script(script) if script else None,
         really_run=really_run or (),
     )

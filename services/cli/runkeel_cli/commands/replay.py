@@ -24,6 +24,10 @@ async def replay(
     module: Annotated[
         str | None, typer.Argument(help="Today's agents: a module's name, or a .py file.")
     ] = None,
+    agent_version: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Replay it under this version, not its own."),
+    ] = None,
     export: Annotated[
         bool, typer.Option("--export", help="Print the run as an evaluation case instead.")
     ] = False,
@@ -47,7 +51,7 @@ async def replay(
         else:  # A case file is UTF-8, whatever the locale.
             sys.stdout.buffer.write(as_yaml(cases).encode())
         return exits.OK
-    replayed = await replay(load(module), stored)
+    replayed = await replay(load(module), stored, agent_version)
     if ctx.json:
         terminal.print_json(asdict(replayed))
     else:

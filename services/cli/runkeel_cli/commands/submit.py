@@ -57,6 +57,9 @@ async def submit(
     run_id: Annotated[
         str | None, _request_option("The same request again starts nothing.", "ID")
     ] = None,
+    agent_version: Annotated[
+        str | None, _request_option("This version of the agent, whatever its share.", "VERSION")
+    ] = None,
     session_id: Annotated[
         str | None, _request_option("Go on with this conversation.", "ID")
     ] = None,
@@ -122,6 +125,7 @@ async def submit(
         tenant=ctx.tenant_or_default,
         agent=agent,
         run_id=run_id,
+        agent_version=agent_version,
         session_id=session_id,
         on_busy=on_busy,
         context=inputs.json_value("--context", context),

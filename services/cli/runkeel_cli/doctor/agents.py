@@ -10,14 +10,20 @@ import httpx2
 from runkeel.definitions.deployment import Deployment, load
 from runkeel.definitions.tenant import Tenant
 from runkeel.definitions.tool import relies_on_names
-from runkeel.engine.agents import PreparedAgent, prepare_agents, require_prices, tool_limits
+from runkeel.engine.agents import (
+    PreparedAgent,
+    ServedAgents,
+    prepare_agents,
+    require_prices,
+    tool_limits,
+)
 from runkeel.errors import RunkeelError, error_location
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import Server, http_client
 from runkeel.store.clock import Clock
 from runkeel.store.database import Database
 from runkeel.worker.settings import Settings
-from runkeel_cli.doctor import Finding, schedules
+from runkeel_cli.doctor import Finding, schedules, versions
 from runkeel_cli.terminal import count
 
 START_SECONDS = 60
@@ -30,7 +36,7 @@ async def check(module: str, settings: Settings, db: Database | None) -> AsyncIt
         deployment = load(module)
         async with http_client() as http:
             agents = await _start(deployment, http)
-    for name, agent in sorted(agents.items()):
+    for name, agent in sorted((agent.label, agent) for agent in agents.all_versions):
         faults = list(_faults(agent, deployment, settings, http))
         for level, message in faults:
             yield Finding(level, f"{name}: {message}")
@@ -38,13 +44,15 @@ async def check(module: str, settings: Settings, db: Database | None) -> AsyncIt
             tools = count(len(agent.tools), "tool")
             models = ", ".join(endpoint.model.name for endpoint in agent.endpoints)
             yield Finding("ok", f"{name}: {tools}; priced: {models}.")
+    for finding in await versions.check(agents, db):
+        yield finding
     for finding in await schedules.compare(deployment, db):
         yield finding
     if settings.approver_keys:
         ApproverKeys(settings.approver_keys)  # It raises if a key cannot be used.
 
 
-async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> dict[str, PreparedAgent]:
+async def _start(deployment: Deployment, http: httpx2.AsyncClient) -> ServedAgents:
     """Prepare the agents as a worker does, with the lifespan entered and the toolkits opened."""
     try:
         async with asyncio.timeout(START_SECONDS), deployment.open() as opened:

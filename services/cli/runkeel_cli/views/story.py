@@ -50,6 +50,7 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
     print_line(console, (story.run_id, "bold"), "  ", run_status(story))
     facts = {
         "agent": story.agent,
+        "version": story.agent_version,
         "tenant": None if story.tenant == "default" else story.tenant,
         "session": story.session_id,
         "priority": (story.request or {}).get("priority"),

@@ -62,6 +62,7 @@ from runkeel.core.entries.tools import (
     ToolStarted,
     ToolValidated,
 )
+from runkeel.core.entries.versions import VersionChosen, VersionMoved
 from runkeel.core.entries.waits import (
     CompletionReceived,
     DecisionReceived,
@@ -131,6 +132,8 @@ __all__ = [
     "ToolValidated",
     "TurnCame",
     "UnansweredLeftOut",
+    "VersionChosen",
+    "VersionMoved",
     "VoteCast",
     "WaitOpened",
     "WaitSettled",

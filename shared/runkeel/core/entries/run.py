@@ -49,6 +49,7 @@ class RunRequested(Entry):
         "stream": 2,
         "on_busy": 2,
         "joins_later": 2,
+        "agent_version": 2,
     }
 
     request: RunRequest
@@ -63,6 +64,7 @@ class RunRequested(Entry):
     batch: str | None = None
     stream: bool = False
     on_busy: str | None = None
+    agent_version: str | None = None
 
     @property
     def newer_fields(self) -> Json:
@@ -73,6 +75,7 @@ class RunRequested(Entry):
             "batch": self.batch,
             "stream": self.stream,
             "on_busy": self.on_busy,
+            "agent_version": self.agent_version,
         }
         return {name: value for name, value in fields.items() if value}
 
@@ -133,7 +136,7 @@ class EarlierInputChecked(Entry):
 class RunStarted(Entry):
     """The run starts, from the history and the state that its session has."""
 
-    added_fields: ClassVar = {"earlier": 2}
+    added_fields: ClassVar = {"session_versions": 2, "earlier": 2}
 
     definition: str  # A hash of the agent's definition.
     earlier: History | None = None
@@ -141,6 +144,7 @@ class RunStarted(Entry):
     listed_turns: Annotated[list[EarlierTurn] | None, stored_name("history")] = None
     state: Json | None = None
     state_schema: Annotated[str | None, stored_name("shape")] = None  # A hash of the schema.
+    session_versions: dict[str, str] | None = None  # By agent: those that earlier turns had.
 
     @property
     def last_turn(self) -> int | None:
@@ -193,6 +197,9 @@ class HandedOver(Entry):
 
     agent: str
     limits: LimitOverrides
+    agent_version: str | None = None
+
+    added_fields: ClassVar = {"agent_version": 2}
 
 
 @stored_as("reported")

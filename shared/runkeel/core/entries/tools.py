@@ -125,6 +125,9 @@ class ChildStarted(CallEntry):
     """A call delegates to a child run, which is created in the same commit."""
 
     request: RunRequest
+    agent_version: str | None = None  # Set if the parent's agent lists one particular version.
+
+    added_fields: ClassVar = {"agent_version": 2}
 
 
 @stored_as("recalled")

@@ -8,7 +8,7 @@ from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.catalog import StartCommand
 from runkeel.messages.reading import Rejected
-from runkeel.store import agents, runs, sessions, signals, turn_order
+from runkeel.store import agents, runs, served_versions, sessions, signals, turn_order
 from runkeel.store.outcomes import finished_event
 from runkeel.store.rows import RunRow
 from runkeel.store.sessions import Session
@@ -41,11 +41,11 @@ async def require_servable(
     context: CommandContext, tenant: str, agent: str, limits: LimitOverrides | None
 ) -> None:
     """Raise `Rejected` unless some worker could run this agent for this tenant, in these limits."""
-    if served_here := context.worker.agents.get(agent):
+    if agent in context.worker.agents:
         # For any other agent the tenants are those of another module, whose worker checks them.
         if context.worker.tenants.find(tenant) is None:
             raise Rejected("unknown_tenant", f"tenant: {tenant!r} is not known")
-        is_priced = {agent: served_here.priced}
+        is_priced = {agent: context.worker.agents.are_priced(agent)}
     else:
         is_priced = await agents.priced(context.connection)
         for retired in await context.worker.registry.read_retired(context.connection):
@@ -56,6 +56,24 @@ async def require_servable(
     if limits and limits.max_cost_usd is not None and not is_priced[agent]:
         problem = f"limits.max_cost_usd: the model of {agent!r} has no known price"
         raise Rejected("invalid_command", problem)
+
+
+async def require_version(context: CommandContext, agent: str, version: str | None) -> None:
+    """Raise `Rejected` unless some worker serves this version of an agent that is servable."""
+    worker = context.worker
+    if version is None or worker.agents.find(agent, version):
+        return
+    if agent in worker.agents:
+        served = await worker.versions.served(context.connection)
+    else:  # Its workers may all be away, and the agent's requests wait for them.
+        served = await served_versions.read(context.connection, even_if_lapsed=True)
+    known = {each.version for each in served if each.agent == agent}
+    known.update(filter(None, (each.declared.version for each in worker.agents.versions_of(agent))))
+    if version not in known:
+        listed = ", ".join(sorted(known)[:_AGENTS_NAMED_IN_ERROR])
+        others = f"there are: {listed}" if known else "it has no versions"
+        problem = f"agent_version: no worker serves the version {version!r} of {agent!r}; {others}"
+        raise Rejected("unknown_agent", problem)
 
 
 async def join_session(context: CommandContext, tenant: str, session_id: str | None) -> bool:

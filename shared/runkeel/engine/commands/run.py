@@ -17,6 +17,7 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
     requested = command.first_entry(traceparent=context.traceparent)
     request = requested.request
     await admission.require_servable(context, request.tenant, request.agent, request.limits)
+    await admission.require_version(context, request.agent, command.agent_version)
     is_busy = await admission.join_session(context, request.tenant, request.session_id)
     await ownership.require_session(context, command)
     requested.at = context.worker.db.clock()
@@ -49,10 +50,10 @@ def needs_no_lookup(worker: WorkerContext, command: RunCommand) -> bool:
 
     Intake creates many such runs in one statement, and falls back on `handle` if an id is taken.
     """
-    agent = worker.agents.get(command.agent)
+    agent = worker.agents.find(command.agent, command.agent_version)
     if agent is None or command.session_id or worker.tenants.find(command.tenant) is None:
         return False
     if command.attachments:  # They may be uploads.
         return False
     has_cost_cap = command.limits is not None and command.limits.max_cost_usd is not None
-    return agent.priced or not has_cost_cap
+    return not has_cost_cap or worker.agents.are_priced(command.agent)

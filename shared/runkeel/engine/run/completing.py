@@ -21,7 +21,7 @@ def entries_for(
     address = completions.Address(
         run.tenant, command.idempotency_key, context.lease.row, received.call_id
     )
-    if run.agent not in context.worker.agents:
+    if not context.has_agent:
         # This worker is only to end the run, and lacks the tool's `on_done`. As a late outcome, the
         # call has that run by a retry or by the session's next turn.
         while call := run.calls.open.get(address.call):

@@ -38,7 +38,7 @@ _RETRIES = Backoff(first=0.5, longest=30)
 _RETRY_AFTER_SPREAD_SECONDS = 0.1
 _OUTCOMES_IN_RESULTS = ("done", "reused", "simulated", "failed")
 # Stands in for an agent that this worker does not have, and whose run it can therefore only close.
-_NOT_SERVED = PreparedAgent(Agent(name="none", model="none"), [], [], {})
+_NOT_SERVED = PreparedAgent(Agent(name="none", model="none"), [], [], [])
 
 
 class Recording(Protocol):
@@ -88,18 +88,24 @@ class RunContext:
         self.parsed_arguments: dict[str, ParsedArguments] = {}  # Of open calls, by their ids.
         self.places: dict[str, Place] = {}  # Of the limited calls that are running, by their ids.
         self._rules = Rules()
-        self._rules_are_for: tuple[str, LimitOverrides | None] | None = None
+        self._rules_are_for: tuple[str, str | None, LimitOverrides | None] | None = None
 
     @property
     def agent(self) -> PreparedAgent:
-        return self.worker.agents.get(self.run.agent, _NOT_SERVED)
+        return self.worker.agents.of(self.run) or _NOT_SERVED
+
+    @property
+    def has_agent(self) -> bool:
+        """Whether this worker has the run's agent, in the run's version."""
+        return self.agent is not _NOT_SERVED
 
     @property
     def rules(self) -> Rules:
         """The agent's rules, with its limits tightened by the request and by any earlier agent."""
         run = self.run
-        if self._rules_are_for != (run.agent, run.inherited_limits):
-            self._rules_are_for = (run.agent, run.inherited_limits)
+        needed_for = (run.agent, run.current_version, run.inherited_limits)
+        if self._rules_are_for != needed_for:
+            self._rules_are_for = needed_for
             rules = self.agent.rules
             limits = tighten(tighten(rules.limits, run.request.limits), run.inherited_limits)
             self._rules = rules if limits is rules.limits else replace(rules, limits=limits)

@@ -18,7 +18,7 @@ from runkeel.core.next_action import next_action
 from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Interrupted, Lease, Lost
-from runkeel.engine.run import completing, trials
+from runkeel.engine.run import completing, trials, versions
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.forced_end import force_end
 from runkeel.engine.run.perform import perform
@@ -117,7 +117,11 @@ async def _load(worker: WorkerContext, lease: Lease) -> Run:
 
 async def _pick_up(context: RunContext, recorder: Recorder) -> None:
     """Journal what has happened to the run since its last owner wrote."""
-    worker, run, lease = context.worker, context.run, context.lease
+    worker, lease = context.worker, context.lease
+    if not context.has_agent:  # First, since a decision is judged by the run's own version.
+        await versions.leave_or_move(context, recorder)
+        if not recorder.holds_run:
+            return
     if lease.crashes >= Suspicion.PROVEN:
         problem = (
             f"its worker died {CRASHES_TO_PROVE} times in a row while running its code, the last "
@@ -128,13 +132,18 @@ async def _pick_up(context: RunContext, recorder: Recorder) -> None:
         async with trials.trial_if_unexplained(worker, lease):  # An edit is put to the guards.
             await _read_signals(context, recorder, after=0)
     await completing.collect_early(context, recorder)
-    if run.agent not in worker.agents and not run.ending.stop:
-        recorder.note(*unserved.expire_waits(run), unserved.reason_to_end(run))
+    _stop_if_unserved(context)
+
+
+def _stop_if_unserved(context: RunContext) -> None:
+    run = context.run
+    if not context.has_agent and not run.ending.stop:
+        context.note(*unserved.expire_waits(run), unserved.reason_to_end(run))
 
 
 async def _read_signals(context: RunContext, recorder: Recorder, after: int) -> None:
     run = context.run
-    in_doubt = unserved.awaiting_an_outcome(run) if run.agent not in context.worker.agents else {}
+    in_doubt = {} if context.has_agent else unserved.awaiting_an_outcome(run)
     with journal.detecting_damage("a signal to the run"):
         await read_signals(context, recorder, after)
     for wait_id, call in in_doubt.items():
@@ -155,6 +164,11 @@ def _leave_on_done_for_later(recorder: Recorder, wait_id: str, result: str) -> N
 
 async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
     worker, lease = context.worker, context.lease
+    if not context.has_agent and not context.run.ending.stop:  # It has taken its session's version.
+        await versions.leave_or_move(context, recorder)
+        if not recorder.holds_run:
+            return
+        _stop_if_unserved(context)
     action = await _choose_action(context, recorder)
     suspected = lease.crashes  # Progress that is committed on the way clears it too soon.
     if worker.draining and isinstance(action, _NEW_WORK):

@@ -100,14 +100,14 @@ class RunReporter:
 
         The JSON that the model wrote may have fields that its type drops and no guardrail saw.
         """
-        ending, agent = self._run.ending, self._worker.agents.get(self._run.agent)
+        ending, agent = self._run.ending, self._worker.agents.of(self._run)
         if ending.stop or ending.answer is None or agent is None:
             return ""
         return ending.answer.text if agent.streams_text else as_text(ending.output)
 
     def _settle(self, before: StateBefore, step: int, text: str) -> None:
         """See that readers are left with this text for a step, whatever they have been shown."""
-        shown, agent = self._latest, self._worker.agents.get(before.agent)
+        shown, agent = self._latest, self._worker.agents.find(before.agent, before.version)
         if shown is None or (shown.step, shown.attempt) != (step, before.attempt):
             shown = ShownText(self, step, before.attempt)
             if agent is None or agent.streams_text:

@@ -22,6 +22,7 @@ from runkeel.core.entries import (
 )
 from runkeel.core.run import Run
 from runkeel.core.status import Status
+from runkeel.core.versions import pin_of
 from runkeel.engine import completions
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease, Lost
@@ -222,6 +223,8 @@ class Recorder:
             steps=run.usage.steps,
             cost=run.usage.cost,
             failed_tool_calls=run.calls.failed,
+            agent_version=run.agent_version,
+            pin=pin_of(run.agent, run.current_version),
             progress=any(isinstance(entry, ToolFinished | WaitOpened) for entry in entries),
         )
         match entries[-1] if entries else None:

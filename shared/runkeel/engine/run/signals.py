@@ -51,7 +51,7 @@ async def _give_result(context: RunContext, result: ToolFinished, cause: Entry) 
     run = context.run
     result.content = shorten(result.content, MAX_GIVEN_RESULT_CHARS)
     # A worker that lacks the agent is only here to end the run.
-    may_sleep = run.agent in context.worker.agents
+    may_sleep = context.has_agent
     until = cause.sleeps_until if may_sleep and isinstance(cause, LateAttemptEnded) else None
     return await postponing.result_or_sleep(context, run.calls.open[result.call_id], result, until)
 

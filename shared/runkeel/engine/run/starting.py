@@ -14,7 +14,7 @@ from runkeel.core.run import Run, fold
 from runkeel.core.run_parts import Notes
 from runkeel.core.transcript import Transcript
 from runkeel.core.turns import has_passed_its_guardrails
-from runkeel.engine.run import checks
+from runkeel.engine.run import checks, versions
 from runkeel.engine.run.context import RunContext
 from runkeel.store import journal, left_inputs, sessions
 from runkeel.store.sessions import Session, SessionContent
@@ -25,11 +25,15 @@ async def start(context: RunContext) -> None:
     """Start the run, or first take up the inputs that earlier turns have left."""
     db, run = context.worker.db, context.run
     session = sessions.session_of(run)
+    content, left = await db.retry_while_down(partial(_read_session, context, session))
+    if chosen := versions.choose(run, context.worker.agents.rollouts[run.agent], content):
+        context.note(chosen)
+        if not context.has_agent:
+            return
     if session is None:
         context.note(RunStarted(definition=context.agent.definition))
         return
 
-    content, left = await db.retry_while_down(partial(_read_session, context, session))
     if unchecked := [row for row in left if row not in run.earlier_inputs]:
         await _take_up(context, unchecked, content)
         return
@@ -45,6 +49,7 @@ async def start(context: RunContext) -> None:
         listed_turns=listed or None,
         state=content.state,
         state_schema=content.state_schema,
+        session_versions=content.versions,
     )
     run.transcript = await db.retry_while_down(partial(_read_history, context, started))
     context.note(started, *(LateEffectFound(wait_id=each) for each in content.late_effects))
@@ -68,6 +73,7 @@ async def _passes(context: RunContext, earlier: Run, content: SessionContent) ->
     if context.lease.crashes >= Suspicion.TWO_CRASHES:  # This check may be what kills workers.
         return False
     earlier.notes = Notes(content.state or {}, content.state_schema)
+    earlier.versions = context.run.versions  # This worker may lack the version that it had.
     its_context = context.about(earlier)
     state_schema = its_context.rules.state_schema
     if state_schema and state_schema != content.state_schema:
@@ -78,8 +84,10 @@ async def _passes(context: RunContext, earlier: Run, content: SessionContent) ->
 
 
 async def _read_session(
-    context: RunContext, session: Session
+    context: RunContext, session: Session | None
 ) -> tuple[SessionContent, Sequence[int]]:
+    if session is None:
+        return SessionContent(), ()
     async with context.worker.db.read() as connection:
         content = await sessions.read(connection, session)
         return content, await left_inputs.before(connection, session, context.lease.row)

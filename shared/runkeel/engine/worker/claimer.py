@@ -12,11 +12,12 @@ from collections import Counter
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.times import SECOND
+from runkeel.core.versions import NO_PIN, pin_of
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.worker.fairness import FairOrder, Fronts
 from runkeel.store import queues
-from runkeel.store.rows import ClaimedRun, QueuedRun
-from runkeel.store.writes import QueueShare
+from runkeel.store.rows import ClaimedRun, QueuedRun, QueueHead
+from runkeel.store.writes import QueueName, QueueShare
 
 # A sweep of many queues is followed by a rest, so that sweeps take a bounded share of the time.
 _QUEUES_SWEPT_WITHOUT_REST = 100
@@ -32,6 +33,11 @@ class QueueClaimer:
         self._db = worker.db
         self._lease_length = int(worker.lease_seconds * SECOND)
         self._order = FairOrder()
+        self._own_queues = {
+            QueueName(agent.declared.name, pin_of(agent.declared.name, agent.declared.version))
+            for agent in worker.agents.all_versions
+        }
+        self._adopted_queues: set[QueueName] = set()  # As of the last sweep.
         # These join the rotation between reads, so that a read which began earlier cannot drop one.
         self._noticed: dict[str, int | None] = {}
         # By tenant, the agents whose runs others had taken or locked. They are not tried again
@@ -60,6 +66,16 @@ class QueueClaimer:
         # The runs of a retired agent are claimed like any other, and the executor ends them.
         return {*self._worker.agents, *self._worker.registry.retired}
 
+    @property
+    def _wanted_queues(self) -> set[QueueName]:
+        agents, own_pins = self._wanted_agents, self._worker.agents.pins
+        adopted = (
+            queue
+            for queue in self._adopted_queues
+            if queue.agent in agents or queue.pin in own_pins
+        )
+        return {*map(QueueName, agents), *self._own_queues, *adopted}
+
     def notice(self, tenant: str, requested_at: int | None) -> None:
         """Note that a tenant may have a run to claim. With no time, it is no newcomer for that."""
         earlier = self._noticed.get(tenant)
@@ -82,14 +98,26 @@ class QueueClaimer:
         self._wants_sweep = False
         async with self._db.read() as connection:
             heads = await queues.heads(connection)
+            self._adopted_queues = await self._queues_to_adopt(connection, heads)
         rest = (len(heads) - _QUEUES_SWEPT_WITHOUT_REST) * _REST_SECONDS_PER_QUEUE
         self._next_sweep_at = time.monotonic() + rest
-        agents = self._wanted_agents
-        wanted = [head for head in heads if head.agent in agents]
+        names = self._wanted_queues
+        wanted = [head for head in heads if _queue_of(head) in names]
         self._order.keep_only({head.tenant for head in wanted})
         for head in sorted(wanted, key=lambda head: head.created_at):
             self._order.tenants.add(head.tenant, head.created_at)
         self._contested.clear()
+
+    async def _queues_to_adopt(
+        self, connection: AsyncConnection, heads: list[QueueHead]
+    ) -> set[QueueName]:
+        """Return the pinned queues that are not this worker's own, and are left to no other.
+
+        Their runs were handed over to a version that it has, or their version is gone.
+        """
+        pinned = {_queue_of(head) for head in heads if head.pin != NO_PIN} - self._own_queues
+        left_to_others = await self._worker.versions.pins_of_others(connection) if pinned else ()
+        return {queue for queue in pinned if queue.pin not in left_to_others}
 
     async def claim(self, slots: int) -> list[ClaimedRun]:
         """Claim up to `slots` runs, and return them in the order of their turns.
@@ -111,14 +139,14 @@ class QueueClaimer:
         depth = math.ceil(slots / len(tenants))
         registry = self._worker.registry
         async with self._db.read() as connection:
-            runs = await queues.fronts(connection, tenants, self._wanted_agents, depth + 1)
+            runs = await queues.fronts(connection, tenants, self._wanted_queues, depth + 1)
             if any(run.agent in registry.retired for run in runs):
                 await registry.read_retired(connection)  # A worker may have brought one back.
-        agents = self._wanted_agents
+        names = self._wanted_queues
         claimable = (
             run
             for run in runs
-            if run.agent in agents and run.agent not in self._contested.get(run.tenant, ())
+            if _queue_of(run) in names and run.agent not in self._contested.get(run.tenant, ())
         )
         return Fronts(tenants, claimable, depth)
 
@@ -145,10 +173,17 @@ class QueueClaimer:
         """Claim the chosen runs or, where another worker was quicker, those behind them."""
         if not chosen:
             return []
-        wanted = Counter((run.tenant, run.agent) for run in chosen)
-        shares = [QueueShare(tenant, agent, runs) for (tenant, agent), runs in wanted.items()]
+        wanted = Counter((run.tenant, _queue_of(run)) for run in chosen)
+        shares = [
+            QueueShare(tenant, queue.agent, runs, queue.pin)
+            for (tenant, queue), runs in wanted.items()
+        ]
         claimed = await queues.claim(connection, self._worker.name, self._lease_length, shares)
-        for tenant, agent in wanted - Counter((run.tenant, run.agent) for run in claimed):
-            self._contested.setdefault(tenant, set()).add(agent)
+        for tenant, queue in wanted - Counter((run.tenant, _queue_of(run)) for run in claimed):
+            self._contested.setdefault(tenant, set()).add(queue.agent)
         turns = {run.id: turn for turn, run in enumerate(chosen)}
         return sorted(claimed, key=lambda run: (turns.get(run.id, len(turns)), run.id))
+
+
+def _queue_of(run: QueueHead | QueuedRun | ClaimedRun) -> QueueName:
+    return QueueName(run.agent, run.pin)

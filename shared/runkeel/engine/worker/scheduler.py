@@ -157,6 +157,7 @@ class Scheduler:
             await self._worker.registry.refresh()
         async with self._db.read() as connection:
             due = await self._due_query.read(connection)
+        await self._worker.versions.keep_up()
         if due.to_wake:
             async with self._db.transaction() as connection:
                 await timers.wake(connection, due.to_wake)

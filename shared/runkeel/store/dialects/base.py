@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from runkeel.store.clock import Clock
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
-from runkeel.store.writes import Append, NewRun, QueueShare, RunName
+from runkeel.store.writes import Append, NewRun, QueueName, QueueShare, RunName
 
 Upsert = postgresql.Insert | sqlite.Insert
 
@@ -117,7 +117,7 @@ class Dialect(Protocol):
         self,
         connection: AsyncConnection,
         tenants: Collection[str],
-        agents: Collection[str],
+        names: Collection[QueueName],
         depth: int,
     ) -> list[QueuedRun]:
         """Do what `queues.fronts` describes."""

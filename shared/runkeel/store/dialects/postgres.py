@@ -31,6 +31,7 @@ from runkeel.store.writes import (
     Charge,
     NewRun,
     OutboxEvent,
+    QueueName,
     QueueShare,
     RunName,
 )
@@ -71,11 +72,13 @@ _LOCK_TENANTS = f"SELECT pg_advisory_xact_lock({_TENANT_LOCKS}, key) FROM unnest
 
 _IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
 
+_QUEUES = Unnest(QueueName, "queue", first_parameter=3)  # After the tenants and the depth.
+
 _FRONTS = f"""
-SELECT front.* FROM unnest($1::text[]) tenants(name), unnest($2::text[]) agents(name), LATERAL (
+SELECT front.* FROM unnest($1::text[]) tenants(name), {_QUEUES.sql}, LATERAL (
     SELECT {", ".join(field.name for field in fields(QueuedRun))} FROM runkeel_runs
-    WHERE {_IS_CLAIMABLE} AND tenant = tenants.name AND agent = agents.name
-    ORDER BY {QUEUE_ORDER} LIMIT $3::int8
+    WHERE {_IS_CLAIMABLE} AND tenant = tenants.name AND agent = queue.agent AND pin = queue.pin
+    ORDER BY {QUEUE_ORDER} LIMIT $2::int8
 ) front
 """
 
@@ -87,11 +90,11 @@ UPDATE runkeel_runs SET status = '{CLAIM.target}', owner = $1::text, epoch = epo
 WHERE id = ANY(ARRAY(
     SELECT front.id FROM {_SHARES.sql}, LATERAL (
         SELECT id FROM runkeel_runs
-        WHERE {_IS_CLAIMABLE} AND tenant = share.tenant AND agent = share.agent
+        WHERE {_IS_CLAIMABLE} AND tenant = share.tenant AND agent = share.agent AND pin = share.pin
         ORDER BY {QUEUE_ORDER} LIMIT share.runs FOR UPDATE SKIP LOCKED
     ) front
 ))
-RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, {_NOW} AS now
+RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, pin, {_NOW} AS now
 """
 
 _APPENDS = Unnest(Append, "append", first_parameter=1, omit=["changes"])
@@ -172,10 +175,11 @@ class PostgresDialect(Dialect):
         self,
         connection: AsyncConnection,
         tenants: Collection[str],
-        agents: Collection[str],
+        names: Collection[QueueName],
         depth: int,
     ) -> list[QueuedRun]:
-        rows = await connection.exec_driver_sql(_FRONTS, (tuple(tenants), tuple(agents), depth))
+        parameters = tuple(tenants), depth, *_QUEUES.arrays(list(names))
+        rows = await connection.exec_driver_sql(_FRONTS, parameters)
         return [QueuedRun(**row._asdict()) for row in rows]
 
     async def claim_queued(

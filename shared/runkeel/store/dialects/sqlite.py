@@ -27,6 +27,7 @@ from runkeel.store.writes import (
     NEW_RUN_COLUMNS,
     Append,
     NewRun,
+    QueueName,
     QueueShare,
     RunName,
     values_of,
@@ -56,10 +57,11 @@ _IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
 # A CROSS JOIN fixes the order of the loops, so the runs are found from the names.
 _FRONTS = f"""
 SELECT {", ".join(f"run.{field.name}" for field in fields(QueuedRun))}
-FROM json_each(?) tenants CROSS JOIN json_each(?) agents CROSS JOIN runkeel_runs run
+FROM json_each(?) tenants CROSS JOIN json_each(?) queues CROSS JOIN runkeel_runs run
 WHERE run.id IN (
     SELECT id FROM runkeel_runs
-    WHERE {_IS_CLAIMABLE} AND tenant = tenants.value AND agent = agents.value
+    WHERE {_IS_CLAIMABLE} AND tenant = tenants.value
+        AND agent = json_extract(queues.value, '$[0]') AND pin = json_extract(queues.value, '$[1]')
     ORDER BY {QUEUE_ORDER} LIMIT ?
 )
 """
@@ -68,10 +70,11 @@ _CLAIM = f"""
 UPDATE runkeel_runs SET status = '{CLAIM.target}', owner = ?, epoch = epoch + 1,
     wake_at = {NOW_FUNCTION}() + ?, alone = false
 WHERE id IN (
-    SELECT id FROM runkeel_runs WHERE {_IS_CLAIMABLE} AND tenant = ? AND agent = ?
+    SELECT id FROM runkeel_runs WHERE {_IS_CLAIMABLE} AND tenant = ? AND agent = ? AND pin = ?
     ORDER BY {QUEUE_ORDER} LIMIT ?
 )
-RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, {NOW_FUNCTION}() AS now
+RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, pin,
+    {NOW_FUNCTION}() AS now
 """
 
 
@@ -105,10 +108,10 @@ class SqliteDialect(Dialect):
         self,
         connection: AsyncConnection,
         tenants: Collection[str],
-        agents: Collection[str],
+        names: Collection[QueueName],
         depth: int,
     ) -> list[QueuedRun]:
-        parameters = json.dumps(list(tenants)), json.dumps(list(agents)), depth
+        parameters = json.dumps(list(tenants)), json.dumps(list(names)), depth
         rows = await connection.exec_driver_sql(_FRONTS, parameters)
         return [QueuedRun(**row._asdict()) for row in rows]
 
@@ -117,7 +120,8 @@ class SqliteDialect(Dialect):
     ) -> list[ClaimedRun]:
         claimed: list[ClaimedRun] = []
         for share in shares:
-            rows = await connection.exec_driver_sql(_CLAIM, (worker, lease, *share))
+            parameters = worker, lease, share.tenant, share.agent, share.pin, share.runs
+            rows = await connection.exec_driver_sql(_CLAIM, parameters)
             claimed += (ClaimedRun(**row._asdict()) for row in rows)
         return claimed
 

@@ -15,6 +15,7 @@ from runkeel.store.tables.for_deployments import (
     schedule_records,
     schedule_sets,
     schedules,
+    served_versions,
 )
 from runkeel.store.tables.for_erasures import erasing, erasures
 from runkeel.store.tables.for_messages import bookmarks, dead_letters, messages, outbox
@@ -45,6 +46,7 @@ __all__ = [
     "schedule_records",
     "schedule_sets",
     "schedules",
+    "served_versions",
     "sessions",
     "signals",
     "stray_attempts",

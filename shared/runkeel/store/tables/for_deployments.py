@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Float,
     Index,
     Table,
     Text,
@@ -20,6 +21,15 @@ agents = Table(
     Column("registered_at", BigInteger, nullable=False),  # When a worker last said that it has it.
     # The newest migration that the worker knew. A constraint refuses 0.1.0, which gives none.
     Column("worker_schema", Text),
+)
+
+served_versions = Table(
+    "runkeel_served_versions",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("version", Text, primary_key=True),
+    Column("share", Float),  # Only to show. Each worker goes by its own.
+    Column("served_until", BigInteger, nullable=False),  # Every worker that has it moves this on.
 )
 
 schedules = Table(

@@ -27,6 +27,7 @@ charges = Table(
     Column("period", Text),  # Of the budget that paid for it.
     Column("credit", Text),  # The id of the credit that gave its estimated cost back.
     Column("batch", Text),  # Its run's.
+    Column("agent_version", Text),
     partial_index("runkeel_charges_batch", "batch", where="batch IS NOT NULL"),
 )
 

@@ -56,6 +56,10 @@ runs = Table(
     # Once it is in its session's history: the row of the turn before it, and as in `EarlierTurn`.
     Column("follows", BigInteger),
     Column("messages_end", BigInteger),
+    flag("dry_run"),
+    Column("agent_version", Text),  # Of `agent`, once the run has one.
+    # The version that it runs as now, which after a hand-over is another agent's: see `pin_of`.
+    Column("pin", Text, nullable=False, server_default=""),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
     # With the last two, a listing passes over the runs that do not match without reading them.
     # Every run meets the condition. It keeps SQLite from choosing this for any query on a tenant.
@@ -80,6 +84,9 @@ runs = Table(
     partial_index(
         "runkeel_runs_requester", "requested_by", "tenant", "id", where="requested_by IS NOT NULL"
     ),
+    partial_index(
+        "runkeel_runs_agent_version", "agent_version", "id", where="agent_version IS NOT NULL"
+    ),
     partial_index("runkeel_runs_failed_calls", "id", where="failed_tool_calls > 0"),
     partial_index("runkeel_runs_root", "root", where="root IS NOT NULL"),
     partial_index("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
@@ -93,6 +100,7 @@ partial_index(
     "runkeel_runs_queue",
     runs.c.tenant,
     runs.c.agent,
+    runs.c.pin,
     runs.c.priority.desc(),
     runs.c.precedence.desc(),
     runs.c.id,
@@ -140,6 +148,7 @@ sessions = Table(
     Column("late_effects", Text),
     counter("last_turn", BigInteger),  # The highest `turn` that it has given out.
     Column("private_to", Text),  # If set, the `requested_by` of every run that may join.
+    Column("agent_versions", Text),  # JSON: the version of each agent that its turns have had.
 )
 
 files = Table(
