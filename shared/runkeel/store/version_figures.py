@@ -94,7 +94,7 @@ async def open_runs(connection: AsyncConnection, tenants: Tenants) -> Counter[tu
     return counts
 
 
-async def _totals(connection: AsyncConnection, counted: ColumnElement[bool]) -> Sequence[Row[Any]]:
+async def _totals(connection: AsyncConnection, counted: ColumnElement[bool]) -> Sequence[Row[*tuple[Any, ...]]]:
     is_last_try = _runs.retried_as.is_(None)
     query = select(
         _runs.agent,
@@ -125,7 +125,7 @@ async def _verdicts(
     return verdicts
 
 
-def _figures(totals: Row[Any], verdicts: Counter[str]) -> VersionFigures:
+def _figures(totals: Row[*tuple[Any, ...]], verdicts: Counter[str]) -> VersionFigures:
     return VersionFigures(
         agent=totals.agent,
         agent_version=totals.agent_version,

@@ -8,6 +8,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    text,
 )
 
 from runkeel.store.tables.columns import StatusText, counter, flag, metadata, partial_index, serial
@@ -59,7 +60,7 @@ runs = Table(
     flag("dry_run"),
     Column("agent_version", Text),  # Of `agent`, once the run has one.
     # The version that it runs as now, which after a hand-over is another agent's: see `pin_of`.
-    Column("pin", Text, nullable=False, server_default=""),
+    Column("pin", Text, nullable=False, server_default=text("''")),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
     # With the last two, a listing passes over the runs that do not match without reading them.
     # Every run meets the condition. It keeps SQLite from choosing this for any query on a tenant.
