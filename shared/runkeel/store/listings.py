@@ -31,7 +31,6 @@ _dead_letters = tables.dead_letters.c
 
 # The zero is written out, so that the partial index is seen to fit.
 HAS_FAILED_TOOL_CALLS = _runs.failed_tool_calls > literal(0, literal_execute=True)
-_BY_TENANTS_INDEX = _runs.version > literal(0, literal_execute=True)
 
 
 class Descendant(NamedTuple):
@@ -88,10 +87,9 @@ async def runs(
         query = query.where(tuple_(_runs.run_id, _runs.tenant).in_(with_open_waits))
     if failed_tool_calls:
         query = query.where(HAS_FAILED_TOOL_CALLS)
-    narrowing = (run_id, run_ids, session_id, batch, requested_by, codes)
-    has_an_index_of_its_own = needs_person or failed_tool_calls or any(narrowing)
-    if not has_an_index_of_its_own and status in (None, Status.COMPLETED):
-        query = query.where(_BY_TENANTS_INDEX)
+    better_indexed = (run_id, run_ids, session_id, batch, requested_by, codes)
+    if tenants and not (any(better_indexed) or needs_person or failed_tool_calls):
+        query = query.where(_by_an_index_of_tenants(status))
     if not children and run_id is None:
         query = query.where(_runs.parent.is_(None))
     return await read_page(
@@ -111,9 +109,16 @@ def _has_status(status: str | None) -> ColumnElement[bool]:
         return matches & _runs.wake_at.is_not(None)
     if status == Status.WAITING:
         return matches & _runs.waiting_on.is_not(None)
-    if status in (Status.FAILED, Status.CANCELLED):
-        return matches & _runs.code.is_not(None)
     return matches
+
+
+def _by_an_index_of_tenants(status: str | None) -> ColumnElement[bool]:
+    """Return a condition that leaves no run out, and that lets a partial index be used."""
+    if status in OPEN:  # Each of these has an index of its own.
+        return true()
+    if status in (Status.FAILED, Status.CANCELLED):
+        return _runs.code.is_not(None)
+    return _runs.version > literal(0, literal_execute=True)
 
 
 def run_summary(row: RunRow | Row[Any]) -> RunSummary:

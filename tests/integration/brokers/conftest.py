@@ -1,10 +1,8 @@
 """Fixtures that run one test on each broker."""
 
-import asyncio
-
 import pytest
 
-from tests.integration.brokers.rig import BROKERS, Rig
+from tests.integration.brokers.rig import BROKERS, Rig, run_side_by_side
 
 
 def pytest_generate_tests(metafunc):
@@ -31,16 +29,6 @@ def side_by_side(request):
     servers = {name: request.getfixturevalue(name) for name in BROKERS}
 
     async def run(scenario, brokers=BROKERS):
-        async def run_on(name):
-            try:
-                async with Rig(name, servers[name]) as rig:
-                    await scenario(rig)
-            except Exception as error:
-                error.add_note(f"{scenario.__name__} on {name}")
-                raise
-
-        async with asyncio.TaskGroup() as group:
-            for name in brokers:
-                group.create_task(run_on(name))
+        await run_side_by_side(scenario, {name: Rig(name, servers[name]) for name in brokers})
 
     return run

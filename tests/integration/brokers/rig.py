@@ -38,6 +38,22 @@ async def until(condition):
             await asyncio.sleep(0.05)
 
 
+async def run_side_by_side(scenario, rigs):
+    """Enter all of `rigs`, which are given by name, and run a scenario in each at the same time."""
+
+    async def run_in(name, rig):
+        try:
+            async with rig:
+                await scenario(rig)
+        except Exception as error:
+            error.add_note(f"{scenario.__name__} on {name}")
+            raise
+
+    async with asyncio.TaskGroup() as group:
+        for name, rig in rigs.items():
+            group.create_task(run_in(name, rig))
+
+
 async def publish_raw_to_nats(rig, frames: bytes):
     """Write protocol frames to the rig's server, which the Python client would refuse to send."""
     reader, writer = await asyncio.open_connection("127.0.0.1", rig.server.port)

@@ -16,9 +16,9 @@ from runkeel.client.listening import Topic
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import RunStarted
 from runkeel.testing import Call, Harness, ScriptedModel
-from tests.integration.brokers.rig import BROKERS, Rig, publish_raw_to_nats
+from tests.integration.brokers.rig import BROKERS, Rig, publish_raw_to_nats, run_side_by_side
 from tests.support.agents import agent, paying
-from tests.support.workers import PATIENCE, eventually
+from tests.support.workers import eventually
 
 _ids = count()
 
@@ -70,21 +70,8 @@ def everywhere(request, tmp_path):
 
     async def run(scenario, names=(*BROKERS, "embedded")):
         servers = {name: request.getfixturevalue(name) for name in names if name in BROKERS}
-
-        async def run_on(name):
-            try:
-                async with (
-                    asyncio.timeout(PATIENCE),
-                    Site(name, servers.get(name), tmp_path) as site,
-                ):
-                    await scenario(site)
-            except Exception as error:
-                error.add_note(f"{scenario.__name__} on {name}")
-                raise
-
-        async with asyncio.TaskGroup() as group:
-            for name in names:
-                group.create_task(run_on(name))
+        sites = {name: Site(name, servers.get(name), tmp_path) for name in names}
+        await run_side_by_side(scenario, sites)
 
     return run
 
