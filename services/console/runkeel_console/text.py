@@ -5,9 +5,10 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from runkeel.core import jsontext
+from runkeel.reports.hidden import pieces_of
 from runkeel.reports.text import replace_hidden, text_or_json
 
 _PREVIEW_CHARACTERS = 400
@@ -47,11 +48,12 @@ def hidden_as_codes(value: Any) -> Any:
 def visible(value: Any) -> Markup:
     """Return text, or JSON, with a highlighted code in place of each hidden character."""
 
-    def label(character: str) -> str:
+    def marked(character: str) -> Markup:
         name = unicodedata.name(character, "control or unassigned character").lower()
-        return f'<mark title="{name}">U+{ord(character):04X}</mark>'
+        return Markup('<mark title="{}">U+{:04X}</mark>').format(name, ord(character))
 
-    return Markup(replace_hidden(str(escape(text_or_json(value))), label))
+    pieces = pieces_of(text_or_json(value))
+    return Markup().join(marked(text) if is_hidden else text for text, is_hidden in pieces)
 
 
 def money(usd: str | Decimal | None) -> str:

@@ -1,29 +1,17 @@
 """How values are written for a person, on a terminal or a page."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any
 
-_NOT_PLAIN_ASCII = re.compile(r"[^\t\n -~]")
-# Unicode calls these letters, marks or symbols, yet they draw nothing.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
-    "\U0001d159\U000e0100-\U000e01ef]"
-)
+from runkeel.reports.hidden import pieces_of
+
 _SECONDS_IN_UNIT = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 
 
 def replace_hidden(text: str, replacement: Callable[[str], str]) -> str:
     """Replace each character that could hide, move or reorder others. Tabs and newlines stay."""
-
-    def replace_if_hidden(match: re.Match[str]) -> str:
-        character = match[0]
-        if character.isprintable() and not _BLANK.match(character):
-            return character
-        return replacement(character)
-
-    return _NOT_PLAIN_ASCII.sub(replace_if_hidden, text)
+    return "".join(replacement(part) if is_hidden else part for part, is_hidden in pieces_of(text))
 
 
 def escape_hidden(text: str) -> str:

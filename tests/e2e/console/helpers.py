@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 import asyncpg
 import httpx2
@@ -17,6 +17,22 @@ from runkeel_console.rendering import address
 from tests.support.workers import PATIENCE, eventually
 
 REFUND = Call("refund", order_id="A-1", cents=14900, note="Arrived broken")
+PHONE = {"width": 360, "height": 740}
+DESKTOP = {"width": 1280, "height": 800}
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+@contextmanager
+def no_worker(fleet):
+    """Stop the module's worker, and start it again when the block ends."""
+    fleet.worker.stop()
+    try:
+        yield
+    finally:
+        fleet.worker.start()
 
 
 def token_of(name):

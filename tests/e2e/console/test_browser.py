@@ -6,16 +6,12 @@ import pytest
 from playwright.async_api import expect
 
 from runkeel.testing import Call, Reply
-from tests.e2e.console.helpers import REFUND
+from tests.e2e.console.helpers import PHONE, REFUND, button
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 MARKUP = "\"'></textarea></title><img src=x class=planted><script>alert(1)</script>{{7*7}}"
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 async def test_an_approval_arrives_by_itself_and_runs_as_edited(shop, open_as):
@@ -173,7 +169,7 @@ async def test_on_a_phone_a_run_is_found_and_cancelled_and_no_page_scrolls_sidew
     wait = await shop.start_until_waiting(
         Call("refund", order_id="y" * 300, cents=1), run_id=run_id
     )
-    page = await open_as("finance", viewport={"width": 360, "height": 740})
+    page = await open_as("finance", viewport=PHONE)
     for path in (
         "/",
         "/overview",
