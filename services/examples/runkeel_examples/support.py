@@ -80,7 +80,8 @@ async def refund(ctx: ToolContext[Shop], order_id: str) -> str:
 
 support = Agent(
     name="support",
-    model=Model(model_name(), patience=PATIENCE),
+    # Under a cap on cost, a photo needs a bound on its tokens.
+    model=Model(model_name(), patience=PATIENCE, attachment_tokens=3000),
     instructions=instructions,
     tools=[list_orders, refund],
     limits=Limits(max_steps=5, max_seconds=120, max_cost_usd="0.10"),

@@ -3,9 +3,9 @@
 import threading
 from collections import Counter
 
-from runkeel import Agent, Approval, Blocked, Fatal, Model, ToolContext, tool
+from runkeel import Agent, Approval, Model, ToolContext, tool
 from runkeel.testing import Call, Reply
-from tests.integration.gateway.agents import SECRET
+from tests.integration.gateway.agents import SECRET, break_down, guarded
 
 MODEL = Model("gpt-5.4-mini", retries=2)
 SIZE = {"type": "integer"}
@@ -27,19 +27,8 @@ def close_account() -> str:
     return "closed"
 
 
-@tool(effect="read")
-def break_down() -> str:
-    raise Fatal(f"{SECRET}cause")
-
-
-def keep_secrets(ctx, output):
-    if SECRET in output:
-        raise Blocked(f"it said {output}")
-
-
 clerk = Agent(name="clerk", model=MODEL, tools=[refund])
 shop = Agent(name="shop", model=MODEL, tools=[refund, close_account, break_down, clerk], ask=True)
-guarded = Agent(name="guarded", model=MODEL, output_guardrails=[keep_secrets])
 AGENTS = [shop, guarded]
 
 FIRST_REPLIES = {

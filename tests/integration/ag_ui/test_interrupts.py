@@ -85,6 +85,7 @@ async def test_a_yes_short_of_the_quorum_brings_the_interrupt_back(chat_as, shop
     assert await chat_as("other-lead").run(resolved(approval, YES)) == "success"
 
 
+@pytest.mark.slow
 async def test_a_gateway_with_no_key_needs_the_approvers_own_signature(chat_as, fleet, shops):
     [approval] = await interrupted(chat_as("alice"), "refund")
     async with (

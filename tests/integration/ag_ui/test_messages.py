@@ -165,6 +165,7 @@ async def test_a_bad_request_is_refused_before_any_event(chat_as):
         assert error_of(await chat.post()) == (status, code)
 
 
+@pytest.mark.slow
 async def test_a_stream_counts_against_its_users_limit_until_it_is_dropped(chat_as, fleet):
     async with gateway_with(fleet.users_file, fleet.client, max_streams_per_user=1) as url:
         chat, other = chat_as("alice", url).write("pause"), chat_as("alice", url, thread_id="other")
@@ -178,6 +179,7 @@ async def test_a_stream_counts_against_its_users_limit_until_it_is_dropped(chat_
         await eventually(is_let_in)
 
 
+@pytest.mark.slow
 async def test_a_message_waits_for_a_worker_whose_refusal_then_comes_as_an_event(
     chat_as, fleet, sqlite_url
 ):
