@@ -20,7 +20,7 @@ from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
 from runkeel_console.access import LOGIN_SECONDS, TokenLogins, TrustedProxy
 from runkeel_console.context import PageContext, PageHandler
-from runkeel_console.pages import inbox, overview, runs
+from runkeel_console.pages import inbox, overview, run_list, runs
 from runkeel_console.rendering import address, redirect, render
 from runkeel_console.security import HEALTH
 
@@ -31,7 +31,7 @@ MAX_FORM_BYTES = 2 * 1024 * 1024
 READS: dict[str, PageHandler] = {
     "/": inbox.show_inbox,
     "/wait": inbox.show_wait,
-    "/runs": runs.list_runs,
+    "/runs": run_list.list_runs,
     "/run": runs.show_run,
     "/file": runs.download_file,
     "/overview": overview.show_overview,
