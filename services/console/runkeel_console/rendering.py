@@ -7,7 +7,7 @@ import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from runkeel.reports.text import duration, relative, text_or_json, time_of_day, utc, visible_json
-from runkeel_console import text
+from runkeel_console import navigation, text
 from runkeel_console.wait_kinds import kind_of
 
 
@@ -28,6 +28,7 @@ _templates = jinja2.Environment(
 _templates.globals |= {
     "address": address,
     "kind_of": kind_of,
+    "navigation": navigation,
     "seconds_between": text.seconds_between,
 }
 _templates.tests |= {"hiding_characters": text.has_hidden, "ambiguous": text.is_ambiguous}
