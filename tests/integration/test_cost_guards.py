@@ -158,6 +158,21 @@ async def look_and_claim(connection):
     return await queues.claim(connection, "worker", SECOND, [QueueShare("big", "agent", 2)])
 
 
+async def test_a_claim_reads_past_no_runs_of_a_version_that_the_worker_lacks(postgres_url):
+    db = Database(postgres_url)
+    async with db.transaction(may_idle=600) as connection:
+        await connection.execute(text(FILL_QUEUE))
+        await connection.execute(text("UPDATE runkeel_runs SET pin = 'agent@v1' WHERE id < 19990"))
+        await connection.execute(text("ANALYZE runkeel_runs"))
+        before = await connection.scalar(text(ROWS_READ))
+        assert len(await queues.heads(connection)) == 12
+        assert len(await queues.fronts(connection, ["big"], QUEUES, 3)) == 3
+        claimed = await queues.claim(connection, "worker", SECOND, [QueueShare("big", "agent", 2)])
+        assert [run.pin for run in claimed] == ["", ""]
+        assert await connection.scalar(text(ROWS_READ)) - before < 100
+    await db.close()
+
+
 async def test_on_postgres_a_claim_reads_only_the_front_of_a_long_queue(postgres_url):
     db = Database(postgres_url)
     await schema.migrate(db, "runkeel")

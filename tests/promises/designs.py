@@ -28,6 +28,8 @@ CHECK_LIMIT = Decimal(1200)
 SLEEP = timedelta(days=1)
 LATENESS = timedelta(minutes=90)  # How far ahead a late request's `not_before` is.
 
+NO_VERSIONS = ((None, None),)
+
 Fate = Literal[
     "works", "declined", "fatal", "busy", "busy for a while", "fails before", "fails after"
 ]
@@ -81,6 +83,8 @@ class Design:
     max_steps: int = 10
     max_cost_usd: str | None = None
     agents: tuple[str, ...] = (DESK, ANNEX)
+    # Each is a version's name and its share. They differ only in their instructions.
+    versions: tuple[tuple[str | None, float | None], ...] = NO_VERSIONS
 
     def tool(self, name: str) -> ToolDesign:
         return next(tool for tool in self.tools if tool.name == name)
@@ -173,6 +177,14 @@ _limits = one_of(*["none"] * 9, "one at a time", "one at a time", "two a second"
 _returns = one_of(*["a result"] * 5, "Deferred", "Deferred", "Sleep")
 # A model call costs about 0.0025.
 _cost_caps = one_of(*[None] * 6, "0.004", "0.007", "0.012")
+_ROLLOUTS = (
+    (("v1", None),),
+    (("v2", None),),
+    (("v1", None), ("v2", 0.5)),
+    (("v2", None), ("v1", 0)),
+    ((None, None), ("v2", 1)),
+)
+versions = one_of(NO_VERSIONS, *_ROLLOUTS * _IS_SINCE_0_2)
 designs = st.builds(
     Design,
     tools=st.tuples(
@@ -180,6 +192,7 @@ designs = st.builds(
     ),
     max_steps=one_of(10, 10, 10, 10, 2, 1),
     max_cost_usd=_cost_caps,
+    versions=mostly(st.just(NO_VERSIONS), versions, to_one=1),
 )
 tenants = st.builds(
     TenantDesign,

@@ -19,6 +19,7 @@ from tests.promises import (
     stream_rules,
     ticks,
     turn_rules,
+    version_rules,
 )
 from tests.promises.history import History
 from tests.promises.later_rules import no_completion_is_lost, no_sleep_is_cut_short, postponed_runs
@@ -163,6 +164,8 @@ rule(turn_rules.no_message_is_forgotten)
 rule(turn_rules.only_a_busy_session_rejects)
 rule(turn_rules.a_late_turn_waits_for_its_time)
 rule(stream_rules.a_reader_is_left_with_the_answer)
+rule(version_rules.a_run_keeps_its_version)
+rule(version_rules.a_session_keeps_its_version)
 rule(ticks.a_tick_runs_once_or_is_said_to_be_skipped)
 
 

@@ -113,6 +113,13 @@ class Promises(RuleBasedStateMachine):
         agents = (DESK, ANNEX) if keeps_annex else (DESK,)
         self._play(self._stage.deploy(replace(design, agents=agents)))
 
+    @rule(versions=designs.versions, request=requests, answer=answers)
+    def roll_out(self, versions, request, answer):
+        """A version shows only in a run that was open at the deploy, or in a later turn."""
+        self._play(self._stage.deploy(replace(self._stage.design, versions=versions)))
+        self.answer_at_once(answer)
+        self.take_a_turn(request)
+
     @rule(
         duration=one_of(timedelta(hours=2), timedelta(days=2), timedelta(days=20)), mishap=mishaps
     )

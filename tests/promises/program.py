@@ -86,8 +86,10 @@ def agents_for(design: Design) -> list[Agent]:
             state=Account,
             limits=limits,
             input_guardrails=[_is_allowed] if name == DESK else [],
+            **({"version": version, "share": share, "instructions": version} if version else {}),
         )
         for name in design.agents
+        for version, share in design.versions
     ]
 
 

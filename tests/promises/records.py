@@ -98,6 +98,7 @@ class Saw:
     job: str
     jobs: tuple[str, ...]
     has_gaps: bool = False  # It was told that some were left out.
+    version: str | None = None  # Of the agent whose instructions it was given.
 
 
 @dataclass(frozen=True)

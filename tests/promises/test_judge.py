@@ -139,6 +139,7 @@ TICKING = [
 TICKED = heard("run.finished", "tick", "runkeel:schedule/hourly/2030-01-15T12:00:00Z")
 SKIPPED = heard("schedule.skipped", first_tick=NOON.isoformat(), last_tick=NOON.isoformat())
 TURN = [sent("run", agent="desk", session_id="chat")]
+AS_V1 = Saw("job1", ("job1",), version="v1")
 FORBIDDEN = [sent("run", agent="desk", context={"forbidden": True}), Saw("job1", ("job1",))]
 TOMORROW = [sent("run", agent="desk", not_before=NOON + timedelta(days=1))]
 BUSY = heard("command.rejected", command_id="two", error={"code": "session_busy"})
@@ -213,6 +214,9 @@ SABOTAGE = [
     ("streamed_text_never_doubles", streamed((1, 0, "La"), (1, 2, "id."))),
     ("a_reader_is_left_with_the_answer", streamed((1, 0, "Late."))),
     ("a_streamed_run_is_charged_its_bill", streamed((1, 0, "Paid."), cost_usd="0.002")),
+    ("a_run_keeps_its_version", {"request": [*TURN, AS_V1, replace(AS_V1, version="v2")]}),
+    ("a_run_keeps_its_version", {"request": [*TURN, AS_V1]}),
+    ("a_session_keeps_its_version", {"request": [*TURN, AS_V1, *second_turn(Saw("job2", ()))]}),
     ("an_approval_has_one_verdict", {"verdict": []}),
     ("a_tool_gets_what_was_asked_and_shown", {"second": paid(SECOND, amount=Decimal(701))}),
     ("a_tool_gets_what_was_asked_and_shown", {"reply": []}),

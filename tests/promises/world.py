@@ -233,7 +233,8 @@ class Provider:
 def _what_it_saw(conversation: Conversation, job: str) -> Saw:
     inputs = [each["content"] for each in conversation.messages if each["role"] == "user"]
     jobs = tuple(text.split()[2] for text in inputs if text.startswith("task "))
-    return Saw(job, jobs, has_gaps=any(text.startswith("[Left out") for text in inputs))
+    has_gaps = any(text.startswith("[Left out") for text in inputs)
+    return Saw(job, jobs, has_gaps, version=conversation.instructions or None)
 
 
 def read_task(conversation: Conversation) -> tuple[str, str, str, int]:

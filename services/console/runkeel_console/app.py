@@ -20,7 +20,7 @@ from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
 from runkeel_console.access import LOGIN_SECONDS, TokenLogins, TrustedProxy
 from runkeel_console.context import PageContext, PageHandler
-from runkeel_console.pages import inbox, overview, run_list, runs
+from runkeel_console.pages import inbox, overview, run_list, runs, versions
 from runkeel_console.rendering import address, redirect, render
 from runkeel_console.security import HEALTH
 
@@ -35,6 +35,7 @@ READS: dict[str, PageHandler] = {
     "/run": runs.show_run,
     "/file": runs.download_file,
     "/overview": overview.show_overview,
+    "/versions": versions.show_versions,
 }
 # Only an approver may POST to these.
 COMMANDS: dict[str, PageHandler] = {

@@ -24,6 +24,7 @@ SECTIONS: dict[str, list[Tab]] = {
     ],
     "Overview": [
         Tab("Overview", "/overview"),
+        Tab("Versions", "/versions"),
     ],
     "Operations": [],
 }

@@ -87,6 +87,7 @@ class Engine:
         name = agents.new_worker_name()
         heartbeat = Heartbeat(db, name, options.lease_seconds)
         threads = Threads(guards_event_loop=options.owns_event_loop)
+        versions = VersionRegistry(db, prepared, options.version_grace_seconds)
         places_changed = Alarm()
         places = Places(
             db,
@@ -109,7 +110,7 @@ class Engine:
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
             heartbeat=heartbeat,
             registry=AgentRegistry(db, frozenset(prepared)),
-            versions=VersionRegistry(db, prepared, options.version_grace_seconds),
+            versions=versions,
             lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
             live=LiveSender(broker, options.namespace, db.clock, options.observers),
             places=places,
@@ -118,6 +119,7 @@ class Engine:
                 places,
                 limits=tool_limits(prepared),
                 agents=frozenset(prepared),
+                versions=versions,
                 alarm=places_changed,
                 wake_scheduler=lambda: self.scheduler.wake(),
             ),

@@ -73,20 +73,29 @@ async def kept(connection: AsyncConnection, tool: str, *, except_for: int | None
     return Kept(*(await connection.execute(query)).one())
 
 
-async def has_waiting(connection: AsyncConnection, tool: str, agents: Collection[str]) -> bool:
+async def has_waiting(
+    connection: AsyncConnection,
+    tool: str,
+    agents: Collection[str],
+    except_pins: Collection[str] = (),
+) -> bool:
     """Return whether a call of one of these agents could be called up."""
-    return (await connection.execute(_first_waiting(tool, agents))).first() is not None
+    return (await connection.execute(_first_waiting(tool, agents, except_pins))).first() is not None
 
 
 async def call_up_next(
-    connection: AsyncConnection, tool: str, agents: Collection[str], after_tenant: str
+    connection: AsyncConnection,
+    tool: str,
+    agents: Collection[str],
+    after_tenant: str,
+    except_pins: Collection[str] = (),
 ) -> WaitingCall | None:
     """Keep a place for the next call in a line, whose run the caller then has to `wake`.
 
     Tenants take turns in the order of their names. Within one, a higher priority goes first, and
     then the older run.
     """
-    first = _first_waiting(tool, agents).with_for_update(of=runs, skip_locked=True)
+    first = _first_waiting(tool, agents, except_pins).with_for_update(of=runs, skip_locked=True)
     row = (await connection.execute(first.where(_line.tenant > after_tenant))).first()
     row = row or (await connection.execute(first)).first()
     if row is None:
@@ -114,13 +123,16 @@ async def clear_ended(connection: AsyncConnection) -> None:
     await connection.execute(delete(tool_lines).where(~is_open))
 
 
-def _first_waiting(tool: str, agents: Collection[str]) -> Select[*tuple[Any, ...]]:
+def _first_waiting(
+    tool: str, agents: Collection[str], except_pins: Collection[str]
+) -> Select[*tuple[Any, ...]]:
     """A run that is busy with something else keeps its position, and is passed over meanwhile."""
     return (
         select(_line.run, _line.call, _line.tenant)
         .join(runs, runs.c.id == _line.run)
         .where(_line.tool == tool, _line.kept_until.is_(None))
         .where(WAKE.guard, runs.c.agent.in_(list(agents)), leases.IS_READABLE)
+        .where(runs.c.pin.not_in(list(except_pins)))
         .order_by(_line.tenant, _line.rank, _line.run, _line.call)
         .limit(1)
     )

@@ -25,13 +25,20 @@ class Dimension(StrEnum):
     HOUR = "hour"
     TENANT = "tenant"
     AGENT = "agent"
+    AGENT_VERSION = "agent_version"
     MODEL = "model"
     STATUS = "status"
     CODE = "code"
 
 
 _TIME_SPANS = {Dimension.DAY: 86_400 * SECOND, Dimension.HOUR: 3600 * SECOND}
-_SPENDING_DIMENSIONS = (*_TIME_SPANS, Dimension.TENANT, Dimension.AGENT, Dimension.MODEL)
+_SPENDING_DIMENSIONS = (
+    *_TIME_SPANS,
+    Dimension.TENANT,
+    Dimension.AGENT,
+    Dimension.AGENT_VERSION,
+    Dimension.MODEL,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,9 +132,14 @@ async def spent(
     rows = (await connection.execute(query)).mappings()
     # Sorted here: given an ORDER BY, PostgreSQL would sort every charge and not the few groups.
     with_sorted_sets = sorted(
-        rows, key=lambda row: [row[dimension.value] for dimension in dimensions]
+        rows, key=lambda row: [_sort_key(row[dimension.value]) for dimension in dimensions]
     )
     return [_spending(row, dimensions) for row in with_sorted_sets]
+
+
+def _sort_key(label: Any) -> tuple[bool, Any]:
+    """Put the calls of an agent with no version first."""
+    return label is not None, label
 
 
 def _spending(row: RowMapping, dimensions: Sequence[Dimension]) -> Spending:

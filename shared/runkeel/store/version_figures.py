@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, func, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from runkeel.core.entries import CANCELLING_CODES
 from runkeel.core.status import Status
 from runkeel.core.versions import NO_PIN, parts_of
 from runkeel.core.waits import ApprovalWait
@@ -19,6 +20,8 @@ from runkeel.store.reportable import Reportable, usd
 
 _runs = tables.runs.c
 _waits = tables.waits.c
+
+_CODES_OF_RUNS_THAT_NEED_NOT_BEGIN = (*CANCELLING_CODES, "deadline", "session_busy")
 
 _Key = tuple[str, str | None]  # An agent, and one of its versions.
 
@@ -37,14 +40,6 @@ class VersionFigures(Reportable):
     cost_usd_per_run: str | None = None  # With the run's children. None if no price is known.
     approvals: int = 0  # Those that a person decided.
     rejected_approvals: int = 0
-
-    @property
-    def failure_rate(self) -> float | None:
-        return self.failed / self.runs if self.runs else None
-
-    @property
-    def rejection_rate(self) -> float | None:
-        return self.rejected_approvals / self.approvals if self.approvals else None
 
 
 async def compare(
@@ -69,8 +64,9 @@ async def compare(
     if not agents:
         return []
     # A run that ended before it began never had a version, and says nothing of the default.
-    has_run = _runs.agent_version.is_not(None) | (_runs.steps > 0) | (_runs.status == Status.FAILED)
-    counted = has_ended & _runs.agent.in_(agents) & has_run
+    may_not_have_begun = (_runs.steps == 0) & _runs.code.in_(_CODES_OF_RUNS_THAT_NEED_NOT_BEGIN)
+    has_begun = _runs.agent_version.is_not(None) | _runs.code.is_(None) | ~may_not_have_begun
+    counted = has_ended & _runs.agent.in_(agents) & has_begun
     verdicts = await _verdicts(connection, counted)
     figures = [
         _figures(row, verdicts[row.agent, row.agent_version])
@@ -94,7 +90,9 @@ async def open_runs(connection: AsyncConnection, tenants: Tenants) -> Counter[tu
     return counts
 
 
-async def _totals(connection: AsyncConnection, counted: ColumnElement[bool]) -> Sequence[Row[*tuple[Any, ...]]]:
+async def _totals(
+    connection: AsyncConnection, counted: ColumnElement[bool]
+) -> Sequence[Row[*tuple[Any, ...]]]:
     is_last_try = _runs.retried_as.is_(None)
     query = select(
         _runs.agent,

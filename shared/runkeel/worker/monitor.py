@@ -12,6 +12,7 @@ from runkeel.store.schema import Unreachable
 from runkeel.worker.gauges import Gauges
 from runkeel.worker.metrics import Metrics
 from runkeel.worker.outages import OutageGauge
+from runkeel.worker.version_metrics import VersionMetrics
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Monitor:
     def __init__(self, db: Database) -> None:
         self._registry = CollectorRegistry()
         self.metrics = Metrics(self._registry)
+        self.version_metrics = VersionMetrics(self._registry)
         self._gauges = Gauges(db)
         self._registry.register(self._gauges)
         self._registry.register(REGISTRY)  # The process's metrics, and any that tools define.
@@ -44,6 +46,7 @@ class Monitor:
         """Add the metrics that describe `engine`. Call it before the engine starts."""
         worker = engine.worker
         self.metrics.start_at_zero(worker.agents.all_versions)
+        self.version_metrics.start_at_zero(worker.agents.all_versions)
         self._registry.register(OutageGauge(worker.agents.all_versions))
         self._add_gauge("ready", "Whether it is taking commands.", lambda: engine.ready)
         self._add_gauge("slots", "Runs that it may execute at once.", lambda: worker.concurrency)

@@ -39,7 +39,7 @@ async def assemble(
         broker = _choose_broker(settings, db)
         monitor = Monitor(db)
         stack.callback(monitor.close)
-        observers: list[Observer] = [monitor.metrics, RunLog()]
+        observers: list[Observer] = [monitor.metrics, monitor.version_metrics, RunLog()]
         if settings.tracing != "off":
             observers.append(_start_tracing(settings, stack))
         retention_days = settings.retention_days

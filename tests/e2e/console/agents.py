@@ -1,5 +1,7 @@
 """What the worker behind the console's tests serves."""
 
+from dataclasses import replace
+
 from pydantic import BaseModel
 
 from runkeel import Agent, Approval, Limits, Memory, Model, Price, Tenant, ToolError, tool
@@ -61,6 +63,8 @@ def tenants(name):
 
 
 clerk = Agent(name="clerk", model=MODEL, tools=[get_order])
+greeter = Agent(name="greeter", version="v1", model=MODEL, tools=[refund], give_up=True)
+new_greeter = replace(greeter, version="v2", share=0.1)
 planner = Agent(name="planner", model=MODEL, plan=True, tools=[clerk, Workspace()])
 support = Agent(
     name="support",

@@ -173,6 +173,7 @@ async def test_on_a_phone_a_run_is_found_and_cancelled_and_no_page_scrolls_sidew
     for path in (
         "/",
         "/overview",
+        "/versions",
         shop.address("/wait", wait.id),
         shop.address("/run", run_id),
         "/runs",

@@ -26,7 +26,10 @@ async def usage(
     ctx: CommandContext,
     group_by: Annotated[
         str,
-        typer.Option(metavar="NAMES", help="Any of day, hour, tenant, agent, model, with commas."),
+        typer.Option(
+            metavar="NAMES",
+            help="Any of day, hour, tenant, agent, agent_version, model, with commas.",
+        ),
     ] = "day,tenant,agent,model",
     since: Annotated[
         str | None,
@@ -41,14 +44,20 @@ async def usage(
     budgets: Annotated[
         bool, typer.Option("--budgets", help="Only the budgets, which CSV otherwise leaves out.")
     ] = False,
+    versions: Annotated[
+        bool, typer.Option("--versions", help="Only the comparison of agents' versions.")
+    ] = False,
     csv: options.Csv = False,
 ) -> None:
-    """Report tokens and cost, and what is left of each budget."""
-    from runkeel.store import batches, credits, usage
+    """Report tokens and cost, how versions compare, and what is left of each budget."""
+    from runkeel.store import batches, credits, usage, version_figures
     from runkeel_cli import inputs, terminal
     from runkeel_cli.views import batches as batch_view
     from runkeel_cli.views import usage as usage_view
+    from runkeel_cli.views import versions as version_view
 
+    if budgets and versions:
+        raise RunkeelError("give only one of --budgets and --versions")
     dimensions = list(dict.fromkeys(group_by.replace(",", " ").split()))
     start = inputs.time_ago("--since", since)
     end = inputs.time_ago("--until", until)
@@ -61,27 +70,37 @@ async def usage(
         failed = await usage.failed_tool_calls(
             connection, tenants, since=start, until=end, batch=batch
         )
+        compared = await version_figures.compare(
+            connection, tenants, since=start, until=end, batch=batch
+        )
         # A credit is a tenant's. What it gave back of a batch's cost is in the total.
         given = [] if batch else await credits.given(connection, tenants, since=start, until=end)
         standing = await batches.totals(connection, tenants, batch) if batch else None
-    if ctx.json and budgets:
-        terminal.print_json(balances)
+    if ctx.json and (budgets or versions):
+        terminal.print_json(balances if budgets else compared)
     elif ctx.json:
         terminal.print_json(
             {"usage": groups, "total": total, "budgets": balances, "credits": given}
-            | {"failed_tool_calls": failed, "batch": standing}
+            | {"failed_tool_calls": failed, "batch": standing, "versions": compared}
         )
     elif csv and budgets:
         usage_view.print_budgets_csv(balances)
+    elif csv and versions:
+        version_view.print_versions_csv(compared)
     elif csv:
         usage_view.print_spending_csv(dimensions, groups)
     elif budgets:
         usage_view.print_budgets(balances)
+    elif versions:
+        version_view.print_versions(compared)
     else:
         usage_view.print_spending(dimensions, groups, total)
         usage_view.print_failed_tool_calls(failed)
         if standing:
             batch_view.print_totals(terminal.stdout, standing)
+        if compared:
+            terminal.stdout.print()
+            version_view.print_versions(compared)
         if balances:
             terminal.stdout.print()
             usage_view.print_budgets(balances)

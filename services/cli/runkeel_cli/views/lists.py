@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import TypeVar
 
+from runkeel.core.versions import label_of
 from runkeel.reports.story import SessionStory
 from runkeel.reports.text import text_or_json, utc
 from runkeel.store.summaries import DeadLetter, RunSummary, SessionSummary
@@ -30,7 +31,7 @@ Columns = Mapping[str, Callable[[Item], Part]]
 def print_runs(runs: Sequence[RunSummary], limit: int) -> None:
     columns: Columns[RunSummary] = {
         "run": lambda run: run.run_id,
-        "agent": lambda run: run.agent,
+        "agent": lambda run: label_of(run.agent, run.agent_version),
         "status": story_view.run_status,
         "steps>": lambda run: str(run.steps),
         "cost>": story_view.run_cost,

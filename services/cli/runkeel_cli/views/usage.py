@@ -14,7 +14,8 @@ def print_spending(group_by: Sequence[str], groups: Sequence[Spending], total: S
     # Every cost gets as many decimal places as the longest, so that the points line up.
     places = max(len(money(each.cost_usd).partition(".")[2]) for each in (*groups, total))
     rows: list[list[Part]] = [
-        [*group.labels.values(), *_figures(group, places)] for group in groups
+        [*(label or "-" for label in group.labels.values()), *_figures(group, places)]
+        for group in groups
     ]
     if group_by and len(groups) != 1:
         empty_cells = [""] * (len(group_by) - 1)

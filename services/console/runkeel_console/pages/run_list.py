@@ -14,7 +14,7 @@ from runkeel_console.context import PageContext
 from runkeel_console.rendering import address, redirect
 
 PAGE_SIZE = 50
-_FILTERS = ("id", "tenant", "agent", "status", "from", "to")
+_FILTERS = ("id", "tenant", "agent", "version", "status", "from", "to")
 _DAY = 86_400 * SECOND
 
 
@@ -49,14 +49,15 @@ async def _runs_with_id(ctx: PageContext, run_id: str) -> Page[RunSummary]:
 
 async def _filtered_runs(ctx: PageContext) -> Page[RunSummary]:
     last_day = _start_of_day(ctx.query("to"))
-    agent = ctx.query("agent")
-    if agent and not ID.fullmatch(agent):
+    agent, version = ctx.query("agent"), ctx.query("version")
+    if not all(ID.fullmatch(name) for name in (agent, version) if name):
         return Page([])
     async with ctx.snapshot() as connection:
         return await listings.runs(
             connection,
             ctx.selected_tenants(),
             agent=agent,
+            agent_version=version,
             status=ctx.query("status"),
             since=_start_of_day(ctx.query("from")),
             until=None if last_day is None else last_day + _DAY,

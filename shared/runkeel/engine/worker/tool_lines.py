@@ -15,6 +15,7 @@ from runkeel.core.times import SECOND
 from runkeel.core.tool_limits import ToolLimit
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.places import Places
+from runkeel.engine.worker.version_registry import VersionRegistry
 from runkeel.store import tool_lines, tool_places
 from runkeel.store.database import Database
 from runkeel.store.dialects import dialect_of
@@ -37,6 +38,7 @@ class ToolLines:
         *,
         limits: Mapping[str, ToolLimit],
         agents: Collection[str],
+        versions: VersionRegistry,
         alarm: Alarm,
         wake_scheduler: Callable[[], None],
     ) -> None:
@@ -44,6 +46,7 @@ class ToolLines:
         self._places = places
         self._limits = limits
         self._agents = agents
+        self._versions = versions
         self._alarm = alarm
         self._wake_scheduler = wake_scheduler
         self._served_last: dict[str, str] = {}  # For each tool, the tenant that had the last turn.
@@ -90,7 +93,11 @@ class ToolLines:
 
     async def _move_line(self, tool: str) -> int | None:
         async with self._db.read() as connection:
-            if not await tool_lines.has_waiting(connection, tool, self._agents):
+            # A version that only other workers have may still limit a tool that has no limit here.
+            except_pins = (
+                () if tool in self._limits else await self._versions.pins_of_others(connection)
+            )
+            if not await tool_lines.has_waiting(connection, tool, self._agents, except_pins):
                 return None
             room = await self._room(connection, tool)
         if not room.places:
@@ -98,7 +105,7 @@ class ToolLines:
         async with self._db.transaction() as connection:
             await dialect_of(connection).lock_tool(connection, tool)
             room = await self._room(connection, tool)
-            any_woken = await self._call_up(connection, tool, room.places)
+            any_woken = await self._call_up(connection, tool, room.places, except_pins)
         if not any_woken:
             return room.grows_at
         self._wake_scheduler()
@@ -114,11 +121,15 @@ class ToolLines:
         grows_at = min(filter(None, (room.grows_at, kept.until)), default=None)
         return Room(max(room.places - kept.places, 0), grows_at)
 
-    async def _call_up(self, connection: AsyncConnection, tool: str, places: int) -> bool:
+    async def _call_up(
+        self, connection: AsyncConnection, tool: str, places: int, except_pins: Collection[str]
+    ) -> bool:
         called = []
         for _ in range(min(places, _MOST_AT_ONCE)):
             after_tenant = self._served_last.get(tool, "")
-            call = await tool_lines.call_up_next(connection, tool, self._agents, after_tenant)
+            call = await tool_lines.call_up_next(
+                connection, tool, self._agents, after_tenant, except_pins
+            )
             if call is None:
                 break
             self._served_last[tool] = call.tenant

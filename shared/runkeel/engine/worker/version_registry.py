@@ -14,6 +14,7 @@ _RENEWALS_IN_A_GRACE = 4
 _SHORTEST_RENEWAL_SECONDS = 0.5
 # The scheduler reaches the database twice a second. A silence this long may have been everyone's.
 _ABSENCE_SECONDS = 10
+_FORGET_SECONDS = 600
 
 
 class VersionRegistry:
@@ -29,7 +30,7 @@ class VersionRegistry:
         self._grace_seconds = grace_seconds
         self._renew_seconds = max(grace_seconds / _RENEWALS_IN_A_GRACE, _SHORTEST_RENEWAL_SECONDS)
         # On the monotonic clock.
-        self._renewed_at = float("-inf")
+        self._renewed_at = self._forgot_at = float("-inf")
         self._present_at = self._present_since = time.monotonic()
 
     async def keep_up(self) -> None:
@@ -41,6 +42,11 @@ class VersionRegistry:
         if now - self._renewed_at >= self._renew_seconds:
             await self._renew()
             self._renewed_at = now
+        if self._trusts_lapses and now - self._forgot_at >= _FORGET_SECONDS:
+            # A worker that starts later then need not wait for a version that went long ago.
+            async with self._db.write() as connection:
+                await served_versions.forget_lapsed(connection, self._agents)
+            self._forgot_at = now
 
     async def served(self, connection: AsyncConnection) -> list[ServedVersion]:
         """Return the versions that some worker serves, or may be about to serve again."""
@@ -68,7 +74,3 @@ class VersionRegistry:
             seconds = self._grace_seconds + self._renew_seconds if self._grace_seconds else 0
             async with self._db.transaction() as connection:
                 await served_versions.renew(connection, own, int(seconds * SECOND))
-        if own and self._trusts_lapses:
-            # A worker that starts later then need not wait for a version that went long ago.
-            async with self._db.write() as connection:
-                await served_versions.forget_lapsed(connection, self._agents)

@@ -1,0 +1,47 @@
+"""The judge's rules about agents' versions. Nothing here imports runkeel."""
+
+from collections.abc import Callable
+
+from tests.promises.history import History
+from tests.promises.records import Deployed, Saw, job_of
+
+
+def a_run_keeps_its_version(history):
+    """Its result names that version too."""
+    for saw, before in history.moments(Saw):
+        kept = _version_to_keep(before, lambda job, own=saw.job: job == own)
+        if kept and saw.version != kept:
+            yield f"{saw.job} went from {kept}, which is still served, to {saw.version}"
+    for job, run in {job_of(run): run for run in history.runs}.items():
+        kept, result = _version_to_keep(history, job.__eq__), history.results.get(run)
+        if kept and result and result.get("agent_version") != kept:
+            yield f"{run} ran as {kept}, and its result says {result.get('agent_version')}"
+
+
+def a_session_keeps_its_version(history):
+    """An erasure may end the session, and a retry takes it back to an earlier turn."""
+    for saw, before in history.moments(Saw):
+        request = history.request(saw.job)
+        has_begun = any(earlier.job == saw.job for earlier in before.all(Saw))
+        if has_begun or "session_id" not in request or history.sent("erase", "retry"):
+            continue
+
+        def is_an_earlier_turn(job, request=request):
+            other = history.request(job)
+            is_alike = all(other.get(field) == request[field] for field in ("session_id", "agent"))
+            return is_alike and not other.get("dry_run")
+
+        kept = _version_to_keep(before, is_an_earlier_turn)
+        if kept and saw.version != kept:
+            yield f"its session had {kept}, which is still served, and {saw.job} got {saw.version}"
+
+
+def _version_to_keep(history: History, counts: Callable[[str], bool]) -> str | None:
+    """Return the version of some jobs' last model call, if every deploy since has had it."""
+    version = None
+    for record in history.log:
+        if isinstance(record, Saw) and counts(record.job):
+            version = record.version
+        elif isinstance(record, Deployed) and version not in dict(record.design.versions):
+            version = None
+    return version
