@@ -1,4 +1,8 @@
-"""One worker for each module, on PostgreSQL and NATS, that takes signed decisions only."""
+"""One worker and one browser for each module, and a tenant and a console for each test.
+
+The worker is on PostgreSQL and NATS, and takes signed decisions only. A module may set `AGENTS`
+to the name of the module that it serves, and `WORKER_SETTINGS` to more settings for it.
+"""
 
 import uuid
 from types import SimpleNamespace
@@ -16,7 +20,7 @@ from tests.support.forks import ForkedWorker
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def fleet(postgres, nats, tmp_path_factory):
+async def fleet(request, postgres, postgres_template, nats, tmp_path_factory):
     """A running worker, with the settings, the client and the database that reach it."""
     folder = tmp_path_factory.mktemp("keys")
     scripts = {}  # For each input, the model's replies in order.
@@ -24,7 +28,7 @@ async def fleet(postgres, nats, tmp_path_factory):
     (folder / "console.key").write_bytes(private)
     (folder / "_anyone.pub").write_bytes(public)
     settings = {
-        "database_url": postgres.create_database(),
+        "database_url": postgres.create_database(postgres_template),
         "broker_url": nats.url,
         "namespace": f"t{uuid.uuid4().hex[:12]}",
     }
@@ -35,16 +39,21 @@ async def fleet(postgres, nats, tmp_path_factory):
         reply = scripts[conversation.input][conversation.step]
         return reply(conversation) if callable(reply) else reply
 
+    agents = getattr(request.module, "AGENTS", "tests.e2e.console.agents")
+    of_the_worker = settings | getattr(request.module, "WORKER_SETTINGS", {})
     with (
         ScriptedModel(scripted_reply).serve() as url,
-        ForkedWorker(
-            "tests.e2e.console.agents", model_url=url, approver_keys=folder, **settings
-        ) as worker,
+        ForkedWorker(agents, model_url=url, approver_keys=folder, **of_the_worker) as worker,
     ):
         settings["signing_key"] = folder / "console.key"
         async with Client(**settings) as client:
             yield SimpleNamespace(
-                settings=settings, client=client, db=db, scripts=scripts, worker=worker
+                settings=settings,
+                client=client,
+                db=db,
+                scripts=scripts,
+                worker=worker,
+                model_url=url,
             )
     await db.close()
     postgres.drop_database(settings["database_url"])
@@ -63,6 +72,7 @@ def users(shop, tmp_path):
         legal=("approver", [shop.tenant]),
         auditor=("viewer", [shop.tenant]),
         outsider=("approver", ["another"]),
+        operator=("approver", "all"),
     )
 
 
@@ -74,14 +84,16 @@ async def console(fleet, users):
 
 @pytest.fixture
 def open_as(new_page, console):
-    """Logs in through the form."""
+    """Opens a page as one of `users`, in a browser profile of its own.
 
-    async def open_page(name, path="/", **options):
-        page = await new_page(console, **options)
+    It posts the login form without drawing it, which spares each test a page.
+    """
+
+    async def open_page(name, path="/", *, at=console, **options):
+        page = await new_page(at, **options)
+        login = {"token": token_of(name)}
+        assert (await page.request.post("/login", form=login, max_redirects=0)).status == 303
         await page.goto(path)
-        await page.get_by_label("Token").fill(token_of(name))
-        async with page.expect_navigation():
-            await page.keyboard.press("Enter")
         return page
 
     return open_page
