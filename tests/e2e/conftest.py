@@ -1,29 +1,17 @@
 """Headless Chromium, for the tests of pages."""
 
-import os
-
 import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from tests.support import programs
+from tests.e2e.browsers import headless_chromium
 from tests.support.workers import PATIENCE
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def chromium():
-    """Playwright turns off background networking, and no name but loopback's resolves."""
     expect.set_options(timeout=PATIENCE * 1000)
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=programs.find("chromium"),
-            chromium_sandbox=os.geteuid() != 0,
-            args=[
-                *("--disable-gpu", "--disable-quic", "--disable-sync"),
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            ],
-        )
+    async with headless_chromium() as browser:
         yield browser
-        await browser.close()
 
 
 @pytest_asyncio.fixture(loop_scope="module")
