@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from runkeel.messages.reading import Rejected
     from runkeel.reports.readings import (
         Listing,
+        PauseDetails,
         RunDetails,
         RunOverview,
         RunTranscript,
@@ -51,6 +52,7 @@ __all__ = [
     "Listing",
     "Memory",
     "Model",
+    "PauseDetails",
     "Price",
     "Rejected",
     "Repair",
@@ -92,6 +94,7 @@ _MODULES = {
     "messages.reading": ("Rejected",),
     "reports.readings": (
         "Listing",
+        "PauseDetails",
         "RunDetails",
         "RunOverview",
         "RunTranscript",

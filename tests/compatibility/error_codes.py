@@ -51,6 +51,8 @@ OF_COMMANDS = {
     "unknown_tenant": "The agent's module has `tenants`, and not this one.",
     "unknown_run": "The tenant has no such run.",
     "unknown_schedule": "The tenant has no such schedule, or a deploy has removed it.",
+    "unknown_tool": "A `pause` names a tool that no worker has had.",
+    "unknown_pause": "A `resume` names no pause of the tenant, or none over all tenants.",
     "run_id_conflict": "The id was already used for a different request.",
     "not_allowed": "The signature is missing or wrong, the person is no approver, or the command "
     "does not apply to this run.",

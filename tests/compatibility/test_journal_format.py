@@ -65,6 +65,8 @@ ADDED_IN = {
         "delayed": "reason until line outage refused_since",
         "modelfailed": "outage excused billed output_cap",
         "firstmodel": "",
+        "unsent": f"{CHARGE} billed",
+        "unbegun": "call",
         "instructed": "text",
         "uninstructed": "message retry_at",
         "withdrawn": "objection",

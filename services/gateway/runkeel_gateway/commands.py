@@ -9,7 +9,7 @@ from runkeel.client.encoding import encode_command
 from runkeel.core.jsontext import Json
 from runkeel.core.wire.commands import Command
 from runkeel.logs import log
-from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
+from runkeel.messages.catalog import COMMAND_MODELS, CommandOnAPause, RunCommand
 from runkeel.messages.live import token_for_run
 from runkeel.messages.reading import validate
 from runkeel.users import Role, User
@@ -29,7 +29,7 @@ COMMANDS_OF_ROLE: Mapping[Role, Collection[str]] = {
     "viewer": (),
     "approver": (
         *("decide", "resolve", "answer", "complete", "cancel", "retry"),
-        *("erase", "credit", "schedule"),
+        *("erase", "credit", "schedule", "pause", "resume"),
     ),
     "service": ("run", "cancel", "retry", "answer", "complete"),
     "caller": tuple(END_USER_FIELDS),
@@ -66,6 +66,8 @@ async def check(access: Access, name: str, given: Json) -> Checked:
         access.require_agent(command.agent)
         if user.is_end_user:
             _refuse_addresses(command)
+    elif isinstance(command, CommandOnAPause) and not user.can_see(command.paused_tenant):
+        raise Rejected("not_allowed", "all_tenants: only a user of all tenants can give it")
     elif user.is_end_user:
         # A worker would keep a `cancel` for an unknown id, and so stop another's future run.
         await access.require_run(command.tenant, fields["run_id"])

@@ -14,6 +14,7 @@ from runkeel.client.decisions import DecisionMethods
 from runkeel.client.encoding import typed_result
 from runkeel.client.events import EventMethods
 from runkeel.client.options import RunOptions, Sending
+from runkeel.client.pauses import PauseMethods
 from runkeel.client.reading import ReadingMethods
 from runkeel.client.schedules import ScheduleMethods
 from runkeel.client.streaming import StreamingMethods
@@ -29,6 +30,7 @@ Output = TypeVar("Output")
 class Client(
     DecisionMethods,
     EventMethods,
+    PauseMethods,
     ReadingMethods,
     ScheduleMethods,
     StreamingMethods,

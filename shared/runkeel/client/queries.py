@@ -81,6 +81,13 @@ class SessionQuery(TypedDict):
     limit: Annotated[int, Field(ge=1, le=MAX_TURNS)]
 
 
+class PauseQuery(TypedDict):
+    """A listing of pauses. With no tenants it is of all."""
+
+    tenants: list[Id] | None
+    limit: PageSize
+
+
 def checked(query_type: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return a query's parameters in their own types, or raise `InvalidQuery`."""
     try:

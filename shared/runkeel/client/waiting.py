@@ -16,10 +16,16 @@ from runkeel.core.jsontext import Json
 from runkeel.core.status import FINISHED, Status
 from runkeel.core.waits import CompleteCommand, DecisionCommand
 from runkeel.core.wire.commands import Command
-from runkeel.messages.catalog import CancelCommand, RunCommand, StartCommand
-from runkeel.messages.events import Event
+from runkeel.messages.catalog import (
+    CancelCommand,
+    PauseCommand,
+    ResumeCommand,
+    RunCommand,
+    StartCommand,
+)
+from runkeel.messages.events import Event, PauseConfirmed
 from runkeel.messages.reading import Rejected
-from runkeel.store import completions, runs, waits
+from runkeel.store import completions, pauses, runs, waits
 from runkeel.store.outcomes import finished_event
 from runkeel.store.schema import Unreachable
 
@@ -86,7 +92,7 @@ async def effect(connections: Connections, events: Events, command: Command) -> 
         answers_it = event.data.get("command_id") == command.command_id
         # An earlier `cancel` may be the one that the run's last event names.
         cancelled = isinstance(command, CancelCommand) and event.data.get("status") == "cancelled"
-        return event.data if answers_it or cancelled else None
+        return event.data if answers_it or cancelled or _confirms(event, command) else None
 
     async def from_database() -> Json | None:
         async with connections.read(command.name) as connection:
@@ -97,6 +103,14 @@ async def effect(connections: Connections, events: Events, command: Command) -> 
     # No event says that a run has been stored, so for that the database is asked soon.
     first_look = 0.01 if isinstance(command, StartCommand) else _FIRST_LOOK_SECONDS
     return await _first_answer(connections, events, from_event, from_database, first_look)
+
+
+def _confirms(event: Event, command: Command) -> bool:
+    """Return whether an event confirms a command's pause. It may answer an earlier sending."""
+    if not isinstance(command, PauseCommand) or event.name != PauseConfirmed.event_name:
+        return False
+    named = event.data["pause_id"], event.data["all_tenants"]
+    return named == (command.pause_id, bool(command.all_tenants))
 
 
 async def _effect_of_decision(connection: AsyncConnection, command: DecisionCommand) -> Json | None:
@@ -121,6 +135,14 @@ async def _has_taken_effect(connection: AsyncConnection, command: Command) -> bo
         case StartCommand():
             run = await runs.find(connection, command.tenant, command.answered_under)
             return run is not None and run.request_hash == command.request_hash
+        case PauseCommand():
+            pause = await pauses.find(connection, command.paused_tenant, command.pause_id)
+            if pause is None or pause.target != command.target:
+                return False
+            return pause.confirmed_at is not None and pause.resumed_at is None
+        case ResumeCommand():
+            pause = await pauses.find(connection, command.paused_tenant, command.pause_id)
+            return pause is not None and pause.resumed_at is not None
         case CancelCommand():
             run = await runs.find(connection, command.tenant, command.run_id)
             return run is not None and run.status == Status.CANCELLED

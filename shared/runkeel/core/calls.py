@@ -14,6 +14,7 @@ from runkeel.core.entries import (
     ToolFinished,
     ToolReconciled,
     ToolStarted,
+    ToolStartWithdrawn,
     ToolValidated,
     VoteCast,
     WaitOpened,
@@ -95,6 +96,7 @@ class Attempts:
     in_line: bool = False  # It was refused a place, and its run has not been resumed since.
     has_been_in_line: bool = False
     not_before: int = 0  # What the tool asked for with `Retryable(after=)`.
+    before_latest: "Attempts | None" = None  # What to go back to if that one is withdrawn.
 
     def record_delay(self, delay: ToolCallDelayed) -> None:
         if delay.until is None:
@@ -103,6 +105,7 @@ class Attempts:
             self.not_before = delay.until
 
     def record_start(self, started: ToolStarted) -> None:
+        self.before_latest = replace(self, before_latest=None)
         self.count += 1
         self.in_flight = started.effect != "read"
         self.last_failure = None
@@ -267,6 +270,9 @@ class Call:
             case ToolStarted():
                 self.effect = entry.effect
                 self.attempts.record_start(entry)
+            case ToolStartWithdrawn():
+                assert self.attempts.before_latest is not None
+                self.attempts = replace(self.attempts.before_latest)
             case ToolAttemptFailed():
                 self.attempts.record_failure(entry, self.effect)
             case ToolReconciled():

@@ -69,6 +69,12 @@ def closing_entries(call: Call) -> list[Entry]:
     return [call.finish("skipped", "Not run: the run ended first.")]
 
 
+def wait_for_a_pause(run: Run, rules: Rules, line: str) -> Commit:
+    """Return the action that gives up the slot until a pause ends. Waits still expire meanwhile."""
+    timers = [_next_timer(run, call, rules) for call in run.calls.open.values() if call.wait]
+    return Commit([waiting_entry(run, line, *timers)])
+
+
 def _stop_at_a_limit(run: Run, calls: list[Call], rules: Rules) -> Action | None:
     limits = rules.limits
     allowed = limits.max_tool_calls

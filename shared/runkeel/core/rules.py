@@ -34,6 +34,7 @@ class ModelRule:
     retries: int = 4
     may_act: bool = False  # One of its hosted tools can change something.
     context_window: int | None = None
+    hosted_tools: tuple[str, ...] = ()  # Their types.
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,7 @@ from runkeel.core.entries import (
     ModelCallDelayed,
     ModelCallFailed,
     ModelCallReserved,
+    ModelCallWithdrawn,
     ModelFellBack,
     ModelReplied,
     ModelsStartedOver,
@@ -156,6 +157,8 @@ class Run:
 
             case ModelCallReserved():
                 self.model.record_reservation(entry)
+            case ModelCallWithdrawn():
+                self.model.withdraw_reservation()
             case ModelReplied():
                 self._apply_reply(entry)
             case ModelCallFailed():
@@ -175,7 +178,7 @@ class Run:
                 self.caps = CapHistory()
                 self.transcript.offer_all_again()
             case RunWaiting():
-                self.model.has_waited = True
+                self.model.record_waiting(entry)
             case RunResumed():
                 self.calls.let_delayed_calls_ask_again()
             case OldResultsCleared():

@@ -9,6 +9,7 @@ from runkeel.core.entries import (
     ModelCallReserved,
     ModelReplied,
     Outage,
+    RunWaiting,
 )
 from runkeel.core.output_caps import CAP_TOO_HIGH, CAP_TOO_LOW
 
@@ -53,6 +54,12 @@ class ModelCalls:
     just_summarised: bool = False
     # The one call that is made, whatever has failed, once unanswered inputs have been left out.
     last_try: Literal["unused", "due", "used"] = "unused"
+    is_on_last_try: bool = False  # Whether the latest reservation was for that call.
+
+    def record_waiting(self, waiting: RunWaiting) -> None:
+        self.has_waited = True
+        if waiting.is_for_a_pause:  # Its patience starts afresh, or a long pause would use it up.
+            self.waiting_since = None
 
     def record_delay(self, delay: ModelCallDelayed) -> None:
         self.last_delay = delay
@@ -67,8 +74,14 @@ class ModelCalls:
         self.attempt = 1 if self.is_answered else self.attempt + 1
         self.is_answered = False
         self._forget_delays()
-        if self.last_try == "due":
+        self.is_on_last_try = self.last_try == "due"
+        if self.is_on_last_try:
             self.last_try = "used"
+
+    def withdraw_reservation(self) -> None:
+        self.reservation = None
+        if self.is_on_last_try:
+            self.last_try = "due"
 
     def allow_a_last_try(self) -> None:
         self.last_try = "due"

@@ -181,6 +181,7 @@ class PreparedAgent:
                     retries=model.retries,
                     may_act=any(hosted.may_act for hosted in model.hosted_tools),
                     context_window=endpoint.facts.context_window,
+                    hosted_tools=tuple(hosted.type for hosted in model.hosted_tools),
                 )
                 for model, endpoint in zip(self.models, self.endpoints, strict=True)
             ),
@@ -232,6 +233,13 @@ class ServedAgents(Mapping[str, PreparedAgent]):
 
     def versions_of(self, name: str) -> list[PreparedAgent]:
         return [agent for agent in self.all_versions if agent.declared.name == name]
+
+    @property
+    def tool_names(self) -> set[str]:
+        """The names of all their tools, and the types of their hosted tools."""
+        rules = [agent.rules for agent in self.all_versions]
+        hosted = (name for each in rules for model in each.models for name in model.hosted_tools)
+        return {*hosted, *(name for each in rules for name in each.tools)}
 
     def are_priced(self, name: str) -> bool:
         """Return whether every version that a run of this agent may get has a known price."""

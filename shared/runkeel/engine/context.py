@@ -15,6 +15,7 @@ from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.live_sender import LiveSender
+from runkeel.engine.worker.pauses import Pauses
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.quarantine import CrashQuarantine
 from runkeel.engine.worker.registry import AgentRegistry
@@ -48,6 +49,7 @@ class WorkerContext:
     versions: VersionRegistry
     lines: Lines
     live: LiveSender
+    pauses: Pauses
     places: Places
     tool_lines: ToolLines
     uploads: UploadContents

@@ -27,6 +27,7 @@ from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
 from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.live_sender import LiveSender
+from runkeel.engine.worker.pauses import TRUSTED_SECONDS, Pauses
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
@@ -41,7 +42,7 @@ from runkeel.errors import RunkeelError, error_location
 from runkeel.logs import log
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import http_client
-from runkeel.store import agents, leases, waits
+from runkeel.store import agents, leases, pauses, waits
 from runkeel.store.commits import Commits
 from runkeel.store.database import Database
 from runkeel.store.dialects.troubles import Trouble, most_telling
@@ -65,6 +66,7 @@ class Options:
     retention_seconds: float | None = None
     observers: Sequence[Observer] = ()
     owns_event_loop: bool = True
+    confirms_pauses_after: float = TRUSTED_SECONDS  # Less is safe only for a lone worker.
     http: httpx2.AsyncClient | None = None  # Stands in for the network in tests.
 
 
@@ -113,6 +115,13 @@ class Engine:
             versions=versions,
             lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
             live=LiveSender(broker, options.namespace, db.clock, options.observers),
+            pauses=Pauses(
+                db,
+                options.namespace,
+                confirms_after=options.confirms_pauses_after,
+                wake_relay=self._relay.alarm.ring,
+                wake_scheduler=lambda: self.scheduler.wake(),
+            ),
             places=places,
             tool_lines=ToolLines(
                 db,
@@ -175,6 +184,7 @@ class Engine:
         self.add_task("commits", self.worker.commits.serve)
         self.add_task("relay", self._relay.serve)
         self.add_task("live sender", self.worker.live.serve)
+        self.add_task("pauses", self.worker.pauses.serve)
         self.add_task("scheduler", self.scheduler.serve)
         for agent in self.worker.agents.all_versions:
             for breaker in agent.breakers:
@@ -234,6 +244,8 @@ class Engine:
     async def _register_agents(self) -> None:
         """Tell the other workers which agents exist, and have outdated approvals asked again."""
         served = self.worker.agents
+        async with self._db.transaction() as connection:
+            await pauses.add_tool_names(connection, served.tool_names)
         for name, default in sorted(served.items()):
             async with self._db.transaction() as connection:
                 await agents.register(connection, name, default.definition, served.are_priced(name))

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from runkeel.core.entries import RunRequested
 from runkeel.core.jsontext import Json, digest
+from runkeel.core.pauses import ALL_TENANTS, Target
 from runkeel.core.request import LimitOverrides, RunRequest
 from runkeel.core.typed_json import from_json
 from runkeel.core.waits import WAIT_TYPES, CompleteCommand
@@ -249,6 +250,55 @@ class ScheduleCommand(Command):
         return self.run_id
 
 
+class CommandOnAPause(Command):
+    """A command that names a pause. Ids are never used again, so a repeat of one does nothing."""
+
+    must_be_signed = True
+    signed_by_hash: ClassVar = {"reason": "reason_hash"}
+
+    pause_id: Id
+    """Chosen by whoever pauses, and a new one each time."""
+    all_tenants: StrictBool | None = None
+    """The pause is over all tenants. `tenant` then only says whose events answer the command."""
+    reason: Remark | None = None
+    by: Name
+    signature: Jws | None = None
+
+    @property
+    def paused_tenant(self) -> str:
+        return ALL_TENANTS if self.all_tenants else self.tenant
+
+
+class PauseCommand(CommandOnAPause):
+    """Let no worker start a call of an agent, of a tool or, with neither, of the tenant."""
+
+    name = "pause"
+
+    agent: Id | None = None
+    agent_version: Id | None = None
+    """Only this version of `agent`."""
+    tool: Id | None = None
+    """A tool's name, or a hosted tool's type."""
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if self.agent and self.tool:
+            raise ValueError("give an agent or a tool, and not both")
+        if self.agent_version and not self.agent:
+            raise ValueError("agent_version: give the agent too")
+        return self
+
+    @property
+    def target(self) -> Target:
+        return Target(self.paused_tenant, self.agent, self.agent_version, self.tool)
+
+
+class ResumeCommand(CommandOnAPause):
+    """End one pause. Its runs go on, unless another pause covers them."""
+
+    name = "resume"
+
+
 _ALL: tuple[type[Command], ...] = (
     RunCommand,
     CancelCommand,
@@ -258,6 +308,8 @@ _ALL: tuple[type[Command], ...] = (
     EraseCommand,
     CreditCommand,
     ScheduleCommand,
+    PauseCommand,
+    ResumeCommand,
 )
 COMMAND_MODELS = {model.name: model for model in _ALL}
 COMMAND_NAMES = tuple(COMMAND_MODELS)

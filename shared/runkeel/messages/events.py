@@ -150,6 +150,29 @@ class ScheduleSkipped(EventData):
     """With `refused`: why a `run` command would have been rejected."""
 
 
+class PauseEvent(EventData):
+    """What both events of a pause say. `agent` is set if it is an agent that is paused."""
+
+    pause_id: str
+    all_tenants: bool
+    agent_version: str | None = None
+    tool: str | None = None
+    by: str
+    reason: str | None = None
+
+
+class PauseConfirmed(PauseEvent):
+    """From now until its resume, no worker starts a call that the pause covers."""
+
+    event_name = "pause.confirmed"
+
+
+class PauseEnded(PauseEvent):
+    """A `resume` is done. `by` and `reason` are those of the first."""
+
+    event_name = "pause.ended"
+
+
 class RunStarted(EventData):
     """Only with `progress`."""
 
@@ -197,6 +220,8 @@ _ALL: tuple[type[EventData], ...] = (
     BudgetCredited,
     ScheduleChanged,
     ScheduleSkipped,
+    PauseConfirmed,
+    PauseEnded,
     RunStarted,
     StepFinished,
 )

@@ -107,6 +107,25 @@ class WaitDetails(Reading):
     expires_at: datetime | None
 
 
+class PauseDetails(Reading):
+    """An operator's pause. With no `agent` and no `tool` it covers all that its tenant does."""
+
+    pause_id: str
+    tenant: str
+    """`*` if it is over all tenants."""
+    agent: str | None
+    agent_version: str | None
+    tool: str | None
+    by: str
+    reason: str | None
+    paused_at: datetime
+    confirmed_at: datetime | None
+    """From then on, no worker has started a call that it covers."""
+    resumed_at: datetime | None
+    resumed_by: str | None
+    resume_reason: str | None
+
+
 class RunAttachment(Reading):
     """An image or a file that came with a run's input."""
 
@@ -153,6 +172,8 @@ class RunDetails(RunTranscript):
     metadata: Json
     wakes_at: datetime | None
     """When a waiting run's next timer is due, such as an expiry or the end of a sleep."""
+    pause: PauseDetails | None
+    """The pause that it waits for, if `waiting_on` is `pause`."""
     usage: Usage
     """So far, with the children that have ended."""
     result: RunFinished[Any] | None

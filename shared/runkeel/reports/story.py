@@ -21,6 +21,7 @@ from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables, turn_order
 from runkeel.store.listings import Descendant
 from runkeel.store.paging import collect
+from runkeel.store.pause_listings import PauseSummary, awaited_by
 from runkeel.store.reportable import Reportable
 from runkeel.store.rows import RunRow
 from runkeel.store.sessions import Session
@@ -83,6 +84,7 @@ class Story(RunSummary):
     effects: list[Json]
     timeline: list[Moment]
     waits: list[WaitSummary]  # Its own and its children's, oldest first.
+    pause: PauseSummary | None  # The one that it waits for.
     plan: list[Json] | None
     state: Json | None
     files: list[WorkspaceFile]
@@ -143,6 +145,7 @@ async def read_story(connection: AsyncConnection, tenant: str, run_id: str) -> S
         effects=[to_json(effect) for effect in run.calls.effects],
         timeline=timeline,
         waits=sorted(waits, key=lambda wait: wait.asked_at),
+        pause=await awaited_by(connection, row),
         plan=None if run.notes.plan is None else [to_json(item) for item in run.notes.plan],
         state=run.notes.state or None,
         files=await list_files(connection, row.id),

@@ -82,6 +82,7 @@ _WORDS_BY_TOPIC = {
 }
 _WAITS_FOR = {
     "session": "the session's earlier runs",
+    "pause": "the end of an operator's pause",
     "not_before": "its starting time",
     "budget": "room in the tenant's budget",
     "key": "another run's call with the same business key",

@@ -17,7 +17,7 @@ from runkeel.core.waits import QuestionWait
 from runkeel.messages.events import RunFinished
 from runkeel.messages.writing import public_usage
 from runkeel.reports.readings import RunDetails, RunMessage, RunTranscript, SessionTranscript
-from runkeel.store import damage, families, listings, turn_order
+from runkeel.store import damage, families, listings, pause_listings, turn_order
 from runkeel.store.outcomes import finished_event_of
 from runkeel.store.paging import collect
 from runkeel.store.rows import RunRow
@@ -39,6 +39,7 @@ async def read_run(connection: AsyncConnection, row: RunRow) -> RunDetails:
             "parent_run_id": run.parent.run_id if run.parent else None,
             "metadata": run.request.metadata or {},
             "wakes_at": wakes_at and timestamp(wakes_at),
+            "pause": await pause_listings.awaited_by(connection, row),
             "usage": result.usage if result else public_usage(run.usage, run.calls.failed),
             "result": result,
         }

@@ -16,10 +16,12 @@ from runkeel.core.entries import (
     ModelReplied,
     PriceCorrected,
     RunEnded,
+    RunWaiting,
     SessionJoined,
     StateOpened,
     ToolFinished,
     ToolStarted,
+    ToolStartWithdrawn,
     VoteCast,
     WaitOpened,
     WaitSettled,
@@ -57,6 +59,11 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             changes.writes.append(partial(price_corrections.record, correction=entry))
         case ToolStarted():
             _claim_key(changes, run, row, entry)
+        case ToolStartWithdrawn():
+            _give_back_key(changes, run, row, entry)
+        case RunWaiting(is_for_a_pause=True):  # Places would be kept for its calls in vain.
+            for call_id in run.calls.open:
+                _leave_line(changes, run, row, call_id)
         case ToolFinished():
             _keep_result(changes, run, row, entry)
         case StateOpened():
@@ -134,6 +141,12 @@ def _claim_key(changes: Changes, run: Run, row: int, started: ToolStarted) -> No
                 keys.claim, key=key, failures=failures, arguments=arguments, run=row, call=call.id
             )
         )
+
+
+def _give_back_key(changes: Changes, run: Run, row: int, withdrawn: ToolStartWithdrawn) -> None:
+    call = run.calls.open[withdrawn.call_id]
+    if call.holds_key and call.attempts.count == 1:
+        changes.writes.append(partial(keys.give_back, run=row, call=call.id))
 
 
 def _keep_result(changes: Changes, run: Run, row: int, result: ToolFinished) -> None:

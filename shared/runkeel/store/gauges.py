@@ -8,11 +8,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.status import Status
 from runkeel.core.waits import SleepWait
-from runkeel.store import schedule_listings
+from runkeel.store import pause_listings, schedule_listings
 from runkeel.store.budgets import WARN_AT_PERCENT
 from runkeel.store.clock import NOW
 from runkeel.store.leases import IS_LEASED
 from runkeel.store.moves import has_status
+from runkeel.store.pause_listings import PauseCount
 from runkeel.store.rows import (
     BudgetCount,
     OpenWaitCount,
@@ -38,6 +39,7 @@ class Reading:
     outbox: OutboxCount
     budgets: Sequence[BudgetCount]
     schedules: Sequence[ScheduleCount]
+    pauses: PauseCount
 
     @property
     def sleeping(self) -> list[WaitingCount]:
@@ -100,6 +102,7 @@ async def read(
         waits=await fetch_all(connection, OpenWaitCount, _WAITS),
         outbox=OutboxCount(number=events.number, since=events.since),
         budgets=await fetch_all(connection, BudgetCount, current_budgets),
+        pauses=await pause_listings.count(connection),
         schedules=await schedule_listings.counts(connection),
     )
 

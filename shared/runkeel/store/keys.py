@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, Update, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import digest, dumps
@@ -14,6 +14,7 @@ from runkeel.store.tables import keys, runs
 WAIT_PREFIX = "key:"
 
 _SELECT = select(*columns_of(KeyRow, keys))
+_FREE = update(keys).values(run=NO_RUN, call="", arguments_hash="")
 
 
 class KeyChanged(Exception):
@@ -83,11 +84,20 @@ async def finish(connection: AsyncConnection, run: int, call: str, result: str |
     Either way, the runs that wait for the key are woken.
     """
     if result is None:
-        change = update(keys).values(
-            run=NO_RUN, call="", arguments_hash="", failures=keys.c.failures + 1
-        )
+        change = _FREE.values(failures=keys.c.failures + 1)
     else:
         change = update(keys).values(result=dumps(result))
+    await _change_and_wake(connection, change, run, call)
+
+
+async def give_back(connection: AsyncConnection, run: int, call: str) -> None:
+    """Free the key of a call that never ran. It counts as no failure."""
+    await _change_and_wake(connection, _FREE, run, call)
+
+
+async def _change_and_wake(
+    connection: AsyncConnection, change: Update, run: int, call: str
+) -> None:
     statement = change.where(keys.c.run == run, keys.c.call == call).returning(
         keys.c.tenant, keys.c.tool, keys.c.key
     )

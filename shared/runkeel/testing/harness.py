@@ -193,6 +193,29 @@ class Harness:
         """End the run, its children and its open approvals."""
         return await self._send(run, "cancel")
 
+    async def pause(
+        self,
+        *,
+        agent: str | None = None,
+        agent_version: str | None = None,
+        tool: str | None = None,
+        tenant: str = "default",
+    ) -> str:
+        """Pause an agent, a tool or, with neither, the tenant. Return the pause's id."""
+        return await self.client.pause(
+            agent=agent,
+            agent_version=agent_version,
+            tool=tool,
+            by="tester",
+            tenant=tenant,
+            wait=MAX_SECONDS,
+        )
+
+    async def resume(self, pause_id: str, *, tenant: str = "default") -> None:
+        """End a pause, and let its runs go on."""
+        await self.client.resume(pause_id, by="tester", tenant=tenant, wait=MAX_SECONDS)
+        await self._run_until_idle()
+
     async def schedules(self) -> list[ScheduleSummary]:
         """The schedules of all tenants, each with its next tick and its last run."""
         await self._run_until_idle()
@@ -254,7 +277,12 @@ class Harness:
             transport = httpx2.MockTransport(self._ask_model)
             http = httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1/v1")
         # No other worker can have a version that this one lacks, so none is waited for.
-        options = Options(version_grace_seconds=0, concurrency=self._concurrency, http=http)
+        options = Options(
+            version_grace_seconds=0,
+            confirms_pauses_after=0,
+            concurrency=self._concurrency,
+            http=http,
+        )
         self._engine = await self._worker.enter_async_context(
             open_engine(self._db, self._broker, self._deployment, options)
         )

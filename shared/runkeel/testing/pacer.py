@@ -50,7 +50,7 @@ class Pacer:
         It has the scheduler look at what is due and, where it can, skips a back-off's pause.
         """
         db, worker, scheduler = self._db, self._engine.worker, self._engine.scheduler
-        if scheduler.tasks or worker.lines.is_about_to_wake_runs:
+        if scheduler.tasks or worker.lines.is_about_to_wake_runs or not worker.pauses.are_settled:
             return True
         if worker.registry.is_due:
             scheduler.poll()

@@ -15,7 +15,7 @@ from runkeel.core.waits.unknown_outcome import OutcomeUnknown
 from runkeel.errors import RunkeelError
 from runkeel.messages import events as ev
 from runkeel.messages.writing import public_effect, public_usage
-from runkeel.store import journal, runs, tables
+from runkeel.store import journal, listings, runs, tables
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
 
@@ -28,6 +28,7 @@ class RunView:
     tenant: str
     status: str
     usage: ev.Usage
+    waiting_on: str | None = None  # Such as `approval` or `pause`.
     output: Any = None
     error: ev.Error | None = None
     effects: list[ev.Effect] = field(default_factory=list)
@@ -66,6 +67,7 @@ async def read_view(db: Database, events: Sequence[ev.Event], tenant: str, run_i
         run_id=run_id,
         tenant=tenant,
         status=row.status,
+        waiting_on=listings.run_summary(row).waiting_on,
         usage=ended.usage if ended else public_usage(run.usage, run.calls.failed),
         output=ended.output if ended else None,
         error=ended.error if ended else None,

@@ -33,6 +33,7 @@ REASONS = (
     "outage",
     "rate_limit",
     "tool_limit",
+    "pause",
 )
 _PERIODS = ("day", "month")
 
@@ -106,6 +107,7 @@ class Gauges(Collector):
             *_waits(reading),
             *_outbox(reading),
             *_schedules(reading),
+            *_pauses(reading),
             *_budgets(reading, period_kinds),
         ]
 
@@ -134,7 +136,7 @@ def _open_runs(reading: gauges.Reading) -> GaugeMetricFamily:
 def _waiting_runs(reading: gauges.Reading) -> GaugeMetricFamily:
     numbers = _Samples(reading.agents, REASONS)
     for waiting in reading.waiting:
-        # After a colon comes the hash of a business key or of an endpoint.
+        # After a colon comes which business key, endpoint or pause it is.
         reason = waiting.reason.partition(":")[0]
         numbers[waiting.agent, reason] += waiting.number
     about = "Waiting runs, by what they wait for."
@@ -189,6 +191,12 @@ def _schedules(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
     yield numbers.as_gauge("schedules", "Schedules, by how they stand.", ["agent", "state"])
     about = "The longest that a schedule's tick has been due."
     yield delays.as_gauge("schedule_late_seconds", about, ["agent"])
+
+
+def _pauses(reading: gauges.Reading) -> Iterator[GaugeMetricFamily]:
+    age = _age(reading, reading.pauses.since)
+    yield _single("pauses", "Operators' pauses that are in force.", reading.pauses.number)
+    yield _single("oldest_pause_seconds", "The age of the oldest such pause.", age)
 
 
 def _budgets(

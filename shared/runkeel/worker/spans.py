@@ -53,7 +53,7 @@ def span_ended_by(run: Run, entry: Entry, before: StateBefore, content: bool) ->
     match entry:
         case RunEnded():
             return _run(run, entry, content)
-        case ModelCallEnded() if before.reservation:
+        case ModelReplied() | ModelCallFailed() if before.reservation:
             return _model_call(entry, before.reservation, content)
         case ToolFinished() if before.call:
             return _tool_call(run, entry, before.call, content)

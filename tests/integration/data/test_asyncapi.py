@@ -85,6 +85,8 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
             await site.run({"repeat": "long ", "times": 3000}, tenant="poor")
         await site.event("budget.warning")
         await client.credit(since="2000-01-01T00:00:00Z", by="k", tenant="poor", wait=PATIENCE)
+        pause_id = await client.pause(agent="clerk", by="k", tenant="poor", wait=PATIENCE)
+        await client.resume(pause_id, by="k", tenant="poor", wait=PATIENCE)
         await site.erase(run_id="late")
         await client.submit("clerk", "x", run_id="late", not_before="2999-01-01T00:00:00Z")
         await site.event("run.finished", erased=True)

@@ -22,7 +22,7 @@ def test_every_table_is_known_to_be_erased_or_to_hold_no_content():
     erased += " messages completions"
     erased += " uploads upload_uses"
     without_content = "charges budgets agents facts erasures erasing stray_attempts"
-    without_content += " credits price_corrections"
+    without_content += " credits price_corrections pauses tool_names"
     without_content += " tool_places tool_lines bookmarks"
     without_content += " schedules schedule_records schedule_sets served_versions"
     known = {f"runkeel_{name}" for name in f"{erased} {without_content}".split()}

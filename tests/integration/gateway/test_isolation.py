@@ -63,6 +63,8 @@ async def send_commands(user, hers, tenant):
         "erase": {"data_subject": "alice"},
         "credit": {"since": "2020-01-01T00:00:00Z", "until": "2020-01-02T00:00:00Z"},
         "schedule": {"schedule": "nightly", "action": "pause"},
+        "pause": {"pause_id": "stop", "tool": "ship"},
+        "resume": {"pause_id": "stop"},
     }
     for name in COMMAND_MODELS.keys() - {"run"}:
         body = fields[name] | tenant

@@ -10,6 +10,7 @@ from runkeel.core.entries.model import (
     ModelCallEnded,
     ModelCallFailed,
     ModelCallReserved,
+    ModelCallWithdrawn,
     ModelFellBack,
     ModelReplied,
     ModelsStartedOver,
@@ -60,6 +61,7 @@ from runkeel.core.entries.tools import (
     ToolFinished,
     ToolReconciled,
     ToolStarted,
+    ToolStartWithdrawn,
     ToolValidated,
 )
 from runkeel.core.entries.versions import VersionChosen, VersionMoved
@@ -104,6 +106,7 @@ __all__ = [
     "ModelCallEnded",
     "ModelCallFailed",
     "ModelCallReserved",
+    "ModelCallWithdrawn",
     "ModelFellBack",
     "ModelReplied",
     "ModelsStartedOver",
@@ -128,6 +131,7 @@ __all__ = [
     "ToolCallDelayed",
     "ToolFinished",
     "ToolReconciled",
+    "ToolStartWithdrawn",
     "ToolStarted",
     "ToolValidated",
     "TurnCame",

@@ -121,6 +121,11 @@ class ModelCallFailed(ModelCallEnded):
     added_fields: ClassVar = {"outage": 2, "excused": 2, "billed": 2, "output_cap": 2}
 
 
+@stored_as("unsent", added_in=2)
+class ModelCallWithdrawn(ModelCallEnded):
+    """A pause came between a reservation and its call, which was never sent. It does not count."""
+
+
 @stored_as("repriced", added_in=2)
 class PriceCorrected(Entry):
     """A model has been billed at more than its price, so later calls reserve more."""

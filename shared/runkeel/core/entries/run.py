@@ -211,8 +211,14 @@ class StepReported(Entry):
 class RunWaiting(Entry):
     """The run gives up its slot until a signal comes, or until a time."""
 
-    reason: str
+    reason: str  # After a colon it may say which one of its kind the run waits for.
     until: int | None = None
+
+    FOR_A_PAUSE: ClassVar = "pause"
+
+    @property
+    def is_for_a_pause(self) -> bool:
+        return self.reason.partition(":")[0] == self.FOR_A_PAUSE
 
 
 @stored_as("stopped")

@@ -62,6 +62,11 @@ class ToolStarted(CallEntry):
     retry: str | None = None  # Why there is another attempt, if this is not the first.
 
 
+@stored_as("unbegun", added_in=2)
+class ToolStartWithdrawn(CallEntry):
+    """A pause came between an attempt's commit and its tool, which never ran. It does not count."""
+
+
 @stored_as("stumbled")
 class ToolAttemptFailed(CallEntry):
     """An attempt ended with no result."""

@@ -18,7 +18,7 @@ from runkeel.core.next_action import next_action
 from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Interrupted, Lease, Lost
-from runkeel.engine.run import completing, trials, versions
+from runkeel.engine.run import completing, pausing, trials, versions
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.forced_end import force_end
 from runkeel.engine.run.perform import perform
@@ -189,11 +189,15 @@ async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
 
 async def _choose_action(context: RunContext, recorder: Recorder) -> Action:
     lease = context.lease
-    if lease.lost:
-        raise Lost
-    if lease.signalled:
-        await _read_signals(context, recorder, after=lease.signals)
-    return next_action(context.run, context.rules)
+    while True:
+        if lease.lost:
+            raise Lost
+        if lease.signalled:
+            await _read_signals(context, recorder, after=lease.signals)
+        action = next_action(context.run, context.rules)
+        if not pausing.must_catch_up_before(context, action):
+            return pausing.wait_in_place_of(context, action) or action
+        await pausing.catch_up(context)
 
 
 async def _act_in_turn(

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import structlog
 
 from runkeel import failpoints
-from runkeel.core.entries import ModelCallFailed, ModelReplied, RunStopping
+from runkeel.core.actions import CallModel
+from runkeel.core.entries import ModelCallFailed, ModelCallWithdrawn, ModelReplied, RunStopping
 from runkeel.core.next_step import cut_off_model_call, record_failure, unknown_tenant
 from runkeel.core.outages import when_unaffordable
 from runkeel.core.request import ToolCallSpec
@@ -21,6 +22,7 @@ from runkeel.core.unanswered import stop_or_leave_out
 from runkeel.core.uploads import as_sent, uploads_in
 from runkeel.definitions.tenant import Tenant
 from runkeel.engine.lease import Interrupted
+from runkeel.engine.run import pausing
 from runkeel.engine.run.call_timer import CallTimer
 from runkeel.engine.run.charging import Cashier, has_cap_on_cost
 from runkeel.engine.run.context import RunContext
@@ -81,7 +83,11 @@ async def _call_model(
             context.note(stop_or_leave_out(run, reservation) if entry is reservation else entry)
         elif reservation:
             await context.recorder.confirm_ownership()
-            await call.send(reservation)
+            await pausing.catch_up(context)
+            if pausing.holds_back(context, CallModel(summarise_before)):
+                context.note(ModelCallWithdrawn(model=reservation.entry.model))
+            else:
+                await call.send(reservation)
 
 
 def _build_request(

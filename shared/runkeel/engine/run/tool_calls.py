@@ -13,6 +13,7 @@ from sqlalchemy import Connection, event
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import completions
+from runkeel.core.actions import RunReads, RunTool
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     Entry,
@@ -21,6 +22,7 @@ from runkeel.core.entries import (
     ToolFinished,
     ToolReconciled,
     ToolStarted,
+    ToolStartWithdrawn,
     WaitSettled,
 )
 from runkeel.core.jsontext import Json
@@ -28,7 +30,7 @@ from runkeel.definitions.context import Fatal, Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.later import Deferred, Sleep
 from runkeel.definitions.tool import Local, Tool
-from runkeel.engine.run import postponing, strays, tool_limits
+from runkeel.engine.run import pausing, postponing, strays, tool_limits
 from runkeel.engine.run.arguments import values_for
 from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
@@ -45,6 +47,9 @@ from runkeel.store.keys import KeyChanged
 async def run_reads(context: RunContext, calls: list[Call]) -> None:
     await context.recorder.confirm_ownership()
     async with tool_limits.admitted(context, calls) as ready:
+        was_held_up = await pausing.catch_up(context)
+        if was_held_up or pausing.holds_back(context, RunReads(ready)):
+            return
         if len(ready) == 1:
             await _run_read(context, ready[0])  # With no task of its own, which is cheaper.
         else:
@@ -65,8 +70,7 @@ async def run_tool(context: RunContext, call: Call) -> None:
     else:
         async with tool_limits.admitted(context, [call]) as ready:
             if ready and await _commit_start(context, tool, call):
-                await context.recorder.confirm_ownership()
-                if await tool_limits.still_admitted(context, call):
+                if await _may_still_begin(context, call):
                     await _cause_effect(context, tool, call, arguments)
                 # Until its result is committed, a crash would make a known outcome unknown.
                 await context.recorder.flush()
@@ -210,6 +214,20 @@ async def _commit_start(context: RunContext, tool: Tool, call: Call) -> bool:
         return False
 
 
+async def _may_still_begin(context: RunContext, call: Call) -> bool:
+    """Return whether a call whose start has been committed is to run. If not, note why."""
+    await context.recorder.confirm_ownership()
+    while await tool_limits.still_admitted(context, call):
+        if not context.worker.pauses.are_current:
+            await pausing.catch_up(context)
+        elif pausing.holds_back(context, RunTool(call)):
+            context.note(ToolStartWithdrawn(call_id=call.id))
+            return False
+        else:
+            return True
+    return False
+
+
 async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: Json) -> None:
     """Run the tool. Neither a cancel nor a limit cuts it short, or its outcome would be unknown."""
     ctx, seconds = context.tool_context(call), tool.seconds
@@ -225,6 +243,9 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
         return await postponing.entries_for(context, call, returned)
 
     async def run_in_transaction(connection: AsyncConnection) -> list[Entry]:
+        await context.worker.pauses.catch_up()  # It may have queued for its connection.
+        if pausing.holds_back(context, RunTool(call)):
+            return [ToolStartWithdrawn(call_id=call.id)]
         ctx._connection = connection
         event.listen(connection.sync_connection, "commit", _refuse_commit)
         try:

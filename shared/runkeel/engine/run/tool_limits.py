@@ -31,7 +31,7 @@ async def admitted(context: RunContext, calls: list[Call]) -> AsyncIterator[list
         for limit, ids in limited.items():
             context.places |= await context.worker.places.take(context.lease, limit, ids)
         await context.recorder.confirm_ownership()
-        if _was_held_up(context, since=began):
+        if was_held_up(context, since=began):
             context.note(RunResumed(reason="delay"))  # So the guards are asked again.
             yield []
         else:
@@ -49,7 +49,7 @@ async def admitted(context: RunContext, calls: list[Call]) -> AsyncIterator[list
 async def still_admitted(context: RunContext, call: Call) -> bool:
     """Return whether a call whose start has been committed may run. If not, note its failure.
 
-    An outage or a pause during that commit may have cost it its place.
+    An outage or a stall during that commit may have cost it its place.
     """
     place = context.places.get(call.id)
     if place is None or place.fresh:
@@ -69,7 +69,7 @@ def note_any_pause(context: RunContext, call: Call, error: BaseException) -> Non
         context.note(ToolCallDelayed(call_id=call.id, until=until))
 
 
-def _was_held_up(context: RunContext, since: float) -> bool:
-    """Return whether an outage or a pause came in between. `since` is on the monotonic clock."""
+def was_held_up(context: RunContext, since: float) -> bool:
+    """Return whether an outage or a stall came in between. `since` is on the monotonic clock."""
     any_lapsed = not all(place.fresh for place in context.places.values())
     return any_lapsed or context.worker.db.failed_at > since

@@ -22,7 +22,13 @@ from runkeel.engine.observer import CommandOutcome
 from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.errors import error_location
 from runkeel.logs import log
-from runkeel.messages.catalog import COMMAND_MODELS, RunCommand, ScheduleCommand, StartCommand
+from runkeel.messages.catalog import (
+    COMMAND_MODELS,
+    PauseCommand,
+    RunCommand,
+    ScheduleCommand,
+    StartCommand,
+)
 from runkeel.messages.reading import Received, Rejected, named_ids, read_command
 from runkeel.store import dead_letters, runs
 from runkeel.store.batcher import Batcher
@@ -66,7 +72,7 @@ class Intake:
         failpoints.reach("intake.before")
         series: dict[RunName, _SimpleRun] = {}
         readings = [_read(delivery) for delivery in deliveries]
-        await self._worker.tenants.refresh(_tenants_of_new_runs(readings))
+        await self._worker.tenants.refresh(_tenants_to_check(readings))
         for delivery, received in zip(deliveries, readings, strict=True):
             if isinstance(received, Rejected):
                 await self._reject(delivery, received)
@@ -182,8 +188,9 @@ def _read(delivery: Delivery) -> Received | Rejected:
         return rejected
 
 
-def _tenants_of_new_runs(readings: Sequence[Received | Rejected]) -> Iterator[str]:
-    """Yield the tenant of each command that may start a run."""
+def _tenants_to_check(readings: Sequence[Received | Rejected]) -> Iterator[str]:
+    """Yield the tenant of each command that is refused if its tenant is unknown."""
+    checked = (StartCommand, ScheduleCommand, PauseCommand)
     for each in readings:
-        if isinstance(each, Received) and isinstance(each.command, StartCommand | ScheduleCommand):
+        if isinstance(each, Received) and isinstance(each.command, checked):
             yield each.command.tenant

@@ -20,6 +20,7 @@ from runkeel.store.tables.for_deployments import (
 from runkeel.store.tables.for_erasures import erasing, erasures
 from runkeel.store.tables.for_messages import bookmarks, dead_letters, messages, outbox
 from runkeel.store.tables.for_money import budgets, charges, credits, price_corrections
+from runkeel.store.tables.for_pauses import pauses, tool_names
 from runkeel.store.tables.for_runs import damaged_pages, files, journal, runs, sessions, signals
 from runkeel.store.tables.for_uploads import upload_uses, uploads
 
@@ -41,6 +42,7 @@ __all__ = [
     "messages",
     "metadata",
     "outbox",
+    "pauses",
     "price_corrections",
     "runs",
     "schedule_records",
@@ -51,6 +53,7 @@ __all__ = [
     "signals",
     "stray_attempts",
     "tool_lines",
+    "tool_names",
     "tool_places",
     "upload_uses",
     "uploads",

@@ -1,0 +1,128 @@
+"""Pauses as people and monitors are shown them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.core.pauses import ALL_TENANTS, Target
+from runkeel.core.times import timestamp
+from runkeel.store import pauses, tables
+from runkeel.store.listings import Tenants, among_tenants
+from runkeel.store.pauses import PauseRow
+from runkeel.store.reportable import Reportable
+from runkeel.store.rows import RunRow, fetch_all, fetch_first
+
+_pauses = tables.pauses.c
+_runs = tables.runs.c
+
+
+@dataclass(frozen=True, kw_only=True)
+class PauseSummary(Reportable):
+    """A pause, with who began and ended it. Times are RFC 3339, in UTC."""
+
+    pause_id: str
+    tenant: str
+    agent: str | None
+    agent_version: str | None
+    tool: str | None
+    by: str
+    reason: str | None
+    paused_at: str
+    confirmed_at: str | None
+    resumed_at: str | None
+    resumed_by: str | None
+    resume_reason: str | None
+
+    @property
+    def target(self) -> Target:
+        return Target(self.tenant, self.agent, self.agent_version, self.tool)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PauseWithRuns(PauseSummary):
+    """A pause, with the number of runs that wait for it, of the tenants that were listed."""
+
+    waiting_runs: int
+
+
+class PauseCount(NamedTuple):
+    """How many pauses are in force, and when the oldest began."""
+
+    number: int
+    since: int | None
+
+
+async def in_force(connection: AsyncConnection, tenants: Tenants) -> list[PauseSummary]:
+    """Return the pauses that hold for these tenants, newest first."""
+    return [_summary(row) for row in await _read(connection, tenants, resumed=False)]
+
+
+async def with_waiting_runs(connection: AsyncConnection, tenants: Tenants) -> list[PauseWithRuns]:
+    """Do as `in_force` does, and count each pause's runs."""
+    rows = await _read(connection, tenants, resumed=False)
+    waiting = await _count_runs(connection, tenants, [pauses.line_of(row.id) for row in rows])
+    return [
+        PauseWithRuns(**vars(_summary(row)), waiting_runs=waiting.get(pauses.line_of(row.id), 0))
+        for row in rows
+    ]
+
+
+async def history(
+    connection: AsyncConnection, tenants: Tenants, limit: int | None
+) -> list[PauseSummary]:
+    """Return the pauses that held for these tenants and have been resumed, newest first."""
+    return [_summary(row) for row in await _read(connection, tenants, resumed=True, limit=limit)]
+
+
+async def awaited_by(connection: AsyncConnection, run: RunRow) -> PauseSummary | None:
+    """Return the pause that a run waits for, if it waits for one."""
+    row = pauses.row_in(run.waiting_on)
+    if row is None:
+        return None
+    pause = await fetch_first(connection, PauseRow, pauses.SELECT.where(_pauses.id == row))
+    return _summary(pause) if pause else None
+
+
+async def count(connection: AsyncConnection) -> PauseCount:
+    query = select(func.count(), func.min(_pauses.paused_at)).where(pauses.IS_IN_FORCE)
+    return PauseCount(*(await connection.execute(query)).one())
+
+
+async def _read(
+    connection: AsyncConnection, tenants: Tenants, *, resumed: bool, limit: int | None = None
+) -> list[PauseRow]:
+    concerns_them = among_tenants(_pauses.tenant, tenants) | (_pauses.tenant == ALL_TENANTS)
+    state = ~pauses.IS_IN_FORCE if resumed else pauses.IS_IN_FORCE
+    query = pauses.SELECT.where(concerns_them, state).order_by(_pauses.id.desc()).limit(limit)
+    return await fetch_all(connection, PauseRow, query)
+
+
+async def _count_runs(
+    connection: AsyncConnection, tenants: Tenants, lines: Iterable[str]
+) -> dict[str, int]:
+    query = (
+        select(_runs.waiting_on, func.count())
+        .where(_runs.waiting_on.in_(lines), among_tenants(_runs.tenant, tenants))
+        .group_by(_runs.waiting_on)
+    )
+    return {line: number for line, number in await connection.execute(query) if line}
+
+
+def _summary(row: PauseRow) -> PauseSummary:
+    return PauseSummary(
+        pause_id=row.pause_id,
+        tenant=row.tenant,
+        agent=row.agent,
+        agent_version=row.agent_version,
+        tool=row.tool,
+        by=row.paused_by,
+        reason=pauses.text_in(row.reason),
+        paused_at=timestamp(row.paused_at),
+        confirmed_at=timestamp(row.confirmed_at) if row.confirmed_at else None,
+        resumed_at=timestamp(row.resumed_at) if row.resumed_at else None,
+        resumed_by=row.resumed_by,
+        resume_reason=pauses.text_in(row.resume_reason),
+    )
