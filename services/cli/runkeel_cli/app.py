@@ -18,6 +18,7 @@ _HELP_GROUPS = {
     "Serving": ("demo", "worker", "migrate", "doctor", "console", "gateway"),
     "Runs": ("submit", "watch", "runs", "show", "files", "cancel", "retry", "complete"),
     "Schedules": ("schedules", "schedule"),
+    "Stop button": ("pause", "resume", "pauses"),
     "Decisions": ("approvals", "approve", "reject", "answer", "resolve", "keygen"),
     "Records": ("usage", "credit", "sessions", "dead-letters", "erase"),
     "Development": ("eval", "replay", "asyncapi"),

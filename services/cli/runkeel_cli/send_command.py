@@ -72,7 +72,8 @@ async def send_and_report(
             return exits.TIMED_OUT
     confirmed = seconds is not None
     if ctx.json:
-        sent = {"command": command, "tenant": ctx.tenant_or_default, "confirmed": confirmed}
+        tenant = fields.get("tenant") or ctx.tenant_or_default
+        sent = {"command": command, "tenant": tenant, "confirmed": confirmed}
         ids = {name: value for name, value in fields.items() if name.endswith("_id") and value}
         print_json(sent | ids | event_data, one_line=True)
     elif note := what_is_still_needed(event_data):

@@ -20,7 +20,7 @@ from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
 from runkeel_console.access import LOGIN_SECONDS, TokenLogins, TrustedProxy
 from runkeel_console.context import PageContext, PageHandler
-from runkeel_console.pages import inbox, overview, run_list, runs, versions
+from runkeel_console.pages import inbox, overview, pauses, run_list, runs, versions
 from runkeel_console.rendering import address, redirect, render
 from runkeel_console.security import HEALTH
 
@@ -34,6 +34,7 @@ READS: dict[str, PageHandler] = {
     "/runs": run_list.list_runs,
     "/run": runs.show_run,
     "/file": runs.download_file,
+    "/pauses": pauses.list_pauses,
     "/overview": overview.show_overview,
     "/versions": versions.show_versions,
 }
@@ -41,6 +42,8 @@ READS: dict[str, PageHandler] = {
 COMMANDS: dict[str, PageHandler] = {
     "/wait": inbox.settle_wait,
     "/cancel": runs.cancel_run,
+    "/pause": pauses.pause,
+    "/resume": pauses.resume,
     "/retry": runs.retry_run,
 }
 

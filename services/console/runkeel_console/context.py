@@ -17,7 +17,7 @@ from runkeel.core.jsontext import Json
 from runkeel.core.times import timestamp
 from runkeel.core.wire.fields import ID
 from runkeel.logs import log
-from runkeel.store import listings
+from runkeel.store import listings, pause_listings
 from runkeel.store.database import Database
 from runkeel.store.snapshots import snapshot
 from runkeel.users import User
@@ -90,6 +90,7 @@ class PageContext:
         """
         async with self.snapshot() as connection:
             open_by_topic = await listings.count_open(connection, self.user.tenants)
+            paused = await pause_listings.in_force(connection, self.user.tenants)
         return render(
             template,
             notice.status if notice else 200,
@@ -97,6 +98,7 @@ class PageContext:
             notice=notice,
             refresh_from=refresh_from or f"{self.request.url.path}?{self.request.url.query}",
             waiting=sum(open_by_topic.values()),
+            paused=paused,
             now=timestamp(self.db.clock()),
             **values,
         )
@@ -109,8 +111,8 @@ class PageContext:
             command=command,
             by=self.user.name,
             status=notice.status if notice else 200,
-            tenant=fields["tenant"],
-            run_id=fields["run_id"],
+            tenant=fields.get("tenant"),
+            run_id=fields.get("run_id"),
         )
         return notice
 

@@ -26,7 +26,9 @@ SECTIONS: dict[str, list[Tab]] = {
         Tab("Overview", "/overview"),
         Tab("Versions", "/versions"),
     ],
-    "Operations": [],
+    "Operations": [
+        Tab("Pauses", "/pauses"),
+    ],
 }
 # From one of these pages, a tab leads on with the same tenant chosen.
 PATHS = {tab.path for tabs in SECTIONS.values() for tab in tabs}

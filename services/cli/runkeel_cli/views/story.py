@@ -24,6 +24,7 @@ from runkeel_cli.terminal import (
     safe_line,
     status_label,
 )
+from runkeel_cli.views import pauses as pause_view
 from runkeel_cli.views import waits as wait_view
 
 _SHOWN_CHARACTERS = 600
@@ -74,6 +75,9 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         print_heading(console, "Decisions")
         wait_view.print_record(console, settled_waits)
     wait_view.print_cards(console, story.open_waits)
+    if story.pause:
+        console.print()
+        pause_view.print_pause(console, story.pause)
     console.print()
     print_totals(console, story)
 
