@@ -2,20 +2,25 @@
 
 import hmac
 import ipaddress
-import secrets
-import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 
+from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
-from runkeel.users import User, holder_of, new_token
+from runkeel.store import logins
+from runkeel.store.database import Database
+from runkeel.store.logins import LoginRow
+from runkeel.store.snapshots import snapshot, transaction
+from runkeel.users import User, hash_token, holder_of, new_token
 
 LOGIN_SECONDS = 12 * 3600
-MAX_LOGINS_PER_USER = 20
+
+_COOKIE_WITH_TLS = "__Host-runkeel"
+_COOKIE_PREFIX = "runkeel-"
 
 # Returns the users by name, as they are now.
 CurrentUsers = Callable[[], Mapping[str, User]]
@@ -28,60 +33,81 @@ class Visitor(NamedTuple):
     csrf_token: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Login:
-    """One browser's login. It ends early if its user is removed or given another token."""
-
-    user_name: str
-    token_sha256: str | None
-    csrf_token: str
-    ends_at: float
+class LoginRefused(Exception):
+    """A token lets nobody in. The text says why."""
 
 
 class TokenLogins:
     """The logins of users who gave their token, each known by a cookie.
 
-    They are kept in memory, so logging out ends a login for good, and so does a restart. With
-    `by_link`, the token may be in the address.
+    They are in the database, so they outlive a restart, and logging out ends one on every
+    replica. With `by_link`, the token may be in the address.
     """
 
-    def __init__(self, users: CurrentUsers, cookie_name: str, *, by_link: bool) -> None:
+    def __init__(
+        self, db: Database, users: CurrentUsers, *, port: int, https: bool, by_link: bool
+    ) -> None:
+        self._db = db
         self._users = users
-        self.cookie_name = cookie_name
+        self._https = https
+        # Cookies ignore the port, so two consoles on one machine need two names.
+        self._cookie_name = _COOKIE_WITH_TLS if https else f"{_COOKIE_PREFIX}{port}"
         self.by_link = by_link
-        self._by_cookie: dict[str, _Login] = {}  # Oldest first.
 
-    def log_in(self, token: str) -> str | None:
-        """Start a login and return its cookie's value, or return None if no user has the token."""
+    async def log_in(self, token: str, response: Response) -> None:
+        """Start a login and give the response its cookie, or raise `LoginRefused`."""
         user = holder_of(token, self._users())
         if user is None:
-            return None
-        earlier = [
-            cookie for cookie, login in self._by_cookie.items() if login.user_name == user.name
-        ]
-        if len(earlier) >= MAX_LOGINS_PER_USER:
-            del self._by_cookie[earlier[0]]
+            advice = " The console makes a new one each time it starts." if self.by_link else ""
+            raise LoginRefused(f"That token is not valid.{advice}")
+        if not user.may_use_console:
+            raise LoginRefused(_only_for_the_gateway(user))
         cookie = new_token()
-        self._by_cookie[cookie] = _Login(
+        login = LoginRow(
+            cookie_sha256=hash_token(cookie),
             user_name=user.name,
-            token_sha256=user.token_sha256,
-            csrf_token=new_token(),
-            ends_at=time.time() + LOGIN_SECONDS,
+            proof=self._proof(cookie, user),
+            ends_at=self._db.clock() + LOGIN_SECONDS * SECOND,
         )
-        return cookie
+        async with transaction(self._db) as connection:
+            await logins.add(connection, login)
+        response.set_cookie(
+            self._cookie_name, cookie, max_age=LOGIN_SECONDS, httponly=True, secure=self._https
+        )
 
-    def log_out(self, request: Request) -> None:
-        self._by_cookie.pop(request.cookies.get(self.cookie_name, ""), None)
+    async def log_out(self, request: Request, response: Response) -> None:
+        async with transaction(self._db) as connection:
+            await logins.end(connection, list(self._cookies_by_hash(request)))
+        response.delete_cookie(self._cookie_name, httponly=True, secure=self._https)
 
-    def identify(self, request: Request) -> Visitor | None:
+    async def identify(self, request: Request) -> Visitor | None:
         """Return who is logged in, or None if nobody is."""
-        login = self._by_cookie.get(request.cookies.get(self.cookie_name, ""))
-        if login is None or login.ends_at <= time.time():
+        cookies = self._cookies_by_hash(request)
+        if not cookies:
             return None
-        user = self._users().get(login.user_name)
-        if user is None or user.token_sha256 != login.token_sha256:
-            return None
-        return Visitor(user, login.csrf_token)
+        async with snapshot(self._db) as connection:
+            found = await logins.find(connection, list(cookies))
+        users = self._users()
+        for login in found:
+            cookie, user = cookies[login.cookie_sha256], users.get(login.user_name)
+            if user and user.may_use_console and login.proof == self._proof(cookie, user):
+                return Visitor(user, _keyed_hash(cookie, "form"))
+        return None
+
+    def _cookies_by_hash(self, request: Request) -> dict[str, str]:
+        """Return the cookies that may be a login. A replica on another port may have set one."""
+        return {
+            hash_token(value): value
+            for name, value in request.cookies.items()
+            if (name == _COOKIE_WITH_TLS if self._https else name.startswith(_COOKIE_PREFIX))
+        }
+
+    def _proof(self, cookie: str, user: User) -> str:
+        """Return what ties a login to its user's token, so that a new token ends it.
+
+        A link's token is new at each start, so its logins are tied to no one token.
+        """
+        return _keyed_hash(cookie, "link" if self.by_link else f"token {user.token_sha256}")
 
 
 class TrustedProxy:
@@ -90,27 +116,41 @@ class TrustedProxy:
     The header is believed only on a connection from one of the proxy's addresses.
     """
 
-    def __init__(self, users: CurrentUsers, header: str, addresses: Sequence[str]) -> None:
+    def __init__(
+        self, users: CurrentUsers, header: str, addresses: Sequence[str], form_secret: str
+    ) -> None:
         self._users = users
         self._header = header
-        self._csrf_secret = secrets.token_bytes()
+        self._form_secret = form_secret
         try:
             self._networks = [ipaddress.ip_network(address.strip()) for address in addresses]
         except ValueError as error:
             raise RunkeelError(f"--proxy-address: {error}") from None
 
-    def identify(self, request: Request) -> Visitor:
+    async def identify(self, request: Request) -> Visitor:
         """Return the user whom the proxy names, or refuse the request."""
         peer = ipaddress.ip_address(request.client.host) if request.client else None
         if peer is None or not any(peer in network for network in self._networks):
-            raise HTTPException(403, "This console is reached through its proxy only.")
-        # Two values would mean that the proxy added its own to one that the browser sent.
+            problem = f"{peer} is not a --proxy-address"
+            raise HTTPException(403, f"This console is reached through its proxy only: {problem}.")
         names = request.headers.getlist(self._header)
-        if len(names) != 1:
-            raise HTTPException(403, "The proxy did not say who you are.")
+        if len(names) > 1:  # The proxy added its own value to one that the browser sent.
+            raise HTTPException(403, f"{self._header} came twice: the proxy must overwrite it.")
+        if not any(names):
+            raise HTTPException(403, f"The proxy did not say who you are, in {self._header}.")
         # Starlette reads a header as Latin-1, and proxies send names as UTF-8.
         name = names[0].encode("latin-1").decode(errors="replace")
         user = self._users().get(name)
         if user is None:
             raise HTTPException(403, f"{name[:200]} is not in this console's users file.")
-        return Visitor(user, hmac.new(self._csrf_secret, name.encode(), "sha256").hexdigest())
+        if not user.may_use_console:
+            raise HTTPException(403, _only_for_the_gateway(user))
+        return Visitor(user, _keyed_hash(self._form_secret, name))
+
+
+def _keyed_hash(key: str, text: str) -> str:
+    return hmac.new(key.encode(), text.encode(), "sha256").hexdigest()
+
+
+def _only_for_the_gateway(user: User) -> str:
+    return f"The role {user.role} is for the gateway, and cannot enter the console."

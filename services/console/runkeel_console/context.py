@@ -24,6 +24,9 @@ from runkeel.users import User
 from runkeel_console.rendering import render
 
 CONFIRM_SECONDS = 10.0
+SEND_SECONDS = 20.0
+# This is enough for the largest arguments, with every byte percent-encoded.
+MAX_FORM_BYTES = 2 * 1024 * 1024
 
 
 class Notice(NamedTuple):
@@ -132,13 +135,25 @@ class PageContext:
             )
             return Notice(202, "Not confirmed yet.", detail)
         except RunkeelError as error:
-            detail = f"It may not have been sent, and sending it again is harmless: {error}"
-            return Notice(503, "The broker did not answer.", detail)
+            return broker_failed(error)
         return None
 
 
 PageHandler = Callable[[PageContext], Awaitable[Response]]
 
 
+async def read_form(request: Request) -> dict[str, str]:
+    async with request.form(max_files=0, max_part_size=MAX_FORM_BYTES) as form:
+        # A browser sends every line end as CRLF.
+        return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
+
+
+def broker_failed(error: RunkeelError | TimeoutError) -> Notice:
+    """Return the notice for a command that the broker refused, or did not say that it has."""
+    cause = str(error) or "The broker did not answer in time"
+    return Notice(503, "It may not have been sent.", f"{cause}. Sending it again is harmless.")
+
+
 def not_found(noun: str) -> HTTPException:
-    return HTTPException(404, f"There is no such {noun}, or you do not have access to its tenant.")
+    causes = "It may have been erased, or be of a tenant that you cannot see."
+    return HTTPException(404, f"There is no such {noun}. {causes}")

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse
 
+from runkeel.reports.edits import changes_between
 from runkeel.reports.text import duration, relative, text_or_json, time_of_day, utc, visible_json
 from runkeel_console import navigation, text
 from runkeel_console.wait_kinds import kind_of
@@ -27,6 +28,7 @@ _templates = jinja2.Environment(
 )
 _templates.globals |= {
     "address": address,
+    "changes_between": changes_between,
     "kind_of": kind_of,
     "navigation": navigation,
     "seconds_between": text.seconds_between,
@@ -35,6 +37,7 @@ _templates.tests |= {"hiding_characters": text.has_hidden, "ambiguous": text.is_
 _templates.filters |= {
     "text_or_json": text_or_json,
     "visible": text.visible,
+    "as_typed": text.as_typed,
     "money": text.money,
     "preview": text.preview,
     "utc": utc,

@@ -54,7 +54,11 @@ class SecurityMiddleware:
             return PlainTextResponse(advice, 400)
         own_origins = (None, self._origin, f"http://{host}", f"https://{host}")
         if scope["method"] not in ("GET", "HEAD") and headers.get("origin") not in own_origins:
-            return PlainTextResponse("The form was sent from another site.", 403)
+            problem = (
+                "Nothing was sent: the form came from another address than the console's. "
+                "Behind a proxy, start the console with --url and the address that browsers use."
+            )
+            return PlainTextResponse(problem, 403)
         return None
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from pathlib import Path
 
 from pydantic import HttpUrl, ValidationError
@@ -11,7 +10,9 @@ from pydantic import HttpUrl, ValidationError
 from runkeel import Client, RunkeelError, defaults
 from runkeel.messages.problems import describe
 from runkeel.serving import bind, serving
+from runkeel.store import logins
 from runkeel.store.database import Database
+from runkeel.store.snapshots import transaction
 from runkeel.users import User, UsersFile, hash_token, new_token
 from runkeel_console.access import CurrentUsers, TokenLogins, TrustedProxy
 from runkeel_console.app import build_app
@@ -48,7 +49,7 @@ async def serve(
     token = new_token()
     current_users: CurrentUsers
     if users:
-        current_users = partial(_console_users, UsersFile(users, need_tokens=not proxy_header))
+        current_users = UsersFile(users, need_tokens=not proxy_header).current_users
     else:
         current_users = _single_user(user, token)
 
@@ -57,22 +58,22 @@ async def serve(
         port = listener.getsockname()[1]
         name = _host_in_url(host)
         origin = str(public_url).removesuffix("/") if public_url else f"http://{name}:{port}"
-        https = origin.startswith("https:")
-        # Cookies ignore the port, so two consoles on one machine need two names.
-        cookie_name = "__Host-runkeel" if https else f"runkeel-{port}"
-        access: TrustedProxy | TokenLogins
-        if proxy_header:
-            access = TrustedProxy(current_users, proxy_header, proxy_addresses)
-        else:
-            access = TokenLogins(current_users, cookie_name, by_link=not users)
         client = Client(broker_url, database_url, namespace=namespace, signing_key=signing_key)
         await stack.enter_async_context(client)
         db = Database(database_url or defaults.DATABASE_URL, size=4)
         stack.push_async_callback(db.close)
         await db.set_clock()
+        access: TrustedProxy | TokenLogins
+        if proxy_header:
+            async with transaction(db) as connection:
+                form_secret = await logins.form_secret(connection)
+            access = TrustedProxy(current_users, proxy_header, proxy_addresses, form_secret)
+        else:
+            https = origin.startswith("https:")
+            access = TokenLogins(db, current_users, port=port, https=https, by_link=not users)
         names = (*LOOPBACK, name, public_url.host if public_url else None)
         hosts = {each.strip("[]").lower() for each in names if each}
-        app = SecurityMiddleware(build_app(db, client, access, https=https), hosts, origin)
+        app = SecurityMiddleware(build_app(db, client, access), hosts, origin)
         await stack.enter_async_context(serving(app, listener))
         yield f"{origin}/" if users else f"{origin}/login?token={token}"
 
@@ -92,11 +93,6 @@ def _parse_public_url(url: str) -> HttpUrl:
     if parsed.path != "/" or parsed.query or parsed.fragment or parsed.username:
         raise RunkeelError("--url takes no path: the console needs a host name or port of its own")
     return parsed
-
-
-def _console_users(file: UsersFile) -> dict[str, User]:
-    """Return the file's users, less those who may use only the gateway."""
-    return {name: user for name, user in file.current_users().items() if user.may_use_console}
 
 
 def _single_user(name: str, token: str) -> CurrentUsers:

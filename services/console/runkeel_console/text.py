@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from runkeel.core import jsontext
 from runkeel.reports.hidden import pieces_of
@@ -43,6 +43,11 @@ def hidden_as_codes(value: Any) -> Any:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     return replace_hidden(value, lambda character: f"[U+{ord(character):04X}]")
+
+
+def as_typed(text: str) -> Markup:
+    """Return text for an input, which must send back exactly what it was given."""
+    return escape(text)
 
 
 def visible(value: Any) -> Markup:

@@ -4,14 +4,16 @@ Each kind's buttons are in its own template, under `templates/waits`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from runkeel.core.jsontext import Json
 from runkeel.core.waits import ApprovalWait, QuestionWait, UnknownOutcomeWait
 from runkeel.store.summaries import WaitSummary
-from runkeel_console import form_fields
+from runkeel_console import answer_form, form_fields
 from runkeel_console.form_fields import FormField
+
+ANY_WAIT = "approval, question or unknown outcome"
 
 
 class Label(NamedTuple):
@@ -33,7 +35,14 @@ class WaitKind(ABC):
     topic: ClassVar[str]
     badge: ClassVar[Label]
     verdict_labels: ClassVar[Mapping[str, Label]]
+    # What a decision with each verdict is called, before it is known to have taken effect.
+    decision_names: ClassVar[Mapping[str, str]]
     controls_template: ClassVar[str]
+    # Whether all that it needs is a yes, which the run's requester cannot give.
+    only_asks_for_a_yes: ClassVar[bool] = False
+    # The verdicts by which the person gives the call its result, and the heading of that.
+    verdicts_that_give_the_result: ClassVar[tuple[str, ...]] = ()
+    result_heading: ClassVar[str] = ""
     # What the person is told before they choose. The wait's `reason` is shown below it.
     advice: ClassVar[str | None] = None
     # Whether the page shows the tool and its arguments, and whether those can be edited.
@@ -46,7 +55,7 @@ class WaitKind(ABC):
     def headline(self, wait: WaitSummary) -> str | None:
         """Return what the person is asked."""
 
-    def fields(self, wait: WaitSummary) -> list[FormField]:
+    def fields(self, wait: WaitSummary) -> Sequence[FormField]:
         """Return the form's fields, other than the comment."""
         return []
 
@@ -71,13 +80,15 @@ class ApprovalKind(WaitKind):
         "approve": Label("Approved", "good"),
         "reject": Label("Rejected", "plain"),
     }
+    decision_names: ClassVar = {"approve": "Approval", "reject": "Rejection"}
     controls_template = "waits/approval.html"
+    only_asks_for_a_yes = True
     is_editable = True
 
     def headline(self, wait: WaitSummary) -> str | None:
         return wait.summary
 
-    def fields(self, wait: WaitSummary) -> list[FormField]:
+    def fields(self, wait: WaitSummary) -> Sequence[FormField]:
         return form_fields.argument_fields(wait.arguments or {})
 
     def read_reply(self, wait: WaitSummary, form: Mapping[str, str]) -> Json | None:
@@ -96,19 +107,22 @@ class QuestionKind(WaitKind):
     topic = QuestionWait.topic
     badge = Label("Question", "info")
     verdict_labels: ClassVar = {"answered": Label("Answered", "good")}
+    decision_names: ClassVar = {"answered": "Answer"}
     controls_template = "waits/question.html"
+    verdicts_that_give_the_result = ("answered",)
+    result_heading = "The answer"
     shows_call = False
 
     def headline(self, wait: WaitSummary) -> str | None:
         return wait.question
 
-    def fields(self, wait: WaitSummary) -> list[FormField]:
-        return form_fields.answer_fields(wait.schema)
+    def fields(self, wait: WaitSummary) -> Sequence[FormField]:
+        return answer_form.answer_fields(wait.schema)
 
     def read_reply(self, wait: WaitSummary, form: Mapping[str, str]) -> Json | None:
         if form.get("choice") != "answer":
             return None
-        return {"answer": form_fields.read_answer(wait.schema, form)}
+        return {"answer": answer_form.read_answer(wait.schema, form)}
 
 
 class UnknownOutcomeKind(WaitKind):
@@ -121,7 +135,14 @@ class UnknownOutcomeKind(WaitKind):
         "failed": Label("Marked as not done", "plain"),
         "retry": Label("Sent to run again", "good"),
     }
+    decision_names: ClassVar = {
+        "done": "“It happened”",
+        "failed": "“It did not happen”",
+        "retry": "“Run it again”",
+    }
     controls_template = "waits/unknown_outcome.html"
+    verdicts_that_give_the_result = ("done", "failed")
+    result_heading = "What the agent was told"
     quorum_label = "To run again, needs"
     advice = (
         "The call was cut off, so it may or may not have happened. "
@@ -135,15 +156,15 @@ class UnknownOutcomeKind(WaitKind):
         choice = form.get("choice")
         if choice not in self.verdict_labels:
             return None
-        return {"outcome": choice, "result": None if choice == "retry" else _comment(form)}
+        return {"outcome": choice, "result": _comment(form)}
 
 
 def _comment(form: Mapping[str, str]) -> str | None:
     return form.get("comment", "").strip() or None
 
 
-_KINDS = {kind.topic: kind for kind in (ApprovalKind(), QuestionKind(), UnknownOutcomeKind())}
+KINDS = {kind.topic: kind for kind in (ApprovalKind(), QuestionKind(), UnknownOutcomeKind())}
 
 
 def kind_of(wait: WaitSummary) -> WaitKind:
-    return _KINDS[wait.topic]
+    return KINDS[wait.topic]

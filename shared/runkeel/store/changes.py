@@ -9,6 +9,7 @@ from runkeel.core.children import PARENT_ENDED, first_entry_of_child, report_to_
 from runkeel.core.entries import (
     ChildCancelRequested,
     ChildStarted,
+    DecisionRefused,
     EarlierInputChecked,
     Entry,
     LateEffectRecorded,
@@ -37,6 +38,7 @@ from runkeel.store import (
     outbox,
     price_corrections,
     runs,
+    sent_decisions,
     sessions,
     signals,
     tool_lines,
@@ -76,6 +78,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             changes.writes.append(partial(waits.add_vote, vote=entry))
         case WaitSettled() if _waits_for_a_person(run, entry.call_id):
             changes.writes.append(partial(waits.close, settled=entry))
+        case DecisionRefused():
+            _tell_sender(changes, entry)
         case ChildStarted():
             child = runs.new_run(first_entry_of_child(run, row, entry), request_hash="")
             changes.writes.append(partial(_create_child, child=child))
@@ -93,6 +97,14 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
 def _waits_for_a_person(run: Run, call_id: str) -> bool:
     wait = run.calls.open[call_id].wait
     return wait is not None and wait.subject.is_for_a_person()
+
+
+def _tell_sender(changes: Changes, refused: DecisionRefused) -> None:
+    if command_id := refused.ids.get("command_id"):
+        refusal = sent_decisions.Refusal(refused.code, refused.message)
+        changes.writes.append(
+            partial(sent_decisions.mark_refused, command_id=command_id, refusal=refusal)
+        )
 
 
 def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None:

@@ -6,14 +6,15 @@ tenant, and an empty collection means none. `since` and `until` are in microseco
 
 import json
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, CompoundSelect, Row, func, literal, select, true, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, dumps
 from runkeel.core.status import FINISHED, OPEN, Status
-from runkeel.core.times import timestamp
+from runkeel.core.times import micros, timestamp
 from runkeel.errors import RunkeelError
 from runkeel.store import tables
 from runkeel.store.paging import Page, read_page
@@ -213,6 +214,16 @@ async def waits(
         after=after,
         limit=limit,
     )
+
+
+def cursor_after(wait: WaitSummary) -> str:
+    """Return the cursor from which the open waits go on after this one."""
+    return dumps([micros(datetime.fromisoformat(wait.asked_at)), wait.id])
+
+
+def cursor_before(wait: WaitSummary) -> str:
+    """Return the cursor from which the open waits begin with this one, or one just as old."""
+    return dumps([micros(datetime.fromisoformat(wait.asked_at)), ""])
 
 
 def _row_ids_of_trees(run_ids: Collection[str]) -> CompoundSelect[Any]:

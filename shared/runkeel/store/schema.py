@@ -33,6 +33,10 @@ class Unreachable(RunkeelError):
         self.trouble = trouble_of(error)
 
 
+class Denied(RunkeelError):
+    """The database's user lacks a right that the work needs."""
+
+
 @contextmanager
 def explained(db: Database) -> Iterator[None]:
     """Turn a driver's error that a user can act on into one line that names the database."""
@@ -42,7 +46,7 @@ def explained(db: Database) -> Iterator[None]:
         if is_unusable(error):
             raise Unreachable(db, error) from None
         if is_denied(error):
-            raise RunkeelError(f"cannot use the database at {db}: {cause_of(error)}") from None
+            raise Denied(f"cannot use the database at {db}: {cause_of(error)}") from None
         raise
 
 

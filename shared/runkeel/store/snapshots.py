@@ -1,4 +1,4 @@
-"""Reading for a person, so that all that is shown together is from one moment."""
+"""Using the database for a person, who is to see one moment of it, and any outage in words."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,4 +18,12 @@ async def snapshot(db: Database) -> AsyncIterator[AsyncConnection]:
     with explained(db):
         async with db.read() as connection:
             await db.connector.begin_snapshot(connection)
+            yield connection
+
+
+@asynccontextmanager
+async def transaction(db: Database) -> AsyncIterator[AsyncConnection]:
+    """Lend a connection in a transaction. An outage is raised as `snapshot` raises it."""
+    with explained(db):
+        async with db.transaction() as connection:
             yield connection

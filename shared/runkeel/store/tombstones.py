@@ -86,6 +86,9 @@ async def bury(
     counts["waits"] = await count(
         delete(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_not(None))
     )
+    # Only now, since a console that is adding one holds a lock on its wait.
+    sent = tables.sent_decisions
+    await connection.execute(delete(sent).where(among(connection, sent.c.run, ids)))
     counts["files"] = await count(delete(files).where(among(connection, files.c.run, ids)))
     counts["files"] += await uploads.release(connection, ids, even_if_recent=is_erasure)
     counts["results"] = await count(

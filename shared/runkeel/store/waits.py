@@ -1,7 +1,7 @@
 """Approvals, questions and unknown outcomes, as rows that people can list and commands can name."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 
 from sqlalchemy import insert, select, tuple_, update
@@ -12,7 +12,8 @@ from runkeel.core.jsontext import dumps
 from runkeel.core.run import Run
 from runkeel.core.typed_json import to_json
 from runkeel.core.waits import ApprovalWait, UnknownOutcomeWait
-from runkeel.store import leases
+from runkeel.store import leases, sent_decisions
+from runkeel.store.listings import among_tenants
 from runkeel.store.rows import WaitRow, columns_of, fetch_all, fetch_first
 from runkeel.store.tables import runs, waits
 
@@ -62,6 +63,7 @@ async def close(connection: AsyncConnection, settled: WaitSettled) -> None:
         .where(waits.c.id == settled.wait_id)
         .values(verdict=settled.verdict, settled=dumps(entry_as_json(settled)))
     )
+    await sent_decisions.forget_typed(connection, settled.wait_id)
 
 
 async def find(connection: AsyncConnection, tenant: str, wait: str) -> WaitRow | None:
@@ -80,6 +82,15 @@ async def any_open(connection: AsyncConnection, tenant: str, run_id: str) -> str
     query = select(waits.c.id).where(waits.c.tenant == tenant, waits.c.run_id == run_id, _IS_OPEN)
     wait: str | None = await connection.scalar(query)
     return wait
+
+
+async def tenants_and_agents_of_open(
+    connection: AsyncConnection, tenants: Collection[str] | None
+) -> list[tuple[str, str]]:
+    """Return each pair of a tenant and an agent that has an open wait, in order."""
+    pair = (waits.c.tenant, waits.c.agent)
+    query = select(*pair).where(_IS_OPEN, among_tenants(waits.c.tenant, tenants)).distinct()
+    return [(tenant, agent) for tenant, agent in await connection.execute(query.order_by(*pair))]
 
 
 async def open_for_call(connection: AsyncConnection, run: int, call: str) -> WaitRow | None:

@@ -14,9 +14,16 @@ from runkeel import Client
 from runkeel.messages.signatures import generate_key_pair
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
-from runkeel_console import serve
+from runkeel_console import deciding, serve
 from tests.e2e.console.helpers import Shop, migrate, token_of, write_users
 from tests.support.forks import ForkedWorker
+from tests.support.workers import PATIENCE
+
+
+@pytest.fixture(autouse=True)
+def patient_console(monkeypatch):
+    """A busy machine must not make a decision look pending."""
+    monkeypatch.setattr(deciding, "PATIENCE_SECONDS", PATIENCE)
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

@@ -30,7 +30,9 @@ async def test_without_a_login_no_route_shows_data_or_sends_a_command(shop, cons
     async with Browser(console) as browser:
         responses = [await browser.get(each) for each in addresses(shop, wait, READS)]
         for each in addresses(shop, wait, COMMANDS):
-            responses.append(await browser.post(each, data={"choice": "approve", "csrf": ""}))
+            asked = await browser.post(each, data={"choice": "approve", "csrf": ""})
+            assert asked.status_code == 403
+            assert "Log in" in asked.text and "Refund" not in asked.text
         assert {(r.status_code, r.headers["location"][:6], r.text) for r in responses} == {
             (303, "/login", "")
         }
@@ -76,7 +78,7 @@ async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
             assert (theirs.status_code, theirs.text) == (404, missing.text)
             assert (await browser.get(real.replace(shop.tenant, "another"))).status_code == 404
         for query in ("", f"?tenant={shop.tenant}"):
-            assert "Nothing is waiting" in (await browser.get(f"/{query}")).text
+            assert "Refund" not in (await browser.get(f"/{query}")).text
             assert "No runs" in (await browser.get(f"/runs{query}")).text
             overview = (await browser.get(f"/overview{query}")).text
             assert "Nothing ran" in overview

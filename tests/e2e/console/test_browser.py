@@ -26,7 +26,7 @@ async def test_an_approval_arrives_by_itself_and_runs_as_edited(shop, open_as):
     await expect(card).to_contain_text("in 23 h")
     await expect(page).to_have_title("(1) Inbox · runkeel")
 
-    await page.get_by_role("link", name="Edit").click()
+    await button(page, "Edit").click()
     await page.get_by_label("cents").fill("20000")
     await page.get_by_label("note").fill("Half\nof it")
     await button(page, "Approve with these arguments").click()
@@ -50,8 +50,10 @@ async def test_a_rejection_works_by_keyboard_and_the_agent_reads_its_comment(sho
     page = await open_as("finance")
     await page.keyboard.press("Tab")
     await expect(page.get_by_role("link", name="Skip to content")).to_be_focused()
-    for key in ("Enter", "Tab", "Tab", "Tab"):
-        await page.keyboard.press(key)
+    await page.keyboard.press("Enter")
+    # Past the search, its four filters, the row in the list, Next and the run's link.
+    for _ in range(10):
+        await page.keyboard.press("Tab")
     await page.keyboard.type("No receipt\n")
     for key in ("Tab", "Tab", "Tab", "Enter"):
         await page.keyboard.press(key)
@@ -75,7 +77,7 @@ async def test_updates_keep_what_is_typed_and_never_swap_the_open_wait(shop, ope
     await expect(page.locator("#wait")).to_contain_text("order B-2")
 
     await page.context.clear_cookies()
-    await expect(page.get_by_text("Your login may have ended")).to_be_visible()
+    await expect(page.get_by_text("Your login has ended")).to_be_visible()
 
 
 async def test_with_no_script_a_late_decision_is_said_to_be_too_late(shop, open_as):
@@ -129,7 +131,7 @@ async def test_markup_in_every_field_stays_text(shop, open_as):
         await expect(page.locator(".planted, body script")).to_have_count(0)
 
     await markup_is_text(5)
-    await page.get_by_role("link", name="Edit").click()
+    await button(page, "Edit").click()
     await expect(page.get_by_label("note")).to_have_value(MARKUP)
     await page.get_by_label("Comment").fill(MARKUP)
     await button(page, "Approve with these arguments").click()
@@ -155,7 +157,7 @@ async def test_hidden_characters_are_shown_and_survive_an_edit_of_another_field(
     await expect(page.get_by_text("There are invisible characters here")).to_be_visible()
     codes = ["U+202E", "U+200B", "U+E0041", "U+0000", "U+000D", "U+3164"]
     await expect(page.locator(".fields mark")).to_have_text(codes)
-    await page.get_by_role("link", name="Edit").click()
+    await button(page, "Edit").click()
     await page.get_by_label("cents").fill("50")
     assert not set("\u202e\u200b\U000e0041\u3164") & set(await page.content())
     await button(page, "Approve with these arguments").click()

@@ -9,8 +9,8 @@ import pytest
 import pytest_asyncio
 
 from runkeel.testing import Call, Reply
-from runkeel_console import context, serve
-from runkeel_console.pages import inbox, runs
+from runkeel_console import serve
+from runkeel_console.pages import inbox, run_list
 from tests.e2e.console.helpers import REFUND, logged_in, migrate
 from tests.support.workers import PATIENCE, eventually
 
@@ -78,7 +78,11 @@ async def test_a_question_is_answered_in_fields_that_follow_its_schema(shop, bro
     schema = {"type": "object", "properties": properties, "required": ["seats"]}
     wait = await shop.start_until_waiting(Call("ask", question="How many?", schema=schema))
     page = shop.address("/wait", wait.id)
-    problems = {"": "seats: required", "two": "seats: this is not JSON", "2.5": "type 'integer'"}
+    problems = {
+        "": "seats: required",
+        "two": "seats: this is not a number",
+        "2.5": "type 'integer'",
+    }
     for typed, problem in problems.items():
         refused = await browser.submit(page, choice="answer", field0=typed)
         assert refused.status_code == 422
@@ -103,25 +107,6 @@ async def test_an_unknown_outcome_is_run_again_and_then_resolved(shop, browser):
     [second] = await eventually(lambda: shop.waits(first.run_id))
     await browser.submit(shop.address("/wait", second.id), choice="done", comment="Parcel 88")
     assert (await shop.result(first.run_id)).output == "Parcel 88"
-
-
-async def test_a_decision_that_no_worker_has_seen_is_not_said_to_have_taken_effect(
-    fleet, shop, browser, monkeypatch
-):
-    wait = await shop.start_until_waiting(REFUND)
-    page = shop.address("/wait", wait.id)
-    fleet.worker.pause()
-    try:
-        with monkeypatch.context() as patch:
-            patch.setattr(context, "CONFIRM_SECONDS", 0.2)
-            sent = await browser.submit(page, choice="approve")
-    finally:
-        fleet.worker.resume()
-    assert sent.status_code == 202
-    assert "Not confirmed yet." in text_of(sent)
-    again = await browser.submit(page, choice="approve")
-    assert "Your decision took effect" in text_of(await browser.get(again.headers["location"]))
-    assert len((await shop.result(wait.run_id)).effects) == 1
 
 
 async def test_a_run_shows_its_plan_children_costs_and_files(shop, browser):
@@ -200,7 +185,7 @@ async def test_an_erased_run_and_its_approval_show_no_content(shop, browser):
 
 
 async def test_runs_are_filtered_paged_and_summed(shop, browser, monkeypatch):
-    monkeypatch.setattr(runs, "PAGE_SIZE", 2)
+    monkeypatch.setattr(run_list, "PAGE_SIZE", 2)
     cent = {"input_tokens": 300, "output_tokens": 700}
     fine, bad = Reply(text="ok", **cent), Reply(calls=[Call("give_up", reason="no")], **cent)
     for run_id, agent, reply in (

@@ -7,9 +7,10 @@ const served = new Map(); // Each live region's version, as the server last gave
 // A region that holds a form names its version, so that typing is not thrown away.
 const versionOf = (region) => region.dataset.live || region.innerHTML;
 
+// Replacing a region would take away the text that somebody is about to copy from it.
 function isBeingRead(region) {
   const selection = getSelection();
-  return !region.dataset.live && !selection.isCollapsed && region.contains(selection.anchorNode);
+  return !region.dataset.live && !selection.isCollapsed && selection.containsNode(region, true);
 }
 
 function replace(region, fresh) {
@@ -33,14 +34,27 @@ function remember(root) {
 function update(page) {
   document.title = page.title;
   document.body.dataset.source = page.body.dataset.source;
+  let isHeld = false;
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const region = document.getElementById(fresh.id);
-    if (!region || !page.contains(fresh) || isBeingRead(region)) continue;
-    if (served.get(fresh.id) === versionOf(fresh)) continue;
+    if (!region || !page.contains(fresh) || served.get(fresh.id) === versionOf(fresh)) continue;
+    if (isBeingRead(region)) {
+      isHeld = true;
+      continue;
+    }
     served.set(fresh.id, versionOf(fresh));
     remember(fresh);
     replace(region, fresh);
   }
+  return isHeld;
+}
+
+// Returns why a request did not bring the page. The console's own error page says why.
+function causeOfFailure(request) {
+  const cause = request.response?.getElementById("cause");
+  if (cause) return cause.textContent;
+  if (request.status === 0) return "The console does not answer. Trying again.";
+  return `The console, or a proxy before it, answers with ${request.status}. Trying again.`;
 }
 
 function poll() {
@@ -51,12 +65,12 @@ function poll() {
   request.responseType = "document";
   request.timeout = 30000;
   request.onloadend = () => {
-    const page = request.status === 200 && request.response;
-    const good = page && page.body.dataset.source;
-    const ended = !good && request.status > 0 && request.status < 500;
-    if (good) update(page);
-    document.getElementById("offline").hidden = Boolean(good) || ended;
-    document.getElementById("ended").hidden = !ended;
+    const isGood = request.status === 200 && Boolean(request.response?.body.dataset.source);
+    const hasEnded = request.status === 200 && new URL(request.responseURL).pathname === "/login";
+    document.getElementById("held").hidden = !(isGood && update(request.response));
+    document.getElementById("ended").hidden = !hasEnded;
+    document.getElementById("offline").hidden = isGood || hasEnded;
+    if (!isGood) document.querySelector("#offline span").textContent = causeOfFailure(request);
     // A page that is slow to make is asked for less often.
     const pause = Math.max(FASTEST_MS, Number(document.body.dataset.pause) * 1000);
     setTimeout(poll, Math.min(Math.max(pause, 5 * (performance.now() - began)), 60000));
@@ -75,6 +89,12 @@ addEventListener("submit", (event) => {
   if (event.target.ariaBusy) return event.preventDefault();
   event.target.ariaBusy = "true";
   event.submitter?.classList.add("sending");
+});
+
+// A value of one line is in a box that wraps it. Enter neither adds a line nor sends the form.
+addEventListener("keydown", (event) => {
+  const isPlainEnter = event.key === "Enter" && !event.shiftKey && !event.isComposing;
+  if (isPlainEnter && event.target.matches("textarea[data-one-line]")) event.preventDefault();
 });
 
 addEventListener("pageshow", (event) => event.persisted && location.reload());

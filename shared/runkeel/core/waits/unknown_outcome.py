@@ -7,7 +7,7 @@ from runkeel.core.jsontext import Json, as_text, digest
 from runkeel.core.waits.base import CallResult, Decision, DecisionCommand
 from runkeel.core.waits.votes import WaitForVotes
 from runkeel.core.wire.events import WaitEventData
-from runkeel.core.wire.fields import Id, Jws, Name
+from runkeel.core.wire.fields import MAX_REMARK_CHARS, Id, Jws, Name
 
 
 class ResolveCommand(DecisionCommand):
@@ -21,16 +21,18 @@ class ResolveCommand(DecisionCommand):
     outcome: Literal["done", "retry", "failed"]
     by: Name
     result: Any = None
-    """What the model is told."""
+    """What the model is told. With `retry` it is told nothing, and this is kept as a comment."""
     signature: Jws | None = None
 
     @property
     def decision(self) -> Decision:
+        is_note = self.outcome == "retry" and self.result is not None
         return Decision(
             wait_id=self.call_id,
             verdict=self.outcome,
             by=self.by,
             signature=self.signature,
+            comment=as_text(self.result)[:MAX_REMARK_CHARS] if is_note else None,
             value=self.result,
         )
 

@@ -28,6 +28,7 @@ _MAX_EXTERNAL_ID_CHARS = 512  # At four bytes each, an index of PostgreSQL still
 REPLY_TOKEN = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _IDEMPOTENCY_KEY = re.compile(r"[0-9a-f]{32}")
 RESERVED_PREFIX = "runkeel:"
+MAX_REMARK_CHARS = 4000
 MAX_METADATA_BYTES = 16 * 1024
 
 
@@ -110,7 +111,7 @@ IdempotencyKey = Annotated[
 ]
 NewId = Annotated[Id, AfterValidator(_require_unreserved)]
 Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_require_printable)]
-Remark = Annotated[str, StringConstraints(max_length=4000)]
+Remark = Annotated[str, StringConstraints(max_length=MAX_REMARK_CHARS)]
 ReplyToken = Annotated[str, StringConstraints(pattern=f"^{REPLY_TOKEN.pattern}$")]
 Jws = Annotated[str, StringConstraints(max_length=8192)]
 Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_require_number)]

@@ -8,7 +8,7 @@ from runkeel.messages.catalog import RunCommand
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.reading import NO_TENANT, Rejected
 from runkeel.messages.writing import command_rejected
-from runkeel.store import journal, runs
+from runkeel.store import journal, runs, sent_decisions
 
 
 async def announce(context: CommandContext, command: str, identity: str, why: Rejected) -> None:
@@ -16,6 +16,9 @@ async def announce(context: CommandContext, command: str, identity: str, why: Re
     ids = dict(why.ids)
     if command != RunCommand.name:
         ids |= await _ids_of_run(context.connection, ids["tenant"], ids.get("run_id", ""))
+        if command_id := ids.get("command_id"):
+            refusal = sent_decisions.Refusal(why.code, why.message)
+            await sent_decisions.mark_refused(context.connection, command_id, refusal)
     if ids["tenant"] == NO_TENANT:  # No tenant's erasure would reach this event.
         ids.pop("metadata", None)
     ids.pop("data_subject", None)  # An event cannot be erased from the broker.

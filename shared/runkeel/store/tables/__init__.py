@@ -9,6 +9,7 @@ from runkeel.store.tables.for_calls import (
     tool_places,
     waits,
 )
+from runkeel.store.tables.for_consoles import logins, sent_decisions
 from runkeel.store.tables.for_deployments import (
     agents,
     facts,
@@ -39,6 +40,7 @@ __all__ = [
     "files",
     "journal",
     "keys",
+    "logins",
     "messages",
     "metadata",
     "outbox",
@@ -48,6 +50,7 @@ __all__ = [
     "schedule_records",
     "schedule_sets",
     "schedules",
+    "sent_decisions",
     "served_versions",
     "sessions",
     "signals",
