@@ -11,6 +11,7 @@ from runkeel.engine.agents import ServedAgents
 from runkeel.engine.observer import Observer
 from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
+from runkeel.engine.worker.budget_keeper import BudgetKeeper
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
@@ -47,6 +48,7 @@ class WorkerContext:
     heartbeat: Heartbeat
     registry: AgentRegistry
     versions: VersionRegistry
+    budgets: BudgetKeeper
     lines: Lines
     live: LiveSender
     pauses: Pauses

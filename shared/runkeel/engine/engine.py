@@ -20,8 +20,9 @@ from runkeel.engine.observer import Observer
 from runkeel.engine.run.executor import execute
 from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
-from runkeel.engine.worker import retention, unclaimed
+from runkeel.engine.worker import outage_reporter, retention, unclaimed
 from runkeel.engine.worker.alarm import Alarm
+from runkeel.engine.worker.budget_keeper import BudgetKeeper
 from runkeel.engine.worker.eraser import Eraser
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
@@ -90,6 +91,7 @@ class Engine:
         heartbeat = Heartbeat(db, name, options.lease_seconds)
         threads = Threads(guards_event_loop=options.owns_event_loop)
         versions = VersionRegistry(db, prepared, options.version_grace_seconds)
+        tenants = Tenants(opened.deployment.tenant_source, threads)
         places_changed = Alarm()
         places = Places(
             db,
@@ -106,13 +108,14 @@ class Engine:
             lease_seconds=options.lease_seconds,
             approver_keys=options.approver_keys,
             agents=prepared,
-            tenants=Tenants(opened.deployment.tenant_source, threads),
+            tenants=tenants,
             deps=opened.deps,
             db=db,
             commits=Commits(db, options.namespace, self._relay.alarm.ring),
             heartbeat=heartbeat,
             registry=AgentRegistry(db, frozenset(prepared)),
             versions=versions,
+            budgets=BudgetKeeper(db, tenants, frozenset(prepared)),
             lines=Lines(db, frozenset(prepared), lambda: self.scheduler.wake()),
             live=LiveSender(broker, options.namespace, db.clock, options.observers),
             pauses=Pauses(
@@ -191,6 +194,8 @@ class Engine:
                 self.worker.lines.adopt(breaker)
         self.add_task("lines", self.worker.lines.serve)
         self.add_task("tool lines", self.worker.tool_lines.serve)
+        self.add_task("budget keeper", self.worker.budgets.serve)
+        self.add_task("outage reporter", partial(outage_reporter.serve, self.worker))
         self.add_task("eraser", self._eraser.serve)
         self.add_task("unclaimed", partial(unclaimed.serve, self.worker))
         self.add_task("upload contents", self.worker.uploads.serve)
@@ -249,6 +254,11 @@ class Engine:
         for name, default in sorted(served.items()):
             async with self._db.transaction() as connection:
                 await agents.register(connection, name, default.definition, served.are_priced(name))
+                limits = {
+                    each.declared.version or "": each.declared.limits
+                    for each in served.versions_of(name)
+                }
+                await agents.record_limits(connection, name, limits | {"": default.declared.limits})
                 await waits.wake_outdated(connection, name, NO_PIN, default.tool_fingerprints)
                 for each in served.versions_of(name):
                     if each.declared.version:

@@ -73,15 +73,20 @@ class Breaker:
         return self.outage or (self._as_outage() if self._lost_runs else None)
 
     @property
-    def seconds_down(self) -> float:
-        """How long the endpoint has been down, or 0.
+    def down_since(self) -> int | None:
+        """Since when the endpoint has been down, or None if it is not.
 
         A lone run cannot open the breaker, but its failures are reported once there are enough.
         """
         self._forget_if_stale()
-        if self._is_open or self._failures >= _FAILED_RUNS_TO_OPEN:
-            return (self._clock() - self._as_outage().since) / SECOND
-        return 0
+        is_down = self._is_open or self._failures >= _FAILED_RUNS_TO_OPEN
+        return self._failing_since if is_down else None
+
+    @property
+    def seconds_down(self) -> float:
+        """How long the endpoint has been down, or 0."""
+        since = self.down_since
+        return 0 if since is None else (self._clock() - since) / SECOND
 
     @property
     def room(self) -> int | None:

@@ -12,11 +12,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import ChildStarted, Entry
 from runkeel.core.jsontext import Json
 from runkeel.core.run import Run, fold
+from runkeel.core.status import Status
 from runkeel.core.times import SECOND, timestamp
 from runkeel.core.typed_json import to_json
 from runkeel.core.usage import Usage
 from runkeel.messages.writing import public_usage
+from runkeel.reports.cancelling import tools_in_flight
 from runkeel.reports.moments import Moment
+from runkeel.reports.retrying import RetryAdvice, advise
 from runkeel.reports.timeline import retell
 from runkeel.store import files, journal, listings, runs, tables, turn_order
 from runkeel.store.listings import Descendant
@@ -79,6 +82,8 @@ class Story(RunSummary):
     request: Json | None
     output: Any
     error: RunError | None
+    retry: RetryAdvice | None  # Only if it has failed.
+    cancel_waits_for: list[str]  # While it is `cancelling`: the tools that are left to finish.
     usage: UsageTotals
     working_seconds: float
     effects: list[Json]
@@ -140,6 +145,8 @@ async def read_story(connection: AsyncConnection, tenant: str, run_id: str) -> S
         request=_request_as_shown(run) if entries else None,
         output=run.ending.output if run.ending.finished else None,
         error=_error(run, summary),
+        retry=await advise(connection, row, run) if row.status == Status.FAILED else None,
+        cancel_waits_for=await tools_in_flight(connection, row) if summary.cancelling else [],
         usage=UsageTotals(**public_usage(usage, row.failed_tool_calls).model_dump()),
         working_seconds=run.times.worked / SECOND,
         effects=[to_json(effect) for effect in run.calls.effects],

@@ -1,19 +1,21 @@
 """Tenants' budgets: one row for each capped tenant and period."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, case, select, update
+from sqlalchemy import ColumnElement, case, exists, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.money import dollars
+from runkeel.core.times import timestamp
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import BudgetWarning
 from runkeel.store import outbox
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
-from runkeel.store.rows import fetch_all
+from runkeel.store.rows import columns_of, fetch_all
 from runkeel.store.tables import budgets
 from runkeel.store.writes import Movement
 
@@ -24,9 +26,16 @@ class OverBudget(Exception):
     """The reservation does not fit beside what is spent and reserved."""
 
 
+class Cap(NamedTuple):
+    """The most that a tenant may spend in one day or month, in nano-dollars."""
+
+    period: str
+    amount: int
+
+
 @dataclass(frozen=True, slots=True)
-class _Budget:
-    """A budget's row just after a movement, with the database's time."""
+class _Stored:
+    """The figures in a budget's row."""
 
     tenant: str
     period: str
@@ -35,6 +44,12 @@ class _Budget:
     reserved: int
     warned_cap: int | None
     credited: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Budget(_Stored):
+    """A budget's row just after a movement, with the database's time."""
+
     now: int
 
     @property
@@ -79,9 +94,94 @@ async def give_back(connection: AsyncConnection, tenant: str, period: str, amoun
         .values(
             spent=still_spent,
             credited=budgets.c.credited + amount,
+            raised_at=NOW,
             warned_cap=case((is_nearly_spent, budgets.c.warned_cap)),
         )
     )
+
+
+def periods_at(at: int) -> list[str]:
+    """Return the day and the month that a time falls in."""
+    day = timestamp(at)[:10]
+    return [day, day[:7]]
+
+
+def is_in_force(periods: Collection[str]) -> ColumnElement[bool]:
+    """Return the condition that a budget is of one of these periods, and still holds."""
+    return budgets.c.period.in_(periods) & ~budgets.c.lifted
+
+
+async def last_used_by(
+    connection: AsyncConnection,
+    periods: Collection[str],
+    agents: Collection[str],
+    after: str,
+    limit: int,
+) -> dict[str, str | None]:
+    """Return, in order, the tenants whose budget one of these agents was the last to use.
+
+    Each comes with that agent, or with None for a budget that release 0.1.0 stored.
+    """
+    is_theirs = budgets.c.agent.in_(agents) | budgets.c.agent.is_(None)
+    query = (
+        select(budgets.c.tenant, func.max(budgets.c.agent))
+        .where(budgets.c.period.in_(periods), is_theirs, budgets.c.tenant > after)
+        .group_by(budgets.c.tenant)
+        .order_by(budgets.c.tenant)
+    )
+    return dict((await connection.execute(query.limit(limit))).all())
+
+
+async def in_force(
+    connection: AsyncConnection, periods: Collection[str], tenants: Collection[str]
+) -> defaultdict[str, list[Cap]]:
+    """Return each tenant's stored caps. It has two if it has just changed its kind of period."""
+    query = select(budgets).where(is_in_force(periods), budgets.c.tenant.in_(list(tenants)))
+    caps: defaultdict[str, list[Cap]] = defaultdict(list)
+    for row in await connection.execute(query):
+        caps[row.tenant].append(Cap(row.period, row.cap))
+    return caps
+
+
+async def put_in_force(
+    connection: AsyncConnection,
+    tenant: str,
+    periods: Collection[str],
+    cap: Cap | None,
+    agent: str | None,
+) -> None:
+    """Make a cap the tenant's only one for these periods, or lift them all. The spending stays."""
+    for period in sorted(periods):  # In the order in which every worker locks them.
+        if cap and period == cap.period:
+            await connection.execute(
+                upsert(connection, budgets)
+                .values(tenant=tenant, period=period, cap=cap.amount, agent=agent, raised_at=NOW)
+                .on_conflict_do_update(
+                    index_elements=["period", "tenant"], set_=_with_cap(cap.amount, agent)
+                )
+            )
+        else:
+            await connection.execute(
+                update(budgets).where(_row(tenant, period)).values(lifted=True)
+            )
+
+
+async def has_not_grown(connection: AsyncConnection, tenant: str, *, since: int, now: int) -> bool:
+    """Return whether the budget that was in force at a time still is, with no more room in it."""
+    still_current = set(periods_at(since)) & set(periods_at(now))
+    not_raised = func.coalesce(budgets.c.raised_at, 0) <= since
+    found = exists().where(
+        is_in_force(still_current),
+        budgets.c.tenant == tenant,
+        not_raised | (budgets.c.spent >= budgets.c.cap),
+    )
+    return bool(await connection.scalar(select(found)))
+
+
+def _with_cap(amount: int, agent: str | None) -> dict[str, object]:
+    """Return what changes in a budget's row when a worker goes by this cap."""
+    raised_at = case((budgets.c.cap < amount, NOW), else_=budgets.c.raised_at)
+    return {"cap": amount, "agent": agent, "lifted": False, "raised_at": raised_at}
 
 
 def _holds_too_much(budget: _Budget, movements: Sequence[Movement]) -> bool:
@@ -102,6 +202,7 @@ def _sum(movements: Sequence[Movement]) -> Movement:
         reserved=sum(movement.reserved for movement in movements),
         spent=sum(movement.spent for movement in movements),
         cap=min(caps, default=None),
+        agent=next((movement.agent for movement in movements if movement.agent), None),
     )
 
 
@@ -112,7 +213,7 @@ async def _apply(connection: AsyncConnection, movement: Movement) -> _Budget:
         "spent": budgets.c.spent + movement.spent,
     }
     if movement.cap is not None:
-        if_it_exists["cap"] = movement.cap
+        if_it_exists |= _with_cap(movement.cap, movement.agent)
     statement = (
         upsert(connection, budgets)
         .values(
@@ -121,9 +222,10 @@ async def _apply(connection: AsyncConnection, movement: Movement) -> _Budget:
             cap=movement.cap or 0,
             reserved=movement.reserved,
             spent=movement.spent,
+            agent=movement.agent,
         )
         .on_conflict_do_update(index_elements=["period", "tenant"], set_=if_it_exists)
-        .returning(budgets, NOW.label("now"))
+        .returning(*columns_of(_Stored, budgets), NOW.label("now"))
     )
     [budget] = await fetch_all(connection, _Budget, statement)
     return budget

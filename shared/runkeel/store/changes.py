@@ -30,9 +30,10 @@ from runkeel.core.entries import (
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.late_state import without_notice
 from runkeel.core.run import Run
-from runkeel.core.waits import WAIT_TYPES
+from runkeel.core.waits import WAIT_TYPES, DeferredWait
 from runkeel.messages.writing import event_for
 from runkeel.store import (
+    deferred_calls,
     keys,
     left_inputs,
     outbox,
@@ -74,6 +75,12 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
             _forget_late_effect(changes, run, entry)
         case WaitOpened() if WAIT_TYPES[entry.topic].is_for_a_person():
             changes.writes.append(partial(waits.add, wait=waits.row_for(run, row, entry)))
+        case WaitOpened(topic=DeferredWait.topic):
+            changes.writes.append(
+                partial(deferred_calls.add, tenant=run.tenant, run=row, opened=entry)
+            )
+        case WaitSettled() if _is_deferred(run, entry.call_id):
+            changes.writes.append(partial(deferred_calls.remove, run=row, call=entry.call_id))
         case VoteCast():
             changes.writes.append(partial(waits.add_vote, vote=entry))
         case WaitSettled() if _waits_for_a_person(run, entry.call_id):
@@ -105,6 +112,11 @@ def _tell_sender(changes: Changes, refused: DecisionRefused) -> None:
         changes.writes.append(
             partial(sent_decisions.mark_refused, command_id=command_id, refusal=refusal)
         )
+
+
+def _is_deferred(run: Run, call_id: str) -> bool:
+    wait = run.calls.open[call_id].wait
+    return wait is not None and isinstance(wait.subject, DeferredWait)
 
 
 def _charge(changes: Changes, run: Run, row: int, ended: ModelCallEnded) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.status import Status
 from runkeel.core.waits import SleepWait
 from runkeel.store import pause_listings, schedule_listings
-from runkeel.store.budgets import WARN_AT_PERCENT
+from runkeel.store.budgets import WARN_AT_PERCENT, is_in_force
 from runkeel.store.clock import NOW
 from runkeel.store.leases import IS_LEASED
 from runkeel.store.moves import has_status
@@ -92,7 +92,7 @@ async def read(
     Given `sleeping` from an earlier reading, it reports that again, and reads no sleeping run.
     """
     events = (await connection.execute(_OUTBOX)).one()
-    current_budgets = _BUDGETS.where(budgets.c.period.in_(periods))
+    current_budgets = _BUDGETS.where(is_in_force(periods))
     return Reading(
         now=events.now,
         agents=(await connection.scalars(select(agents.c.name))).all(),

@@ -32,6 +32,8 @@ _dead_letters = tables.dead_letters.c
 
 # The zero is written out, so that the partial index is seen to fit.
 HAS_FAILED_TOOL_CALLS = _runs.failed_tool_calls > literal(0, literal_execute=True)
+# A retry's `cost` includes that of the run before it, which a sum must not count again.
+OWN_COST = _runs.cost - func.coalesce(_runs.inherited_cost, 0)
 
 
 class Descendant(NamedTuple):
@@ -135,11 +137,14 @@ def run_summary(row: RunRow | Row[Any]) -> RunSummary:
         batch=row.batch,
         requested_by=row.requested_by,
         retried_as=row.retried_as,
+        retry_of=row.retry_of,
         steps=row.steps,
         failed_tool_calls=row.failed_tool_calls,
         # What follows the colon, such as a key's hash, means nothing to a person.
         waiting_on=row.waiting_on and row.waiting_on.partition(":")[0],
+        cancelling=row.cancelled and row.finished_at is None,
         cost_usd=usd(row.cost),
+        own_cost_usd=usd(None if row.cost is None else row.cost - (row.inherited_cost or 0)),
         created_at=timestamp(row.created_at),
         finished_at=_optional_timestamp(row.finished_at),
         erased=row.erased,
@@ -299,7 +304,7 @@ async def sessions(
         _sessions.session_id,
         _sessions.updated_at,
         select(func.count()).where(is_turn).scalar_subquery().label("runs"),
-        select(func.sum(_runs.cost)).where(is_turn).scalar_subquery().label("cost"),
+        select(func.sum(OWN_COST)).where(is_turn).scalar_subquery().label("cost"),
     ).where(
         among_tenants(_sessions.tenant, tenants),
         _equal_if_given(_sessions.session_id, session_id),

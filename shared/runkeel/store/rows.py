@@ -51,6 +51,8 @@ class RunRow:
     parent: int | None
     root: int | None
     retried_as: str | None
+    retry_of: str | None
+    inherited_cost: int | None
     created_at: int
     finished_at: int | None
     code: str | None

@@ -203,6 +203,8 @@ async def continue_as(
             position=old.position + 1,
             steps=old.steps,
             cost=old.cost,
+            retry_of=old.run_id,
+            inherited_cost=old.cost,
             failed_tool_calls=old.failed_tool_calls,
             agent_version=old.agent_version,
             pin=old.pin,

@@ -25,13 +25,23 @@ class RunSummary(Reportable):
     batch: str | None
     requested_by: str | None
     retried_as: str | None
+    retry_of: str | None
     steps: int
     failed_tool_calls: int  # It includes the children that have ended.
     waiting_on: str | None
-    cost_usd: str | None  # It includes the children that have ended.
+    cancelling: bool  # It has been told to stop, and has not yet ended.
+    cost_usd: str | None  # It includes the children that have ended, and the run that it retries.
+    own_cost_usd: str | None  # Without the run that it retries, so that a list can be added up.
     created_at: str
     finished_at: str | None
     erased: bool
+
+    @property
+    def has_called_a_model(self) -> bool:
+        """Whether it has a cost to show. A call that was lost is charged, and is no step."""
+        if self.cost_usd is None:  # So it is, too, until the run's first commit.
+            return self.steps > 0 or self.status not in (Status.QUEUED, Status.RUNNING)
+        return self.steps > 0 or self.cost_usd != "0"
 
 
 @dataclass(frozen=True, kw_only=True)

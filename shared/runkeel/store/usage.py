@@ -14,6 +14,7 @@ from runkeel.core.times import SECOND, timestamp
 from runkeel.errors import RunkeelError
 from runkeel.store import tables
 from runkeel.store.batches import STANDS_FOR_ITS_REQUEST
+from runkeel.store.budgets import is_in_force, periods_at
 from runkeel.store.listings import HAS_FAILED_TOOL_CALLS, Tenants, among_tenants, between
 from runkeel.store.reportable import Reportable, usd
 
@@ -160,14 +161,19 @@ def _spending(row: RowMapping, dimensions: Sequence[Dimension]) -> Spending:
 
 
 async def outcomes(
-    connection: AsyncConnection, tenants: Tenants, *, by: Sequence[Dimension], since: int
+    connection: AsyncConnection,
+    tenants: Tenants,
+    *,
+    by: Sequence[Dimension],
+    since: int,
+    until: int | None = None,
 ) -> list[EndedRuns]:
     """Count the runs that have ended, by any dimensions but the model, in no order."""
     runs = tables.runs.c
     groups = [_group_column(tables.runs, runs.finished_at, dimension) for dimension in by]
     query = (
         select(*groups, func.count().label("runs"))
-        .where(among_tenants(runs.tenant, tenants), runs.finished_at >= since)
+        .where(among_tenants(runs.tenant, tenants), between(runs.finished_at, since, until))
         .group_by(*groups)
     )
     rows = (await connection.execute(query)).mappings()
@@ -197,16 +203,14 @@ async def failed_tool_calls(
 
 
 async def budgets(connection: AsyncConnection, tenants: Tenants, now: int) -> list[BudgetBalance]:
-    """Return the budgets of the day and the month of `now`.
+    """Return the budgets that are in force at `now`.
 
     A budget appears with the first model call of its period.
     """
     budget = tables.budgets.c
-    today = timestamp(now)[:10]
-    this_month = today[:7]
     query = (
         select(tables.budgets)
-        .where(budget.period.in_([today, this_month]), among_tenants(budget.tenant, tenants))
+        .where(is_in_force(periods_at(now)), among_tenants(budget.tenant, tenants))
         .order_by(budget.tenant, budget.period)
     )
     return [

@@ -111,6 +111,7 @@ class Movement(NamedTuple):
     cap: int | None = None
     # Whether it is also refused if the calls in flight would then hold over half of what is left.
     within_half: bool = False
+    agent: str | None = None  # With a cap: the agent whose module declared it.
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from runkeel.core.jsontext import Json
 from runkeel.messages.events import RunFinished
+from runkeel.reports import cancelling
 from runkeel.reports.moments import Moment, MomentKind
 from runkeel.reports.story import ChildRun, Story, WorkspaceFile
 from runkeel.reports.text import duration, text_or_json, time_of_day, utc, visible_json
@@ -22,6 +23,7 @@ from runkeel_cli.terminal import (
     print_line,
     print_table,
     safe_line,
+    shell_ids,
     status_label,
 )
 from runkeel_cli.views import pauses as pause_view
@@ -57,6 +59,7 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         "priority": (story.request or {}).get("priority"),
         "batch": story.batch,
         "child of": story.parent_run_id,
+        "retry of": story.retry_of,
         "retried as": story.retried_as,
         "requested": utc(story.created_at),
         "requested by": (story.request or {}).get("requested_by"),
@@ -80,6 +83,20 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         pause_view.print_pause(console, story.pause)
     console.print()
     print_totals(console, story)
+    if advice := _advice(story):
+        print_line(console, (advice, "yellow"))
+
+
+def _advice(story: Story) -> str | None:
+    """Return what a run that is being cancelled waits for, or what a retry of it would need."""
+    if story.cancelling:
+        return f"{cancelling.describe(story.cancel_waits_for)}."
+    if story.retry is None or story.retried_as:
+        return None
+    if limit := story.retry.raise_limit:
+        flag = f"--{limit.name.replace('_', '-')}={limit.suggested}"
+        return f"To go on: runkeel retry {flag} {shell_ids(story.tenant, story.run_id)}"
+    return story.retry.obstacle and f"A retry cannot work now: {story.retry.obstacle}."
 
 
 def print_outcome(console: Console, story: Story, *, full: bool) -> None:
@@ -195,6 +212,10 @@ def run_status(run: RunSummary) -> Text:
         details.append(reason)
     if run.failed_tool_calls:
         details.append(count(run.failed_tool_calls, "failed tool call"))
+    if run.cancelling:
+        details.append("cancelling")
+    if run.retry_of:
+        details.append("a retry")
     if run.retried_as:
         details.append("retried")
     if run.erased:
@@ -203,8 +224,8 @@ def run_status(run: RunSummary) -> Text:
 
 
 def run_cost(run: RunSummary) -> str:
-    """Return a run's cost, or a dash if it has not called a model yet."""
-    return money(run.cost_usd) if run.steps or run.cost_usd else "-"
+    """Return a run's cost, without that of a run it retries, or a dash if it called no model."""
+    return money(run.own_cost_usd) if run.has_called_a_model else "-"
 
 
 def print_totals(console: Console, run: Story | RunFinished[Any], *prefix: Part) -> None:

@@ -3,14 +3,12 @@
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import RunRequested, RunRetried
-from runkeel.core.run import FORCED_ENDS
-from runkeel.core.status import Status
 from runkeel.engine.commands import admission
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.catalog import RetryCommand
 from runkeel.messages.reading import Rejected
-from runkeel.store import journal, left_inputs, runs, sessions, turn_order, waits
+from runkeel.store import journal, left_inputs, retries, runs, sessions, waits
 from runkeel.store.rows import RunRow
 from runkeel.store.sessions import Session
 
@@ -56,20 +54,9 @@ async def handle(context: CommandContext, command: RetryCommand) -> CommandOutco
 
 async def _require_retriable(connection: AsyncConnection, run: RunRow) -> RunRequested:
     """Return the run's first entry, or raise `Rejected` with why the run cannot be retried."""
-    if run.status != Status.FAILED:
-        raise Rejected("not_allowed", f"run_id: only a failed run is retried; it is {run.status}")
-    if run.parent is not None:
-        raise Rejected("not_allowed", "run_id: a child is not retried on its own")
-    if run.code in FORCED_ENDS:  # What it has already done may not all be in its journal.
-        raise Rejected("not_allowed", f"run_id: a run that ended as {run.code} cannot go on")
-    if run.retried_as:  # Two continuations would each do what is left.
-        raise Rejected("too_late", f"run_id: it was already retried as {run.retried_as!r}")
+    if refusal := await retries.refusal(connection, run):
+        raise Rejected(refusal.code, f"run_id: {refusal.reason}")
     requested = await journal.first_entry(connection, run.id)
     if requested is None:
         raise Rejected("too_late", "run_id: the run's content was erased")
-    if call_id := await waits.any_open(connection, run.tenant, run.run_id):
-        raise Rejected("not_allowed", f"run_id: first resolve {call_id}, whose outcome is unknown")
-    session = Session(run.tenant, run.session_id) if run.session_id else None
-    if session and await turn_order.has_gone_on(connection, session, run):
-        raise Rejected("too_late", "run_id: its session has gone on with a later run")
     return requested

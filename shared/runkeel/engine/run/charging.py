@@ -55,6 +55,8 @@ class Cashier:
         while True:
             reservation = reserve(run, context.rules, self.quote, budget_left)
             if isinstance(reservation, RunStopping):
+                if reservation.code == "tenant_budget":
+                    context.worker.budgets.call_was_refused(run.tenant, run.agent)
                 return reservation
             entry = reservation.entry
             entry.summarises = self.summarise_before
@@ -71,6 +73,7 @@ class Cashier:
                 reserved=entry.cost or 0,
                 cap=budget,
                 within_half=not run.caps.just_cut,
+                agent=run.agent,
             )
             try:
                 landed = await context.recorder.commit(entry, also=Changes(movements=[movement]))

@@ -3,6 +3,7 @@
 from runkeel.store.tables.columns import metadata
 from runkeel.store.tables.for_calls import (
     completions,
+    deferred_calls,
     keys,
     stray_attempts,
     tool_lines,
@@ -13,6 +14,7 @@ from runkeel.store.tables.for_consoles import logins, sent_decisions
 from runkeel.store.tables.for_deployments import (
     agents,
     facts,
+    outages,
     schedule_records,
     schedule_sets,
     schedules,
@@ -34,6 +36,7 @@ __all__ = [
     "credits",
     "damaged_pages",
     "dead_letters",
+    "deferred_calls",
     "erasing",
     "erasures",
     "facts",
@@ -43,6 +46,7 @@ __all__ = [
     "logins",
     "messages",
     "metadata",
+    "outages",
     "outbox",
     "pauses",
     "price_corrections",

@@ -49,6 +49,20 @@ completions = Table(
     ),
 )
 
+# The calls that now wait for such a command, copied from the journal so that they can be listed.
+deferred_calls = Table(
+    "runkeel_deferred_calls",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("call", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("idempotency_key", Text, nullable=False),
+    Column("deferred_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Index("runkeel_deferred_calls_order", "deferred_at", "run", "call"),
+)
+
 keys = Table(
     "runkeel_keys",
     metadata,

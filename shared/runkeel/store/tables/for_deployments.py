@@ -21,6 +21,21 @@ agents = Table(
     Column("registered_at", BigInteger, nullable=False),  # When a worker last said that it has it.
     # The newest migration that the worker knew. A constraint refuses 0.1.0, which gives none.
     Column("worker_schema", Text),
+    Column("limits", Text),  # JSON: the limits of each version, with "" for the default one.
+    Column("limits_changed_at", BigInteger),
+)
+
+# For each worker, the models of its agents that it has found to be down.
+outages = Table(
+    "runkeel_outages",
+    metadata,
+    Column("worker", Text, primary_key=True),
+    Column("line", Text, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("reported_at", BigInteger, nullable=False),
 )
 
 served_versions = Table(

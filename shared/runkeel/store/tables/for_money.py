@@ -67,4 +67,7 @@ budgets = Table(
     counter("reserved", BigInteger),
     Column("warned_cap", BigInteger),
     counter("credited", BigInteger),  # Already taken off `spent`.
+    Column("agent", Text),  # The last to use it. Workers with this agent know if it is in force.
+    flag("lifted"),  # The tenant now has no budget, or one for the other kind of period.
+    Column("raised_at", BigInteger),  # When a higher cap or a credit last made room.
 )

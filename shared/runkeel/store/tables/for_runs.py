@@ -41,6 +41,8 @@ runs = Table(
     Column("parent", BigInteger),
     Column("root", BigInteger),
     Column("retried_as", Text),
+    Column("retry_of", Text),
+    Column("inherited_cost", BigInteger),  # The part of `cost` that the run it retries had spent.
     Column("created_at", BigInteger, nullable=False),
     Column("deadline", BigInteger),  # The request's, so that any worker can find overdue runs.
     Column("finished_at", BigInteger),
@@ -82,6 +84,11 @@ runs = Table(
     ),
     partial_index("runkeel_runs_subject", "data_subject", where="data_subject IS NOT NULL"),
     partial_index("runkeel_runs_batch", "batch", "id", where="batch IS NOT NULL"),
+    partial_index(
+        "runkeel_runs_tenants_batches",
+        *("tenant", "batch", "id"),
+        where="batch IS NOT NULL AND parent IS NULL",
+    ),
     partial_index(
         "runkeel_runs_requester", "requested_by", "tenant", "id", where="requested_by IS NOT NULL"
     ),
