@@ -27,7 +27,7 @@ async def list_runs(ctx: PageContext) -> Response:
     else:
         page = await _filtered_runs(ctx)
     async with ctx.snapshot() as connection:
-        known_agents = list(await agents.priced(connection))
+        known_agents = await agents.of_tenants(connection, ctx.user.tenants)
     return await ctx.render(
         "runs.html",
         page=page,
