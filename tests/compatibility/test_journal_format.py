@@ -67,6 +67,7 @@ ADDED_IN = {
         "firstmodel": "",
         "unsent": f"{CHARGE} billed",
         "unbegun": "call",
+        "reserved": "form checksum output_cap streamed reminder filled",
         "instructed": "text",
         "uninstructed": "message retry_at",
         "withdrawn": "objection",

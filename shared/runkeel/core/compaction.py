@@ -9,15 +9,17 @@ from bisect import bisect_right
 from runkeel.core.actions import Action, CallModel, Note, stop_run
 from runkeel.core.entries import FreshResultsCut, OldResultsCleared
 from runkeel.core.output_caps import CAUTIOUS_BYTES_PER_TOKEN
+from runkeel.core.refused_history import offered_messages
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
-from runkeel.core.transcript import cut_to_fit
+from runkeel.core.transcript import Message, Transcript, cut_to_fit
 
 # A prompt may fill this share of a context window. The rest is for the reply.
 COMPACT_AT_SHARE = 0.75
 
 _CHARACTERS_PER_TOKEN = 4
 _SHORTEST_CUT_RESULT = 400  # In characters. Less of a result would tell the model nothing.
+_SUMMARISED_MESSAGE_CHARS = 4000
 
 
 def fit_the_prompt(run: Run, rules: Rules) -> Action:
@@ -88,3 +90,16 @@ def _fresh_results(run: Run) -> list[str]:
 
 def _bytes(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+
+
+def message_to_summarise(transcript: Transcript, before: int) -> Message:
+    """Return the messages before an index as one, for a model to summarise."""
+    lines = [_as_line(each) for each in offered_messages(transcript) if each.index < before]
+    return Message("user", "\n".join(lines))
+
+
+def _as_line(message: Message) -> str:
+    calls = "".join(f" [calls {call.tool}({call.arguments_text})]" for call in message.calls or ())
+    text = message.text + calls
+    # An earlier summary is all that is left of what it covers, so it is never cut.
+    return f"{message.role}: {text if message.is_summary else text[:_SUMMARISED_MESSAGE_CHARS]}"

@@ -52,6 +52,7 @@ class ModelCalls:
     # The transcript's size at the last exchange. None once the transcript has been compacted.
     measured_size: int | None = None
     just_summarised: bool = False
+    reminder: str = ""  # What the latest call was told of the state and the plan.
     # The one call that is made, whatever has failed, once unanswered inputs have been left out.
     last_try: Literal["unused", "due", "used"] = "unused"
     is_on_last_try: bool = False  # Whether the latest reservation was for that call.
@@ -73,6 +74,8 @@ class ModelCalls:
         self.reservation = reservation
         self.attempt = 1 if self.is_answered else self.attempt + 1
         self.is_answered = False
+        if reservation.reminder is not None:
+            self.reminder = reservation.reminder
         self._forget_delays()
         self.is_on_last_try = self.last_try == "due"
         if self.is_on_last_try:

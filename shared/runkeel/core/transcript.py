@@ -14,6 +14,8 @@ SUMMARY = "Summary of the conversation so far:\n"
 ERASED_SUMMARY = "[The summary was erased.]"
 # Heads the summary of the state and the plan, which is sent after the last message.
 REMINDER = "[Notes kept for you, not a new request]"
+# What the journal holds in place of a reminder that may have told of an erased turn.
+ERASED_NOTES = f"{REMINDER}\n[The notes were erased.]"
 _ATTACHMENT_WITHDRAWN = "\n[What was attached here is no longer available.]"
 
 _SUMMARY_INDEX = -1

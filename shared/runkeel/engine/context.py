@@ -58,6 +58,8 @@ class WorkerContext:
     observers: Sequence[Observer]
     threads: Threads
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.
+    # The ids of the request forms that it has stored, each with `db.failed_at` as it was then.
+    stored_forms: dict[str, float] = field(default_factory=dict)
     known_prices: KnownPrices = field(default_factory=KnownPrices)
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)
     # A transactional tool holds a connection while it runs, and must leave some for commits.

@@ -17,6 +17,7 @@ from runkeel.core.reserve import Quote
 from runkeel.core.transcript import Transcript
 from runkeel.definitions.model import HostedTool, Model
 from runkeel.models.bills import read_bill, read_service_tier
+from runkeel.models.body_secrets import without_credentials
 from runkeel.models.breaker import Breaker, EndpointName
 from runkeel.models.chat import ChatApi, can_send
 from runkeel.models.complaints import objection_in
@@ -29,6 +30,7 @@ from runkeel.models.providers.needs import CHAT_ONLY_SETTINGS, Needs, unmet_need
 from runkeel.models.providers.phrases import WANTS_RESPONSES
 from runkeel.models.quoting import PromptSize, Quoter
 from runkeel.models.replies import make_usable
+from runkeel.models.request_forms import ApiName, HistoryRules, RequestForm
 from runkeel.models.responses import ResponsesApi
 from runkeel.models.server import Response, Server
 from runkeel.models.streams.chat import ChatAssembler
@@ -38,7 +40,15 @@ from runkeel.models.streams.text_filter import TextFilter
 from runkeel.models.text_calls import holds_call
 from runkeel.models.throttle import Throttle
 from runkeel.models.timeouts import Timeouts
-from runkeel.models.wire import Api, ModelError, Prompt, Reply, bad_reply, encode
+from runkeel.models.wire import (
+    Api,
+    ModelError,
+    Prompt,
+    Reply,
+    as_json_string_content,
+    bad_reply,
+    encode,
+)
 
 _MAX_ERROR_CHARS = 500
 _ANSWER_AS = "Give your final answer as JSON alone, matching this JSON Schema:\n"
@@ -50,7 +60,9 @@ _GAP = uuid.uuid4().hex
 class Request:
     """A model call that is encoded and quoted. It lacks the output cap, which the budget sets."""
 
-    parts: list[bytes]  # The body, up to the end of its list of messages.
+    head: bytes  # The body, up to the transcript's first message.
+    listed: bytes  # The messages.
+    form: RequestForm
     quote: Quote
     prompt: Prompt
     needs: Needs  # Those that it was written to meet.
@@ -61,6 +73,7 @@ class _Head(NamedTuple):
 
     content: bytes
     checksum: int
+    form: RequestForm
 
 
 class Endpoint:
@@ -116,7 +129,7 @@ class Endpoint:
             prefix_hash=head.checksum + changes,
         )
         quote = self.quoter.quote(size, history.attachments, prompt)
-        return Request([head.content, history.listed], quote, prompt, self._needs)
+        return Request(head.content, history.listed, head.form, quote, prompt, self._needs)
 
     async def send(
         self,
@@ -131,7 +144,8 @@ class Endpoint:
         With a listener the reply is streamed, unless the server is known to refuse that.
         """
         reader = self._reader(request, listener) if listener and request.needs.streams else None
-        body = b"".join([*request.parts, self._end_of_body(request, cap, is_streamed=bool(reader))])
+        ending = request.form.ending(cap, is_streamed=bool(reader))
+        body = b"".join([request.head, request.listed, ending])
         try:
             response = await self._server.post(
                 self._api.path, body, tenant_key, make_context, reader
@@ -153,17 +167,6 @@ class Endpoint:
             listener.display, request.prompt, begins_in_reasoning=self._begins_in_reasoning
         )
         return StreamReader(assembler, text, listener.on_output)
-
-    def _end_of_body(self, request: Request, cap: int | None, *, is_streamed: bool) -> bytes:
-        """Return what follows the messages. It is no part of the prompt, and so is not quoted."""
-        end = b"]"
-        if cap is not None:
-            end += b',"%b":%d' % (self._api.cap_field.encode(), cap)
-        if is_streamed:
-            end += b',"stream":true'
-        if is_streamed and self._api_name == "chat" and request.needs.stream_options:
-            end += b',"stream_options":{"include_usage":true}'
-        return end + b"}"
 
     def _meet(self, needs: Needs) -> None:
         """Write requests for a model with these needs from now on."""
@@ -213,11 +216,12 @@ class Endpoint:
         return reply
 
     def _head(self, prompt: Prompt) -> _Head:
-        if prompt.has_own_instructions and prompt.instructions:
+        if prompt.own_instructions:
             # Such text is not kept here. There is no end to it, and it has to go with its run.
-            shared = self._head(replace(prompt, instructions=_GAP, has_own_instructions=False))
-            text = encode(prompt.instructions)[1:-1]
-            return self._with_checksum(shared.content.replace(_GAP.encode(), text))
+            with_gap = _GAP + prompt.instructions.removeprefix(prompt.own_instructions)
+            shared = self._head(replace(prompt, instructions=with_gap, own_instructions=""))
+            text = as_json_string_content(prompt.own_instructions)
+            return self._with_checksum(shared.content.replace(_GAP.encode(), text), shared.form)
         # Schemas and tools cannot be hashed, but they live as long as the worker.
         key = (
             prompt.instructions,
@@ -233,16 +237,32 @@ class Endpoint:
     def _encode_head(self, prompt: Prompt) -> _Head:
         if prompt.output_schema:
             prompt = self._ask_for_output(prompt)
-        content = encode(self._api.parameters(prompt)).removesuffix(b"}")
+        parameters = self._api.parameters(prompt)
+        content = self._open_body(parameters, prompt)
+        harmless = self._open_body(without_credentials(parameters, self.model.settings), prompt)
+        storable = self._server.without_key(harmless.decode())
+        form = RequestForm(
+            api=self._api_name,
+            head=storable.split(_GAP),
+            hides_credentials=storable != content.decode(),
+            author_id=self._author_id,
+            history=HistoryRules.of(self._needs, offers_tools=bool(prompt.tools)),
+            cap_field=self._api.cap_field,
+            asks_for_stream_usage=self._api_name == "chat" and self._needs.stream_options,
+        )
+        return self._with_checksum(content, form)
+
+    def _open_body(self, parameters: Json, prompt: Prompt) -> bytes:
+        content = encode(parameters).removesuffix(b"}")
         content += b',"%b":[' % self._api.list_field.encode()
         for item in self._api.preamble(prompt):
             content += encode(item) + b","
-        return self._with_checksum(content)
+        return content
 
-    def _with_checksum(self, content: bytes) -> _Head:
+    def _with_checksum(self, content: bytes, form: RequestForm) -> _Head:
         # Needs that were learned from a complaint can change how earlier messages are written.
         learned = "" if self._needs == self._server.needs else repr(self._needs)
-        return _Head(content, zlib.crc32((self._author_id + learned).encode() + content))
+        return _Head(content, zlib.crc32((self._author_id + learned).encode() + content), form)
 
     def _ask_for_output(self, prompt: Prompt) -> Prompt:
         """Return the prompt with its output schema where this model will heed it.
@@ -264,7 +284,7 @@ class Endpoint:
         )
 
 
-def _choose_api(model: Model, needs: Needs) -> str:
+def _choose_api(model: Model, needs: Needs) -> ApiName:
     if model.api is not None:
         return model.api
     can_move = needs.prefers_responses and not CHAT_ONLY_SETTINGS & model.settings.keys()

@@ -136,6 +136,10 @@ class Server:
         """Return text from the server without any fixed secret that was sent to it."""
         return SecretMask(may_hold_secrets=[*self._may_hold_secrets, tenant_key or ""]).redact(text)
 
+    def without_key(self, text: str) -> str:
+        """Return text of our own without the model's fixed key."""
+        return SecretMask(may_hold_secrets=[self._key]).redact(text)
+
     async def _post(
         self,
         path: str,

@@ -25,10 +25,11 @@ class Prompt:
     messages: Sequence[Message]
     tools: Sequence[Tool] = ()
     output_schema: Json | None = None
-    reminder: str = ""  # A last message, written anew for each step and never stored.
+    reminder: str = ""  # A last message, written anew for each step.
     hosted: Sequence[HostedTool] = ()
     service_tier: str | None = None  # Takes the place of the one in the model's settings.
-    has_own_instructions: bool = False  # They were written for this run, and are its content.
+    # The start of `instructions`, if it was written for this run and so is the run's content.
+    own_instructions: str = ""
 
     def mentions(self, text: str) -> bool:
         """Return whether the instructions, a user or a tool has said something."""
@@ -131,6 +132,11 @@ def reply_too_large() -> ModelError:
 def encode(value: Any) -> bytes:
     """Return compact JSON. Lone surrogates become `?`: servers refuse them, escaped or not."""
     return _compact_json(value).encode("utf-8", "replace")
+
+
+def as_json_string_content(text: str) -> bytes:
+    """Return text as it stands between the quotes of a JSON string."""
+    return encode(text)[1:-1]
 
 
 def common_parameters(model: Model, prompt: Prompt) -> Json:

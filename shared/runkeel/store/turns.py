@@ -1,8 +1,8 @@
 """Taking erased turns out of a session that goes on.
 
 A session's history only points at journals, so it needs no change. But its state, the state that
-later turns started from, their instructions and their summaries may hold copies. Removing those
-rewrites journals, which is never done while a worker holds one.
+later turns started from, their instructions, reminders and summaries may hold copies. Removing
+those rewrites journals, which is never done while a worker holds one.
 """
 
 from collections.abc import Collection
@@ -27,7 +27,7 @@ from runkeel.core.entries import (
 )
 from runkeel.core.rollback import Rollback, mark_rolled_back
 from runkeel.core.status import Status
-from runkeel.core.transcript import ERASED_SUMMARY
+from runkeel.core.transcript import ERASED_NOTES, ERASED_SUMMARY
 from runkeel.store import sessions
 from runkeel.store.dialects import among
 from runkeel.store.rows import RunRow, fetch_all
@@ -93,6 +93,8 @@ class _Rewriter:
                 entry.text = None
             case ModelCallReserved():
                 self.summarising = entry.summarises is not None
+                if entry.reminder and rollback.differs:
+                    entry.reminder = ERASED_NOTES
             case ModelReplied() if self.summarising and self.history_had_erased:
                 entry.text, entry.extra = ERASED_SUMMARY, None
 

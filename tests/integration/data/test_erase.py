@@ -26,6 +26,7 @@ def test_every_table_is_known_to_be_erased_or_to_hold_no_content():
     without_content += " tool_places tool_lines bookmarks logins"
     without_content += " schedules schedule_records schedule_sets served_versions"
     without_content += " deferred_calls outages"
+    without_content += " request_forms"
     known = {f"runkeel_{name}" for name in f"{erased} {without_content}".split()}
     assert set(tables.metadata.tables) == known
 

@@ -111,7 +111,8 @@ class Generator:
 
 
 def body_sent(endpoint, prompt):
-    return json.loads(b"".join(endpoint.request(prompt, Transcript()).parts) + b"]}")
+    request = endpoint.request(prompt, Transcript())
+    return json.loads(request.head + request.listed + b"]}")
 
 
 def check_generated_schemas(seeds):

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select, update
 
-from runkeel.core.entries import JOURNAL_VERSION
+from runkeel.core.entries import JOURNAL_VERSION, decode_page, page_version
 from runkeel.store import tables
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, paying
@@ -25,13 +25,15 @@ def refuse_an_old_photo(conversation):
 async def test_a_version_rises_with_the_first_newer_entry_and_passes_to_later_turns(start):
     harness = await start(agent(paying([], approval=True), ask=True), refuse_an_old_photo)
     await harness.run("look", run_id="first", session_id="s", attachments=PHOTO)
-    assert await versions(harness) == {"first": 1}
+    # A request alone is in the first format. The record of a model call is in the second.
+    async with harness._db.read() as connection:
+        first_page = await connection.scalar(select(tables.journal.c.page).order_by("position"))
+    assert page_version(decode_page(first_page)) == 1
+    assert await versions(harness) == {"first": 2}
 
-    # Withdrawing the photo from the history takes an entry of the second version.
     second = await harness.run("pay", run_id="second", session_id="s")
     await harness.run("hello", run_id="third", session_id="s")
-    await harness.run("hello", run_id="elsewhere")
-    assert await versions(harness) == {"first": 1, "second": 2, "third": 2, "elsewhere": 1}
+    assert await versions(harness) == {"first": 2, "second": 2, "third": 2}
 
     await harness.approve(second)
     assert (await harness.get("third")).status == "completed"

@@ -39,13 +39,32 @@ async def show(
     ctx: CommandContext,
     run_id: options.RunId,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long text.")] = False,
+    request: Annotated[
+        int | None,
+        typer.Option(metavar="STEP", help="Print the JSON body that the model was sent in a step."),
+    ] = None,
+    attempt: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="With --request: which of the step's calls. Else the last."),
+    ] = None,
 ) -> None:
-    """Tell a run's whole story, step by step, with its cost."""
+    """Tell a run's whole story, step by step, with its cost.
+
+    \b
+    runkeel show RUN_ID --request 2 > request.json
+    """
     from runkeel.reports.story import read_story
     from runkeel_cli import terminal
     from runkeel_cli.views import story as story_view
 
-    await ctx.require_run(run_id)
+    if attempt is not None and request is None:
+        raise RunkeelError("--attempt needs --request STEP")
+    row = await ctx.require_run(run_id)
+    if request is not None:
+        from runkeel_cli.views.sent_requests import print_request
+
+        await print_request(ctx, row, request, attempt)
+        return
     async with ctx.snapshot() as connection:
         story = await read_story(connection, ctx.tenant_or_default, run_id)
     assert story is not None

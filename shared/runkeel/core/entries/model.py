@@ -58,6 +58,18 @@ class ModelCallReserved(Entry):
     prefix_hash: Annotated[int, stored_name("shape")] = 0
     retry: str | None = None  # Why the call before this one failed, if it did.
 
+    # With these and the messages, the request can be written again. 0.1.0 recorded none of them.
+    form: str | None = None  # The id of all that it shares with other runs' requests.
+    checksum: int | None = None  # Of its messages, as they were sent.
+    output_cap: int | None = None
+    streamed: bool = False
+    reminder: str | None = None  # The state's summary and the plan, unless as in the last call.
+    filled: list[int] | None = None  # The indexes of the messages whose uploads were sent.
+
+    added_fields: ClassVar = dict.fromkeys(
+        ("form", "checksum", "output_cap", "streamed", "reminder", "filled"), 2
+    )
+
 
 @dataclass(kw_only=True)
 class ModelCallEnded(Entry):

@@ -17,11 +17,12 @@ from runkeel.core.reserve import Quote, Reservation, reserve
 from runkeel.definitions.tenant import Tenant, budget_of, period_at
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
+from runkeel.engine.run.request_records import RequestRecord
 from runkeel.logs import log
 from runkeel.models.quoting import Quoter
 from runkeel.models.wire import ModelError, Reply
 from runkeel.store import budgets
-from runkeel.store.writes import Changes, Movement
+from runkeel.store.writes import Movement
 
 _ABOUT_THE_CAP = re.compile(r"max_?(completion_?|output_?|new_?)?tokens", re.I)
 # A reply that a cap has cut off may be counted as a little shorter than the cap.
@@ -42,7 +43,7 @@ class Cashier:
     quote: Quote
     summarise_before: int | None
 
-    async def reserve(self) -> Reservation | RunStopping | None:
+    async def reserve(self, record: RequestRecord) -> Reservation | RunStopping | None:
         """Commit the call's worst case, or return why the run cannot afford it.
 
         Return None if the call is not to be made now.
@@ -61,7 +62,7 @@ class Cashier:
             entry = reservation.entry
             entry.summarises = self.summarise_before
             if budget is None:
-                return reservation if await context.recorder.commit(entry) else None
+                return reservation if await record.commit(reservation) else None
             if entry.cost == refused_cost:
                 # It fits beside what is spent, but not beside what other runs have reserved.
                 context.note(delayed(context, "budget"))
@@ -76,8 +77,7 @@ class Cashier:
                 agent=run.agent,
             )
             try:
-                landed = await context.recorder.commit(entry, also=Changes(movements=[movement]))
-                return reservation if landed else None
+                return reservation if await record.commit(reservation, movement) else None
             except budgets.OverBudget:
                 # Try a smaller one. What others have only reserved may come back, so it is ignored.
                 await context.recorder.flush()

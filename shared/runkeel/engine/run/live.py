@@ -42,9 +42,12 @@ class RunReporter:
         self._latest: ShownText | None = None  # Of the latest model call that this owner has made.
         self._reported_early: set[str] = set()
 
+    def shows_text_of(self, agent: PreparedAgent) -> bool:
+        return self._is_on and agent.streams_text
+
     def text_of_next_reply(self, agent: PreparedAgent) -> "ShownText | None":
         """Return where to show the text of the call that was just reserved, if it may be shown."""
-        if self._is_on and agent.streams_text:
+        if self.shows_text_of(agent):
             self._latest = ShownText(self, self._run.usage.steps + 1, self._run.model.attempt)
             return self._latest
         return None

@@ -29,6 +29,7 @@ from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.delays import delayed
 from runkeel.engine.run.limiting import LimitedCall
 from runkeel.engine.run.prompts import prompt_for_step, prompt_for_summary
+from runkeel.engine.run.request_records import RequestRecord
 from runkeel.engine.run.uploads import filled_messages
 from runkeel.engine.tenants import UNAVAILABLE
 from runkeel.engine.threads import users_code
@@ -76,8 +77,12 @@ async def _call_model(
         return
     cashier = Cashier(context, endpoint.quoter, tenant, request.quote, summarise_before)
     call = _ModelCall(context, endpoint, limited, tenant, request, cashier, summarise_before)
+    is_shown = summarise_before is None and context.reporter.shows_text_of(context.agent)
+    record = RequestRecord(
+        context, request, is_streamed=is_shown and request.needs.streams, filled=[*filled_copies]
+    )
     with limited.in_flight():
-        reservation = await cashier.reserve()
+        reservation = await cashier.reserve(record)
         if isinstance(reservation, RunStopping):
             entry = when_unaffordable(run, context.rules, reservation, limited.outage)
             context.note(stop_or_leave_out(run, reservation) if entry is reservation else entry)

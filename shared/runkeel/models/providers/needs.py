@@ -100,6 +100,13 @@ def _deepseek_reasoning(_: str | None) -> Json:
     return {"message": {"reasoning_content": " "}}  # An empty one counts as missing.
 
 
+# By the names under which the forms of requests are stored, which never change.
+STAND_IN_EXTRAS: dict[str, Callable[[str | None], Json]] = {
+    "gemini": _gemini_signature,
+    "openrouter": _openrouter_signature,
+    "deepseek": _deepseek_reasoning,
+}
+
 _OPENAI = r"([\w-]+\.)*api\.openai\.com/"
 _AZURE = r"[\w.-]+\.(openai|cognitiveservices)\.azure\.com/"
 _AZURE_FOUNDRY = r"[\w.-]+\.services\.ai\.azure\.com/"  # It also serves other makers' models.

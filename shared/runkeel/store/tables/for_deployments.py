@@ -38,6 +38,14 @@ outages = Table(
     Column("reported_at", BigInteger, nullable=False),
 )
 
+# What the calls to a model share: its settings, the instructions and the tools' schemas.
+request_forms = Table(
+    "runkeel_request_forms",
+    metadata,
+    Column("id", Text, primary_key=True),  # A hash of the form.
+    Column("form", Text, nullable=False),  # JSON
+)
+
 served_versions = Table(
     "runkeel_served_versions",
     metadata,
