@@ -24,6 +24,7 @@ _DROPPED_EVENTS = {"step.finished"} | {
 _KEPT_FIELDS = (
     "tenant",
     "agent",
+    "agent_version",
     "command",
     "status",
     "verdict",
