@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 TOOLS = ("pay", "ship")
 # A request names one of these. A deploy may remove the second.
 DESK, ANNEX = "desk", "annex"
+CHILD = "helper"  # The agent that both delegate to.
 APPROVER, OUTSIDER = "ann", "eve"
 # The second may have requested the run, and the third never has.
 APPROVERS = (APPROVER, "bob", "cem")
@@ -145,7 +146,9 @@ class Request:
 class Mishap:
     """Something that happens in the middle of the first model call or tool call after `skip`."""
 
-    what: Literal["crash", "cancel", "erase", "interrupt", "complete", "complete and crash"]
+    what: Literal[
+        "crash", "cancel", "erase", "interrupt", "pause", "complete", "complete and crash"
+    ]
     at: Literal["after the effect", "before the effect", "model call"]
     skip: int = 0
 
@@ -262,7 +265,7 @@ _mishaps = st.builds(
         "erase",
         "complete",
         "complete and crash",
-        *["interrupt"] * _IS_SINCE_0_2,
+        *["interrupt", "pause"] * _IS_SINCE_0_2,
     ),
     at=one_of("after the effect", "before the effect", "model call"),
     skip=one_of(0, 0, 1),

@@ -15,6 +15,7 @@ from tests.promises import (
     effect_rules,
     fatal_rules,
     guard_rules,
+    pause_rules,
     quorum_rules,
     stream_rules,
     ticks,
@@ -80,6 +81,8 @@ def the_worker_comes_to_rest(history):
 @rule
 def no_run_waits_in_silence(history):
     for rested, before in history.moments(Rested):
+        if pause_rules.pauses_in_force(before):
+            continue
         asking = {wait["run_id"] for wait in before.open_approvals + before.open_unknowns}
         postponed = postponed_runs(before)
         asking |= postponed
@@ -210,6 +213,7 @@ rule(stream_rules.a_streamed_run_is_charged_its_bill)
 rule(guard_rules.no_call_passes_its_check)
 rule(guard_rules.no_call_runs_while_unavailable)
 rule(turn_rules.no_unchecked_input_reaches_the_model)
+rule(pause_rules.no_call_starts_under_a_pause)
 
 
 @rule

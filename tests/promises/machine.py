@@ -131,6 +131,17 @@ class Promises(RuleBasedStateMachine):
         self._play(self._people.reschedule(change, missed))
         self._play(self._stage.pass_time(timedelta(hours=2)))
 
+    @rule(name=one_of(None, DESK, designs.CHILD, *designs.TOOLS), answer=answers, request=requests)
+    def pause(self, name, answer, request):
+        """An answer and a request follow, so that the pause has something to hold back."""
+        self._play(self._people.pause(name))
+        self.answer_at_once(answer)
+        self.request(request, None)
+
+    @rule(pick=picks, mishap=mishaps)
+    def resume(self, pick, mishap):
+        self._play(self._people.resume(pick), mishap)
+
     @rule()
     def let_slow_threads_end(self):
         self._play(self._stage.wake_slow_threads(go_on=True))

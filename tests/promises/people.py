@@ -16,6 +16,7 @@ from tests.promises.designs import (
     EDITED_OPTIONS,
     LATENESS,
     SLEEP,
+    TOOLS,
     Answer,
     Mishap,
     Plan,
@@ -23,6 +24,7 @@ from tests.promises.designs import (
 )
 from tests.promises.history import History
 from tests.promises.later_rules import open_deferrals, postponed_runs
+from tests.promises.pause_rules import pauses_in_force
 from tests.promises.records import Interrupted, JobStarted, Json, Rescheduled, job_of
 from tests.promises.stage import Stage
 from tests.promises.turn_rules import runs_before_their_time
@@ -67,6 +69,8 @@ class People:
             await stage.deploy(stage.design)
         elif mishap.what == "interrupt":
             await self.request(Request(Plan(()), in_session=True, on_busy="interrupt"))
+        elif mishap.what == "pause":
+            await self.pause(None)
         elif mishap.what != "complete":
             run = [run for run in self._history.runs if job_of(run) == job][-1]
             await stage.send(mishap.what, run_id=run)
@@ -172,6 +176,16 @@ class People:
             field = by if by in request else "run_id"
             await self._stage.send("erase", **{field: request[field]})
 
+    async def pause(self, name: str | None) -> None:
+        """Pause a tool, an agent or, with no name, the tenant."""
+        if hasattr(runkeel, "PauseDetails"):  # Release 0.1.0 has no pauses.
+            target = {"tool" if name in TOOLS else "agent": name} if name else {}
+            await self._stage.pause(**target)
+
+    async def resume(self, pick: int) -> None:
+        if pause := _picked(pauses_in_force(self._history), pick):
+            await self._stage.resume(pause.pause_id)
+
     async def reschedule(self, change: str, missed: str = "latest") -> None:
         """Declare the schedule if there is none. Otherwise remove it, pause it or resume it."""
         stage = self._stage
@@ -194,8 +208,10 @@ class People:
         stage.world.log.append(Rescheduled(stage.now, self._is_scheduled and not self._is_paused))
 
     async def wind_down(self) -> None:
-        """Bring every agent back and answer every wait, after which every run must have ended."""
+        """End every pause, bring every agent back and answer every wait. Every run must end."""
         stage = self._stage
+        while pauses_in_force(self._history):
+            await self.play(self.resume(0))
         await self.play(stage.wake_slow_threads(go_on=True))
         if self._is_scheduled:
             await self.play(self.reschedule("remove"))

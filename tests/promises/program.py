@@ -28,6 +28,7 @@ from runkeel import (
 from tests.promises.designs import (
     APPROVERS,
     CHECK_LIMIT,
+    CHILD,
     DESK,
     GATE_LIMIT,
     LARGE,
@@ -36,7 +37,7 @@ from tests.promises.designs import (
     ToolDesign,
 )
 from tests.promises.records import Began, CallName, Ended, FellAsleep, JobStarted
-from tests.promises.world import CHILD, FATAL, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
+from tests.promises.world import FATAL, INPUT_PRICE, OUTPUT_PRICE, SlowThread, World
 
 HAS_ON_DONE = "on_done" in {field.name for field in dataclasses.fields(Tool)}
 _HAS_PATIENCE = "patience" in {field.name for field in dataclasses.fields(Model)}

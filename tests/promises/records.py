@@ -74,6 +74,22 @@ class Rescheduled:
 
 
 @dataclass(frozen=True)
+class Paused:
+    """A pause has been confirmed. With no agent and no tool, it is of the whole tenant."""
+
+    pause_id: str
+    agent: str | None = None
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """The end of a pause is about to be sent."""
+
+    pause_id: str
+
+
+@dataclass(frozen=True)
 class Billed:
     """The provider has charged for a model call. `task` is the job's name, or that of a child."""
 
@@ -182,6 +198,8 @@ Record = (
     | Rested
     | TimePassed
     | Rescheduled
+    | Paused
+    | Resumed
     | Billed
     | Wrote
     | Saw

@@ -10,9 +10,9 @@ from runkeel import RunkeelError, Tenant
 from runkeel.testing import Conversation, Harness, Reply, ScriptedModel
 from tests.promises import ticks
 from tests.promises.databases import new_database, shift_postgres_clock
-from tests.promises.designs import ANNEX, Design, TenantDesign
+from tests.promises.designs import ANNEX, APPROVER, Design, TenantDesign
 from tests.promises.program import agents_for
-from tests.promises.records import Deployed, Heard, Json, Rested, Sent, TimePassed
+from tests.promises.records import Deployed, Heard, Json, Paused, Rested, Resumed, Sent, TimePassed
 from tests.promises.world import Deps, World, read_task
 
 # A harness keeps every event and request, so it is replaced before those slow it down.
@@ -94,6 +94,14 @@ class Stage:
             log.append(sent)
         if command == "erase":
             self._erasures.add(fields["command_id"])
+
+    async def pause(self, **target: str) -> None:
+        pause_id = await self._harness.pause(tenant=self.world.tenant, **target)
+        self.world.log.append(Paused(pause_id, **target))
+
+    async def resume(self, pause_id: str) -> None:
+        self.world.log.append(Resumed(pause_id))
+        await self.send("resume", pause_id=pause_id, by=APPROVER)
 
     async def pass_time(self, duration: timedelta) -> None:
         self._ahead += duration

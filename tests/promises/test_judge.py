@@ -21,9 +21,11 @@ from tests.promises.records import (
     FellAsleep,
     Heard,
     Interrupted,
+    Paused,
     Refused,
     Rescheduled,
     Rested,
+    Resumed,
     Saw,
     Sent,
     WasDown,
@@ -150,6 +152,7 @@ def second_turn(*then, **fields):
 
 
 NEVER_MIND = second_turn(Interrupted("job2"), on_busy="interrupt")
+NO_TOOLS = {"first": [], "second": []}
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
@@ -203,6 +206,10 @@ SABOTAGE = [
     ("no_call_passes_its_check", {"deploy": [deployed(replace(GATED, check=True))]}),
     ("no_call_runs_while_unavailable", {"deploy": [deployed(replace(GATED, once=True))]}),
     ("no_tool_passes_its_concurrency", {"deploy": [ONE_AT_A_TIME], "first": [began(FIRST)]}),
+    ("no_call_starts_under_a_pause", {"wait": [Paused("p", tool="pay")]}),
+    ("no_call_starts_under_a_pause", {"wait": [Paused("p"), Paused("q"), Resumed("p")]}),
+    ("no_call_starts_under_a_pause", {"deploy": [deployed(), Paused("p", "desk")], **NO_TOOLS}),
+    ("no_run_waits_in_silence", {"ask": [Paused("p"), Resumed("p")]}),
     ("a_gated_call_has_a_yes", {"yes": []}),
     ("a_gated_call_has_a_yes", {"deploy": [deployed(replace(GATED, gate="always"))]}),
     ("only_an_approver_says_yes", {"yes": [decide("eve")]}),
@@ -230,6 +237,8 @@ def rules_broken(parts):
 def test_a_sound_history_breaks_no_rule():
     assert rules_broken(sound_log()) == set()
     assert rules_broken(sound_log() | streamed((1, 0, "La"), (2, 0, "Paid."))) == set()
+    of_others = [Paused("p", tool="ship"), Paused("q", agent="annex"), Paused("r"), Resumed("r")]
+    assert rules_broken(sound_log() | {"wait": of_others}) == set()
 
 
 @pytest.mark.parametrize(("rule", "changes"), SABOTAGE, ids=[rule for rule, _ in SABOTAGE])

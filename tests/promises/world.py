@@ -10,7 +10,7 @@ from decimal import Decimal
 import runkeel
 from runkeel import Retryable, ToolError
 from runkeel.testing import Call, Conversation, Reply
-from tests.promises.designs import LOST, Ask, Fate, Mishap, Plan, TenantDesign
+from tests.promises.designs import CHILD, LOST, Ask, Fate, Mishap, Plan, TenantDesign
 from tests.promises.records import (
     Acted,
     Asked,
@@ -24,7 +24,6 @@ from tests.promises.records import (
     Wrote,
 )
 
-CHILD = "helper"
 FATAL = getattr(runkeel, "Fatal", ())  # Release 0.1.0 has none.
 # In dollars for a million tokens.
 INPUT_PRICE, OUTPUT_PRICE = 1, 10
