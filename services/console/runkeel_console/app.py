@@ -44,6 +44,7 @@ FORM_PAGES: dict[str, Callable[[PageContext, Notice], Awaitable[Response]]] = {
     "/wait": inbox.show_wait,
     "/cancel": runs.show_run,
     "/retry": runs.show_run,
+    "/pause": pauses.show_form_again,
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from runkeel import Rejected
 from runkeel.messages.catalog import COMMAND_MODELS, RunCommand
 from tests.integration.gateway.rig import JSON, error_of, expect, run_path
-from tests.support.workers import PATIENCE
+from tests.support.workers import PATIENCE, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -231,3 +231,22 @@ async def test_a_listing_is_filtered_and_paged(log_in):
     assert [run["run_id"] for run in first["items"] + second["items"]] == ["3", "1"]
     for bad in ("limit=0", "status=odd", "after=odd", "since=yesterday", "agent=%00"):
         assert error_of(await alice.get(f"/v1/runs?{bad}")) == (422, "invalid_request"), bad
+
+
+async def test_an_approver_pauses_their_own_tenant_and_an_end_user_is_not_told_why(log_in):
+    alice, lead = log_in("alice"), log_in("lead")
+    for name in ("pause", "resume"):
+        assert error_of(await lead.command(name, pause_id="p", all_tenants=True)) == NOT_ALLOWED
+    assert error_of(await lead.command("resume", pause_id="p")) == (404, "unknown_pause")
+    assert expect(200, await lead.command("pause", pause_id="p", reason="a leak"))["confirmed"]
+
+    run_id = await alice.start()
+
+    async def its_pause():
+        return (await lead.read_run(run_id))["pause"]
+
+    assert (await eventually(its_pause))["by"] == "lead"
+    assert "a leak" not in str(await alice.read_run(run_id))
+    assert (await log_in("other-alice").run())["status"] == "completed"
+    expect(200, await lead.command("resume", pause_id="p"))
+    assert (await alice.run(run_id=run_id))["status"] == "completed"

@@ -27,9 +27,10 @@ clerk = Agent(name="clerk", model="m", tools=[pay])
 
 
 @pytest.fixture
-async def harness():
+async def harness(database_url):
     tenants = {"default": Tenant(), "acme": Tenant()}
-    async with Harness(agent(echo), ScriptedModel(lambda talk: "done"), tenants=tenants) as harness:
+    clerk, model = agent(echo, version="v1"), ScriptedModel(lambda talk: "done")
+    async with Harness(clerk, model, tenants=tenants, database_url=database_url) as harness:
         yield harness
 
 
@@ -86,7 +87,7 @@ async def test_a_wrong_name_is_refused_and_pauses_nothing(harness):
     ]:
         with pytest.raises(Rejected) as refusal:
             await harness.pause(**target)
-        assert refusal.value.code == code
+        assert refusal.value.code == code and "there are" not in refusal.value.message
     assert await harness.client.pauses(tenant="*") == []
 
 
@@ -97,6 +98,7 @@ async def test_a_pause_is_resumed_only_under_the_tenant_that_it_was_made_with(ha
             await harness.resume(pause_id, tenant=tenant)
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)  # Its clock can be moved.
 async def test_the_gauges_show_a_forgotten_pause(harness):
     await harness.pause(agent="agent")
     await harness.run("go")
@@ -126,6 +128,7 @@ def test_a_tool_is_paused_listed_and_resumed_from_the_command_line(tmp_path, sql
         deadline = time.monotonic() + PATIENCE
         while not cli("pauses", "--json").json[-1]["waiting_runs"]:
             assert time.monotonic() < deadline
+            time.sleep(0.05)
         shown = cli("show", "r").out
         assert "waiting (pause)" in shown and "It pays twice" in shown
         assert "1 run waiting" in cli("pauses").out

@@ -139,3 +139,25 @@ async def test_a_completion_must_be_signed_for_its_key_and_its_content(site):
     async with Client(database_url=site.url, signing_key=site.sales) as signer:
         with pytest.raises(Rejected, match="no call of this tenant"):
             await signer.complete("0" * 32, error="no", by="sales", wait=PATIENCE)
+
+
+async def test_a_pause_and_its_resume_each_need_a_signature_for_exactly_that(site):
+    fields = {"tenant": "default", "pause_id": "stop", "by": "finance"}
+    signature = Signer(site.finance).sign("runkeel", "pause", fields | {"tool": "pay"}, None)
+    signed = fields | {"tool": "pay", "signature": signature}
+    for command, given, problem in [
+        ("pause", fields, "must be signed"),
+        ("pause", signed | {"tool": None}, "made for another tool"),
+        ("pause", signed | {"all_tenants": True}, "made for another all_tenants"),
+        ("pause", signed | {"pause_id": "again"}, "made for another pause_id"),
+        ("resume", fields, "must be signed"),
+    ]:
+        with pytest.raises(Rejected, match=problem):
+            await site.client.send(command, given, wait=PATIENCE)
+
+    await site.client.send("pause", signed, wait=PATIENCE)
+    with pytest.raises(Rejected, match="made for another command"):
+        await site.client.send("resume", fields | {"signature": signature}, wait=PATIENCE)
+    async with Client(database_url=site.url, signing_key=site.sales) as client:
+        await client.resume("stop", by="sales", reason="Mended", wait=PATIENCE)
+        assert await client.pauses() == []

@@ -34,6 +34,13 @@ async def list_pauses(
     )
 
 
+async def show_form_again(ctx: PageContext, notice: Notice) -> Response:
+    """Show the form for a new pause as it was sent, with why it has not taken effect."""
+    if notice.status == HTTPStatus.UNPROCESSABLE_ENTITY:  # Its id may be what was refused.
+        return await list_pauses(ctx, notice, ctx.form | {"pause_id": new_pause_id()})
+    return await list_pauses(ctx, notice, ctx.form)
+
+
 async def pause(ctx: PageContext) -> Response:
     tenant = _tenant_in_form(ctx)
     kind, name = ctx.form.get("kind", ""), ctx.form.get("name", "").strip()
@@ -47,11 +54,7 @@ async def pause(ctx: PageContext) -> Response:
         notice = Notice(
             422, "Nothing was paused.", "Give a name for an agent or a tool, and only then."
         )
-    if notice is None:
-        return redirect("/pauses")
-    if notice.status == HTTPStatus.UNPROCESSABLE_ENTITY:  # Its id may be what was refused.
-        return await list_pauses(ctx, notice, ctx.form | {"pause_id": new_pause_id()})
-    return await list_pauses(ctx, notice, ctx.form)
+    return await show_form_again(ctx, notice) if notice else redirect("/pauses")
 
 
 async def resume(ctx: PageContext) -> Response:

@@ -61,7 +61,11 @@ async def _require_known_names(context: CommandContext, command: PauseCommand) -
     if command.agent:
         if command.agent not in await agents.priced(connection):
             raise Rejected("unknown_agent", f"agent: no worker has had an agent {command.agent!r}")
-        await admission.require_version(context, command.agent, command.agent_version)
+        try:
+            await admission.require_version(context, command.agent, command.agent_version)
+        except Rejected as unknown:
+            problem = f"agent_version: no worker serves the version {command.agent_version!r}"
+            raise Rejected(unknown.code, problem) from None
     if command.tool and not await pauses.is_tool_name(connection, command.tool):
         raise Rejected("unknown_tool", f"tool: no worker has had a tool {command.tool!r}")
     if not command.all_tenants and context.worker.tenants.find(command.tenant) is None:
