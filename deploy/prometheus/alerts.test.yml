@@ -312,6 +312,22 @@ tests:
               summary: More than a tenth of the decide commands are rejected.
               runbook: docs/runbook.md#runkeelcommandsrejected
 
+  - name: a pause is left in force, and resumed at last
+    interval: 1m
+    input_series:
+      - series: runkeel_oldest_pause_seconds{job="j", instance="a"}
+        values: 0+60x250 0x10
+    alert_rule_test:
+      - { alertname: RunkeelPauseForgotten, eval_time: 235m }
+      - alertname: RunkeelPauseForgotten
+        eval_time: 245m
+        exp_alerts:
+          - exp_labels: { severity: ticket, job: j }
+            exp_annotations:
+              summary: An agent, a tool or a tenant has been paused for over four hours.
+              runbook: docs/runbook.md#runkeelpauseforgotten
+      - { alertname: RunkeelPauseForgotten, eval_time: 255m }
+
   - name: a tick is due and no worker takes it
     interval: 1m
     input_series:

@@ -105,6 +105,13 @@ groups:
           summary: A run of {{ $labels.agent }} has waited four hours on its {{ $labels.topic }}.
           runbook: docs/runbook.md#runkeelnobodyanswers
 
+      - alert: RunkeelPauseForgotten
+        expr: max by (job) (runkeel_oldest_pause_seconds) > 4 * 3600
+        labels: { severity: ticket }
+        annotations:
+          summary: An agent, a tool or a tenant has been paused for over four hours.
+          runbook: docs/runbook.md#runkeelpauseforgotten
+
       - alert: RunkeelScheduleLate
         expr: max by (job, agent) (runkeel_schedule_late_seconds) > 300
         for: 5m
