@@ -66,7 +66,8 @@ class ChaosRun:
             )
             try:
                 async with streams.following(cluster) as viewings:
-                    await self._inject(faults, kinds, Load(cluster, plans, len(kinds), self._seed))
+                    load = Load(cluster, plans, len(kinds), self._seed)
+                    await self._inject(faults, kinds, load, viewings)
                     owed = await ticks.finish(cluster, since=ready_at) if with_ticks else ()
                     await cluster.wait_until_quiet(self._form.silent_seconds)
                 await fleet.inspect()
@@ -93,7 +94,7 @@ class ChaosRun:
             urls[f"{role}_url"] = url
         return proxies, urls
 
-    async def _inject(self, faults, kinds, load):
+    async def _inject(self, faults, kinds, load, viewings):
         """Inject each fault in turn while the load flows, and return when both are over."""
         flowing = asyncio.create_task(load.flow())
         try:
@@ -101,7 +102,7 @@ class ChaosRun:
                 await load.wait_for_its_share()
                 # The workers' logs are in UTC too.
                 clock_time, began = datetime.now(UTC), time.monotonic()
-                await faults.inject(kind)
+                await faults.inject(kind, viewings)
                 seconds = time.monotonic() - began
                 load.note_fault(seconds)
                 self._timeline.append(

@@ -26,7 +26,7 @@ from tests.support.workers import PATIENCE, eventually
 
 # Every held run has a `wake_at`. Naming it lets the query use an index.
 _RUNS_HELD = """
-SELECT id, epoch FROM runkeel_runs
+SELECT id, run_id, epoch FROM runkeel_runs
 WHERE status = 'running' AND wake_at IS NOT NULL AND owner LIKE :owner
 """
 # All of them are sent again if one is not confirmed.
@@ -141,7 +141,7 @@ class Cluster:
         await previous.close()
 
     async def runs_held(self, worker=None):
-        """Return the id and epoch of the runs that one worker holds, or that any does."""
+        """Return the ids and epoch of the runs that one worker holds, or that any does."""
         return await self.sql(_RUNS_HELD, owner=f"{worker.name if worker else ''}%")
 
     async def wait_until_quiet(self, silent_seconds=PATIENCE):

@@ -17,6 +17,8 @@ SELECT id FROM runkeel_runs r WHERE id = ANY(:ids) AND status = 'running' AND NO
 )
 """
 _LONGEST_WAIT_FOR_WORK_SECONDS = 3
+# Another worker takes over after these. Left to chance, they would hardly ever find a stream.
+_AIMED_AT_A_STREAM = ("kill", "pause", "partition")
 
 
 class Kind(NamedTuple):
@@ -66,10 +68,17 @@ class Faults:
         rng.shuffle(kinds)
         return kinds
 
-    async def inject(self, kind):
-        """Inject one fault and count it, then see that every worker is well again."""
+    async def inject(self, kind, viewings):
+        """Inject one fault and count it, then see that every worker is well again.
+
+        `viewings` is what the reader of each stream has been shown, by run id.
+        """
         slot = 0 if kind in ("cut", "partition") else self._rng.randrange(WORKERS)
         await asyncio.sleep(self._rng.uniform(0.3, 0.7))
+        if kind in _AIMED_AT_A_STREAM:
+            await self._wait_for_work(
+                slot, lambda run: run.run_id in viewings and viewings[run.run_id].is_in_mid_reply
+            )
         await self._wait_for_work(slot)
         hit = await getattr(self, kind)(slot)
         self.injected[kind] += 1
@@ -154,11 +163,13 @@ class Faults:
             provider.failure = None
         return sum(provider.failed for provider in providers) - failed_before
 
-    async def _wait_for_work(self, slot):
+    async def _wait_for_work(self, slot, is_wanted=lambda run: True):
         """Give a worker a moment to pick up a run, so that the fault does not find it idle."""
         deadline = time.monotonic() + _LONGEST_WAIT_FOR_WORK_SECONDS
         worker = self._fleet.workers[slot]
-        while not await self._cluster.runs_held(worker) and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
+            if any(map(is_wanted, await self._cluster.runs_held(worker))):
+                return
             await asyncio.sleep(0.03)
 
     async def _kill(self, slot):

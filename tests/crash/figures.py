@@ -72,6 +72,7 @@ def _work_cells(evidence):
         "Effects": sum(len(effects) for effects in evidence.effects.values()),
         "Approvals (expired)": f"{len(verdicts):,} ({verdicts.count('expired'):,})",
         "Streams (replaced in mid-reply)": f"{len(evidence.viewings):,} ({replaced:,})",
+        "Turns that were interrupted": codes.count("interrupted"),
         "Runs stopped by a cap": codes.count("max_cost") + codes.count("tenant_budget"),
     }
 

@@ -46,6 +46,7 @@ class Plan:
     priority: int = 0
     batch: str | None = None
     streams: bool = False
+    breaks_off: bool = False  # The connection breaks in the middle of its first streamed answer.
     on_busy: str | None = None
     late_by: float = 0  # Seconds from its first sending to its `not_before`.
     steps: list = field(default_factory=list)
@@ -96,7 +97,8 @@ class Plan:
         return f"{STEADY}{name}" if self.uses_steady_provider else name
 
     def _script(self, name, steps):
-        return {"name": name, "run": self.id, "delay": self.delay, "steps": steps}
+        script = {"name": name, "run": self.id, "delay": self.delay, "steps": steps}
+        return script | {"breaks_off": True} if self.breaks_off else script
 
 
 def spender(name, rng, tenant="default", *, uses_steady_provider=False):
@@ -152,6 +154,7 @@ def _any_plan(number, rng, capped_tenant, has_steady_provider):
             plan.then(*(_any_call(plan, number, rng) for _ in range(count)))
     plan.batch = f"batch-{number % 3}" if number % 3 else None
     plan.streams = number % 5 == 1
+    plan.breaks_off = number % 50 == 11
     if number % 25 == 7 and not plan.session:
         _end_with_a_fatal(plan, in_a_child=number % 2 == 0)
     return plan

@@ -95,17 +95,19 @@ class Provider:
             "turns": [each["name"] for each in scripts],
         }
         reply = Reply(text=json.dumps(answer), delay=delay, **tokens)
-        return self._streamed(reply, script["run"]) if conversation.body.get("stream") else reply
+        return self._streamed(reply, script) if conversation.body.get("stream") else reply
 
-    def _streamed(self, reply, run):
+    def _streamed(self, reply, script):
         """Return an answer with a number in front, so that two tries at it cannot be mixed up."""
-        earlier = self.answers[run]
+        earlier = self.answers[script["run"]]
         text = json.dumps({"try": len(earlier) + 1} | json.loads(reply.text))
-        pause_after = SILENT_AFTER if run in self.falls_silent and not earlier else None
+        reply = replace(reply, text=text, chunk_chars=10, pace=_SECONDS_A_CHUNK)
+        if not earlier and script["run"] in self.falls_silent:
+            reply = replace(reply, pause_after=SILENT_AFTER)
+        elif not earlier and script.get("breaks_off"):
+            reply = replace(reply, cut_after=len(text) // 2)
         earlier.append(text)
-        return replace(
-            reply, text=text, chunk_chars=10, pace=_SECONDS_A_CHUNK, pause_after=pause_after
-        )
+        return reply
 
     def _charge(self, conversation):
         """Add a request to its run's bill, and return the tokens as keywords for a `Reply`."""

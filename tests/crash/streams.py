@@ -21,6 +21,14 @@ class Viewing:
     has_ended: bool = False
     error: str | None = None
 
+    @property
+    def is_in_mid_reply(self):
+        """Whether the reader has some of the latest answer, and half of it is still to come."""
+        if not (self.text and self.written):
+            return False
+        latest = self.written[-1]
+        return latest[: len(latest) // 2].startswith(self.text)
+
 
 @asynccontextmanager
 async def following(cluster):

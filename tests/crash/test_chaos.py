@@ -41,7 +41,7 @@ async def test_every_kind_of_fault_keeps_the_promise():
     assert outcome.faults.injected.keys() == SINGLE.faults.KINDS.keys()
     assert outcome.faults.hit_work.total() > 0
     assert outcome.evidence.ticks
-    assert any(viewing.text for viewing in outcome.evidence.viewings.values())
+    assert any(viewing.replaced for viewing in outcome.evidence.viewings.values())
     assert_figures_fit_the_docs(SINGLE, outcome, runs=400)
 
 
