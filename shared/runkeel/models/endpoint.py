@@ -36,7 +36,7 @@ from runkeel.models.server import Response, Server
 from runkeel.models.streams.chat import ChatAssembler
 from runkeel.models.streams.reader import Listener, StreamReader
 from runkeel.models.streams.responses import ResponsesAssembler
-from runkeel.models.streams.text_filter import TextFilter
+from runkeel.models.streams.text_filter import TextFilter, UnopenedReasoning
 from runkeel.models.text_calls import holds_call
 from runkeel.models.throttle import Throttle
 from runkeel.models.timeouts import Timeouts
@@ -95,9 +95,7 @@ class Endpoint:
         url_without_credentials = server.url.rpartition("@")[2]
         self._author_id = digest([self._api_name, url_without_credentials, model.name])[:12]
         self._meet(server.needs)
-        # Whether a reply's text is expected to begin with reasoning that no tag opens. That depends
-        # on the server's parser too, so the latest streamed reply knows better than the table.
-        self._begins_in_reasoning = server.needs.template_opens_reasoning
+        self._unopened_reasoning = UnopenedReasoning(server.needs.template_opens_reasoning)
 
     def breaker(self, tenant_key: str | None) -> Breaker:
         """Return the breaker that a tenant's calls have to pass."""
@@ -157,15 +155,14 @@ class Endpoint:
             self._read_complaint(error, request)
             error.message = self._server.redact(error.message, tenant_key)[:_MAX_ERROR_CHARS]
             raise
-        if reader and reader.text.has_any and reply.ending == "stop":
-            self._begins_in_reasoning = reader.text.began_in_reasoning()
+        if reader:
+            self._unopened_reasoning.learn_from(reader.text, is_whole=reply.ending == "stop")
         return reply
 
     def _reader(self, request: Request, listener: Listener) -> StreamReader:
         assembler = ChatAssembler() if self._api_name == "chat" else ResponsesAssembler()
-        text = TextFilter(
-            listener.display, request.prompt, begins_in_reasoning=self._begins_in_reasoning
-        )
+        is_expected = self._unopened_reasoning.is_expected
+        text = TextFilter(listener.display, request.prompt, begins_in_reasoning=is_expected)
         return StreamReader(assembler, text, listener.on_output)
 
     def _meet(self, needs: Needs) -> None:

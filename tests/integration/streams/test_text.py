@@ -187,6 +187,15 @@ async def test_readers_are_left_with_the_stored_text(toolbox, replies, expected)
     assert attempts(harness) == expected
 
 
+async def test_reasoning_with_no_opening_tag_is_expected_for_long_once_it_was_seen(toolbox):
+    reasoned = "Late?\n</think>\nIt is."
+    replies = [Reply(text=reasoned, finish_reason="content_filter"), reasoned, "It is.", reasoned]
+    async with Harness(toolbox.agent(local_model()), replying_in_turn(*replies)) as harness:
+        for number in range(len(replies)):
+            await harness.run("go", run_id=f"r{number}", **STREAMED)
+    assert {each["run_id"] for each in deltas(harness) if "Late" in each["text"]} == {"r0"}
+
+
 def no_secrets(ctx, output):
     if "secret" in str(output):
         raise Repair("Leave that out.")

@@ -19,6 +19,7 @@ from runkeel.models.wire import Prompt
 _MOST_LOOKS = 10
 _MOST_UNDECIDED = 400
 _LOOKED_BACK = 100
+_REPLIES_TO_FORGET_REASONING = 20
 _ENDS_SENTENCE = "\n.!?:"
 _LAST_SENTENCE = re.compile(rf"[{_ENDS_SENTENCE}][ \t]*+([^{_ENDS_SENTENCE}]+)\Z")
 # Text with none of these cannot begin a sign, except at the start of a sentence.
@@ -124,6 +125,28 @@ class TextFilter:
             # Tags that come after other text may be in a block of code that is yet to be closed.
             self._held = None
             self._show_up_to_a_sign(text)
+
+
+class UnopenedReasoning:
+    """Whether a model's next reply may begin with reasoning that no tag opens.
+
+    Its name only suggests that, since a server may have a parser, so one reply without it decides.
+    Once it has been seen it takes many, because a model need not reason in every reply.
+    """
+
+    def __init__(self, is_suggested_by_name: bool) -> None:
+        self._replies_left = 1 if is_suggested_by_name else 0
+
+    @property
+    def is_expected(self) -> bool:
+        return self._replies_left > 0
+
+    def learn_from(self, text: TextFilter, *, is_whole: bool) -> None:
+        """A reply that is not whole may have been cut off before its reasoning closed."""
+        if text.began_in_reasoning():
+            self._replies_left = _REPLIES_TO_FORGET_REASONING
+        elif self.is_expected and text.has_any and is_whole:
+            self._replies_left -= 1
 
 
 class _Signs:
