@@ -1,4 +1,7 @@
-"""Give each turn a place in its session, and turn each session's list of turns into a chain."""
+"""Give each turn a place in its session, and turn each session's list of turns into a chain.
+
+With that and the table of reused keys, no turn has to go through all the turns before it.
+"""
 
 import json
 from collections.abc import Sequence
@@ -48,6 +51,14 @@ def upgrade() -> None:
         ["pending_in", "tenant", "turn"],
         postgresql_where=IS_PENDING,
         sqlite_where=IS_PENDING,
+    )
+    op.create_table(
+        "runkeel_reused_keys",
+        sa.Column("tenant", sa.Text(), primary_key=True),
+        sa.Column("session_id", sa.Text(), primary_key=True),
+        sa.Column("tool", sa.Text(), primary_key=True),
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("run", sa.BigInteger(), nullable=False),
     )
     after = {"tenant": "", "session_id": ""}
     while sessions := op.get_bind().execute(NEXT_HISTORIES, after).all():

@@ -5,6 +5,7 @@ from functools import partial
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core import turns
+from runkeel.core.calls import Call
 from runkeel.core.children import PARENT_ENDED, first_entry_of_child, report_to_parent
 from runkeel.core.entries import (
     ChildCancelRequested,
@@ -38,6 +39,7 @@ from runkeel.store import (
     left_inputs,
     outbox,
     price_corrections,
+    reused_keys,
     runs,
     sent_decisions,
     sessions,
@@ -69,6 +71,8 @@ def add_changes(changes: Changes, run: Run, row: int, entry: Entry, namespace: s
                 _leave_line(changes, run, row, call_id)
         case ToolFinished():
             _keep_result(changes, run, row, entry)
+            if entry.outcome == "reused":
+                _note_reuse(changes, run, row, run.calls.open[entry.call_id])
         case StateOpened():
             _save_state(changes, run, entry.state, entry.state_schema)
         case LateEffectRecorded():
@@ -180,6 +184,14 @@ def _keep_result(changes: Changes, run: Run, row: int, result: ToolFinished) -> 
         changes.writes.append(partial(keys.finish, run=row, call=result.call_id, result=content))
     if result.state:
         _save_state(changes, run, run.notes.state | result.state, run.notes.state_schema)
+
+
+def _note_reuse(changes: Changes, run: Run, row: int, call: Call) -> None:
+    session, key = sessions.session_of(run), call.clearance.key
+    if session and key and not run.request.dry_run:
+        changes.writes.append(
+            partial(reused_keys.add, session=session, tool=call.tool, key=key, run=row)
+        )
 
 
 def _save_state(changes: Changes, run: Run, state: Json, state_schema: str | None) -> None:

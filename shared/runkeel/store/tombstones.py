@@ -12,7 +12,7 @@ from sqlalchemy import Delete, Update, delete, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
-from runkeel.store import sessions, tables, uploads
+from runkeel.store import reused_keys, sessions, tables, uploads
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among
 from runkeel.store.rows import RunRow, fetch_all, shown_hash
@@ -104,6 +104,8 @@ async def bury(
         update_them.where(runs.c.session_id.is_(None)).values(data_subject=None, requested_by=None)
     )
     for session in sessions_of(rows):
+        if is_erasure:
+            await reused_keys.forget_turns(connection, session, ids)
         counts["sessions"] += await _close_if_empty(connection, session)
     return counts
 
@@ -136,6 +138,7 @@ async def _close_if_empty(connection: AsyncConnection, session: Session) -> bool
     if await connection.scalar(kept.limit(1)) is not None:
         return False
     await connection.execute(delete(tables.sessions).where(session.row))
+    await reused_keys.forget_session(connection, session)
     await connection.execute(
         update(runs)
         .where(session.runs)

@@ -5,7 +5,6 @@ So turns are ordered by their `turn`, and never by their rows. Whoever changes a
 the session's lock.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Row, func, literal, select, update
@@ -45,12 +44,6 @@ async def latest_first(
 def turn_of(run: int) -> ColumnElement[int]:
     """Return a run's place in its session, for use in a query about other runs."""
     return select(runs.c.turn).where(runs.c.id == run).correlate(None).scalar_subquery()
-
-
-async def before(connection: AsyncConnection, session: Session, run: int) -> Sequence[int]:
-    """Return the rows of the turns before a run's own, the latest first."""
-    earlier = select(runs.c.id).where(session.runs, runs.c.turn < turn_of(run))
-    return (await connection.scalars(earlier.order_by(runs.c.turn.desc()))).all()
 
 
 async def is_busy(connection: AsyncConnection, session: Session) -> bool:

@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 from runkeel import Agent, HostedTool, Model, Rejected, Retryable, ToolContext, ToolError, tool
+from runkeel.engine.worker import retention
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, events_named, tool_results
 from tests.support.workers import eventually
@@ -89,6 +90,32 @@ async def test_a_reused_result_is_recorded_once_in_each_session(start):
     for session_id in ("first", "first", "second", "second"):
         run = await harness.run("book", session_id=session_id)
         assert run.state == {"bookings": ["4A: B1"]}
+
+
+async def test_a_reused_result_is_not_recorded_again_once_its_turn_is_purged(start_on_sqlite):
+    trip = booking(lambda ctx: "B1", key=lambda ctx, args: args["seat"])
+    harness = await start_on_sqlite(trip, book_once)
+    await harness.run("book")
+    await harness.run("book", session_id="s")
+    await harness.advance(timedelta(days=2))
+    await harness.run("hi", session_id="s")
+    await retention.purge(harness._db, timedelta(days=1).total_seconds())
+
+    assert (await harness.run("book", session_id="s")).state == {"bookings": ["4A: B1"]}
+
+
+@pytest.mark.parametrize("erased", [{"run_id": "reuse"}, {"session_id": "s"}])
+async def test_a_reused_result_is_recorded_anew_once_an_erasure_has_taken_it_back(start, erased):
+    harness = await start(booking(lambda ctx: "B1", key=lambda ctx, args: args["seat"]), book_once)
+    await harness.run("book")
+    await harness.run("hi", session_id="s")
+    await harness.run("book", session_id="s", run_id="reuse")
+    await harness.client.erase(**erased)
+    await eventually(lambda: events_named(harness, "data.erased"))
+
+    assert (await harness.run("book", session_id="s", dry_run=True)).status == "completed"
+    assert (await harness.run("hi", session_id="s")).state == {"bookings": []}
+    assert (await harness.run("book", session_id="s")).state == {"bookings": ["4A: B1"]}
 
 
 async def test_a_session_learns_of_a_call_that_was_resolved_after_its_turn(start):

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 import pytest
+from pydantic import BaseModel
 from sqlalchemy import func, select, text
 
 from runkeel import Model
@@ -11,8 +12,8 @@ from runkeel.engine.run import perform
 from runkeel.engine.worker import retention
 from runkeel.store import history, tables
 from tests.integration.test_cost_guards import journal_size, recorded_statements
-from tests.integration.turns.chat import DAY, say, shown
-from tests.support.agents import agent
+from tests.integration.turns.chat import DAY, obliging, say, shown
+from tests.support.agents import agent, paying
 
 ABOUT_SESSIONS = re.compile(r"runkeel_sessions|runkeel_journal|pending_in|follows|\.turn\b")
 # 3,000 turns of the session that ended long ago, and as many other sessions.
@@ -24,6 +25,10 @@ SELECT 'default', 'old' || n, 'agent', '', 1, 'completed', n, n,
     CASE WHEN n % 2 = 0 THEN 'chat' ELSE 'other' || n END, -n
 FROM numbers
 """
+
+
+class Customer(BaseModel):
+    orders: int = 0
 
 
 class Cost(NamedTuple):
@@ -88,8 +93,10 @@ async def test_a_turn_reads_no_further_back_than_retention(start_on_sqlite, meas
 
 
 async def test_no_statement_of_a_turn_goes_through_the_sessions_old_turns(start):
-    harness = await start(agent(), lambda asked: "ok")
+    pay = paying([], key=lambda ctx, args: "order 7", on_done=lambda ctx, args, result: None)
+    harness = await start(agent(pay, state=Customer), obliging)
     db = harness._db
+    await harness.run("refund")
     async with db.transaction(may_idle=600) as connection:
         for statement in (ADD_OLD_TURNS, "ANALYZE runkeel_runs"):
             await connection.execute(text(statement))
@@ -97,6 +104,7 @@ async def test_no_statement_of_a_turn_goes_through_the_sessions_old_turns(start)
         await say(harness, "one", on_busy="reject")
         await say(harness, "late", deadline="2001-01-01T00:00:00Z")
         await say(harness, "two", on_busy="interrupt")
+        assert (await say(harness, "refund")).effects[0].outcome == "reused"
 
     explain = "EXPLAIN QUERY PLAN" if db.is_local_file else "EXPLAIN"
     by_statement = {each: values for each, values in seen if ABOUT_SESSIONS.search(each)}

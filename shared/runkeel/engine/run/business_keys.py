@@ -9,12 +9,11 @@ from runkeel.core.actions import waiting_entry
 from runkeel.core.calls import Call
 from runkeel.core.entries import GuardsPassed, ToolFinished
 from runkeel.core.jsontext import as_text
-from runkeel.core.run import Run, fold
 from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.key_hashes import KeyHashes
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
-from runkeel.store import journal, keys, sessions, turn_order
+from runkeel.store import keys, reused_keys, runs, sessions
 from runkeel.store.rows import KeyRow
 from runkeel.store.writes import Changes
 
@@ -97,28 +96,18 @@ async def _state_shows(context: RunContext, action: BusinessAction, holder: KeyR
     """Return whether this run or its session has already changed the state for an action."""
     run, db = context.run, context.worker.db
 
-    def has_counted(turn: Run) -> bool:
-        return any(
-            call.tool == holder.tool and call.clearance.key in action.key and call.counts_as_done
-            for call in turn.calls.closed
-        )
-
     # A retry has the calls of the run that it continues, under another row.
-    if has_counted(run):
-        return True
+    for call in run.calls.closed:
+        if call.tool == holder.tool and call.clearance.key in action.key and call.counts_as_done:
+            return True
     session = sessions.session_of(run)
     if session is None:
         return False
 
-    async def search_earlier_turns() -> bool:
+    async def an_earlier_turn_has() -> bool:
         async with db.read() as connection:
-            rows = await turn_order.before(connection, session, context.lease.row)
-            if holder.run in rows:
+            if await runs.session_id_of(connection, holder.run) == session.session_id:
                 return True
-            for row in rows:
-                turn = fold(await journal.read(connection, row))
-                if has_counted(turn) and not turn.request.dry_run:
-                    return True
-        return False
+            return await reused_keys.has(connection, session, holder.tool, action.key.by_value)
 
-    return await db.retry_while_down(search_earlier_turns)
+    return await db.retry_while_down(an_earlier_turn_has)

@@ -78,6 +78,17 @@ keys = Table(
     Index("runkeel_keys_run", "run"),
 )
 
+# The keys whose result a session's turn has reused, so that its state shows each only once.
+reused_keys = Table(
+    "runkeel_reused_keys",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("session_id", Text, primary_key=True),
+    Column("tool", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("run", BigInteger, nullable=False),  # The first turn that did.
+)
+
 # Attempts that timed out while their thread went on.
 stray_attempts = Table(
     "runkeel_stray_attempts",
