@@ -328,6 +328,22 @@ tests:
               runbook: docs/runbook.md#runkeelpauseforgotten
       - { alertname: RunkeelPauseForgotten, eval_time: 255m }
 
+  - name: people write again while their turn is open
+    interval: 1m
+    input_series:
+      - series: runkeel_commands_total{job="j", instance="a", command="run", outcome="busy"}
+        values: 0+10x30
+      - series: runkeel_runs_total{job="j", instance="a", agent="chat", status="failed", code="session_busy"}
+        values: 0+10x30
+      - series: runkeel_model_faults_total{job="j", instance="a", agent="chat", model="m", reason="cut_off"}
+        values: 0+10x30
+      - series: runkeel_steps_total{job="j", instance="a", agent="chat", model="m"}
+        values: 0+10x30
+    alert_rule_test:
+      - { alertname: RunkeelCommandsRejected, eval_time: 30m }
+      - { alertname: RunkeelRunsFailing, eval_time: 30m }
+      - { alertname: RunkeelModelFailing, eval_time: 30m }
+
   - name: a tick is due and no worker takes it
     interval: 1m
     input_series:

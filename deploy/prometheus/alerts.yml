@@ -55,10 +55,10 @@ groups:
           runbook: docs/runbook.md#runkeelmodeldown
 
       - alert: RunkeelRunsFailing
-        # A guardrail, a refusal, giving up and a spent budget are the system doing its job.
+        # A guardrail, a refusal, giving up, a spent budget and a busy session are no faults.
         expr: >-
           (sum by (job, agent) (increase(runkeel_runs_total{status="failed",
-            code!~"guardrail|refused|gave_up|tenant_budget"}[15m])) >= 5)
+            code!~"guardrail|refused|gave_up|tenant_budget|session_busy"}[15m])) >= 5)
           / sum by (job, agent) (increase(runkeel_runs_total[15m])) > 0.2
         for: 5m
         labels: { severity: page }
@@ -69,7 +69,7 @@ groups:
       - alert: RunkeelModelFailing
         expr: >-
           (sum by (job, model)
-          (increase(runkeel_model_faults_total{reason!~"cap_too_.*"}[10m])) >= 10)
+          (increase(runkeel_model_faults_total{reason!~"cap_too_.*|cut_off"}[10m])) >= 10)
           > sum by (job, model) (increase(runkeel_steps_total[10m])) / 4
         for: 10m
         labels: { severity: ticket }

@@ -37,6 +37,7 @@ class CommandOutcome(StrEnum):
     ACCEPTED = "accepted"
     DUPLICATE = "duplicate"  # It had been accepted before, so nothing changed.
     REJECTED = "rejected"
+    BUSY = "busy"  # It asked to be refused if its session was busy, so nothing is wrong.
 
 
 class Observer:

@@ -57,6 +57,7 @@ MODEL_FAULTS = (
     *("quota", "invalid_key", "bad_request", "refused", "cut_off"),
     *("model_gone", "not_retryable", "stale_key", "cap_too_low", "cap_too_high"),
 )
+_OUTCOMES_OF_ANY_COMMAND = [each for each in CommandOutcome if each != CommandOutcome.BUSY]
 _ENDINGS = (
     ("completed", ""),
     *product(["cancelled"], CANCELLING_CODES),
@@ -168,7 +169,8 @@ class Metrics(Observer):
         }
 
     def start_at_zero(self, agents: Sequence[PreparedAgent]) -> None:
-        self._commands.start(COMMAND_NAMES, list(CommandOutcome))
+        self._commands.start(COMMAND_NAMES, _OUTCOMES_OF_ANY_COMMAND)
+        self._commands.start(["run"], [CommandOutcome.BUSY])
         self._commands.start(["unknown"], [CommandOutcome.REJECTED])
         self._live.start(["published", "dropped"])
         for prepared in agents:

@@ -45,10 +45,10 @@ async def test_a_busy_session_refuses_the_run_and_takes_it_when_it_is_sent_anew(
 async def test_a_refused_command_stays_refused_when_it_comes_again(start_on_sqlite, sending):
     harness = await start_on_sqlite(agent(ask=True), obliging)
     asking = await say(harness, "ask me")
-    assert await deliver(harness, **sending) == "rejected"
+    assert await deliver(harness, **sending) == "busy"
     await harness.answer(asking, "The last.")
 
-    assert await deliver(harness, **sending) == "rejected"
+    assert await deliver(harness, **sending) == "busy"
 
     await harness.get(asking)
     assert len({event.id for event in harness.events if event.name == "command.rejected"}) == 1
@@ -65,7 +65,7 @@ async def test_a_run_is_never_refused_for_being_open_itself(start_on_postgres):
 async def test_only_one_of_several_at_once_gets_in(start_on_postgres):
     harness = await start_on_postgres(agent(ask=True), obliging)
     sendings = (deliver(harness, run_id=f"r{number}", input="ask me") for number in range(4))
-    assert sorted(await asyncio.gather(*sendings)) == ["accepted", *["rejected"] * 3]
+    assert sorted(await asyncio.gather(*sendings)) == ["accepted", *["busy"] * 3]
 
 
 async def test_on_busy_is_checked_and_means_nothing_without_a_session(start_on_sqlite):

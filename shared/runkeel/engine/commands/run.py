@@ -31,7 +31,7 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
         if existing := await runs.find(context.connection, command.tenant, command.run_id):
             return await admission.answer_repeat(context, command, existing)
         if await busy.refuses(context, command, is_busy=is_busy):
-            return CommandOutcome.REJECTED
+            return CommandOutcome.BUSY
     new = runs.new_run(requested, command.request_hash)
     row = await admission.create_run(context, new, joins_later=requested.joins_later)
     if row is None:
