@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from runkeel import Approval, Client, Deferred, Rejected, Sleep, Worker, tool
-from runkeel.engine.run import tool_calls
+from runkeel.engine.run import executor, tool_calls
 from runkeel.testing import Call, ScriptedModel
 from tests.integration.monitoring.rig import migrate
 from tests.integration.turns.chat import DAY, id_of, obliging, say, send, shown
@@ -98,6 +98,34 @@ async def test_a_yes_whose_effect_has_not_begun_does_nothing_though_no_worker_wa
     monkeypatch.setattr(tool_calls, "_commit_start", interrupted_at_the_last_moment)
     assert (await harness.approve(refund)).error.code == "interrupted"
     assert (paid, shown(harness, "tool")) == ([], [NOT_RUN])
+
+
+@pytest.mark.parametrize("yes_comes_first", [True, False])
+async def test_a_yes_and_an_interrupt_that_the_run_finds_together_pay_nothing(
+    start, monkeypatch, yes_comes_first
+):
+    paid, both_are_stored = [], asyncio.Event()
+    harness = await start(agent(paying(paid, approval=True)), obliging)
+    refund = await say(harness, "refund")
+    read_signals = executor.read_signals
+
+    async def read_when_both_are_stored(*arguments):
+        await both_are_stored.wait()
+        await read_signals(*arguments)
+
+    monkeypatch.setattr(executor, "read_signals", read_when_both_are_stored)
+    sendings = [
+        lambda: harness.client.approve("refund", refund.approvals[0].approval_id, by="ann"),
+        lambda: send(harness.client, "never mind", on_busy="interrupt"),
+    ]
+    for sending in sendings if yes_comes_first else reversed(sendings):
+        await sending()
+    both_are_stored.set()
+
+    assert (await harness.get(refund)).error.code == "interrupted"
+    assert (paid, shown(harness, "tool")) == ([], [NOT_RUN])
+    refusals = [each["error"]["code"] for each in events_named(harness, "command.rejected")]
+    assert refusals == ([] if yes_comes_first else ["too_late"])
 
 
 async def test_a_child_that_is_stored_just_after_the_interrupt_does_nothing(

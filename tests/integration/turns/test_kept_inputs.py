@@ -87,6 +87,13 @@ async def test_an_input_whose_guardrails_this_worker_lacks_is_not_sent(start_on_
     assert shown(harness) == ["hello"]
 
 
+async def test_an_input_is_checked_by_the_version_that_it_was_for(start_on_sqlite):
+    harness = await start_on_sqlite([agent(), guarded([], version="strict", share=0)], obliging)
+    await say(harness, "a secret", agent_version="strict", deadline=in_days(-1))
+    await say(harness, "hello")
+    assert shown(harness) == ["hello"]
+
+
 async def test_a_dry_run_sees_a_kept_input_and_leaves_it_for_a_retry(start_on_sqlite):
     desk = agent()
     harness = await start_on_sqlite(desk, obliging)

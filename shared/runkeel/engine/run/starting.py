@@ -16,6 +16,7 @@ from runkeel.core.transcript import Transcript
 from runkeel.core.turns import has_passed_its_guardrails
 from runkeel.engine.run import checks, versions
 from runkeel.engine.run.context import RunContext
+from runkeel.logs import log
 from runkeel.store import journal, left_inputs, sessions
 from runkeel.store.sessions import Session, SessionContent
 from runkeel.store.suspicion import Suspicion
@@ -69,11 +70,11 @@ async def _passes(context: RunContext, earlier: Run, content: SessionContent) ->
     if has_passed_its_guardrails(earlier):
         return True
     if earlier.agent not in context.worker.agents:
-        return False
-    if context.lease.crashes >= Suspicion.TWO_CRASHES:  # This check may be what kills workers.
-        return False
+        return _drop_unchecked(earlier, "this worker does not serve its agent")
+    if context.lease.crashes >= Suspicion.TWO_CRASHES:
+        return _drop_unchecked(earlier, "checking it may be what kills workers")
     earlier.notes = Notes(content.state or {}, content.state_schema)
-    earlier.versions = context.run.versions  # This worker may lack the version that it had.
+    earlier.versions = {earlier.agent: _version_to_check(context, earlier, content)}
     its_context = context.about(earlier)
     state_schema = its_context.rules.state_schema
     if state_schema and state_schema != content.state_schema:
@@ -81,6 +82,20 @@ async def _passes(context: RunContext, earlier: Run, content: SessionContent) ->
         if isinstance(opened, StateOpened):
             earlier.apply(opened)
     return (await checks.check_input(its_context)).verdict == "pass"
+
+
+def _drop_unchecked(earlier: Run, cause: str) -> bool:
+    log.warning("an earlier turn's input is dropped unchecked", turn=earlier.run_id, cause=cause)
+    return False
+
+
+def _version_to_check(context: RunContext, earlier: Run, content: SessionContent) -> str | None:
+    """Return the version that a turn had or would have got, or the default if that is not here."""
+    agent = earlier.agent
+    for chosen in (earlier.versions, content.versions or {}, context.run.versions):
+        if (version := chosen.get(agent)) and context.worker.agents.find(agent, version):
+            return version
+    return None
 
 
 async def _read_session(
