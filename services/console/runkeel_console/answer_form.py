@@ -20,6 +20,8 @@ class _Part(NamedTuple):
     names: tuple[str, ...]  # Those that lead to it. The whole answer has none.
     schema: Schema
     required: bool
+    # The names that lead to the innermost object around it that the answer must have.
+    required_holder: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,7 @@ class AnswerField(FormField):
 
     names: tuple[str, ...]
     required: bool
+    required_holder: tuple[str, ...]
     choices: Sequence[Choice]
     takes_several: bool  # Whether the value is a list of its choices.
     takes_text: bool
@@ -74,9 +77,10 @@ def _parts(part: _Part) -> Iterator[_Part]:
     if not rules.get("properties") or offer_of(part.schema).choices:
         yield part
         return
+    holder = part.names if part.required else part.required_holder
     for name, schema in rules["properties"].items():
         required = part.required and name in rules["required"]
-        yield from _parts(_Part((*part.names, name), schema, required))
+        yield from _parts(_Part((*part.names, name), schema, required, holder))
 
 
 def _field(position: int, part: _Part) -> AnswerField:
@@ -98,6 +102,7 @@ def _field(position: int, part: _Part) -> AnswerField:
         is_one_line=syntax == "number",
         names=part.names,
         required=part.required,
+        required_holder=part.required_holder,
         choices=choices,
         takes_several=takes_several,
         takes_text=bool(open_types) or not choices,
@@ -122,11 +127,17 @@ def read_answer(schema: Json | None, form: Mapping[str, str]) -> Any:
         value = field.read(form)
         if not field.names:
             answer = value
-        elif value is not ABSENT:
-            holder = answer
-            for name in field.names[:-1]:
-                holder = holder.setdefault(name, {})
-            holder[field.names[-1]] = value
+        elif value is ABSENT:
+            _object_at(answer, field.required_holder)
+        else:
+            _object_at(answer, field.names[:-1])[field.names[-1]] = value
     if schema and (problem := answer_problem(schema, answer)):
         raise RunkeelError(problem)
+    return answer
+
+
+def _object_at(answer: Json, names: Sequence[str]) -> Json:
+    """Return the object that these names lead to, after adding it if it is not there."""
+    for name in names:
+        answer = answer.setdefault(name, {})
     return answer

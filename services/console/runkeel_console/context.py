@@ -120,15 +120,18 @@ class PageContext:
         return notice
 
     async def _send(self, command: str, fields: Json) -> Notice | None:
+        # The client's own time-out starts only once the broker has the command.
+        time_for_the_broker = asyncio.timeout(SEND_SECONDS + CONFIRM_SECONDS)
         try:
-            # The client's own time-out starts only once the broker has the command.
-            async with asyncio.timeout(2 * CONFIRM_SECONDS):
+            async with time_for_the_broker:
                 await self.client.send(command, fields, wait=CONFIRM_SECONDS)
         except Rejected as error:
             if error.code == "too_late":
                 return Notice(409, "Too late: this changed nothing.", error.message)
             return Notice(422, "Refused: this changed nothing.", error.message)
-        except TimeoutError:
+        except TimeoutError as error:
+            if time_for_the_broker.expired():
+                return broker_failed(error)
             detail = (
                 "No worker has confirmed it yet. This page shows it as soon as one does. "
                 "Sending it again is harmless, and tells you if it was refused."

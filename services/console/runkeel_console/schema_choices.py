@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from runkeel.core.jsontext import Json, as_text, dumps
-from runkeel.core.waits.answer_schemas import answer_problem
+from runkeel.core.waits.answer_schemas import value_problem
 
 # `true` and `false` are schemas too.
 Schema = Json | bool
+
+# Checking each choice against a `oneOf` of them all takes quadratic time. A longer list is offered
+# as it is, and the one that is picked is checked with the answer.
+_MAX_CHOICES_CHECKED = 30
 
 
 class Choice(NamedTuple):
@@ -50,16 +54,18 @@ def offer_of(schema: Schema) -> Offer:
             listed.append(option)
         else:
             open_types.add(option)
-    if listed:
+    if len(listed) <= _MAX_CHOICES_CHECKED:
+        listed = [choice for choice in listed if allows(schema, choice.value)]
+    if listed and allows(schema, None):
         listed.append(Choice(None))
     once_each: dict[str, Choice] = {}
     for choice in listed:
         once_each.setdefault(choice.json, choice)
-    return Offer([each for each in once_each.values() if allows(schema, each.value)], open_types)
+    return Offer(list(once_each.values()), open_types)
 
 
 def allows(schema: Schema, value: Any) -> bool:
-    return answer_problem({"allOf": [schema]}, value) is None
+    return value_problem(schema, value) is None
 
 
 def _options(schema: Schema, inherited_types: list[str]) -> Iterator[Choice | str]:

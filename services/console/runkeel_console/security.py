@@ -50,7 +50,10 @@ class SecurityMiddleware:
         # Another site can point a name of its own at this address (DNS rebinding). The health
         # check is exempt, because a probe may send any name.
         if _hostname(host) not in self._hosts and scope["path"] != HEALTH:
-            advice = "The console does not answer to this name. Start it with --url ADDRESS."
+            advice = (
+                f"The console does not answer to the name {host[:200]!r}. Start it with --url and "
+                "the address that browsers use. A proxy must pass the Host header on."
+            )
             return PlainTextResponse(advice, 400)
         own_origins = (None, self._origin, f"http://{host}", f"https://{host}")
         if scope["method"] not in ("GET", "HEAD") and headers.get("origin") not in own_origins:

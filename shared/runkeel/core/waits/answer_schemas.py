@@ -42,11 +42,15 @@ def schema_problem(schema: Json) -> str | None:
 
 def answer_problem(schema: Json, answer: Any) -> str | None:
     """Return the first way in which an answer does not match the schema, if there is one."""
+    return value_problem(without_references(schema), answer)
+
+
+def value_problem(schema: Json | bool, answer: Any) -> str | None:
+    """Do the same for a schema whose references have been replaced, or for a part of one."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
 
-    validator = Draft202012Validator(without_references(schema), registry=Registry())
-    for error in validator.iter_errors(answer):
+    for error in Draft202012Validator(schema, registry=Registry()).iter_errors(answer):
         return f"answer{error.json_path[1:200]}: {error.message[-300:]}"
     return None
 
@@ -84,11 +88,15 @@ def _with_target(part: Json, schema: Json) -> Json:
     reference, rules = part.get("$ref"), part.get("allOf", [])
     if not (isinstance(reference, str) and reference.startswith("#") and isinstance(rules, list)):
         return part
+    nowhere = ValueError(f"the $ref {reference[:200]} leads nowhere")
+    start, *steps = unquote(reference).split("/")
+    if start != "#":  # It names an anchor.
+        raise nowhere
     target: Any = schema
-    for step in unquote(reference).split("/")[1:]:
+    for step in steps:
         name = step.replace("~1", "/").replace("~0", "~")
         if not isinstance(target, dict) or name not in target:
-            raise ValueError(f"the $ref {reference[:200]} leads nowhere")
+            raise nowhere
         target = target[name]
     others = {key: item for key, item in part.items() if key != "$ref"}
     return others | {"allOf": [target, *rules]}
