@@ -36,6 +36,7 @@ PROGRAMS = {
     "prometheus": Packages("prometheus", None, standalone=True),
     "promtool": Packages("prometheus", None, standalone=True),
     "pgbouncer": Packages("pgbouncer", None),
+    "nginx": Packages("nginx", None, standalone=True),
     "chromium": Packages("chromium", None),
     "node": Packages("nodejs", "nodejs"),
     "npm": Packages("npm", "nodejs"),

@@ -16,6 +16,7 @@ from tests.support.server import Server
 __all__ = [
     "KafkaMock",
     "Nats",
+    "Nginx",
     "PgBouncer",
     "Postgres",
     "Proxy",
@@ -92,6 +93,22 @@ class Postgres(Server):
         self.stop_signal = signal.SIGQUIT
         self.stop()
         super().close()
+
+
+class Nginx(Server):
+    """nginx as one process. Set `config`, the inside of its `http` block, before it starts."""
+
+    config = ""
+
+    def _launch(self):
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        folders = "".join(f"{kind}_temp_path {kind};\n" for kind in kinds)
+        (self.directory / "nginx.conf").write_text(
+            "daemon off;\nmaster_process off;\npid nginx.pid;\nerror_log stderr;\nevents {}\n"
+            f"http {{\naccess_log off;\n{folders}{self.config}}}\n"
+        )
+        options = ("-p", self.directory, "-c", "nginx.conf", "-e", "stderr")
+        return self._spawn(find("nginx"), *options, **unprivileged(self.directory))
 
 
 class PgBouncer(Server):
