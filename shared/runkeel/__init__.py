@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         ToolContext,
         ToolError,
     )
+    from runkeel.definitions.error_handlers import on_error
     from runkeel.definitions.later import Deferred, Sleep
     from runkeel.definitions.memory import Memory
     from runkeel.definitions.model import HostedTool, Model, Price
@@ -72,6 +73,7 @@ __all__ = [
     "ToolError",
     "WaitDetails",
     "Worker",
+    "on_error",
     "tool",
 ]
 
@@ -83,6 +85,7 @@ _MODULES = {
     "core.limits": ("Limits",),
     "definitions.agent": ("Agent",),
     "definitions.context": ("Blocked", "Fatal", "Repair", "Retryable", "ToolContext", "ToolError"),
+    "definitions.error_handlers": ("on_error",),
     "definitions.later": ("Deferred", "Sleep"),
     "definitions.memory": ("Memory",),
     "definitions.model": ("HostedTool", "Model", "Price"),

@@ -63,7 +63,12 @@ class Demo:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runkeel-demo-"))
             url = f"sqlite:///{self.keep or Path(folder, 'runkeel.db')}"
             settings = read_settings(
-                database_url=url, http_port=0, grace_seconds=0, log_level="error", log_format="text"
+                database_url=url,
+                http_port=0,
+                grace_seconds=0,
+                log_level="error",
+                log_format="text",
+                log_tracebacks=True,
             )
             logs.configure(settings)
             return await self._show(stack, settings, about_the_model)

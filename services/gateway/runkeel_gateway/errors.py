@@ -12,8 +12,8 @@ from pydantic_core import to_jsonable_python
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from runkeel.errors import InvalidQuery, RunkeelError, error_location
-from runkeel.logs import log
+from runkeel.errors import InvalidQuery, RunkeelError
+from runkeel.logs import error_fields, log
 from runkeel.messages.reading import Rejected
 from runkeel.store.schema import Unreachable
 from runkeel.users import BadUsersFile
@@ -88,7 +88,7 @@ def problem_of(error: Exception) -> Problem:
         case RunkeelError():
             log.error("a request could not be served", error=str(error))
             return Problem(code="unavailable", message=f"{_what_is_away(error)}: try again soon")
-    log.error("a request met a fault", error=error_location(error))
+    log.error("a request met a fault", **error_fields(error))
     return Problem(code="internal_error", message="the gateway met a fault; its log says where")
 
 

@@ -1,6 +1,6 @@
 """Structured logs on standard error.
 
-An exception's text is never logged, because it may hold a secret or a run's content.
+An exception's text may hold a secret or a run's content, so only `log_tracebacks` has it logged.
 """
 
 import logging
@@ -10,10 +10,9 @@ import warnings
 from typing import Any
 
 import structlog
-from structlog.typing import EventDict
+from structlog.typing import EventDict, Processor
 
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, indent_traceback, log, log_tracebacks
 from runkeel.worker.settings import Settings
 
 
@@ -22,14 +21,23 @@ def configure(settings: Settings) -> None:
     terminal = sys.stderr.isatty()
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and terminal)
     # As its repr, a value cannot move the cursor or forge a line.
-    console = structlog.dev.ConsoleRenderer(colors=terminal, repr_native_str=True, sort_keys=False)
+    console = structlog.dev.ConsoleRenderer(
+        colors=terminal,
+        repr_native_str=True,
+        sort_keys=False,
+        exception_formatter=structlog.dev.plain_traceback,
+    )
+    renderers: list[Processor] = (
+        [indent_traceback, console] if as_text else [structlog.processors.JSONRenderer()]
+    )
+    log_tracebacks(settings.log_tracebacks)
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("%H:%M:%S" if as_text else "iso", utc=not as_text),
             _replace_exception_with_location,
-            console if as_text else structlog.processors.JSONRenderer(),
+            *renderers,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
@@ -42,7 +50,7 @@ def configure(settings: Settings) -> None:
 
 
 def _replace_exception_with_location(logger: Any, level: str, event: EventDict) -> EventDict:
-    """Log an exception's type and where it was raised, in place of its text and traceback."""
+    """Say no more of a library's exception than is said of any other."""
     exc_info = event.pop("exc_info", None)
     if not exc_info:
         return event
@@ -51,7 +59,7 @@ def _replace_exception_with_location(logger: Any, level: str, event: EventDict) 
     if not isinstance(error, BaseException):
         error = sys.exception()
     if error is not None:
-        event["error"] = error_location(error)
+        event.update(error_fields(error))
     return event
 
 

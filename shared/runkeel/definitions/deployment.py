@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from runkeel.definitions.agent import Agent, label
+from runkeel.definitions.error_handlers import ErrorHandler, error_handlers_in
 from runkeel.definitions.rollouts import rollouts_of
 from runkeel.definitions.schedule_set import ScheduleSet, schedules_in
 from runkeel.definitions.snapshots import snapshot_agent, snapshot_tool
@@ -36,6 +37,7 @@ class Deployment:
         tenants: TenantSource = None,
         lifespan: Lifespan | None = None,
         schedules: ScheduleSet | None = None,
+        error_handlers: Sequence[ErrorHandler] = (),
     ) -> None:
         self.versions: dict[str, Agent] = {}  # Every version of every agent, by its label.
         for agent in agents:
@@ -56,6 +58,7 @@ class Deployment:
         self.tenant_source = tenants
         self.listed_tenants = list(tenants.values()) if isinstance(tenants, Mapping) else []
         self.lifespan = lifespan
+        self.error_handlers = error_handlers
         self.schedules = schedules
         if schedules:
             schedules.require_served(self.agents, tenants)
@@ -117,7 +120,7 @@ def load(target: str) -> Deployment:
     if not agents and not schedules.declared:
         raise DefinitionError(f"{target} defines no Agent at its top level")
     tenants, lifespan = getattr(module, "tenants", None), getattr(module, "lifespan", None)
-    return Deployment(agents, tenants, lifespan, schedules)
+    return Deployment(agents, tenants, lifespan, schedules, error_handlers_in(module))
 
 
 def import_target(target: str) -> ModuleType:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import httpx2
 
+from runkeel import unexpected
 from runkeel.core.compaction import COMPACT_AT_SHARE
 from runkeel.core.jsontext import Json, digest
 from runkeel.core.limits import as_seconds
@@ -114,7 +115,8 @@ class PreparedAgent:
         try:
             with users_code():
                 return is_clearly_true(tool.available(self.state.open(run.notes.state)))
-        except Exception:
+        except Exception as error:
+            unexpected.report("a tool's hook failed", error, tool=tool.name, hook="available")
             return False
 
     def why_unavailable(self, tool: Tool, run: Run) -> str | None:

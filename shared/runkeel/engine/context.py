@@ -12,6 +12,7 @@ from runkeel.engine.observer import Observer
 from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.budget_keeper import BudgetKeeper
+from runkeel.engine.worker.error_handling import ErrorHandling
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
@@ -57,6 +58,7 @@ class WorkerContext:
     uploads: UploadContents
     observers: Sequence[Observer]
     threads: Threads
+    error_handling: ErrorHandling
     strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.
     # The ids of the request forms that it has stored, each with `db.failed_at` as it was then.
     stored_forms: dict[str, float] = field(default_factory=dict)

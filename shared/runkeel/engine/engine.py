@@ -24,6 +24,7 @@ from runkeel.engine.worker import outage_reporter, retention, unclaimed
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.budget_keeper import BudgetKeeper
 from runkeel.engine.worker.eraser import Eraser
+from runkeel.engine.worker.error_handling import ErrorHandling
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
 from runkeel.engine.worker.lines import Lines
@@ -138,6 +139,7 @@ class Engine:
             uploads=UploadContents(db),
             observers=options.observers,
             threads=threads,
+            error_handling=ErrorHandling(opened.deployment.error_handlers, threads),
             wake_relay=self._relay.alarm.ring,
             wake_scheduler=lambda: self.scheduler.wake(),
             wake_scheduler_for=lambda tenant, at: self.scheduler.wake_for(tenant, at),
@@ -240,9 +242,11 @@ class Engine:
                 await self.worker.tool_lines.look()  # Its places would otherwise have to lapse.
                 await self._tasks["relay"]
                 await self.worker.live.flush()
+        await self.worker.error_handling.wait(_SHUTDOWN_STEP_SECONDS)
 
     async def close(self) -> None:
         await _cancel([*self._tasks.values(), *self.scheduler.tasks.values()])
+        await _cancel([*self.worker.error_handling.tasks])
         await self.worker.tenants.close()
         await self.worker.threads.close()
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from runkeel.core.entries import CallEntry, Entry
 from runkeel.core.run import Run
 from runkeel.core.schedules import TickOutcome
+from runkeel.unexpected import Unexpected
 
 
 class StateBefore:
@@ -48,6 +49,9 @@ class Observer:
 
     def handled(self, command: str, outcome: CommandOutcome) -> None:
         """Called once a command, or its dead letter, is durable."""
+
+    def raised(self, run: Run, raised: Unexpected) -> None:
+        """Called with each unexpected exception of a run's tools and hooks."""
 
     def sent_live(self, count: int, dropped: int) -> None:
         """Called with how many live messages went to the broker, and how many are known lost."""

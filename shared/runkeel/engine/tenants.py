@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from runkeel.definitions.tenant import Tenant, TenantSource
 from runkeel.engine.threads import Threads, users_code
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 
 _REMEMBER_SECONDS = 10
 _TIMEOUT_SECONDS = 5
@@ -129,7 +129,7 @@ class Tenants:
     def _record_failure(self, name: str, error: Exception) -> Tenant | None:
         if isinstance(error, KeyError):
             return self._record(name, None)
-        log.error("the tenants function failed", tenant=name, error=type(error).__name__)
+        log.error("the tenants function failed", tenant=name, **error_fields(error))
         remembered = self._remembered.get(name)
         # A lookup that is down must not end the runs of a tenant that it knew a moment ago.
         return self._record(name, remembered.tenant) if remembered else UNAVAILABLE

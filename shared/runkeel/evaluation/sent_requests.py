@@ -15,6 +15,7 @@ from runkeel.core.entries import (
     ModelCallEnded,
     ModelCallFailed,
     ModelCallReserved,
+    ModelCallWithdrawn,
     RunStarted,
 )
 from runkeel.core.refused_history import offered_messages
@@ -164,6 +165,8 @@ def _model_calls(entries: Sequence[Entry]) -> list[ModelCall]:
                 ModelCall(step=step, attempt=attempt, reservation=entry, position=position)
             )
             attempt += 1
+        elif isinstance(entry, ModelCallWithdrawn):  # It was never sent.
+            attempt = calls.pop().attempt
         elif isinstance(entry, ModelCallEnded):
             calls[-1] = replace(calls[-1], ended=entry)
             if not isinstance(entry, ModelCallFailed):

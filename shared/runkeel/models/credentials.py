@@ -9,12 +9,12 @@ from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 
+from runkeel import unexpected
 from runkeel.core.limits import as_seconds
 from runkeel.definitions.context import ToolContext
 from runkeel.definitions.model import HEADER_VALUES, KEY_VALUE, Model, takes_context
-from runkeel.errors import DefinitionError, error_location
+from runkeel.errors import DefinitionError
 from runkeel.field_checks import MustBe
-from runkeel.logs import log
 from runkeel.masking import SecretMask
 from runkeel.models.wire import ModelError
 
@@ -112,11 +112,7 @@ class _Source:
             problem = f"failed ({type(error).__name__})"
             if limit.expired():
                 problem = f"gave nothing within {self._seconds:.3g} s"
-            log.error(
-                "a model's credentials could not be had",
-                function=self._name,
-                error=error_location(error),
-            )
+            unexpected.report("a model's credentials could not be had", error, hook=self._name)
             # Whoever issues the tokens is away, which is an outage like the provider's own.
             return ModelError("connection", f"{where} {problem}")
         try:

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any, Literal, Self, TypeVar, Unpack
 
 import httpx2
@@ -17,6 +18,7 @@ from runkeel.core.times import SECOND
 from runkeel.core.waits.approval import ApprovalRequested
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment, Lifespan
+from runkeel.definitions.error_handlers import ErrorFunction, as_error_handlers
 from runkeel.definitions.schedule import Schedule
 from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.definitions.tenant import TenantSource
@@ -32,6 +34,7 @@ from runkeel.store.scratch import empty_database
 from runkeel.testing.direct import Direct
 from runkeel.testing.pacer import Pacer
 from runkeel.testing.scripted import ScriptedModel
+from runkeel.testing.tool_errors import ToolErrors
 from runkeel.testing.views import RunView, deferrals, read_view
 
 _Asked = TypeVar("_Asked")
@@ -55,6 +58,8 @@ class Harness:
         lifespan: As a module's `lifespan`.
         schedules: As those of a module. They tick as the clock goes on, or is advanced.
         database_url: By default a temporary SQLite file. `advance` needs SQLite.
+        on_error: A function of `(ctx, exception)`, as a module's `@on_error`.
+        raise_tool_errors: Raise in the test what a run would otherwise only list in `tool_errors`.
     """
 
     def __init__(
@@ -67,8 +72,14 @@ class Harness:
         schedules: Iterable[Schedule] | None = None,
         database_url: str | None = None,
         concurrency: int = 200,
+        on_error: ErrorFunction | None = None,
+        raise_tool_errors: bool = False,
     ) -> None:
-        self._deployment = Deployment(_as_list(agents), tenants, lifespan, _new_set(schedules))
+        self._deployment = Deployment(
+            _as_list(agents), tenants, lifespan, _new_set(schedules), as_error_handlers(on_error)
+        )
+        self._tool_errors = ToolErrors()
+        self._raises_tool_errors = raise_tool_errors
         self._model = model
         self._database_url = database_url
         self._concurrency = concurrency
@@ -267,7 +278,7 @@ class Harness:
             if schedules is None and old.schedules:
                 schedules = old.schedules.of_agents(Deployment(served).agents)
             self._deployment = Deployment(
-                served, old.tenant_source, old.lifespan, _new_set(schedules)
+                served, old.tenant_source, old.lifespan, _new_set(schedules), old.error_handlers
             )
         await self._start_worker()
 
@@ -282,6 +293,7 @@ class Harness:
             confirms_pauses_after=0,
             concurrency=self._concurrency,
             http=http,
+            observers=[self._tool_errors],
         )
         self._engine = await self._worker.enter_async_context(
             open_engine(self._db, self._broker, self._deployment, options)
@@ -312,11 +324,14 @@ class Harness:
     async def _run_until_idle(self) -> None:
         """Wait until no run can go further. Raise what the worker or the script has raised."""
         await Pacer(self._engine, has_scripted_model=self._model is not None).run_until_idle()
+        if self._raises_tool_errors:  # First, since a script may have failed only because of it.
+            self._tool_errors.raise_first_new()
         if self._model and self._model.errors:
             raise self._model.errors.pop()
 
     async def _view(self, run_id: str, tenant: str) -> RunView:
-        return await read_view(self._db, self.events, tenant, run_id)
+        view = await read_view(self._db, self.events, tenant, run_id)
+        return replace(view, tool_errors=self._tool_errors.of_run(tenant, run_id))
 
 
 def _as_list(agents: Agent | Iterable[Agent]) -> list[Agent]:

@@ -7,6 +7,7 @@ from runkeel.engine.engine import Engine
 from runkeel.testing.work_left import WORK_LEFT
 
 _LONGEST_REAL_WAIT = 2 * SECOND  # So that a rate for each second also holds by the real clock.
+_ON_ERROR_SECONDS = 5
 
 
 class Pacer:
@@ -35,6 +36,7 @@ class Pacer:
         finally:
             failure.cancel()
         await self._engine.worker.live.flush()
+        await self._engine.worker.error_handling.wait(_ON_ERROR_SECONDS)
 
     async def _take_ticks(self, until: int) -> bool:
         """Take the ticks that were due by a time, and return whether there is more to wait for."""

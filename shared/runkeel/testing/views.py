@@ -18,6 +18,7 @@ from runkeel.messages.writing import public_effect, public_usage
 from runkeel.store import journal, listings, runs, tables
 from runkeel.store.database import Database
 from runkeel.store.outcomes import finished_event
+from runkeel.unexpected import Unexpected
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,8 @@ class RunView:
     questions: list[QuestionAsked] = field(default_factory=list)
     unknowns: list[OutcomeUnknown] = field(default_factory=list)
     deferred: list[CallDeferred] = field(default_factory=list)  # Until a `complete` comes.
+    # The unexpected exceptions of its tools and hooks, and of its children's, oldest first.
+    tool_errors: list[Unexpected] = field(default_factory=list)
 
 
 async def read_view(db: Database, events: Sequence[ev.Event], tenant: str, run_id: str) -> RunView:

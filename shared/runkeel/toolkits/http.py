@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from runkeel import unexpected
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Retryable, ToolContext, ToolError
 from runkeel.definitions.tool import Options, Tool, tool
@@ -100,4 +101,5 @@ class HTTP:
         except (ToolError, Retryable):
             raise
         except Exception as error:  # Nothing was sent, so the outcome is not in doubt.
+            unexpected.report("a tool's hook failed", error, hook="secrets")
             raise Retryable(f"the worker has no credentials ({type(error).__name__})") from None

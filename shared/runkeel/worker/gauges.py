@@ -13,8 +13,7 @@ from runkeel.core.status import OPEN, Status
 from runkeel.core.times import SECOND
 from runkeel.core.waits import WAIT_TYPES
 from runkeel.definitions.tenant import period_at
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.store import gauges
 from runkeel.store.database import Database
 from runkeel.store.dialects.errors import is_passing
@@ -95,7 +94,7 @@ class Gauges(Collector):
         except Exception as error:
             self._read_at = _NEVER
             if not is_passing(error):  # The engine logs an outage, once.
-                log.error("the gauges could not be read", error=error_location(error))
+                log.error("the gauges could not be read", **error_fields(error))
             return
         rest = min((self._read_at - began) * _REST_FACTOR, _MAX_REST_SECONDS)
         self._next_reading_at = self._read_at + rest

@@ -10,6 +10,7 @@ from anyio import move_on_after
 from runkeel.core.limits import Duration, as_seconds
 from runkeel.definitions.agent import Agent
 from runkeel.definitions.deployment import Deployment
+from runkeel.definitions.error_handlers import ErrorFunction, as_error_handlers
 from runkeel.definitions.schedule import Schedule
 from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.definitions.tenant import TenantSource
@@ -35,6 +36,7 @@ class Worker:
         deps: What tools and hooks get as `ctx.deps`, such as your connection pools.
         tenants: As a module's `tenants`.
         schedules: As those of a module. With None, it leaves those in the database alone.
+        on_error: A function of `(ctx, exception)`, as a module's `@on_error`.
         start_timeout: How long entering waits for the database and the broker. None is for ever.
         settings: Any flag of `runkeel worker` but `log_level` and `log_format`, such as
             `database_url`. What is not given is read from its `RUNKEEL_` variable.
@@ -47,13 +49,18 @@ class Worker:
         deps: Any = None,
         tenants: TenantSource = None,
         schedules: Iterable[Schedule] | None = None,
+        on_error: ErrorFunction | None = None,
         start_timeout: Duration | None = 60,
         **settings: Any,
     ) -> None:
         # There is no module whose text could tell one deploy from another.
         schedule_set = None if schedules is None else ScheduleSet(schedules, version="")
         self._deployment = Deployment(
-            _as_agents(agents), tenants, lambda: nullcontext(deps), schedule_set
+            _as_agents(agents),
+            tenants,
+            lambda: nullcontext(deps),
+            schedule_set,
+            as_error_handlers(on_error),
         )
         if not self._deployment.agents:
             raise DefinitionError("Worker was given no agent")

@@ -79,6 +79,11 @@ class Settings(BaseSettings):
     log_format: Literal["auto", "json", "text"] = Field(
         default="auto", description="auto is text on a terminal, and JSON otherwise."
     )
+    log_tracebacks: bool = Field(
+        default=False,
+        description="Log each exception with its text and its whole traceback. The text may hold "
+        "secrets and runs' content.",
+    )
 
 
 def read_settings(**flags: Any) -> Settings:

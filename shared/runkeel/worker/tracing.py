@@ -19,8 +19,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from runkeel.core.jsontext import digest
 from runkeel.core.run import Run
 from runkeel.engine.observer import Observed, Observer
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.worker.spans import RUN, Span, span_ended_by
 
 _FLUSH_SECONDS = 3
@@ -68,7 +67,7 @@ class Tracing(Observer):
         try:
             self._trace(run, entries)
         except Exception as error:  # A lost span must not cost the run its lease.
-            log.error("a span could not be made", error=error_location(error))
+            log.error("a span could not be made", **error_fields(error))
 
     def _trace(self, run: Run, entries: Sequence[Observed]) -> None:
         """Export the spans that `entries` end, if the run's trace is sampled."""

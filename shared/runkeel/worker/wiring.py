@@ -11,7 +11,7 @@ from runkeel.definitions.deployment import Deployment
 from runkeel.engine.engine import Options, open_engine
 from runkeel.engine.observer import Observer
 from runkeel.errors import MissingExtra
-from runkeel.logs import log
+from runkeel.logs import log, log_tracebacks
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.store.database import Database
 from runkeel.worker.application import WorkerApplication
@@ -30,6 +30,7 @@ async def assemble(
 
     A guest runs in a process that is not its own, and changes nothing that the process shares.
     """
+    log_tracebacks(settings.log_tracebacks)
     async with AsyncExitStack() as stack:
         keys = ApproverKeys(settings.approver_keys) if settings.approver_keys else None
         db = Database(

@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from sqlalchemy import delete, func, update
 
 from runkeel import HostedTool, Limits, Memory, Model, Tenant, ToolContext, tool
+from runkeel.core.entries import ModelCallReserved, ModelCallWithdrawn, ModelReplied
 from runkeel.definitions.tool import Toolkit
 from runkeel.engine.worker import retention
-from runkeel.evaluation.sent_requests import NotKnown
+from runkeel.evaluation.sent_requests import NotKnown, SentRequests
 from runkeel.store import tables
 from runkeel.testing import Call, Reply
 from tests.integration.debugging.helpers import (
@@ -339,3 +340,10 @@ async def test_an_upload_that_is_gone_and_a_changed_record_are_both_noticed(star
 
     assert "upload was erased" in (await requests_of(harness, "photo"))[0].differences[0]
     assert "not byte for byte" in (await requests_of(harness, "changed"))[0].differences[0]
+
+
+def test_a_call_that_a_pause_kept_from_being_sent_is_no_attempt():
+    reserved = ModelCallReserved(model="m", input_tokens=1, output_tokens=1)
+    entries = [reserved, ModelCallWithdrawn(model="m"), reserved, ModelReplied(model="m"), reserved]
+    calls = SentRequests(None, entries).calls
+    assert [(call.step, call.attempt, call.position) for call in calls] == [(1, 1, 2), (2, 1, 4)]

@@ -72,7 +72,9 @@ async def terms_for(
     if callable(quorum):
         quorum = _as_quorum(await call_hook(context, call, "quorum", quorum, arguments))
     if not isinstance(approvers, Iterable):
-        approvers = _as_names(await call_hook(context, call, "approvers", approvers, arguments))
+        approvers = _as_names(
+            call, await call_hook(context, call, "approvers", approvers, arguments)
+        )
     terms = Terms(quorum=quorum, approvers=list(approvers), requested_by=context.run.requested_by)
     if not terms.can_be_met:
         raise _too_few(terms)
@@ -85,7 +87,7 @@ def _as_quorum(answer: object) -> int:
     return int(answer)
 
 
-def _as_names(answer: object) -> list[str]:
+def _as_names(call: Call, answer: object) -> list[str]:
     """Return the names that a function gave. No answer of a function's lets just anyone decide."""
     wanted = f"a list of 1 to {_MAX_APPROVERS} names"
     if not isinstance(answer, Iterable) or isinstance(answer, str | bytes | Mapping):
@@ -94,7 +96,7 @@ def _as_names(answer: object) -> list[str]:
         with users_code():  # A generator runs only now.
             items = list(islice(answer, _MAX_APPROVERS + 1))
     except Exception as error:
-        raise hook_failed("approvers", error) from None
+        raise hook_failed(call, "approvers", error) from None
     if not items:
         log.error("a tool's hook named no approver", hook="approvers")
         raise ToolError("the tool's approvers named nobody, so it was not run")

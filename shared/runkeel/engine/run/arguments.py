@@ -19,10 +19,8 @@ from runkeel.definitions.arguments.restoring import restore
 from runkeel.definitions.context import Hook, ToolError
 from runkeel.definitions.tool import Tool
 from runkeel.engine.run.context import RunContext
-from runkeel.engine.run.tool_errors import HookFailed
+from runkeel.engine.run.tool_errors import HookFailed, report_hook
 from runkeel.engine.threads import users_code
-from runkeel.errors import error_location
-from runkeel.logs import log
 
 # An approval shows all of a call's arguments, so they must fit in an event.
 MAX_ARGUMENT_BYTES = 256 * 1024
@@ -30,7 +28,7 @@ MAX_ARGUMENT_BYTES = 256 * 1024
 
 def parse_new_call(context: RunContext, call: Call) -> ParsedArguments:
     """Return the arguments that the model wrote, or raise `ToolError`."""
-    with _running_validators():
+    with _running_validators(call):
         parsed = read(context.agent.tools[call.tool].arguments, _written(context, call))
     return _kept(context, call, _within_size(parsed))
 
@@ -38,7 +36,7 @@ def parse_new_call(context: RunContext, call: Call) -> ParsedArguments:
 def parse_edit(context: RunContext, call: Call, edit: Json) -> ParsedArguments:
     """Return a validated call's arguments after an approver's edit, or raise `ToolError`."""
     before = cleared_arguments(context, call)
-    with _running_validators():
+    with _running_validators(call):
         parsed = apply_edit(context.agent.tools[call.tool].arguments, before, edit)
     return _kept(context, call, _within_size(parsed))
 
@@ -47,12 +45,12 @@ def values_for(context: RunContext, call: Call) -> Json:
     """Return the values for one attempt or one hook, which may change them."""
     if call.clearance.arguments is not None:
         return copy_of(cleared_arguments(context, call))
-    with _running_validators():  # A plain read, or one of runkeel's own tools.
+    with _running_validators(call):  # A plain read, or one of runkeel's own tools.
         return read_values(context.agent.tools[call.tool].arguments, _written(context, call))
 
 
 def copy_of(arguments: ParsedArguments) -> Json:
-    with _running_validators():
+    with _running_validators(None):
         return arguments.copy_of_values()
 
 
@@ -69,7 +67,7 @@ def from_journal(tool: Tool, call: Call) -> ParsedArguments:
     """Make a validated call's arguments again, or raise `ToolError`."""
     clearance = call.clearance
     assert clearance.validated is not None and clearance.arguments is not None
-    with _running_validators():
+    with _running_validators(call):
         if clearance.edit is not None:
             return restore(tool.arguments, clearance.edit, clearance.arguments)
         written = jsontext.parse(call.spec.arguments_text, mark_rounded=True)
@@ -117,7 +115,7 @@ def _kept(context: RunContext, call: Call, arguments: ParsedArguments) -> Parsed
 
 
 @contextmanager
-def _running_validators() -> Iterator[None]:
+def _running_validators(call: Call | None) -> Iterator[None]:
     """Turn any fault in the user's own validators into a `ToolError`."""
     try:
         with users_code():
@@ -125,7 +123,7 @@ def _running_validators() -> Iterator[None]:
     except ToolError:
         raise
     except Exception as error:
-        raise hook_failed("validation", error) from None
+        raise hook_failed(call, "validation", error) from None
 
 
 async def call_hook(
@@ -137,10 +135,10 @@ async def call_hook(
     except ToolError:
         raise
     except Exception as error:
-        raise hook_failed(name, error) from None
+        raise hook_failed(call, name, error) from None
 
 
-def hook_failed(name: str, error: Exception) -> ToolError:
-    """Log that some code of a tool's raised, and return the error that refuses the call."""
-    log.error("a tool's hook failed", hook=name, error=error_location(error))
+def hook_failed(call: Call | None, name: str, error: Exception) -> ToolError:
+    """Report that some code of a tool's raised, and return the error that refuses the call."""
+    report_hook(call, name, error)
     return HookFailed(f"the tool's {name} failed ({type(error).__name__}), so it was not run")

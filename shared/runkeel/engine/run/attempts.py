@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from runkeel import failpoints
+from runkeel import failpoints, unexpected
 from runkeel.core.calls import Call
 from runkeel.core.entries import ToolAttemptFailed, ToolFinished
 from runkeel.core.jsontext import Json
@@ -19,8 +19,7 @@ from runkeel.engine.run.finishing import keep_state_change, state_change
 from runkeel.engine.run.postponing import Returned
 from runkeel.engine.run.results import read_result, reading_its_result, shorten
 from runkeel.engine.threads import text_of
-from runkeel.errors import DefinitionError, error_location
-from runkeel.logs import log
+from runkeel.errors import DefinitionError
 
 _MAX_RETRYABLE_CHARS = 2000
 
@@ -74,11 +73,12 @@ def entry_for_error(
         failed.reason = "retryable"
         failed.message = shorten(text_of(error), _MAX_RETRYABLE_CHARS)
     elif isinstance(error, TimeoutError):
+        unexpected.report("a tool timed out", error, tool=tool.name, call_id=call.id)
         failed.reason = "timeout"
         failed.message = f"the tool timed out (limit {timeout_seconds:.3g} s)"
     else:
-        # The exception's own text may hold a secret, so neither the model nor the log gets it.
-        log.error("a tool raised an exception", tool=tool.name, error=error_location(error))
+        unexpected.report("a tool raised an exception", error, tool=tool.name, call_id=call.id)
+        # The exception's own text may hold a secret, so neither the model nor the journal gets it.
         failed.message = f"the tool failed unexpectedly ({type(error).__name__})"
         if isinstance(error, DefinitionError):  # Such as a bad `Sleep`. Its text is runkeel's own.
             failed.message += f": {shorten(text_of(error), _MAX_RETRYABLE_CHARS)}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from runkeel import unexpected
 from runkeel.core.entries import ContentChecked, Entry, RunStopping, StateOpened
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.next_action import send_back
@@ -18,8 +19,6 @@ from runkeel.definitions.context import Blocked, Repair
 from runkeel.definitions.memory import StateSchema
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
-from runkeel.errors import error_location
-from runkeel.logs import log
 from runkeel.messages.problems import describe
 
 _CODE_FENCE = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
@@ -46,6 +45,8 @@ async def check_output(context: RunContext) -> ContentChecked:
                 output_json = output.as_json(answer)
             dumps(output_json)  # Raises for a value that the journal cannot hold, such as NaN.
         except Exception as error:
+            if not isinstance(error, ValueError):  # Such a one only says that the answer is wrong.
+                unexpected.report("the output's validation failed", error, hook="output")
             problem = f"Answer with only JSON that matches the schema. The errors: {_cause(error)}"
             return send_back(run, context.rules, "invalid_output", problem)
     objection = await _first_objection(context, agent.output_guardrails, answer)
@@ -66,6 +67,7 @@ def open_state(context: RunContext) -> Entry:
             state = _in_todays_form(schema, context.run.notes)
         dumps(state)  # Raises for a value that the journal cannot hold.
     except Exception as error:
+        unexpected.report("the stored state could not be opened", error, hook="state")
         problem = "the stored state does not fit the agent's schema, and is kept as it is"
         return RunStopping(code="invalid_state", message=f"{problem}: {_cause(error)}")
     return StateOpened(state=state, state_schema=schema.schema_hash)
@@ -92,7 +94,7 @@ async def _first_objection(
         except (Repair, Blocked) as objection:
             return objection
         except Exception as error:
-            log.error("a guardrail failed", guardrail=name, error=error_location(error))
+            unexpected.report("a guardrail failed", error, hook="guardrail", guardrail=name)
             return Blocked(f"{name} failed ({type(error).__name__})")
         if verdict is not None and verdict is not True:
             return Blocked(verdict if isinstance(verdict, str) else f"{name} said no")

@@ -20,13 +20,13 @@ from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Interrupted, Lease, Lost
 from runkeel.engine.run import completing, pausing, trials, versions
 from runkeel.engine.run.context import RunContext
+from runkeel.engine.run.exceptions import pass_on_exceptions
 from runkeel.engine.run.forced_end import force_end
 from runkeel.engine.run.perform import perform
 from runkeel.engine.run.recorder import Recorder
 from runkeel.engine.run.signals import read_signals
 from runkeel.engine.worker.quarantine import Turn
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.store import journal, runs, sessions, waits
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.suspicion import CRASHES_TO_PROVE, Suspicion
@@ -46,7 +46,7 @@ async def execute(worker: WorkerContext, lease: Lease) -> None:
         log.warning("another worker has taken the run over")
     except Exception as error:
         # Its lease lapses and it is tried again, as after a crash.
-        log.error("the run was dropped after an internal error", error=error_location(error))
+        log.error("the run was dropped after an internal error", **error_fields(error))
 
 
 async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
@@ -54,7 +54,7 @@ async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
     try:
         await _carry_on(worker, lease)
     except journal.Damaged as damage:
-        log.error("the run is damaged", error=error_location(damage.__cause__ or damage))
+        log.error("the run is damaged", **error_fields(damage.__cause__ or damage))
         problem = f"{damage}. {_EFFECTS_WARNING}"
         await force_end(worker, lease, RunStopping(code="damaged_journal", message=problem))
     except Exception as error:
@@ -63,7 +63,7 @@ async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:
         if lease.crashes < Suspicion.PROVEN:
             await trials.blame_for_an_error(worker, lease)
             raise
-        log.error("the run keeps meeting an internal error", error=error_location(error))
+        log.error("the run keeps meeting an internal error", **error_fields(error))
         problem = f"runkeel failed each time that it tried to carry the run on. {_EFFECTS_WARNING}"
         await force_end(worker, lease, RunStopping(code="internal_error", message=problem))
 
@@ -83,6 +83,7 @@ async def _carry_on(worker: WorkerContext, lease: Lease) -> None:
         await recorder.give_back()
         return
     context = RunContext(worker, recorder)
+    pass_on_exceptions(context)
     try:
         await _pick_up(context, recorder)
         while recorder.holds_run:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from runkeel import unexpected
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateEffectRecorded, StateOpened, ToolFinished
 from runkeel.core.jsontext import Json
@@ -28,7 +29,6 @@ from runkeel.definitions.tool import Tool
 from runkeel.engine.run.arguments import cleared_arguments, copy_of, from_journal
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of, users_code
-from runkeel.errors import error_location
 from runkeel.logs import log
 from runkeel.store import journal, waits
 from runkeel.store.rows import WaitRow
@@ -48,7 +48,7 @@ async def finish_call(
     ctx = context.tool_context(call, state)
     try:
         arguments = arguments or cleared_arguments(context, call)
-        changed = await _call_on_done(context, tool, ctx, state, arguments, result.content)
+        changed = await _call_on_done(context, tool, ctx, state, arguments, result.content, call.id)
     except ToolError as error:
         _say_state_is_unchanged(result, error)
     else:
@@ -79,7 +79,7 @@ def _validated_change(work_out: Callable[[], Json]) -> Json:
     except ToolError:
         raise
     except Exception as error:  # From the user's own validators of the state.
-        log.error("the state's validation failed", error=error_location(error))
+        unexpected.report("the state's validation failed", error, hook="state")
         raise ToolError(f"the state's validation failed ({type(error).__name__})") from None
 
 
@@ -158,15 +158,21 @@ async def _call_on_done(
     state: Json,
     arguments: ParsedArguments,
     result: str,
+    call_id: str | None = None,
 ) -> Json:
-    """Return the fields that `on_done` changes in `state`, or raise `ToolError`."""
+    """Return the fields that `on_done` changes in `state`, or raise `ToolError`.
+
+    `call_id` is given only for a call of this run's own.
+    """
     assert tool.on_done is not None
     try:
         await context.call_hook(tool.on_done, ctx, copy_of(arguments), without_notice(result))
     except ToolError:
         raise
     except Exception as error:
-        log.error("a tool's hook failed", hook="on_done", error=error_location(error))
+        unexpected.report(
+            "a tool's hook failed", error, tool=tool.name, hook="on_done", call_id=call_id
+        )
         raise ToolError(f"the tool's on_done failed ({type(error).__name__})") from None
     return state_change(context.agent.state, state, ctx)
 

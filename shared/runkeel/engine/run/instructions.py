@@ -1,5 +1,6 @@
 """Asking an agent's function for one run's instructions."""
 
+from runkeel import unexpected
 from runkeel.core.entries import (
     Entry,
     InstructionsFailed,
@@ -12,8 +13,6 @@ from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.checks import MAX_MESSAGE_CHARS
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of
-from runkeel.errors import error_location
-from runkeel.logs import log
 
 # Each run's journal holds its own copy.
 MAX_INSTRUCTIONS_CHARS = 200_000
@@ -33,8 +32,8 @@ async def write_instructions(context: RunContext) -> Entry:
                 return _after_exception(context, error)
     except Interrupted:
         return TimePassed()
-    except TimeoutError:
-        log.error("the instructions function took too long", seconds=seconds)
+    except TimeoutError as error:
+        unexpected.report("the instructions function took too long", error, hook="instructions")
         return _failure(context, f"gave nothing within {seconds:.3g} s")
     if not isinstance(text, str):
         return _stop(f"the instructions function must return text, not {type(text).__name__}")
@@ -50,7 +49,7 @@ def _after_exception(context: RunContext, error: Exception) -> Entry:
     """Only the text of a `ToolError` is meant to be read. Any other's may hold a secret."""
     if isinstance(error, ToolError):
         return _stop(text_of(error)[:MAX_MESSAGE_CHARS] or "the instructions function said no")
-    log.error("the instructions function failed", error=error_location(error))
+    unexpected.report("the instructions function failed", error, hook="instructions")
     asked_to_wait = error.after if isinstance(error, Retryable) else None
     return _failure(context, f"failed ({type(error).__name__})", asked_to_wait)
 

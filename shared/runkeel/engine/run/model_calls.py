@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from runkeel import failpoints
+from runkeel import failpoints, unexpected
 from runkeel.core.actions import CallModel
 from runkeel.core.entries import ModelCallFailed, ModelCallWithdrawn, ModelReplied, RunStopping
 from runkeel.core.next_step import cut_off_model_call, record_failure, unknown_tenant
@@ -33,7 +33,6 @@ from runkeel.engine.run.request_records import RequestRecord
 from runkeel.engine.run.uploads import filled_messages
 from runkeel.engine.tenants import UNAVAILABLE
 from runkeel.engine.threads import users_code
-from runkeel.errors import error_location
 from runkeel.logs import log
 from runkeel.models.endpoint import Endpoint, Request
 from runkeel.models.replies import sendable_calls
@@ -110,7 +109,7 @@ def _build_request(
         else:
             prompt = prompt_for_summary(run, summarise_before)
     except Exception as error:  # From the user's own `Memory.summary`.
-        log.error("the state's summary failed", error=error_location(error))
+        unexpected.report("the state's summary failed", error, hook="summary")
         problem = f"the state's summary failed ({type(error).__name__})"
         return RunStopping(code="invalid_state", message=problem)
     if uploads_in(prompt.messages):

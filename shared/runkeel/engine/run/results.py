@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from runkeel import unexpected
 from runkeel.core.jsontext import Json, as_text
 from runkeel.definitions.context import Hook, ToolContext
 from runkeel.definitions.later import Deferred, Sleep
@@ -67,7 +68,9 @@ def _text(value: Any, max_chars: int, writer: DataWriter) -> str:
         return shorten(value, max_chars)
     try:
         text = as_text(writer.write(value))
-    except BaseException:  # Nothing is awaited, so it comes from the value's own code.
+    except BaseException as error:  # Nothing is awaited, so it comes from the value's own code.
+        if writer.iterator_error is None:  # That one is the tool's own exception.
+            unexpected.report("a tool's result could not be written", error, hook="result")
         return f"[The tool worked, but its {type(value).__name__} cannot be written as JSON.]"
     if writer.stopped_early:
         return f"{text[:max_chars]}\n[Cut: the rest of the result is left out.]"

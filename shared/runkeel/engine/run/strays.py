@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from runkeel import unexpected
 from runkeel.core.calls import Call
 from runkeel.core.entries import LateAttemptEnded, ToolFinished, WaitSettled
 from runkeel.core.jsontext import Json
@@ -26,8 +27,7 @@ from runkeel.engine.run import tool_errors
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change
 from runkeel.engine.run.results import result_text
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.store import clock, signals, stray_attempts, waits
 from runkeel.store.stray_attempts import StrayAttempt
 
@@ -90,7 +90,7 @@ class _Stray:
             result = self._result()
             await worker.db.retry_while_down(lambda: self._report(result))
         except Exception as error:
-            log.error("a late result could not be recorded", error=error_location(error))
+            log.error("a late result could not be recorded", **error_fields(error))
         worker.strays.discard(self.name)
         worker.wake_scheduler()
         worker.wake_relay()
@@ -104,6 +104,9 @@ class _Stray:
             # An idempotent call may have other attempts that did have the effect.
             failed = tool_errors.failure(call, error, tool.max_result_chars)
             return failed if tool.effect == "write" else None
+        if error:
+            message = "a tool raised an exception after its time-out"
+            unexpected.report(message, error, tool=call.tool, call_id=call.id)
         if error or self.thread.cancelled() or inspect.isawaitable(self.thread.result()):
             return None
         if isinstance(self.thread.result(), Deferred):  # Its completion will settle the call.

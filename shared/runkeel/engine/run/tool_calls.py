@@ -36,11 +36,10 @@ from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call, keep_state_change
 from runkeel.engine.run.results import result_text
-from runkeel.engine.run.tool_errors import fatal_text, refusal
+from runkeel.engine.run.tool_errors import fatal_text, refusal, report_hook
 from runkeel.engine.run.validation import require_available
 from runkeel.engine.threads import text_of, users_code
-from runkeel.errors import RunkeelError, error_location
-from runkeel.logs import log
+from runkeel.errors import RunkeelError
 from runkeel.store.keys import KeyChanged
 
 
@@ -123,7 +122,7 @@ async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
         tool_limits.note_any_pause(context, call, error)
         return _Finding("retry")
     except Exception as error:
-        log.error("a tool's hook failed", hook="reconcile", error=error_location(error))
+        report_hook(call, "reconcile", error)
         return _Finding()
     if isinstance(found, Deferred):
         if call.wait:  # A person has been asked already. A completion settles that too.
@@ -180,6 +179,7 @@ def _run_builtin(context: RunContext, builtin: Local, call: Call, arguments: Jso
     except ToolError as error:
         context.note(call.finish("invalid", f"Error: {text_of(error)}"))
     except Exception as error:  # From the user's own validators of the state.
+        report_hook(call, "state", error)
         context.note(call.finish("invalid", f"Error: it failed ({type(error).__name__})"))
 
 

@@ -1,5 +1,6 @@
 """What a `ToolError` says of its call, whether the tool raised it or one of the tool's hooks."""
 
+from runkeel import unexpected
 from runkeel.core.calls import Call
 from runkeel.core.entries import ToolFinished
 from runkeel.definitions.context import Fatal, ToolError
@@ -11,6 +12,12 @@ _MAX_FATAL_CHARS = 2000
 
 class HookFailed(ToolError):
     """A tool's hook or validator raised something unexpected or gave no clear answer."""
+
+
+def report_hook(call: Call | None, hook: str, error: Exception) -> None:
+    """Report an unexpected exception in some code of a tool's other than its own function."""
+    tool, call_id = (call.tool, call.id) if call else (None, None)
+    unexpected.report("a tool's hook failed", error, tool=tool, hook=hook, call_id=call_id)
 
 
 def refusal(call: Call, error: ToolError) -> ToolFinished:

@@ -91,7 +91,7 @@ async def check_arguments(
         with users_code():
             key_hashes = hash_key(key)
     except Exception as error:
-        raise hook_failed("key", error) from None
+        raise hook_failed(call, "key", error) from None
     by_spelling = partial(hash_as_released, tool, arguments)
     try:
         by_value = hash_by_value(arguments.values)

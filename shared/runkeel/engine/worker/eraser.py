@@ -10,8 +10,7 @@ from runkeel.backoff import Backoff
 from runkeel.core.jsontext import Json
 from runkeel.engine.context import WorkerContext
 from runkeel.engine.worker.alarm import Alarm
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import DataErased
 from runkeel.store import erasures, outbox, redaction
@@ -48,7 +47,7 @@ class Eraser:
                     log.error(
                         "an erasure failed, and is kept",
                         erasure=erasure,
-                        error=error_location(error),
+                        **error_fields(error),
                     )
             await self._alarm.wait(self._backoff.next_pause())
 

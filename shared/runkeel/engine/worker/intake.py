@@ -20,8 +20,7 @@ from runkeel.engine.context import WorkerContext
 from runkeel.engine.lease import Lease
 from runkeel.engine.observer import CommandOutcome
 from runkeel.engine.worker.scheduler import Scheduler
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.messages.catalog import (
     COMMAND_MODELS,
     PauseCommand,
@@ -144,7 +143,7 @@ class Intake:
         except Rejected as error:
             rejected = error
         except Exception as error:
-            log.error("a command could not be handled", error=error_location(error))
+            log.error("a command could not be handled", **error_fields(error))
             rejected = Rejected("internal_error", f"it failed with {type(error).__name__}")
         else:
             self._count(received.command.name, outcome)

@@ -17,8 +17,7 @@ from runkeel.core.times import SECOND
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.commands.schedule import start_run
 from runkeel.engine.context import WorkerContext
-from runkeel.errors import error_location
-from runkeel.logs import log
+from runkeel.logs import error_fields, log
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import Error, ScheduleSkipped
 from runkeel.messages.reading import Rejected
@@ -83,7 +82,7 @@ class Ticker:
         except Rejected as error:
             refusal = error
         except Exception as error:  # One schedule must stop neither the worker nor the others.
-            log.error("a tick failed", schedule=definition.name, error=error_location(error))
+            log.error("a tick failed", schedule=definition.name, **error_fields(error))
             refusal = Rejected("internal_error", f"it failed with {type(error).__name__}")
         return await self._db.retry_while_down(partial(self._commit, definition, refusal))
 
