@@ -15,7 +15,17 @@ from runkeel import Client, RunkeelError
 from runkeel.store.database import Database
 from runkeel_console.access import TokenLogins, TrustedProxy
 from runkeel_console.context import MAX_FORM_BYTES, Notice, PageContext, PageHandler, read_form
-from runkeel_console.pages import errors, inbox, login, overview, pauses, run_list, runs, versions
+from runkeel_console.pages import (
+    errors,
+    inbox,
+    login,
+    overview,
+    pauses,
+    run_list,
+    runs,
+    sent_request,
+    versions,
+)
 from runkeel_console.security import HEALTH
 
 # Any user may GET these.
@@ -25,6 +35,7 @@ READS: dict[str, PageHandler] = {
     "/next": inbox.go_to_next,
     "/runs": run_list.list_runs,
     "/run": runs.show_run,
+    "/request": sent_request.show_request,
     "/file": runs.download_file,
     "/pauses": pauses.list_pauses,
     "/overview": overview.show_overview,

@@ -1,1 +1,1 @@
-"""What `runkeel eval` and `runkeel replay` are made of. Nothing here is public."""
+"""What `runkeel eval`, `replay` and `show --request` are made of. Nothing here is public."""
