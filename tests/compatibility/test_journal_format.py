@@ -85,7 +85,9 @@ ADDED_IN = {
         "voted": "call wait_id by missing comment digest command_id signature",
         "retried": "results",
         "requested": "root_digest requested_by priority batch stream on_busy joins_later "
-        "agent_version",
+        "agent_version what_if_of",
+        "whatif": "run_id limits resolved results awaits_turn by command_id agent_version "
+        "later_versions",
         "joined": "",
         "takenup": "row passed",
         "versioned": "agent_version is_the_sessions",

@@ -21,7 +21,7 @@ _HELP_GROUPS = {
     "Stop button": ("pause", "resume", "pauses"),
     "Decisions": ("approvals", "approve", "reject", "answer", "resolve", "keygen"),
     "Records": ("usage", "credit", "sessions", "dead-letters", "erase"),
-    "Development": ("eval", "replay", "asyncapi"),
+    "Development": ("eval", "replay", "what-if", "compare", "asyncapi"),
 }
 
 _HELP_FLAGS = ["--help", "-h"]

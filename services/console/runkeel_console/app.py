@@ -25,6 +25,7 @@ from runkeel_console.pages import (
     runs,
     sent_request,
     versions,
+    what_if,
 )
 from runkeel_console.security import HEALTH
 
@@ -36,6 +37,8 @@ READS: dict[str, PageHandler] = {
     "/runs": run_list.list_runs,
     "/run": runs.show_run,
     "/request": sent_request.show_request,
+    "/whatif": what_if.show_form,
+    "/compare": what_if.show_comparison,
     "/file": runs.download_file,
     "/pauses": pauses.list_pauses,
     "/overview": overview.show_overview,
@@ -48,6 +51,7 @@ COMMANDS: dict[str, PageHandler] = {
     "/pause": pauses.pause,
     "/resume": pauses.resume,
     "/retry": runs.retry_run,
+    "/whatif": what_if.start_what_if,
 }
 
 # The page that has each command's form. It is given the form's values in `ctx.form`.
@@ -56,6 +60,7 @@ FORM_PAGES: dict[str, Callable[[PageContext, Notice], Awaitable[Response]]] = {
     "/cancel": runs.show_run,
     "/retry": runs.show_run,
     "/pause": pauses.show_form_again,
+    "/whatif": what_if.show_form,
 }
 
 

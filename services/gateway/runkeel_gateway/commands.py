@@ -28,7 +28,7 @@ END_USER_FIELDS: Mapping[str, Collection[str]] = {
 COMMANDS_OF_ROLE: Mapping[Role, Collection[str]] = {
     "viewer": (),
     "approver": (
-        *("decide", "resolve", "answer", "complete", "cancel", "retry"),
+        *("decide", "resolve", "answer", "complete", "cancel", "retry", "what_if"),
         *("erase", "credit", "schedule", "pause", "resume"),
     ),
     "service": ("run", "cancel", "retry", "answer", "complete"),
@@ -55,7 +55,7 @@ async def check(access: Access, name: str, given: Json) -> Checked:
         raise Rejected("not_allowed", "by: it is set from your login")
     if name == RunCommand.name:
         _fill_in_run(access, fields)
-    elif name == "retry":
+    elif name in ("retry", "what_if"):
         fields.setdefault("new_run_id", new_id())
 
     # This also refuses a CloudEvent, whose `data` a worker would read in place of these fields.

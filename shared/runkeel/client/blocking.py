@@ -99,6 +99,7 @@ class BlockingClient:
     complete = _blocking(Client.complete)
     cancel = _blocking(Client.cancel)
     retry = _blocking(Client.retry)
+    what_if = _blocking(Client.what_if)
     erase = _blocking(Client.erase)
     credit = _blocking(Client.credit)
     pause = _blocking(Client.pause)

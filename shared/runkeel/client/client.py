@@ -156,6 +156,24 @@ class Client(
         await self.send("retry", fields, **how)
         return new_run_id
 
+    async def what_if(
+        self,
+        run_id: str,
+        new_run_id: str | None = None,
+        *,
+        step: int = 1,
+        agent_version: str | None = None,
+        limits: Mapping[str, Any] | None = None,
+        by: str | None = None,
+        **how: Unpack[Sending],
+    ) -> str:
+        """Continue a copy of a stored run from one of its steps, as a dry run. Return its id."""
+        new_run_id = new_run_id or new_id()
+        ids = {"run_id": run_id, "new_run_id": new_run_id, "by": by}
+        fields = {**ids, "step": step, "agent_version": agent_version, "limits": limits}
+        await self.send("what_if", fields, **how)
+        return new_run_id
+
     async def erase(
         self,
         *,

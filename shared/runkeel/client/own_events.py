@@ -1,6 +1,6 @@
 """Telling the events of a caller's request from those of another request with the same run id."""
 
-from runkeel.messages.catalog import RunCommand
+from runkeel.messages.catalog import START_COMMAND_NAMES, RunCommand
 from runkeel.messages.events import Event
 
 
@@ -24,7 +24,7 @@ class OwnEvents:
             return True
         if event.name == "command.rejected":
             # A refused `run` or `retry` is another request. A refused `decide` is about the run.
-            return self._run_is_ours and event.data.get("command") not in ("run", "retry")
+            return self._run_is_ours and event.data.get("command") not in START_COMMAND_NAMES
         if event.name == "data.erased" or event.data.get("erased"):
             return self._run_is_ours
         return True  # It is from release 0.1.0, whose events do not say.

@@ -26,7 +26,7 @@ from runkeel.client.run_record import FinalText, RecordReader, RunRecord, is_the
 from runkeel.client.stream_position import EventPosition, StreamPosition
 from runkeel.core.jsontext import as_text, digest
 from runkeel.errors import RunkeelError
-from runkeel.messages.catalog import RunCommand
+from runkeel.messages.catalog import START_COMMAND_NAMES, RunCommand
 from runkeel.messages.events import CommandRejected, Event, RunFinished
 from runkeel.messages.live import LIVE_MODELS, TextDelta, live_envelope
 from runkeel.messages.reading import Rejected
@@ -212,7 +212,8 @@ class RunStream:
         if not self._is_own(event) or event.id in self._event_ids:
             return
         await self._catch_up(until=math.inf if is_the_end(event) else int(event.sequence))
-        if event.name == CommandRejected.event_name and event.data["command"] in ("run", "retry"):
+        is_rejection = event.name == CommandRejected.event_name
+        if is_rejection and event.data["command"] in START_COMMAND_NAMES:
             self._raise_if_never_to_start(event)
         elif is_the_end(event):
             await self._take_end(event)

@@ -68,6 +68,7 @@ def first_entry_of_child(run: Run, row: int, started: ChildStarted) -> RunReques
         requested_by=run.requested_by,
         priority=run.priority,
         batch=run.batch,
+        what_if_of=run.what_if_of,
         agent_version=started.agent_version,
     )
 

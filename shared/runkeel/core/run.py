@@ -1,8 +1,9 @@
 """A run's state, which is nothing more than its journal applied one entry after another."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from runkeel.core import continuing
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     CallEntry,
@@ -46,6 +47,7 @@ from runkeel.core.entries import (
     VersionMoved,
     VoteCast,
     WaitSettled,
+    WhatIfBegan,
     retry_of,
 )
 from runkeel.core.jsontext import as_text
@@ -136,6 +138,11 @@ class Run:
         return self.requested.requested_by if self.requested else None
 
     @property
+    def what_if_of(self) -> str | None:
+        """In a what-if and in its children: the id of the run that it goes on from."""
+        return self.requested.what_if_of if self.requested else None
+
+    @property
     def root_run_id(self) -> str:
         """The id that callers know: the run's own, or for a child that of the top of its tree."""
         return self.parent.root_run_id if self.parent else self.run_id
@@ -199,8 +206,10 @@ class Run:
 
             case RunRequested():
                 self._apply_request(entry)
+            case WhatIfBegan():
+                continuing.apply_what_if(self, entry)
             case RunRetried():
-                self._apply_retry(entry)
+                continuing.apply_retry(self, entry)
             case SessionJoined():
                 self.joins_later = False
             case TurnCame():
@@ -265,48 +274,6 @@ class Run:
         self.notes.state = entry.state or {}
         self.notes.state_schema = entry.state_schema
         self.transcript.begin_turn(self.input_message, entry.first_index)
-
-    def _apply_retry(self, entry: RunRetried) -> None:
-        limits = self.request.limits
-        if entry.limits is not None:
-            limits = (limits or LimitOverrides()).updated_with(entry.limits)
-        self.request = replace(
-            self.request,
-            run_id=entry.run_id,
-            command_id=entry.command_id,
-            limits=limits,
-            not_before=None,
-            deadline=None,
-        )
-        self.joins_later = False
-        self.awaits_turn = entry.awaits_turn
-        self.times.requested_at = entry.at
-        self.ending = Ending()
-        self.instructions = Instructions()
-        self.caps = CapHistory() if self.model.index else replace(self.caps, lowest_refused=None)
-        self.model.start_afresh()
-        self.transcript.offer_all_again()
-        self.calls.repetitions.clear()
-        for index, effect in enumerate(self.calls.effects):
-            verdict = (entry.resolved or {}).get(effect.call_id)
-            if verdict and effect.outcome == "unknown":
-                self.calls.effects[index] = replace(effect, outcome=verdict)
-                finding = "took effect" if verdict == "done" else "did not take effect"
-                note = f"[The {effect.tool} call whose outcome was unknown {finding}.]"
-                self.transcript.add(Message("user", note))
-                result = (entry.results or {}).get(effect.call_id, note)
-                self.calls.resolve(effect.call_id, verdict == "done", result)
-        self._take_back_provisional_results()
-
-    def _take_back_provisional_results(self) -> None:
-        """Open again the calls that a `Fatal` kept from doing anything. Each still counts once."""
-        self.calls.fatal = None
-        for call in (provisional := self.calls.provisional()):
-            if call.result and call.result.outcome != "skipped":
-                self.usage.tool_calls -= 1
-            self.calls.reopen(call, self.run_id)
-        if provisional:
-            self.calls.held_back = self.transcript.take_back_results()
 
     def _apply_check(self, entry: ContentChecked) -> None:
         ending = self.ending

@@ -22,6 +22,7 @@ from runkeel.core.times import SECOND
 from runkeel.core.versions import Rollout
 from runkeel.core.waits import QuestionWait
 from runkeel.core.waits.answer_schemas import schema_problem
+from runkeel.core.what_if import instead_of_waiting
 from runkeel.definitions.agent import Agent, version_meant_by
 from runkeel.definitions.context import ToolError
 from runkeel.definitions.memory import StateSchema
@@ -49,6 +50,8 @@ def ask_tool(agent: Agent) -> Tool:
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         if args["schema"] is not None and (problem := schema_problem(args["schema"])):
             raise ToolError(f"the schema cannot be used: {problem}")
+        if run.what_if_of:
+            return [instead_of_waiting(call, "an answer")]
         question = QuestionWait(question=args["question"], schema=args["schema"])
         return [call.open_wait(question, expires_at=run.times.now + lifetime)]
 

@@ -19,6 +19,7 @@ from runkeel.core.wire.commands import Command
 from runkeel.core.wire.fields import (
     Amount,
     Attachment,
+    Count,
     ExternalId,
     Id,
     Jws,
@@ -139,10 +140,9 @@ class CancelCommand(Command):
         return self.run_id
 
 
-class RetryCommand(StartCommand):
-    """Continue a failed run under a new id."""
+class _ContinueCommand(StartCommand):
+    """A command whose run begins with a copy of another's journal."""
 
-    name = "retry"
     new_id_field = "new_run_id"
 
     run_id: Id
@@ -152,12 +152,34 @@ class RetryCommand(StartCommand):
     by: Name | None = None
 
     @property
+    def limit_overrides(self) -> LimitOverrides | None:
+        return None if self.limits is None else from_json(LimitOverrides, self.as_json()["limits"])
+
+
+class RetryCommand(_ContinueCommand):
+    """Continue a failed run under a new id."""
+
+    name = "retry"
+
+    @property
     def request_hash(self) -> str:
         return digest([self.run_id, self.as_json().get("limits")])[:32]
 
+
+class WhatIfCommand(_ContinueCommand):
+    """Continue a copy of a stored run from one of its steps, as a dry run that asks nobody."""
+
+    name = "what_if"
+
+    step: Count = 1
+    """The first step that the model is asked for again. Those before it are kept."""
+    agent_version: Id | None = None
+    """A version of the agent that had the run at that step. By default it is today's default."""
+
     @property
-    def limit_overrides(self) -> LimitOverrides | None:
-        return None if self.limits is None else from_json(LimitOverrides, self.as_json()["limits"])
+    def request_hash(self) -> str:
+        limits = self.as_json().get("limits")
+        return digest([self.name, self.run_id, self.step, self.agent_version, limits])[:32]
 
 
 _ERASE_TARGETS = ("run_id", "session_id", "data_subject")
@@ -305,6 +327,7 @@ _ALL: tuple[type[Command], ...] = (
     *(wait_type.command for wait_type in WAIT_TYPES.values() if wait_type.command),
     CompleteCommand,
     RetryCommand,
+    WhatIfCommand,
     EraseCommand,
     CreditCommand,
     ScheduleCommand,
@@ -313,3 +336,4 @@ _ALL: tuple[type[Command], ...] = (
 )
 COMMAND_MODELS = {model.name: model for model in _ALL}
 COMMAND_NAMES = tuple(COMMAND_MODELS)
+START_COMMAND_NAMES = tuple(model.name for model in _ALL if issubclass(model, StartCommand))

@@ -22,6 +22,7 @@ _LEFT_OUT_IF_EMPTY = (
     "cancel_command_id",
     "interrupted_by",
     "dry_run",
+    "what_if_of",
 )
 
 

@@ -72,6 +72,8 @@ class RunFinished(EventData, Generic[Output]):
     interrupted_by: str | None = None
     """With the error code `interrupted`: the later run of its session that stopped it."""
     dry_run: bool = False
+    what_if_of: str | None = None
+    """In a what-if and in its children: the run that it went on from."""
     parent_run_id: str | None = None
     batch: str | None = None
     """The request's. A child and a retry have that of the run which they came from."""

@@ -79,6 +79,7 @@ def run_finished(run: Run, ended: RunEnded) -> EventDraft[events.RunFinished]:
         cancel_command_id=cancel_command_id,
         interrupted_by=stop.interrupted_by if stop else None,
         dry_run=run.request.dry_run,
+        what_if_of=run.what_if_of,
         parent_run_id=run.parent.run_id if run.parent else None,
         batch=run.batch,
         agent_version=run.agent_version,

@@ -12,6 +12,7 @@ MomentKind = Literal[
     "request",
     "takeover",
     "retried",
+    "what_if",
     "check",
     "instructions",
     "plan",

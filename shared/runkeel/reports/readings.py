@@ -57,6 +57,8 @@ class RunOverview(Reading):
     requested_by: str | None
     retried_as: str | None
     """The run that continues this one."""
+    what_if_of: str | None
+    """If it is a what-if: the run that it went on from."""
     steps: int
     failed_tool_calls: int
     cost_usd: str | None

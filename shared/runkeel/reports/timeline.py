@@ -46,6 +46,7 @@ from runkeel.core.entries import (
     VoteCast,
     WaitOpened,
     WaitSettled,
+    WhatIfBegan,
 )
 from runkeel.core.jsontext import as_text
 from runkeel.core.run import Run
@@ -273,12 +274,21 @@ def _delayed(entry: ModelCallDelayed) -> Moment | None:
 
 def _of_run(run: Run, entry: Entry) -> Moment | None:
     match entry:
+        case RunRequested(request=request) if entry.what_if_of and not entry.parent:
+            headline = f"request for {request.agent}, copied from {entry.what_if_of}"
+            return Moment("request", headline, as_text(request.input))
         case RunRequested(request=request):
             headline = f"{'dry run' if request.dry_run else 'request'} for {request.agent}"
             return Moment("request", headline, as_text(request.input))
         case RunResumed(reason="takeover"):
             why = "The worker that had the run lost its lease. The run goes on from its journal."
             return Moment("takeover", f"taken over by {entry.worker}", why, trouble=True)
+        case WhatIfBegan():
+            agent = label_of(run.agent, entry.agent_version)
+            by_whom = f", for {entry.by}" if entry.by else ""
+            headline = f"what if: goes on from step {run.usage.steps + 1} as {agent}{by_whom}"
+            remark = "All before this was the other run's. From here on it is a dry run."
+            return Moment("what_if", headline, remark, by=entry.by)
         case RunRetried():
             by_whom = f" by {entry.by}" if entry.by else ""
             tools = ", ".join(call.tool for call in run.calls.provisional())

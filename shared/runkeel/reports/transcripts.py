@@ -80,7 +80,7 @@ async def _transcript(
     return RunTranscript.model_validate(
         {
             **vars(listings.run_summary(row)),
-            "retry_of": None if first_run_id == row.run_id else first_run_id,
+            "retry_of": None if first_run_id == row.run_id or row.what_if_of else first_run_id,
             "input": run.request.input,
             "attachments": run.request.attachments or [],
             "messages": sorted(messages, key=lambda message: message.at),

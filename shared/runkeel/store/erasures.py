@@ -16,7 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import RunStopping
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.status import Status
-from runkeel.store import completions, redaction, signals, tombstones, turns
+from runkeel.store import completions, redaction, signals, tombstones, turns, what_ifs
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, dialect_of, upsert
 from runkeel.store.rows import ErasureRow, RunRow, columns_of, fetch_all, fetch_first
@@ -108,7 +108,7 @@ async def include(
 ) -> None:
     """Add to an erasure the tenant's root runs that have one of these values in a field.
 
-    The field is `run_id`, `session_id` or `data_subject`.
+    The field is `run_id`, `session_id`, `what_if_session` or `data_subject`.
     """
     roots = select(literal(erasure), runs.c.id).where(
         runs.c.tenant == tenant,
@@ -184,6 +184,9 @@ async def _erase(
     if await redaction.in_flight(connection, _event_keys(family)):
         return Counter()
     held_back = await _withdraw_turns(connection, roots)
+    # Only now, with the later turns locked, can no other what-if be made from what is to go.
+    copies = await what_ifs.with_copies_from(connection, family)
+    await include(connection, erasure, family[0].tenant, "run_id", copies)
     family = [run for run in family if (run.root or run.id) not in held_back]
     if not family:
         return Counter()

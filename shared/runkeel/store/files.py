@@ -1,6 +1,6 @@
 """The files of a run's workspace."""
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, insert, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.store.tables import files
@@ -29,3 +29,9 @@ async def write(connection: AsyncConnection, run: int, path: str, content: bytes
     """
     await connection.execute(delete(files).where(files.c.run == run, files.c.path == path))
     await connection.execute(insert(files).values(run=run, path=path, content=content))
+
+
+async def copy(connection: AsyncConnection, run: int, new_run: int) -> None:
+    """Give a new run a copy of each of another's files."""
+    theirs = select(literal(new_run), files.c.path, files.c.content).where(files.c.run == run)
+    await connection.execute(insert(files).from_select(list(files.c), theirs))

@@ -138,6 +138,7 @@ def run_summary(row: RunRow | Row[Any]) -> RunSummary:
         requested_by=row.requested_by,
         retried_as=row.retried_as,
         retry_of=row.retry_of,
+        what_if_of=row.what_if_of,
         steps=row.steps,
         failed_tool_calls=row.failed_tool_calls,
         # What follows the colon, such as a key's hash, means nothing to a person.

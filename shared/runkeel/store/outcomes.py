@@ -37,6 +37,7 @@ async def finished_event_of(
         usage=public_usage(Usage(steps=row.steps, cost=row.cost), row.failed_tool_calls),
         batch=row.batch,
         agent_version=row.agent_version,
+        what_if_of=row.what_if_of,
         erased=True,
     )
     return EventDraft(data, row.finished_at)

@@ -38,6 +38,7 @@ _KEPT_FIELDS = (
     "idempotency_key",
     "usage",
     "dry_run",
+    "what_if_of",
     "batch",
     "counts",
     "schedule",

@@ -24,6 +24,8 @@ async def refusal(connection: AsyncConnection, run: RunRow) -> Refusal | None:
         return Refusal("not_allowed", f"only a failed run is retried; it is {run.status}")
     if run.parent is not None:
         return Refusal("not_allowed", "a child is not retried on its own")
+    if run.what_if_of:
+        return Refusal("not_allowed", "a what-if is not retried: start another")
     if run.code in FORCED_ENDS:  # What it has already done may not all be in its journal.
         return Refusal("not_allowed", f"a run that ended as {run.code} cannot go on")
     if run.retried_as:  # Two continuations would each do what is left.

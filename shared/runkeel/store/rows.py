@@ -64,6 +64,7 @@ class RunRow:
     messages_end: int | None
     agent_version: str | None
     pin: str
+    what_if_of: str | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,11 +17,11 @@ from runkeel.core.precedence import Precedence
 from runkeel.core.status import FINISHED, Status, require_initial
 from runkeel.core.times import SECOND
 from runkeel.core.versions import pin_of
-from runkeel.store import uploads
+from runkeel.store import files, uploads
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import dialect_of, upsert
 from runkeel.store.rows import RunRow, columns_of, fetch_all, fetch_first
-from runkeel.store.tables import files, journal, runs, signals
+from runkeel.store.tables import journal, runs, signals
 from runkeel.store.writes import NewRun, RunName
 
 EARLY_CANCEL_SECONDS = 3600
@@ -193,8 +193,7 @@ async def continue_as(
     await connection.execute(
         insert(journal).values(run=new, position=old.position, epoch=0, page=encode_page([entry]))
     )
-    old_files = select(literal(new), files.c.path, files.c.content).where(files.c.run == old.id)
-    await connection.execute(insert(files).from_select(list(files.c), old_files))
+    await files.copy(connection, old.id, new)
     await uploads.share(connection, old.id, new)
     await connection.execute(
         update(runs)

@@ -26,6 +26,7 @@ class RunSummary(Reportable):
     requested_by: str | None
     retried_as: str | None
     retry_of: str | None
+    what_if_of: str | None
     steps: int
     failed_tool_calls: int  # It includes the children that have ended.
     waiting_on: str | None

@@ -97,7 +97,7 @@ async def bury(
         .values(result=_KEY_RESULT)
     )
     update_them = update(runs).where(among(connection, runs.c.id, ids))
-    await connection.execute(update_them.values(erased=True, pending_in=None))
+    await connection.execute(update_them.values(erased=True, pending_in=None, what_if_session=None))
     # While a session lives, an erasure by data subject has to be able to find its state, and it
     # has to be known whose turns that state came from.
     await connection.execute(

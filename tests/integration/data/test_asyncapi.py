@@ -76,6 +76,8 @@ async def test_every_command_and_event_on_the_wire_matches_its_schema(postgres_u
         await site.event("approval.voted")
         await site.run(steps, run_id="short", limits={"max_steps": 1}, dry_run=True)
         await client.retry("short", "again", wait=PATIENCE)
+        await client.what_if("short", "tried", wait=PATIENCE)
+        await site.event("run.finished", run_id="tried")
         await client.submit("clerk", "x", run_id="late", not_before="2999-01-01T00:00:00Z")
         await client.cancel("late", wait=PATIENCE)
         with pytest.raises(Rejected):

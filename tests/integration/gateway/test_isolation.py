@@ -60,6 +60,7 @@ async def send_commands(user, hers, tenant):
         "complete": {"idempotency_key": hers.idempotency_key, "result": "sent"},
         "cancel": {"run_id": "asking"},
         "retry": {"run_id": "failed"},
+        "what_if": {"run_id": "failed"},
         "erase": {"data_subject": "alice"},
         "credit": {"since": "2020-01-01T00:00:00Z", "until": "2020-01-02T00:00:00Z"},
         "schedule": {"schedule": "nightly", "action": "pause"},

@@ -78,6 +78,8 @@ class Retry(_WithFilters):
         def reason_to_skip(run: RunSummary) -> str | None:
             if run.retried_as:
                 return "already retried"
+            if run.what_if_of:
+                return "a what-if is not retried"
             if run not in roots:
                 return "a child is not retried on its own"
             if run.erased:

@@ -61,6 +61,7 @@ def print_story(console: Console, story: Story, *, full: bool) -> None:
         "child of": story.parent_run_id,
         "retry of": story.retry_of,
         "retried as": story.retried_as,
+        "what-if of": story.what_if_of,
         "requested": utc(story.created_at),
         "requested by": (story.request or {}).get("requested_by"),
     }
@@ -133,22 +134,28 @@ def print_timeline(console: Console, story: Story, *, start: int = 0, full: bool
         _print_moment(console, replace(moment, text=None) if is_shown_later else moment, full)
 
 
-def _print_moment(console: Console, moment: Moment, full: bool) -> None:
+def mark_of(moment: Moment) -> tuple[str, str]:
+    """Return the symbol that goes before a moment's headline, and the style of both."""
     symbol, style = _MOMENT_MARKS.get(moment.kind, _PLAIN_MARK)
+    return symbol, "red" if moment.trouble else style
+
+
+def _print_moment(console: Console, moment: Moment, full: bool) -> None:
+    symbol, style = mark_of(moment)
     figures = " · ".join(_figures(moment))
     print_line(
         console,
         (f"{time_of_day(moment.at)} ", "dim"),
-        (f"{symbol} {moment.headline}", "red" if moment.trouble else style),
+        (f"{symbol} {moment.headline}", style),
         (f"  {figures}" if figures else "", "dim"),
     )
     # When a call waits for a person, its arguments have been shown with the call itself.
     if moment.kind != "asked" and moment.arguments not in (None, {}):
-        print_block(console, _MOMENT_MARGIN, _shorten(visible_json(moment.arguments), full))
+        print_block(console, _MOMENT_MARGIN, shorten(visible_json(moment.arguments), full))
     if moment.text:
-        print_block(console, _MOMENT_MARGIN, _shorten(moment.text, full))
+        print_block(console, _MOMENT_MARGIN, shorten(moment.text, full))
     if moment.state:
-        state = _shorten(visible_json(moment.state), full)
+        state = shorten(visible_json(moment.state), full)
         print_block(console, _MOMENT_MARGIN, f"state: {state}", "dim")
     if moment.plan:
         _print_plan(console, moment.plan, _MOMENT_MARGIN)
@@ -167,12 +174,13 @@ def _figures(moment: Moment) -> Iterator[str]:
         yield cost
 
 
-def _shorten(text: str, full: bool) -> str:
+def shorten(text: str, full: bool, command: str = "show") -> str:
+    """Return the start of a long text, with the command that prints all of it."""
     start = "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
     characters_cut = len(text) - len(start)
     if full or characters_cut < _FEWEST_CHARACTERS_CUT:
         return text
-    return f"{start} … [{characters_cut:,} more characters: show --full]"
+    return f"{start} … [{characters_cut:,} more characters: {command} --full]"
 
 
 def _print_plan(console: Console, items: list[Json], margin: Text) -> None:
@@ -197,7 +205,7 @@ def _tree_rows(run: Story | ChildRun, branch: str = "", indent: str = "") -> Ite
 def print_state(console: Console, state: Json, *, full: bool) -> None:
     for name, value in state.items():
         if value is not None:
-            print_block(console, safe_line("  "), f"{name}: {_shorten(visible_json(value), full)}")
+            print_block(console, safe_line("  "), f"{name}: {shorten(visible_json(value), full)}")
 
 
 def print_files(console: Console, files: Sequence[WorkspaceFile]) -> None:
@@ -218,6 +226,8 @@ def run_status(run: RunSummary) -> Text:
         details.append("a retry")
     if run.retried_as:
         details.append("retried")
+    if run.what_if_of:
+        details.append("what-if")
     if run.erased:
         details.append("erased")
     return status_label(run.status, ", ".join(details))

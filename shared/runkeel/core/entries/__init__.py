@@ -48,6 +48,7 @@ from runkeel.core.entries.run import (
     StepReported,
     TimePassed,
     TurnCame,
+    WhatIfBegan,
 )
 from runkeel.core.entries.tools import (
     ChildCancelRequested,
@@ -141,6 +142,7 @@ __all__ = [
     "VoteCast",
     "WaitOpened",
     "WaitSettled",
+    "WhatIfBegan",
     "decode_page",
     "encode_page",
     "entry_as_json",

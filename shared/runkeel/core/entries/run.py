@@ -50,6 +50,7 @@ class RunRequested(Entry):
         "on_busy": 2,
         "joins_later": 2,
         "agent_version": 2,
+        "what_if_of": 2,
     }
 
     request: RunRequest
@@ -58,6 +59,7 @@ class RunRequested(Entry):
     joins_later: bool = False  # It takes its place in its session only at its `not_before`.
     traceparent: str | None = None
     root_digest: str | None = None  # In a child: the digest of its root's request.
+    what_if_of: str | None = None  # In a what-if and in its children: the id of the original.
     # The fields of the `run` command that came after `RunRequest` was released.
     requested_by: str | None = None
     priority: int = 0
@@ -99,6 +101,15 @@ class RunRetried(Entry):
     results: dict[str, str] | None = None  # The results that came with those verdicts.
 
     added_fields: ClassVar = {"results": 2}
+
+
+@stored_as("whatif", added_in=2)
+class WhatIfBegan(RunRetried):
+    """A dry run goes on from here. This entry follows a copy of the start of another's journal."""
+
+    agent_version: str | None = None  # Of the agent that has the conversation.
+    # Those of the agents that the original was handed over to later, so that only one differs.
+    later_versions: dict[str, str] | None = None
 
 
 @stored_as("resumed")

@@ -34,6 +34,8 @@ async def handle(context: CommandContext, command: EraseCommand) -> CommandOutco
     [(field, value)] = command.target.items()
     values = await _with_original(connection, tenant, value) if command.run_id else [value]
     await erasures.include(connection, erasure, tenant, field, values)
+    if command.session_id:  # A what-if is no turn, and retention may have left none to find it by.
+        await erasures.include(connection, erasure, tenant, "what_if_session", values)
     refused = await erasures.drop_dead_letters(connection, tenant, field, value)
     if command.run_id and not (refused or await erasures.has_runs(connection, erasure)):
         raise unknown_run(command.run_id)
@@ -59,4 +61,4 @@ async def _with_original(connection: AsyncConnection, tenant: str, run_id: str) 
     if requested.parent:
         root = requested.parent.root_run_id
         raise Rejected("not_allowed", f"run_id: a child is erased with its root run, {root!r}")
-    return [run_id, requested.request.run_id]
+    return [run_id] if requested.what_if_of else [run_id, requested.request.run_id]

@@ -7,11 +7,12 @@ from itertools import islice
 from pydantic import TypeAdapter, ValidationError
 
 from runkeel.core.calls import Call
-from runkeel.core.entries import WaitOpened
+from runkeel.core.entries import ToolFinished, WaitOpened
 from runkeel.core.jsontext import Json
 from runkeel.core.limits import as_seconds
 from runkeel.core.terms import MAX_QUORUM, Terms
 from runkeel.core.waits import ApprovalWait
+from runkeel.core.what_if import instead_of_waiting
 from runkeel.core.wire.fields import Name
 from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import ToolError
@@ -36,8 +37,10 @@ def rule_of_gated_call(context: RunContext, call: Call) -> Approval:
 
 async def ask_for_approval(
     context: RunContext, call: Call, approval: Approval, arguments: ParsedArguments
-) -> WaitOpened:
+) -> WaitOpened | ToolFinished:
     """Return the entry that makes a call wait for its approvers, or raise `ToolError`."""
+    if context.run.what_if_of:  # It is a `read`, which does not run without its yes.
+        return instead_of_waiting(call, "an approval")
     terms = await terms_for(context, call, approval, arguments)
     wait = await wait_on(terms, context, call, approval, arguments)
     return call.open_wait(wait, context.time_in(as_seconds("expires_in", approval.expires_in)))

@@ -6,6 +6,7 @@ from runkeel.core import completions
 from runkeel.core.calls import Call
 from runkeel.core.entries import Entry, StateOpened, ToolFinished
 from runkeel.core.waits import SleepWait
+from runkeel.core.what_if import instead_of_waiting
 from runkeel.definitions.later import Deferred, Sleep
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import finish_call
@@ -22,6 +23,8 @@ async def entries_for(context: RunContext, call: Call, returned: Returned) -> li
     """Return the entries that finish a call, or that make it wait."""
     result, later = returned
     now = context.worker.db.clock()
+    if isinstance(later, Deferred) and context.run.what_if_of:
+        return [*_state_entries(context, result), instead_of_waiting(call, "a deferred result")]
     if isinstance(later, Deferred):
         return [*_state_entries(context, result), completions.defer(call, later._ends_at(now))]
     return await result_or_sleep(context, call, result, later._ends_at(now) if later else None)

@@ -107,7 +107,9 @@ async def _entries_for_new_call(
     tool, action = context.agent.tools[call.tool], checked.action
     validated = _validated(context, call, checked)
     entries: list[Entry] = [validated]
-    if action and (tool.approval_rule or not _is_simulated(context, call)):
+    # A what-if would find the key that its original took in a later step.
+    looks_up_key = tool.approval_rule or not _is_simulated(context, call)
+    if action and looks_up_key and not context.run.what_if_of:
         found = await business_keys.find(context, call, action)
         if found and not found.is_free:
             # Nobody is asked about an action that has already happened.

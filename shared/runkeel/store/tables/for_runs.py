@@ -60,6 +60,9 @@ runs = Table(
     Column("follows", BigInteger),
     Column("messages_end", BigInteger),
     flag("dry_run"),
+    # In a what-if: the id of the run that it has a copy of, and that run's session.
+    Column("what_if_of", Text),
+    Column("what_if_session", Text),
     Column("agent_version", Text),  # Of `agent`, once the run has one.
     # The version that it runs as now, which after a hand-over is another agent's: see `pin_of`.
     Column("pin", Text, nullable=False, server_default=text("''")),
@@ -96,6 +99,10 @@ runs = Table(
         "runkeel_runs_agent_version", "agent_version", "id", where="agent_version IS NOT NULL"
     ),
     partial_index("runkeel_runs_failed_calls", "id", where="failed_tool_calls > 0"),
+    partial_index("runkeel_runs_what_if_of", "what_if_of", where="what_if_of IS NOT NULL"),
+    partial_index(
+        "runkeel_runs_what_if_session", "what_if_session", where="what_if_session IS NOT NULL"
+    ),
     partial_index("runkeel_runs_root", "root", where="root IS NOT NULL"),
     partial_index("runkeel_runs_finished", "finished_at", where="finished_at IS NOT NULL"),
     partial_index(
