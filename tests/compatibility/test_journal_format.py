@@ -184,6 +184,6 @@ def test_what_a_later_version_stored_is_refused_and_not_misread(stored):
 
 
 def test_the_journal_keeps_every_field_of_a_request():
-    newer = set(RunRequested.added_fields) - {"root_digest", "joins_later"}
+    newer = set(RunRequested.added_fields) - {"root_digest", "joins_later", "what_if_of"}
     to_keep = set(RunCommand.model_fields) - {"private"}  # That one only decides if it is let in.
     assert {field.name for field in fields(RunRequest)} | newer == to_keep

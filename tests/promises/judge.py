@@ -181,6 +181,7 @@ rule(effect_rules.an_idempotency_key_names_one_call)
 rule(effect_rules.no_attempt_starts_beside_another)
 rule(effect_rules.effects_are_reported_truly)
 rule(effect_rules.a_dry_run_changes_nothing)
+rule(version_rules.a_what_if_ends_and_changes_nothing)
 rule(effect_rules.a_stopped_run_begins_nothing)
 rule(stream_rules.streamed_text_never_doubles)
 

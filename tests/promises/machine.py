@@ -151,6 +151,7 @@ class Promises(RuleBasedStateMachine):
             return
         log = self._stage.world.log
         self._runner.run(self._people.wind_down())
+        self._runner.run(self._people.try_a_what_if())
         if History(log).open_runs:  # They would disturb the next history.
             self._runner.run(self._stage.close())
         self._on_history(log, judge(log))

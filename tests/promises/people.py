@@ -25,7 +25,7 @@ from tests.promises.designs import (
 from tests.promises.history import History
 from tests.promises.later_rules import open_deferrals, postponed_runs
 from tests.promises.pause_rules import pauses_in_force
-from tests.promises.records import Interrupted, JobStarted, Json, Rescheduled, job_of
+from tests.promises.records import Interrupted, JobStarted, Json, Rescheduled, Tried, job_of
 from tests.promises.stage import Stage
 from tests.promises.turn_rules import runs_before_their_time
 
@@ -234,6 +234,17 @@ class People:
             no = Answer(verdict="reject", if_nothing_happened="failed")
             await self.play(self.answer(no if tries else Answer(), 0))
             await self.play(stage.wake_slow_threads(go_on=True))
+
+    async def try_a_what_if(self) -> None:
+        """Go on from the last step of the run that took most, once nothing else is happening."""
+        history, log = self._history, self._stage.world.log
+        steps = {run: result["usage"]["steps"] for run, result in history.results.items()}
+        if not hasattr(runkeel.Client, "what_if") or history.open_runs or not any(steps.values()):
+            return
+        run, before = max(steps, key=steps.__getitem__), len(log)
+        step = max(steps[run] - len(history.sent("run")) % 3, 1)
+        await self.play(self._stage.send("what_if", run_id=run, new_run_id=f"{run}-if", step=step))
+        log[before:] = [Tried(run, tuple(log[before:]))]
 
     async def _end_a_postponement(self, history: History) -> None:
         if deferred := _picked(open_deferrals(history), 0):

@@ -191,6 +191,14 @@ class FellAsleep:
     child: str | None
 
 
+@dataclass(frozen=True)
+class Tried:
+    """A what-if of a run, with all that happened during it. No other rule is to see that."""
+
+    run_id: str
+    log: tuple["Record", ...]
+
+
 Record = (
     Deployed
     | Sent
@@ -212,6 +220,7 @@ Record = (
     | Ended
     | JobStarted
     | FellAsleep
+    | Tried
 )
 
 

@@ -28,6 +28,7 @@ from tests.promises.records import (
     Resumed,
     Saw,
     Sent,
+    Tried,
     WasDown,
     Wrote,
 )
@@ -154,6 +155,7 @@ def second_turn(*then, **fields):
 NEVER_MIND = second_turn(Interrupted("job2"), on_busy="interrupt")
 NO_TOOLS = {"first": [], "second": []}
 # Each names a rule, and the parts of the sound log that are replaced so as to break it.
+TRIED = heard("run.finished", run_id="job1-if", what_if_of="job1")
 SABOTAGE = [
     ("every_run_ends_once", {"result": []}),
     ("every_run_ends_once", {"result": [finished(), finished("another")]}),
@@ -224,6 +226,8 @@ SABOTAGE = [
     ("a_run_keeps_its_version", {"request": [*TURN, AS_V1, replace(AS_V1, version="v2")]}),
     ("a_run_keeps_its_version", {"request": [*TURN, AS_V1]}),
     ("a_session_keeps_its_version", {"request": [*TURN, AS_V1, *second_turn(Saw("job2", ()))]}),
+    ("a_what_if_ends_and_changes_nothing", {"what if": [Tried("job1", ())]}),
+    ("a_what_if_ends_and_changes_nothing", {"what if": [Tried("job1", (TRIED, Acted(FIRST)))]}),
     ("an_approval_has_one_verdict", {"verdict": []}),
     ("a_tool_gets_what_was_asked_and_shown", {"second": paid(SECOND, amount=Decimal(701))}),
     ("a_tool_gets_what_was_asked_and_shown", {"reply": []}),

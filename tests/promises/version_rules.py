@@ -1,9 +1,11 @@
-"""The judge's rules about agents' versions. Nothing here imports runkeel."""
+"""The judge's rules about versions and what-ifs. Nothing here imports runkeel."""
 
 from collections.abc import Callable
 
 from tests.promises.history import History
-from tests.promises.records import Deployed, Saw, job_of
+from tests.promises.records import Acted, Deployed, Heard, Saw, Tried, job_of
+
+_BESIDE_A_WHAT_IF = ("command.rejected", "budget.warning")
 
 
 def a_run_keeps_its_version(history):
@@ -34,6 +36,21 @@ def a_session_keeps_its_version(history):
         kept = _version_to_keep(before, is_an_earlier_turn)
         if kept and saw.version != kept:
             yield f"its session had {kept}, which is still served, and {saw.job} got {saw.version}"
+
+
+def a_what_if_ends_and_changes_nothing(history):
+    """It is refused only if its run is erased. It asks nobody anything."""
+    for tried in history.all(Tried):
+        during, name = History(tried.log), f"the what-if of {tried.run_id}"
+        for acted in during.all(Acted):
+            yield f"{acted.call} took effect in {name}"
+        for heard in during.all(Heard):
+            is_its_own_end = heard.event == "run.finished" and heard.data.get("what_if_of")
+            if not is_its_own_end and heard.event not in _BESIDE_A_WHAT_IF:
+                yield f"{name} published {heard.event}"
+        has_ended = any("parent_run_id" not in data for data in during.heard("run.finished"))
+        if not has_ended and job_of(tried.run_id) not in history.erased_jobs:
+            yield f"{name} has no result"
 
 
 def _version_to_keep(history: History, counts: Callable[[str], bool]) -> str | None:

@@ -289,13 +289,13 @@ async def test_a_pause_holds_it_and_it_is_still_a_dry_run_after_a_restart(start_
     shop = Shop()
     harness = await start_on_sqlite(shop.agents(), script)
     run = await harness.run("mail")
-    await harness.client.send("pause", {"agent": "support", "by": "ops"}, wait=PATIENCE)
+    pause_id = await harness.pause(agent="support")
 
     held = await what_if(harness, run.run_id)
     assert held.status == "waiting"
     assert (await compare(harness, held)).summary == "No reply differs so far."
     await harness.restart()
-    await harness.client.send("resume", {"agent": "support", "by": "ops"}, wait=PATIENCE)
+    await harness.resume(pause_id)
 
     assert (await harness.get(held)).status == "completed"
     assert shop.done == ["mail"]
