@@ -13,7 +13,7 @@ def test_a_what_if_is_run_and_printed_beside_its_original(sqlite_url):
     replies = [look, "No refund.", refund, f"Refunded.\n● step 9{ESCAPE}", "No refund."]
     cli = Cli(database_url=sqlite_url)
     with (
-        ScriptedModel(replies).serve() as url,
+        ScriptedModel(lambda conversation: replies.pop(0)).serve() as url,
         ForkedWorker("tests.e2e.console.agents", database_url=sqlite_url, model_url=url),
     ):
         cli("submit", "greeter", "My teapot broke.", "--run-id=r", "--agent-version=v1", "-q")
