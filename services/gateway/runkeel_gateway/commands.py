@@ -34,6 +34,16 @@ COMMANDS_OF_ROLE: Mapping[Role, Collection[str]] = {
     "service": ("run", "cancel", "retry", "answer", "complete"),
     "caller": tuple(END_USER_FIELDS),
 }
+# A worker words a refusal for a trusted sender, and may name other agents or one of the staff. An
+# end user gets its message only for these codes, which speak of nothing but the command itself.
+_REFUSALS_SHOWN_WHOLE = (
+    *("invalid_command", "too_large", "not_allowed", "run_id_conflict", "session_busy"),
+    *("unknown_run", "unknown_tenant", "unknown_upload"),
+)
+_REFUSALS_REWORDED = {
+    "unknown_agent": "agent: no worker serves it",
+    "too_late": "the run has already ended, or its question was already settled",
+}
 
 
 class Checked(NamedTuple):
@@ -66,6 +76,8 @@ async def check(access: Access, name: str, given: Json) -> Checked:
         access.require_agent(command.agent)
         if user.is_end_user:
             _refuse_addresses(command)
+    elif name == "retry" and user.agents is not None:  # It starts a run of the failed one's agent.
+        access.require_agent((await access.require_run(command.tenant, fields["run_id"])).agent)
     elif isinstance(command, CommandOnAPause) and not user.can_see(command.paused_tenant):
         raise Rejected("not_allowed", "all_tenants: only a user of all tenants can give it")
     elif user.is_end_user:
@@ -95,9 +107,9 @@ async def send(access: Access, checked: Checked, seconds: float | None = None) -
 
 def refusal_for(user: User, error: Rejected) -> Rejected:
     """Return a worker's refusal in words that the user may read."""
-    if error.code == "unknown_agent" and user.is_end_user:  # Its message lists the other agents.
-        return Rejected(error.code, "agent: no worker serves it")
-    return error
+    if not user.is_end_user or error.code in _REFUSALS_SHOWN_WHOLE:
+        return error
+    return Rejected(error.code, _REFUSALS_REWORDED.get(error.code, "a worker refused the command"))
 
 
 def labels_of(user: User) -> dict[str, str]:

@@ -138,6 +138,16 @@ async def test_an_end_user_answers_and_cancels_their_own_runs(log_in):
     assert (await alice.read_run(waiting))["status"] == "cancelled"
 
 
+async def test_an_end_user_who_answers_too_late_is_not_told_who_was_first(log_in):
+    alice, backend = log_in("alice"), log_in("backend")
+    run_id = await alice.start("ask which size?")
+    question = {"run_id": run_id, "question_id": (await alice.open_wait(run_id))["id"]}
+    expect(200, await log_in("lead").command("answer", **question, answer=42))
+    hers, theirs = [await user.command("answer", **question, answer=7) for user in (alice, backend)]
+    assert error_of(hers) == error_of(theirs) == (409, "too_late")
+    assert "by lead" in theirs.text and "by lead" not in hers.text
+
+
 async def test_an_end_user_cannot_cancel_a_run_that_is_yet_to_come(log_in):
     assert error_of(await log_in("bob").command("cancel", run_id="next")) == (404, "unknown_run")
     assert (await log_in("alice").run(run_id="next"))["status"] == "completed"
@@ -153,6 +163,15 @@ async def test_a_service_completes_a_deferred_call_and_retries_a_run_for_its_own
     failed = (await alice.run("fail"))["run_id"]
     retried = expect(200, await backend.command("retry", run_id=failed))["run_id"]
     assert (await alice.read_run(retried))["retry_of"] == failed
+
+
+async def test_a_service_retries_only_the_agents_that_are_open_to_it(log_in, shops):
+    backend = log_in("backend")
+    failed = (await backend.run("fail"))["run_id"]
+    for agent, status in (("clerk", 403), ("shop", 200)):
+        shops.users["backend"]["agents"] = [agent]
+        shops.save_users()
+        expect(status, await backend.command("retry", run_id=failed))
 
 
 async def test_of_two_users_who_race_for_a_new_session_only_one_gets_in(log_in):
