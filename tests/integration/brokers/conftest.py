@@ -3,6 +3,7 @@
 import pytest
 
 from tests.integration.brokers.rig import BROKERS, Rig, run_side_by_side
+from tests.integration.brokers.site import Site
 
 
 def pytest_generate_tests(metafunc):
@@ -30,5 +31,17 @@ def side_by_side(request):
 
     async def run(scenario, brokers=BROKERS):
         await run_side_by_side(scenario, {name: Rig(name, servers[name]) for name in brokers})
+
+    return run
+
+
+@pytest.fixture
+def everywhere(request, tmp_path):
+    """Run a scenario on several kinds of broker at once, so that real time-outs pass together."""
+
+    async def run(scenario, names=(*BROKERS, "embedded")):
+        servers = {name: request.getfixturevalue(name) for name in names if name in BROKERS}
+        sites = {name: Site(name, servers.get(name), tmp_path) for name in names}
+        await run_side_by_side(scenario, sites)
 
     return run
