@@ -10,8 +10,23 @@ import pytest
 
 from tests.support.workers import ROOT
 
-PACKAGES = {f"runkeel{x}" for x in ("", "_cli", "_console", "_examples", "_migrations", "_worker")}
+PACKAGES = {
+    *("runkeel", "runkeel_cli", "runkeel_console", "runkeel_examples", "runkeel_gateway"),
+    *("runkeel_migrations", "runkeel_worker"),
+}
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
+FETCH_THE_CHAT_PAGE = """
+import asyncio, httpx2
+from runkeel_examples.support_app import build_app
+
+async def fetch():
+    transport = httpx2.ASGITransport(build_app(with_worker=False))
+    async with httpx2.AsyncClient(transport=transport, base_url="http://shop") as browser:
+        for path in ("/", "/chat.js", "/chat/v1/runs"):
+            print((await browser.get(path)).status_code)
+
+asyncio.run(fetch())
+"""
 
 
 @pytest.mark.slow
@@ -47,9 +62,13 @@ def test_a_wheel_and_a_git_url_each_give_a_working_demo_and_no_stray_package(tmp
         (("submit", "a", "x", "--broker-url=redis://127.0.0.1:1"), "redis"),
         (("demo", "gifts"), "mcp"),
         (("console",), "console"),
+        (("gateway", "--users=users.yaml"), "gateway"),
     ):
         [complaint] = run(venv / "bin/runkeel", *words, status=2).splitlines()
         assert f"pip install '.[{extra}]'" in complaint
+
+    run(*PIP, "--python", venv / "bin/python", "install", "--no-compile", f"{wheel}[gateway]")
+    assert run(venv / "bin/python", "-c", FETCH_THE_CHAT_PAGE).split() == ["200", "200", "401"]
 
     git = ("git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com")
     for words in (("init", "-q"), ("add", "."), ("commit", "-q", "--no-gpg-sign", "-m", "Source")):
