@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse
 
 from runkeel import Client
+from runkeel.logs import log
 from runkeel.serving import bind, serving
 from runkeel.users import UsersFile
 from runkeel_gateway.access import OpenStreams
@@ -52,12 +53,22 @@ async def serve(
     """Serve with an open client until the block ends, and yield the address."""
     streams = OpenStreams(limits or GatewayLimits())
     # A console behind a proxy may share the file. Its users who have no token cannot come in here.
-    app = build_app(UsersFile(users, need_tokens=False), client, streams)
+    users_file = UsersFile(users, need_tokens=False)
+    _warn_of_callers_with_every_agent(users_file)
+    app = build_app(users_file, client, streams)
     with bind(host, port, "choose another --port, or 0 for any") as listener:
         async with serving(app, listener):
             name = f"[{host}]" if ":" in host else host
             yield f"http://{name}:{listener.getsockname()[1]}"
             await streams.close()
+
+
+def _warn_of_callers_with_every_agent(file: UsersFile) -> None:
+    """An agent that is meant only as another's child may have no guardrails of its own."""
+    for user in file.current_users().values():
+        if user.is_end_user and "agents" not in user.model_fields_set:
+            advice = "list the open ones under `agents`, or write `agents: all`"
+            log.warning("an end user may start every agent", user=user.name, advice=advice)
 
 
 async def _answer_error(_: Request, error: Exception) -> JsonResponse:

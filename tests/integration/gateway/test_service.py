@@ -18,6 +18,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_the_command_serves_on_loopback_with_no_broker_and_no_worker(shops, tmp_path):
+    del shops.users["bob"]["agents"]
+    shops.save_users()
     words = (*RUNKEEL, "gateway", "--port", "0", "--users", shops.users_file)
     process = await asyncio.create_subprocess_exec(
         *words, "--max-body-bytes", "500", cwd=tmp_path, stdout=PIPE, stderr=PIPE
@@ -34,6 +36,8 @@ async def test_the_command_serves_on_loopback_with_no_broker_and_no_worker(shops
         logged = b"".join(await process.communicate()).decode()
     assert process.returncode == 0
     assert "sending a command" in logged and token_of("alice") not in logged
+    [warning] = [line for line in logged.splitlines() if "may start every agent" in line]
+    assert "bob" in warning
 
 
 async def test_it_does_not_start_without_users_or_without_the_database(shops):
