@@ -15,8 +15,9 @@ from runkeel.client.queries import DEFAULT_TURNS
 from runkeel.reports.readings import RunDetails, RunOverview, SessionTranscript
 from runkeel.users import User
 from runkeel_gateway.errors import unknown
-from runkeel_gateway.limits import GatewayLimits
+from runkeel_gateway.limits import GatewayLimits, UserKey, key_of
 from runkeel_gateway.logins import Login
+from runkeel_gateway.upload_memory import UploadMemory
 
 _CHECK_SECONDS = 1
 
@@ -27,13 +28,13 @@ class OpenStreams:
     def __init__(self, limits: GatewayLimits) -> None:
         self.limits = limits
         self.is_closing = False
-        self._by_user: Counter[tuple[str, tuple[str, ...] | None]] = Counter()
+        self._by_user: Counter[UserKey] = Counter()
         self.total = 0
 
     @contextmanager
     def hold(self, user: User) -> Iterator[None]:
         """Count one stream for as long as the block lasts, or refuse it."""
-        key = (user.name, user.tenants)  # Two tenants may each have a user of one name.
+        key = key_of(user)
         most = self.limits.max_streams_per_user
         if user.role != "service" and self._by_user[key] >= most:
             raise Rejected("too_many_streams", f"you have {most} streams open: close one first")
@@ -64,6 +65,7 @@ class Access:
     login: Login
     client: Client
     streams: OpenStreams
+    upload_memory: UploadMemory
     # What is entered here is left once the response has been sent, or its reader has gone.
     until_sent: AsyncExitStack
 
@@ -94,7 +96,7 @@ class Access:
         An end user reaches no child, because its input and output have passed no guardrail.
         """
         run = await self.client.get(run_id, tenant=tenant)
-        if run is None or not self._reaches(run) or (self.user.is_end_user and run.parent_run_id):
+        if run is None or not self.reaches(run) or (self.user.is_end_user and run.parent_run_id):
             raise unknown("run", "run_id")
         return run
 
@@ -103,12 +105,13 @@ class Access:
     ) -> SessionTranscript:
         """Return those of a session's latest turns that the user may reach, in full."""
         session = await self.client.session(session_id, tenant=tenant, before=before, limit=limit)
-        turns = [turn for turn in session.turns if self._reaches(turn)]
+        turns = [turn for turn in session.turns if self.reaches(turn)]
         is_anothers = bool(session.turns) and not turns
         cursor = None if is_anothers else session.earlier_cursor
         return session.model_copy(update={"turns": turns, "earlier_cursor": cursor})
 
-    def _reaches(self, run: RunOverview) -> bool:
+    def reaches(self, run: RunOverview) -> bool:
+        """Return whether the user may have a run of their tenant that is no other run's child."""
         return not self.user.is_end_user or run.requested_by == self.user.name
 
     def seconds_to_wait(self, asked: float | None) -> float:
@@ -144,11 +147,20 @@ class Access:
                 raise
             if self.streams.is_closing:
                 raise Rejected("unavailable", "the gateway is stopping: try again") from None
-            raise Rejected("unauthorized", "your token or your rights have changed") from None
+            raise _rights_changed() from None
+
+    def require_same_rights(self) -> None:
+        """Refuse a request whose user has been changed or removed since it was let in."""
+        if not self.login.still_holds():
+            raise _rights_changed()
 
     def hold_stream(self) -> None:
         """Count this request as an open stream until its response ends, or refuse it."""
         self.until_sent.enter_context(self.streams.hold(self.user))
+
+
+def _rights_changed() -> Rejected:
+    return Rejected("unauthorized", "your token or your rights have changed")
 
 
 async def _access_of(request: Request) -> Access:

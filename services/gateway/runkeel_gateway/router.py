@@ -13,6 +13,7 @@ from runkeel_gateway.bodies import refuse_cross_site_form
 from runkeel_gateway.limits import GatewayLimits
 from runkeel_gateway.logins import Login, LoginDependency, host_login
 from runkeel_gateway.routes import events, reading, sending, uploads
+from runkeel_gateway.upload_memory import UploadMemory
 
 # `events` comes before `reading`, where a run's id may be the whole rest of the path.
 _ROUTERS = (sending.router, events.router, reading.router, uploads.router, ag_ui.router)
@@ -36,6 +37,7 @@ def gateway_router(
 def build_router(log_in: LoginDependency, given: Client | None, streams: OpenStreams) -> APIRouter:
     """Return the router for either kind of login. With no client given, it opens its own."""
     client = given
+    upload_memory = UploadMemory(streams.limits)
 
     @asynccontextmanager
     async def open_own_client(_: object) -> AsyncIterator[None]:
@@ -51,7 +53,11 @@ def build_router(log_in: LoginDependency, given: Client | None, streams: OpenStr
         refuse_cross_site_form(request)
         async with AsyncExitStack() as until_sent:
             request.state.runkeel_access = Access(
-                login=login, client=client, streams=streams, until_sent=until_sent
+                login=login,
+                client=client,
+                streams=streams,
+                upload_memory=upload_memory,
+                until_sent=until_sent,
             )
             yield
 

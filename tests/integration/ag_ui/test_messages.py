@@ -106,6 +106,14 @@ async def test_an_erased_thread_is_not_brought_back_by_a_clients_copy(chat_as):
     assert (chat.messages, agents.tries["forget me"]) == ([], 1)
 
 
+@pytest.mark.parametrize("her_message", ["hello", "refund"])
+async def test_a_message_with_the_ids_of_anothers_is_refused_and_not_dropped(chat_as, her_message):
+    alice, bob = chat_as("alice"), chat_as("bob")
+    await alice.say(her_message)
+    bob.messages = [alice.messages[0] | {"content": "a message of his own"}]
+    assert error_of(await bob.post()) == (403, "not_allowed")
+
+
 async def test_a_failure_tells_an_end_user_its_code_and_staff_its_cause(chat_as):
     alice, lead = chat_as("alice"), chat_as("lead")
     assert await alice.say("fail") == await lead.run() == "tool_failed"

@@ -34,6 +34,9 @@ def gateway(
     max_upload_bytes: Annotated[
         int | None, _limit_option("MAX_UPLOAD_BYTES", "Of an upload.", "20 MiB")
     ] = None,
+    max_upload_memory_bytes: Annotated[
+        int | None, _limit_option("MAX_UPLOAD_MEMORY_BYTES", "Of all uploads at once.", "128 MiB")
+    ] = None,
     max_wait_seconds: Annotated[
         int | None, _limit_option("MAX_WAIT_SECONDS", "The most that ?wait= may ask for.", "300")
     ] = None,
@@ -64,6 +67,7 @@ def gateway(
     given: dict[str, Any] = {
         "max_body_bytes": max_body_bytes,
         "max_upload_bytes": max_upload_bytes,
+        "max_upload_memory_bytes": max_upload_memory_bytes,
         "max_wait_seconds": max_wait_seconds,
         "max_streams": max_streams,
         "max_streams_per_user": max_streams_per_user,

@@ -63,14 +63,17 @@ class Exchange:
         """Send what the input asks for. A `Rejected` from here can still be an HTTP error."""
         if message := request.newest_own_message(self._given):
             run_id = request.run_id_of(self._given.thread_id, message)
-            # An erased turn is nobody's, and its message must still not count as new.
             stored = await self._access.client.get(run_id, tenant=self._tenant)
             if stored is None:
                 await self._start_turn(message)
                 return
-            if stored.result is None:
-                await self._resume(await self._access.require_run(self._tenant, run_id))
-                return
+            # An erased turn is nobody's, and its message must still not count as new.
+            if not stored.erased:
+                if not self._access.reaches(stored):
+                    raise Rejected("not_allowed", "threadId: the thread is not yours")
+                if stored.result is None:
+                    await self._resume(stored)
+                    return
         await self._thread.read()
         if turn := self._thread.current_turn():
             await self._resume(turn)

@@ -29,7 +29,7 @@ async def ag_ui(
     """Talk to an agent in AG-UI 1.0. A thread is a session. Only the newest message is taken."""
     access.require_agent(name)
     access.hold_stream()
-    given = read_input(await read_json(request, access.limits))
+    given = read_input(await read_json(request, access))
     exchange = Exchange(access, access.tenant(tenant), name, given)
     async with access.while_let_in(request):
         await exchange.begin()

@@ -98,7 +98,7 @@ async def _check(
     """Return the command in a request's body. One that is to be awaited counts as a stream."""
     if wait:
         access.hold_stream()
-    return await commands.check(access, name, await read_json(request, access.limits))
+    return await commands.check(access, name, await read_json(request, access))
 
 
 def _sent(checked: commands.Checked, *, confirmed: bool) -> Sent:

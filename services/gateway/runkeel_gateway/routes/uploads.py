@@ -45,9 +45,10 @@ async def upload(
     if media_type in FORM_TYPES:
         problem = "send the file itself as the body, and not a form, with the file's Content-Type"
         raise Rejected("unsupported_media_type", problem)
-    access.hold_stream()  # Each holds its file in memory.
-    content = await read_bytes(request, access.limits, access.limits.max_upload_bytes)
-    url = await access.client.upload(
-        content, filename=filename, media_type=media_type, tenant=tenant, **labels_of(user)
-    )
+    access.hold_stream()
+    with access.upload_memory.hold(user) as take_room:
+        content = await read_bytes(request, access, access.limits.max_upload_bytes, take_room)
+        url = await access.client.upload(
+            content, filename=filename, media_type=media_type, tenant=tenant, **labels_of(user)
+        )
     return JsonResponse(Uploaded(url=url), 201)
