@@ -16,14 +16,18 @@ from runkeel.store.database import Database
 from runkeel_console.access import TokenLogins, TrustedProxy
 from runkeel_console.context import MAX_FORM_BYTES, Notice, PageContext, PageHandler, read_form
 from runkeel_console.pages import (
+    batches,
     errors,
     inbox,
     login,
+    outside,
     overview,
     pauses,
     run_list,
     runs,
+    schedules,
     sent_request,
+    spend,
     versions,
     what_if,
 )
@@ -42,6 +46,13 @@ READS: dict[str, PageHandler] = {
     "/file": runs.download_file,
     "/pauses": pauses.list_pauses,
     "/overview": overview.show_overview,
+    "/spend": spend.show_spend,
+    "/batches": batches.list_batches,
+    "/batch": batches.show_batch,
+    "/schedules": schedules.list_schedules,
+    "/schedule": schedules.show_schedule,
+    "/deferred": outside.list_deferred_calls,
+    "/endpoints": outside.list_down_endpoints,
     "/versions": versions.show_versions,
 }
 # Only an approver may POST to these.
@@ -52,6 +63,7 @@ COMMANDS: dict[str, PageHandler] = {
     "/resume": pauses.resume,
     "/retry": runs.retry_run,
     "/whatif": what_if.start_what_if,
+    "/schedule": schedules.change_schedule,
 }
 
 # The page that has each command's form. It is given the form's values in `ctx.form`.
@@ -61,6 +73,7 @@ FORM_PAGES: dict[str, Callable[[PageContext, Notice], Awaitable[Response]]] = {
     "/retry": runs.show_run,
     "/pause": pauses.show_form_again,
     "/whatif": what_if.show_form,
+    "/schedule": schedules.show_schedule,
 }
 
 

@@ -19,6 +19,7 @@ from runkeel.core.wire.fields import ID
 from runkeel.logs import log
 from runkeel.store import listings, pause_listings
 from runkeel.store.database import Database
+from runkeel.store.schema import Unreachable
 from runkeel.store.snapshots import snapshot
 from runkeel.users import User
 from runkeel_console.rendering import render
@@ -27,6 +28,9 @@ CONFIRM_SECONDS = 10.0
 SEND_SECONDS = 20.0
 # This is enough for the largest arguments, with every byte percent-encoded.
 MAX_FORM_BYTES = 2 * 1024 * 1024
+_LOOK_SECONDS = 0.5
+
+Condition = Callable[[], Awaitable[bool]]
 
 
 class Notice(NamedTuple):
@@ -62,7 +66,7 @@ class PageContext:
         return self.request.query_params.get(name, "").strip() or None
 
     def tenant_and_id(self, noun: str) -> tuple[str, str]:
-        """Return the tenant and the id in the address of one run or wait.
+        """Return the tenant and the id in the address of one run, wait, batch or schedule.
 
         A tenant that the user may not see gets the same 404 as an id that does not exist.
         """
@@ -106,9 +110,18 @@ class PageContext:
             **values,
         )
 
-    async def send(self, command: str, fields: Json) -> Notice | None:
-        """Send a command. Return None once it has taken effect, and otherwise say why not."""
-        notice = await self._send(command, fields)
+    def without_other_agents(self, refusal: str) -> str:
+        """Cut a worker's list of all agents off a refusal, unless the user sees all tenants."""
+        return refusal if self.user.tenants is None else refusal.partition("; there are: ")[0]
+
+    async def send(
+        self, command: str, fields: Json, *, has_begun: Condition | None = None
+    ) -> Notice | None:
+        """Send a command. Return None once it has taken effect, and otherwise say why not.
+
+        For an effect that can take long, it is enough that it `has_begun`.
+        """
+        notice = await self._send(command, fields, has_begun)
         log.info(
             "a command was sent",
             command=command,
@@ -119,16 +132,18 @@ class PageContext:
         )
         return notice
 
-    async def _send(self, command: str, fields: Json) -> Notice | None:
+    async def _send(self, command: str, fields: Json, has_begun: Condition | None) -> Notice | None:
         # The client's own time-out starts only once the broker has the command.
         time_for_the_broker = asyncio.timeout(SEND_SECONDS + CONFIRM_SECONDS)
         try:
             async with time_for_the_broker:
-                await self.client.send(command, fields, wait=CONFIRM_SECONDS)
+                sending = self.client.send(command, fields, wait=CONFIRM_SECONDS)
+                await (_wait_unless(has_begun, sending) if has_begun else sending)
         except Rejected as error:
             if error.code == "too_late":
                 return Notice(409, "Too late: this changed nothing.", error.message)
-            return Notice(422, "Refused: this changed nothing.", error.message)
+            reason = self.without_other_agents(error.message)
+            return Notice(422, "Refused: this changed nothing.", reason)
         except TimeoutError as error:
             if time_for_the_broker.expired():
                 return broker_failed(error)
@@ -137,12 +152,27 @@ class PageContext:
                 "Sending it again is harmless, and tells you if it was refused."
             )
             return Notice(202, "Not confirmed yet.", detail)
+        except Unreachable:  # From `has_begun`. The broker is not to blame.
+            raise
         except RunkeelError as error:
             return broker_failed(error)
         return None
 
 
 PageHandler = Callable[[PageContext], Awaitable[Response]]
+
+
+async def _wait_unless(condition: Condition, work: Awaitable[object]) -> None:
+    """Wait for some work, and give it up as soon as a condition holds."""
+    task = asyncio.ensure_future(work)
+    try:
+        while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
+            if await condition():
+                return
+        task.result()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
 
 
 async def read_form(request: Request) -> dict[str, str]:

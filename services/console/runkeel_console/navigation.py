@@ -21,13 +21,18 @@ SECTIONS: dict[str, list[Tab]] = {
     ],
     "Runs": [
         Tab("Runs", "/runs"),
+        Tab("Batches", "/batches"),
     ],
     "Overview": [
         Tab("Overview", "/overview"),
+        Tab("Spend", "/spend"),
         Tab("Versions", "/versions"),
     ],
     "Operations": [
         Tab("Pauses", "/pauses"),
+        Tab("Schedules", "/schedules"),
+        Tab("Deferred", "/deferred"),
+        Tab("Endpoints", "/endpoints"),
     ],
 }
 # From one of these pages, a tab leads on with the same tenant chosen.

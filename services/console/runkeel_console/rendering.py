@@ -6,9 +6,10 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse
 
+from runkeel.reports import cancelling, schedules
 from runkeel.reports.edits import changes_between
 from runkeel.reports.text import duration, relative, text_or_json, time_of_day, utc, visible_json
-from runkeel_console import navigation, text
+from runkeel_console import navigation, sums, text
 from runkeel_console.wait_kinds import kind_of
 
 
@@ -28,6 +29,9 @@ _templates = jinja2.Environment(
 )
 _templates.globals |= {
     "address": address,
+    "describe_cancelling": cancelling.describe,
+    "share_used": sums.share_used,
+    "schedule_words": schedules,
     "changes_between": changes_between,
     "kind_of": kind_of,
     "navigation": navigation,

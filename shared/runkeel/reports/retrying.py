@@ -25,6 +25,16 @@ _LIMITS = {
     "max_tokens": "max_tokens",
     "max_cost": "max_cost_usd",
 }
+# What has to have changed for a retry to get further, where the database cannot tell if it has.
+_NEEDED_CHANGES = {
+    "unbounded": "the call has been given a known worst case, or the cap has been removed",
+    "invalid_key": "the workers have been given a key that the provider takes",
+    "quota": "the provider's quota has been renewed",
+    "bad_request": "the model's name or settings have been put right",
+    "context_overflow": "the agent has been given a model that takes a longer prompt",
+    "invalid_state": "the agent's state has been made to fit what is stored",
+    "unknown_tenant": "the tenant has been added to the module's tenants",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +49,11 @@ class LimitToRaise(Reportable):
 
 @dataclass(frozen=True, kw_only=True)
 class RetryAdvice(Reportable):
-    """How a failed run can go on. With neither field set, a plain retry can work."""
+    """How a failed run can go on. With no field set, a plain retry can work."""
 
     obstacle: str | None = None
     raise_limit: LimitToRaise | None = None
+    only_once: str | None = None  # It can be tried, and works only once this has been done.
 
 
 async def advise(connection: AsyncConnection, row: RunRow, run: Run) -> RetryAdvice:
@@ -59,7 +70,7 @@ async def advise(connection: AsyncConnection, row: RunRow, run: Run) -> RetryAdv
             return RetryAdvice(obstacle=f"{problem}: raise it, or wait for its next period")
     if row.code in _LIMITS:
         return await _advise_on_limit(connection, row, run, _LIMITS[row.code])
-    return RetryAdvice()
+    return RetryAdvice(only_once=_NEEDED_CHANGES.get(row.code or ""))
 
 
 async def _advise_on_limit(

@@ -149,16 +149,21 @@ async def put_in_force(
     periods: Collection[str],
     cap: Cap | None,
     agent: str | None,
+    *,
+    has_refused: bool,
 ) -> None:
-    """Make a cap the tenant's only one for these periods, or lift them all. The spending stays."""
+    """Make a cap the tenant's only one for these periods, or lift them all. The spending stays.
+
+    A cap that `has_refused` a call does not count as raised, even if it is above the stored one.
+    """
     for period in sorted(periods):  # In the order in which every worker locks them.
         if cap and period == cap.period:
+            raised = {"raised_at": None if has_refused else NOW}
+            if_it_exists = _with_cap(cap.amount, agent) | (raised if has_refused else {})
             await connection.execute(
                 upsert(connection, budgets)
-                .values(tenant=tenant, period=period, cap=cap.amount, agent=agent, raised_at=NOW)
-                .on_conflict_do_update(
-                    index_elements=["period", "tenant"], set_=_with_cap(cap.amount, agent)
-                )
+                .values(tenant=tenant, period=period, cap=cap.amount, agent=agent, **raised)
+                .on_conflict_do_update(index_elements=["period", "tenant"], set_=if_it_exists)
             )
         else:
             await connection.execute(

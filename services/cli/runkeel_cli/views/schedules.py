@@ -1,8 +1,8 @@
 """Schedules and their records on a terminal."""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 
+from runkeel.reports.schedules import timing_of, what_happened
 from runkeel.reports.text import utc
 from runkeel.store.schedule_listings import RecordSummary, ScheduleSummary
 from runkeel_cli.terminal import (
@@ -26,7 +26,7 @@ def print_schedules(schedules: Sequence[ScheduleSummary]) -> None:
     columns: dict[str, Callable[[ScheduleSummary], Part]] = {
         "schedule": lambda schedule: schedule.name,
         "agent": lambda schedule: schedule.agent,
-        "when": _when,
+        "when": timing_of,
         "state": _state,
         "next tick": _next_tick,
         "last run": lambda schedule: status_label(schedule.last_run_status or "-"),
@@ -39,7 +39,7 @@ def print_schedules(schedules: Sequence[ScheduleSummary]) -> None:
 
 def print_schedule(schedule: ScheduleSummary, history: Sequence[RecordSummary]) -> None:
     print_line(stdout, (schedule.name, "bold"), "  ", _state(schedule))
-    print_line(stdout, (f"agent {schedule.agent} · {_when(schedule)}", "dim"))
+    print_line(stdout, (f"agent {schedule.agent} · {timing_of(schedule)}", "dim"))
     if schedule.next_tick:
         print_line(stdout, "next tick  ", _next_tick(schedule))
     if schedule.last_run_id:
@@ -48,13 +48,7 @@ def print_schedule(schedule: ScheduleSummary, history: Sequence[RecordSummary]) 
     stdout.print()
     for entry in history:
         reason = f": {entry.reason}" if entry.reason else ""
-        print_line(stdout, (f"{utc(entry.at)}  ", "dim"), _what_happened(entry), reason)
-
-
-def _when(schedule: ScheduleSummary) -> str:
-    if schedule.every_seconds:
-        return f"every {timedelta(seconds=schedule.every_seconds)}"
-    return f"{schedule.cron} {schedule.timezone}" if schedule.cron else "never"
+        print_line(stdout, (f"{utc(entry.at)}  ", "dim"), what_happened(entry), reason)
 
 
 def _state(schedule: ScheduleSummary) -> Part:
@@ -64,13 +58,3 @@ def _state(schedule: ScheduleSummary) -> Part:
 def _next_tick(schedule: ScheduleSummary) -> Part:
     tick = schedule.next_tick
     return safe_line(utc(tick), (f" ({from_now(tick)})", "dim")) if tick else "-"
-
-
-def _what_happened(entry: RecordSummary) -> str:
-    if entry.until is None:
-        by = f" by {entry.by}" if entry.by else ""
-        return f"{entry.kind}{by}" + (f", as run {entry.run_id}" if entry.run_id else "")
-    later_ones = "" if entry.until == entry.at else f", like each tick until {utc(entry.until)}"
-    if entry.kind == "overlap":
-        return f"skipped while {entry.run_id} was open{later_ones}"
-    return f"{entry.kind}{later_ones}"

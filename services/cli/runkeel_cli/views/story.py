@@ -97,6 +97,8 @@ def _advice(story: Story) -> str | None:
     if limit := story.retry.raise_limit:
         flag = f"--{limit.name.replace('_', '-')}={limit.suggested}"
         return f"To go on: runkeel retry {flag} {shell_ids(story.tenant, story.run_id)}"
+    if story.retry.only_once:
+        return f"A retry works only once {story.retry.only_once}."
     return story.retry.obstacle and f"A retry cannot work now: {story.retry.obstacle}."
 
 

@@ -1,15 +1,20 @@
 """One run, with its files, `cancel` and `retry`."""
 
+import re
 import uuid
 from typing import NamedTuple
 from urllib.parse import quote
 
 from starlette.responses import Response
 
+from runkeel.core.jsontext import Json
+from runkeel.errors import RunkeelError
 from runkeel.reports.story import read_story
 from runkeel.store import files, runs
 from runkeel_console.context import Notice, PageContext, not_found
 from runkeel_console.rendering import address, redirect
+
+_FIGURE = re.compile(r"[0-9]{1,15}(\.[0-9]{1,9})?")
 
 
 class _FoundRun(NamedTuple):
@@ -44,7 +49,14 @@ async def cancel_run(ctx: PageContext) -> Response:
     if typed_reason := ctx.form.get("reason", "").strip():
         reason += f": {typed_reason}"
     fields = {"tenant": run.tenant, "run_id": run.run_id, "reason": reason}
-    if notice := await ctx.send("cancel", fields):
+
+    async def is_cancelling() -> bool:
+        async with ctx.snapshot() as connection:
+            row = await runs.find(connection, run.tenant, run.run_id)
+        return row is not None and row.cancelled and row.finished_at is None
+
+    # The run ends only after its effects in flight have, and its page says which those are.
+    if notice := await ctx.send("cancel", fields, has_begun=is_cancelling):
         return await show_run(ctx, notice)
     return redirect(address("/run", tenant=run.tenant, id=run.run_id))
 
@@ -52,15 +64,32 @@ async def cancel_run(ctx: PageContext) -> Response:
 async def retry_run(ctx: PageContext) -> Response:
     run = await _find_run(ctx)
     new_run_id = ctx.form.get("new_run_id")
+    try:
+        limits = _limits_in(ctx.form)
+    except RunkeelError as error:
+        return await show_run(ctx, Notice(422, "Nothing was sent.", str(error)))
     fields = {
         "tenant": run.tenant,
         "run_id": run.run_id,
         "new_run_id": new_run_id,
+        "limits": limits,
         "by": ctx.user.name,
     }
     if notice := await ctx.send("retry", fields):
         return await show_run(ctx, notice)
     return redirect(address("/run", tenant=run.tenant, id=new_run_id))
+
+
+def _limits_in(form: dict[str, str]) -> Json | None:
+    """Return the limit that the form raises, if it raises one. The command checks its range."""
+    name, typed = form.get("limit"), form.get("limit_value", "").strip()
+    if not name:
+        return None
+    if not _FIGURE.fullmatch(typed):
+        raise RunkeelError(f"{name}: write a number, such as 20 or 0.5")
+    if name == "max_cost_usd":  # An amount is sent as text, so that it is not rounded.
+        return {name: typed}
+    return {name: float(typed) if "." in typed else int(typed)}
 
 
 async def download_file(ctx: PageContext) -> Response:

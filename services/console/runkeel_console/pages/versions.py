@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from runkeel.store import served_versions, version_figures
 from runkeel.store.served_versions import ServedVersion
 from runkeel.store.version_figures import VersionFigures
 from runkeel_console.context import PageContext
-from runkeel_console.pages.overview import PERIODS
+from runkeel_console.periods import chosen_window
 
 
 class VersionRow(NamedTuple):
@@ -23,21 +22,15 @@ class VersionRow(NamedTuple):
 
 
 async def show_versions(ctx: PageContext) -> Response:
-    period_name = ctx.query("period") or "day"
-    period = PERIODS.get(period_name)
-    if period is None:
-        raise HTTPException(400, f"A period is one of: {', '.join(PERIODS)}.")
-    since = ctx.db.clock() - period.columns * period.span.microseconds
+    window = chosen_window(ctx)
     tenants = ctx.selected_tenants()
     async with ctx.snapshot() as connection:
-        ended = await version_figures.compare(connection, tenants, since=since)
+        ended = await version_figures.compare(connection, tenants, since=window.since)
         open_runs = await version_figures.open_runs(connection, tenants)
         served = await served_versions.read(connection)
     return await ctx.render(
         "versions.html",
-        periods=PERIODS,
-        period_name=period_name,
-        period=period,
+        window=window,
         agents=_rows_by_agent(ended, open_runs, served),
     )
 

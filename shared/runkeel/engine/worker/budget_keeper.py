@@ -46,7 +46,7 @@ class BudgetKeeper:
         next_look_at = time.monotonic()
         while True:
             refused, self._refused = self._refused, {}
-            await self._db.retry_while_down(partial(self._look_at, refused))
+            await self._db.retry_while_down(partial(self._look_at, refused, has_refused=True))
             if time.monotonic() >= next_look_at:
                 await self._db.retry_while_down(self.look_at_next)
                 next_look_at = time.monotonic() + _PAUSE_SECONDS
@@ -58,10 +58,12 @@ class BudgetKeeper:
             last_users = await budgets.last_used_by(
                 connection, self._periods(), self._agents, self._last_tenant, _TENANTS_IN_A_LOOK
             )
-        await self._look_at(last_users)
+        await self._look_at(last_users, has_refused=False)
         self._last_tenant = list(last_users)[-1] if len(last_users) == _TENANTS_IN_A_LOOK else ""
 
-    async def _look_at(self, agent_by_tenant: Mapping[str, str | None]) -> None:
+    async def _look_at(
+        self, agent_by_tenant: Mapping[str, str | None], *, has_refused: bool
+    ) -> None:
         if not agent_by_tenant:
             return
         periods = self._periods()
@@ -76,7 +78,9 @@ class BudgetKeeper:
                 declared = Cap(period_at(tenant.period, self._db.clock()), cap)
             if stored[name] != ([declared] if declared else []):
                 async with self._db.transaction() as connection:
-                    await budgets.put_in_force(connection, name, periods, declared, agent)
+                    await budgets.put_in_force(
+                        connection, name, periods, declared, agent, has_refused=has_refused
+                    )
 
     def _periods(self) -> list[str]:
         return budgets.periods_at(self._db.clock())
