@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from contextlib import ExitStack
 from typing import ClassVar, NamedTuple
 
 from tests.crash.fleet import WORKERS
@@ -18,7 +19,8 @@ SELECT id FROM runkeel_runs r WHERE id = ANY(:ids) AND status = 'running' AND NO
 """
 _LONGEST_WAIT_FOR_WORK_SECONDS = 3
 # Another worker takes over after these. Left to chance, they would hardly ever find a stream.
-_AIMED_AT_A_STREAM = ("kill", "pause", "partition")
+_AIMED_AT_A_STREAM = ("kill", "pause")
+_LONGEST_WAIT_FOR_A_STREAM_SECONDS = 15
 
 
 class Kind(NamedTuple):
@@ -76,9 +78,7 @@ class Faults:
         slot = 0 if kind in ("cut", "partition") else self._rng.randrange(WORKERS)
         await asyncio.sleep(self._rng.uniform(0.3, 0.7))
         if kind in _AIMED_AT_A_STREAM:
-            await self._wait_for_work(
-                slot, lambda run: run.run_id in viewings and viewings[run.run_id].is_in_mid_reply
-            )
+            slot = await self._slot_in_mid_reply(viewings, otherwise=slot)
         await self._wait_for_work(slot)
         hit = await getattr(self, kind)(slot)
         self.injected[kind] += 1
@@ -163,14 +163,28 @@ class Faults:
             provider.failure = None
         return sum(provider.failed for provider in providers) - failed_before
 
-    async def _wait_for_work(self, slot, is_wanted=lambda run: True):
+    async def _wait_for_work(self, slot):
         """Give a worker a moment to pick up a run, so that the fault does not find it idle."""
         deadline = time.monotonic() + _LONGEST_WAIT_FOR_WORK_SECONDS
         worker = self._fleet.workers[slot]
-        while time.monotonic() < deadline:
-            if any(map(is_wanted, await self._cluster.runs_held(worker))):
-                return
+        while not await self._cluster.runs_held(worker) and time.monotonic() < deadline:
             await asyncio.sleep(0.03)
+
+    async def _slot_in_mid_reply(self, viewings, *, otherwise):
+        """Return the slot of a worker that is streaming an answer, if one soon is."""
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_A_STREAM_SECONDS
+        with ExitStack() as stack:
+            for provider in self._cluster.providers:
+                stack.enter_context(provider.streaming_slowly())
+            while time.monotonic() < deadline:
+                if all(viewing.has_ended for viewing in viewings.values()):
+                    break
+                for slot, worker in enumerate(self._fleet.workers):
+                    held = {run.run_id for run in await self._cluster.runs_held(worker)}
+                    if any(viewings[run].is_in_mid_reply for run in held & viewings.keys()):
+                        return slot
+                await asyncio.sleep(0.1)
+        return otherwise
 
     async def _kill(self, slot):
         """Kill and replace a worker, and return the runs that it held."""

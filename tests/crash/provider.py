@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from decimal import Decimal
 
@@ -13,7 +13,8 @@ from tests.support.network import HOST, free_port
 FAILURES = ("server_error", "rate_limit", "no_choices")
 SILENT_AFTER = 20  # Characters.
 _FOR_EVER = 3600
-_SECONDS_A_CHUNK = 0.05  # So that a fault is likely to find a stream in mid-reply.
+_SECONDS_A_CHUNK = 0.05
+_SECONDS_A_SLOW_CHUNK = 0.3
 
 
 class Provider:
@@ -33,6 +34,7 @@ class Provider:
         self.failure = None  # One of `FAILURES`, which every call then meets.
         self.failed = 0  # The calls that met one.
         self.outage = None
+        self._pace = _SECONDS_A_CHUNK
         self._serving = ExitStack()
 
     def __enter__(self):
@@ -42,6 +44,15 @@ class Provider:
 
     def __exit__(self, *_):
         self._serving.close()
+
+    @contextmanager
+    def streaming_slowly(self):
+        """Draw out the answers that begin meanwhile, so that a fault can find one half written."""
+        self._pace = _SECONDS_A_SLOW_CHUNK
+        try:
+            yield
+        finally:
+            self._pace = _SECONDS_A_CHUNK
 
     def begin_outage(self, outage):
         """Go down. The provider is then "unavailable" with 503s, "refuses" or "hangs"."""
@@ -101,7 +112,7 @@ class Provider:
         """Return an answer with a number in front, so that two tries at it cannot be mixed up."""
         earlier = self.answers[script["run"]]
         text = json.dumps({"try": len(earlier) + 1} | json.loads(reply.text))
-        reply = replace(reply, text=text, chunk_chars=10, pace=_SECONDS_A_CHUNK)
+        reply = replace(reply, text=text, chunk_chars=10, pace=self._pace)
         if not earlier and script["run"] in self.falls_silent:
             reply = replace(reply, pause_after=SILENT_AFTER)
         elif not earlier and script.get("breaks_off"):
