@@ -30,6 +30,7 @@ _templates = jinja2.Environment(
 _templates.globals |= {
     "address": address,
     "describe_cancelling": cancelling.describe,
+    "need_four_places": sums.need_four_places,
     "share_used": sums.share_used,
     "schedule_words": schedules,
     "changes_between": changes_between,

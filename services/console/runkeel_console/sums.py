@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from runkeel.core.status import Status
 from runkeel.store.usage import BudgetBalance, Dimension, EndedRuns, Spending
+from runkeel_console.text import needs_four_places
 
 Group = Spending | EndedRuns
 
@@ -63,6 +64,11 @@ def sums_by(dimension: Dimension, groups: Iterable[Group]) -> defaultdict[str, S
     for group in groups:
         sums[group.labels[dimension]].add(group)
     return sums
+
+
+def need_four_places(rows: Iterable[tuple[str, Sum]]) -> bool:
+    """Return whether a table's costs need four decimal places for their points to line up."""
+    return any(needs_four_places(each.priced_usd) for _, each in rows)
 
 
 def share_used(budget: BudgetBalance) -> float:

@@ -61,16 +61,20 @@ def visible(value: Any) -> Markup:
     return Markup().join(marked(text) if is_hidden else text for text, is_hidden in pieces)
 
 
-def money(usd: str | Decimal | None) -> str:
-    """Return an amount to the cent, or to four places if it is a fraction of a dollar."""
+def needs_four_places(usd: str | Decimal | None) -> bool:
+    """Return whether an amount is under a dollar, and no whole number of cents."""
+    amount = Decimal(usd or 0)
+    return amount < 1 and amount != round(amount, 2)
+
+
+def money(usd: str | Decimal | None, four_places: bool = False) -> str:
+    """Return an amount to the cent, or to four places if it or its column needs them."""
     if usd is None:
         return "no price"
     amount = Decimal(usd)
     if 0 < amount < Decimal("0.0001"):
         return "<$0.0001"
-    if amount >= 1 or amount == round(amount, 2):
-        return f"${amount:,.2f}"
-    return f"${amount:.4f}"
+    return f"${amount:,.4f}" if four_places or needs_four_places(amount) else f"${amount:,.2f}"
 
 
 def seconds_between(start: str, end: str) -> float:

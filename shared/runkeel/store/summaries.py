@@ -32,7 +32,7 @@ class RunSummary(Reportable):
     waiting_on: str | None
     cancelling: bool  # It has been told to stop, and has not yet ended.
     cost_usd: str | None  # It includes the children that have ended, and the run that it retries.
-    own_cost_usd: str | None  # Without the run that it retries, so that a list can be added up.
+    own_cost_usd: str | None  # Without the run that it goes on from, so that a list adds up.
     created_at: str
     finished_at: str | None
     erased: bool

@@ -30,7 +30,7 @@ class TenantsInFiles(Mapping):
 async def post_ledger(entry: str) -> str:
     """Write to a ledger, which takes until the test lets it end."""
     (FOLDER / f"{entry}.began").touch()
-    while not (FOLDER / f"{entry}.may-end").exists():  # noqa: ASYNC110
+    while not (FOLDER / f"{entry}.may-end").exists():
         await asyncio.sleep(0.05)
     return "posted"
 

@@ -312,7 +312,7 @@ async def test_a_deferred_call_is_listed_until_its_result_comes(shop, open_as):
     page = await open_as("auditor", shop.address("/run", run_id))
     await page.get_by_role("link", name="Deferred calls").click()
     await expect(page.locator("#deferred tbody tr")).to_contain_text([run_id])
-    key = await page.locator("#deferred th code").inner_text()
+    key = await page.locator("#deferred [data-label=Key]").inner_text()
     await shop.client.complete(key, "may.csv", by="exports", tenant=shop.tenant)
     await expect(page.get_by_text("No call waits for a result")).to_be_visible()
     assert (await shop.result(run_id)).status == "completed"
@@ -368,3 +368,15 @@ async def test_no_page_names_what_only_another_tenant_has_or_is_too_wide_for_a_p
         assert [name for name in (*secrets[1:], "support") if name in asked_for] == [], path
     for path in (rival.address("/batch", "takeover"), "/schedule?tenant=hq&id=year-end"):
         assert (await page.request.get(path)).status == 404
+
+
+async def test_a_refusal_lists_the_other_agents_only_to_a_user_of_all_tenants(
+    fleet, shop, open_as, postgres
+):
+    await run(shop, GIVE_UP, run_id="old")
+    renamed = f"UPDATE runkeel_runs SET agent = 'renamed' WHERE tenant = '{shop.tenant}'"
+    postgres.execute(renamed, fleet.settings["database_url"])
+    for user, ending in (("finance", "serves 'renamed'"), ("operator", "patient, support")):
+        page = await open_as(user, shop.address("/run", "old"))
+        await button(page, "Retry").click()
+        assert (await page.get_by_role("alert").inner_text()).endswith(ending)

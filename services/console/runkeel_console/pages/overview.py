@@ -10,7 +10,7 @@ from runkeel.store.usage import Dimension
 from runkeel_console.charts import bar_chart
 from runkeel_console.context import PageContext
 from runkeel_console.periods import chosen_window
-from runkeel_console.sums import share_used, sums_by, total_of
+from runkeel_console.sums import Group, share_used, sums_by, total_of
 from runkeel_console.text import money
 
 MOST_BUDGETS = 6  # The page of spend has the others.
@@ -36,7 +36,7 @@ async def show_overview(ctx: PageContext) -> Response:
         open_by_topic = await listings.count_open(connection, tenants)
         down = await outages.current(connection, tenants)
 
-    groups = [*ended, *spent]
+    groups: list[Group] = [*ended, *spent]
     by_column = sums_by(span.dimension, groups)
     starts = window.column_starts()
     labels = [start.strftime(span.label_format) for start in starts]
