@@ -169,6 +169,14 @@ async def test_a_login_ends_at_log_out_and_with_time(console, monkeypatch):
         assert (await browser.get("/")).status_code == 303
 
 
+async def test_a_token_of_the_gateway_is_told_that_its_role_keeps_it_out(console, users):
+    write_users(users, backend=("service", "all"))
+    async with Browser(console) as browser:
+        refused = await browser.post("/login", data={"token": token_of("backend")})
+    assert "The role service is for the gateway" in refused.text
+    assert not browser.cookies
+
+
 async def test_a_login_leads_only_to_the_consoles_own_pages(console):
     onward = {
         "/run?id=a%2Fb": "/run?id=a%2Fb",

@@ -109,6 +109,34 @@ async def test_a_correction_that_is_too_late_and_a_refused_edit_are_not_shown_as
     await expect(standing.locator(".good")).to_have_count(0)
 
 
+async def test_an_edit_that_corrects_a_pending_one_runs_if_that_is_refused(
+    fleet, shop, open_as, impatient_console
+):
+    wait = await shop.start_until_waiting(REFUND)
+    page = await open_as("finance", shop.address("/wait", wait.id, edit="1"))
+    with no_worker(fleet):
+        for cents in ("20000", "200"):
+            await page.get_by_label("cents").fill(cents)
+            async with page.expect_navigation():
+                await button(page, SEND_EDIT).click()
+    await expect(page.locator("#standing")).to_contain_text("Your decision took effect")
+    await expect(page.locator("#standing")).to_contain_text("more than was paid")
+    await expect(page.locator("#wait ins")).to_have_text("200")
+
+
+async def test_a_cancel_after_the_login_ended_comes_back_with_its_reason(shop, open_as):
+    wait = await shop.start_until_waiting(REFUND)
+    page = await open_as("finance", shop.address("/run", wait.run_id))
+    await page.get_by_text("Cancel the run").click()
+    await page.get_by_label("Reason").fill(TYPED)
+    await page.context.clear_cookies()
+    await button(page, "Yes, cancel it").click()
+    await page.get_by_label("Token").fill(token_of("finance"))
+    await button(page, "Log in").click()
+    await button(page, "Yes, cancel it").click()
+    assert (await shop.result(wait.run_id)).error.message.endswith(TYPED)
+
+
 async def test_a_decision_after_the_login_ended_comes_back_unsent_with_its_text(
     shop, open_as, fleet
 ):
