@@ -16,7 +16,7 @@ from runkeel.core.jsontext import Json, dumps
 from runkeel.core.status import FINISHED, OPEN, Status
 from runkeel.core.times import micros, timestamp
 from runkeel.errors import RunkeelError
-from runkeel.store import tables
+from runkeel.store import search, tables
 from runkeel.store.paging import Page, read_page
 from runkeel.store.reportable import usd
 from runkeel.store.rows import RunRow, settlement_in, shown_hash, votes_in
@@ -64,12 +64,15 @@ async def runs(
     needs_person: bool = False,
     failed_tool_calls: bool = False,
     children: bool = False,
+    terms: Collection[int] = (),
+    by_time: bool = False,
     after: str | None = None,
     limit: int = 50,
 ) -> Page[RunSummary]:
     """List runs, newest first. `since` and `until` bound the time of the request.
 
-    A child is listed only with `children`, or when `run_id` names it.
+    A child is listed only with `children`, or when `run_id` names it. With `by_time` the order is
+    that of the time which is bounded, so that a period long past is read from an index.
     """
     query = select(tables.runs).where(
         among_tenants(_runs.tenant, tenants),
@@ -95,8 +98,15 @@ async def runs(
         query = query.where(_by_an_index_of_tenants(status))
     if not children and run_id is None:
         query = query.where(_runs.parent.is_(None))
+    if terms:
+        query = query.where(search.has_terms(connection, terms))
+    order = [_runs.id]
+    if by_time and (since, until) != (None, None):
+        order = [_runs.created_at, _runs.id]
+    elif by_time and (ended_since, ended_until) != (None, None):
+        order = [_runs.finished_at, _runs.id]
     return await read_page(
-        connection, query, run_summary, order=[_runs.id], descending=True, after=after, limit=limit
+        connection, query, run_summary, order=order, descending=True, after=after, limit=limit
     )
 
 

@@ -14,6 +14,7 @@ from runkeel.core.entries import (
     encode_page,
 )
 from runkeel.core.precedence import Precedence
+from runkeel.core.search import search_entry
 from runkeel.core.status import FINISHED, Status, require_initial
 from runkeel.core.times import SECOND
 from runkeel.core.versions import pin_of
@@ -32,6 +33,7 @@ SELECT_RUNS = select(*columns_of(RunRow, runs))
 def new_run(requested: RunRequested, request_hash: str) -> NewRun:
     """Return the queued run whose journal begins with this entry."""
     request, parent = requested.request, requested.parent
+    preview, terms = search_entry(request.input, request.metadata)
     return NewRun(
         tenant=request.tenant,
         run_id=request.run_id,
@@ -52,6 +54,8 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         deadline=request.deadline,
         priority=requested.priority,
         precedence=Precedence.CHILD if parent else Precedence.NEW,
+        preview=preview,
+        terms=terms,
     )
 
 

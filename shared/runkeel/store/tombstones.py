@@ -81,7 +81,7 @@ async def bury(
     ids = [run.id for run in rows]
     counts = Counter(runs=sum(not run.erased for run in rows))
     await _strip_unknown_outcomes(connection, ids)
-    for table in (journal, damaged_pages, signals):
+    for table in (journal, damaged_pages, signals, tables.search_entries):
         await connection.execute(delete(table).where(among(connection, table.c.run, ids)))
     counts["waits"] = await count(
         delete(waits).where(among(connection, waits.c.run, ids), waits.c.verdict.is_not(None))

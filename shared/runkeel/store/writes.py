@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.precedence import Precedence
+from runkeel.core.search import SearchEntry
 from runkeel.core.status import Status
 from runkeel.core.versions import NO_PIN
 
@@ -46,6 +47,9 @@ class NewRun:
     status: Status = Status.QUEUED
     owner: str | None = None
     epoch: int = 0
+    # Its `SearchEntry`.
+    preview: str = '""'
+    terms: str = ""
 
     @property
     def name(self) -> RunName:
@@ -161,7 +165,9 @@ class Append:
     code: str | None = None
 
 
-NEW_RUN_COLUMNS = tuple(each.name for each in fields(NewRun) if each.name != "page")
+NEW_RUN_COLUMNS = tuple(
+    each.name for each in fields(NewRun) if each.name not in ("page", *SearchEntry._fields)
+)
 EVENT_COLUMNS = tuple(name for name in OutboxEvent._fields if name != "run")
 # The columns of the run's row to which an append gives its own value, whatever they held.
 APPEND_COLUMNS = (

@@ -19,7 +19,7 @@ OTHER = "Neighbour-4410"
 def test_every_table_is_known_to_be_erased_or_to_hold_no_content():
     """A new table has to be added to `erase`, or to the second list."""
     erased = "runs journal damaged_pages signals waits keys sessions files outbox dead_letters"
-    erased += " messages completions"
+    erased += " messages completions search_entries"
     erased += " uploads upload_uses sent_decisions reused_keys"
     without_content = "charges budgets agents facts erasures erasing stray_attempts"
     without_content += " credits price_corrections pauses tool_names"

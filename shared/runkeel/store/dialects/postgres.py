@@ -64,6 +64,10 @@ WITH new AS (
 ), paged AS (
     INSERT INTO runkeel_journal (run, position, epoch, page)
     SELECT id, 0, 0, page FROM created JOIN new USING (tenant, run_id)
+), entered AS (
+    INSERT INTO runkeel_search_entries (run, preview, terms)
+    SELECT id, preview, string_to_array(terms, ' ')::int8[]
+    FROM created JOIN new USING (tenant, run_id)
 )
 SELECT * FROM created
 """
@@ -162,6 +166,15 @@ class PostgresDialect(Dialect):
 
     def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
         return func.pg_catalog.position(column, part) > 0
+
+    def contains_terms(
+        self, column: ColumnElement[Any], terms: Collection[int]
+    ) -> ColumnElement[bool]:
+        return column.bool_op("@>")(literal(list(terms), postgresql.ARRAY(BigInteger)))
+
+    async def plan_for_values(self, connection: AsyncConnection) -> None:
+        # After five uses, a prepared statement may get one plan for a common and a rare word alike.
+        await connection.execute(text("SET LOCAL plan_cache_mode = force_custom_plan"))
 
     async def lock_for_migration(self, connection: AsyncConnection) -> None:
         await connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))

@@ -9,7 +9,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Table,
+    and_,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
@@ -20,7 +31,7 @@ from runkeel.store.clock import NOW, DatabaseNow
 from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Dialect, Upsert
 from runkeel.store.moves import APPEND_SOURCE, CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun, RunRow, columns_of, fetch_all
-from runkeel.store.tables import charges, journal, outbox, runs
+from runkeel.store.tables import charges, journal, outbox, runs, search_entries
 from runkeel.store.writes import (
     APPEND_COLUMNS,
     EVENT_COLUMNS,
@@ -95,6 +106,15 @@ class SqliteDialect(Dialect):
     def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
         return func.instr(column, part) > 0
 
+    def contains_terms(
+        self, column: ColumnElement[Any], terms: Collection[int]
+    ) -> ColumnElement[bool]:
+        spaced = func.printf(" %s ", column)
+        return and_(*(func.instr(spaced, f" {term} ") > 0 for term in terms))
+
+    async def plan_for_values(self, connection: AsyncConnection) -> None:
+        """Do nothing: SQLite's plans do not depend on the values."""
+
     async def lock_for_migration(self, connection: AsyncConnection) -> None:
         """Do nothing: the transaction already keeps every other writer out."""
 
@@ -139,7 +159,13 @@ class SqliteDialect(Dialect):
             for new in new_runs
             if new.name in created
         ]
+        entries = [
+            {"run": created[new.name], "preview": new.preview, "terms": new.terms}
+            for new in new_runs
+            if new.name in created
+        ]
         await _insert_all(connection, journal, first_pages)
+        await _insert_all(connection, search_entries, entries)
         return created
 
     async def append(self, connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:

@@ -26,7 +26,15 @@ from runkeel.store.tables.for_erasures import erasing, erasures
 from runkeel.store.tables.for_messages import bookmarks, dead_letters, messages, outbox
 from runkeel.store.tables.for_money import budgets, charges, credits, price_corrections
 from runkeel.store.tables.for_pauses import pauses, tool_names
-from runkeel.store.tables.for_runs import damaged_pages, files, journal, runs, sessions, signals
+from runkeel.store.tables.for_runs import (
+    damaged_pages,
+    files,
+    journal,
+    runs,
+    search_entries,
+    sessions,
+    signals,
+)
 from runkeel.store.tables.for_uploads import upload_uses, uploads
 
 __all__ = [
@@ -58,6 +66,7 @@ __all__ = [
     "schedule_records",
     "schedule_sets",
     "schedules",
+    "search_entries",
     "sent_decisions",
     "served_versions",
     "sessions",

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Text,
     text,
 )
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from runkeel.store.tables.columns import StatusText, counter, flag, metadata, partial_index, serial
 
@@ -67,6 +68,7 @@ runs = Table(
     # The version that it runs as now, which after a hand-over is another agent's: see `pin_of`.
     Column("pin", Text, nullable=False, server_default=text("''")),
     Index("runkeel_runs_name", "run_id", "tenant", unique=True),
+    Index("runkeel_runs_created", "created_at"),
     # With the last two, a listing passes over the runs that do not match without reading them.
     # Every run meets the condition. It keeps SQLite from choosing this for any query on a tenant.
     partial_index(
@@ -130,6 +132,25 @@ journal = Table(
     Column("position", Integer, primary_key=True),
     Column("epoch", Integer, nullable=False),
     Column("page", Text, nullable=False),
+)
+
+# A `SearchEntry` for each run. It is apart from the run's row, which every commit writes again.
+search_entries = Table(
+    "runkeel_search_entries",
+    metadata,
+    Column(
+        "run", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False
+    ),
+    Column("preview", Text, nullable=False),
+    Column("terms", ARRAY(BigInteger).with_variant(Text, "sqlite"), nullable=False),
+    Index(
+        "runkeel_search_entries_terms",
+        "terms",
+        postgresql_using="gin",
+        # In kB. The insert that fills this list merges it into the index, so a long one stalls it.
+        postgresql_with={"gin_pending_list_limit": "256"},
+        sqlite_where=text("false"),  # SQLite has no such index, and reads the table.
+    ),
 )
 
 # Pages that were taken out of a journal because it could not be read.

@@ -1,0 +1,52 @@
+"""Finding runs by their terms, and reading what each was asked with no need of its journal.
+
+A run's entry is written by the statement that creates the run, and is deleted with its journal.
+"""
+
+import json
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from runkeel.store.dialects import dialect_of
+from runkeel.store.tables import runs, search_entries
+from runkeel.store.writes import RunName
+
+_entries = search_entries.c
+
+
+def has_terms(connection: AsyncConnection, terms: Collection[int]) -> ColumnElement[bool]:
+    """Return the condition that a run has every one of the terms."""
+    matches = dialect_of(connection).contains_terms(_entries.terms, terms)
+    return exists().where(_entries.run == runs.c.id, matches)
+
+
+async def previews(connection: AsyncConnection, names: Collection[RunName]) -> dict[RunName, str]:
+    """Return the start of each run's input. An erased run has none."""
+    query = (
+        select(runs.c.tenant, runs.c.run_id, _entries.preview)
+        .join(search_entries, _entries.run == runs.c.id)
+        .where(runs.c.run_id.in_({run_id for _, run_id in names}))
+        .where(runs.c.tenant.in_({tenant for tenant, _ in names}))
+    )
+    rows = await connection.execute(query)
+    found = {(row.tenant, row.run_id): json.loads(row.preview) for row in rows}
+    return {name: found[name] for name in names if name in found}
+
+
+async def latest_previews(
+    connection: AsyncConnection, sessions: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], str]:
+    """Return the start of the latest input of each session, named by its tenant and its id."""
+    found = {}
+    for tenant, session_id in sessions:
+        latest = (
+            select(_entries.preview)
+            .join(runs, _entries.run == runs.c.id)
+            .where(runs.c.session_id == session_id, runs.c.tenant == tenant)
+            .order_by(runs.c.id.desc())
+        )
+        if preview := await connection.scalar(latest.limit(1)):
+            found[tenant, session_id] = json.loads(preview)
+    return found
