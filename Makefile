@@ -16,7 +16,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
 
-demo: $(VENV)/.runtime ## Run an agent through an approval, with no key, server or root (ARGS=--yes)
+demo: $(VENV)/$(if $(filter --console --web,$(ARGS)),.pages,.runtime) ## Run an agent through an approval, with no key, server or root (ARGS=--yes)
 	@$(BIN)/runkeel demo $(ARGS)
 
 # Many tests wait for a lease or a server, so there are more test processes than cores.
@@ -61,8 +61,12 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 	$(PIP) --editable .
 	@touch $@
 
+$(VENV)/.pages: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[console,gateway]'
+	@touch $@ $(VENV)/.runtime
+
 # pip reads dependency groups from 25.1 on.
 $(VENV)/.development: pyproject.toml | $(BIN)/python
 	$(PIP) 'pip>=25.1'
 	$(PIP) --no-compile --editable '.[all]' --group dev
-	@touch $@ $(VENV)/.runtime
+	@touch $@ $(VENV)/.runtime $(VENV)/.pages

@@ -3,10 +3,11 @@
 import pytest
 from sqlalchemy import text
 
+from runkeel.core.search import terms_of_words
 from runkeel.definitions.deployment import Deployment
 from runkeel.evaluation.replay import replay
 from runkeel.evaluation.stored import read_run
-from runkeel.store import runs, schema
+from runkeel.store import listings, runs, schema, search
 from runkeel.store.database import Database
 from tests.compatibility import program
 from tests.compatibility.databases import STORED, engine_of, restore
@@ -66,6 +67,26 @@ async def test_a_stored_database_is_opened_and_carried_to_the_end(release, datab
             async with harness._db.read() as connection:
                 stored = await read_run(connection, await runs.find(connection, "default", run_id))
             assert (await replay(Deployment([program.shop]), stored)).difference is None
+
+
+async def test_the_runs_that_the_first_release_stored_are_found_by_their_words(database_url):
+    await restore(STORED / "0.1.0" / f"{engine_of(database_url)}.sql", database_url)
+    damage = text(
+        "UPDATE runkeel_journal SET page = '[{' "
+        "WHERE run = (SELECT id FROM runkeel_runs WHERE run_id = 'failed')"
+    )
+    db = Database(database_url)
+    try:
+        async with db.transaction() as connection:
+            await connection.execute(damage)
+        await schema.migrate(db, "runkeel")
+        async with db.read() as connection:
+            found = await listings.runs(connection, None, terms=terms_of_words("Refund F"))
+            previews = await search.previews(connection, [("default", "finished")])
+    finally:
+        await db.close()
+    assert [run.run_id for run in found.items] == ["finished"]
+    assert "refund" in previews["default", "finished"]
 
 
 @pytest.mark.slow

@@ -84,8 +84,12 @@ def test_a_request_sent_before_any_worker_is_served_by_one_with_a_script(tmp_pat
 
 def test_with_the_console_the_approval_waits_in_its_inbox():
     with Cli().terminal("demo", "--console") as terminal:
-        terminal.expect("It waits in the console's inbox.")
-        link = re.search(r"http://127\.0\.0\.1:\S+", terminal.screen)[0]
+        terminal.expect("It waits in the console's inbox: ")
+        terminal.expect("id%3D")
+        links = re.findall(r"http://127\.0\.0\.1:\S+", terminal.screen)
         browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(CookieJar()))
-        with browser.open(link, timeout=PATIENCE) as page:
-            assert "close_card" in page.read().decode()
+        assert len(links) == 2
+        for link in links:  # Each opens the approval that the terminal names, and not another's.
+            with browser.open(link, timeout=PATIENCE) as page:
+                [opened] = re.findall(r"<article.*</article>", page.read().decode(), re.DOTALL)
+            assert "close_card" in opened and "TW-A-02" in opened and "TW-A-01" not in opened

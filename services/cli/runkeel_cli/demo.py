@@ -10,6 +10,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Unpack
+from urllib.parse import urlencode
 
 from runkeel.client.client import Client
 from runkeel.client.options import RunOptions
@@ -50,6 +51,8 @@ class Demo:
         self._screen = stderr if self.json else stdout
         self._script = import_module(f"runkeel_examples.{self.example}_script")
         self._suggested_answers: list[Any] = list(self._script.ANSWERS)
+        self._more_requests: list[str] = list(getattr(self._script, "MORE_REQUESTS", ()))
+        self._login_link = ""
         self._deps: Any = None  # What the example's `lifespan` yields, once the worker runs.
 
     async def run(self) -> int:
@@ -118,24 +121,27 @@ class Demo:
         from runkeel_console import serve  # It needs an optional extra.
 
         console = serve(database_url=database_url, port=0, user=_USER)
-        link = await stack.enter_async_context(console)
-        print_line(self._screen, "The console is at ", (link, "bold cyan"))
+        self._login_link = await stack.enter_async_context(console)
+        print_line(self._screen, "The console is at ", (self._login_link, "bold cyan"))
 
     async def _run_requests(self, ctx: CommandContext, client: Client, agent: Agent) -> int:
         exit_status = await self._play(ctx, client, agent)
         if self.in_console:
+            await self._send_more_requests(client)
             print_line(self._screen, ("The console stays up until Ctrl-C.", "dim"))
             await asyncio.Future()
         return exit_status
+
+    async def _send_more_requests(self, client: Client) -> None:
+        """Give the console more to show. These come after the wait that its inbox is to open at."""
+        while self._more_requests:
+            await client.submit(self.example, self._more_requests.pop(0))
 
     async def _play(self, ctx: CommandContext, client: Client, agent: Agent) -> int:
         """Send the example's requests one after another, and return the exit status."""
         id_prefix = f"{self.example}-{uuid.uuid4().hex[:4]}"
         session_id = id_prefix if agent.state else None
         context = getattr(self._script, "CONTEXT", None)
-        if self.in_console:  # These give its pages more to show.
-            for request in getattr(self._script, "MORE_REQUESTS", ()):
-                await client.submit(agent.name, request)
         exit_status = exits.OK
         for number, request in enumerate(self._script.REQUESTS, 1):
             run_id = f"{id_prefix}-{number}"
@@ -182,7 +188,7 @@ class Demo:
         shows_state: bool = True,
     ) -> int:
         """Show a run as it happens and then its result, and return its exit status."""
-        on_wait = partial(self._handle_wait, ctx, WaitPrompter(ctx, client))
+        on_wait = partial(self._handle_wait, ctx, client, WaitPrompter(ctx, client))
         preview = preview or TextPreview(self._screen)
         story = await watching.print_live_timeline(self._screen, ctx, run_id, on_wait, preview)
         await self._print_result(client, story if shows_state else replace(story, state=None))
@@ -200,7 +206,7 @@ class Demo:
             print_json(watching.result_as_json(await client.result(story.run_id)), one_line=True)
 
     async def _handle_wait(
-        self, ctx: CommandContext, prompter: WaitPrompter, wait: WaitSummary
+        self, ctx: CommandContext, client: Client, prompter: WaitPrompter, wait: WaitSummary
     ) -> None:
         """Leave a wait to the person if there is one, and otherwise reply in their place."""
         kind = KINDS_BY_TOPIC[wait.topic]
@@ -209,6 +215,7 @@ class Demo:
             suggestion = self._suggested_answers.pop(0)
         if self.in_console and not self.yes and wait.terms.may_say_yes(_USER):
             await self._leave_to_the_console(prompter, wait)
+            await self._send_more_requests(client)
             return
         tell = partial(print_line, self._screen)
         if self.in_console and not self.yes:
@@ -231,4 +238,6 @@ class Demo:
                 await prompter.send(
                     wait, {"verdict": "approve", "comment": "Played by the demo."}, by=name
                 )
-        print_line(self._screen, ("It waits in the console's inbox.", "cyan"))
+        page = f"/wait?{urlencode({'tenant': wait.tenant, 'id': wait.id})}"
+        link = f"{self._login_link}&{urlencode({'next': page})}"
+        print_line(self._screen, ("It waits in the console's inbox: ", "cyan"), (link, "bold cyan"))

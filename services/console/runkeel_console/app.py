@@ -16,9 +16,12 @@ from runkeel.store.database import Database
 from runkeel_console.access import TokenLogins, TrustedProxy
 from runkeel_console.context import MAX_FORM_BYTES, Notice, PageContext, PageHandler, read_form
 from runkeel_console.pages import (
+    attachments,
     batches,
+    conversations,
     errors,
     inbox,
+    live_reply,
     login,
     outside,
     overview,
@@ -44,6 +47,10 @@ READS: dict[str, PageHandler] = {
     "/whatif": what_if.show_form,
     "/compare": what_if.show_comparison,
     "/file": runs.download_file,
+    "/attachment": attachments.download_attachment,
+    "/sessions": conversations.list_conversations,
+    "/session": conversations.show_conversation,
+    "/reply": live_reply.stream_reply,
     "/pauses": pauses.list_pauses,
     "/overview": overview.show_overview,
     "/spend": spend.show_spend,
@@ -126,6 +133,9 @@ def build_app(db: Database, client: Client, access: TokenLogins | TrustedProxy) 
     app = Starlette(routes=routes, exception_handlers=error_pages, max_body_size=MAX_FORM_BYTES)
     app.router.redirect_slashes = False
     app.state.can_log_out = isinstance(access, TokenLogins)
+    # A response that streams ends when its reader loses access, or when the console stops.
+    app.state.access = access
+    app.state.is_closing = False
     return app
 
 

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from runkeel import Client, Rejected, RunkeelError
 from runkeel.core.jsontext import Json
 from runkeel.core.times import timestamp
-from runkeel.core.wire.fields import ID
+from runkeel.core.wire.fields import ID, fits_id_field
 from runkeel.logs import log
 from runkeel.store import listings, pause_listings
 from runkeel.store.database import Database
@@ -65,14 +65,16 @@ class PageContext:
         """Return a parameter of the address, or None if it is missing or blank."""
         return self.request.query_params.get(name, "").strip() or None
 
-    def tenant_and_id(self, noun: str) -> tuple[str, str]:
-        """Return the tenant and the id in the address of one run, wait, batch or schedule.
+    def tenant_and_id(self, noun: str, field: str = "run_id") -> tuple[str, str]:
+        """Return the tenant and the id in the address. The id is of the form that `field` has.
 
         A tenant that the user may not see gets the same 404 as an id that does not exist.
         """
         tenant = self.query("tenant") or "default"
         item_id = self.query("id") or ""
-        if not (ID.fullmatch(tenant) and ID.fullmatch(item_id) and self.user.can_see(tenant)):
+        if not (
+            ID.fullmatch(tenant) and fits_id_field(field, item_id) and self.user.can_see(tenant)
+        ):
             raise not_found(noun)
         return tenant, item_id
 

@@ -21,6 +21,7 @@ SECTIONS: dict[str, list[Tab]] = {
     ],
     "Runs": [
         Tab("Runs", "/runs"),
+        Tab("Conversations", "/sessions"),
         Tab("Batches", "/batches"),
     ],
     "Overview": [

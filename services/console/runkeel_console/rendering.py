@@ -44,6 +44,7 @@ _templates.filters |= {
     "visible": text.visible,
     "as_typed": text.as_typed,
     "money": text.money,
+    "long_date": text.long_date,
     "preview": text.preview,
     "utc": utc,
     "time_of_day": time_of_day,

@@ -73,8 +73,9 @@ async def serve(
             access = TokenLogins(db, current_users, port=port, https=https, by_link=not users)
         names = (*LOOPBACK, name, public_url.host if public_url else None)
         hosts = {each.strip("[]").lower() for each in names if each}
-        app = SecurityMiddleware(build_app(db, client, access), hosts, origin)
-        await stack.enter_async_context(serving(app, listener))
+        app = build_app(db, client, access)
+        await stack.enter_async_context(serving(SecurityMiddleware(app, hosts, origin), listener))
+        stack.callback(setattr, app.state, "is_closing", True)
         yield f"{origin}/" if users else f"{origin}/login?token={token}"
 
 

@@ -77,6 +77,12 @@ def money(usd: str | Decimal | None, four_places: bool = False) -> str:
     return f"${amount:,.4f}" if four_places or needs_four_places(amount) else f"${amount:,.2f}"
 
 
+def long_date(timestamp: str) -> str:
+    """Return the day of an RFC 3339 time as `Thursday, 31 January 2030`."""
+    day = datetime.fromisoformat(timestamp)
+    return f"{day:%A}, {day.day} {day:%B %Y}"
+
+
 def seconds_between(start: str, end: str) -> float:
     return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
 

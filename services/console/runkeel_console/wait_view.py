@@ -12,6 +12,7 @@ from runkeel.store.sent_decisions import SentDecision
 from runkeel.store.summaries import WaitSummary
 from runkeel.users import User
 from runkeel_console.context import PageContext
+from runkeel_console.pages.attachments import ShownAttachment, of_run
 from runkeel_console.wait_kinds import WaitKind, kind_of
 
 
@@ -22,6 +23,7 @@ class WaitView:
     ctx: PageContext
     wait: WaitSummary
     run: Story | None
+    attachments: list[ShownAttachment]
     sent: list[SentDecision]  # The newest first.
     result_after_the_end: str | None  # A run that has ended cannot hold it in its journal.
 
@@ -108,6 +110,7 @@ async def read_wait_view(
         ctx=ctx,
         wait=wait,
         run=await read_story(connection, tenant, wait.child_run_id or wait.run_id),
+        attachments=await of_run(connection, tenant, wait.child_run_id or wait.run_id),
         sent=await sent_decisions.on_waits(connection, [wait_id]),
         result_after_the_end=row.settlement.result if row.settlement else None,
     )

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.entries import ChildStarted, Entry
+from runkeel.core.entries import ChildFinished, ChildStarted, Entry
 from runkeel.core.jsontext import Json
 from runkeel.core.run import Run, fold
 from runkeel.core.status import Status
@@ -64,6 +64,17 @@ class WorkspaceFile(Reportable):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CallWithEffect(Reportable):
+    """One of a run's effects, with what tells it from the others."""
+
+    tool: str
+    outcome: str
+    call: str | None  # As in the timeline: its step, a dot, and its position.
+    arguments: Json | None  # After any edit. None if they were not valid, or are a child's.
+    child_run_id: str | None  # Set if the effect was had in this child, or below it.
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChildRun(RunSummary):
     """A child run, with the children that it started in turn."""
 
@@ -87,6 +98,7 @@ class Story(RunSummary):
     usage: UsageTotals
     working_seconds: float
     effects: list[Json]
+    calls_with_effects: list[CallWithEffect]
     timeline: list[Moment]
     waits: list[WaitSummary]  # Its own and its children's, oldest first.
     pause: PauseSummary | None  # The one that it waits for.
@@ -98,6 +110,14 @@ class Story(RunSummary):
     @property
     def open_waits(self) -> list[WaitSummary]:
         return [wait for wait in self.waits if wait.is_open]
+
+    @property
+    def descendants(self) -> list[ChildRun]:
+        """Its children at any depth."""
+        found = list(self.children)
+        for child in found:  # The list grows as it is read.
+            found += child.children
+        return found
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,6 +170,7 @@ async def read_story(connection: AsyncConnection, tenant: str, run_id: str) -> S
         usage=UsageTotals(**public_usage(usage, row.failed_tool_calls).model_dump()),
         working_seconds=run.times.worked / SECOND,
         effects=[to_json(effect) for effect in run.calls.effects],
+        calls_with_effects=_calls_with_effects(run, entries),
         timeline=timeline,
         waits=sorted(waits, key=lambda wait: wait.asked_at),
         pause=await awaited_by(connection, row),
@@ -198,6 +219,32 @@ def _request_as_shown(run: Run) -> Json:
         if name in request:
             request[name] = timestamp(request[name])
     return request
+
+
+def _calls_with_effects(run: Run, entries: Sequence[Entry]) -> list[CallWithEffect]:
+    """Return each effect with the call that had it, or that started the child which did."""
+    own = {call.public_id: call for call in run.calls.closed}
+    child_of: dict[str, str] = {}
+    delegated: dict[str, str] = {}  # The id of the delegating call, by the effect's.
+    for entry in entries:
+        if isinstance(entry, ChildStarted):
+            child_of[entry.call_id] = entry.request.run_id
+        elif isinstance(entry, ChildFinished):
+            delegated |= {effect.call_id: entry.call_id for effect in entry.effects}
+    described = []
+    for effect in run.calls.effects:
+        call = own.get(effect.call_id)
+        delegation = delegated.get(effect.call_id)
+        described.append(
+            CallWithEffect(
+                tool=effect.tool,
+                outcome=effect.outcome,
+                call=call.id if call else delegation,
+                arguments=call.clearance.arguments if call else None,
+                child_run_id=child_of.get(delegation or ""),
+            )
+        )
+    return described
 
 
 def _error(run: Run, summary: RunSummary) -> RunError | None:

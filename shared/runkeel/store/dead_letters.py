@@ -1,14 +1,20 @@
 """Commands that were refused, kept so that nothing acknowledged is lost."""
 
+import json
 import re
+from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import Row, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import dumps
+from runkeel.core.times import timestamp
 from runkeel.messages.reading import NO_TENANT, Rejected, unwrapped
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import upsert
+from runkeel.store.listings import Tenants, among_tenants
+from runkeel.store.paging import Page, read_page
+from runkeel.store.summaries import DeadLetter
 from runkeel.store.tables import dead_letters
 
 MAX_BODY_BYTES = 16 * 1024
@@ -72,3 +78,28 @@ async def drop_older(connection: AsyncConnection, age: int, most: int) -> int:
     old = select(dead_letters.c.id).where(dead_letters.c.at < NOW - age).limit(most)
     deleted = await connection.execute(delete(dead_letters).where(dead_letters.c.id.in_(old)))
     return deleted.rowcount
+
+
+async def newest_first(
+    connection: AsyncConnection, tenants: Tenants, *, after: str | None = None, limit: int = 50
+) -> Page[DeadLetter]:
+    """List the commands that were refused, newest first."""
+    query = select(dead_letters).where(among_tenants(dead_letters.c.tenant, tenants))
+    order = [dead_letters.c.id]
+    return await read_page(
+        connection, query, _dead_letter, order=order, descending=True, after=after, limit=limit
+    )
+
+
+def _dead_letter(row: Row[Any]) -> DeadLetter:
+    return DeadLetter(
+        id=row.id,
+        tenant=row.tenant,
+        command=row.command,
+        run_id=row.run_id,
+        code=row.code,
+        size=row.size,
+        at=timestamp(row.at),
+        message=json.loads(row.message),
+        body=row.body.decode(errors="backslashreplace"),
+    )

@@ -1,4 +1,4 @@
-"""The listings that people read: runs, waits, sessions and dead letters, a page at a time.
+"""The listings that people read: runs, waits and sessions, a page at a time.
 
 Every listing requires `tenants`, so that no caller can forget to limit it. None means every
 tenant, and an empty collection means none. `since` and `until` are in microseconds.
@@ -20,7 +20,7 @@ from runkeel.store import search, tables
 from runkeel.store.paging import Page, read_page
 from runkeel.store.reportable import usd
 from runkeel.store.rows import RunRow, settlement_in, shown_hash, votes_in
-from runkeel.store.summaries import DeadLetter, RunSummary, SessionSummary, VoteSummary, WaitSummary
+from runkeel.store.summaries import RunSummary, SessionSummary, VoteSummary, WaitSummary
 
 Tenants = Collection[str] | None
 STATUSES = (*OPEN, *FINISHED)
@@ -28,7 +28,6 @@ STATUSES = (*OPEN, *FINISHED)
 _runs = tables.runs.c
 _waits = tables.waits.c
 _sessions = tables.sessions.c
-_dead_letters = tables.dead_letters.c
 
 # The zero is written out, so that the partial index is seen to fit.
 HAS_FAILED_TOOL_CALLS = _runs.failed_tool_calls > literal(0, literal_execute=True)
@@ -64,6 +63,7 @@ async def runs(
     needs_person: bool = False,
     failed_tool_calls: bool = False,
     children: bool = False,
+    retried: bool = True,
     terms: Collection[int] = (),
     by_time: bool = False,
     after: str | None = None,
@@ -98,8 +98,10 @@ async def runs(
         query = query.where(_by_an_index_of_tenants(status))
     if not children and run_id is None:
         query = query.where(_runs.parent.is_(None))
+    if not retried:
+        query = query.where(_runs.retried_as.is_(None))
     if terms:
-        query = query.where(search.has_terms(connection, terms))
+        query = query.where(await search.has_terms(connection, terms))
     order = [_runs.id]
     if by_time and (since, until) != (None, None):
         order = [_runs.created_at, _runs.id]
@@ -343,31 +345,6 @@ async def session_state(connection: AsyncConnection, tenant: str, session_id: st
     )
     state: Json = json.loads(await connection.scalar(query) or "{}")
     return state
-
-
-async def dead_letters(
-    connection: AsyncConnection, tenants: Tenants, *, after: str | None = None, limit: int = 50
-) -> Page[DeadLetter]:
-    """List the commands that were refused, newest first."""
-    query = select(tables.dead_letters).where(among_tenants(_dead_letters.tenant, tenants))
-    order = [_dead_letters.id]
-    return await read_page(
-        connection, query, _dead_letter, order=order, descending=True, after=after, limit=limit
-    )
-
-
-def _dead_letter(row: Row[Any]) -> DeadLetter:
-    return DeadLetter(
-        id=row.id,
-        tenant=row.tenant,
-        command=row.command,
-        run_id=row.run_id,
-        code=row.code,
-        size=row.size,
-        at=timestamp(row.at),
-        message=json.loads(row.message),
-        body=row.body.decode(errors="backslashreplace"),
-    )
 
 
 def among_tenants(column: ColumnElement[str], tenants: Tenants) -> ColumnElement[bool]:

@@ -9,16 +9,25 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.store.dialects import dialect_of
+from runkeel.store.dialects import among, dialect_of
 from runkeel.store.tables import runs, search_entries
 from runkeel.store.writes import RunName
+
+MANY_MATCHES = 5000
 
 _entries = search_entries.c
 
 
-def has_terms(connection: AsyncConnection, terms: Collection[int]) -> ColumnElement[bool]:
-    """Return the condition that a run has every one of the terms."""
+async def has_terms(connection: AsyncConnection, terms: Collection[int]) -> ColumnElement[bool]:
+    """Return the condition that a run has every one of the terms.
+
+    PostgreSQL takes any word that it has not seen for a fairly common one, and would look for it
+    by reading back through all runs. So the index is asked first, and few matches are named.
+    """
     matches = dialect_of(connection).contains_terms(_entries.terms, terms)
+    rows = (await connection.scalars(select(_entries.run).where(matches).limit(MANY_MATCHES))).all()
+    if len(rows) < MANY_MATCHES:
+        return among(connection, runs.c.id, rows)
     return exists().where(_entries.run == runs.c.id, matches)
 
 

@@ -38,6 +38,7 @@ class UploadSummary:
 
     url: str
     requested_by: str | None
+    filename: str | None
     media_type: str
     size: int
 

@@ -8,7 +8,7 @@ from runkeel import Agent, Approval, Limits, Memory, Model, Price, Tenant, ToolE
 from runkeel.toolkits import Workspace
 
 # A thousand tokens cost a cent.
-MODEL = Model("scripted", price=Price(input=10, output=10))
+MODEL = Model("scripted", price=Price(input=10, output=10), attachment_tokens=1000)
 
 
 @tool(effect="read")

@@ -1,11 +1,11 @@
 """What the console's tests share: a tenant of each test's own, its users, and their browser."""
 
 import re
-import time
+import struct
 import uuid
+import zlib
 from contextlib import asynccontextmanager, contextmanager
 
-import asyncpg
 import httpx2
 import yaml
 
@@ -19,6 +19,18 @@ from tests.support.workers import PATIENCE, eventually
 REFUND = Call("refund", order_id="A-1", cents=14900, note="Arrived broken")
 PHONE = {"width": 360, "height": 740}
 DESKTOP = {"width": 1280, "height": 800}
+
+
+def png(width, height):
+    """Return a picture of one colour."""
+
+    def chunk(kind, data):
+        return struct.pack(f">I4s{len(data)}sI", len(data), kind, data, zlib.crc32(kind + data))
+
+    header = struct.pack(">II5B", width, height, 8, 2, 0, 0, 0)
+    pixels = zlib.compress((b"\0" + b"\x7a\x9e\xb0" * width) * height)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks
 
 
 def button(page, name):
@@ -107,26 +119,3 @@ async def migrate(database_url, namespace):
     db = Database(database_url)
     await schema.migrate(db, namespace)
     await db.close()
-
-
-async def insert_runs(postgres_url, count):
-    """Insert runs spread over the last 30 days, each with one charge and no journal."""
-    month = 30 * 86_400 * 10**6
-    start = time.time_ns() // 1000 - month
-    async with asyncpg.create_pool(postgres_url, min_size=1) as pool:
-        await pool.execute(f"""
-            INSERT INTO runkeel_runs (tenant, run_id, agent, request_hash, version, status,
-                waiting_on, code, created_at, finished_at)
-            SELECT 't' || n % 7, 'run-' || n, 'a' || n % 3, '', 1, status,
-                CASE status WHEN 'waiting' THEN 'approval' END,
-                CASE status WHEN 'failed' THEN 'max_steps' END,
-                at, CASE WHEN status IN ('completed', 'failed') THEN at END
-            FROM generate_series(1, {count}::bigint) n, LATERAL (
-                SELECT {start} + n * {month // count} AS at, CASE
-                    WHEN n % 9001 = 0 THEN 'waiting' WHEN n % 9002 = 0 THEN 'queued'
-                    WHEN n % 23 = 0 THEN 'failed' ELSE 'completed' END AS status
-            ) run;
-            INSERT INTO runkeel_charges (at, run, tenant, agent, model, cost)
-            SELECT created_at, id, tenant, agent, 'scripted', 1000000 FROM runkeel_runs
-        """)
-        await pool.execute("VACUUM ANALYZE runkeel_runs, runkeel_charges")

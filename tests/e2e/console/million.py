@@ -4,18 +4,18 @@ import asyncio
 import os
 import statistics
 import time
-from datetime import date, timedelta
 
 from runkeel import defaults
 from runkeel_console import serve
-from tests.e2e.console.helpers import Browser, insert_runs, migrate
+from tests.e2e.console.helpers import Browser, migrate
+from tests.e2e.console.many_runs import QUERIES, insert_runs
 from tests.support.servers import Nats, Postgres
 
 PAGES = (
-    *("/runs", "/runs?after=[500000]", "/runs?id=run-17", "/runs?status=waiting"),
-    *("/runs?tenant=t3&agent=a1&status=failed", "/runs?tenant=nobody"),
-    f"/runs?to={date.today() - timedelta(25)}",
-    *("/overview", "/overview?period=month"),
+    *(f"/runs?{query}" for query in QUERIES),
+    # The slowest: filters that each match many runs, and together none.
+    *("/runs?q=teapot+lamp", "/runs?q=order&agent=absent", "/runs?agent=absent"),
+    *("/sessions", "/overview", "/overview?period=month"),
 )
 
 
@@ -31,7 +31,7 @@ async def measure(database_url, broker_url):
                 began = time.perf_counter()
                 assert not (await browser.get(page)).is_error
                 seconds.append(time.perf_counter() - began)
-            print(f"{page:45}{statistics.median(seconds) * 1000:7.0f} ms")
+            print(f"{page:65}{statistics.median(seconds) * 1000:7.0f} ms")
     print(f"Medians of 9, on {os.cpu_count()} cores.")
 
 

@@ -27,6 +27,7 @@ CHOSEN_PAGES = {
     "run": "/run?tenant=acme&id=report-1",
     "run-waiting": "/run?tenant=acme&id=refund-1",
     "run-failed": "/run?tenant=acme&id=payments-1",
+    "session": "/session?tenant=acme&id=chat-1",
     "runs-filtered": "/runs?q=teapot&metadata=channel%3Demail",
     "runs-none": "/runs?q=nothing+like+this",
     "not-found": "/run?id=absent",

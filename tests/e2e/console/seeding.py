@@ -11,6 +11,7 @@ from runkeel import Agent, Deferred, Fatal, Limits, Schedule, Tenant, tool
 from runkeel.core.times import SECOND
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.e2e.console import agents
+from tests.e2e.console.helpers import png
 
 TENANTS = ("acme", "globex", "initech")
 ITEMS = ("teapot", "desk lamp", "wool blanket", "bicycle pump", "cast-iron pan", "rain jacket")
@@ -18,7 +19,7 @@ COMPLAINTS = (
     "My {item} from order {order} arrived broken. Can I have my money back?",
     "Bonjour\u00a0! La commande {order} est arrivée abîmée. Pouvez-vous me rembourser\u00a0?",
     "The {item} in {order} is the wrong colour 😕 and I need it by Friday",
-    "سفارش {order} شکسته رسید. می\u200cخواهم پولم را پس بگیرم.",
+    "سفارش {order} شکسته رسید. می\u200cخواهم پولم را پس بگیرم.",  # noqa: RUF001
     "注文 {order} の商品が壊れていました。返金をお願いします。",
     "I ordered a {item} three weeks ago ({order}) and was charged twice for it. I have written "
     "twice and called once, and nobody has answered. Please refund the second charge today, and "
@@ -146,7 +147,7 @@ class Seeder:
     async def showpieces(self):
         """Start the runs that `screenshots.py` names, which have the most on their pages."""
         in_chat = {"tenant": "acme", "session_id": "chat-1"}
-        photo = await self.harness.upload(b"a photo", filename="teapot.jpg", tenant="acme")
+        photo = await self.harness.upload(png(400, 300), filename="teapot.png", tenant="acme")
         attachments = [
             {"type": "image", "url": photo},
             {"type": "image", "url": "https://example.com/photos/box.png"},

@@ -83,7 +83,7 @@ async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
             overview = (await browser.get(f"/overview{query}")).text
             assert "Nothing ran" in overview
             assert "left of" not in overview
-        assert "No run has this id" in (await browser.get(f"/runs?id={wait.run_id}")).text
+        assert "No runs match" in (await browser.get(f"/runs?q={wait.run_id}")).text
 
 
 async def test_a_user_with_runs_of_their_own_is_shown_and_counts_no_other_tenants(

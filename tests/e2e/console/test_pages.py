@@ -233,7 +233,15 @@ async def test_a_bad_address_gets_a_page_that_says_why(shop, browser):
         ("/?after=x", 400, "that page does not exist"),
         ("/overview?period=year", 400, "A period is one of"),
         ("/runs?tenant=%00&agent=%00&to=9999-12-31", 200, "No runs match"),
-        ("/runs?id=%00", 200, "No run has this id"),
+        ("/runs?q=%00&session=%00&batch=%00&metadata=%00=%00", 200, "No runs match"),
+        ("/runs?from=0001-01-01T00:00%2B01:00", 400, "A date is written as"),
+        ("/runs?from=0001-01-01&ended_to=9999-12-31T23:59&status=queued", 200, "No runs match"),
+        ("/runs?metadata=email", 400, "Metadata is written as name=value"),
+        (f"/runs?q={'a' * 1001}", 400, "at most 1,000 characters"),
+        ("/sessions?id=%00", 200, "No conversation has this id"),
+        (shop.address("/session", "\x00"), 404, "no such conversation"),
+        (shop.address("/attachment", "gone", number="x"), 404, "no such attachment"),
+        (shop.address("/reply", "gone"), 404, "no such run"),
         ("/overview?tenant=%00", 200, "Nothing ran"),
         (shop.address("/run", "\x00"), 404, "no such run"),
         (shop.address("/wait", "gone"), 404, "no such approval"),
@@ -259,6 +267,7 @@ async def test_it_says_when_the_database_is_away_and_recovers(fleet, users, post
 async def test_ids_with_punctuation_lead_to_their_run_and_stay_text(shop, browser):
     run_id, person = "auth0|o'brien#EXT#%41+", "CN=<b>Zoë</b>, OU=R&D"
     await shop.result(await shop.start("Done.", run_id=run_id, session_id=person))
-    [link] = re.findall(r'href="(/run\?[^"]+)"', (await browser.get("/runs")).text)
+    [link] = set(re.findall(r'href="(/run\?[^"]+)"', (await browser.get("/runs")).text))
     shown = text_of(await browser.get(html.unescape(link)))
     assert run_id in shown and person in shown
+    assert "Done." in text_of(await browser.get(shop.address("/session", person)))

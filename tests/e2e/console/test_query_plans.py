@@ -1,18 +1,16 @@
-"""The runs page reads a small part of a large table, by PostgreSQL's own account."""
+"""The runs page reads a small part of large tables, by PostgreSQL's own account."""
 
 import json
 
 import asyncpg
 from sqlalchemy import Engine, event
 
+from runkeel.store import search
 from runkeel_console import serve
-from tests.e2e.console.helpers import Browser, insert_runs, migrate
+from tests.e2e.console.helpers import Browser, migrate
+from tests.e2e.console.many_runs import QUERIES, insert_runs
 
 ROWS = 40_000
-QUERIES = (
-    *("", "after=[300]", "id=run-17", "tenant=t3&agent=a1", "from=1970-02-01"),
-    *(f"status={status}" for status in ("failed", "waiting", "queued")),
-)
 
 
 def scans(plan):
@@ -23,12 +21,21 @@ def scans(plan):
         yield from scans(inner)
 
 
-async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespace):
+def rows_read(plan):
+    """Return how many rows of tables a query plan has read, kept or not."""
+    own = 0
+    if "Relation Name" in plan:
+        own = (plan["Actual Rows"] + plan.get("Rows Removed by Filter", 0)) * plan["Actual Loops"]
+    return own + sum(map(rows_read, plan.get("Plans", ())))
+
+
+async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespace, monkeypatch):
+    monkeypatch.setattr(search, "MANY_MATCHES", ROWS // 200)  # As it is for a million runs.
     await migrate(postgres_url, namespace)
     statements = []
 
     def record_statement(connection, cursor, statement, parameters, context, many):
-        if "FROM runkeel_runs" in statement:
+        if "FROM runkeel_runs" in statement or "FROM runkeel_search_entries" in statement:
             statements.append((statement, parameters))
 
     async with (
@@ -38,17 +45,19 @@ async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespac
     ):
         await insert_runs(postgres_url, ROWS)
         await browser.get(link)
-        event.listen(Engine, "before_cursor_execute", record_statement)
-        try:
-            for query in QUERIES:
-                await browser.get(f"/runs?{query}")
-        finally:
-            event.remove(Engine, "before_cursor_execute", record_statement)
+        read_by_query = {}
+        for query in QUERIES:
+            statements.clear()
+            event.listen(Engine, "before_cursor_execute", record_statement)
+            try:
+                assert (await browser.get(f"/runs?{query}")).status_code == 200
+            finally:
+                event.remove(Engine, "before_cursor_execute", record_statement)
+            assert statements, query
+            plans = [
+                await pool.fetchval(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}", *parameters)
+                for statement, parameters in statements
+            ]
+            read_by_query[query] = sum(rows_read(json.loads(plan)[0]["Plan"]) for plan in plans)
 
-        for query, (statement, parameters) in zip(QUERIES, statements, strict=True):
-            explained = await pool.fetchval(
-                f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}", *parameters
-            )
-            [scan] = scans(json.loads(explained)[0]["Plan"])
-            assert scan["Node Type"] != "Seq Scan", query
-            assert scan["Actual Rows"] + scan.get("Rows Removed by Filter", 0) < ROWS / 25, query
+    assert {query: rows for query, rows in read_by_query.items() if rows > ROWS / 8} == {}

@@ -155,11 +155,11 @@ async def _show_session(ctx: CommandContext, session_id: str, limit: int) -> Non
 @command(app, name="dead-letters")
 async def dead_letters(ctx: CommandContext, limit: options.Limit = 30) -> None:
     """List the commands that were refused, and why."""
-    from runkeel.store import listings
+    from runkeel.store.dead_letters import newest_first
     from runkeel_cli import terminal
     from runkeel_cli.views import lists
 
-    letters = await ctx.list_items(listings.dead_letters, limit)
+    letters = await ctx.list_items(newest_first, limit)
     if ctx.json:
         terminal.print_json(letters)
     else:

@@ -1,76 +1,88 @@
 """The list of runs, with its search and its filters."""
 
-from datetime import UTC, date, datetime, time
-
-from starlette.exceptions import HTTPException
+from sqlalchemy.ext.asyncio import AsyncConnection
 from starlette.responses import Response
 
-from runkeel.core.times import SECOND, micros
 from runkeel.core.wire.fields import ID
-from runkeel.store import agents, listings
+from runkeel.store import agents, listings, search
+from runkeel.store.dialects import dialect_of
 from runkeel.store.paging import Page
 from runkeel.store.summaries import RunSummary
 from runkeel_console.context import PageContext
 from runkeel_console.rendering import address, redirect
+from runkeel_console.run_filters import PARAMETERS, SWITCHES, RunFilters, read_filters
 
 PAGE_SIZE = 50
-_FILTERS = ("id", "tenant", "agent", "version", "status", "from", "to")
-_DAY = 86_400 * SECOND
 
 
 async def list_runs(ctx: PageContext) -> Response:
-    """List the runs that match the filters. An id finds its run whatever the other filters say."""
+    """List the runs that match. A search for an id finds its run whatever the filters say."""
     if run_id := ctx.query("id"):
-        page = await _runs_with_id(ctx, run_id)
-        if len(page.items) == 1:
-            return redirect(address("/run", tenant=page.items[0].tenant, id=run_id))
-    else:
-        page = await _filtered_runs(ctx)
+        return await _go_to_run(ctx, run_id)
+    filters = read_filters({name: ctx.query(name) for name in PARAMETERS})
     async with ctx.snapshot() as connection:
+        page = await _matching_runs(ctx, connection, filters)
+        named = await _runs_with_id(ctx, connection, filters.given.get("q", ""))
+        runs = [] if ctx.query("after") else named
+        runs = runs + [run for run in page.items if run not in named]
+        previews = await search.previews(connection, [(run.tenant, run.run_id) for run in runs])
         known_agents = await agents.of_tenants(connection, ctx.user.tenants)
     return await ctx.render(
         "runs.html",
-        page=page,
-        filters={name: ctx.query(name) for name in _FILTERS},
+        runs=runs,
+        previews=previews,
+        next_cursor=page.next_cursor,
+        filters=filters,
+        switches=SWITCHES,
         agents=known_agents,
         statuses=listings.STATUSES,
     )
 
 
-async def _runs_with_id(ctx: PageContext, run_id: str) -> Page[RunSummary]:
+async def _go_to_run(ctx: PageContext, run_id: str) -> Response:
+    """Open the one run that has an id. If there are more, or none, search for it."""
+    async with ctx.snapshot() as connection:
+        named = await _runs_with_id(ctx, connection, run_id)
+    if len(named) == 1:
+        return redirect(address("/run", tenant=named[0].tenant, id=run_id))
+    return redirect(address("/runs", q=run_id))
+
+
+async def _runs_with_id(
+    ctx: PageContext, connection: AsyncConnection, run_id: str
+) -> list[RunSummary]:
     """Return the runs with this id, of which each of the user's tenants may have one."""
     if not ID.fullmatch(run_id):
+        return []
+    return (await listings.runs(connection, ctx.user.tenants, run_id=run_id, limit=PAGE_SIZE)).items
+
+
+async def _matching_runs(
+    ctx: PageContext, connection: AsyncConnection, filters: RunFilters
+) -> Page[RunSummary]:
+    if not filters.can_match:
         return Page([])
-    async with ctx.snapshot() as connection:
-        return await listings.runs(
-            connection, ctx.user.tenants, run_id=run_id, after=ctx.query("after"), limit=PAGE_SIZE
-        )
-
-
-async def _filtered_runs(ctx: PageContext) -> Page[RunSummary]:
-    last_day = _start_of_day(ctx.query("to"))
-    agent, version = ctx.query("agent"), ctx.query("version")
-    if not all(ID.fullmatch(name) for name in (agent, version) if name):
-        return Page([])
-    async with ctx.snapshot() as connection:
-        return await listings.runs(
-            connection,
-            ctx.selected_tenants(),
-            agent=agent,
-            agent_version=version,
-            status=ctx.query("status"),
-            since=_start_of_day(ctx.query("from")),
-            until=None if last_day is None else last_day + _DAY,
-            after=ctx.query("after"),
-            limit=PAGE_SIZE,
-        )
-
-
-def _start_of_day(text: str | None) -> int | None:
-    """Return the start of a date in UTC, in microseconds."""
-    if text is None:
-        return None
-    try:
-        return micros(datetime.combine(date.fromisoformat(text), time(), UTC))
-    except ValueError:
-        raise HTTPException(400, "A date is written as 2030-01-31.") from None
+    given = filters.given
+    await dialect_of(connection).plan_for_values(connection)
+    return await listings.runs(
+        connection,
+        ctx.selected_tenants(),
+        agent=given.get("agent"),
+        agent_version=given.get("version"),
+        status=given.get("status"),
+        codes=[given["code"]] if "code" in given else None,
+        session_id=given.get("session"),
+        batch=given.get("batch"),
+        since=filters.micros("from"),
+        until=filters.micros("to"),
+        ended_since=filters.micros("ended_from"),
+        ended_until=filters.micros("ended_to"),
+        needs_person="needs_person" in given,
+        failed_tool_calls="failed_tool_calls" in given,
+        children="children" in given,
+        retried="retried" not in given,
+        terms=filters.terms,
+        by_time=True,
+        after=ctx.query("after"),
+        limit=PAGE_SIZE,
+    )

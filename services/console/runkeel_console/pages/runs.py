@@ -10,8 +10,9 @@ from starlette.responses import Response
 from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
 from runkeel.reports.story import read_story
-from runkeel.store import files, runs
+from runkeel.store import files, runs, search
 from runkeel_console.context import Notice, PageContext, not_found
+from runkeel_console.pages import attachments
 from runkeel_console.rendering import address, redirect
 
 _FIGURE = re.compile(r"[0-9]{1,15}(\.[0-9]{1,9})?")
@@ -29,13 +30,18 @@ async def show_run(ctx: PageContext, notice: Notice | None = None) -> Response:
     tenant, run_id = ctx.tenant_and_id("run")
     async with ctx.snapshot() as connection:
         story = await read_story(connection, tenant, run_id)
-    if story is None:
-        raise not_found("run")
+        if story is None:
+            raise not_found("run")
+        names = [(tenant, each.run_id) for each in (story, *story.descendants)]
+        previews = await search.previews(connection, names)
+        attached = await attachments.of_run(connection, tenant, run_id)
     return await ctx.render(
         "run.html",
         notice=notice,
         refresh_from=address("/run", tenant=tenant, id=run_id, all=ctx.query("all")),
         run=story,
+        previews=previews,
+        attachments=attached,
         # The id is made with the form, so that sending the form twice retries once.
         new_run_id=ctx.form.get("new_run_id") or str(uuid.uuid4()),
     )
