@@ -60,4 +60,5 @@ async def test_the_runs_page_is_served_from_indexes(postgres_url, nats, namespac
             ]
             read_by_query[query] = sum(rows_read(json.loads(plan)[0]["Plan"]) for plan in plans)
 
-    assert {query: rows for query, rows in read_by_query.items() if rows > ROWS / 8} == {}
+    # In a table of this size it can be cheapest to read one tenant, which has a seventh of it.
+    assert {query: rows for query, rows in read_by_query.items() if rows > ROWS / 6} == {}
