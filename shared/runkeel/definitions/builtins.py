@@ -122,8 +122,10 @@ def handoff_tool(source: Agent, target: Agent, rollout: Rollout) -> Tool:
         """A run or a session that has been with the target goes back to the same version."""
         if listed := version_meant_by(target):
             return listed
+        if target.name == run.request.agent:
+            return run.agent_version
         if target.name in run.versions:
-            return run.versions[target.name]
+            return run.versions[target.name] or rollout.default
         return rollout.draw(run.tenant, run.request.session_id or run.run_id)
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:

@@ -264,7 +264,7 @@ def _keep_versions(changes: Changes, run: Run, session: sessions.Session) -> Non
     """Leave the run's versions to the next turn, unless the session has them already."""
     if run.started is None or run.request.dry_run:
         return
-    versions = {agent: version for agent, version in run.versions.items() if version}
+    versions = dict(run.versions)
     if versions != (run.started.session_versions or {}):
         changes.writes.append(partial(sessions.save_versions, session=session, versions=versions))
 

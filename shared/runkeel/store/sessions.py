@@ -51,7 +51,7 @@ class SessionContent(NamedTuple):
     state: Json | None = None
     state_schema: str | None = None
     late_effects: Sequence[str] = ()  # The ids of calls that the state does not show yet.
-    versions: dict[str, str] | None = None  # By agent.
+    versions: dict[str, str | None] | None = None  # As in `Run.versions`.
 
 
 def session_of(run: Run) -> Session | None:
@@ -101,7 +101,7 @@ async def save_state(
 
 
 async def save_versions(
-    connection: AsyncConnection, session: Session, versions: Mapping[str, str]
+    connection: AsyncConnection, session: Session, versions: Mapping[str, str | None]
 ) -> None:
     """Store the version of each agent that the next turn gets."""
     stored = dumps(versions) if versions else None

@@ -204,3 +204,26 @@ async def test_an_erased_run_still_has_its_version(start_on_sqlite):
 
     result = (await harness.client.get(run.run_id)).result
     assert (result.erased, result.agent_version) == (True, "v1")
+
+
+@pytest.mark.parametrize(
+    ("turn", "answer"),
+    [
+        ("call hand_over_to_desk", "I am the old desk."),
+        ("call hand_over_to_desk hand_over_to_support", "I am None."),
+    ],
+)
+async def test_no_hand_over_takes_a_session_from_a_default_with_no_version_to_a_canary(
+    start_on_sqlite, turn, answer
+):
+    front = support(None, handoffs=["desk"])
+    desk = support(None, name="desk", instructions="I am the old desk.", handoffs=["support"])
+    harness = await start_on_sqlite([front, desk], script)
+    await harness.run("call hand_over_to_desk", session_id="s")
+
+    canaries = [replace(each, version="v2", share=1, instructions="New.") for each in (front, desk)]
+    await harness.restart([front, desk, *canaries])
+
+    run = await harness.run(turn, session_id="s")
+    assert (run.output, run.agent_version) == (answer, None)
+    assert (await harness.run(turn, session_id="new")).output == "New."

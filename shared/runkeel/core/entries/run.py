@@ -109,7 +109,7 @@ class WhatIfBegan(RunRetried):
 
     agent_version: str | None = None  # Of the agent that has the conversation.
     # Those of the agents that the original was handed over to later, so that only one differs.
-    later_versions: dict[str, str] | None = None
+    later_versions: dict[str, str | None] | None = None
 
 
 @stored_as("resumed")
@@ -155,7 +155,7 @@ class RunStarted(Entry):
     listed_turns: Annotated[list[EarlierTurn] | None, stored_name("history")] = None
     state: Json | None = None
     state_schema: Annotated[str | None, stored_name("shape")] = None  # A hash of the schema.
-    session_versions: dict[str, str] | None = None  # By agent: those that earlier turns had.
+    session_versions: dict[str, str | None] | None = None  # By agent: what earlier turns had.
 
     @property
     def last_turn(self) -> int | None:

@@ -35,16 +35,13 @@ async def handle(context: CommandContext, command: WhatIfCommand) -> CommandOutc
     run = fold(copied)
     await admission.require_servable(context, tenant, run.agent, command.limit_overrides)
     await admission.require_version(context, run.agent, command.agent_version)
+    at_its_end = fold(entries).versions.items()
+    later_versions = {agent: version for agent, version in at_its_end if agent not in run.versions}
     began = WhatIfBegan(
         at=max(context.worker.db.clock(), run.times.now + 1),
         run_id=command.new_run_id,
         agent_version=command.agent_version or await _default_version(context, run.agent),
-        later_versions={
-            agent: version
-            for agent, version in fold(entries).versions.items()
-            if version and agent not in run.versions
-        }
-        or None,
+        later_versions=later_versions or None,
         limits=command.limit_overrides,
         by=command.by,
         command_id=command.command_id,
