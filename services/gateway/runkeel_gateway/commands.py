@@ -25,6 +25,7 @@ END_USER_FIELDS: Mapping[str, Collection[str]] = {
     "cancel": ("tenant", "run_id", "reason"),
     "answer": ("tenant", "run_id", "question_id", "answer", "by"),
 }
+_CONTINUING = ("retry", "what_if")
 COMMANDS_OF_ROLE: Mapping[Role, Collection[str]] = {
     "viewer": (),
     "approver": (
@@ -65,7 +66,7 @@ async def check(access: Access, name: str, given: Json) -> Checked:
         raise Rejected("not_allowed", "by: it is set from your login")
     if name == RunCommand.name:
         _fill_in_run(access, fields)
-    elif name in ("retry", "what_if"):
+    elif name in _CONTINUING:
         fields.setdefault("new_run_id", new_id())
 
     # This also refuses a CloudEvent, whose `data` a worker would read in place of these fields.
@@ -76,7 +77,7 @@ async def check(access: Access, name: str, given: Json) -> Checked:
         access.require_agent(command.agent)
         if user.is_end_user:
             _refuse_addresses(command)
-    elif name == "retry" and user.agents is not None:  # It starts a run of the failed one's agent.
+    elif name in _CONTINUING and user.agents is not None:  # It starts a run of that run's agent.
         access.require_agent((await access.require_run(command.tenant, fields["run_id"])).agent)
     elif isinstance(command, CommandOnAPause) and not user.can_see(command.paused_tenant):
         raise Rejected("not_allowed", "all_tenants: only a user of all tenants can give it")

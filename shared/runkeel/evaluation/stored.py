@@ -34,6 +34,8 @@ async def read_run(connection: AsyncConnection, row: RunRow) -> StoredRun:
         raise RunkeelError(f"the content of the run {row.run_id!r} was erased or purged")
     if row.version > JOURNAL_VERSION:
         raise RunkeelError(f"the run {row.run_id!r} was stored by a later version: upgrade runkeel")
+    if row.what_if_of:  # Its journal is part real and part dry, which no one request gives.
+        raise RunkeelError(f"the run {row.run_id!r} is a what-if: name {row.what_if_of!r}")
     family = await read_family(connection, row.id)
     started = next((entry for entry in family[0] if isinstance(entry, RunStarted)), None)
     turns = await history.turns_of(connection, started)

@@ -12,8 +12,9 @@ from runkeel import ToolContext as Context
 from runkeel.core.what_if import starting_points
 from runkeel.reports.comparison import read_comparison
 from runkeel.reports.story import read_story
-from runkeel.store import journal, runs, tables
+from runkeel.store import journal, runs, tables, tombstones
 from runkeel.testing import Call, Reply
+from runkeel.toolkits import Workspace
 from tests.integration.versions.shop import MODEL, support
 
 PATIENCE = 30
@@ -345,6 +346,54 @@ async def test_an_erasure_reaches_every_what_if_that_may_hold_a_copy(start, targ
     assert (await harness.client.get("tried-second")).erased
     assert not (await harness.client.get("tried-apart")).erased
     assert not any(row.what_if_session for row in (await rows_of(harness, "runs"))["runs"])
+
+
+async def test_erasing_a_session_finds_a_what_if_that_has_outlived_all_its_turns(start_on_sqlite):
+    harness = await start_on_sqlite(Shop().agents(), script)
+    run = await harness.run("look", session_id="s")
+    await harness.advance(3600)
+    tried = await what_if(harness, run.run_id)
+    async with harness._db.transaction() as connection:
+        assert await tombstones.bury_older(connection, age=1800 * 10**6) == 1
+
+    assert (await harness.client.erase(session_id="s", wait=PATIENCE))["runs"] == 1
+    assert (await harness.client.get(tried.run_id)).erased
+
+
+async def test_an_erasure_cancels_a_what_if_that_is_still_open(start):
+    harness = await start(Shop().agents(), script)
+    run = await harness.run("look")
+    await harness.pause(agent="support")
+    held = await what_if(harness, run.run_id)
+
+    assert (await harness.client.erase(run_id=run.run_id, wait=PATIENCE))["runs"] == 2
+
+    erased = await harness.client.get(held.run_id)
+    assert (erased.status, erased.erased) == ("cancelled", True)
+
+
+async def test_it_reads_the_originals_files_and_attachments_and_writes_no_file(start_on_sqlite):
+    replies = iter(
+        [
+            Call("write_file", path="a.md", content="first"),
+            "Written.",
+            Call("write_file", path="a.md", content="second"),
+            Call("read_file", path="a.md"),
+            "Read.",
+        ]
+    )
+    agent = support(None, tools=[Workspace()])
+    harness = await start_on_sqlite(agent, lambda conversation: next(replies))
+    url = await harness.upload(b"%PDF-1.4", filename="bill.pdf")
+    run = await harness.run("Take notes.", attachments=[{"type": "file", "url": url}])
+
+    tried = await what_if(harness, run.run_id, step=2)
+
+    original, *_, last = harness.model.requests
+    assert last.results[-1] == "first" and last.messages[1] == original.messages[1]
+    for run_id in (run.run_id, tried.run_id):
+        assert await harness.client.file(run_id, "a.md") == b"first"
+    assert len((await rows_of(harness, "upload_uses"))["upload_uses"]) == 2
 
 
 async def test_erasing_a_what_if_leaves_its_original(start_on_sqlite):

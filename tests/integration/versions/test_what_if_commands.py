@@ -22,7 +22,6 @@ def test_a_what_if_is_run_and_printed_beside_its_original(sqlite_url):
         same = cli("what-if", "r", "--step=2", "--json").json
         assert "the last to go on from is 2" in cli("what-if", "r", "--step=3", status=3).err
 
-    print(printed)
     rows = [[cell.strip() for cell in line.split("│")] for line in printed.splitlines()]
     assert rows[0] == ["Original, as greeter@v1", "What if, as greeter@v2"]
     assert ["┆ No refund.", "→ calls refund"] in rows
@@ -36,6 +35,7 @@ def test_a_what_if_is_run_and_printed_beside_its_original(sqlite_url):
     assert "make one with runkeel what-if r" in cli("compare", "r", status=2).err
     story = cli("show", "tried").out
     assert "what if: goes on from step 2 as greeter@v2, for ann" in story
-    print(story, cli("runs").out)
-    assert "is a what-if" not in cli("show", "tried", "--request=2").err
+    requests = [cli("show", run_id, "--request=2") for run_id in ("r", "tried")]
+    assert requests[0].json == requests[1].json and not requests[1].err
+    assert "is a what-if: name 'r'" in cli("replay", "tried", "--export", status=2).err
     assert [row["runs"] for row in cli("usage", "--versions", "--json").json] == [1]
