@@ -36,7 +36,7 @@ PROGRAMS = {
     "prometheus": Packages("prometheus", None, standalone=True),
     "promtool": Packages("prometheus", None, standalone=True),
     "pgbouncer": Packages("pgbouncer", None),
-    "nginx": Packages("nginx", None, standalone=True),
+    "nginx": Packages("nginx", None, standalone=True, only_for_slow_tests=True),
     "chromium": Packages("chromium", None),
     "node": Packages("nodejs", "nodejs"),
     "npm": Packages("npm", "nodejs"),

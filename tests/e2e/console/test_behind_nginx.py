@@ -14,7 +14,7 @@ from tests.support.network import HOST, free_port
 from tests.support.servers import Nginx
 from tests.support.workers import ROOT
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 
 DOCS = (ROOT / "docs" / "console.md").read_text(encoding="utf-8")
 # It shows a test which replica answered.

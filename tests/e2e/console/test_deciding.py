@@ -45,6 +45,7 @@ async def test_an_edit_and_its_comment_are_what_was_typed_after_a_refusal(shop, 
     assert settled.comment == TYPED
 
 
+@pytest.mark.slow
 async def test_an_answer_is_what_was_typed_after_a_refusal_and_its_page_shows_it(shop, open_as):
     schema = {"properties": {"seats": {"type": "integer"}, "note": {"type": "string"}}}
     wait = await shop.start_until_waiting(Call("ask", question="How many?", schema=schema))
@@ -83,12 +84,13 @@ async def test_with_no_worker_decisions_are_pending_and_each_sender_learns_their
     assert len((await shop.result(wait.run_id)).effects) == 1
 
 
+@pytest.mark.slow
 async def test_a_correction_that_is_too_late_and_a_refused_edit_are_not_shown_as_done(
     fleet, shop, open_as, impatient_console
 ):
     corrected = await shop.start_until_waiting(REFUND)
     refused = await shop.start_until_waiting(Call("refund", order_id="B-2", cents=100))
-    page = await open_as("finance", shop.address("/wait", corrected.id))
+    page = await open_as("finance", shop.address("/wait", corrected.id), viewport=PHONE)
     standing = page.locator("#standing")
     with no_worker(fleet):
         await button(page, "Approve").click()
@@ -103,12 +105,14 @@ async def test_a_correction_that_is_too_late_and_a_refused_edit_are_not_shown_as
     await expect(standing).to_contain_text("more than was paid")
     await expect(page.get_by_label("cents")).to_have_value("20000")
     await shop.result(corrected.run_id)
+    await page.get_by_role("link", name="See which").click()
     await page.locator("#news a").first.click()
     await expect(standing).to_contain_text("Another decision by finance reached a worker first")
     await expect(standing).to_contain_text("Approved by finance")
     await expect(standing.locator(".good")).to_have_count(0)
 
 
+@pytest.mark.slow
 async def test_an_edit_that_corrects_a_pending_one_runs_if_that_is_refused(
     fleet, shop, open_as, impatient_console
 ):
@@ -124,6 +128,7 @@ async def test_an_edit_that_corrects_a_pending_one_runs_if_that_is_refused(
     await expect(page.locator("#wait ins")).to_have_text("200")
 
 
+@pytest.mark.slow
 async def test_a_cancel_after_the_login_ended_comes_back_with_its_reason(shop, open_as):
     wait = await shop.start_until_waiting(REFUND)
     page = await open_as("finance", shop.address("/run", wait.run_id))
@@ -201,6 +206,7 @@ async def test_selected_text_is_held_still_and_the_page_says_so(shop, open_as):
     await expect(banner).to_be_hidden()
 
 
+@pytest.mark.slow
 async def test_ordinary_writing_is_not_marked_and_an_edit_shows_the_one_changed_value(
     shop, open_as
 ):
@@ -223,6 +229,7 @@ async def test_ordinary_writing_is_not_marked_and_an_edit_shows_the_one_changed_
     await expect(page.locator(".fields")).to_contain_text("owners.1.share")
 
 
+@pytest.mark.slow
 async def test_an_outage_is_blamed_on_the_server_that_is_away_and_the_text_is_kept(
     fleet, shop, users, open_as, monkeypatch
 ):

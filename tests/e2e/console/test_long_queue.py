@@ -10,7 +10,7 @@ from runkeel_console import inbox_list
 from runkeel_console.pages import inbox
 from tests.e2e.console.helpers import button
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 
 
 def refund_of(order):
