@@ -11,7 +11,7 @@ from runkeel import Limits, Model, tool
 from runkeel.core.status import Status
 from runkeel.core.times import SECOND
 from runkeel.engine.run import perform
-from runkeel.store import journal, leases, outbox, queues, runs, schema, tables, timers
+from runkeel.store import journal, leases, outbox, pauses, queues, runs, schema, tables, timers
 from runkeel.store.database import Database
 from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent, QueueName, QueueShare
 from runkeel.testing import Call, Harness, ScriptedModel
@@ -126,6 +126,8 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
             await leases.take_to_close(connection, "worker", SECOND, [run.id])
             await leases.take_to_expire(connection, "worker", SECOND, [run.id])
             await leases.give_back(connection, "worker")
+            await pauses.occupied_lines(connection)
+            await pauses.wake_some(connection, pauses.line_of(1))
             taken = await outbox.take(connection, lease=1)
             await outbox.remove(connection, [row.id for row in taken])
         explain = "EXPLAIN QUERY PLAN" if db.is_local_file else "EXPLAIN"
