@@ -18,6 +18,7 @@ from tests.support.servers import Postgres
 
 STANDARD = {
     "compare": speed.compare,
+    "writes": speed.writes,
     "depth": speed.depth,
     "capped": speed.capped,
     "open": speed.open_1000,

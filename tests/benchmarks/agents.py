@@ -9,17 +9,19 @@ async def lookup(key: str) -> str:
     return record(key)
 
 
-def agent(name: str, **options) -> Agent:
+def agent(name: str, effect: str = "read", **options) -> Agent:
     return Agent(
         name=name,
         model=MODEL,
         instructions=INSTRUCTIONS,
-        tools=[tool(effect="read", **options)(lookup)],
+        tools=[tool(effect=effect, **options)(lookup)],
         limits=Limits(max_steps=MAX_STEPS),
     )
 
 
 bench = agent("bench")
+# The same function, so that the two agents differ only in what runkeel does around a call.
+writer = agent("writer", effect="write")
 gated = agent("gated", approval=True)
 
 # The cap is never reached: what is measured is that every call reserves against one row.

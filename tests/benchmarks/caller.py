@@ -28,9 +28,12 @@ class Caller:
         await self.send(command, **fields)
         return await event
 
-    async def submit(self, run_id: str, prompt: str, tenant: str = "default") -> str:
-        data = await self.ask("run", run_id=run_id, agent="bench", input=prompt, tenant=tenant)
-        return output(data)
+    async def submit(self, run_id: str, prompt: str, agent: str = "bench", **fields) -> str:
+        return output(await self.ask("run", run_id=run_id, agent=agent, input=prompt, **fields))
+
+    async def submit_writes(self, run_id: str, prompt: str) -> str:
+        """Do the same with the agent whose tool is a `write`."""
+        return await self.submit(run_id, prompt, agent="writer")
 
     async def subscribe(self, subject: str, receive) -> None:
         await self._connection.subscribe(subject, cb=receive)

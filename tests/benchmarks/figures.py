@@ -210,6 +210,7 @@ def others(figures: Figures) -> list[list[str]]:
     rows = [
         lambda: ["worker CPU ms, steps 5 and 50", span("depth", "step_5_cpu_ms", "step_50_cpu_ms")],
         lambda: ["the large database, against an empty one", rate("large", "empty")],
+        lambda: ["with `write` tools, against `read` tools", rate("own-writes", "own-reads")],
         lambda: ["under one tenant's budget, against none", rate("capped", "uncapped")],
         lambda: ["four workers, against one", rate("workers-4", "workers-1")],
         lambda: ["runs of the least and most busy", span("workers-4", "least_runs", "most_runs")],

@@ -35,6 +35,15 @@ async def compare(bench: Bench) -> None:
                     bench.record(load, sample, peer)
 
 
+async def writes(bench: Bench) -> None:
+    """runkeel by itself, with a `write` tool against a `read` tool."""
+    async with bench.deploy() as deployment:
+        for _ in range(bench.repeat):
+            bench.record("own-reads", await deployment.measure(BUSY))
+            sample = await deployment.meter.measure(deployment.caller.submit_writes, BUSY)
+            bench.record("own-writes", sample)
+
+
 async def depth(bench: Bench) -> None:
     """Worker CPU for step 50 against step 5."""
     # The model holds every run at these steps, so the CPU between two holds is that of five known
