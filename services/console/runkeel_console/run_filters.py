@@ -39,6 +39,7 @@ SWITCHES = {
     "failed_tool_calls": Switch("A tool call failed", on="1"),
     "children": Switch("With children", on="1"),
     "retried": Switch("Not retried", on="0"),
+    "dry_runs": Switch("No dry runs", on="0"),
 }
 PARAMETERS = ("q", *LABELS, *SWITCHES)
 # The parameters that hold a name, with the field of a run whose rules that name follows.

@@ -64,6 +64,7 @@ async def runs(
     failed_tool_calls: bool = False,
     children: bool = False,
     retried: bool = True,
+    dry_runs: bool = True,
     terms: Collection[int] = (),
     by_time: bool = False,
     after: str | None = None,
@@ -100,6 +101,8 @@ async def runs(
         query = query.where(_runs.parent.is_(None))
     if not retried:
         query = query.where(_runs.retried_as.is_(None))
+    if not dry_runs:
+        query = query.where(~_runs.dry_run)
     if terms:
         query = query.where(await search.has_terms(connection, terms))
     order = [_runs.id]

@@ -21,6 +21,9 @@ async def test_versions_are_compared_and_only_for_their_own_tenant(shop, open_as
     await shop.client.reject(wait.run_id, wait.id, by="finance", tenant=shop.tenant)
     await shop.result(wait.run_id)
 
+    tried = await shop.client.what_if(wait.run_id, step=2, agent_version="v2", tenant=shop.tenant)
+    assert (await shop.result(tried)).status == "failed"
+
     page = await open_as("auditor", "/versions")
     rows = page.get_by_role("region", name="greeter").locator("tbody tr")
     await expect(rows.locator("th")).to_have_text(["v1 Default", "v2 10% of new runs"])
@@ -32,6 +35,9 @@ async def test_versions_are_compared_and_only_for_their_own_tenant(shop, open_as
     )
 
     await page.get_by_role("link", name="v2").click()
+    await expect(page.locator("#runs tbody tr")).to_contain_text(["a what-if", wait.run_id])
+    await page.go_back()
+    await rows.last.get_by_role("link", name="1 of 1").click()
     await expect(page.locator("#runs tbody tr")).to_contain_text([wait.run_id])
     await expect(page.locator("#runs tbody tr")).to_have_count(1)
 

@@ -1,109 +1,25 @@
 """What-ifs: a stored run goes on from one of its steps, and nothing comes of it."""
 
 import asyncio
-from datetime import timedelta
 
 import pytest
-from pydantic import BaseModel
-from sqlalchemy import select
 
-from runkeel import Agent, Blocked, Deferred, Fatal, Limits, Rejected, Sleep, Tenant, tool
+from runkeel import Agent, Blocked, Fatal, Limits, Rejected, Tenant, tool
 from runkeel import ToolContext as Context
 from runkeel.core.what_if import starting_points
-from runkeel.reports.comparison import read_comparison
-from runkeel.reports.story import read_story
-from runkeel.store import journal, runs, tables, tombstones
-from runkeel.testing import Call, Reply
+from runkeel.store import journal, runs
+from runkeel.testing import Call
 from runkeel.toolkits import Workspace
 from tests.integration.versions.shop import MODEL, support
-
-PATIENCE = 30
-
-
-class Account(BaseModel):
-    refunded: int = 0
-
-
-class Shop:
-    """Tools that note what they really did."""
-
-    def __init__(self):
-        self.done = []
-        self.stock = "none left"
-
-        @tool(effect="read")
-        async def look() -> str:
-            return self.stock
-
-        def count(ctx, args, result):
-            ctx.state.refunded += args["cents"]
-
-        @tool(effect="write", approval=True, key=lambda ctx, args: "order", on_done=count)
-        async def refund(cents: int) -> str:
-            self.done.append(f"refund {cents}")
-            return "refunded"
-
-        @tool(effect="idempotent")
-        async def mail() -> str:
-            self.done.append("mail")
-            return "sent"
-
-        @tool(effect="read", approval=True)
-        async def peek() -> str:
-            self.done.append("peek")
-            return "a secret"
-
-        @tool(effect="read")
-        async def export() -> Deferred:
-            return Deferred(timeout=600)
-
-        @tool(effect="read")
-        async def nap() -> Sleep:
-            return Sleep(timedelta(days=1), result="awake")
-
-        self.tools = [look, refund, mail, peek, export, nap]
-
-    def agents(self, **declared):
-        declared = {"tools": self.tools, "state": Account, "ask": True, **declared}
-        return [support("v1", **declared), support("v2", 0, **declared)]
-
-
-def script(conversation):
-    """Call the tools that the input names, in turn. The version v2 refunds more."""
-    tools, made = conversation.input.split(), len(conversation.results)
-    if made >= len(tools):
-        return f"{conversation.instructions.split('.')[0]}. Done."
-    arguments = {
-        "refund": {"cents": 9 if "v2" in conversation.instructions else 5},
-        "ask": {"question": "Why?"},
-        "clerk": {"task": "ask mail"},
-    }
-    call = Call(tools[made], **arguments.get(tools[made], {}))
-    return Reply(calls=[call], input_tokens=900, output_tokens=100)
-
-
-async def what_if(harness, run_id, new_run_id=None, **options):
-    new_run_id = await harness.client.what_if(run_id, new_run_id, wait=PATIENCE, **options)
-    return await harness.get(new_run_id)
-
-
-async def compare(harness, run):
-    async with harness._db.read() as connection:
-        return await read_comparison(
-            connection, await read_story(connection, "default", run.run_id)
-        )
-
-
-def results_in(comparison, side="what_if"):
-    moments = (moment for pair in comparison.steps for moment in getattr(pair, side))
-    return [(each.tool, each.outcome) for each in moments if each.kind == "result"]
-
-
-async def rows_of(harness, *names):
-    async with harness._db.read() as connection:
-        return {
-            name: set(await connection.execute(select(getattr(tables, name)))) for name in names
-        }
+from tests.integration.versions.what_ifs import (
+    PATIENCE,
+    Shop,
+    compare,
+    results_in,
+    rows_of,
+    script,
+    what_if,
+)
 
 
 async def test_it_keeps_the_steps_before_and_changes_nothing_that_was_stored(start):
@@ -329,49 +245,6 @@ async def test_a_repeat_starts_nothing_and_what_cannot_go_on_is_refused(start_on
     assert len(harness.model.requests) == requests
 
 
-@pytest.mark.parametrize(
-    "target",
-    [{"run_id": "second"}, {"run_id": "first"}, {"session_id": "s"}, {"data_subject": "p"}],
-)
-async def test_an_erasure_reaches_every_what_if_that_may_hold_a_copy(start, target):
-    harness = await start(Shop().agents(), script)
-    await harness.approve(await harness.run("refund", run_id="first", session_id="s"))
-    await harness.run("look", run_id="second", session_id="s", data_subject="p")
-    await harness.run("look", run_id="apart")
-    for run_id in ("second", "apart"):
-        await what_if(harness, run_id, f"tried-{run_id}")
-
-    await harness.client.erase(**target, wait=PATIENCE)
-
-    assert (await harness.client.get("tried-second")).erased
-    assert not (await harness.client.get("tried-apart")).erased
-    assert not any(row.what_if_session for row in (await rows_of(harness, "runs"))["runs"])
-
-
-async def test_erasing_a_session_finds_a_what_if_that_has_outlived_all_its_turns(start_on_sqlite):
-    harness = await start_on_sqlite(Shop().agents(), script)
-    run = await harness.run("look", session_id="s")
-    await harness.advance(3600)
-    tried = await what_if(harness, run.run_id)
-    async with harness._db.transaction() as connection:
-        assert await tombstones.bury_older(connection, age=1800 * 10**6) == 1
-
-    assert (await harness.client.erase(session_id="s", wait=PATIENCE))["runs"] == 1
-    assert (await harness.client.get(tried.run_id)).erased
-
-
-async def test_an_erasure_cancels_a_what_if_that_is_still_open(start):
-    harness = await start(Shop().agents(), script)
-    run = await harness.run("look")
-    await harness.pause(agent="support")
-    held = await what_if(harness, run.run_id)
-
-    assert (await harness.client.erase(run_id=run.run_id, wait=PATIENCE))["runs"] == 2
-
-    erased = await harness.client.get(held.run_id)
-    assert (erased.status, erased.erased) == ("cancelled", True)
-
-
 async def test_it_reads_the_originals_files_and_attachments_and_writes_no_file(start_on_sqlite):
     replies = iter(
         [
@@ -394,14 +267,6 @@ async def test_it_reads_the_originals_files_and_attachments_and_writes_no_file(s
     for run_id in (run.run_id, tried.run_id):
         assert await harness.client.file(run_id, "a.md") == b"first"
     assert len((await rows_of(harness, "upload_uses"))["upload_uses"]) == 2
-
-
-async def test_erasing_a_what_if_leaves_its_original(start_on_sqlite):
-    harness = await start_on_sqlite(Shop().agents(), script)
-    run = await harness.run("look", session_id="s")
-    tried = await what_if(harness, run.run_id)
-    assert (await harness.client.erase(run_id=tried.run_id, wait=PATIENCE))["runs"] == 1
-    assert not (await harness.client.get(run.run_id)).erased
 
 
 async def test_every_step_of_a_run_that_waited_and_was_cancelled_can_be_gone_on_from(

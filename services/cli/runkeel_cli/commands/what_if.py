@@ -37,7 +37,7 @@ async def what_if(
     """Continue a stored run from a step as a dry run, and show the two side by side.
 
     A worker runs it, under the code that is deployed. Reads and model calls are real, and the
-    tenant pays for the latter. Nothing else is run, and nobody is asked anything.
+    tenant pays for the latter. No other tool is run, and nobody is asked anything.
 
     \b
     runkeel what-if order-17 --step 3

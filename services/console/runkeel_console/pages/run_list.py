@@ -81,6 +81,7 @@ async def _matching_runs(
         failed_tool_calls="failed_tool_calls" in given,
         children="children" in given,
         retried="retried" not in given,
+        dry_runs="dry_runs" not in given,
         terms=filters.terms,
         by_time=True,
         after=ctx.query("after"),
