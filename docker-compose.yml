@@ -49,7 +49,7 @@ services:
       <<: *health
       test: [CMD, wget, -qO-, "http://127.0.0.1:8222/healthz"]
 
-  # It fails while workers of runkeel 0.1.0 run: docs/upgrading.md has the steps.
+  # It fails while workers of runkeel 0.1.0 run: docs/how-to/upgrade-runkeel.md has the steps.
   migrate:
     <<: *runkeel
     command: [migrate]

@@ -1,5 +1,5 @@
 # Safe to run again, and beside running workers. New workers exit and restart until it is done.
-# It fails while workers of runkeel 0.1.0 run: docs/upgrading.md has the steps.
+# It fails while workers of runkeel 0.1.0 run: docs/how-to/upgrade-runkeel.md has the steps.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -18,14 +18,14 @@ tests:
           - exp_labels: { severity: page, job: j }
             exp_annotations:
               summary: No worker is taking commands.
-              runbook: docs/runbook.md#runkeelnoworkerready
+              runbook: docs/how-to/runbook.md#runkeelnoworkerready
       - alertname: RunkeelNoWorkerReady
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: page }
             exp_annotations:
               summary: No worker is taking commands.
-              runbook: docs/runbook.md#runkeelnoworkerready
+              runbook: docs/how-to/runbook.md#runkeelnoworkerready
 
   - name: one worker is cut off while another works
     interval: 1m
@@ -42,7 +42,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, instance: a }
             exp_annotations:
               summary: The worker a cannot reach the broker or the database.
-              runbook: docs/runbook.md#runkeelworkernotready
+              runbook: docs/how-to/runbook.md#runkeelworkernotready
       - { alertname: RunkeelWorkerNotReady, eval_time: 17m }
 
   - name: two workers that see one old queue raise one alert
@@ -64,7 +64,7 @@ tests:
           - exp_labels: { severity: page, job: j, agent: shop }
             exp_annotations:
               summary: Runs of shop wait more than five minutes for a worker.
-              runbook: docs/runbook.md#runkeelqueuestalled
+              runbook: docs/how-to/runbook.md#runkeelqueuestalled
 
   - name: the outbox stays behind
     interval: 1m
@@ -79,7 +79,7 @@ tests:
           - exp_labels: { severity: page, job: j }
             exp_annotations:
               summary: Events are not reaching the broker.
-              runbook: docs/runbook.md#runkeeloutboxstalled
+              runbook: docs/how-to/runbook.md#runkeeloutboxstalled
 
   - name: the first refused key counts, and a rate limit does not
     interval: 1m
@@ -96,7 +96,7 @@ tests:
           - exp_labels: { severity: page, job: j, model: m, reason: invalid_key }
             exp_annotations:
               summary: "The provider of m refuses calls: invalid_key."
-              runbook: docs/runbook.md#runkeelproviderrefuses
+              runbook: docs/how-to/runbook.md#runkeelproviderrefuses
       - { alertname: RunkeelProviderRefuses, eval_time: 20m }
 
   - name: a model is down for one worker, and then comes back
@@ -114,7 +114,7 @@ tests:
           - exp_labels: { severity: page, job: j, model: m, address: "llm:443" }
             exp_annotations:
               summary: m at llm:443 has been down for 5m 0s.
-              runbook: docs/runbook.md#runkeelmodeldown
+              runbook: docs/how-to/runbook.md#runkeelmodeldown
       - { alertname: RunkeelModelDown, eval_time: 13m }
 
   - name: runs fail, but not by a guardrail, and not one alone
@@ -136,7 +136,7 @@ tests:
           - exp_labels: { severity: page, job: j, agent: shop }
             exp_annotations:
               summary: More than a fifth of the runs of shop fail.
-              runbook: docs/runbook.md#runkeelrunsfailing
+              runbook: docs/how-to/runbook.md#runkeelrunsfailing
 
   - name: one tool mostly fails, and another now and then
     interval: 1m
@@ -157,7 +157,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, agent: shop, tool: post }
             exp_annotations:
               summary: More than half of the calls of shop to post fail.
-              runbook: docs/runbook.md#runkeeltoolfailing
+              runbook: docs/how-to/runbook.md#runkeeltoolfailing
 
   - name: one model fails often and a busier one seldom
     interval: 1m
@@ -178,7 +178,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, model: m }
             exp_annotations:
               summary: More than a fifth of the calls to m fail.
-              runbook: docs/runbook.md#runkeelmodelfailing
+              runbook: docs/how-to/runbook.md#runkeelmodelfailing
 
   - name: an outcome stays unknown
     interval: 1m
@@ -195,7 +195,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, agent: shop }
             exp_annotations:
               summary: A call of shop was cut off, and a person has to say what happened.
-              runbook: docs/runbook.md#runkeeloutcomeunknown
+              runbook: docs/how-to/runbook.md#runkeeloutcomeunknown
 
   - name: an approval has waited four hours
     interval: 1m
@@ -210,7 +210,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, agent: shop, topic: approval }
             exp_annotations:
               summary: A run of shop has waited four hours on its approval.
-              runbook: docs/runbook.md#runkeelnobodyanswers
+              runbook: docs/how-to/runbook.md#runkeelnobodyanswers
 
   - name: a budget reaches its warning
     interval: 1m
@@ -227,7 +227,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, period: day }
             exp_annotations:
               summary: A tenant has spent 80% of its budget for the day.
-              runbook: docs/runbook.md#runkeelbudgetnearlyspent
+              runbook: docs/how-to/runbook.md#runkeelbudgetnearlyspent
 
   - name: the first run that a budget stops counts
     interval: 1m
@@ -242,7 +242,7 @@ tests:
           - exp_labels: { severity: ticket, job: j }
             exp_annotations:
               summary: Runs fail because a tenant's budget is spent.
-              runbook: docs/runbook.md#runkeelbudgetspent
+              runbook: docs/how-to/runbook.md#runkeelbudgetspent
       - { alertname: RunkeelBudgetSpent, eval_time: 25m }
 
   - name: takeovers go on, which one death does not cause
@@ -259,7 +259,7 @@ tests:
           - exp_labels: { severity: ticket, job: j }
             exp_annotations:
               summary: Workers keep dying or stalling with runs in hand.
-              runbook: docs/runbook.md#runkeelworkersdying
+              runbook: docs/how-to/runbook.md#runkeelworkersdying
 
   - name: a run is given up after its crashes
     interval: 1m
@@ -274,7 +274,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, agent: shop }
             exp_annotations:
               summary: A run of shop killed its worker until it was given up.
-              runbook: docs/runbook.md#runkeelrunkillsworkers
+              runbook: docs/how-to/runbook.md#runkeelrunkillsworkers
 
   - name: stray threads pass half of their bound, and stay there
     interval: 1m
@@ -291,7 +291,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, instance: a }
             exp_annotations:
               summary: Calls that timed out are piling up in the worker a.
-              runbook: docs/runbook.md#runkeelcallshang
+              runbook: docs/how-to/runbook.md#runkeelcallshang
 
   - name: many decisions are rejected and few runs
     interval: 1m
@@ -310,7 +310,7 @@ tests:
           - exp_labels: { severity: ticket, job: j, command: decide }
             exp_annotations:
               summary: More than a tenth of the decide commands are rejected.
-              runbook: docs/runbook.md#runkeelcommandsrejected
+              runbook: docs/how-to/runbook.md#runkeelcommandsrejected
 
   - name: a pause is left in force, and resumed at last
     interval: 1m
@@ -325,7 +325,7 @@ tests:
           - exp_labels: { severity: ticket, job: j }
             exp_annotations:
               summary: An agent, a tool or a tenant has been paused for over four hours.
-              runbook: docs/runbook.md#runkeelpauseforgotten
+              runbook: docs/how-to/runbook.md#runkeelpauseforgotten
       - { alertname: RunkeelPauseForgotten, eval_time: 255m }
 
   - name: people write again while their turn is open
@@ -357,7 +357,7 @@ tests:
           - exp_labels: { severity: page, job: j, agent: shop }
             exp_annotations:
               summary: A schedule of shop is more than five minutes late.
-              runbook: docs/runbook.md#runkeelschedulelate
+              runbook: docs/how-to/runbook.md#runkeelschedulelate
 
   - name: a schedule skips for a while, runs, and then keeps skipping
     interval: 1m
@@ -372,4 +372,4 @@ tests:
           - exp_labels: { severity: ticket, job: j, agent: shop }
             exp_annotations:
               summary: Ticks of a schedule of shop start no run.
-              runbook: docs/runbook.md#runkeelscheduleskipping
+              runbook: docs/how-to/runbook.md#runkeelscheduleskipping

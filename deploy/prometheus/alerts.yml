@@ -9,7 +9,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No worker is taking commands.
-          runbook: docs/runbook.md#runkeelnoworkerready
+          runbook: docs/how-to/runbook.md#runkeelnoworkerready
 
       - alert: RunkeelWorkerNotReady
         expr: runkeel_worker_ready == 0 and on (job) max by (job) (runkeel_worker_ready) == 1
@@ -17,7 +17,7 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: The worker {{ $labels.instance }} cannot reach the broker or the database.
-          runbook: docs/runbook.md#runkeelworkernotready
+          runbook: docs/how-to/runbook.md#runkeelworkernotready
 
       - alert: RunkeelQueueStalled
         expr: max by (job, agent) (runkeel_oldest_queued_seconds) > 300
@@ -25,7 +25,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: Runs of {{ $labels.agent }} wait more than five minutes for a worker.
-          runbook: docs/runbook.md#runkeelqueuestalled
+          runbook: docs/how-to/runbook.md#runkeelqueuestalled
 
       - alert: RunkeelOutboxStalled
         expr: max by (job) (runkeel_outbox_oldest_seconds) > 60
@@ -33,7 +33,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: Events are not reaching the broker.
-          runbook: docs/runbook.md#runkeeloutboxstalled
+          runbook: docs/how-to/runbook.md#runkeeloutboxstalled
 
       - alert: RunkeelProviderRefuses
         expr: >-
@@ -42,7 +42,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: "The provider of {{ $labels.model }} refuses calls: {{ $labels.reason }}."
-          runbook: docs/runbook.md#runkeelproviderrefuses
+          runbook: docs/how-to/runbook.md#runkeelproviderrefuses
 
       - alert: RunkeelModelDown
         # Here each worker reports its own view, so one that is cut off is enough.
@@ -52,7 +52,7 @@ groups:
           summary: >-
             {{ $labels.model }} at {{ $labels.address }} has been down
             for {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#runkeelmodeldown
+          runbook: docs/how-to/runbook.md#runkeelmodeldown
 
       - alert: RunkeelRunsFailing
         # A guardrail, a refusal, giving up, a spent budget and a busy session are no faults.
@@ -64,7 +64,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: More than a fifth of the runs of {{ $labels.agent }} fail.
-          runbook: docs/runbook.md#runkeelrunsfailing
+          runbook: docs/how-to/runbook.md#runkeelrunsfailing
 
       - alert: RunkeelModelFailing
         expr: >-
@@ -75,7 +75,7 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: More than a fifth of the calls to {{ $labels.model }} fail.
-          runbook: docs/runbook.md#runkeelmodelfailing
+          runbook: docs/how-to/runbook.md#runkeelmodelfailing
 
       - alert: RunkeelToolFailing
         expr: >-
@@ -86,7 +86,7 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: More than half of the calls of {{ $labels.agent }} to {{ $labels.tool }} fail.
-          runbook: docs/runbook.md#runkeeltoolfailing
+          runbook: docs/how-to/runbook.md#runkeeltoolfailing
 
       - alert: RunkeelOutcomeUnknown
         expr: max by (job, agent) (runkeel_open_waits{topic="unknown"}) > 0
@@ -94,7 +94,7 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: A call of {{ $labels.agent }} was cut off, and a person has to say what happened.
-          runbook: docs/runbook.md#runkeeloutcomeunknown
+          runbook: docs/how-to/runbook.md#runkeeloutcomeunknown
 
       - alert: RunkeelNobodyAnswers
         expr: >-
@@ -103,14 +103,14 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: A run of {{ $labels.agent }} has waited four hours on its {{ $labels.topic }}.
-          runbook: docs/runbook.md#runkeelnobodyanswers
+          runbook: docs/how-to/runbook.md#runkeelnobodyanswers
 
       - alert: RunkeelPauseForgotten
         expr: max by (job) (runkeel_oldest_pause_seconds) > 4 * 3600
         labels: { severity: ticket }
         annotations:
           summary: An agent, a tool or a tenant has been paused for over four hours.
-          runbook: docs/runbook.md#runkeelpauseforgotten
+          runbook: docs/how-to/runbook.md#runkeelpauseforgotten
 
       - alert: RunkeelScheduleLate
         expr: max by (job, agent) (runkeel_schedule_late_seconds) > 300
@@ -118,7 +118,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: A schedule of {{ $labels.agent }} is more than five minutes late.
-          runbook: docs/runbook.md#runkeelschedulelate
+          runbook: docs/how-to/runbook.md#runkeelschedulelate
 
       - alert: RunkeelScheduleSkipping
         expr: max by (job, agent) (runkeel_schedules{state=~"skipping|refused"}) > 0
@@ -126,21 +126,21 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: Ticks of a schedule of {{ $labels.agent }} start no run.
-          runbook: docs/runbook.md#runkeelscheduleskipping
+          runbook: docs/how-to/runbook.md#runkeelscheduleskipping
 
       - alert: RunkeelBudgetNearlySpent
         expr: max by (job, period) (runkeel_budgets{state="warning"}) > 0
         labels: { severity: ticket }
         annotations:
           summary: A tenant has spent 80% of its budget for the {{ $labels.period }}.
-          runbook: docs/runbook.md#runkeelbudgetnearlyspent
+          runbook: docs/how-to/runbook.md#runkeelbudgetnearlyspent
 
       - alert: RunkeelBudgetSpent
         expr: sum by (job) (increase(runkeel_runs_total{code="tenant_budget"}[15m])) > 0
         labels: { severity: ticket }
         annotations:
           summary: Runs fail because a tenant's budget is spent.
-          runbook: docs/runbook.md#runkeelbudgetspent
+          runbook: docs/how-to/runbook.md#runkeelbudgetspent
 
       - alert: RunkeelWorkersDying
         # One death is routine. Takeovers that go on for a quarter of an hour are not.
@@ -149,14 +149,14 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: Workers keep dying or stalling with runs in hand.
-          runbook: docs/runbook.md#runkeelworkersdying
+          runbook: docs/how-to/runbook.md#runkeelworkersdying
 
       - alert: RunkeelRunKillsWorkers
         expr: sum by (job, agent) (increase(runkeel_runs_total{code="too_many_crashes"}[1h])) > 0
         labels: { severity: ticket }
         annotations:
           summary: A run of {{ $labels.agent }} killed its worker until it was given up.
-          runbook: docs/runbook.md#runkeelrunkillsworkers
+          runbook: docs/how-to/runbook.md#runkeelrunkillsworkers
 
       - alert: RunkeelCallsHang
         expr: runkeel_worker_stray_threads > runkeel_worker_max_stray_threads / 2
@@ -164,7 +164,7 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: Calls that timed out are piling up in the worker {{ $labels.instance }}.
-          runbook: docs/runbook.md#runkeelcallshang
+          runbook: docs/how-to/runbook.md#runkeelcallshang
 
       - alert: RunkeelCommandsRejected
         expr: >-
@@ -174,4 +174,4 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: More than a tenth of the {{ $labels.command }} commands are rejected.
-          runbook: docs/runbook.md#runkeelcommandsrejected
+          runbook: docs/how-to/runbook.md#runkeelcommandsrejected

@@ -61,7 +61,9 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument("--json", type=Path, help="write every sample to this file")
     parser.add_argument("--from-json", type=Path, help="report that file instead of measuring")
-    parser.add_argument("--write-docs", action="store_true", help="update docs/performance.md")
+    parser.add_argument(
+        "--write-docs", action="store_true", help="update docs/explanation/performance.md"
+    )
     args = parser.parse_args()
     if unknown := set(args.workloads) - set(WORKLOADS):
         parser.error(f"no workload is named {', '.join(sorted(unknown))}: see --help")

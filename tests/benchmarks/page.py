@@ -16,8 +16,8 @@ from tests.benchmarks.figures import Figures, NotMeasured, markdown
 from tests.benchmarks.processes import REQUIREMENTS, ROOT
 from tests.support.programs import find
 
-PAGE = ROOT / "docs" / "performance.md"
-CHART = PAGE.with_suffix(".svg")
+PAGE = ROOT / "docs/explanation/performance.md"
+CHART = ROOT / "docs/images/performance.svg"
 
 
 def machine() -> str:

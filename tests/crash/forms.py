@@ -70,7 +70,7 @@ SINGLE = Form(
     silent_seconds=PATIENCE,
     default_runs=10_000,
     default_faults=100,
-    page=ROOT / "docs" / "guarantees.md",
+    page=ROOT / "docs/explanation/guarantees.md",
 )
 CLUSTER = Form(
     start_servers=_replicated_servers,
@@ -83,6 +83,6 @@ CLUSTER = Form(
     silent_seconds=PATIENCE_SECONDS + PATIENCE,
     default_runs=20_000,
     default_faults=200,
-    page=ROOT / "docs" / "chaos.md",
+    page=ROOT / "docs/development/chaos-on-a-cluster.md",
 )
 FORMS = {"single": SINGLE, "cluster": CLUSTER}

@@ -29,7 +29,7 @@ async def kill_in_mid_reply(cluster, has_partial_text):
 @asynccontextmanager
 async def the_guides_reader(cluster, folder):
     """Run the Node.js reader of the docs. Yields a list that fills with each text it shows."""
-    guide = (ROOT / "docs" / "streaming.md").read_text()
+    guide = (ROOT / "docs/how-to/stream-replies.md").read_text()
     (folder / "read.mjs").write_text(re.search(r'```js title="read.mjs"\n(.*?)```', guide, re.S)[1])
     (folder / "node_modules").symlink_to(NODE_MODULES)
     env = {

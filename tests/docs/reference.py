@@ -8,7 +8,7 @@ from tests.compatibility.items import Item
 from tests.compatibility.python_names import python_names
 from tests.docs.pages import ROOT
 
-_NOTICE = "<!-- Written by python -m tests.docs.reference. Change the code, not this page. -->"
+NOTICE = "<!-- Written by python -m tests.docs.reference. Change the code, not this page. -->"
 _EXITS = {
     "OK": "It worked.",
     "FAILED": "A run failed or was cancelled, or a check, an evaluation or a replay did not pass.",
@@ -23,28 +23,20 @@ OTHER_VARIABLES = {
     "RUNKEEL_EXAMPLE_CHECKOUTS": "The SQLite file in which `gifts` keeps its drafts.",
     "RUNKEEL_EXAMPLE_RECORDS": "The SQLite file in which the services of `invoices` keep records.",
 }
-_CONTENTS = {
-    "python": ("Python", "Every public name, with its parameters"),
-    "messages": ("Messages", "Every command and event, with its fields"),
-    "errors": ("Error codes", "Why a run failed, or a command was refused"),
-    "commands": ("Command line", "Every command and flag, and the exit statuses"),
-    "settings": ("Settings", "Environment variables"),
-    "metrics": ("Metrics", "What a worker serves to Prometheus"),
-    "cases": ("Evaluation cases", "The fields of a case and of a report"),
-}
+FOLDER = ROOT / "docs/reference"
 
 
 def pages() -> dict[str, str]:
-    """Return the text of each reference page, by its file's name."""
-    contents = [
-        (f"[{title}](reference-{name}.md)", about) for name, (title, about) in _CONTENTS.items()
-    ]
-    promise = "All that these pages list is [kept from one release to the next](contributing.md)."
-    made = {"reference.md": _page("Reference", [_table(("Page", "Holds"), contents), promise])}
-    writers = (_python, _messages, _errors, _commands, _settings, _metrics, _cases)
-    for (name, (title, _)), write in zip(_CONTENTS.items(), writers, strict=True):
-        made[f"reference-{name}.md"] = _page(title, write())
-    return made
+    """Return the text of each generated page, by its file's name."""
+    return {
+        "python-api.md": _page("Python API", _python()),
+        "message-fields.md": _page("Message fields", _messages()),
+        "error-codes.md": _page("Error codes", _errors()),
+        "command-line.md": _page("Command line", _commands()),
+        "settings.md": _page("Settings", _settings()),
+        "metrics.md": _page("Metrics", _metrics()),
+        "evaluation-cases.md": _page("Evaluation cases", _cases()),
+    }
 
 
 def _python() -> Iterable[str]:
@@ -78,20 +70,22 @@ def _callable(item: Item, level: str, owner: str) -> Iterable[str]:
 
 def _messages() -> Iterable[str]:
     yield (
-        "[Commands and events](messages.md) explains them, and `runkeel asyncapi` prints their "
-        "JSON Schemas. A capitalised name is an object that others hold."
+        "[Commands and events](commands-and-events.md) explains them, and `runkeel asyncapi` "
+        "prints their JSON Schemas. A capitalised name is an object that others hold."
     )
     yield "## Commands"
     yield from _objects(schemas.commands())
     yield from (
         "## Events",
-        "The `data` of each, and of each [live message](streaming.md), is inside the envelope.",
+        "The `data` of each, and of each [live message](../how-to/stream-replies.md), is inside "
+        "the envelope.",
     )
     yield from _objects(schemas.events())
 
 
 def _cases() -> Iterable[str]:
-    yield from ("[Evaluation and replay](evaluation.md) explains them.", "## A case")
+    yield "[Evaluation and replay](../how-to/evaluate-an-agent.md) explains them."
+    yield "## A case"
     yield from _objects(schemas.cases())
     yield "## A report"
     yield from _objects(schemas.reports())
@@ -151,7 +145,10 @@ def _settings() -> Iterable[str]:
 
 def _metrics() -> Iterable[str]:
     paths = ", ".join(f"`{route.name}`" for route in served.routes()[0].parts)
-    yield f"A worker serves {paths}. [Monitoring](monitoring.md) says how to use the metrics."
+    yield (
+        f"A worker serves {paths}. [Monitoring](../how-to/monitor-workers.md) says how to use "
+        "the metrics."
+    )
     rows = [
         (f"`{metric.name}`", metric.types[0], metric.fixed.strip("{}"), metric.about)
         for metric in served.metrics()
@@ -186,9 +183,9 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _page(title: str, parts: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, (_NOTICE, f"# {title}", *parts))) + "\n"
+    return "\n\n".join(filter(None, (NOTICE, f"# {title}", *parts))) + "\n"
 
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        (ROOT / "docs" / name).write_text(text, encoding="utf-8")
+        (FOLDER / name).write_text(text, encoding="utf-8")

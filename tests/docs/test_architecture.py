@@ -11,7 +11,7 @@ from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, paying
 from tests.support.workers import ROOT
 
-PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/explanation/architecture.md").read_text(encoding="utf-8")
 
 
 async def test_the_annotated_journal_is_what_a_run_stores(monkeypatch):

@@ -100,19 +100,21 @@ def test_the_settings_metrics_and_make_targets_of_a_page_exist(page):
 def test_every_variable_that_the_source_names_is_in_the_reference():
     sources = [path for folder in ("shared", "services") for path in ROOT.glob(f"{folder}/**/*.py")]
     code = "".join(path.read_text(encoding="utf-8") for path in sources)
-    listed = reference.pages()["reference-settings.md"]
+    listed = reference.pages()["settings.md"]
     named = set(re.findall(r'"((?:RUNKEEL|OPENAI)_[A-Z_]*[A-Z])"', code))
     assert {name for name in named if f"`{name}`" not in listed} == set()
 
 
 def test_the_reference_is_what_the_code_says():
-    written = {path.name: path.read_text("utf-8") for path in ROOT.glob("docs/reference*.md")}
+    texts = {path.name: path.read_text("utf-8") for path in reference.FOLDER.glob("*.md")}
+    written = {name: text for name, text in texts.items() if text.startswith(reference.NOTICE)}
     made = reference.pages()
     stale = [name for name in written.keys() | made if written.get(name) != made.get(name)]
     assert stale == [], "run python -m tests.docs.reference"
 
 
 def test_the_example_of_a_case_is_valid(tmp_path):
-    [example] = [block for block in blocks(ROOT / "docs/evaluation.md") if block.language == "yaml"]
+    guide = ROOT / "docs/how-to/evaluate-an-agent.md"
+    [example] = [block for block in blocks(guide) if block.language == "yaml"]
     (tmp_path / "cases.yaml").write_text(example.text)
     assert read_cases(tmp_path / "cases.yaml")[0].expect.answer.quotes == ["get_order.cents"]

@@ -141,7 +141,10 @@ def test_the_service_and_probes_find_the_gateway_and_it_finds_its_users():
 
 def test_the_docs_give_the_connections_that_two_gateways_need():
     needed = pods_during_a_deploy(GATEWAY, replicas=2) * connections.POOL_SIZE
-    assert f"need {needed} more connections" in (ROOT / "docs/operations.md").read_text()
+    assert (
+        f"need {needed} more connections"
+        in (ROOT / "docs/how-to/deploy-to-production.md").read_text()
+    )
 
 
 def test_a_deploy_at_full_scale_fits_in_postgresqls_default_connections():

@@ -1,4 +1,4 @@
-"""The upgrade from 0.1.0 on PostgreSQL and NATS, by the steps in docs/upgrading.md."""
+"""The upgrade from 0.1.0 on PostgreSQL and NATS, by the steps in docs/how-to/upgrade-runkeel.md."""
 
 import asyncio
 from collections import Counter

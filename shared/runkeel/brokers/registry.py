@@ -86,7 +86,7 @@ _KINDS = (
         options=url_options.KAFKA,
         build=_kafka,
         caveat="Kafka is not proven: runkeel has been tested only against a mock cluster. "
-        "docs/brokers.md says how to test yours.",
+        "docs/reference/brokers.md says how to test yours.",
     ),
 )
 

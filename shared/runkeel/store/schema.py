@@ -118,7 +118,7 @@ async def _refuse_while_old_workers_run(db: Database) -> None:
         raise RunkeelError(
             f"cannot upgrade the database at {db}: {sign_of_life}. Stop every 0.1.0 worker with "
             "SIGTERM and wait for it to exit, run `runkeel migrate`, then start the new workers. "
-            "Waiting runs and queued commands are kept. See docs/upgrading.md"
+            "Waiting runs and queued commands are kept. See docs/how-to/upgrade-runkeel.md"
         )
 
 

@@ -16,7 +16,7 @@ from tests.support.workers import ROOT
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 
-DOCS = (ROOT / "docs" / "console.md").read_text(encoding="utf-8")
+DOCS = (ROOT / "docs/reference/console.md").read_text(encoding="utf-8")
 # It shows a test which replica answered.
 NAME_THE_REPLICA = "add_header X-Replica $upstream_addr always;"
 

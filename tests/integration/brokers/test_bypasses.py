@@ -1,7 +1,8 @@
 """Why runkeel does not leave each of these things to FastStream.
 
 Each test shows what the installed FastStream does, against a real server, and has a row in
-docs/architecture.md. When one fails FastStream has changed, and that bypass can probably go.
+docs/explanation/architecture.md. When one fails FastStream has changed, and that bypass can
+probably go.
 """
 
 import asyncio
@@ -108,7 +109,7 @@ async def run_program(source, *arguments):
 
 
 def test_every_test_here_has_its_row_in_the_docs():
-    page = (Path(__file__).parents[3] / "docs/architecture.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/explanation/architecture.md").read_text()
     tests = {name for name in (*globals(), *vars(live_bypasses)) if name.startswith("test_")}
     tests.remove("test_every_test_here_has_its_row_in_the_docs")
     assert set(re.findall(r"`(test_\w+)`", page)) == tests

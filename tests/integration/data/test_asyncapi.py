@@ -25,7 +25,7 @@ from tests.support.agents import agent
 from tests.support.programs import NODE_MODULES, find
 from tests.support.workers import PATIENCE, ROOT, eventually
 
-GUIDE = (ROOT / "docs" / "messages.md").read_text()
+GUIDE = (ROOT / "docs/reference/commands-and-events.md").read_text()
 
 
 def at(described, reference):

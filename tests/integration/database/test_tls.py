@@ -192,7 +192,10 @@ async def test_settings_reach_the_server(server):
 
 
 def urls_in_the_docs():
-    pages = [ROOT / "docs" / name for name in ("operations.md", "postgresql.md")]
+    pages = [
+        ROOT / "docs" / name
+        for name in ("how-to/deploy-to-production.md", "reference/postgresql.md")
+    ]
     found = [re.findall(r"postgres(?:ql)?://[^\s'`]*@[^\s'`]+", page.read_text()) for page in pages]
     assert all(found)
     return sorted({url for urls in found for url in urls})

@@ -124,6 +124,9 @@ def test_every_alert_is_seen_to_fire_and_to_stay_quiet_and_has_a_runbook_entry()
     names = [rule["alert"] for rule in RULES]
 
     assert cases == {(name, fires) for name in names for fires in (True, False)}
-    assert re.findall(r"^## (.*)", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE) == names
+    assert (
+        re.findall(r"^## (.*)", (ROOT / "docs/how-to/runbook.md").read_text(), re.MULTILINE)
+        == names
+    )
     for rule in RULES:
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}"
+        assert rule["annotations"]["runbook"] == f"docs/how-to/runbook.md#{rule['alert'].lower()}"

@@ -18,7 +18,7 @@ from runkeel.store.writes import Append, Changes, NewRun, QueueShare
 
 ROW = 1
 MOVES = {(source, target) for source, targets in TRANSITIONS.items() for target in targets}
-ARCHITECTURE = Path(__file__).parents[3] / "docs" / "architecture.md"
+ARCHITECTURE = Path(__file__).parents[3] / "docs/explanation/architecture.md"
 
 
 @pytest.fixture
