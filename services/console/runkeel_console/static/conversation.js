@@ -19,7 +19,8 @@ function draw() {
 // A browser has few connections for one host, so a tab that is out of sight gives its own up.
 function listen() {
   const address = !document.hidden && conversation.querySelector("[data-reply]")?.dataset.reply;
-  if (source && !(address && source.url.endsWith(address))) {
+  const isOfUse = address && source?.url.endsWith(address) && source.readyState !== source.CLOSED;
+  if (source && !isOfUse) {
     source.close();
     [source, heard] = [null, NOTHING];
   }
