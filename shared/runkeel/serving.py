@@ -26,10 +26,14 @@ def bind(host: str, port: int, advice: str) -> socket.socket:
     """Return a listening socket, or raise a `RunkeelError` that ends with `advice`."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()
         raise RunkeelError(f"cannot listen on {host}:{port} ({cause}): {advice}") from None
+    # Its connections inherit this. asyncio would not set it on them, and a response's body would
+    # then wait 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @asynccontextmanager
