@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import text
 
-from runkeel.core.search import terms_of_words
+from runkeel.core.search import keywords_of_words
 from runkeel.definitions.deployment import Deployment
 from runkeel.evaluation.replay import replay
 from runkeel.evaluation.stored import read_run
@@ -81,7 +81,7 @@ async def test_the_runs_that_the_first_release_stored_are_found_by_their_words(d
             await connection.execute(damage)
         await schema.migrate(db, "runkeel")
         async with db.read() as connection:
-            found = await listings.runs(connection, None, terms=terms_of_words("Refund F"))
+            found = await listings.runs(connection, None, keywords=keywords_of_words("Refund F"))
             previews = await search.previews(connection, [("default", "finished")])
     finally:
         await db.close()

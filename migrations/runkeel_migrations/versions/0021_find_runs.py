@@ -23,15 +23,17 @@ def upgrade() -> None:
         sa.Column("run", sa.BigInteger().with_variant(sa.Integer, "sqlite"), autoincrement=False),
         sa.Column("preview", sa.Text(), nullable=False),
         sa.Column(
-            "terms", postgresql.ARRAY(sa.BigInteger).with_variant(sa.Text, "sqlite"), nullable=False
+            "keywords",
+            postgresql.ARRAY(sa.BigInteger).with_variant(sa.Text, "sqlite"),
+            nullable=False,
         ),
         sa.PrimaryKeyConstraint("run"),
     )
     add_entries_of_stored_runs()
     op.create_index(
-        "runkeel_search_entries_terms",
+        "runkeel_search_entries_keywords",
         "runkeel_search_entries",
-        ["terms"],
+        ["keywords"],
         postgresql_using="gin",
         postgresql_with={"gin_pending_list_limit": "256"},
         sqlite_where=sa.text("false"),
@@ -43,8 +45,12 @@ def add_entries_of_stored_runs() -> None:
     """Go through the runs a few hundred at a time, since a request can be large."""
     connection = op.get_bind()
     is_sqlite = connection.dialect.name == "sqlite"
-    terms = ":terms" if is_sqlite else "CAST(string_to_array(:terms, ' ') AS int8[])"
-    insert = sa.text(f"INSERT INTO runkeel_search_entries VALUES (:run, :preview, {terms})")
+    keywords = (
+        "' ' || :keywords || ' '"
+        if is_sqlite
+        else "CAST(string_to_array(:keywords, ' ') AS int8[])"
+    )
+    insert = sa.text(f"INSERT INTO runkeel_search_entries VALUES (:run, :preview, {keywords})")
     last_row = connection.scalar(sa.text("SELECT max(id) FROM runkeel_runs")) or 0
     for first in range(1, last_row + 1, RUNS_AT_A_TIME):
         entries = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from runkeel.core.search import SEARCHED_CHARACTERS, term_of_metadata, terms_of_words
+from runkeel.core.search import SEARCHED_CHARACTERS, keyword_of_metadata, keywords_of_words
 from runkeel.core.times import micros
 from runkeel.core.wire.fields import fits_id_field
 
@@ -59,7 +59,7 @@ class RunFilters:
 
     given: Mapping[str, str]  # The text of each parameter that is in force.
     times: Mapping[str, datetime]  # In UTC.
-    terms: set[int]  # Of the words and the metadata.
+    keywords: set[int]  # Of the words and the metadata.
     can_match: bool  # False if no run could have such a name, or such words.
 
     def micros(self, name: str) -> int | None:
@@ -97,12 +97,12 @@ def read_filters(query: Mapping[str, str | None]) -> RunFilters:
     search = given.get("q", "")
     if len(search) > SEARCHED_CHARACTERS:
         raise HTTPException(400, f"A search has at most {SEARCHED_CHARACTERS:,} characters.")
-    terms = terms_of_words(search)
-    has_words = bool(terms) or not search
+    keywords = keywords_of_words(search)
+    has_words = bool(keywords) or not search
     if metadata := given.get("metadata"):
         if "=" not in metadata:
             raise HTTPException(400, "Metadata is written as name=value, such as channel=email.")
-        terms.add(term_of_metadata(metadata))
+        keywords.add(keyword_of_metadata(metadata))
     names_fit = (fits_id_field(_NAMES[name], given[name]) for name in _NAMES if name in given)
     return RunFilters(
         given=given,
@@ -111,7 +111,7 @@ def read_filters(query: Mapping[str, str | None]) -> RunFilters:
             for name in _TIMES
             if name in given
         },
-        terms=terms,
+        keywords=keywords,
         can_match=has_words and all(names_fit),
     )
 

@@ -1,8 +1,8 @@
 """What a run can be found by: the words of its input, and the values of its metadata.
 
-Each becomes a *term*, a number that is a hash of it. So both databases match alike in any locale,
-and no word stays in an index after an erasure. Terms are stored, so how they are made never
-changes.
+Each becomes a *keyword*, a number that is a hash of it. So both databases match alike in any
+locale, and no word stays in an index after an erasure. Keywords are stored, so how they are made
+never changes.
 """
 
 import hashlib
@@ -34,32 +34,32 @@ class SearchEntry(NamedTuple):
     """What is stored so that a run can be shown in a list, and found."""
 
     preview: str  # The start of its input, as JSON text.
-    terms: str  # With a space between them.
+    keywords: str  # With a space between them.
 
 
 def search_entry(input: Any, metadata: Json | None) -> SearchEntry:
     """Return the entry of a request. It takes no longer for a large input than for a small one."""
     text = _start_of(input)
-    terms = terms_of_words(text)
+    keywords = keywords_of_words(text)
     for name, value in islice(_values_in(metadata or {}), SEARCHED_METADATA_VALUES):
-        terms.add(term_of_metadata(f"{name}={value}"))
+        keywords.add(keyword_of_metadata(f"{name}={value}"))
     preview = text if len(text) <= PREVIEW_CHARACTERS else f"{text[:PREVIEW_CHARACTERS]}…"
-    return SearchEntry(preview=dumps(preview), terms=" ".join(map(str, terms)))
+    return SearchEntry(preview=dumps(preview), keywords=" ".join(map(str, keywords)))
 
 
-def terms_of_words(text: str) -> set[int]:
-    """Return a term for each word of a text, whatever its case and its accents."""
+def keywords_of_words(text: str) -> set[int]:
+    """Return a keyword for each word of a text, whatever its case and its accents."""
     words = _ASCII_WORD.findall(text.lower()) if text.isascii() else _words_of_any_script(text)
-    return set(map(_term, set(words)))
+    return set(map(_keyword, set(words)))
 
 
-def term_of_metadata(name_and_value: str) -> int:
-    """Return the term of `name=value`, which is that of no word."""
+def keyword_of_metadata(name_and_value: str) -> int:
+    """Return the keyword of `name=value`, which is that of no word."""
     name, _, value = name_and_value.partition("=")
-    return _term(f"{name.strip()}={value.strip()}")
+    return _keyword(f"{name.strip()}={value.strip()}")
 
 
-def _term(text: str) -> int:
+def _keyword(text: str) -> int:
     hashed = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=6)
     return int.from_bytes(hashed.digest())
 

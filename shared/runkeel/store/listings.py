@@ -65,7 +65,7 @@ async def runs(
     children: bool = False,
     retried: bool = True,
     dry_runs: bool = True,
-    terms: Collection[int] = (),
+    keywords: Collection[int] = (),
     by_time: bool = False,
     after: str | None = None,
     limit: int = 50,
@@ -103,8 +103,8 @@ async def runs(
         query = query.where(_runs.retried_as.is_(None))
     if not dry_runs:
         query = query.where(~_runs.dry_run)
-    if terms:
-        query = query.where(await search.has_terms(connection, terms))
+    if keywords:
+        query = query.where(await search.has_keywords(connection, keywords))
     order = [_runs.id]
     if by_time and (since, until) != (None, None):
         order = [_runs.created_at, _runs.id]

@@ -33,7 +33,7 @@ SELECT_RUNS = select(*columns_of(RunRow, runs))
 def new_run(requested: RunRequested, request_hash: str) -> NewRun:
     """Return the queued run whose journal begins with this entry."""
     request, parent = requested.request, requested.parent
-    preview, terms = search_entry(request.input, request.metadata)
+    preview, keywords = search_entry(request.input, request.metadata)
     return NewRun(
         tenant=request.tenant,
         run_id=request.run_id,
@@ -55,7 +55,7 @@ def new_run(requested: RunRequested, request_hash: str) -> NewRun:
         priority=requested.priority,
         precedence=Precedence.CHILD if parent else Precedence.NEW,
         preview=preview,
-        terms=terms,
+        keywords=keywords,
     )
 
 

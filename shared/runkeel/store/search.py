@@ -1,4 +1,4 @@
-"""Finding runs by their terms, and reading what each was asked with no need of its journal.
+"""Finding runs by their keywords, and reading what each was asked with no need of its journal.
 
 A run's entry is written by the statement that creates the run, and is deleted with its journal.
 """
@@ -18,13 +18,15 @@ MANY_MATCHES = 5000
 _entries = search_entries.c
 
 
-async def has_terms(connection: AsyncConnection, terms: Collection[int]) -> ColumnElement[bool]:
-    """Return the condition that a run has every one of the terms.
+async def has_keywords(
+    connection: AsyncConnection, keywords: Collection[int]
+) -> ColumnElement[bool]:
+    """Return the condition that a run has every one of the keywords.
 
     PostgreSQL takes any word that it has not seen for a fairly common one, and would look for it
     by reading back through all runs. So the index is asked first, and few matches are named.
     """
-    matches = dialect_of(connection).contains_terms(_entries.terms, terms)
+    matches = dialect_of(connection).contains_keywords(_entries.keywords, keywords)
     rows = (await connection.scalars(select(_entries.run).where(matches).limit(MANY_MATCHES))).all()
     if len(rows) < MANY_MATCHES:
         return among(connection, runs.c.id, rows)

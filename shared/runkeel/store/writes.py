@@ -49,7 +49,7 @@ class NewRun:
     epoch: int = 0
     # Its `SearchEntry`.
     preview: str = '""'
-    terms: str = ""
+    keywords: str = ""
 
     @property
     def name(self) -> RunName:

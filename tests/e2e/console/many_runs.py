@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import asyncpg
 
-from runkeel.core.search import term_of_metadata, terms_of_words
+from runkeel.core.search import keyword_of_metadata, keywords_of_words
 
 MONTH = 30 * 86_400 * 10**6
 
@@ -27,22 +27,24 @@ QUERIES = (
 )
 
 
-def _array(terms):
-    return f"ARRAY[{', '.join(map(str, terms))}]::int8[]"
+def _array(keywords):
+    return f"ARRAY[{', '.join(map(str, keywords))}]::int8[]"
 
 
-def _one_of(terms):
-    """Return SQL that gives the runs these terms in turn."""
-    return f"({_array(terms)})[1 + id % {len(terms)}]"
+def _one_of(keywords):
+    """Return SQL that gives the runs these keywords in turn."""
+    return f"({_array(keywords)})[1 + id % {len(keywords)}]"
 
 
 async def insert_runs(postgres_url, count):
-    """Insert runs spread over the last 30 days, each with one charge, 14 terms and no journal."""
+    """Insert runs spread over the last 30 days, each with a charge, 14 keywords and no journal."""
     start = time.time_ns() // 1000 - MONTH
-    common = terms_of_words("Where is the order that I sent for last week")
-    items = sorted(terms_of_words("teapot lamp blanket pump pan jacket"))
-    channels = [term_of_metadata(f"channel={name}") for name in ("email", "web", "chat", "a", "b")]
-    rare = [*terms_of_words("zeppelin"), term_of_metadata("ticket=17")]
+    common = keywords_of_words("Where is the order that I sent for last week")
+    items = sorted(keywords_of_words("teapot lamp blanket pump pan jacket"))
+    channels = [
+        keyword_of_metadata(f"channel={name}") for name in ("email", "web", "chat", "a", "b")
+    ]
+    rare = [*keywords_of_words("zeppelin"), keyword_of_metadata("ticket=17")]
     async with asyncpg.create_pool(postgres_url, min_size=1) as pool:
         await pool.execute(f"""
             INSERT INTO runkeel_runs (tenant, run_id, agent, request_hash, version, status,
@@ -64,8 +66,8 @@ async def insert_runs(postgres_url, count):
             INSERT INTO runkeel_sessions (tenant, session_id, updated_at)
             SELECT tenant, session_id, max(created_at) FROM runkeel_runs
             WHERE session_id IS NOT NULL GROUP BY 1, 2;
-            ALTER INDEX runkeel_search_entries_terms SET (gin_pending_list_limit = 65536);
-            INSERT INTO runkeel_search_entries (run, preview, terms)
+            ALTER INDEX runkeel_search_entries_keywords SET (gin_pending_list_limit = 65536);
+            INSERT INTO runkeel_search_entries (run, preview, keywords)
             SELECT id, '"Where is the order that I sent for last week, number ' || id || '?"',
                 {_array(common)} || {_one_of(items)} || {_one_of(channels)}
                 || CASE id WHEN 17 THEN {_array(rare)} ELSE ARRAY[id, -id] END

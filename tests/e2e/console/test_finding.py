@@ -66,6 +66,7 @@ async def test_a_run_is_found_by_its_words_until_it_is_erased(shop, open_as, mon
     await expect(page.locator("tbody")).to_contain_text("Erased")
 
 
+@pytest.mark.slow
 async def test_filters_narrow_the_list_and_are_removed_one_at_a_time(shop, open_as):
     await finish(shop, "morning", run_id="09", session_id="Zoë, R&D", metadata={"via": "web"})
     await finish(shop, "noon", run_id="12", batch="june", metadata={"via": "web"})
@@ -139,6 +140,7 @@ async def test_a_runs_page_tells_its_effects_and_children_apart(shop, open_as):
     await expect(page.locator(":target")).to_contain_text('"b.md"')
 
 
+@pytest.mark.slow
 async def test_attachments_are_shown_and_only_pictures_are_opened(shop, open_as, console):
     photo = await shop.client.upload(png(40, 30), filename="teapot.png", tenant=shop.tenant)
     drawing = base64.b64encode(b"<svg xmlns='http://www.w3.org/2000/svg'/>").decode()

@@ -82,7 +82,7 @@ async def _matching_runs(
         children="children" in given,
         retried="retried" not in given,
         dry_runs="dry_runs" not in given,
-        terms=filters.terms,
+        keywords=filters.keywords,
         by_time=True,
         after=ctx.query("after"),
         limit=PAGE_SIZE,

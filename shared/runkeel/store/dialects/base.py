@@ -107,10 +107,10 @@ class Dialect(Protocol):
     def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
         """Return the condition that a binary column has `part` somewhere in it."""
 
-    def contains_terms(
-        self, column: ColumnElement[Any], terms: Collection[int]
+    def contains_keywords(
+        self, column: ColumnElement[Any], keywords: Collection[int]
     ) -> ColumnElement[bool]:
-        """Return the condition that a search entry's terms include all of these."""
+        """Return the condition that a search entry's keywords include all of these."""
 
     async def plan_for_values(self, connection: AsyncConnection) -> None:
         """Have each later query of the transaction planned for its own parameters' values."""

@@ -65,8 +65,8 @@ WITH new AS (
     INSERT INTO runkeel_journal (run, position, epoch, page)
     SELECT id, 0, 0, page FROM created JOIN new USING (tenant, run_id)
 ), entered AS (
-    INSERT INTO runkeel_search_entries (run, preview, terms)
-    SELECT id, preview, string_to_array(terms, ' ')::int8[]
+    INSERT INTO runkeel_search_entries (run, preview, keywords)
+    SELECT id, preview, string_to_array(keywords, ' ')::int8[]
     FROM created JOIN new USING (tenant, run_id)
 )
 SELECT * FROM created
@@ -167,10 +167,10 @@ class PostgresDialect(Dialect):
     def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
         return func.pg_catalog.position(column, part) > 0
 
-    def contains_terms(
-        self, column: ColumnElement[Any], terms: Collection[int]
+    def contains_keywords(
+        self, column: ColumnElement[Any], keywords: Collection[int]
     ) -> ColumnElement[bool]:
-        return column.bool_op("@>")(literal(list(terms), postgresql.ARRAY(BigInteger)))
+        return column.bool_op("@>")(literal(list(keywords), postgresql.ARRAY(BigInteger)))
 
     async def plan_for_values(self, connection: AsyncConnection) -> None:
         # After five uses, a prepared statement may get one plan for a common and a rare word alike.

@@ -106,11 +106,11 @@ class SqliteDialect(Dialect):
     def contains_bytes(self, column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
         return func.instr(column, part) > 0
 
-    def contains_terms(
-        self, column: ColumnElement[Any], terms: Collection[int]
+    def contains_keywords(
+        self, column: ColumnElement[Any], keywords: Collection[int]
     ) -> ColumnElement[bool]:
-        spaced = func.printf(" %s ", column)
-        return and_(*(func.instr(spaced, f" {term} ") > 0 for term in terms))
+        # They are stored as text, with a space on both sides of each.
+        return and_(*(func.instr(column, f" {keyword} ") > 0 for keyword in keywords))
 
     async def plan_for_values(self, connection: AsyncConnection) -> None:
         """Do nothing: SQLite's plans do not depend on the values."""
@@ -160,7 +160,7 @@ class SqliteDialect(Dialect):
             if new.name in created
         ]
         entries = [
-            {"run": created[new.name], "preview": new.preview, "terms": new.terms}
+            {"run": created[new.name], "preview": new.preview, "keywords": f" {new.keywords} "}
             for new in new_runs
             if new.name in created
         ]

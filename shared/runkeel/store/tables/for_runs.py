@@ -142,10 +142,10 @@ search_entries = Table(
         "run", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False
     ),
     Column("preview", Text, nullable=False),
-    Column("terms", ARRAY(BigInteger).with_variant(Text, "sqlite"), nullable=False),
+    Column("keywords", ARRAY(BigInteger).with_variant(Text, "sqlite"), nullable=False),
     Index(
-        "runkeel_search_entries_terms",
-        "terms",
+        "runkeel_search_entries_keywords",
+        "keywords",
         postgresql_using="gin",
         # In kB. The insert that fills this list merges it into the index, so a long one stalls it.
         postgresql_with={"gin_pending_list_limit": "256"},

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runkeel.core.search import search_entry, term_of_metadata, terms_of_words
+from runkeel.core.search import keyword_of_metadata, keywords_of_words, search_entry
 
 
-def terms_of(input, metadata=None):
-    return set(map(int, search_entry(input, metadata).terms.split()))
+def keywords_of(input, metadata=None):
+    return set(map(int, search_entry(input, metadata).keywords.split()))
 
 
 @pytest.mark.parametrize(
@@ -36,20 +36,20 @@ def terms_of(input, metadata=None):
     ],
 )
 def test_a_search_finds_whole_words_in_any_order_case_and_script(input, search, is_found):
-    assert terms_of_words(search)
-    assert (terms_of_words(search) <= terms_of(input)) == is_found
+    assert keywords_of_words(search)
+    assert (keywords_of_words(search) <= keywords_of(input)) == is_found
 
 
 def test_metadata_is_found_by_its_exact_value_and_never_as_a_word():
     metadata = {"via": "E-mail", "paid": True, "user": {"id": 7}, "tags": ["a", "b=c"]}
-    terms = terms_of("via", metadata)
+    keywords = keywords_of("via", metadata)
     for pair in ("via=E-mail", "via = E-mail", "paid=true", "user.id=7", "tags=a", "tags=b=c"):
-        assert term_of_metadata(pair) in terms
-    assert not terms & {term_of_metadata("via=e-mail"), *terms_of_words("mail paid")}
+        assert keyword_of_metadata(pair) in keywords
+    assert not keywords & {keyword_of_metadata("via=e-mail"), *keywords_of_words("mail paid")}
 
 
-def test_terms_are_those_that_databases_hold():
-    assert sorted(terms_of("Théière 急須", {"via": "web"})) == [
+def test_keywords_are_those_that_databases_hold():
+    assert sorted(keywords_of("Théière 急須", {"via": "web"})) == [
         77767850748868,
         140160045569233,
         177209946386433,
@@ -62,11 +62,11 @@ def test_a_large_request_has_a_small_entry():
     entry = search_entry([{"n": number} for number in range(9999)], {"n": list(range(999))})
     assert json.loads(entry.preview).startswith("n: 0, n: 1, ")
     assert len(json.loads(entry.preview)) == 201
-    assert len(entry.terms.split()) < 200
+    assert len(entry.keywords.split()) < 200
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.text(max_size=12), max_size=6))
 def test_any_part_of_a_request_between_spaces_finds_it(parts):
-    terms = terms_of(" ".join(parts))
-    assert all(terms_of_words(part) <= terms for part in parts)
+    keywords = keywords_of(" ".join(parts))
+    assert all(keywords_of_words(part) <= keywords for part in parts)
