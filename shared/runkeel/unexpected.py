@@ -13,11 +13,11 @@ from runkeel.logs import error_fields, log
 
 @dataclass(frozen=True, kw_only=True)
 class Unexpected:
-    """An exception, and whose code raised it."""
+    """An exception, and whose code raised it. `hook` is None for a tool's own function."""
 
     exception: BaseException
     tool: str | None = None  # None for code of the agent's own, such as a guardrail.
-    hook: str | None = None  # Such as `check` or `guardrail`. None for the tool's own function.
+    hook: str | None = None  # Such as `check` or `guardrail`.
     call_id: str | None = None  # The step and the place in it, such as `2.1`.
 
 

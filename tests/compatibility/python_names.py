@@ -21,6 +21,7 @@ from runkeel.definitions.context import Deps, ToolResult
 from runkeel.reports.readings import RunAttachment, RunMessage
 from runkeel.store.schedule_listings import ScheduleSummary
 from runkeel.testing.views import RunView
+from runkeel.unexpected import Unexpected
 from runkeel.worker.monitor import Probe
 from tests.compatibility.items import Item
 
@@ -28,12 +29,13 @@ MODULES = ("runkeel", "runkeel.toolkits", "runkeel.testing", "runkeel_gateway")
 # Users are handed these and never import them.
 HANDED_OUT = {
     "runkeel": [DurableEvents, RunAttachment, RunMessage, ToolResult, ScheduleSummary, Probe],
-    "runkeel.testing": [RunView],
+    "runkeel.testing": [RunView, Unexpected],
 }
 NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected", "ScheduleSummary")
 NOT_CONSTRUCTED += (
     "DurableEvents",
     "Probe",
+    "Unexpected",
 )
 FIXED_EFFECT = ("Sandbox", "Workspace")
 # Of these classes, the members that are for users. The rest serve the engine.

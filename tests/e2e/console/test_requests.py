@@ -17,7 +17,7 @@ MARKUP = "<img src=x onerror=alert(1)> \u202e"
 LOOK_UP = Call("get_order", order_id="A-1")
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ["chat", pytest.param("responses", marks=pytest.mark.slow)])
 async def test_a_step_leads_to_what_the_model_was_sent(shop, open_as, api):
     received = []
 

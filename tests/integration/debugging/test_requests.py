@@ -106,10 +106,10 @@ async def test_each_attempt_of_a_step_has_its_own_request(start, api):
     "complaint",
     [
         "roles must alternate",
-        "use max_completion_tokens",
-        "stream_options is not known",
         "streaming is not supported",
-        "missing reasoning_content",
+        pytest.param("use max_completion_tokens", marks=pytest.mark.slow),
+        pytest.param("stream_options is not known", marks=pytest.mark.slow),
+        pytest.param("missing reasoning_content", marks=pytest.mark.slow),
     ],
 )
 async def test_what_a_server_taught_the_worker_is_in_the_record(start, complaint):
@@ -204,6 +204,29 @@ async def test_a_plan_follows_a_runs_own_instructions(start):
     await harness.run("one")
     await harness.run("two")
     assert b"Your plan" in (await assert_all_are_exact(harness))[-1].body
+
+
+async def test_a_what_if_has_its_originals_requests_and_then_its_own(start):
+    script = [Call("remember", address="A"), "Noted."]
+    harness = await start(remembering(instructions="Old."), lambda asked: script[asked.step % 2])
+    await harness.run("before", session_id="s")
+    await harness.run("go", run_id="r", session_id="s")
+    await harness.restart(remembering(instructions="New."))
+    await harness.get(await harness.client.what_if("r", "tried", step=2))
+
+    copied, own = await requests_of(harness, "tried")
+    assert [copied.body, own.body] == harness.model.received[2::2]
+    assert copied.differences == own.differences == []
+
+
+async def test_a_child_has_requests_of_its_own(start):
+    def script(conversation):
+        delegates = "clerk" in conversation.tools and not conversation.results
+        return Call("clerk", task="look") if delegates else "Done."
+
+    harness = await start(agent(agent(name="clerk", instructions="Look.")), script)
+    await harness.run("go")
+    assert len(await assert_all_are_exact(harness)) == 3
 
 
 async def test_a_definition_is_stored_once_for_all_runs_and_workers(database_url, start):

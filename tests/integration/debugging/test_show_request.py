@@ -46,6 +46,7 @@ async def test_it_prints_the_bytes_that_were_sent_or_says_what_there_is(shown_ru
         assert refused.status and problem in refused.err and not refused.out
 
 
+@pytest.mark.slow
 async def test_on_a_terminal_it_is_indented_and_cannot_steer_it(shown_run):
     cli, _ = shown_run
     with cli.terminal("show", "r", "--request", "1") as terminal:

@@ -102,7 +102,11 @@ def _as_message(item: Json) -> ShownMessage:
     label = item.pop("role", None) or item.pop("type", "item")
     text_field = "output" if "output" in item else "content"
     text = item.pop(text_field) if isinstance(item.get(text_field), str) else ""
-    return ShownMessage(str(label), text, item)
+    parts = item.get("content")
+    if isinstance(parts, list) and parts and isinstance(parts[0], dict) and "text" in parts[0]:
+        text, item["content"] = str(parts[0]["text"]), parts[1:]  # Attachments follow the text.
+    other_fields = {name: value for name, value in item.items() if value not in (None, [])}
+    return ShownMessage(str(label), text, other_fields)
 
 
 def _shortened(value: Any) -> Any:
