@@ -100,6 +100,9 @@ class PageContext:
         async with self.snapshot() as connection:
             open_by_topic = await listings.count_open(connection, self.user.tenants)
             paused = await pause_listings.in_force(connection, self.user.tenants)
+            paused = await pause_listings.without_others_agents(
+                connection, self.user.tenants, paused
+            )
         return render(
             template,
             notice.status if notice else 200,

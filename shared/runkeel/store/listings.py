@@ -9,7 +9,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, CompoundSelect, Row, func, literal, select, true, tuple_
+from sqlalchemy import ColumnElement, CompoundSelect, Row, case, func, literal, select, true, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import Json, dumps
@@ -315,12 +315,15 @@ async def sessions(
 ) -> Page[SessionSummary]:
     """List sessions, the most recently used first."""
     is_turn = (_runs.session_id == _sessions.session_id) & (_runs.tenant == _sessions.tenant)
+    # A turn that called no model has cost nothing, which says nothing of those that did.
+    unpriced_turns = func.count().filter(_runs.cost.is_(None), _runs.steps > 0)
+    cost = case((func.sum(OWN_COST) > 0, func.sum(OWN_COST)), (unpriced_turns == 0, 0))
     query = select(
         _sessions.tenant,
         _sessions.session_id,
         _sessions.updated_at,
         select(func.count()).where(is_turn).scalar_subquery().label("runs"),
-        select(func.sum(OWN_COST)).where(is_turn).scalar_subquery().label("cost"),
+        select(cost).where(is_turn).scalar_subquery().label("cost"),
     ).where(
         among_tenants(_sessions.tenant, tenants),
         _equal_if_given(_sessions.session_id, session_id),

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.pauses import ALL_TENANTS, Target
 from runkeel.core.times import timestamp
-from runkeel.store import pauses, tables
+from runkeel.store import agents, pauses, tables
 from runkeel.store.listings import Tenants, among_tenants
 from runkeel.store.pauses import PauseRow
 from runkeel.store.reportable import Reportable
@@ -48,6 +48,9 @@ class PauseWithRuns(PauseSummary):
     waiting_runs: int
 
 
+_Listed = TypeVar("_Listed", bound=PauseSummary)
+
+
 class PauseCount(NamedTuple):
     """How many pauses are in force, and when the oldest began."""
 
@@ -75,6 +78,17 @@ async def history(
 ) -> list[PauseSummary]:
     """Return the pauses that held for these tenants and have been resumed, newest first."""
     return [_summary(row) for row in await _read(connection, tenants, resumed=True, limit=limit)]
+
+
+async def without_others_agents(
+    connection: AsyncConnection, tenants: Tenants, listed: list[_Listed]
+) -> list[_Listed]:
+    """Leave out each pause for all tenants that names an agent which these tenants do not use."""
+    named = {each.agent for each in listed if each.agent and each.tenant == ALL_TENANTS}
+    if tenants is None or not named:
+        return listed
+    unused = named.difference(await agents.of_tenants(connection, tenants))
+    return [each for each in listed if each.tenant != ALL_TENANTS or each.agent not in unused]
 
 
 async def awaited_by(connection: AsyncConnection, run: RunRow) -> PauseSummary | None:

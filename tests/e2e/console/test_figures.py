@@ -120,6 +120,7 @@ async def test_the_overview_agrees_with_usage_and_leads_to_the_runs_that_it_coun
     await expect(page.locator("#queue li")).to_have_count(1)
 
 
+@pytest.mark.slow
 async def test_the_budget_shown_is_the_one_in_force_and_retry_waits_for_a_higher_one(
     fleet, shop, open_as
 ):
@@ -157,7 +158,7 @@ async def test_a_retry_takes_a_higher_limit_is_linked_and_is_paid_for_once(shop,
     await page.get_by_text("Retry with a higher limit").click()
     await expect(page.get_by_text("The agent allows at most 3.")).to_be_visible()
     await expect(page.get_by_label("New max_steps")).to_have_value("3")
-    for typed, problem in (("many", "write a number"), ("2.5", "max_steps")):
+    for typed, problem in (("many", "write a number"), ("2", "more than 2"), ("2.5", "max_steps")):
         await page.get_by_label("New max_steps").fill(typed)
         await button(page, "Retry").click()
         await expect(page.get_by_role("alert")).to_contain_text(problem)
@@ -178,6 +179,7 @@ async def test_a_retry_takes_a_higher_limit_is_linked_and_is_paid_for_once(shop,
     await expect(figure(page, "Spent")).to_have_text("$0.03")
 
 
+@pytest.mark.slow
 async def test_where_a_retry_cannot_work_the_page_says_why_and_offers_none(shop, open_as):
     looks = [calling("get_order", order_id=order) for order in "abc"]
     await run(shop, *looks, run_id="at-the-agents-limit")
@@ -221,7 +223,7 @@ async def test_a_lost_call_shows_its_charge_and_an_unpriced_one_no_price(shop, o
     await shop.client.cancel(stalled, tenant=shop.tenant)
     charged = await shop.result(stalled)
     assert charged.usage.steps == 0 and Decimal(charged.usage.cost_usd) > 0
-    await run(shop, DONE, agent="homemade", batch="free")
+    await run(shop, DONE, agent="homemade", batch="free", session_id="chat")
     await shop.start(DONE, not_before="2999-01-01T00:00:00Z")
 
     page = await open_as("finance", "/runs")
@@ -233,10 +235,13 @@ async def test_a_lost_call_shows_its_charge_and_an_unpriced_one_no_price(shop, o
         await page.goto(path)
         await expect(row(page, section, "homemade")).to_contain_text("no price")
     await expect(row(page, "By tenant", shop.tenant)).to_contain_text("+ unpriced")
+    await page.goto("/sessions")
+    await expect(page.locator("main tbody tr")).to_contain_text("no price")
     await page.goto(shop.address("/batch", "free"))
     await expect(figure(page, "Cost")).to_have_text("no price")
 
 
+@pytest.mark.slow
 async def test_spend_by_tenant_adds_up_also_when_tenants_share_a_row(
     shop, rival, users, open_as, monkeypatch
 ):
@@ -255,6 +260,7 @@ async def test_spend_by_tenant_adds_up_also_when_tenants_share_a_row(
     await expect(rows.locator("[data-label=Spent]")).to_have_text(["$0.02", "$0.01", "$0.03"])
 
 
+@pytest.mark.slow
 async def test_a_batch_counts_each_request_once_and_leads_to_its_runs(shop, open_as, monkeypatch):
     await run(shop, DONE, batch="april")
     await run(shop, GIVE_UP, batch="may", run_id="lost")
@@ -281,6 +287,7 @@ async def test_a_batch_counts_each_request_once_and_leads_to_its_runs(shop, open
     await expect(rows).to_contain_text(["april"])
 
 
+@pytest.mark.slow
 async def test_a_schedule_is_paused_run_and_resumed_on_the_record(fleet, open_as):
     fleet.scripts["Close the year."] = [DONE]
     page = await open_as("operator", "/schedules")
@@ -307,6 +314,7 @@ async def test_a_schedule_is_paused_run_and_resumed_on_the_record(fleet, open_as
     )
 
 
+@pytest.mark.slow
 async def test_a_deferred_call_is_listed_until_its_result_comes(shop, open_as):
     run_id = await shop.start(Call("export", month="May"), DONE)
     page = await open_as("auditor", shop.address("/run", run_id))
@@ -318,6 +326,7 @@ async def test_a_deferred_call_is_listed_until_its_result_comes(shop, open_as):
     assert (await shop.result(run_id)).status == "completed"
 
 
+@pytest.mark.slow
 async def test_an_endpoint_is_shown_while_it_is_down_to_those_whom_it_concerns(
     shop, rival, users, open_as
 ):
@@ -355,6 +364,7 @@ async def test_no_page_names_what_only_another_tenant_has_or_is_too_wide_for_a_p
     await rival.start(Call("export", month="May"))
     await shop.start(Call("get_order", order_id="A-1"), DONE, agent="clerk", batch="b" * 120)
     await run(shop, DONE, agent="clerk")
+    pause_id = await shop.client.pause(agent="patient", tenant="*", by="ops", wait=PATIENCE)
     secrets = (rival.tenant, "patient", "shaky", "takeover", "merger", "export", "year-end")
 
     page = await open_as("finance", "/runs", viewport=PHONE)
@@ -368,8 +378,11 @@ async def test_no_page_names_what_only_another_tenant_has_or_is_too_wide_for_a_p
         assert [name for name in (*secrets[1:], "support") if name in asked_for] == [], path
     for path in (rival.address("/batch", "takeover"), "/schedule?tenant=hq&id=year-end"):
         assert (await page.request.get(path)).status == 404
+    await shop.client.resume(pause_id, tenant="*", by="ops", wait=PATIENCE)
+    assert "patient" not in await (await page.request.get("/pauses")).text()
 
 
+@pytest.mark.slow
 async def test_a_refusal_lists_the_other_agents_only_to_a_user_of_all_tenants(
     fleet, shop, open_as, postgres
 ):

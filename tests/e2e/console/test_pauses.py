@@ -43,7 +43,7 @@ async def test_a_tool_is_paused_and_resumed_and_both_are_on_the_record(shop, ope
 
 async def test_only_an_approver_of_a_pauses_tenants_begins_or_ends_it(shop, console):
     own = {"kind": "everything", "pause_id": "own", "tenant": shop.tenant}
-    of_all = {"kind": "agent", "name": "planner", "pause_id": "wide"}
+    of_all = {"kind": "tool", "name": "send_parcel", "pause_id": "wide"}
     async with (
         logged_in(console, "operator") as operator,
         logged_in(console, "finance") as finance,

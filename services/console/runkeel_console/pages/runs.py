@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from decimal import Decimal
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -93,6 +94,9 @@ def _limits_in(form: dict[str, str]) -> Json | None:
         return None
     if not _FIGURE.fullmatch(typed):
         raise RunkeelError(f"{name}: write a number, such as 20 or 0.5")
+    reached = form.get("limit_reached", "")
+    if _FIGURE.fullmatch(reached) and Decimal(typed) <= Decimal(reached):
+        raise RunkeelError(f"{name}: give more than {reached}, or the retry fails at once")
     if name == "max_cost_usd":  # An amount is sent as text, so that it is not rounded.
         return {name: typed}
     return {name: float(typed) if "." in typed else int(typed)}
