@@ -54,7 +54,9 @@ async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, co
     ):
         for each in addresses(shop, wait, COMMANDS):
             assert (await viewer.submit(each, choice="approve")).status_code == 403
-            assert (await stranger.submit(each, choice="approve")).status_code == 404
+            # A pause names its tenant in the form, where a blank stands for all tenants.
+            refusal = 403 if each.startswith(("/pause", "/resume")) else 404
+            assert (await stranger.submit(each, choice="approve")).status_code == refusal
             for csrf in ("", "é", await viewer.csrf()):
                 assert (await approver.submit(each, choice="approve", csrf=csrf)).status_code == 403
             form = {"choice": "approve", "csrf": await approver.csrf()}
@@ -116,7 +118,7 @@ async def test_a_user_with_runs_of_their_own_is_shown_and_counts_no_other_tenant
         assert sum(map(int, re.findall(r"(\d+) completed</title>", overview))) == 2
         async with fleet.db.read() as connection:
             [own] = await usage.spent(connection, [shop.tenant], by=[])
-        assert f"<dt>Spent</dt><dd>{money(own.cost_usd)}</dd>" in overview
+        assert re.search("<dt>Spent</dt><dd><a [^>]*>(.*?)</a>", overview)[1] == money(own.cost_usd)
         assert (await browser.get(shop.address("/file", "same", path="ours.md"))).text == "ours"
         for path in (
             *(each.address("/file", "same", path="theirs.md") for each in (shop, other)),
