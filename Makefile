@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test test-all lint tools chaos promises bench real-model real-services
+.PHONY: help demo test test-all test-kafka lint tools chaos promises bench real-model real-services
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,11 @@ test: ## Set up everything, then run the linters and all but the slow tests
 test-all: test ## The same, and then the slow tests
 	$(PYTHON) -m tests.support.programs --all
 	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m slow $(ARGS)
+
+test-kafka: ## Test the brokers with a real Kafka in place of the mock (TEST_KAFKA_URL=kafka://host:9092)
+	$(if $(TEST_KAFKA_URL),,$(error Name a test cluster, as in TEST_KAFKA_URL=kafka://localhost:9092))
+	$(MAKE) --no-print-directory tools $(VENV)/.development
+	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m "not slow" tests/integration/brokers $(ARGS)
 
 lint: $(VENV)/.development ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -70,7 +70,7 @@ SINGLE = Form(
     silent_seconds=PATIENCE,
     default_runs=10_000,
     default_faults=100,
-    page=ROOT / "docs/explanation/guarantees.md",
+    page=ROOT / "docs/development/chaos-tests.md",
 )
 CLUSTER = Form(
     start_servers=_replicated_servers,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tests.compatibility import command_line, error_codes, schemas, served
+from tests.compatibility import command_line, error_codes, schemas
 from tests.compatibility.items import Item
 from tests.compatibility.python_names import python_names
 from tests.docs.pages import ROOT
@@ -34,7 +34,6 @@ def pages() -> dict[str, str]:
         "error-codes.md": _page("Error codes", _errors()),
         "command-line.md": _page("Command line", _commands()),
         "settings.md": _page("Settings", _settings()),
-        "metrics.md": _page("Metrics", _metrics()),
         "evaluation-cases.md": _page("Evaluation cases", _cases()),
     }
 
@@ -141,19 +140,6 @@ def _settings() -> Iterable[str]:
     yield _table(
         ("Variable", "Meaning"), [(f"`{name}`", text) for name, text in OTHER_VARIABLES.items()]
     )
-
-
-def _metrics() -> Iterable[str]:
-    paths = ", ".join(f"`{route.name}`" for route in served.routes()[0].parts)
-    yield (
-        f"A worker serves {paths}. [Monitoring](../how-to/monitor-workers.md) says how to use "
-        "the metrics."
-    )
-    rows = [
-        (f"`{metric.name}`", metric.types[0], metric.fixed.strip("{}"), metric.about)
-        for metric in served.metrics()
-    ]
-    yield _table(("Metric", "Type", "Labels", "Meaning"), rows)
 
 
 def _fields(heading: str, parts: list[Item]) -> str:

@@ -33,7 +33,8 @@ async def test_the_annotated_journal_is_what_a_run_stores(monkeypatch):
     assert re.findall(r"^\| (\d) \| `(\w+)` \| `(\w+)` \|", PAGE, re.MULTILINE) == stored
 
 
-def test_every_file_that_the_page_names_exists():
-    named = set(re.findall(r"`((?:core|engine|store|messages|brokers)/[\w/.]*)`", PAGE))
+def test_every_file_that_the_page_or_the_glossary_names_exists():
+    text = PAGE + (ROOT / "docs/reference/glossary.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`((?:core|engine|store|messages|brokers)/[\w/.]*)`", text))
     assert len(named) > 20
     assert [name for name in named if not (ROOT / "shared/runkeel" / name).exists()] == []

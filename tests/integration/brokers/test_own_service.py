@@ -14,7 +14,7 @@ from tests.integration.data.site import Site
 
 
 def subscribe_to_events(rig):
-    """Return a broker and its subscriber to the events, as docs/reference/brokers.md gives them."""
+    """Return a broker and its subscriber to the events, as the guide to FastStream gives them."""
     url, namespace = rig.server.url, rig.namespace
     if rig.name == "nats":
         broker = NatsBroker(url, logger=None)

@@ -103,7 +103,7 @@ async def test_the_port_only_reports_and_every_metric_is_documented(served):
     assert (await port.post("/asyncapi.json")).status_code == 405
     assert (await port.get("/")).status_code == 404
 
-    page = (ROOT / "docs/how-to/monitor-workers.md").read_text()
+    page = (ROOT / "docs/reference/metrics.md").read_text()
     exported = {
         family.name + "_total" * (family.type == "counter")
         for family in (await port.scrape()).families
