@@ -58,7 +58,9 @@ async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, co
             refusal = 403 if each.startswith(("/pause", "/resume")) else 404
             assert (await stranger.submit(each, choice="approve")).status_code == refusal
             for csrf in ("", "é", await viewer.csrf()):
-                assert (await approver.submit(each, choice="approve", csrf=csrf)).status_code == 403
+                forged = await approver.submit(each, choice="approve", csrf=csrf)
+                # The form is shown again on its page, and this tenant has no schedule to show.
+                assert forged.status_code == (404 if each.startswith("/schedule") else 403)
             form = {"choice": "approve", "csrf": await approver.csrf()}
             elsewhere = await approver.post(
                 each, data=form, headers={"origin": "http://127.0.0.1:1"}
