@@ -20,11 +20,11 @@ demo: $(VENV)/$(if $(filter --console --web,$(ARGS)),.pages,.runtime) ## Run an 
 	@$(BIN)/runkeel demo $(ARGS)
 
 # Many tests wait for a lease or a server, so there are more test processes than cores.
-test: ## Set up everything, then run the linters and all but the slow tests
+test: ## Install what is missing, then run the linters and all but the slow tests
 	$(MAKE) --no-print-directory --jobs=2 tools lint
 	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m "not slow" $(ARGS)
 
-test-all: test ## The same, and then the slow tests
+test-all: test ## The same, and then the slow tests, which need conda-forge's programs
 	$(PYTHON) -m tests.support.programs --all
 	$(BIN)/pytest -n $(PROCESSES) --dist worksteal -m slow $(ARGS)
 
@@ -63,7 +63,8 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: pyproject.toml | $(BIN)/python
-	$(PIP) --editable .
+	@echo "Installing runkeel and its dependencies from PyPI into $(VENV)"
+	@$(PIP) --editable .
 	@touch $@
 
 $(VENV)/.pages: pyproject.toml | $(BIN)/python
@@ -72,6 +73,7 @@ $(VENV)/.pages: pyproject.toml | $(BIN)/python
 
 # pip reads dependency groups from 25.1 on.
 $(VENV)/.development: pyproject.toml | $(BIN)/python
-	$(PIP) 'pip>=25.1'
-	$(PIP) --no-compile --editable '.[all]' --group dev
+	@echo "Installing runkeel's extras and test tools from PyPI into $(VENV)"
+	@$(PIP) 'pip>=25.1'
+	@$(PIP) --no-compile --editable '.[all]' --group dev
 	@touch $@ $(VENV)/.runtime $(VENV)/.pages

@@ -84,6 +84,12 @@ def test_every_page_can_be_reached_from_the_readme():
     assert [name_of(page) for page in PAGES if page not in reached] == []
 
 
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {(index.parent / urlsplit(link).path).resolve() for link in links(index)}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == {index}
+
+
 @each_page
 def test_the_settings_metrics_and_make_targets_of_a_page_exist(page):
     text = page.read_text(encoding="utf-8")

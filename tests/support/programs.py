@@ -1,12 +1,14 @@
 """Finds the programs that tests need. Run as a module, it installs the missing ones.
 
-Those that only the slow tests need are installed only with `--all`.
+Those that only the slow tests need are installed only with `--all`. It says what it installs,
+and where, before it does so.
 """
 
 import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +47,7 @@ PROGRAMS = {
     "kustomize": Packages(None, "kustomize", only_for_slow_tests=True),
     "kube-apiserver": Packages(None, "kubernetes-server", only_for_slow_tests=True),
     "kubectl": Packages(None, "kubernetes-client", only_for_slow_tests=True),
+    "actionlint": Packages(None, "actionlint", only_for_slow_tests=True),
     "etcd": Packages(None, "etcd", only_for_slow_tests=True),
 }
 
@@ -97,9 +100,14 @@ def _missing() -> list[str]:
     return [name for name in wanted if _locate(name) is None]
 
 
+def _announce(packages: Iterable[str], source: str, place: object) -> None:
+    print(f"Installing {', '.join(sorted(packages))} from {source} into {place}", flush=True)
+
+
 def _install_from_debian() -> None:
     packages = {PROGRAMS[name].debian for name in _missing()} - {None}
     if packages and os.geteuid() == 0 and shutil.which("apt-get"):
+        _announce(packages, "apt", "the system, which may start their services")
         env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update", "-qq"], env=env)
         install = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends"]
@@ -109,6 +117,7 @@ def _install_from_debian() -> None:
 def _unpack_from_debian() -> None:
     packages = {PROGRAMS[name].debian for name in _missing() if PROGRAMS[name].standalone}
     if packages and shutil.which("apt-get"):
+        _announce(packages, "apt", TOOLS / "debian")
         TOOLS.mkdir(exist_ok=True)
         subprocess.run(["apt-get", "download", "-qq", *sorted(packages)], cwd=TOOLS)
         for archive in TOOLS.glob("*.deb"):
@@ -120,6 +129,7 @@ def _install_from_conda_forge() -> None:
     conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
     packages = {PROGRAMS[name].conda for name in _missing()} - {None}
     for package in sorted(packages) if conda else ():
+        _announce([package], "conda-forge", TOOLS / package)
         create = [conda, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
         subprocess.run([*create, "--prefix", TOOLS / package, package])
 
@@ -135,6 +145,7 @@ def _missing_node_packages() -> list[str]:
 def _install_from_npm() -> None:
     npm, packages = _locate("npm"), _missing_node_packages()
     if npm and packages:
+        _announce(packages, "npm", NODE_MODULES)
         quiet = ["--loglevel=error", "--no-audit", "--no-fund", "--no-update-notifier"]
         install = [npm, "install", *quiet, "--ignore-scripts", "--prefix", NODE_MODULES.parent]
         env = {**os.environ, "PATH": f"{Path(npm).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -190,7 +190,7 @@ async def test_the_event_of_a_killed_process_comes_again(everywhere):
 
 
 @pytest.mark.slow
-async def test_a_name_and_its_listener_outlive_a_restart_of_the_broker(everywhere):
+async def test_a_name_and_its_listener_outlive_a_restart_of_the_broker(everywhere, kafka):
     async def scenario(site):
         await site.create("absent")
         async with site.listener() as events:
@@ -211,7 +211,8 @@ async def test_a_name_and_its_listener_outlive_a_restart_of_the_broker(everywher
         async with site.listener("absent") as events:
             assert await handled_up_to(events, "after") == ["in-hand", "kept", "after"]
 
-    await everywhere(scenario, BROKERS)
+    stoppable = [name for name in BROKERS if not (name == "kafka" and kafka.real)]
+    await everywhere(scenario, stoppable)
 
 
 async def test_a_message_that_the_nats_client_cannot_decode_holds_up_no_event(everywhere):
