@@ -63,3 +63,10 @@ def anchors(page: Path) -> set[str]:
         if token.type == "heading_open"
     ]
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def shows(output: str, expected: str) -> bool:
+    """Return whether the output has the expected lines in order, with `...` matching anything."""
+    parts = re.split(r"\.\.\.|\n", expected)
+    pattern = ".*?".join(r"\s+".join(map(re.escape, part.split())) for part in parts)
+    return re.search(pattern, output, re.DOTALL) is not None

@@ -1,17 +1,27 @@
-"""The README's agent is served, and its stock NATS client is answered, as they stand."""
+"""The README's demo, its agent and its stock NATS client work as they stand."""
 
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from runkeel.testing import Call, ScriptedModel
-from tests.docs.pages import ROOT, blocks
+from tests.docs.pages import ROOT, blocks, shows
 from tests.support.forks import ForkedWorker
 from tests.support.servers import Nats
 
 pytestmark = pytest.mark.blank_database
+
+
+def test_the_demo_prints_what_the_readme_shows(tmp_path):
+    shown = next(block.text for block in blocks(ROOT / "README.md") if block.language == "text")
+    demo = [Path(sys.executable).with_name("runkeel"), "demo", "--yes"]
+    printed = subprocess.check_output(
+        demo, cwd=tmp_path, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, encoding="utf-8"
+    )
+    assert shows(printed, shown), printed
 
 
 def test_the_stock_client_gets_one_result_however_often_it_asks(tmp_path, postgres_url):

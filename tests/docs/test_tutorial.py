@@ -1,12 +1,11 @@
 """The tutorial, word for word, in an empty folder.
 
 A block titled with a file's name is saved, an `sh` block is run, and a `text` block is what the
-command before it prints, where `...` stands for anything. The block titled `once` installs
-runkeel, for which this environment stands in.
+command before it prints, where `...` stands for anything. A block titled `fails` must exit with
+status 1. The block titled `once` installs runkeel, for which this environment stands in.
 """
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -14,15 +13,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from tests.docs.pages import TUTORIAL, blocks
+from tests.docs.pages import TUTORIAL, blocks, shows
 from tests.support.workers import PATIENCE, eventually
-
-
-def shows(output: str, expected: str) -> bool:
-    """Return whether the output has the expected lines in order, with `...` matching anything."""
-    parts = re.split(r"\.\.\.|\n", expected)
-    pattern = ".*?".join(r"\s+".join(map(re.escape, part.split())) for part in parts)
-    return re.search(pattern, output, re.DOTALL) is not None
 
 
 @contextmanager
@@ -54,13 +46,14 @@ async def test_the_tutorial_works_as_written(tmp_path):
                 worker.close()
                 worker.enter_context(second_terminal(block.text, log, **options))
                 await eventually(lambda: "the worker is started" in log.read_text())
-            elif block.language == "sh" and not block.title:
+            elif block.language == "sh" and block.title in ("", "fails"):
                 command = partial(run, ["sh", "-ec", block.text], **options)
                 done = command()
                 # A person types more slowly than the worker reaches its gate.
                 for _ in range(20 * block.text.startswith("runkeel approvals")):
                     done = done if shows(done.stdout, expected) else command()
-                assert done.returncode == 0, f"{block.text}\n{done.stdout}"
+                status = 1 if block.title == "fails" else 0
+                assert done.returncode == status, f"{block.text}\n{done.stdout}"
                 assert shows(done.stdout, expected), f"{block.text}\n{done.stdout}"
             elif "." in block.title:
                 (folder / block.title).write_text(block.text, encoding="utf-8")
