@@ -97,6 +97,7 @@ class Attempts:
     has_been_in_line: bool = False
     not_before: int = 0  # What the tool asked for with `Retryable(after=)`.
     before_latest: "Attempts | None" = None  # What to go back to if that one is withdrawn.
+    was_withdrawn: bool = False  # The latest start was. If it was a retry, that has been counted.
 
     def record_delay(self, delay: ToolCallDelayed) -> None:
         if delay.until is None:
@@ -106,6 +107,7 @@ class Attempts:
 
     def record_start(self, started: ToolStarted) -> None:
         self.before_latest = replace(self, before_latest=None)
+        self.was_withdrawn = False
         self.count += 1
         self.in_flight = started.effect != "read"
         self.last_failure = None
@@ -272,7 +274,7 @@ class Call:
                 self.attempts.record_start(entry)
             case ToolStartWithdrawn():
                 assert self.attempts.before_latest is not None
-                self.attempts = replace(self.attempts.before_latest)
+                self.attempts = replace(self.attempts.before_latest, was_withdrawn=True)
             case ToolAttemptFailed():
                 self.attempts.record_failure(entry, self.effect)
             case ToolReconciled():

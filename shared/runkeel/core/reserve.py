@@ -211,5 +211,5 @@ def _entry(run: Run, quote: Quote, input_tokens: int, output_tokens: int) -> Mod
         cost=cost,
         prompt_bytes=quote.prompt_bytes - quote.reminder_bytes,
         prefix_hash=_prefix_hash(run, quote),
-        retry=failure.reason if failure else None,
+        retry=failure.reason if failure and not run.model.was_withdrawn else None,
     )

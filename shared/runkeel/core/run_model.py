@@ -37,6 +37,7 @@ class ModelCalls:
     reservation: ModelCallReserved | None = None  # Of a call that is in flight, or was cut off.
     attempt: int = 0  # Which of its step's calls the latest one is, counted from 1.
     is_answered: bool = False  # Whether the latest call has its reply, and so has ended its step.
+    was_withdrawn: bool = False  # The latest one was. If it was a retry, that has been counted.
     last_exchange: Exchange | None = None
     last_failure: ModelCallFailed | None = None
     fell_back_after: ModelCallFailed | None = None  # The last failure of the model before this one.
@@ -74,6 +75,7 @@ class ModelCalls:
         self.reservation = reservation
         self.attempt = 1 if self.is_answered else self.attempt + 1
         self.is_answered = False
+        self.was_withdrawn = False
         if reservation.reminder is not None:
             self.reminder = reservation.reminder
         self._forget_delays()
@@ -83,6 +85,8 @@ class ModelCalls:
 
     def withdraw_reservation(self) -> None:
         self.reservation = None
+        self.attempt -= 1
+        self.was_withdrawn = True
         if self.is_on_last_try:
             self.last_try = "due"
 

@@ -6,10 +6,10 @@ import threading
 import pytest
 from sqlalchemy import func, insert, select
 
-from runkeel import Tenant, ToolContext, failpoints, tool
+from runkeel import Model, Price, Retryable, Tenant, ToolContext, failpoints, tool
 from runkeel.engine.engine import Options
 from runkeel.store import keys, pauses, tables, timers
-from runkeel.testing import Call, Harness, ScriptedModel
+from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.support.agents import agent, paying
 from tests.support.replaying import replayed_difference
 from tests.support.workers import PATIENCE, eventually
@@ -19,13 +19,13 @@ def paying_once():
     return ScriptedModel(lambda talk: "done" if talk.step else Call("pay", cents=5))
 
 
-def before_the_commit_of(kind, harness, step):
-    """Take a step just before the first commit of an entry that is stored as `kind`."""
+def before_the_commit_of(name, harness, step):
+    """Take a step just before the first commit of an entry with a kind or a field of this name."""
     commits, done = harness._engine.worker.commits, []
     commit = commits.commit
 
     async def held_up(append):
-        if f'"{kind}"' in append.page and not done:
+        if f'"{name}"' in append.page and not done:
             done.append(None)
             done[0] = await step()
         return await commit(append)
@@ -95,6 +95,31 @@ async def test_a_model_call_that_is_being_reserved_is_not_sent_and_costs_nothing
         await harness.resume(pause_ids[0])
         assert (await harness.get(run)).output == "done"
         assert await replayed_difference(harness, run, agent()) is None
+
+
+@pytest.mark.parametrize("failing", ["model", "tool"])
+async def test_a_retry_that_is_withdrawn_and_made_later_counts_once(failing):
+    attempts = []
+
+    @tool(effect="write")
+    async def pay(cents: int) -> str:
+        """Pay."""
+        attempts.append(cents)
+        if len(attempts) == 1:
+            raise Retryable("The bank is busy.")
+        return "paid"
+
+    clerk = agent(pay, model=Model("m", price=Price(input=1, output=1), retries=1))
+    replies = [Reply(status=500) if failing == "model" else Call("pay", cents=5), "done"]
+    async with Harness(clerk, ScriptedModel(lambda talk: replies.pop(0))) as harness:
+        pause_ids = before_the_commit_of("retry", harness, harness.pause)
+        run = await harness.run("go")
+        assert run.waiting_on == "pause"
+
+        await harness.resume(pause_ids[0])
+        run = await harness.get(run)
+        assert (run.output, run.usage.retries) == ("done", 1)
+        assert await replayed_difference(harness, run, clerk) is None
 
 
 async def test_a_stalled_worker_begins_nothing_once_another_has_confirmed(postgres_url):

@@ -204,7 +204,7 @@ async def _commit_start(context: RunContext, tool: Tool, call: Call) -> bool:
     """Commit that an attempt begins, and claim its business key. Return whether it is to run."""
     attempts = call.attempts
     started = ToolStarted(call_id=call.id, effect=tool.effect)
-    if attempts.count:
+    if attempts.count and not attempts.was_withdrawn:
         started.retry = attempts.last_failure.reason if attempts.last_failure else "resolved"
     try:
         return await context.recorder.commit(started)
