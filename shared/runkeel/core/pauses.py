@@ -41,12 +41,12 @@ class Target:
         agent, version = parts_of(name)
         return cls(tenant, agent, version if "@" in name else None)
 
-    def covers(self, run: Run, tools: Collection[str]) -> bool:
-        """Return whether it holds back work of this run that would use these tools."""
+    def covers(self, run: Run, version: str | None, tools: Collection[str]) -> bool:
+        """Return whether it holds back a run's work under this version and with these tools."""
         return (
             self.tenant in (ALL_TENANTS, run.tenant)
             and self.agent in (None, run.agent)
-            and self.agent_version in (None, run.current_version)
+            and self.agent_version in (None, version)
             and (self.tool is None or self.tool in tools)
         )
 

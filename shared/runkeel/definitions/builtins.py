@@ -19,7 +19,6 @@ from runkeel.core.request import LimitOverrides, tighten
 from runkeel.core.rules import Rules
 from runkeel.core.run import Run
 from runkeel.core.times import SECOND
-from runkeel.core.versions import Rollout
 from runkeel.core.waits import QuestionWait
 from runkeel.core.waits.answer_schemas import schema_problem
 from runkeel.core.what_if import instead_of_waiting
@@ -115,18 +114,10 @@ def child_tool(child: Agent) -> Tool:
     return local_tool(delegate, local, name=child.name, description=description, delegates=True)
 
 
-def handoff_tool(source: Agent, target: Agent, rollout: Rollout) -> Tool:
-    def hand_over() -> None: ...
+def handoff_tool(source: Agent, target: Agent) -> Tool:
+    """Return the tool that hands over. If `target` means no version, the worker chooses one."""
 
-    def version_for(run: Run) -> str | None:
-        """A run or a session that has been with the target goes back to the same version."""
-        if listed := version_meant_by(target):
-            return listed
-        if target.name == run.request.agent:
-            return run.agent_version
-        if target.name in run.versions:
-            return run.versions[target.name] or rollout.default
-        return rollout.draw(run.tenant, run.request.session_id or run.run_id)
+    def hand_over() -> None: ...
 
     def local(run: Run, call: Call, rules: Rules, args: Json) -> list[Entry]:
         # The other calls would be judged by the next agent's tools and gates.
@@ -136,7 +127,7 @@ def handoff_tool(source: Agent, target: Agent, rollout: Rollout) -> Tool:
         limits = LimitOverrides.of(tighten(source.limits, run.inherited_limits))
         return [
             call.finish("done", f"The {target.name} agent now has this conversation."),
-            HandedOver(agent=target.name, limits=limits, agent_version=version_for(run)),
+            HandedOver(agent=target.name, limits=limits, agent_version=version_meant_by(target)),
         ]
 
     description = f"Hand the conversation over to the {target.name} agent. {target.description}"

@@ -264,7 +264,7 @@ def prepare_agents(
 def _handoff_tools(agent: Agent, deployment: Deployment) -> Iterator[Tool]:
     for listed in agent.handoffs:
         target = deployment.agents[listed] if isinstance(listed, str) else listed
-        yield builtins.handoff_tool(agent, target, deployment.rollouts[target.name])
+        yield builtins.handoff_tool(agent, target)
 
 
 def tool_limits(agents: ServedAgents) -> dict[str, ToolLimit]:

@@ -264,7 +264,8 @@ def _keep_versions(changes: Changes, run: Run, session: sessions.Session) -> Non
     """Leave the run's versions to the next turn, unless the session has them already."""
     if run.started is None or run.request.dry_run:
         return
-    versions = dict(run.versions)
+    # An agent with no version is listed too, so that a later hand-over to it draws no canary.
+    versions = {run.request.agent: None, **run.versions}
     if versions != (run.started.session_versions or {}):
         changes.writes.append(partial(sessions.save_versions, session=session, versions=versions))
 

@@ -227,3 +227,14 @@ async def test_no_hand_over_takes_a_session_from_a_default_with_no_version_to_a_
     run = await harness.run(turn, session_id="s")
     assert (run.output, run.agent_version) == (answer, None)
     assert (await harness.run(turn, session_id="new")).output == "New."
+
+
+async def test_a_session_that_asked_a_default_with_no_version_is_not_handed_to_its_canary(
+    start_on_sqlite,
+):
+    front, desk = support(None, handoffs=["desk"]), support(None, name="desk", instructions="Old.")
+    harness = await start_on_sqlite([front, desk], script)
+    await harness.run("hello", agent="desk", session_id="s")
+
+    await harness.restart([front, desk, replace(desk, version="v2", share=1, instructions="New.")])
+    assert (await harness.run("call hand_over_to_desk", session_id="s")).output == "Old."

@@ -47,10 +47,19 @@ def wait_in_place_of(context: RunContext, action: Action) -> Commit | None:
     return wait_for_a_pause(context.run, context.rules, line) if line else None
 
 
+def is_version_paused(context: RunContext, agent: str, version: str) -> bool:
+    """Return whether a pause for the run's tenant names this very version of an agent."""
+    targets = (pause.target for pause in context.worker.pauses.of_tenant(context.run.tenant))
+    return any((target.agent, target.agent_version) == (agent, version) for target in targets)
+
+
 def _line_for(context: RunContext, action: Action) -> str | None:
     pauses = context.worker.pauses.of_tenant(context.run.tenant)
     tools = tools_used_by(action, context.run, context.rules) if pauses else None
     if tools is None:
         return None
-    covering = (line_of(pause.id) for pause in pauses if pause.target.covers(context.run, tools))
+    run = context.run
+    # A run that started with no version goes by the default's code, whatever name that has now.
+    version = context.agent.declared.version if run.started else run.current_version
+    covering = (line_of(pause.id) for pause in pauses if pause.target.covers(run, version, tools))
     return next(covering, None)

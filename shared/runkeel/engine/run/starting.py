@@ -27,7 +27,7 @@ async def start(context: RunContext) -> None:
     db, run = context.worker.db, context.run
     session = sessions.session_of(run)
     content, left = await db.retry_while_down(partial(_read_session, context, session))
-    if chosen := versions.choose(run, context.worker.agents.rollouts[run.agent], content):
+    if chosen := versions.choose(context, content):
         context.note(chosen)
         if not context.has_agent:
             return

@@ -17,6 +17,7 @@ from runkeel.core.actions import RunReads, RunTool
 from runkeel.core.calls import Call
 from runkeel.core.entries import (
     Entry,
+    HandedOver,
     TimePassed,
     ToolAttemptFailed,
     ToolFinished,
@@ -30,7 +31,7 @@ from runkeel.definitions.context import Fatal, Retryable, ToolError
 from runkeel.definitions.hook_results import is_clearly_true
 from runkeel.definitions.later import Deferred, Sleep
 from runkeel.definitions.tool import Local, Tool
-from runkeel.engine.run import pausing, postponing, strays, tool_limits
+from runkeel.engine.run import pausing, postponing, strays, tool_limits, versions
 from runkeel.engine.run.arguments import values_for
 from runkeel.engine.run.attempts import attempt, entry_for_error
 from runkeel.engine.run.context import RunContext
@@ -175,6 +176,9 @@ def _run_builtin(context: RunContext, builtin: Local, call: Call, arguments: Jso
     try:
         with users_code():
             entries = builtin(context.run, call, context.rules, arguments)
+        for entry in entries:
+            if isinstance(entry, HandedOver) and entry.agent_version is None:
+                entry.agent_version = versions.for_hand_over(context, entry.agent)
         context.note(*entries)
     except ToolError as error:
         context.note(call.finish("invalid", f"Error: {text_of(error)}"))

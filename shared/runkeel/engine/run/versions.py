@@ -1,24 +1,45 @@
 """Giving a run its version, and what a worker does with a run whose version it lacks."""
 
 from runkeel.core.entries import VersionChosen, VersionMoved
-from runkeel.core.run import Run
-from runkeel.core.versions import Rollout, pin_of
+from runkeel.core.versions import pin_of
+from runkeel.engine.run import pausing
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.recorder import Recorder
 from runkeel.store.sessions import SessionContent
 
 
-def choose(run: Run, rollout: Rollout, session: SessionContent) -> VersionChosen | None:
+def choose(context: RunContext, session: SessionContent) -> VersionChosen | None:
     """Return the version for a run that is about to start, unless it has one or needs none."""
+    run = context.run
     if run.agent in run.versions:
         return None
     if kept := (session.versions or {}).get(run.agent):
         return VersionChosen(agent_version=kept, is_the_sessions=True)
     if session.history:  # A conversation that is under way is no new session.
-        version = rollout.default
+        version = context.worker.agents.rollouts[run.agent].default
     else:
-        version = rollout.draw(run.tenant, run.request.session_id or run.run_id)
+        version = _draw(context, run.agent)
     return VersionChosen(agent_version=version) if version else None
+
+
+def for_hand_over(context: RunContext, agent: str) -> str | None:
+    """Return the version of an agent that a run is handed over to, if no version is listed.
+
+    A run or a session that has been with that agent goes back to the same version.
+    """
+    run = context.run
+    if agent == run.request.agent:
+        return run.agent_version
+    if agent in run.versions:
+        return run.versions[agent] or context.worker.agents.rollouts[agent].default
+    return _draw(context, agent)
+
+
+def _draw(context: RunContext, agent: str) -> str | None:
+    """Return a version by the shares. The default takes the share of one that is paused."""
+    run, rollout = context.run, context.worker.agents.rollouts[agent]
+    drawn = rollout.draw(run.tenant, run.request.session_id or run.run_id)
+    return rollout.default if drawn and pausing.is_version_paused(context, agent, drawn) else drawn
 
 
 async def leave_or_move(context: RunContext, recorder: Recorder) -> None:
