@@ -29,6 +29,7 @@ from runkeel.store import journal, request_forms, uploads
 from runkeel.store.rows import RunRow
 
 _ERASED_INSTRUCTIONS = "[The instructions were erased.]"
+_WITHHELD_INSTRUCTIONS = "[The instructions that were written for this run are withheld.]"
 
 
 class NotKnown(RunkeelError):
@@ -93,7 +94,7 @@ class SentRequests:
             raise NotKnown(f"step {step} has no attempt {attempt}: {_range_in_words(len(calls))}")
         return calls[-1 if attempt is None else attempt - 1]
 
-    async def read(self, call: ModelCall) -> SentRequest:
+    async def read(self, call: ModelCall, *, may_show_context: bool = True) -> SentRequest:
         """Return what was sent in a call, or raise `NotKnown`."""
         reservation, form = call.reservation, await self._form_of(call)
         run = await self._run_at(call)
@@ -106,6 +107,11 @@ class SentRequests:
         if instructions is None and len(form.head) > 1:
             instructions = _ERASED_INSTRUCTIONS
             differences.append("The instructions went with an erased turn of the session.")
+        elif instructions and not may_show_context:
+            instructions = _WITHHELD_INSTRUCTIONS
+            differences.append(
+                "Only an approver is shown the instructions, as they may quote the run's context."
+            )
 
         messages, lacks_uploads = await self._messages(run, reservation)
         is_plain = run.transcript.withheld.plain_before > 0

@@ -82,3 +82,15 @@ async def test_what_may_not_or_cannot_be_shown_is_refused_with_its_cause(
         await shop.client.erase(run_id=run_id, tenant=shop.tenant, by="legal", wait=PATIENCE)
         status, text = await get(auditor, step="1")
         assert status == 404 and "erased or purged" in text
+
+
+async def test_only_an_approver_gets_instructions_that_may_quote_the_context(shop, console):
+    run_id = await shop.start("Done.", agent="personal", context={"name": "Ada Byron"})
+    await shop.result(run_id)
+
+    async with logged_in(console, "auditor") as viewer, logged_in(console, "finance") as approver:
+        for query in ({}, {"download": "1"}):
+            address = shop.address("/request", run_id, **query)
+            assert "Serve Ada Byron." in (await approver.get(address)).text
+            withheld = (await viewer.get(address)).text
+            assert "Ada Byron" not in withheld and "are withheld" in withheld

@@ -47,7 +47,8 @@ async def show_request(ctx: PageContext) -> Response:
             raise not_found("run")
         try:
             requests = await SentRequests.of_run(connection, row)
-            sent = await requests.read(requests.find(step, attempt))
+            call = requests.find(step, attempt)
+            sent = await requests.read(call, may_show_context=ctx.user.is_approver)
         except NotKnown as error:
             problem = str(error)
     if sent and ctx.query("download"):
