@@ -69,6 +69,22 @@ async def test_a_stored_database_is_opened_and_carried_to_the_end(release, datab
             assert (await replay(Deployment([program.shop]), stored)).difference is None
 
 
+@pytest.mark.slow
+async def test_every_step_that_the_first_release_stored_can_have_a_what_if(database_url):
+    await restore(STORED / "0.1.0" / f"{engine_of(database_url)}.sql", database_url)
+    world = program.World()
+    async with harness_on(database_url, world) as harness:
+        await harness.get("in-idempotent")  # The runs that were cut off go on first.
+        effects = list(world.effects)
+        stored = (await harness.client.runs(children=True)).items
+        steps = [(run.run_id, step) for run in stored for step in range(1, run.steps + 1)]
+        assert len(steps) > 15
+        for run_id, step in steps:
+            tried = await harness.get(await harness.client.what_if(run_id, step=step, wait=30))
+            assert tried.status == "completed" or run_id == "failed", (run_id, step, tried.error)
+        assert world.effects == effects
+
+
 async def test_the_runs_that_the_first_release_stored_are_found_by_their_words(database_url):
     await restore(STORED / "0.1.0" / f"{engine_of(database_url)}.sql", database_url)
     damage = text(
