@@ -85,18 +85,23 @@ class CommandContext:
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator["AsyncConnection"]:
-        """Yield a connection that sees one state of the database, which is opened on first use."""
+        """Yield a connection that sees one state of the database."""
+        from runkeel.store.snapshots import snapshot
+
+        async with snapshot(await self.database()) as connection:
+            yield connection
+
+    async def database(self) -> "Database":
+        """Return the database, which is opened on first use."""
         from runkeel.store import schema
         from runkeel.store.database import Database
-        from runkeel.store.snapshots import snapshot
 
         if not self.has_database:
             raise RunkeelError("this needs the database too: set RUNKEEL_DATABASE_URL")
         if self._db is None:
             self._db = Database(self.database_url or defaults.DATABASE_URL, size=2)
             await schema.verify(self._db, self.namespace)
-        async with snapshot(self._db) as connection:
-            yield connection
+        return self._db
 
     async def require_run(self, run_id: str, *, may_be_in_transit: bool = False) -> "RunRow":
         """Return a run's row, or raise an error that names another tenant which has that id.

@@ -10,11 +10,15 @@ from runkeel_cli.context import CommandContext
 from runkeel_cli.terminal import count, money, print_error, print_json, print_line, stderr, stdout
 
 HINT_SECONDS = 5.0
+_START_A_WORKER = "If no worker is running: runkeel worker MODULE"
 
 
 @contextmanager
 def hint_if_no_worker(
-    *, enabled: bool = True, has_arrived: Callable[[], Awaitable[bool]] | None = None
+    *,
+    enabled: bool = True,
+    has_arrived: Callable[[], Awaitable[bool]] | None = None,
+    advice: str = _START_A_WORKER,
 ) -> Iterator[asyncio.Task[None]]:
     """Suggest starting a worker if the block lasts long.
 
@@ -26,8 +30,9 @@ def hint_if_no_worker(
         await asyncio.sleep(HINT_SECONDS)
         if not enabled or (has_arrived and await has_arrived()):
             return
-        advice = "What was sent is kept. If no worker is running: runkeel worker MODULE"
-        print_line(stderr, (f"No worker has answered yet. {advice}", "yellow"))
+        print_line(
+            stderr, (f"No worker has answered yet. What was sent is kept. {advice}", "yellow")
+        )
 
     task = asyncio.create_task(hint_later())
     try:
@@ -54,16 +59,17 @@ async def send_and_report(
     wait: bool,
     timeout: float | None,
     arguments_hash: str | None = None,
+    advice: str = _START_A_WORKER,
 ) -> int:
     """Send a command, print what became of it, and return the exit status.
 
     `success` is the word for a command that has taken effect, such as "Approved". Without `wait`
-    the command is only published.
+    the command is only published. `advice` is given if no worker answers soon.
     """
     seconds = timeout if wait else None
     async with ctx.client() as client:
         try:
-            with hint_if_no_worker():
+            with hint_if_no_worker(advice=advice):
                 event_data = await client.send(
                     command, fields, wait=seconds, arguments_hash=arguments_hash
                 )

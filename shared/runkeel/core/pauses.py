@@ -22,6 +22,8 @@ from runkeel.core.run import Run
 from runkeel.core.versions import label_of, parts_of
 
 ALL_TENANTS = "*"  # No tenant can have this name.
+# How long a worker goes by the pauses that it has read. All releases have to agree on this.
+TRUSTED_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ import httpx2
 
 from runkeel import defaults
 from runkeel.brokers.base import Broker
+from runkeel.core.pauses import TRUSTED_SECONDS
 from runkeel.core.versions import NO_PIN
 from runkeel.definitions.deployment import Deployment, OpenDeployment
 from runkeel.definitions.tool import relies_on_names
@@ -29,7 +30,7 @@ from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.intake import Intake
 from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.live_sender import LiveSender
-from runkeel.engine.worker.pauses import TRUSTED_SECONDS, Pauses
+from runkeel.engine.worker.pauses import Pauses
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.registry import AgentRegistry
 from runkeel.engine.worker.relay import Relay
@@ -44,7 +45,7 @@ from runkeel.errors import RunkeelError, error_location
 from runkeel.logs import log
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import http_client
-from runkeel.store import agents, leases, pauses, waits
+from runkeel.store import agents, leases, pause_names, waits
 from runkeel.store.commits import Commits
 from runkeel.store.database import Database
 from runkeel.store.dialects.troubles import Trouble, most_telling
@@ -254,7 +255,7 @@ class Engine:
         """Tell the other workers which agents exist, and have outdated approvals asked again."""
         served = self.worker.agents
         async with self._db.transaction() as connection:
-            await pauses.add_tool_names(connection, served.tool_names)
+            await pause_names.add_tools(connection, served.tool_names)
         for name, default in sorted(served.items()):
             async with self._db.transaction() as connection:
                 await agents.register(connection, name, default.definition, served.are_priced(name))

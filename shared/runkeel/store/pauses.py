@@ -5,7 +5,6 @@ that is covered, and `wake_some` empties the lines of pauses that have ended.
 """
 
 import json
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +14,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.entries import RunWaiting
 from runkeel.core.jsontext import dumps
 from runkeel.core.pauses import Target
+from runkeel.messages.catalog import PauseCommand
 from runkeel.store import leases, timers
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, upsert
 from runkeel.store.rows import columns_of, fetch_all, fetch_first
-from runkeel.store.tables import pauses, runs, tool_names
+from runkeel.store.tables import pauses, runs
 
 _pauses = pauses.c
 
@@ -87,28 +87,19 @@ def text_in(stored: str | None) -> str | None:
     return None if stored is None else str(json.loads(stored))
 
 
-async def create(
-    connection: AsyncConnection,
-    pause_id: str,
-    target: Target,
-    *,
-    by: str,
-    reason: str | None,
-    reply_tenant: str,
-    command_id: str | None,
-) -> bool:
+async def create(connection: AsyncConnection, command: PauseCommand) -> bool:
     """Put a pause in force. Return False, with nothing done, if its id is taken."""
     statement = upsert(connection, pauses).values(
-        tenant=target.tenant,
-        pause_id=pause_id,
-        agent=target.agent,
-        agent_version=target.agent_version,
-        tool=target.tool,
+        tenant=command.paused_tenant,
+        pause_id=command.pause_id,
+        agent=command.agent,
+        agent_version=command.agent_version,
+        tool=command.tool,
         paused_at=NOW,
-        paused_by=by,
-        reason=dumps(reason) if reason else None,
-        reply_tenant=reply_tenant,
-        command_id=command_id,
+        paused_by=command.by,
+        reason=dumps(command.reason) if command.reason else None,
+        reply_tenant=command.tenant,
+        command_id=command.command_id,
     )
     created = await connection.scalar(statement.on_conflict_do_nothing().returning(_pauses.id))
     return created is not None
@@ -154,19 +145,6 @@ async def wake_some(connection: AsyncConnection, line: str) -> bool:
     rows = (await connection.scalars(some.with_for_update(skip_locked=True))).all()
     await leases.wake(connection, among(connection, runs.c.id, rows))
     return bool(rows)
-
-
-async def add_tool_names(connection: AsyncConnection, names: Collection[str]) -> None:
-    """Record that a worker has these tools, so that any worker takes a pause of one."""
-    if names:
-        rows = [{"name": name} for name in sorted(names)]  # As every worker locks them.
-        await connection.execute(upsert(connection, tool_names).on_conflict_do_nothing(), rows)
-
-
-async def is_tool_name(connection: AsyncConnection, name: str) -> bool:
-    """Return whether any worker has ever had a tool of this name."""
-    query = select(tool_names.c.name).where(tool_names.c.name == name)
-    return await connection.scalar(query) is not None
 
 
 def _named(tenant: str, pause_id: str) -> ColumnElement[bool]:

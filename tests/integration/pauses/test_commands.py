@@ -111,6 +111,15 @@ async def test_the_gauges_show_a_forgotten_pause(harness):
     assert value("runkeel_waiting_runs", {"agent": "agent", "reason": "pause"}) == 1
 
 
+def wait_until_a_run_is_held(cli):
+    """Return the pauses in force, once a run waits for the oldest."""
+    deadline = time.monotonic() + PATIENCE
+    while not (in_force := cli("pauses", "--json").json)[-1]["waiting_runs"]:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return in_force
+
+
 def test_a_tool_is_paused_listed_and_resumed_from_the_command_line(tmp_path, sqlite_url):
     (module := tmp_path / "clerk.py").write_text(MODULE)
     cli = Cli(database_url=sqlite_url, by="ann")
@@ -125,10 +134,7 @@ def test_a_tool_is_paused_listed_and_resumed_from_the_command_line(tmp_path, sql
         assert "name the tool" in cli("pause", "tool", status=2).err
 
         cli("submit", "clerk", "go", "--run-id=r", "--no-wait")
-        deadline = time.monotonic() + PATIENCE
-        while not cli("pauses", "--json").json[-1]["waiting_runs"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
+        wait_until_a_run_is_held(cli)
         shown = cli("show", "r").out
         assert "waiting (pause)" in shown and "It pays twice" in shown
         assert "1 run waiting" in cli("pauses").out
@@ -139,3 +145,27 @@ def test_a_tool_is_paused_listed_and_resumed_from_the_command_line(tmp_path, sql
         [left] = cli("pauses", "--json").json
         cli("resume", "--tenant=acne", "id", left["pause_id"])
     assert "resumed by bob" in cli("pauses", "--resumed").out
+
+
+def test_a_direct_pause_needs_no_worker_and_holds_the_requests_sent_before_it(tmp_path, sqlite_url):
+    (module := tmp_path / "clerk.py").write_text(MODULE)
+    cli, model = Cli(database_url=sqlite_url, by="ann"), ScriptedModel(["done"])
+    with (
+        model.serve() as model_url,
+        ForkedWorker(module, database_url=sqlite_url, model_url=model_url) as worker,
+    ):
+        worker.kill()
+        cli("submit", "clerk", "go", "--run-id=r", "--no-wait")
+        assert "unknown_agent" in cli("pause", "agent", "clerk@v9", "--direct", status=3).err
+        assert "invalid_command" in cli("pause", "tenant", "a b", "--direct", status=3).err
+        paused = cli("pause", "agent", "clerk", "--direct", "--reason=It is rude")
+        assert paused.out == "Paused the agent clerk for all tenants.\n"
+
+        worker.start()
+        [pause] = wait_until_a_run_is_held(cli)
+        assert (pause["by"], pause["reason"], model.requests) == ("ann", "It is rude", [])
+        tried = cli("what-if", "r", "--no-wait")
+        assert "Paused: the agent clerk for all tenants. A what-if waits" in tried.err
+
+        cli("resume", "agent", "clerk")
+        assert "done" in cli("watch", "r").out

@@ -1,9 +1,11 @@
 """`runkeel pause`, `runkeel resume` and `runkeel pauses`."""
 
+import asyncio
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from runkeel.core.jsontext import Json
 from runkeel.errors import RunkeelError
 from runkeel_cli import exits, options
 from runkeel_cli.context import CommandContext
@@ -29,6 +31,12 @@ async def pause(
     ],
     name: _Name = None,
     reason: _Reason = None,
+    direct: Annotated[
+        bool,
+        typer.Option(
+            "--direct", help="Write it to the database, past the broker and any backlog in it."
+        ),
+    ] = False,
     wait: options.Wait = True,
     timeout: options.Timeout = 120,
 ) -> int:
@@ -45,9 +53,19 @@ async def pause(
     target, pause_id = _target(ctx, kind, name), new_pause_id()
     fields = {**target_fields(target), "pause_id": pause_id, "reason": reason}
     fields["by"] = ctx.sender_name
-    status = await send_and_report(
-        ctx, "pause", fields, success=f"Paused {target}", wait=wait, timeout=timeout
-    )
+    if direct:
+        status = await _pause_directly(ctx, fields, wait=wait)
+    else:
+        advice = "To pause at once, past any backlog and with no worker, add --direct."
+        status = await send_and_report(
+            ctx,
+            "pause",
+            fields,
+            success=f"Paused {target}",
+            wait=wait,
+            timeout=timeout,
+            advice=advice,
+        )
     if not ctx.json:
         hint = view.resume_command(target.tenant, pause_id)
         terminal.print_line(terminal.stderr, (f"To end it: {hint}", "dim"))
@@ -115,6 +133,32 @@ async def pauses(
     else:
         nothing = "No pause has ended." if resumed else "Nothing is paused."
         terminal.print_line(terminal.stderr, nothing)
+
+
+async def _pause_directly(ctx: CommandContext, fields: Json, *, wait: bool) -> int:
+    """Store a pause as a worker would. Workers read it from there, and one of them confirms it."""
+    from runkeel.client.encoding import encode_command
+    from runkeel.core.pauses import TRUSTED_SECONDS
+    from runkeel.messages.catalog import PauseCommand
+    from runkeel.messages.reading import read_command
+    from runkeel.store import pause_names, snapshots
+    from runkeel.store import pauses as stored_pauses
+    from runkeel_cli import terminal
+
+    given = {name: value for name, value in fields.items() if value is not None}
+    asked = read_command(PauseCommand.name, encode_command(given)).command
+    assert isinstance(asked, PauseCommand)
+    async with snapshots.transaction(await ctx.database()) as connection:
+        await pause_names.require_known(connection, asked.target)
+        await stored_pauses.create(connection, asked)
+    if wait:
+        await asyncio.sleep(TRUSTED_SECONDS)  # No worker goes by an older list of pauses.
+    if ctx.json:
+        stored = {"command": asked.name, "tenant": asked.tenant, "pause_id": asked.pause_id}
+        terminal.print_json(stored | {"confirmed": wait}, one_line=True)
+    else:
+        terminal.print_line(terminal.stdout, f"Paused {asked.target}." if wait else "Stored.")
+    return exits.OK
 
 
 def _target(ctx: CommandContext, kind: str, name: str | None) -> "Target":

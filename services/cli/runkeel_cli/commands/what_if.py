@@ -48,6 +48,7 @@ async def what_if(
 
     if wait or ctx.has_database:  # The comparison will need the database.
         await ctx.require_run(run_id)
+        await _mention_pauses(ctx)
     new_run_id = new_run_id or str(uuid.uuid4())
     given = {"max_steps": max_steps, "max_cost_usd": max_cost_usd}
     limits = {name: value for name, value in given.items() if value is not None}
@@ -90,6 +91,18 @@ async def compare(
         advice = f"make one with runkeel what-if {shell_ids(row.tenant, run_id)}"
         raise RunkeelError(f"the run {run_id!r} is not a what-if: {advice}")
     await _print_comparison(ctx, run_id, full=full)
+
+
+async def _mention_pauses(ctx: CommandContext) -> None:
+    """A what-if is often wanted just after a pause, and would wait for it without a word."""
+    from runkeel.store import pause_listings
+    from runkeel_cli import terminal
+
+    async with ctx.snapshot() as connection:
+        in_force = await pause_listings.in_force(connection, [ctx.tenant_or_default])
+    for pause in in_force:
+        note = f"Paused: {pause.target}. A what-if waits for a pause like any run."
+        terminal.print_line(terminal.stderr, (note, "yellow"))
 
 
 async def _print_comparison(ctx: CommandContext, run_id: str, *, full: bool) -> None:

@@ -3,32 +3,24 @@
 from dataclasses import replace
 
 from runkeel.engine import pause_events
-from runkeel.engine.commands import admission
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.observer import CommandOutcome
 from runkeel.messages.catalog import PauseCommand
 from runkeel.messages.reading import Rejected
-from runkeel.store import agents, listings, pauses
+from runkeel.store import listings, pause_names, pauses
 from runkeel.store.pauses import PauseRow
 
 
 async def handle(context: CommandContext, command: PauseCommand) -> CommandOutcome:
     context.verify_signature(command)
     connection, target = context.connection, command.target
-    is_new = await pauses.create(
-        connection,
-        command.pause_id,
-        target,
-        by=command.by,
-        reason=command.reason,
-        reply_tenant=command.tenant,
-        command_id=command.command_id,
-    )
-    if not is_new:
+    if not await pauses.create(connection, command):
         earlier = await pauses.lock(connection, target.tenant, command.pause_id)
         assert earlier is not None
         return await _answer_repeat(context, command, earlier)
-    await _require_known_names(context, command)
+    await pause_names.require_known(connection, target)
+    if not command.all_tenants:
+        await _require_known_tenant(context, command.tenant)
     context.after_commit.append(context.worker.pauses.note_change)
     return CommandOutcome.ACCEPTED
 
@@ -52,24 +44,9 @@ async def _answer_repeat(
     return CommandOutcome.DUPLICATE
 
 
-async def _require_known_names(context: CommandContext, command: PauseCommand) -> None:
-    """Refuse a misspelt name, since its pause would be confirmed and would stop nothing.
-
-    The errors list no other names, which a user of one tenant may not be meant to know.
-    """
-    connection = context.connection
-    if command.agent:
-        if command.agent not in await agents.priced(connection):
-            raise Rejected("unknown_agent", f"agent: no worker has had an agent {command.agent!r}")
-        try:
-            await admission.require_version(context, command.agent, command.agent_version)
-        except Rejected as unknown:
-            problem = f"agent_version: no worker serves the version {command.agent_version!r}"
-            raise Rejected(unknown.code, problem) from None
-    if command.tool and not await pauses.is_tool_name(connection, command.tool):
-        raise Rejected("unknown_tool", f"tool: no worker has had a tool {command.tool!r}")
-    if not command.all_tenants and context.worker.tenants.find(command.tenant) is None:
+async def _require_known_tenant(context: CommandContext, tenant: str) -> None:
+    if context.worker.tenants.find(tenant) is None:
         # The workers of another module may know it.
-        its_runs = await listings.runs(connection, [command.tenant], limit=1)
+        its_runs = await listings.runs(context.connection, [tenant], limit=1)
         if not its_runs.items:
-            raise Rejected("unknown_tenant", f"tenant: {command.tenant!r} is not known")
+            raise Rejected("unknown_tenant", f"tenant: {tenant!r} is not known")

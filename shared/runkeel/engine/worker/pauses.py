@@ -10,14 +10,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from runkeel.core.pauses import ALL_TENANTS
+from runkeel.core.pauses import ALL_TENANTS, TRUSTED_SECONDS
 from runkeel.engine import pause_events
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.store import outbox, pauses
 from runkeel.store.database import Database
 from runkeel.store.pauses import PauseRow
 
-TRUSTED_SECONDS = 2  # Workers of different releases have to agree on this.
 _LOOK_SECONDS = 1
 _NEVER = float("-inf")
 
