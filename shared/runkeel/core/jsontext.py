@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
+from functools import cache
 from typing import Any
 
 Json = dict[str, Any]
@@ -47,13 +48,12 @@ def parse(text: str | bytes, *, mark_rounded: bool = False) -> Any:
 
     With `mark_rounded`, each number that loses digits is a `RoundedNumber`.
     """
+    if isinstance(text, bytes):
+        text = text.decode(json.detect_encoding(text), "surrogatepass")
+    if text.startswith("\N{BYTE ORDER MARK}"):
+        raise ValueError("the text begins with a byte order mark")
     try:
-        value = json.loads(
-            text,
-            parse_constant=_finite_number,
-            parse_float=_marked_number if mark_rounded else _finite_number,
-            object_pairs_hook=_unambiguous_object,
-        )
+        value = _decoder(mark_rounded).decode(text)
     except RecursionError:
         raise TooDeep from None
     _check_depth(value)
@@ -119,6 +119,16 @@ def pointer(place: Place) -> str:
 def dotted(place: Place) -> str:
     """Return a place as an error names it."""
     return ".".join(map(str, place))[:200]
+
+
+@cache
+def _decoder(mark_rounded: bool) -> json.JSONDecoder:
+    """Making a decoder costs more than reading a call's arguments with it."""
+    return json.JSONDecoder(
+        parse_constant=_finite_number,
+        parse_float=_marked_number if mark_rounded else _finite_number,
+        object_pairs_hook=_unambiguous_object,
+    )
 
 
 def _check_depth(value: Any) -> None:

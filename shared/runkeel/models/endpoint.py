@@ -3,6 +3,7 @@
 A request is joined from pieces that are each encoded once, so a step encodes only what is new.
 """
 
+import codecs
 import json
 import uuid
 import zlib
@@ -54,6 +55,7 @@ _MAX_ERROR_CHARS = 500
 _ANSWER_AS = "Give your final answer as JSON alone, matching this JSON Schema:\n"
 # Holds the place of a run's own instructions in a head that all runs share. It is never sent.
 _GAP = uuid.uuid4().hex
+_read_json = json.JSONDecoder(strict=False).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -304,7 +306,7 @@ def _refuse_what_is_no_answer(text: str, prompt: Prompt) -> None:
 
 def _parse_body(content: bytes) -> Json:
     try:
-        body = json.loads(content.decode("utf-8-sig", "replace"), strict=False)
+        body = _read_json(content.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace"))
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
