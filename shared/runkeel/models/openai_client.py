@@ -1,27 +1,17 @@
-"""The openai client, adapted to send only our headers and to build each request cheaply."""
+"""The openai client, adapted to send only our headers and to make each call cheaply."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
 import aiohttp
 import httpx2
 import openai
+from openai._models import FinalRequestOptions
 
 # The stock client's headers that say nothing about who is calling.
 ANONYMOUS_HEADERS = ("Accept", "Content-Type", "User-Agent")
 _KEEPALIVE_SECONDS = 5  # As httpx has it.
 _MOST_TEMPLATES = 1024  # Each new token makes another.
-
-
-@dataclass(frozen=True, slots=True)
-class _RequestTemplate:
-    """The parts of a request that are the same for every call with the same URL and headers."""
-
-    method: str
-    url: httpx2.URL
-    headers: httpx2.Headers
-    extensions: dict[str, Any]
 
 
 class SharedHttpClient(openai.DefaultAioHttpClient):
@@ -71,32 +61,48 @@ class OpenAIClient(openai.AsyncOpenAI):
                 headers[name] = value
         return headers
 
-    @cached_property
-    def _templates(self) -> dict[tuple[Any, ...], _RequestTemplate]:
-        return {}
+    async def post_bytes(self, url: str, body: bytes, headers: dict[str, Any]) -> httpx2.Response:
+        """Do what `post` does with `stream=True` and no retries, for a fraction of its CPU time.
 
-    def _build_request(self, options: Any, *, retries_taken: int = 0) -> httpx2.Request:
-        """Let the stock client build the first request, and give later ones only a new body.
-
-        This overrides a private method, because no public one skips that work, which is nearly a
-        tenth of a step's CPU time. So openai is pinned to one minor version, and
-        `test_openai_client.py` compares what is sent with what the stock client sends.
+        The stock client still builds the URL and the headers, and makes the errors. Only its loop
+        of retries is left out, which takes a tenth of a step's CPU time even when it is off. No
+        public method does that, so openai is pinned to one minor version, and
+        `test_openai_client.py` compares this with `post`.
         """
-        key = options.url, *options.headers.items()
-        template = self._templates.get(key)
-        if template is None:
-            stock = super()._build_request(options, retries_taken=retries_taken)
-            del stock.headers["Content-Length"]  # The transport counts the body itself.
-            template = _RequestTemplate(stock.method, stock.url, stock.headers, stock.extensions)
-            if len(self._templates) >= _MOST_TEMPLATES:
-                self._templates.clear()
-            self._templates[key] = template
+        template = self._template_for(url, headers)
         request = httpx2.Request(
             template.method,
             template.url,
             headers=template.headers,
             extensions=template.extensions,
-            stream=httpx2.ByteStream(options.content),
+            stream=httpx2.ByteStream(body),
         )
         request.read()
-        return request
+        # A redirect would take the prompt, and any key in a header, to another host.
+        response = await self._client.send(request, stream=True, follow_redirects=False)
+        if response.is_success:
+            return response
+        try:
+            await response.aread()
+        finally:
+            await response.aclose()
+        raise self._make_status_error_from_response(response)
+
+    @cached_property
+    def _templates(self) -> dict[tuple[Any, ...], httpx2.Request]:
+        return {}
+
+    def _template_for(self, url: str, headers: dict[str, Any]) -> httpx2.Request:
+        """Return the request, with no body, that the stock client builds for these."""
+        key = url, *headers.items()
+        if template := self._templates.get(key):
+            return template
+        options = FinalRequestOptions.construct(
+            method="post", url=url, content=b"", headers=headers, security={}
+        )
+        template = self._build_request(options)
+        del template.headers["Content-Length"]  # The transport counts the body itself.
+        if len(self._templates) >= _MOST_TEMPLATES:
+            self._templates.clear()
+        self._templates[key] = template
+        return template

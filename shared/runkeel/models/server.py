@@ -68,10 +68,13 @@ class Server:
         )
 
         take_no_more_cookies(http)
+        query = dict(parse_qsl(url.query))
         self._client = OpenAIClient(
             base_url=self.url,
             api_key="unused",  # The client refuses to start without one.
-            timeout=None,
+            default_query=query,
+            timeout=_connect_timeout(model),
+            max_retries=0,  # The client's retries would be billed and not counted.
             http_client=http,
         )
         stock_headers = self._client.stock_headers(from_environment=uses_environment)
@@ -82,16 +85,6 @@ class Server:
             name: value for name, value in stock_headers.items() if name not in _ACCOUNT_HEADERS
         } | model_headers
 
-        query = dict(parse_qsl(url.query))
-        # Each option that is left out costs a deep copy of its default in every call.
-        self._options: openai.RequestOptions = {
-            "params": query,
-            "max_retries": 0,  # The client's retries would be billed and not counted.
-            "timeout": _connect_timeout(model),
-            "security": {},
-            # A redirect would take the prompt, and any key in a header, to another host.
-            "follow_redirects": False,
-        }
         self._may_hold_secrets = [
             self._key,
             url.password or "",
@@ -150,13 +143,7 @@ class Server:
     ) -> Response:
         headers = self._headers_for(tenant_key, issued)
         try:
-            response = await self._client.post(
-                self.url + path,
-                cast_to=httpx2.Response,
-                content=body,
-                options={**self._options, "headers": headers},
-                stream=True,
-            )
+            response = await self._client.post_bytes(self.url + path, body, headers)
             if reader and is_stream(response):
                 # Its headers came before the reply was written, so no bill in them is the real one.
                 return Response(await reader.read(response), {}, issued)

@@ -1,11 +1,14 @@
-"""Our openai client overrides a private method, so it is compared with the stock one."""
+"""Our openai client calls private methods, so it is compared with the stock one."""
 
+import httpx2
 import openai
+import pytest
 from aiohttp import web
 
 from runkeel import Model
 from runkeel.models.openai_client import OpenAIClient
 from runkeel.models.server import Server, http_client
+from runkeel.models.wire import ModelError
 from tests.integration.models.helpers import raw_server
 
 # Each path and key comes twice, with another body, because only a repeat is built from a template.
@@ -15,6 +18,13 @@ CALLS = [
     for path in ("/responses", "/chat/completions")
     for tenant_key in (None, "sk-tenant")
 ]
+
+
+async def stock_post(client, url, body, headers):
+    options = {"headers": headers, "security": {}, "follow_redirects": False}
+    return await client.post(
+        url, cast_to=httpx2.Response, content=body, options=options, stream=True
+    )
 
 
 async def test_the_server_receives_what_the_stock_client_would_send(monkeypatch):
@@ -42,10 +52,29 @@ async def test_the_server_receives_what_the_stock_client_would_send(monkeypatch)
             return list(received)
 
         ours = await send_all()
-        monkeypatch.delattr(OpenAIClient, "_build_request")
+        monkeypatch.setattr(OpenAIClient, "post_bytes", stock_post)
         stock = await send_all()
     assert len(ours) == len(CALLS)
     assert ours == stock
+
+
+@pytest.mark.parametrize("status", [307, 400, 401, 429, 503])
+@pytest.mark.parametrize("text", ['{"error": {"message": "No.", "code": "no"}}', "<html>", ""])
+async def test_a_refusal_is_the_error_that_the_stock_client_would_raise(monkeypatch, status, text):
+    async def refuse(_):
+        return web.Response(status=status, text=text, headers={"Retry-After": "7", "Location": "/"})
+
+    async with raw_server(refuse) as url, http_client() as http:
+
+        async def refusal():
+            with pytest.raises(ModelError) as raised:
+                await Server(Model("m", base_url=url), http).post("/responses", b"{}", None)
+            error = raised.value
+            return error.reason, error.message, error.billed, error.retry_after
+
+        ours = await refusal()
+        monkeypatch.setattr(OpenAIClient, "post_bytes", stock_post)
+        assert ours == await refusal()
 
 
 async def test_the_stock_client_builds_only_the_first_of_like_requests(monkeypatch):
