@@ -121,7 +121,7 @@ async def test_claim_relay_and_expiry_use_indexes_on_large_tables(database_url):
                 steps=0,
                 cost=0,
             )
-            assert await journal.append(connection, [append]) == {run.id}
+            assert (await journal.append(connection, [append])).landed == {run.id}
             await timers.DueQuery(["agent"]).read(connection)
             await leases.take_to_close(connection, "worker", SECOND, [run.id])
             await leases.take_to_expire(connection, "worker", SECOND, [run.id])
@@ -224,7 +224,7 @@ async def pass_runs_through(connection, count):
             charges=[Charge(1, row, "tenant", "agent", "model", 1, 1, 0, 1, None, False)],
         )
         appends.append(Append(row, 0, 1, 0, "[]", 1, changes, 1, None, status=Status.COMPLETED))
-    assert len(await journal.append(connection, appends)) == count
+    assert len((await journal.append(connection, appends)).landed) == count
     taken = await outbox.take(connection, SECOND)
     assert len(taken) == count
     await outbox.remove(connection, [row.id for row in taken])

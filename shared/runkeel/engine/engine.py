@@ -113,7 +113,7 @@ class Engine:
             tenants=tenants,
             deps=opened.deps,
             db=db,
-            commits=Commits(db, options.namespace, self._relay.alarm.ring),
+            commits=Commits(db, options.namespace, self._relay),
             heartbeat=heartbeat,
             registry=AgentRegistry(db, frozenset(prepared)),
             versions=versions,
@@ -124,7 +124,7 @@ class Engine:
                 db,
                 options.namespace,
                 confirms_after=options.confirms_pauses_after,
-                wake_relay=self._relay.alarm.ring,
+                wake_relay=self._relay.wake,
                 wake_scheduler=lambda: self.scheduler.wake(),
             ),
             places=places,
@@ -141,7 +141,7 @@ class Engine:
             observers=options.observers,
             threads=threads,
             error_handling=ErrorHandling(opened.deployment.error_handlers, threads),
-            wake_relay=self._relay.alarm.ring,
+            wake_relay=self._relay.wake,
             wake_scheduler=lambda: self.scheduler.wake(),
             wake_scheduler_for=lambda tenant, at: self.scheduler.wake_for(tenant, at),
             wake_eraser=lambda: self._eraser.wake(),
@@ -234,12 +234,13 @@ class Engine:
             await asyncio.wait(self.scheduler.tasks.values(), timeout=grace_seconds)
         sources_of_work = [self._tasks[name] for name in ("consumer", "intake", "scheduler")]
         await _cancel([*sources_of_work, *self.scheduler.tasks.values()])
-        self._relay.finish()
         # If the database is away, the leases lapse by themselves.
         with suppress(Exception):
             async with asyncio.timeout(_SHUTDOWN_STEP_SECONDS):
                 async with self._db.write() as connection:
                     await leases.give_back(connection, self.worker.name)
+                await self.worker.commits.wait_until_idle()  # A batch may yet hand over events.
+                self._relay.finish()
                 await self.worker.tool_lines.look()  # Its places would otherwise have to lapse.
                 await self._tasks["relay"]
                 await self.worker.live.flush()

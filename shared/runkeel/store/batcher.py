@@ -30,12 +30,15 @@ class Batcher(Generic[Item, Result]):
         self._work = work
         self._queue: list[_Pending[Item, Result]] = []
         self._arrived = asyncio.Event()
+        self.idle = asyncio.Event()  # Set while no item is queued or being done.
+        self.idle.set()
 
     def join(self, item: Item) -> asyncio.Future[Result]:
         """Add an item to the next batch, and return the future of its result."""
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.append(_Pending(item, future))
         self._arrived.set()
+        self.idle.clear()
         return future
 
     async def serve(self) -> None:
@@ -47,6 +50,8 @@ class Batcher(Generic[Item, Result]):
             if not self._queue:
                 self._arrived.clear()
             await self._do_batch(batch)
+            if not self._queue:
+                self.idle.set()
 
     async def _do_batch(self, batch: list[_Pending[Item, Result]]) -> None:
         # A future is already done if the task that awaited it was cancelled.

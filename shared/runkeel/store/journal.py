@@ -13,6 +13,7 @@ from runkeel.core.status import require_move
 from runkeel.core.transcript import Transcript
 from runkeel.store import history
 from runkeel.store.dialects import dialect_of
+from runkeel.store.dialects.base import Appended
 from runkeel.store.moves import APPEND_SOURCE
 from runkeel.store.tables import journal, runs
 from runkeel.store.writes import Append
@@ -45,15 +46,19 @@ def detecting_damage(what: str) -> Iterator[None]:
         raise Damaged(f"{what} cannot be read") from error
 
 
-async def append(connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
-    """Add each page whose fence holds, with its charges and events. Return those runs.
+async def append(
+    connection: AsyncConnection, appends: Sequence[Append], event_lease: int = 0
+) -> Appended:
+    """Add each page whose fence holds, with its charges and events.
 
     The fence holds if the run is running, at the epoch and the position that its owner knows, with
     no unread signal. No run may be given twice.
+
+    No relay takes the events for `event_lease` microseconds, so that the caller can publish them.
     """
     for each in appends:
         require_move(APPEND_SOURCE, each.status)
-    return await dialect_of(connection).append(connection, appends)
+    return await dialect_of(connection).append(connection, appends, event_lease)
 
 
 async def commit_status(connection: AsyncConnection, refused: Append) -> CommitStatus:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import insert, update
+from sqlalchemy import insert, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.wire.events import EventData
@@ -52,7 +52,10 @@ async def take(connection: AsyncConnection, lease: int) -> list[OutboxRow]:
 
 
 async def remove(connection: AsyncConnection, ids: Collection[int]) -> None:
-    """Delete events that the broker has confirmed."""
+    """Delete events that the broker has confirmed.
+
+    The commit need not outlive a crash, so nothing else may be written in its transaction.
+    """
     await dialect_of(connection).remove_events(connection, ids)
 
 
@@ -61,3 +64,10 @@ async def put_back(connection: AsyncConnection, ids: Collection[int], delay: int
     await connection.execute(
         update(outbox).where(among(connection, outbox.c.id, ids)).values(due_at=NOW + delay)
     )
+
+
+async def release(connection: AsyncConnection, events: Collection[OutboxEvent]) -> None:
+    """Make events due at once that were stored under a lease, when their ids are not known."""
+    stamps = [(event.key, event.created_at) for event in events]
+    is_one_of_them = tuple_(outbox.c.key, outbox.c.created_at).in_(stamps)
+    await connection.execute(update(outbox).where(is_one_of_them).values(due_at=0))

@@ -180,7 +180,7 @@ class KeyRow:
 
 @dataclass(frozen=True, slots=True)
 class OutboxRow:
-    """An event that a relay has taken to publish."""
+    """An event that a relay has taken to publish, or that was stored for it alone."""
 
     id: int
     name: str

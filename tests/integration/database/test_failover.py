@@ -74,8 +74,8 @@ async def test_a_commit_whose_answer_the_silent_primary_kept_is_found_behind_the
         commits = engine.worker.commits
         write, silenced = commits.write, asyncio.Event()
 
-        async def lose_the_answer_to_the_start(connection, appends):
-            written = await write(connection, appends)
+        async def lose_the_answer_to_the_start(connection, appends, event_lease):
+            written = await write(connection, appends, event_lease)
             if '"began"' in appends[0].page and not silenced.is_set():
                 # It is committed on both servers, and the worker goes on waiting for the answer.
                 name.go_silent()
@@ -143,12 +143,12 @@ async def test_a_commit_that_no_standby_has_is_not_taken_as_landed(pair, nats, n
         commits = engine.worker.commits
         write, alone = commits.write, asyncio.Event()
 
-        async def commit_the_start_on_the_primary_alone(connection, appends):
+        async def commit_the_start_on_the_primary_alone(connection, appends, event_lease):
             if '"began"' not in appends[0].page or alone.is_set():
-                return await write(connection, appends)
+                return await write(connection, appends, event_lease)
             await asyncio.to_thread(pair.standby.stop)
             await connection.execute(text("SET synchronous_commit = local"))
-            await write(connection, appends)
+            await write(connection, appends, event_lease)
             await connection.execute(text("RESET synchronous_commit"))
             alone.set()
             raise TimeoutError

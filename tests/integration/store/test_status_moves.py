@@ -118,7 +118,7 @@ async def test_an_append_to_a_run_that_is_not_running_is_lost(connection, status
     await put_run(connection, status)
     append = append_as(Status.RUNNING)
 
-    assert await journal.append(connection, [append]) == set()
+    assert not (await journal.append(connection, [append])).landed
     assert await journal.commit_status(connection, append) == CommitStatus.LOST
 
 

@@ -138,6 +138,8 @@ class Recorder:
                 if not append or await worker.commits.commit_status(append) != CommitStatus.LANDED:
                     raise
             failpoints.reach("transaction.after")
+            if append.changes.events:
+                worker.wake_relay()
             self._after_landing(append, page, entries)
 
     async def confirm_ownership(self) -> None:
@@ -246,8 +248,6 @@ class Recorder:
         if append.progress:
             self.lease.crashes = 0
         self.reporter.committed(page.observed)
-        if append.changes.events:
-            self._worker.wake_relay()
         if append.changes.writes:  # They may have queued a child, a parent or a session's next run.
             self._worker.wake_scheduler_for(self.run.tenant, self.run.times.requested_at)
         if append.waiting_on:

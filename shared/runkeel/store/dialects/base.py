@@ -38,6 +38,13 @@ class Remark(NamedTuple):
     text: str
 
 
+class Appended(NamedTuple):
+    """What came of some appends."""
+
+    landed: set[int]  # The runs whose fence held.
+    event_ids: Sequence[int]  # The outbox's ids for those runs' events, in the order given.
+
+
 class Connector(Protocol):
     """A pool of connections to one database, and the ways to begin a transaction on it."""
 
@@ -143,7 +150,9 @@ class Dialect(Protocol):
     ) -> dict[RunName, int]:
         """Do what `runs.create` describes."""
 
-    async def append(self, connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
+    async def append(
+        self, connection: AsyncConnection, appends: Sequence[Append], event_lease: int
+    ) -> Appended:
         """Do what `journal.append` describes."""
 
     async def take_events(self, connection: AsyncConnection, lease: int) -> list[OutboxRow]:

@@ -19,7 +19,7 @@ from sqlalchemy.ext.compiler import compiles
 from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import DatabaseNow
-from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Dialect, Upsert
+from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Appended, Dialect, Upsert
 from runkeel.store.dialects.unnest import Unnest
 from runkeel.store.moves import APPEND_SOURCE, CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
@@ -101,7 +101,8 @@ WHERE id = ANY(ARRAY(
 RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, pin, {_NOW} AS now
 """
 
-_APPENDS = Unnest(Append, "append", first_parameter=1, omit=["changes"])
+# The first parameter is the length of the lease on the events.
+_APPENDS = Unnest(Append, "append", first_parameter=2, omit=["changes"])
 _CHARGES = Unnest(Charge, "charge", first_parameter=_APPENDS.next_parameter)
 _EVENTS = Unnest(OutboxEvent, "event", first_parameter=_CHARGES.next_parameter)
 
@@ -128,11 +129,13 @@ WITH fenced AS (
     SELECT {", ".join(Charge._fields)} FROM {_CHARGES.sql}
     WHERE run IN (SELECT id FROM fenced)
 ), posted AS (
-    INSERT INTO runkeel_outbox ({", ".join(EVENT_COLUMNS)})
-    SELECT {", ".join(EVENT_COLUMNS)} FROM {_EVENTS.sql}
+    INSERT INTO runkeel_outbox ({", ".join(EVENT_COLUMNS)}, due_at)
+    SELECT {", ".join(EVENT_COLUMNS)}, CASE WHEN $1::int8 > 0 THEN {_NOW} + $1 ELSE 0 END
+    FROM {_EVENTS.sql}
     WHERE run IN (SELECT id FROM fenced) ORDER BY ordinal
+    RETURNING id
 )
-SELECT id FROM fenced
+SELECT ARRAY(SELECT id FROM fenced) landed, ARRAY(SELECT id FROM posted ORDER BY id) event_ids
 """
 
 _TAKE_EVENTS = f"""
@@ -144,7 +147,11 @@ WHERE id = ANY(ARRAY(
 RETURNING {", ".join(field.name for field in fields(OutboxRow))}
 """
 
-_REMOVE_EVENTS = "DELETE FROM runkeel_outbox WHERE id = ANY($1::int8[])"
+# This commit alone does not wait for the disk. If a crash undoes it, the events are sent again.
+_REMOVE_EVENTS = """
+WITH removed AS (DELETE FROM runkeel_outbox WHERE id = ANY($1::int8[]))
+SELECT set_config('synchronous_commit', 'off', true)
+"""
 
 
 class PostgresDialect(Dialect):
@@ -211,15 +218,16 @@ class PostgresDialect(Dialect):
         rows = await connection.exec_driver_sql(_CREATE, (lease, *_NEW_RUNS.arrays(new_runs)))
         return {(row.tenant, row.run_id): row.id for row in rows}
 
-    async def append(self, connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
+    async def append(
+        self, connection: AsyncConnection, appends: Sequence[Append], event_lease: int
+    ) -> Appended:
         in_lock_order = sorted(appends, key=lambda append: append.id)
         charges = [charge for append in appends for charge in append.changes.charges]
         events = [event for append in appends for event in append.changes.events]
-        parameters = (
-            _APPENDS.arrays(in_lock_order) + _CHARGES.arrays(charges) + _EVENTS.arrays(events)
-        )
-        landed = await connection.exec_driver_sql(_APPEND, tuple(parameters))
-        return set(landed.scalars())
+        arrays = _APPENDS.arrays(in_lock_order) + _CHARGES.arrays(charges) + _EVENTS.arrays(events)
+        result = await connection.exec_driver_sql(_APPEND, (event_lease, *arrays))
+        row = result.one()
+        return Appended(set(row.landed), row.event_ids)
 
     async def take_events(self, connection: AsyncConnection, lease: int) -> list[OutboxRow]:
         rows = await connection.exec_driver_sql(_TAKE_EVENTS, (lease,))

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     and_,
     bindparam,
+    case,
     delete,
     func,
     insert,
@@ -28,7 +29,7 @@ from sqlalchemy.ext.compiler import compiles
 from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import NOW, DatabaseNow
-from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Dialect, Upsert
+from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Appended, Dialect, Upsert
 from runkeel.store.moves import APPEND_SOURCE, CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun, RunRow, columns_of, fetch_all
 from runkeel.store.tables import charges, journal, outbox, runs, search_entries
@@ -53,6 +54,11 @@ def _compile_now(element: DatabaseNow, compiler: Any, **options: Any) -> str:
 
 
 _SELECT_RUNS = select(*columns_of(RunRow, runs))
+_ADD_EVENT = (
+    insert(outbox)
+    .values(due_at=case((bindparam("lease") > 0, NOW + bindparam("lease")), else_=0))
+    .returning(outbox.c.id)
+)
 _DUE_EVENTS = (
     select(outbox.c.id).where(outbox.c.due_at <= NOW).order_by(outbox.c.id).limit(OUTBOX_BATCH)
 )
@@ -168,12 +174,14 @@ class SqliteDialect(Dialect):
         await _insert_all(connection, search_entries, entries)
         return created
 
-    async def append(self, connection: AsyncConnection, appends: Sequence[Append]) -> set[int]:
+    async def append(
+        self, connection: AsyncConnection, appends: Sequence[Append], event_lease: int
+    ) -> Appended:
         query = _SELECT_RUNS.where(runs.c.id.in_([append.id for append in appends]))
         rows = {row.id: row for row in await fetch_all(connection, RunRow, query)}
         landing = [append for append in appends if _fence_holds(append, rows.get(append.id))]
         if not landing:
-            return set()
+            return Appended(set(), [])
         await connection.execute(
             update(runs).where(runs.c.id == bindparam("run")),
             [{"run": append.id} | _row_after(append, rows[append.id]) for append in landing],
@@ -185,8 +193,11 @@ class SqliteDialect(Dialect):
             events += [values_of(event, EVENT_COLUMNS) for event in append.changes.events]
         await _insert_all(connection, journal, pages)
         await _insert_all(connection, charges, new_charges)
-        await _insert_all(connection, outbox, events)
-        return {append.id for append in landing}
+        event_ids = [
+            (await connection.execute(_ADD_EVENT, event | {"lease": event_lease})).scalar_one()
+            for event in events
+        ]
+        return Appended({append.id for append in landing}, event_ids)
 
     async def take_events(self, connection: AsyncConnection, lease: int) -> list[OutboxRow]:
         rows = await connection.execute(_TAKE_EVENTS, {"lease": lease})
