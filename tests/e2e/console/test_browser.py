@@ -146,7 +146,7 @@ async def test_markup_in_every_field_stays_text(shop, open_as):
         await page.goto(shop.address("/run", finished))
         await markup_is_text(times)
     await page.goto(shop.address("/runs", MARKUP, agent=MARKUP))
-    await expect(page.get_by_label("Run id")).to_have_value(MARKUP)
+    await expect(page.get_by_label("Search", exact=True)).to_have_value(MARKUP)
     await markup_is_text(1)
 
 
@@ -182,8 +182,10 @@ async def test_on_a_phone_a_run_is_found_and_cancelled_and_no_page_scrolls_sidew
     ):
         await page.goto(path)
         assert await page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    await page.get_by_label("Run id").fill(run_id)
-    await button(page, "Find").click()
+    await page.get_by_label("Search", exact=True).fill(run_id)
+    async with page.expect_navigation():
+        await button(page, "Search").click()
+    await page.get_by_role("link", name=run_id).click()
     await page.get_by_text("Cancel the run").click()
     await page.get_by_label("Reason").fill("a duplicate")
     await button(page, "Yes, cancel it").click()
