@@ -1,24 +1,30 @@
-"""Measure runkeel from outside, beside other systems. Run it alone on a quiet machine."""
+"""Measure runkeel from outside, beside other systems. Run it alone on a quiet machine.
+
+Each workload's samples are saved as soon as it ends, in place of its earlier ones.
+"""
 
 import argparse
 import datetime
 import json
 import resource
 import sys
+import time
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
 import uvloop
 
-from tests.benchmarks import memory, page, sharing, sleepers, speed, streams
+from tests.benchmarks import memory, page, sharing, sleepers, soak, speed, streams
 from tests.benchmarks.bench import Bench
+from tests.benchmarks.mail.workload import mail
+from tests.benchmarks.page import Report
 from tests.benchmarks.peers import PEERS
-from tests.benchmarks.processes import ModelServer, install_peers
+from tests.benchmarks.processes import ROOT, ModelServer, install_peers
 from tests.support.servers import Postgres
 
 STANDARD = {
     "compare": speed.compare,
-    "writes": speed.writes,
     "depth": speed.depth,
     "capped": speed.capped,
     "open": speed.open_1000,
@@ -30,15 +36,19 @@ STANDARD = {
     "backlog": memory.backlog,
     "large": speed.large,  # Last, because the disk is busy with its gigabytes for a while after.
 }
-EXTENDED = {"open-5000": speed.open_5000, "soak": memory.soak}
-# Each of these has a part of the page to itself.
-SEPARATE = {
+ONLY_IF_NAMED = {
+    "mail": mail,
+    "open-5000": speed.open_5000,
+    "soak": soak.soak,
     "tenants": sharing.tenants,
     "urgent": sharing.urgent,
     "sleepers": sleepers.sleepers,
     "streams": streams.streams,
 }
-WORKLOADS = STANDARD | EXTENDED | SEPARATE
+WORKLOADS = STANDARD | ONLY_IF_NAMED
+USUAL_PEERS = [name for name, peer in PEERS.items() if peer.default]
+ROUNDS = 5
+SAVED = ROOT / ".bench"
 
 
 def arguments() -> argparse.Namespace:
@@ -52,89 +62,105 @@ def arguments() -> argparse.Namespace:
         epilog=f"workloads:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    usual = [name for name, peer in PEERS.items() if peer.default]
-    parser.add_argument("workloads", nargs="*", default=list(STANDARD), metavar="WORKLOAD")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=usual)
-    parser.add_argument("--repeat", type=int, default=3, help="samples behind each median")
-    parser.add_argument(
-        "--size", type=float, default=1, help=f"try {', '.join(SEPARATE)} at this part of full size"
-    )
-    parser.add_argument("--json", type=Path, help="write every sample to this file")
-    parser.add_argument("--from-json", type=Path, help="report that file instead of measuring")
-    parser.add_argument(
-        "--write-docs", action="store_true", help="update docs/explanation/performance.md"
-    )
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD")
+    add("--peers", nargs="*", choices=PEERS, default=USUAL_PEERS, help="those of compare")
+    add("--repeat", type=int, default=ROUNDS, help="rounds behind each median")
+    add("--size", type=float, default=1, help="try the workloads at this part of their size")
+    add("--json", type=Path, help="the file of samples: .bench/full.json, or trial.json beside it")
+    add("--saved", action="store_true", help="report the saved samples instead of measuring")
+    add("--write-docs", action="store_true", help="update their parts of the performance page")
     args = parser.parse_args()
     if unknown := set(args.workloads) - set(WORKLOADS):
         parser.error(f"no workload is named {', '.join(sorted(unknown))}: see --help")
     if args.repeat < 1:
         parser.error("--repeat must be at least 1")
-    if args.write_docs and not args.from_json and block(args.workloads) is None:
-        choices = [" ".join(EXTENDED), *SEPARATE]
-        parser.error(f"--write-docs needs the default workloads, or one of: {', '.join(choices)}")
     if not 0 < args.size <= 1:
         parser.error("--size must be above 0, and at most 1")
-    if args.write_docs and args.size != 1:
-        parser.error("--write-docs needs the full size")
+    if args.write_docs and is_trial(args):
+        parser.error(f"--write-docs needs the full size, and at least {ROUNDS} rounds")
+    args.json = args.json or SAVED / ("trial.json" if is_trial(args) else "full.json")
+    if args.saved and not args.json.exists():
+        parser.error(f"nothing is saved in {args.json}")
     return args
 
 
-def block(workloads: list[str]) -> str | None:
-    """The part of the page that these workloads fill. A part holds one whole invocation."""
-    if len(workloads) == 1 and workloads[0] in SEPARATE:
-        return workloads[0]
-    if set(workloads) == set(EXTENDED):
-        return "extended"
-    return "figures" if set(workloads) >= set(STANDARD) else None
+def is_trial(args: argparse.Namespace) -> bool:
+    return args.size != 1 or args.repeat < ROUNDS
 
 
-def measure(args: argparse.Namespace) -> dict:
-    peers = args.peers if "compare" in args.workloads else []
-    if peers:
+def options_of(args: argparse.Namespace, workload: str) -> list[str]:
+    """Return the options that a reader would need to measure the same."""
+    options = []
+    if args.repeat != ROUNDS:
+        options += ["--repeat", str(args.repeat)]
+    if args.size != 1:
+        options += ["--size", str(args.size)]
+    if workload == "compare" and args.peers != USUAL_PEERS:
+        options += ["--peers", *args.peers]
+    return options
+
+
+def measure(args: argparse.Namespace, workloads: list[str]) -> Iterator[tuple[str, Report]]:
+    """Run each workload, and yield its report unless it failed."""
+    if "mail" in workloads or ("compare" in workloads and args.peers):
         install_peers()
     # Each open run holds a socket in the worker and another in the model server.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 10_000 if hard == resource.RLIM_INFINITY else min(10_000, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-    failed = []
+    started = time.monotonic()
     with Postgres(fsync=True) as postgres, ModelServer() as model:
-        bench = Bench(postgres, model, peers, args.repeat, args.size)
-        for position, name in enumerate(args.workloads, 1):
-            bench.log(f"[{position}/{len(args.workloads)}] {WORKLOADS[name].__doc__}")
+        for position, name in enumerate(workloads, 1):
+            bench = Bench(postgres, model, args.peers, args.repeat, args.size, started=started)
+            bench.log(f"[{position}/{len(workloads)}] {WORKLOADS[name].__doc__}")
             try:
                 uvloop.run(WORKLOADS[name](bench))
             except Exception:  # One broken workload should not cost the minutes of the others.
                 traceback.print_exc()
-                failed.append(name)
                 model.restart()
-    chosen = [] if args.workloads == list(STANDARD) else list(args.workloads)
-    if args.repeat != 3:
-        chosen.append(f"--repeat {args.repeat}")
-    if args.size != 1:
-        chosen.append(f"--size {args.size}")
-    return {
-        "command": f'make bench ARGS="{" ".join(chosen)}"' if chosen else "make bench",
-        "date": datetime.date.today().isoformat(),
-        "machine": page.machine(),
-        "versions": page.versions(peers),
-        "workloads": args.workloads,
-        "failed": failed,
-        "results": bench.results,
-    }
+                continue
+            report = Report(
+                options=options_of(args, name),
+                date=datetime.date.today().isoformat(),
+                machine=page.machine(),
+                versions=page.versions(bench.results),
+                results=bench.results,
+                is_trial=is_trial(args),
+            )
+            yield name, report
+
+
+def read_saved(file: Path) -> dict[str, Report]:
+    return json.loads(file.read_text()) if file.exists() else {}
+
+
+def save(file: Path, workload: str, report: Report) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".draft")  # So that an interruption cannot cost the earlier samples.
+    draft.write_text(json.dumps(read_saved(file) | {workload: report}, indent=1) + "\n")
+    draft.replace(file)
 
 
 def main() -> None:
     args = arguments()
-    report = json.loads(args.from_json.read_text()) if args.from_json else measure(args)
-    if args.json:
-        args.json.write_text(json.dumps(report, indent=1) + "\n")
-    print(f"\n{page.tables(report)}")
+    if args.saved:
+        saved = read_saved(args.json)
+        workloads = args.workloads or list(saved)
+        reports = {name: saved[name] for name in workloads if name in saved}
+    else:
+        workloads, reports = args.workloads or list(STANDARD), {}
+        for name, report in measure(args, workloads):
+            reports[name] = report
+            save(args.json, name, report)
+            if args.write_docs:
+                page.write_docs(read_saved(args.json), fresh=[name])
+    print(f"\n{page.for_terminal(reports)}")
     if args.write_docs:
-        if (part := block(report["workloads"])) is None:
-            sys.exit("that invocation fills no whole part of the page")
-        page.write_docs(report, part)
-    if report["failed"]:
-        sys.exit(f"these workloads failed, and their figures are missing: {report['failed']}")
+        written = page.write_docs(read_saved(args.json), fresh=list(reports))
+        print(f"Parts written in {page.PAGE.relative_to(ROOT)}: {', '.join(written) or 'none'}")
+    if missing := [name for name in workloads if name not in reports]:
+        sys.exit(f"these workloads have no figures: {', '.join(missing)}")
 
 
 if __name__ == "__main__":

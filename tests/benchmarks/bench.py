@@ -4,20 +4,31 @@ import asyncio
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import asyncpg
 import psutil
 
 from tests.benchmarks import caller
-from tests.benchmarks.meter import STALL_SECONDS, WARM_UP, Load, Meter, Sample, ask_model, drive
+from tests.benchmarks.meter import (
+    STALL_SECONDS,
+    WARM_UP,
+    Load,
+    Meter,
+    Sample,
+    Submit,
+    ask_model,
+    drive,
+)
 from tests.benchmarks.processes import ModelServer, Worker
 from tests.support.servers import Nats, Postgres
 
-# For each load and system, one sample for each repeat.
+# For each load and system, one sample for each round.
 Results = dict[str, dict[str, list[Sample]]]
+Contender = TypeVar("Contender")
 
 
 @dataclass
@@ -27,20 +38,22 @@ class Deployment:
     workers: list[Worker]
     caller: caller.Caller
     meter: Meter
+    size: float
 
-    async def measure(self, load: Load) -> Sample:
-        return await self.meter.measure(self.caller.submit, load)
+    async def measure(self, load: Load, submit: Submit | None = None) -> Sample:
+        """Measure a load, or in a trial a part of it. The default is the agent that reads."""
+        return await self.meter.measure(submit or self.caller.submit, load.scaled(self.size))
 
 
 @dataclass
 class Bench:
-    """What every workload is given: PostgreSQL, the model server, and the samples so far."""
+    """What every workload is given: PostgreSQL, the model server, and a place for its samples."""
 
     postgres: Postgres
     model: ModelServer
     peers: list[str]
     repeat: int
-    size: float = 1  # Below 1, a trial of the workloads that have a part of the page to themselves.
+    size: float = 1  # Below 1, a trial with this part of each load.
     results: Results = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     started: float = field(default_factory=time.monotonic)
 
@@ -50,6 +63,14 @@ class Bench:
 
     def scaled(self, count: int) -> int:
         return max(round(count * self.size), 1)
+
+    def in_turns(self, contenders: Sequence[Contender]) -> Iterator[Contender]:
+        """Yield each contender once a round, so that the machine's drift falls on all alike.
+
+        Every other round is in reverse, so that none always follows the same one.
+        """
+        for round_number in range(self.repeat):
+            yield from reversed(contenders) if round_number % 2 else contenders
 
     def record(self, load: str, sample: Sample, system: str = "runkeel") -> None:
         self.results[load][system].append(sample)
@@ -79,8 +100,9 @@ class Bench:
             client = await stack.enter_async_context(caller.connect(settings["broker_url"]))
             try:
                 if warm:
-                    await drive(client.submit, WARM_UP)
-                yield Deployment(fleet, client, Meter(processes, self.model.url, database))
+                    await drive(client.submit, WARM_UP.scaled(self.size))
+                meter = Meter(processes, self.model.url, database)
+                yield Deployment(fleet, client, meter, self.size)
             except Exception as error:
                 error.add_note(f"The worker's log ends:\n{fleet[0].log.read_text()[-3000:]}")
                 raise

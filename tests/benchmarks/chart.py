@@ -6,11 +6,12 @@ from tests.benchmarks.figures import Figures, label, number
 from tests.benchmarks.peers import PEERS
 
 PANELS = [
-    ("Steps a second, 50 at once", "more is better", "busy", "steps_per_s", 1),
+    ("Steps a second, with reads", "more is better", "busy", "steps_per_s", 1),
+    ("Steps a second, with writes", "more is better", "writes", "steps_per_s", 1),
     ("One run alone, ms", "less is better", "alone", "run_ms", 1),
     ("KB stored for 50 steps", "less is better", "long", "bytes_per_run", 1000),
 ]
-LABELS, PANEL, BAR, ROW, TOP = 190, 230, 170, 28, 56
+LABELS, PANEL, BAR, ROW, TOP = 170, 200, 145, 28, 56
 OURS, DURABLE, NOT_DURABLE = "#0969da", "#6e7781", "#c8d1da"
 
 

@@ -35,10 +35,11 @@ async def backlog(bench: Bench) -> None:
         return peak
 
     async with bench.deploy(warm=False) as deployment:
-        before = await queue(3000)
+        before = await queue(bench.scaled(3000))
         start = asyncio.get_running_loop().time()
-        after = await queue(100_000)
-        rate = 100_000 / (asyncio.get_running_loop().time() - start)
+        requests = bench.scaled(100_000)
+        after = await queue(requests)
+        rate = requests / (asyncio.get_running_loop().time() - start)
         bench.record("backlog", {"before_mb": before, "after_mb": after, "requests_per_s": rate})
     bench.release_replies()
 
@@ -52,20 +53,7 @@ async def waiting(bench: Bench) -> None:
         return task.answer if data.get("arguments") == {"key": "k1"} else str(data)
 
     async with bench.deploy() as deployment:
-        await drive(run_until_approval, Load(task, at_once=50, runs=500))
+        await drive(run_until_approval, Load(task, at_once=50, runs=500).scaled(bench.size))
         before = deployment.meter.memory_mb()
-        await drive(run_until_approval, Load(task, at_once=50, runs=3000))
+        await drive(run_until_approval, Load(task, at_once=50, runs=3000).scaled(bench.size))
         bench.record("waiting", {"before_mb": before, "after_mb": deployment.meter.memory_mb()})
-
-
-async def soak(bench: Bench) -> None:
-    """100,000 two-step runs on one worker."""
-    parts = []
-    async with bench.deploy() as deployment:
-        for part in range(1, 11):
-            parts.append(await deployment.measure(Load(Task(steps=2), at_once=50, runs=10_000)))
-            bench.log(f"soak: {part * 10_000:,} runs, {parts[-1]['memory_mb']:.0f} MB")
-    first, last = parts[0], parts[-1]
-    memory = {"before_mb": first["memory_mb"], "after_mb": last["memory_mb"]}
-    rates = {"first_steps_per_s": first["steps_per_s"], "last_steps_per_s": last["steps_per_s"]}
-    bench.record("soak", memory | rates)

@@ -11,7 +11,7 @@ import urllib.request
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import asyncpg
 import psutil
@@ -48,11 +48,27 @@ class Load:
     runs: int = 0
     seconds: float = 0
 
+    def scaled(self, size: float) -> "Load":
+        """Return this part of the load, for a trial."""
+        at_once = max(round(self.at_once * size), 1)
+        runs = max(round(self.runs * size), at_once)
+        return replace(self, at_once=at_once, runs=runs, seconds=self.seconds * size)
+
 
 WARM_UP = Load(Task(steps=2), at_once=50, runs=50)
-BUSY = Load(Task(), at_once=50, runs=100, seconds=3)
+BUSY = Load(Task(), at_once=50, runs=100, seconds=2)
 ALONE = Load(Task(), at_once=1, runs=20, seconds=0.7)
 LONG = Load(Task(steps=50), at_once=1, runs=3)
+
+# What every system of the comparison is given, by name. Only `writes` has a tool with an effect.
+COMPARED = {
+    "first-runs": Load(Task(), at_once=1, runs=3),
+    "long": LONG,
+    "alone": ALONE,
+    "warm-up": WARM_UP,
+    "busy": BUSY,
+    "writes": BUSY,
+}
 
 
 async def drive(submit: Submit, load: Load) -> list[float]:
@@ -159,18 +175,3 @@ class Meter:
             if self.database:
                 connections = await self.database.fetchval(CONNECTIONS)
                 peaks["connections"] = max(peaks["connections"], connections)
-
-
-async def compare(meter: Meter, submit: Submit) -> dict[str, Sample]:
-    """Return a sample for each of the three loads that every system gets, on a new database.
-
-    Stored bytes come first: concurrent writers leave free space that later runs would fill.
-    """
-    await drive(submit, Load(Task(), at_once=1, runs=3))
-    samples = {"long": await meter.measure(submit, LONG)}
-    # The last request to the model holds the whole conversation.
-    samples["long"]["transcript_bytes"] = ask_model(meter.model_url, "stats")["bytes"]
-    samples["alone"] = await meter.measure(submit, ALONE)
-    await drive(submit, WARM_UP)
-    samples["busy"] = await meter.measure(submit, BUSY)
-    return samples

@@ -15,7 +15,7 @@ from functools import cache, partial
 import uvloop
 from pydantic_core import from_json, to_json
 
-from tests.benchmarks.task import MODEL, Story, checksum, read_task, token
+from tests.benchmarks.task import MODEL, Letter, Story, Task, checksum, read_task, token
 
 CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 
@@ -80,6 +80,13 @@ def tell(story: Story, usage: dict, write: Write) -> None:
     loop.call_at(first_at, write_from, 0)
 
 
+def next_call(task: Task | Letter, step: int) -> dict[str, str] | None:
+    """Return the function that the model calls at this step, or `None` if it answers."""
+    if isinstance(task, Letter):
+        return {"name": "send_mail", "arguments": f'{{"to": "{task.to}"}}'} if step == 1 else None
+    return {"name": "lookup", "arguments": f'{{"key": "k{step}"}}'} if step < task.steps else None
+
+
 class Model:
     """Writes each reply, and sends it at once, after the task's delay, or when it is released."""
 
@@ -97,15 +104,14 @@ class Model:
         if isinstance(task, Story):
             tell(task, usage_of(body, task.tokens), write)
             return
-        records = [each["content"] for each in messages if each["role"] == "tool"]
-        step = len(records) + 1
+        results = [each["content"] for each in messages if each["role"] == "tool"]
         uid = uuid.uuid4().hex[:24]
-        if step < task.steps:
-            function = {"name": "lookup", "arguments": f'{{"key": "k{step}"}}'}
+        if function := next_call(task, step=len(results) + 1):
             call = {"id": f"call_{uid}", "type": "function", "function": function}
             message, finish = {"content": None, "tool_calls": [call]}, "tool_calls"
         else:
-            message, finish = {"content": checksum(records)}, "stop"
+            answer = results[-1] if isinstance(task, Letter) else checksum(results)
+            message, finish = {"content": answer}, "stop"
         message, usage = {"role": "assistant", **message}, usage_of(body, 12)
         if request.get("stream"):
             for index, call in enumerate(message.get("tool_calls", ())):
@@ -122,7 +128,9 @@ class Model:
                     "usage": usage,
                 }
             )
-        if step in task.hold:
+        if isinstance(task, Letter):
+            write(reply)
+        elif len(results) + 1 in task.hold:
             self.held.append(partial(write, reply))
         elif task.delay:
             asyncio.get_running_loop().call_later(task.delay, write, reply)

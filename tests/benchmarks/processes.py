@@ -1,10 +1,11 @@
 """The processes that the benchmark starts, with an environment that leads only to loopback."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
-import tempfile
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -47,7 +48,13 @@ class ModelServer(Server):
 class Worker(Server):
     """`runkeel worker`, with the default for every setting that is not given."""
 
-    def __init__(self, model_url: str, module: str = "tests.benchmarks.agents", **settings: object):
+    def __init__(
+        self,
+        model_url: str,
+        module: str = "tests.benchmarks.agents",
+        variables: dict[str, str] | None = None,
+        **settings: object,
+    ):
         super().__init__()
         self._module = module
         self._environment = environment(
@@ -55,6 +62,7 @@ class Worker(Server):
             OPENAI_BASE_URL=f"{model_url}/v1",
             RUNKEEL_HTTP_PORT=self.port,
             **{f"RUNKEEL_{name.upper()}": value for name, value in settings.items()},
+            **(variables or {}),
         )
 
     def migrate(self) -> None:
@@ -93,9 +101,25 @@ def install_peers() -> None:
     installed.write_text(REQUIREMENTS.read_text())
 
 
-def measure_peer(name: str, model_url: str, database_url: str) -> dict[str, Sample]:
-    """Run the comparison on one peer, in its own process, and return its samples by load."""
-    with tempfile.NamedTemporaryFile("r") as result:
-        command = [PEERS_PYTHON, "-m", "tests.benchmarks.peers", name, model_url, database_url]
-        subprocess.run([*command, result.name], env=environment(), stdout=sys.stderr, check=True)
-        return json.load(result)
+@asynccontextmanager
+async def open_peer(name: str, model_url: str, database_url: str, size: float):
+    """Start a peer in its own process, and yield a function that has it measure a named load."""
+    process = await asyncio.create_subprocess_exec(
+        *(PEERS_PYTHON, "-m", "tests.benchmarks.peers", name, model_url, database_url, str(size)),
+        env=environment(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+
+    async def measure(load: str) -> Sample:
+        process.stdin.write(f"{load}\n".encode())
+        if not (line := await process.stdout.readline()):
+            raise RuntimeError(f"the process of {name} ended while it measured {load}")
+        return json.loads(line)
+
+    try:
+        yield measure
+    finally:
+        if process.returncode is None:
+            process.kill()  # Its database is about to be dropped, so nothing needs closing.
+        await process.wait()

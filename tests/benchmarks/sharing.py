@@ -27,9 +27,10 @@ async def tenants(bench: Bench) -> None:
     """A backlog of 6,000 runs from 3,000 tenants, against the same from one."""
     count = bench.scaled(MANY_TENANTS)
     many = [f"tenant-{number}" for number in range(count)] * RUNS_OF_EACH_TENANT
-    for _ in range(bench.repeat):  # They take turns, so that the machine's drift falls on both.
-        bench.record("one-tenant", await _work_off(bench, ["default"] * len(many)))
-        bench.record("many-tenants", await _work_off(bench, many))
+    for load, owners in bench.in_turns(
+        [("one-tenant", ["default"] * len(many)), ("many-tenants", many)]
+    ):
+        bench.record(load, await _work_off(bench, owners))
 
 
 async def _work_off(bench: Bench, owners: list[str]) -> Sample:
@@ -68,14 +69,13 @@ async def _work_off(bench: Bench, owners: list[str]) -> Sample:
 
 async def urgent(bench: Bench) -> None:
     """An urgent request that is sent straight after a batch of 20,000, through the broker."""
-    for _ in range(bench.repeat):
-        async with bench.deploy(concurrency=SLOTS) as deployment:
-            for _ in range(bench.scaled(BATCH)):
-                await deployment.caller.send(
-                    "run", run_id=uuid.uuid4().hex, agent="bench", input=_TASK.prompt
-                )
-            async with asyncio.timeout(5 * STALL_SECONDS):
-                bench.record("urgent", await _count_those_first(deployment, priority=1))
+    async with bench.deploy(concurrency=SLOTS) as deployment:
+        for _ in range(bench.scaled(BATCH)):
+            await deployment.caller.send(
+                "run", run_id=uuid.uuid4().hex, agent="bench", input=_TASK.prompt
+            )
+        async with asyncio.timeout(5 * STALL_SECONDS):
+            bench.record("urgent", await _count_those_first(deployment, priority=1))
 
 
 async def _count_those_first(deployment: Deployment, **fields) -> Sample:

@@ -35,8 +35,7 @@ async def sleepers(bench: Bench) -> None:
         async with bench.deploy(database_url=url, warm=False, module=_MODULE) as deployment:
             await until(lambda: _is_keeping(deployment, runs=runs), every=1)
             await asyncio.sleep(_SETTLING_SECONDS)
-            for _ in range(bench.repeat):
-                bench.record("sleepers", await _watch(deployment, bench.scaled(_SCRAPES)))
+            bench.record("sleepers", await _watch(deployment, bench.scaled(_SCRAPES)))
             if not await _is_keeping(deployment, runs=runs):
                 raise RuntimeError("the runs or the schedules are gone")
 

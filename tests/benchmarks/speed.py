@@ -1,58 +1,77 @@
 """Workloads about time: how fast, how flat as the work grows, and how soon."""
 
 import asyncio
-import statistics
 import subprocess
 import tempfile
 import time
 import uuid
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 
 import psutil
 
 from runkeel import Client
-from tests.benchmarks import meter
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.caller import output
 from tests.benchmarks.filling import fill
-from tests.benchmarks.meter import ALONE, BUSY, WARM_UP, Load, Meter, cpu_seconds, drive
-from tests.benchmarks.processes import RUNKEEL, Worker, environment, measure_peer
+from tests.benchmarks.meter import (
+    ALONE,
+    BUSY,
+    COMPARED,
+    WARM_UP,
+    Load,
+    Meter,
+    Sample,
+    ask_model,
+    cpu_seconds,
+    drive,
+)
+from tests.benchmarks.processes import RUNKEEL, Worker, environment, open_peer
 from tests.benchmarks.task import Task
 
 
 async def compare(bench: Bench) -> None:
-    """runkeel beside the peers: 50 runs at once, one run alone, and a 50-step run."""
-    for _ in range(bench.repeat):  # They take turns, so that the machine's drift falls on all.
-        async with bench.deploy(warm=False) as deployment:
-            for load, sample in (
-                await meter.compare(deployment.meter, deployment.caller.submit)
-            ).items():
-                bench.record(load, sample)
+    """runkeel beside the peers: 50 runs at once with reads and writes, one alone, and 50 steps."""
+
+    async def measure_runkeel(load: str) -> Sample:
+        submit = deployment.caller.submit_writes if load == "writes" else None
+        return await deployment.measure(COMPARED[load], submit)
+
+    async with AsyncExitStack() as stack:
+        deployment = await stack.enter_async_context(bench.deploy(warm=False))
+        systems = {"runkeel": measure_runkeel}
         for peer in bench.peers:
-            with bench.database() as url:
-                for load, sample in measure_peer(peer, bench.model.url, url).items():
-                    bench.record(load, sample, peer)
+            url = stack.enter_context(bench.database())
+            process = open_peer(peer, bench.model.url, url, bench.size)
+            systems[peer] = await stack.enter_async_context(process)
 
-
-async def writes(bench: Bench) -> None:
-    """runkeel by itself, with a `write` tool against a `read` tool."""
-    async with bench.deploy() as deployment:
-        for _ in range(bench.repeat):
-            bench.record("own-reads", await deployment.measure(BUSY))
-            sample = await deployment.meter.measure(deployment.caller.submit_writes, BUSY)
-            bench.record("own-writes", sample)
+        for measure in systems.values():
+            await measure("first-runs")
+        # Stored bytes come first: concurrent writers leave free space that later runs would fill.
+        for system, measure in systems.items():
+            sample = await measure("long")
+            # The last request to the model holds the whole conversation.
+            sample["transcript_bytes"] = ask_model(bench.model.url, "stats")["bytes"]
+            bench.record("long", sample, system)
+        for system in bench.in_turns(list(systems)):
+            bench.record("alone", await systems[system]("alone"), system)
+        for measure in systems.values():
+            await measure("warm-up")
+        for load in ("busy", "writes"):
+            for system in bench.in_turns(list(systems)):
+                bench.record(load, await systems[system](load), system)
 
 
 async def depth(bench: Bench) -> None:
     """Worker CPU for step 50 against step 5."""
     # The model holds every run at these steps, so the CPU between two holds is that of five known
     # steps: 3 to 7, and 48 to 52.
-    holds, runs = (3, 8, 48, 53), 60
+    holds, runs = (3, 8, 48, 53), bench.scaled(60)
     load = Load(Task(steps=holds[-1], hold=holds), at_once=runs, runs=runs)
     async with bench.deploy() as deployment:
         for _ in range(bench.repeat):
-            running = asyncio.create_task(deployment.measure(load))
+            running = asyncio.create_task(deployment.meter.measure(deployment.caller.submit, load))
             clock = []
             for _ in holds:
                 await bench.until_held(runs)
@@ -72,19 +91,18 @@ async def large(bench: Bench) -> None:
                 "run", run_id="waiting", agent="gated", input=Task(2).prompt
             )
         bench.log("large: filling the database")
-        await fill(url, {"finished": 1_000_000, "waiting": 100_000})
+        await fill(url, {"finished": bench.scaled(1_000_000), "waiting": bench.scaled(100_000)})
         async with bench.deploy() as empty, bench.deploy(database_url=url) as full:
-            for _ in range(bench.repeat):
-                bench.record("empty", await empty.measure(BUSY))
-                bench.record("large", await full.measure(BUSY))
+            for load, deployment in bench.in_turns([("empty", empty), ("large", full)]):
+                bench.record(load, await deployment.measure(replace(BUSY, seconds=3)))
 
 
 async def many_open(bench: Bench, runs: int) -> None:
+    task = Task(delay=5)
     async with bench.deploy(concurrency=runs) as deployment:
-        task = Task(delay=5)
         sample = await deployment.measure(Load(task, at_once=runs, runs=runs))
-        ideal = runs / task.delay
-        bench.record(f"open-{runs}", {"of_ideal": sample["steps_per_s"] / ideal} | sample)
+    ideal = bench.scaled(runs) / task.delay
+    bench.record(f"open-{runs}", {"of_ideal": sample["steps_per_s"] / ideal} | sample)
 
 
 async def open_1000(bench: Bench) -> None:
@@ -94,17 +112,16 @@ async def open_1000(bench: Bench) -> None:
 
 async def open_5000(bench: Bench) -> None:
     """The same with 5,000 runs."""
-    await many_open(bench, 5000)
+    for _ in range(bench.repeat):  # A new worker each time, which has to open every connection.
+        await many_open(bench, 5000)
 
 
 async def capped(bench: Bench) -> None:
     """50 runs at once under one tenant's budget, against none."""
     async with bench.deploy() as deployment:
-        under_cap = partial(deployment.caller.submit, tenant="capped")
-        load = replace(BUSY, seconds=2)
-        for _ in range(bench.repeat):
-            bench.record("uncapped", await deployment.measure(load))
-            bench.record("capped", await deployment.meter.measure(under_cap, load))
+        for load, tenant in bench.in_turns([("uncapped", "default"), ("capped", "capped")]):
+            submit = partial(deployment.caller.submit, tenant=tenant)
+            bench.record(load, await deployment.measure(BUSY, submit))
 
 
 async def scale(bench: Bench) -> None:
@@ -139,14 +156,14 @@ async def idle(bench: Bench) -> None:
 
     async with bench.deploy() as deployment:
         await asyncio.sleep(1)
-        before, seconds = cpu_seconds(deployment.meter.workers), 10
+        before, seconds = cpu_seconds(deployment.meter.workers), bench.scaled(10)
         await asyncio.sleep(seconds)
         used = cpu_seconds(deployment.meter.workers) - before
         bench.record(
             "idle", {"of_a_core": used / seconds, "memory_mb": deployment.meter.memory_mb()}
         )
         one, two = Task(steps=1), Task(steps=2)
-        for _ in range(5):
+        for _ in range(bench.repeat):
             run_id = uuid.uuid4().hex
             request = await wake("run", one.answer, run_id=run_id, agent="bench", input=one.prompt)
             run_id = uuid.uuid4().hex
@@ -169,10 +186,11 @@ async def embedded(bench: Bench) -> None:
         with Worker(bench.model.url, database_url=url) as worker:
             file_meter = Meter([psutil.Process(worker.process.pid)], bench.model.url, None)
             async with Client(database_url=url) as client:
-                await drive(submit, WARM_UP)
+                busy, alone = BUSY.scaled(bench.size), ALONE.scaled(bench.size)
+                await drive(submit, WARM_UP.scaled(bench.size))
                 for _ in range(bench.repeat):
-                    bench.record("embedded-busy", await file_meter.measure(submit, BUSY))
-                bench.record("embedded-alone", await file_meter.measure(submit, ALONE))
+                    bench.record("embedded-busy", await file_meter.measure(submit, busy))
+                bench.record("embedded-alone", await file_meter.measure(submit, alone))
 
 
 async def startup(bench: Bench) -> None:
@@ -184,4 +202,4 @@ async def startup(bench: Bench) -> None:
         return 1000 * (time.perf_counter() - start)
 
     for _ in range(bench.repeat):
-        bench.record("startup", {"help_ms": statistics.median(once() for _ in range(3))})
+        bench.record("startup", {"help_ms": once()})

@@ -16,7 +16,7 @@ from tests.benchmarks.task import MODEL, Story
 
 STREAMS = 500
 SECONDS = 30
-CALLS = 20  # Behind each sample of the time to the first token.
+CALLS = 8  # Behind each sample of the time to the first token.
 _TOKEN = "bench"
 
 
@@ -75,14 +75,16 @@ async def streams(bench: Bench) -> None:
         subscriber, meter = Subscriber(deployment.caller), deployment.meter
         await deployment.caller.subscribe(f"runkeel.live.{_TOKEN}", subscriber.receive)
         for _ in range(bench.repeat):
-            async with asyncio.timeout(STALL_SECONDS + SECONDS):
+            async with asyncio.timeout(STALL_SECONDS):
                 bench.record("first-token", await _first_token(subscriber, direct, calls))
-                before = cpu_seconds(meter.workers)
-                sample = await _at_once(subscriber, long_story, count)
-            sample["of_a_core"] = (cpu_seconds(meter.workers) - before) / sample["seconds"]
-            bench.record("streams", sample | {"memory_mb": meter.memory_mb()})
-            bench.record("not-streamed", await deployment.measure(ALONE))
-            bench.record("streamed", await meter.measure(subscriber.submit, ALONE))
+        async with asyncio.timeout(STALL_SECONDS + SECONDS):
+            before = cpu_seconds(meter.workers)
+            sample = await _at_once(subscriber, long_story, count)
+        sample["of_a_core"] = (cpu_seconds(meter.workers) - before) / sample["seconds"]
+        bench.record("streams", sample | {"memory_mb": meter.memory_mb()})
+        forms = [("not-streamed", deployment.caller.submit), ("streamed", subscriber.submit)]
+        for load, submit in bench.in_turns(forms):
+            bench.record(load, await deployment.measure(ALONE, submit))
 
 
 async def _first_token(subscriber: Subscriber, direct: AsyncOpenAI, calls: int) -> Sample:

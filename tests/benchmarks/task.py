@@ -54,13 +54,24 @@ class Story:
         return self.delay + (self.tokens - 1) / self.per_second
 
 
+@dataclass(frozen=True)
+class Letter:
+    """The model calls `send_mail` once, and answers with whatever the tool returned."""
+
+    to: str
+
+    @property
+    def prompt(self) -> str:
+        return f"Send a mail. {json.dumps(asdict(self))}"
+
+
 def token(number: int) -> str:
     return f"{number % 1000:03} "
 
 
 @cache
-def read_task(prompt: str) -> Task | Story:
-    kind = Story if prompt.startswith("Tell a story.") else Task
+def read_task(prompt: str) -> Task | Story | Letter:
+    kind = {"Look": Task, "Tell": Story, "Send": Letter}[prompt.split()[0]]
     return kind(**json.loads(prompt[prompt.index("{") :]))
 
 

@@ -8,10 +8,10 @@ from dbos import DBOS, SetWorkflowID
 from openai import OpenAI
 
 from tests.benchmarks.peers.loop import (
+    Steps,
     agent_loop,
-    call_model,
-    call_tool,
     first_messages,
+    look_up,
     make_client,
     request,
 )
@@ -38,14 +38,14 @@ def launched(config):
         DBOS.destroy()
 
 
-def durable_loop(client):
+def durable_loop(steps):
     @DBOS.step()
     async def model_step(messages):
-        return await call_model(client, messages)
+        return await steps.call_model(messages)
 
     @DBOS.step()
     async def tool_step(call):
-        return call_tool(call)
+        return await steps.call_tool(call)
 
     return lambda prompt: agent_loop(prompt, model_step, tool_step)
 
@@ -54,7 +54,7 @@ def durable_loop(client):
 async def direct(config):
     """No queue: the caller's own process starts the workflow, which is just as durable."""
     client = make_client(config)
-    run = durable_loop(client)
+    run = durable_loop(Steps(client, config.guard))
 
     @DBOS.workflow()
     async def agent(prompt):
@@ -77,7 +77,7 @@ async def queued(config):
     The queue is woken after each request, and the result is polled only once the body returned.
     """
     client = make_client(config)
-    run = durable_loop(client)
+    run = durable_loop(Steps(client, config.guard))
     loop = asyncio.get_running_loop()
     returned = {}
 
@@ -111,11 +111,11 @@ async def threads(config):
     @DBOS.step()
     def model_step(messages):
         reply = client.post("/chat/completions", body=request(messages), cast_to=object)
-        return reply["choices"][0]["message"]
+        return config.guard.hear(reply["choices"][0]["message"])
 
     @DBOS.step()
     def tool_step(call):
-        return call_tool(call)
+        return look_up(call, config.guard)
 
     @DBOS.workflow()
     def agent(prompt):

@@ -17,7 +17,7 @@ from langgraph.graph import END, START, StateGraph
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from tests.benchmarks.peers.loop import call_model, call_tool, first_messages, make_client
+from tests.benchmarks.peers.loop import Steps, first_messages, make_client
 from tests.benchmarks.task import MAX_STEPS
 
 CONNECTIONS = 10
@@ -39,33 +39,44 @@ class Deltas(TypedDict):
     messages: Annotated[list, DeltaChannel(extend)]
 
 
-@asynccontextmanager
-async def graph(schema, config):
-    pool = AsyncConnectionPool(
+def connections(config):
+    return AsyncConnectionPool(
         config.database_url,
         min_size=CONNECTIONS,
         kwargs={"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row},
         open=False,
     )
-    async with pool, make_client(config) as client:
 
-        async def model_node(state):
-            reply = await call_model(client, [each["m"] for each in state["messages"]])
-            return {"messages": [{"m": reply}]}
 
-        async def tool_node(state):
-            calls = state["messages"][-1]["m"]["tool_calls"]
-            return {"messages": [{"m": call_tool(call)} for call in calls]}
+def agent_graph(schema, steps):
+    async def model_node(state):
+        reply = await steps.call_model([each["m"] for each in state["messages"]])
+        return {"messages": [{"m": reply}]}
 
-        async def route(state):
-            return "tools" if state["messages"][-1]["m"].get("tool_calls") else END
+    async def tool_node(state):
+        calls = state["messages"][-1]["m"]["tool_calls"]
+        return {"messages": [{"m": await steps.call_tool(call)} for call in calls]}
 
-        builder = StateGraph(schema)
-        builder.add_node("model", model_node)
-        builder.add_node("tools", tool_node)
-        builder.add_edge(START, "model")
-        builder.add_conditional_edges("model", route, ["tools", END])
-        builder.add_edge("tools", "model")
+    async def route(state):
+        return "tools" if state["messages"][-1]["m"].get("tool_calls") else END
+
+    builder = StateGraph(schema)
+    builder.add_node("model", model_node)
+    builder.add_node("tools", tool_node)
+    builder.add_edge(START, "model")
+    builder.add_conditional_edges("model", route, ["tools", END])
+    builder.add_edge("tools", "model")
+    return builder
+
+
+def first_state(prompt):
+    return {"messages": [{"m": message} for message in first_messages(prompt)]}
+
+
+@asynccontextmanager
+async def graph(schema, config):
+    async with connections(config) as pool, make_client(config) as client:
+        builder = agent_graph(schema, Steps(client, config.guard))
         await AsyncPostgresSaver(pool).setup()
         graphs = itertools.cycle(
             [builder.compile(checkpointer=AsyncPostgresSaver(pool)) for _ in range(CONNECTIONS)]
@@ -73,7 +84,7 @@ async def graph(schema, config):
 
         async def submit(run_id, prompt):
             state = await next(graphs).ainvoke(
-                {"messages": [{"m": message} for message in first_messages(prompt)]},
+                first_state(prompt),
                 {"configurable": {"thread_id": run_id}, "recursion_limit": 2 * MAX_STEPS},
                 durability="sync",
             )
