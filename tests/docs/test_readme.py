@@ -1,6 +1,7 @@
 """The README's demo, its agent and its stock NATS client work as they stand."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,19 @@ def test_the_demo_prints_what_the_readme_shows(tmp_path):
         demo, cwd=tmp_path, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, encoding="utf-8"
     )
     assert shows(printed, shown), printed
+
+
+def test_the_counts_of_mails_are_those_that_the_benchmark_wrote():
+    page = (ROOT / "docs/explanation/performance.md").read_text(encoding="utf-8")
+    table = page.partition("<!-- mail -->")[2].partition("<!-- /mail -->")[0]
+    rows = re.findall(r"^\| (\w+) \| (.+?) \| \d+ \| (\d+) \|", table, re.MULTILINE)
+    measured = {(system, form == "defaults", mails) for system, form, mails in rows}
+
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    claimed = set()
+    for system, default, otherwise in re.findall(r"\| (\w+) \| (\d+) \| (\d+) \|", readme):
+        claimed |= {(system, True, default), (system, False, otherwise)}
+    assert claimed == measured != set()
 
 
 def test_the_stock_client_gets_one_result_however_often_it_asks(tmp_path, postgres_url):
