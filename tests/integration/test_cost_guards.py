@@ -242,3 +242,33 @@ async def test_on_postgres_any_number_of_runs_take_the_same_four_statements(post
 
     assert len(for_one) == 4
     assert [statement for statement, _ in for_one] == [statement for statement, _ in for_many]
+
+
+async def test_a_plan_for_small_tables_is_not_kept_once_they_have_grown(postgres_url, monkeypatch):
+    db = Database(postgres_url, size=1, needs_primary=True)
+    async with db.write() as connection:
+        await connection.execute(text("ALTER TABLE runkeel_runs SET (autovacuum_enabled = off)"))
+        await connection.execute(text("SET plan_cache_mode = force_generic_plan"))
+        await pass_runs_through(connection, 1)
+        await connection.execute(text(FILL_QUEUE))
+    monkeypatch.setattr(db.connector._pool, "_trust_seconds", 0)
+    async with db.transaction(may_idle=600) as connection:
+        before = await connection.scalar(text(ROWS_READ))
+        await pass_runs_through(connection, 2)
+        assert await connection.scalar(text(ROWS_READ)) - before < 100
+    await db.close()
+
+
+async def test_on_postgres_a_step_writes_to_no_index_of_the_runs(postgres_url):
+    db = Database(postgres_url)
+    new_runs = [
+        NewRun("tenant", f"run {number}", "agent", "", "[]", 1, 1, status=Status.RUNNING)
+        for number in range(200)
+    ]
+    async with db.transaction(may_idle=600) as connection:
+        rows = sorted((await runs.create(connection, new_runs, SECOND)).values())[::20]
+        steps = [Append(row, 0, 1, 0, "[]", 1, Changes(), steps=1, cost=5) for row in rows]
+        await journal.append(connection, steps)
+        in_place = "SELECT n_tup_hot_upd FROM pg_stat_xact_user_tables WHERE relname = :table"
+        assert await connection.scalar(text(in_place), {"table": "runkeel_runs"}) == len(rows)
+    await db.close()

@@ -154,13 +154,20 @@ class PrimaryPool:
         self._keep_watching()
         # No error shows a demoted server on a connection that only reads, as an idle heartbeat's.
         if held.lent_at - held.checked_at > self._trust_seconds:
-            if not await_(self._is_still_wanted(connection, held.server)):
+            if not await_(self._refresh(connection, held.server)):
                 connection.terminate()
                 raise exc.DisconnectionError
             held.checked_at = time.monotonic()
 
-    async def _is_still_wanted(self, connection: Any, server: Server) -> bool:
+    async def _refresh(self, connection: Any, server: Server) -> bool:
+        """Have a worker's statements planned again, and return whether the server is still wanted.
+
+        A plan that was made for a small table reads all of it. The server would keep that plan
+        until autovacuum next comes, and a busy worker's tables grow a hundredfold before then.
+        """
         try:
+            if self._is_worker and not self._hosts.behind_pooler:  # There no plan is kept.
+                await connection.execute("DISCARD PLANS")
             return (await self._hosts.ask_server(connection, server.host)).is_wanted
         except Exception:
             return False
