@@ -1,7 +1,12 @@
-"""A page's Python runs as it stands: in order, in one namespace, with no server."""
+"""A page's Python runs as it stands: in order, in one namespace, with no server.
+
+A block that is titled with a file's name is saved and imported instead, so it needs imports of its
+own, as it would for a reader.
+"""
 
 import ast
 import asyncio
+import importlib.util
 import inspect
 import os
 import sys
@@ -17,6 +22,16 @@ def python_of(page):
     return [block for block in blocks(page) if block.language in ("python", "py")]
 
 
+def import_as_file(block, folder, monkeypatch):
+    path = folder / block.title
+    path.write_text(block.text, encoding="utf-8")
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    monkeypatch.setitem(sys.modules, path.stem, module)
+    spec.loader.exec_module(module)
+    return module
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if python_of(p) and p != TUTORIAL], ids=name_of)
 def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -28,13 +43,17 @@ def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
             if inspect.iscoroutine(result):
                 runner.run(result)
 
+        modules = [module]
         for block in python_of(page):
             source = "\n" * block.line + block.text  # A traceback then has the page's line numbers.
             if block.title == "fragment":
                 ast.parse(source, str(page))
+            elif block.title.endswith(".py"):
+                modules.append(import_as_file(block, tmp_path, monkeypatch))
             else:
                 code = compile(source, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
                 finish(eval(code, vars(module)))
-        for name, test in vars(module).copy().items():
-            if name.startswith("test_"):
-                finish(test())
+        for each in modules:
+            for name, test in vars(each).copy().items():
+                if name.startswith("test_"):
+                    finish(test())

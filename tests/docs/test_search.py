@@ -16,6 +16,9 @@ DOCS = ROOT / "docs"
         ("FastAPI", "how-to/run-a-worker-in-your-application.md"),
         ("cron", "how-to/run-on-a-schedule.md"),
         ("webhook", "how-to/call-a-slow-service.md"),
+        ("Slack", "how-to/tell-approvers-in-slack.md"),
+        ("OpenAI Agents SDK", "how-to/move-from-the-openai-agents-sdk.md"),
+        ("Pydantic AI", "how-to/move-from-pydantic-ai.md"),
         ("canary", "how-to/roll-out-a-prompt.md"),
     ],
 )

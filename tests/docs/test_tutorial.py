@@ -1,4 +1,4 @@
-"""The tutorial, word for word, in an empty folder.
+"""The tutorial and the guides that build a program, word for word, in an empty folder.
 
 A block titled with a file's name is saved, an `sh` block is run, and a `text` block is what the
 command before it prints, where `...` stands for anything. A block titled `fails` must exit with
@@ -13,7 +13,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from tests.docs.pages import TUTORIAL, blocks, shows
+import pytest
+
+from tests.docs.pages import ROOT, TUTORIAL, blocks, shows
 from tests.support.workers import PATIENCE, eventually
 
 
@@ -31,14 +33,15 @@ def second_terminal(command, log, **options):
         process.wait()
 
 
-async def test_the_tutorial_works_as_written(tmp_path):
-    folder, log = tmp_path / "library", tmp_path / "worker.log"
+async def follow(page, tmp_path):
+    """Do what the page says, and return the folder in which that was done."""
+    folder, log = tmp_path / "project", tmp_path / "worker.log"
     folder.mkdir()
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PATH": path, "RUNKEEL_HTTP_PORT": "0"}
     options = {"cwd": folder, "env": env, "stdin": subprocess.DEVNULL}
     run = partial(subprocess.run, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    steps = blocks(TUTORIAL)
+    steps = blocks(page)
     with ExitStack() as worker:
         for block, following in zip(steps, [*steps[1:], None], strict=True):
             expected = following.text if following and following.language == "text" else ""
@@ -57,4 +60,24 @@ async def test_the_tutorial_works_as_written(tmp_path):
                 assert shows(done.stdout, expected), f"{block.text}\n{done.stdout}"
             elif "." in block.title:
                 (folder / block.title).write_text(block.text, encoding="utf-8")
+    return folder
+
+
+async def test_the_tutorial_works_as_written(tmp_path):
+    folder = await follow(TUTORIAL, tmp_path)
     assert (folder / "waivers.txt").read_text() == "M-2 1250\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "guide",
+    [
+        "call-a-slow-service",
+        "move-from-pydantic-ai",
+        "move-from-the-openai-agents-sdk",
+        "tell-approvers-in-slack",
+    ],
+)
+async def test_a_guide_works_as_written(guide, tmp_path):
+    folder = await follow(ROOT / f"docs/how-to/{guide}.md", tmp_path)
+    assert list(folder.glob("*.py")), "the guide has no file to save"
