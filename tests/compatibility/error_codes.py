@@ -13,14 +13,14 @@ OF_RUNS = {
     "max_tokens": "The next model call could have passed the cap on tokens.",
     "max_cost": "The next model call could have passed the cap on cost.",
     "tenant_budget": "The next model call could have passed the tenant's budget for the period.",
-    "unbounded": "Under a cap, a call had no known worst case: a model with no price, or an "
-    "attachment or hosted tool with no stated bound.",
+    "unbounded": "The run has a limit on cost or tokens, but a model call had no known upper "
+    "bound. The model has no price, or an attachment or hosted tool has no stated size.",
     "deadline": "The request's `deadline` passed.",
     "loop_detected": "The model repeated a call that kept giving the same result.",
     "invalid_output": "After its repairs, the answer still did not match `output`, was cut off, "
     "or left its plan open.",
-    "instructions_failed": "The function for the instructions refused, kept failing, or gave no "
-    "text of a size that can be used.",
+    "instructions_failed": "The instructions function refused the run, kept failing, or returned "
+    "something other than text of an allowed size.",
     "invalid_state": "The stored state does not fit today's schema, or its summary failed.",
     "guardrail": "A guardrail blocked the input or the answer, or its repairs ran out.",
     "gave_up": "The model called `give_up`, or used up its replans.",
@@ -30,15 +30,15 @@ OF_RUNS = {
     "invalid_key": "The provider refused the API key.",
     "bad_request": "The provider refused the request itself, as for an unknown model or setting.",
     "context_overflow": "The prompt is too long for the model, even after compaction.",
-    "model_error": "Model calls kept failing through their retries and fallbacks, or one that may "
-    "have used an acting hosted tool was lost.",
-    "too_many_crashes": "Its worker kept dying with no progress, even with no other run.",
+    "model_error": "Model calls kept failing through their retries and fallbacks. Or a call that "
+    "offered a hosted tool with `may_act` was cut off, and could not be repeated.",
+    "too_many_crashes": "Workers kept dying in its code, even with no other tool or hook running.",
     "unknown_agent": "The run's agent, or one that it was handed over to, is no longer served.",
     "damaged_journal": "Its journal, a signal to it or an earlier turn of its session could not be "
     "read.",
     "internal_error": "A fault in runkeel stopped it at every try. The worker's log says where.",
     "unknown_tenant": "The run's tenant is not among the module's `tenants`.",
-    "cancelled": "A `cancel`, an `erase` or its parent's end stopped it, with that status too.",
+    "cancelled": "A `cancel`, an `erase` or its parent's end stopped it. Its status is `cancelled`.",
     "interrupted": "A later run of its session had `on_busy: interrupt`. It ends as `cancelled`.",
     "session_busy": "It had `on_busy: reject`, and its session was busy at its `not_before`.",
 }
@@ -52,13 +52,13 @@ OF_COMMANDS = {
     "unknown_run": "The tenant has no such run.",
     "unknown_schedule": "The tenant has no such schedule, or a deploy has removed it.",
     "unknown_tool": "A `pause` names a tool that no worker has had.",
-    "unknown_pause": "A `resume` names no pause of the tenant, or none over all tenants.",
+    "unknown_pause": "The pause that a `resume` names does not exist, or has another scope.",
     "run_id_conflict": "The id was already used for a different request.",
     "not_allowed": "The signature is missing or wrong, the person is no approver, or the command "
     "does not apply to this run.",
     "unknown_call": "No call of the tenant was deferred with the key that a `complete` names.",
     "session_busy": "The run has `on_busy: reject`, and its session has an open turn.",
-    "too_late": "It was already settled, has expired, or the run has ended.",
+    "too_late": "The wait was already settled or has expired, or the run has ended.",
     "internal_error": "A fault in runkeel. The worker's log says where.",
 }
 

@@ -70,7 +70,7 @@ def _callable(item: Item, level: str, owner: str) -> Iterable[str]:
 def _messages() -> Iterable[str]:
     yield (
         "[Commands and events](commands-and-events.md) explains them, and `runkeel asyncapi` "
-        "prints their JSON Schemas. A capitalised name is an object that others hold."
+        "prints their JSON Schemas. A capitalised name is the type of a nested object."
     )
     yield "## Commands"
     yield from _objects(schemas.commands())
@@ -131,7 +131,7 @@ def _flags(parts: list[Item]) -> str:
 
 
 def _settings() -> Iterable[str]:
-    yield "A flag overrides its variable. `Client` reads the connection's and the signing key's."
+    yield "A flag overrides its variable. `Client` reads those for its connections and its key."
     rows = [
         (f"`{each.name}`", f"`{each.fixed}`", _default(each), each.about)
         for each in command_line.settings()

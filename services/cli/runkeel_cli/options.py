@@ -30,7 +30,9 @@ Namespace = Annotated[
 Tenant = Annotated[
     str | None,
     _connection_option(
-        "TENANT", "Without it, lists cover every tenant and ids are of 'default'.", "NAME"
+        "TENANT",
+        "The tenant. Without it, lists cover every tenant, and an id is looked up in 'default'.",
+        "NAME",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -74,8 +76,8 @@ def _limit_option(help: str) -> Any:
     return typer.Option(help=help, rich_help_panel="Limits (they only tighten the agent's own)")
 
 
-MaxSteps = Annotated[int | None, _limit_option("Answered model calls.")]
-MaxToolCalls = Annotated[int | None, _limit_option("Tool calls.")]
-MaxSeconds = Annotated[float | None, _limit_option("Working time.")]
-MaxTokens = Annotated[int | None, _limit_option("Input and output tokens.")]
-MaxCostUsd = Annotated[str | None, _limit_option("US dollars, such as 0.05.")]
+MaxSteps = Annotated[int | None, _limit_option("The most model calls that may be answered.")]
+MaxToolCalls = Annotated[int | None, _limit_option("The most tool calls.")]
+MaxSeconds = Annotated[float | None, _limit_option("The most working time, without waits.")]
+MaxTokens = Annotated[int | None, _limit_option("The most input and output tokens.")]
+MaxCostUsd = Annotated[str | None, _limit_option("The most cost, in US dollars, such as 0.05.")]

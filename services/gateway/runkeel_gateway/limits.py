@@ -19,15 +19,15 @@ class GatewayLimits:
     """The limits of one gateway process.
 
     Args:
-        max_body_bytes: Of a JSON body, and of the command that it becomes. The default fits a
-            default NATS server.
-        max_upload_bytes: Of an upload. The limit of `Client.upload` holds too.
-        max_upload_memory_bytes: Of all the uploads that are being received or stored. One user may
-            take half of it.
+        max_body_bytes: The size limit of a JSON body, and of the command that it becomes. The
+            default fits a default NATS server.
+        max_upload_bytes: The size limit of an upload. The limit of `Client.upload` holds too.
+        max_upload_memory_bytes: The size limit of all the uploads that are being received or
+            stored. One user may take half of it.
         max_wait_seconds: The most that `?wait=` may ask for.
         confirm_seconds: How long a request with no `?wait=` waits for a worker to take its command.
         max_streams: Open streams, uploads and requests with `?wait=`, of all users together.
-        max_streams_per_user: The same, of one user. It does not hold for a service.
+        max_streams_per_user: The same limit for one user. It does not apply to a service.
         max_stream_seconds: A stream ends after this, so that its reader has to log in again. A
             body that is still arriving is given up.
         stall_seconds: How long a peer may take to read one event, or to send the next part of a

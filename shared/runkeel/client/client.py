@@ -44,8 +44,9 @@ class Client(
 
     Args:
         broker_url: By default `RUNKEEL_BROKER_URL`. With none, the SQLite file carries messages.
-        database_url: By default `RUNKEEL_DATABASE_URL`. Beside a broker it is optional, and serves
-            files and the results that came before the wait or are too large for the broker.
+        database_url: By default `RUNKEEL_DATABASE_URL`. With a broker it is optional. It is needed
+            to read files, and results that came before the client listened or are too large for the
+            broker.
         namespace: By default `RUNKEEL_NAMESPACE`.
         tenant: For each call that names none.
         signing_key: An approver's private key file. By default `RUNKEEL_SIGNING_KEY`.

@@ -36,7 +36,7 @@ class ScheduleMethods(ClientBase):
         tenant: str | None = None,
         wait: float | None = None,
     ) -> None:
-        """Let a schedule go on from its next tick. Those of the pause are not made up for."""
+        """Let a schedule go on from its next tick. Ticks during the pause are skipped."""
         fields = {"schedule": name, "action": "resume", "by": by, "reason": reason}
         await self.send("schedule", fields, tenant=tenant, wait=wait)
 

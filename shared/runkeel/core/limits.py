@@ -46,7 +46,7 @@ class Limits:
         max_seconds: Working time, which leaves out the queue and all waits.
         max_tokens: Input and output tokens, those of children included.
         max_cost_usd: Cost, that of children included.
-        max_repeats: Times that one call may give one result before a further try is a loop.
+        max_repeats: How often the same call may give the same result before it counts as a loop.
         max_children: Children that the run may start.
         max_depth: Generations of children below the run.
     """

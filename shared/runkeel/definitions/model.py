@@ -139,23 +139,24 @@ class Model:
             Azure, or with hosted tools. Otherwise `chat`.
         base_url: By default `OPENAI_BASE_URL`, or OpenAI.
         api_key: By default `OPENAI_API_KEY`, but only at the default address. For a token that
-            expires, a function that is asked before each call. It may be async.
+            expires, give a function, which is called before each model call. It may be async.
         headers: Sent with every call. It may be such a function too, or a function of `ctx`, to
             tell a gateway the run and the tenant of each call.
-        tenant_keys: Whether a tenant's key is used instead. Unless given, only at the default
-            address and for a model with no `api_key`.
+        tenant_keys: Whether a tenant's own `api_key` is used for this model. By default it is only
+            if the model has the default address and no `api_key`.
         price: By default looked up by the model's name.
         fallbacks: Tried in order when the model is down, retired or out of quota.
         reasoning: The reasoning effort, such as `low`.
         max_output_tokens: The cap on one reply. Under a budget one is chosen unless given.
         context_window: In tokens. History is compacted at three quarters of it.
         attachment_tokens: The most input tokens that one attachment can take. Needed under a cap.
-        native_output: Whether the server is asked to enforce an agent's `output`. Unless given,
-            it is, except beside tools on a model that is not OpenAI's.
+        native_output: Whether the server is asked to enforce an agent's `output`. By default it is,
+            unless the agent has tools and the model is not OpenAI's.
         hosted_tools: Tools that the provider runs.
-        max_hosted_calls: Calls to them in one step.
-        timeout: For one call. Unless it is given, a reply that needs longer gets longer.
-        retries: Further tries of one step after a passing fault.
+        max_hosted_calls: The most calls to hosted tools in one step.
+        timeout: The time limit for one call. If it is not given, the default is raised for a model
+            that proves to need longer.
+        retries: How often a step is tried again after a temporary failure.
         patience: How long a run waits for a provider that is down or keeps limiting its rate,
             without using its retries. It covers the fallbacks too.
         settings: Any other parameters of the request.

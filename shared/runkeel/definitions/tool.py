@@ -234,11 +234,11 @@ def tool(
     Args:
         name: What the model calls it, in place of the function's own name.
         description: What the model is told of it, in place of the docstring's text.
-        effect: What a repeat would do: `read`, `idempotent`, `transactional` or `write`.
+        effect: Whether it is safe to repeat: `read`, `idempotent`, `transactional` or `write`.
         approval: `True` or an `Approval`, if a person must agree first.
         key: Names the business action, which then happens once across all runs.
         reconcile: Looks up what became of a call whose outcome is unknown.
-        check: Vets the arguments, before approval and again just before the call runs.
+        check: Checks the arguments, before approval and again just before the call runs.
         simulate: Answers in place of the tool in a dry run.
         on_done: Changes `ctx.state` from `(ctx, args, result)` whenever a call counts as done, also
             if that was found out by `reconcile`, a person or a business key.

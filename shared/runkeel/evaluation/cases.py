@@ -45,7 +45,7 @@ class ExpectedCall(Strict):
 
     tool: Text
     arguments: Json = Field(default_factory=dict)
-    """Those that matter. The call may have others."""
+    """The arguments that the call must have. It may have others too."""
     outcome: Outcome | None = None
     """Such as `done`, `failed`, `invalid` or `rejected`. A simulated call is `done`."""
 
@@ -69,7 +69,8 @@ class ExpectedAnswer(Strict):
     quotes: Texts = Field(default_factory=list)
     """Each is `tool` or `tool.field`: the answer has that value from the tool's last result."""
     grounded: Patterns = Field(default_factory=list)
-    """Whatever one of these finds in the answer is also in a tool's result or a person's words."""
+    """Regular expressions. Each match in the answer must also occur in a tool's result or in a
+    person's words."""
 
 
 class Expectation(Strict):
@@ -93,7 +94,8 @@ class Expectation(Strict):
     max_steps: Annotated[int, Field(ge=1)] | None = None
     """A ceiling that the trial is judged by. It does not stop the run."""
     max_cost_usd: Annotated[Decimal, Field(ge=0)] | None = None
-    """Likewise, with children's cost."""
+    """A ceiling on cost, children included, that the trial is judged by. It does not stop the
+    run."""
 
     @model_validator(mode="after")
     def _only_failures_have_errors(self) -> Self:
@@ -140,7 +142,7 @@ class Case(Strict):
     approvals: dict[str, Decisions] = Field(default_factory=dict)
     """For a tool: `approve`, `reject`, a decision, or a list of them whose last one repeats."""
     answers: Annotated[list[Any], BeforeValidator(_as_list)] = Field(default_factory=list)
-    """For the agent's questions, in order."""
+    """The answers to the agent's questions, in order."""
     results: dict[str, ResultsInTurn] = Field(default_factory=dict)
     """For a tool: what its calls return in place of running, as a list whose last one repeats."""
     expect: Expectation

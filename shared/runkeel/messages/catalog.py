@@ -61,8 +61,9 @@ class RunCommand(StartCommand):
     run_id: NewId
     """Chosen by the caller, and the request's idempotency key."""
     agent: Id
+    """The name of the agent to run."""
     agent_version: Id | None = None
-    """One version of the agent, whatever the shares say. Its session then keeps that version."""
+    """The version of the agent to use, whatever its share. The session then keeps that version."""
     input: Any
     """Text, or any JSON."""
     session_id: ExternalId | None = None
@@ -71,10 +72,12 @@ class RunCommand(StartCommand):
     """If its session has an open turn: `queue` behind it (the default), `interrupt` it, or `reject`
     this run."""
     private: StrictBool | None = None
-    """It may use only `requested_by`'s own uploads and session, which then stays theirs alone."""
+    """The run may use only uploads and a session that belong to `requested_by`. The session then
+    accepts only that person's runs."""
     attachments: Annotated[list[Attachment], Field(max_length=20)] | None = None
+    """Up to 20 images and files for the model."""
     context: Json | None = None
-    """For tools. The model never sees it."""
+    """Data for tools and instructions. The model sees only what they pass on."""
     metadata: Metadata | None = None
     """Echoed in every event."""
     reply_to: ReplyToken | None = None
@@ -89,7 +92,9 @@ class RunCommand(StartCommand):
     priority: Priority = None
     """From -100 to 100, and 0 by default. Of a tenant's queued runs, the highest goes first."""
     not_before: Time | None = None
+    """The run does not start before this time."""
     deadline: Time | None = None
+    """The run is ended at this time, even if it is waiting."""
     data_subject: ExternalId | None = None
     """The person whose data this is, for `erase`."""
     requested_by: Name | None = None
@@ -148,7 +153,7 @@ class _ContinueCommand(StartCommand):
     run_id: Id
     new_run_id: NewId
     limits: RequestLimits | None = None
-    """Each takes the place of the first request's. What was spent still counts."""
+    """Limits that replace those of the original request. What was spent still counts."""
     by: Name | None = None
 
     @property
@@ -279,7 +284,7 @@ class CommandOnAPause(Command):
     signed_by_hash: ClassVar = {"reason": "reason_hash"}
 
     pause_id: Id
-    """Chosen by whoever pauses, and a new one each time."""
+    """The pause's id. Whoever pauses chooses a new one each time."""
     all_tenants: StrictBool | None = None
     """The pause is over all tenants. `tenant` then only says whose events answer the command."""
     reason: Remark | None = None
@@ -292,7 +297,7 @@ class CommandOnAPause(Command):
 
 
 class PauseCommand(CommandOnAPause):
-    """Let no worker start a call of an agent, of a tool or, with neither, of the tenant."""
+    """Stop new calls of an agent or a tool. If neither is named, stop all of the tenant's."""
 
     name = "pause"
 

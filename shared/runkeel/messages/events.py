@@ -55,28 +55,29 @@ class Effect(Tolerant):
 
 
 class RunFinished(EventData, Generic[Output]):
-    """Once for every run, however it ends."""
+    """A run has ended. Every run has one such event, however it ends."""
 
     event_name = "run.finished"
 
     status: Literal["completed", "failed", "cancelled"]
     output: Output | None = None
     output_ref: str | None = None
-    """In place of an output too large for the broker. `Client` follows it."""
+    """Set if the output is too large for the broker. `Client` then reads it from the database."""
     error: Error | None = None
     effects: list[Effect] = Field(default_factory=list)
     usage: Usage
     session_id: str | None = None
     cancel_command_id: str | None = None
-    """Of the `cancel` that ended the run. It is also the `command_id` if the request had none."""
+    """The `command_id` of the `cancel` that ended the run. If the request had no `command_id`, the
+    event gives this one there too."""
     interrupted_by: str | None = None
     """With the error code `interrupted`: the later run of its session that stopped it."""
     dry_run: bool = False
     what_if_of: str | None = None
-    """In a what-if and in its children: the run that it went on from."""
+    """In a what-if and in its children: the id of the original run."""
     parent_run_id: str | None = None
     batch: str | None = None
-    """The request's. A child and a retry have that of the run which they came from."""
+    """The request's batch. A child or a retry inherits the batch of the run that it came from."""
     agent_version: str | None = None
     """The version of `agent` that the run ended under. Null if it had none."""
     last_agent: str | None = None
@@ -170,7 +171,7 @@ class PauseConfirmed(PauseEvent):
 
 
 class PauseEnded(PauseEvent):
-    """A `resume` is done. `by` and `reason` are those of the first."""
+    """A `resume` is done. If it was a repeat, `by` and `reason` are those of the first one."""
 
     event_name = "pause.ended"
 
@@ -200,9 +201,9 @@ class StepFinished(EventData):
     model: str
     tools: list[StepTool]
     usage: Usage
-    """Of the run so far."""
+    """The run's usage so far."""
     cost_usd: str | None = None
-    """Of this step."""
+    """The cost of this step."""
     seconds: float
     plan: list[Json] | None = None
 
@@ -235,16 +236,16 @@ class Event(Tolerant):
 
     specversion: Literal["1.0"]
     id: str
-    """The same in a repeat."""
+    """The event's id. It stays the same if the event is delivered again."""
     source: str
     type: str
     subject: str | None = None
     """The run id."""
     time: str
     sequence: str
-    """Zero-padded. It rises within a run, with gaps."""
+    """A zero-padded number by which to sort a run's events. It is not consecutive."""
     requestdigest: str | None = None
-    """The same in all events of one request. It tells apart two requests for one run id."""
+    """A hash of the request. It tells apart the events of two requests that used one run id."""
     data: Json
 
     @property

@@ -31,11 +31,11 @@ class TextDelta(LiveData):
 
     step: Annotated[int, Field(ge=1)]
     attempt: Annotated[int, Field(ge=1)]
-    """A higher one replaces the step's text so far."""
+    """Which model call for the step this is. A higher one replaces the step's text so far."""
     offset: Annotated[int, Field(ge=0)]
     """Where `text` begins, in code points, within that attempt."""
     text: str
-    """It may be empty, where an attempt only withdraws the text of the one before."""
+    """The piece of text. It is empty if a new attempt only withdraws the earlier one's text."""
 
 
 class ToolStarted(LiveData):

@@ -83,7 +83,7 @@ class WaitDetails(Reading):
     agent: str
     tool: str
     summary: str | None
-    """Of an approval."""
+    """For an approval, the text that describes the call."""
     arguments: Json | None
     """As they were parsed, which is what the tool gets. A secret is masked."""
     defaults: list[str]

@@ -31,16 +31,23 @@ class Settings(BaseSettings):
     )
     event_content_type: EventContentType = Field(
         default=PLAIN_JSON,
-        description="How events are labelled on the broker. FastStream's subscribers decode the "
-        "default, and on RabbitMQ the CloudEvents SDK needs the other.",
+        description=(
+            "The content type of events on the broker. FastStream's subscribers decode the "
+            "default. On RabbitMQ, the CloudEvents SDK needs application/cloudevents+json."
+        ),
     )
     http_host: str = Field(
         default="127.0.0.1", description="Where /metrics, /healthz and /readyz listen."
     )
-    http_port: int = Field(default=9464, ge=0, le=65535, description="Their port. 0 picks one.")
+    http_port: int = Field(
+        default=9464,
+        ge=0,
+        le=65535,
+        description="The port of /metrics, /healthz and /readyz. 0 picks a free one.",
+    )
     concurrency: int = Field(default=200, ge=1, description="Runs that execute at once.")
     lease_seconds: float = Field(
-        default=15, ge=0.5, le=3600, description="How soon a dead worker's runs move on."
+        default=15, ge=0.5, le=3600, description="How soon a dead worker's runs are taken over."
     )
     # Above the default time-out of a tool, so that a deploy makes no outcome unknown.
     grace_seconds: float = Field(
@@ -50,13 +57,15 @@ class Settings(BaseSettings):
         default=defaults.VERSION_GRACE_SECONDS,
         ge=1,
         le=86400,
-        description="How long the runs of an agent's version wait for a worker that has it, once "
-        "the last has stopped.",
+        description=(
+            "When the last worker with an agent's version has stopped, how long that "
+            "version's runs wait before they move to the default version."
+        ),
     )
     max_stray_threads: int = Field(
         default=100,
         ge=0,
-        description="/healthz fails once more calls than this have been given up and still run.",
+        description="/healthz fails when more than this many calls have timed out and still run.",
     )
     approver_keys: Path | None = Field(
         default=None, description="A folder of public keys. Decisions must then be signed."

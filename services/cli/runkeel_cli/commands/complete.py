@@ -16,7 +16,10 @@ app = typer.Typer()
 async def complete(
     ctx: CommandContext,
     idempotency_key: Annotated[
-        str, typer.Argument(metavar="IDEMPOTENCY_KEY", help="The call's. `runkeel show` has it.")
+        str,
+        typer.Argument(
+            metavar="IDEMPOTENCY_KEY", help="The call's key, which `runkeel show` prints."
+        ),
     ],
     result: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What the model is told.")

@@ -23,7 +23,7 @@ def console(
         typer.Option(envvar="RUNKEEL_CONSOLE_PORT", min=0, max=65535, help="0 picks a free one."),
     ] = 8080,
     url: Annotated[
-        str | None, _console_option("URL", "The address that browsers use, if another.")
+        str | None, _console_option("URL", "The address that browsers use, if it differs.")
     ] = None,
     user: Annotated[
         str | None,

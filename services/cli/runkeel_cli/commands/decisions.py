@@ -19,12 +19,17 @@ app = typer.Typer()
 Outcome = Literal["done", "retry", "failed"]
 ApprovalId = Annotated[
     str | None,
-    typer.Argument(metavar="APPROVAL_ID", help="Without it, the run's only one is shown first."),
+    typer.Argument(
+        metavar="APPROVAL_ID",
+        help="If the run has one open approval, leave it out to be shown that one.",
+    ),
 ]
 Yes = Annotated[bool, typer.Option("--yes", help="With no APPROVAL_ID, do not ask.")]
 ArgumentsHash = Annotated[
     str | None,
-    typer.Option(metavar="HASH", help="From the event. Needed to sign with no database."),
+    typer.Option(
+        metavar="HASH", help="The event's arguments_hash. Needed to sign with no database."
+    ),
 ]
 
 
@@ -33,7 +38,7 @@ async def approvals(
     ctx: CommandContext,
     only_list: Annotated[bool, typer.Option("--list", help="List, and ask nothing.")] = False,
     record: Annotated[
-        bool, typer.Option("--record", help="Settled ones too: who decided what, and when.")
+        bool, typer.Option("--record", help="List settled ones too: who decided what, and when.")
     ] = False,
     run_id: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
     agent: options.Agent = None,

@@ -36,7 +36,8 @@ def evaluate(
         typer.Option(metavar="VERSION", help="Try this version of the agents, not the default."),
     ] = None,
     script: Annotated[
-        str | None, typer.Option(help="A module or .py file whose `script` plays the model.")
+        str | None,
+        typer.Option(help="A module or .py file whose `script` stands in for the model."),
     ] = None,
     really_run: Annotated[
         list[str] | None,

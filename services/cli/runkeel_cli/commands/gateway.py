@@ -29,22 +29,29 @@ def gateway(
     host: Annotated[str, _gateway_option("HOST", "Where to listen.")] = "127.0.0.1",
     port: Annotated[int, _gateway_option("PORT", "0 picks a free one.", min=0, max=65535)] = 8081,
     max_body_bytes: Annotated[
-        int | None, _limit_option("MAX_BODY_BYTES", "Of a JSON body.", "1000000")
+        int | None, _limit_option("MAX_BODY_BYTES", "The size limit of a JSON body.", "1000000")
     ] = None,
     max_upload_bytes: Annotated[
-        int | None, _limit_option("MAX_UPLOAD_BYTES", "Of an upload.", "20 MiB")
+        int | None, _limit_option("MAX_UPLOAD_BYTES", "The size limit of an upload.", "20 MiB")
     ] = None,
     max_upload_memory_bytes: Annotated[
-        int | None, _limit_option("MAX_UPLOAD_MEMORY_BYTES", "Of all uploads at once.", "128 MiB")
+        int | None,
+        _limit_option(
+            "MAX_UPLOAD_MEMORY_BYTES", "The size limit of all uploads in memory at once.", "128 MiB"
+        ),
     ] = None,
     max_wait_seconds: Annotated[
         int | None, _limit_option("MAX_WAIT_SECONDS", "The most that ?wait= may ask for.", "300")
     ] = None,
     max_streams: Annotated[
-        int | None, _limit_option("MAX_STREAMS", "Open streams, of all users.", "1000")
+        int | None,
+        _limit_option("MAX_STREAMS", "The most open streams, of all users together.", "1000"),
     ] = None,
     max_streams_per_user: Annotated[
-        int | None, _limit_option("MAX_STREAMS_PER_USER", "Of one who is not a service.", "20")
+        int | None,
+        _limit_option(
+            "MAX_STREAMS_PER_USER", "The most open streams of one user who is not a service.", "20"
+        ),
     ] = None,
     new_token: options.NewToken = False,
     signing_key: options.SigningKey = None,

@@ -34,7 +34,8 @@ async def pause(
     direct: Annotated[
         bool,
         typer.Option(
-            "--direct", help="Write it to the database, past the broker and any backlog in it."
+            "--direct",
+            help="Write it straight to the database, bypassing the broker and its backlog.",
         ),
     ] = False,
     wait: options.Wait = True,
@@ -80,7 +81,9 @@ async def resume(
     ctx: CommandContext,
     kind: Annotated[
         Literal["agent", "tool", "tenant", "everything", "id"],
-        typer.Argument(metavar="KIND", help="As it was paused, or id with the id of one pause."),
+        typer.Argument(
+            metavar="KIND", help="The kind that was paused, or id to name one pause by its id."
+        ),
     ],
     name: _Name = None,
     reason: _Reason = None,
@@ -112,7 +115,8 @@ async def pauses(
         bool, typer.Option("--resumed", help="List those that have ended instead.")
     ] = False,
     limit: Annotated[
-        int, typer.Option("--limit", "-n", min=0, help="Of those that have ended. 0 means all.")
+        int,
+        typer.Option("--limit", "-n", min=0, help="With --resumed, the most to list. 0 means all."),
     ] = 30,
 ) -> None:
     """List the pauses in force, with who made each, when and why, and how many runs wait."""

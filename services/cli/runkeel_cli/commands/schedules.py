@@ -20,7 +20,10 @@ async def schedules(
         str | None, typer.Argument(metavar="NAME", help="Show this one, with its record.")
     ] = None,
     limit: Annotated[
-        int, typer.Option("--limit", "-n", min=0, help="Entries of the record. 0 means all.")
+        int,
+        typer.Option(
+            "--limit", "-n", min=0, help="How many entries of its record to show. 0 means all."
+        ),
     ] = 30,
 ) -> None:
     """List schedules with their next tick, or show what was done to one and what it skipped."""

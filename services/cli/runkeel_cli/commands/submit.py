@@ -55,10 +55,11 @@ async def submit(
         list[Path] | None, _request_option("Upload an image or a file for the model.", "FILE")
     ] = None,
     run_id: Annotated[
-        str | None, _request_option("The same request again starts nothing.", "ID")
+        str | None,
+        _request_option("The run's id. Repeating a request with it starts nothing.", "ID"),
     ] = None,
     agent_version: Annotated[
-        str | None, _request_option("This version of the agent, whatever its share.", "VERSION")
+        str | None, _request_option("Use this version of the agent, whatever its share.", "VERSION")
     ] = None,
     session_id: Annotated[
         str | None, _request_option("Go on with this conversation.", "ID")
@@ -68,14 +69,14 @@ async def submit(
         _request_option("If the session has an open turn: queue, interrupt or reject.", "HOW"),
     ] = None,
     context: Annotated[
-        str | None, _request_option("For tools; hidden from the model.", "JSON")
+        str | None, _request_option("JSON for tools. The model is not sent it.", "JSON")
     ] = None,
     metadata: Annotated[str | None, _request_option("Echoed in every event.", "JSON")] = None,
     dry_run: Annotated[bool, _request_switch("Execute only read tools.", "--dry-run")] = False,
     progress: Annotated[bool, _request_switch("Publish each step's event.", "--progress")] = False,
     stream: Annotated[
         bool,
-        _request_switch("Send text as it comes. A terminal asks for it by itself.", "--stream"),
+        _request_switch("Stream the reply's text. On a terminal this is the default.", "--stream"),
     ] = False,
     priority: Annotated[
         int | None, _request_option("From -100 to 100. Within a tenant, higher goes first.", "N")
@@ -93,7 +94,8 @@ async def submit(
         str | None, _request_option("Who asks for it, and so cannot approve its calls.", "NAME")
     ] = None,
     batch: Annotated[
-        str | None, _request_option("To follow, sum, cancel and retry runs together.", "ID")
+        str | None,
+        _request_option("An id for runs that you follow, cancel or retry together.", "ID"),
     ] = None,
     max_steps: options.MaxSteps = None,
     max_tool_calls: options.MaxToolCalls = None,
@@ -234,9 +236,7 @@ async def retry(
     filters: RunFilters,
     bulk: BulkFlags,
     run_id: OptionalRunId = None,
-    new_run_id: Annotated[
-        str | None, _request_option("The id that it goes on under.", "ID")
-    ] = None,
+    new_run_id: Annotated[str | None, _request_option("The id of the new run.", "ID")] = None,
     max_steps: options.MaxSteps = None,
     max_tool_calls: options.MaxToolCalls = None,
     max_seconds: options.MaxSeconds = None,

@@ -19,7 +19,8 @@ def worker(
     script: Annotated[
         str | None,
         typer.Option(
-            metavar="MODULE", help="Its `script` plays the model, to try things out with no key."
+            metavar="MODULE",
+            help="A module whose `script` stands in for the model, to try things out with no key.",
         ),
     ] = None,
     **flags: Any,

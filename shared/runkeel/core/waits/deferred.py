@@ -87,7 +87,7 @@ class CallSettled(WaitEventData):
     tool: str
     idempotency_key: str
     verdict: Literal["done", "failed", "expired", "abandoned"]
-    """After the last two, a call with an effect has an unknown outcome."""
+    """After `expired` or `abandoned`, a call with an effect has an unknown outcome."""
     by: str | None = None
 
 

@@ -19,7 +19,7 @@ class Command(Strict):
     signed_by_hash: ClassVar[Mapping[str, str]] = {}
 
     tenant: Id = "default"
-    """Whose run it is."""
+    """The tenant that the command is for."""
     command_id: Id | None = None
     """Echoed in the events that answer the command."""
 

@@ -23,7 +23,7 @@ class EventData(Tolerant):
     agent: str | None = None
     metadata: Json | None = None
     command_id: str | None = None
-    """Of the command that this event answers."""
+    """The `command_id` of the command that this event answers."""
     omitted: list[str] | None = None
     """Fields that were too large for the broker. `runkeel show` has them."""
 

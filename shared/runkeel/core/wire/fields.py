@@ -143,7 +143,7 @@ class Strict(BaseModel):
 
 
 class RequestLimits(Strict):
-    """Each applies only where it is tighter than the agent's own."""
+    """Limits for a run. Each applies only where it is tighter than the agent's own."""
 
     max_steps: Count | None = None
     max_tool_calls: Count | None = None
