@@ -38,7 +38,7 @@ OF_RUNS = {
     "read.",
     "internal_error": "A fault in runkeel stopped it at every try. The worker's log says where.",
     "unknown_tenant": "The run's tenant is not among the module's `tenants`.",
-    "cancelled": "A `cancel`, an `erase` or its parent's end stopped it. Its status is `cancelled`.",
+    "cancelled": "A `cancel`, an `erase` or its parent's end stopped it. It ends as `cancelled`.",
     "interrupted": "A later run of its session had `on_busy: interrupt`. It ends as `cancelled`.",
     "session_busy": "It had `on_busy: reject`, and its session was busy at its `not_before`.",
 }
