@@ -245,6 +245,14 @@ def test_a_sound_history_breaks_no_rule():
     assert rules_broken(sound_log() | {"wait": of_others}) == set()
 
 
+def test_a_run_with_no_version_may_use_a_later_default():
+    [first] = sound_log()["deploy"]
+    named = replace(first, design=replace(first.design, versions=(("v1", None),)))
+    rule = "a_run_keeps_its_version"
+    assert rule not in rules_broken(sound_log() | {"request": [*TURN, named, AS_V1]})
+    assert rule in rules_broken(sound_log() | {"request": [named, *TURN, AS_V1]})
+
+
 @pytest.mark.parametrize(("rule", "changes"), SABOTAGE, ids=[rule for rule, _ in SABOTAGE])
 def test_a_spoilt_history_breaks_its_rule(rule, changes):
     assert rule in rules_broken(sound_log() | changes)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tests.promises.history import History
-from tests.promises.records import Acted, Deployed, Heard, Saw, Tried, job_of
+from tests.promises.records import Acted, Deployed, Heard, Saw, Sent, Tried, job_of
 
 _BESIDE_A_WHAT_IF = ("command.rejected", "budget.warning")
 
@@ -54,11 +54,24 @@ def a_what_if_ends_and_changes_nothing(history):
 
 
 def _version_to_keep(history: History, counts: Callable[[str], bool]) -> str | None:
-    """Return the version of some jobs' last model call, if every deploy since has had it."""
-    version = None
+    """Return the version of some jobs' last model call, if every deploy since has had it.
+
+    A job that has met a default with no name may have no version, and then uses each later default
+    without keeping it.
+    """
+    version, default = None, None
+    requested: set[str] = set()
+    may_have_none: set[str] = set()
     for record in history.log:
-        if isinstance(record, Saw) and counts(record.job):
-            version = record.version
-        elif isinstance(record, Deployed) and version not in dict(record.design.versions):
-            version = None
+        if isinstance(record, Sent) and record.command == "run":
+            requested.add(record.fields["run_id"])
+        elif isinstance(record, Saw) and counts(record.job):
+            follows_the_default = record.job in may_have_none and record.version == default
+            version = None if follows_the_default else record.version
+        elif isinstance(record, Deployed):
+            shares = dict(record.design.versions)
+            default = next(name for name, share in shares.items() if share is None)
+            version = version if version in shares else None
+        if default is None:
+            may_have_none |= requested
     return version
