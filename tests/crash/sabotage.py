@@ -68,9 +68,10 @@ def no_epoch_check():
 
     real_renew = Heartbeat.renew
     real_commit_status = journal.commit_status
-    unfenced, replaced = re.subn(r"run\.epoch = append\.epoch", "true", postgres._APPEND)
-    assert replaced == 1
-    patch.object(postgres, "_APPEND", unfenced).start()
+    for name in ("_APPEND", "_APPEND_ONE"):
+        unfenced, replaced = re.subn(r"run\.epoch = append\.epoch", "true", getattr(postgres, name))
+        assert replaced == 1
+        patch.object(postgres, name, unfenced).start()
     patch.object(journal, "commit_status", commit_status).start()
     patch.object(Heartbeat, "renew", renew).start()
 

@@ -236,12 +236,15 @@ async def test_on_postgres_any_number_of_runs_take_the_same_four_statements(post
     async with db.write() as connection:
         with recorded_statements(db) as for_one:
             await pass_runs_through(connection, 1)
+        with recorded_statements(db) as for_two:
+            await pass_runs_through(connection, 2)
         with recorded_statements(db) as for_many:
             await pass_runs_through(connection, 20)
     await db.close()
 
-    assert len(for_one) == 4
-    assert [statement for statement, _ in for_one] == [statement for statement, _ in for_many]
+    assert len(for_one) == len(for_two) == 4
+    assert not any("unnest" in statement for statement, _ in for_one)
+    assert [statement for statement, _ in for_two] == [statement for statement, _ in for_many]
 
 
 async def test_a_plan_for_small_tables_is_not_kept_once_they_have_grown(postgres_url, monkeypatch):
@@ -249,7 +252,7 @@ async def test_a_plan_for_small_tables_is_not_kept_once_they_have_grown(postgres
     async with db.write() as connection:
         await connection.execute(text("ALTER TABLE runkeel_runs SET (autovacuum_enabled = off)"))
         await connection.execute(text("SET plan_cache_mode = force_generic_plan"))
-        await pass_runs_through(connection, 1)
+        await pass_runs_through(connection, 3)
         await connection.execute(text(FILL_QUEUE))
     monkeypatch.setattr(db.connector._pool, "_trust_seconds", 0)
     async with db.transaction(may_idle=600) as connection:

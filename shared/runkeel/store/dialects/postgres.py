@@ -3,7 +3,8 @@
 Every run passes through four of those that are written out as text: create, append, and the
 outbox's take and remove. A run that is queued also passes through the two that read and claim from
 queues. Each is one prepared statement for any number of rows, so it is atomic with no BEGIN or
-COMMIT. They are text because building such a statement costs more than running it.
+COMMIT. They are text because building such a statement costs more than running it. Create and
+append each have a second form for a single run, which is what a quiet worker and a session commit.
 """
 
 import zlib
@@ -51,9 +52,9 @@ def _compile_now(element: DatabaseNow, compiler: Any, **options: Any) -> str:
 
 _NEW_RUNS = Unnest(NewRun, "new", first_parameter=2)  # The first is the length of a lease.
 
-_CREATE = f"""
+_CREATE_FROM = f"""
 WITH new AS (
-    SELECT * FROM {_NEW_RUNS.sql}
+    SELECT * FROM {{new_runs}}
 ), created AS (
     INSERT INTO runkeel_runs ({", ".join(NEW_RUN_COLUMNS)}, position, wake_at)
     SELECT {", ".join(NEW_RUN_COLUMNS)}, 1,
@@ -71,6 +72,8 @@ WITH new AS (
 )
 SELECT * FROM created
 """
+_CREATE = _CREATE_FROM.format(new_runs=_NEW_RUNS.sql)
+_CREATE_ONE = _CREATE_FROM.format(new_runs=_NEW_RUNS.sql_for_one)
 
 _LOCK_TENANTS = f"SELECT pg_advisory_xact_lock({_TENANT_LOCKS}, key) FROM unnest($1::int4[]) key"
 
@@ -106,7 +109,7 @@ _APPENDS = Unnest(Append, "append", first_parameter=2, omit=["changes"])
 _CHARGES = Unnest(Charge, "charge", first_parameter=_APPENDS.next_parameter)
 _EVENTS = Unnest(OutboxEvent, "event", first_parameter=_CHARGES.next_parameter)
 
-_APPEND = f"""
+_APPEND_FROM = f"""
 WITH fenced AS (
     UPDATE runkeel_runs run SET
         {", ".join(f"{column} = append.{column}" for column in APPEND_COLUMNS)},
@@ -117,7 +120,7 @@ WITH fenced AS (
         END,
         crashes = CASE WHEN append.progress THEN 0 ELSE run.crashes END,
         alone = run.alone AND NOT append.progress
-    FROM {_APPENDS.sql}
+    FROM {{appends}}
     WHERE run.id = append.id AND run.status = '{APPEND_SOURCE}'
         AND run.epoch = append.epoch AND run.position = append.position
         AND (append.signals IS NULL OR append.signals = run.signals)
@@ -126,17 +129,22 @@ WITH fenced AS (
     INSERT INTO runkeel_journal (run, position, epoch, page) SELECT * FROM fenced
 ), charged AS (
     INSERT INTO runkeel_charges ({", ".join(Charge._fields)})
-    SELECT {", ".join(Charge._fields)} FROM {_CHARGES.sql}
+    SELECT {", ".join(Charge._fields)} FROM {{charges}}
     WHERE run IN (SELECT id FROM fenced)
 ), posted AS (
     INSERT INTO runkeel_outbox ({", ".join(EVENT_COLUMNS)}, due_at)
     SELECT {", ".join(EVENT_COLUMNS)}, CASE WHEN $1::int8 > 0 THEN {_NOW} + $1 ELSE 0 END
-    FROM {_EVENTS.sql}
+    FROM {{events}}
     WHERE run IN (SELECT id FROM fenced) ORDER BY ordinal
     RETURNING id
 )
 SELECT ARRAY(SELECT id FROM fenced) landed, ARRAY(SELECT id FROM posted ORDER BY id) event_ids
 """
+_APPEND = _APPEND_FROM.format(appends=_APPENDS.sql, charges=_CHARGES.sql, events=_EVENTS.sql)
+# A charge or an event that is all NULL belongs to no run, and so is not added.
+_APPEND_ONE = _APPEND_FROM.format(
+    appends=_APPENDS.sql_for_one, charges=_CHARGES.sql_for_one, events=_EVENTS.sql_for_one
+)
 
 _TAKE_EVENTS = f"""
 UPDATE runkeel_outbox SET due_at = {_NOW} + $1::int8
@@ -215,17 +223,26 @@ class PostgresDialect(Dialect):
     async def create_runs(
         self, connection: AsyncConnection, new_runs: Sequence[NewRun], lease: int
     ) -> dict[RunName, int]:
-        rows = await connection.exec_driver_sql(_CREATE, (lease, *_NEW_RUNS.arrays(new_runs)))
+        if len(new_runs) == 1:
+            statement, values = _CREATE_ONE, _NEW_RUNS.one_row(new_runs)
+        else:
+            statement, values = _CREATE, _NEW_RUNS.arrays(new_runs)
+        rows = await connection.exec_driver_sql(statement, (lease, *values))
         return {(row.tenant, row.run_id): row.id for row in rows}
 
     async def append(
         self, connection: AsyncConnection, appends: Sequence[Append], event_lease: int
     ) -> Appended:
-        in_lock_order = sorted(appends, key=lambda append: append.id)
         charges = [charge for append in appends for charge in append.changes.charges]
         events = [event for append in appends for event in append.changes.events]
-        arrays = _APPENDS.arrays(in_lock_order) + _CHARGES.arrays(charges) + _EVENTS.arrays(events)
-        result = await connection.exec_driver_sql(_APPEND, (event_lease, *arrays))
+        if len(appends) == 1 and len(charges) <= 1 and len(events) <= 1:
+            statement = _APPEND_ONE
+            values = _APPENDS.one_row(appends) + _CHARGES.one_row(charges) + _EVENTS.one_row(events)
+        else:
+            statement = _APPEND
+            values = _APPENDS.arrays(sorted(appends, key=lambda append: append.id))  # Lock order.
+            values += _CHARGES.arrays(charges) + _EVENTS.arrays(events)
+        result = await connection.exec_driver_sql(statement, (event_lease, *values))
         row = result.one()
         return Appended(set(row.landed), row.event_ids)
 
