@@ -270,7 +270,7 @@ async def test_on_postgres_a_step_writes_to_no_index_of_the_runs(postgres_url):
     ]
     async with db.transaction(may_idle=600) as connection:
         rows = sorted((await runs.create(connection, new_runs, SECOND)).values())[::20]
-        steps = [Append(row, 0, 1, 0, "[]", 1, Changes(), steps=1, cost=5) for row in rows]
+        steps = [Append(row, 0, 1, 0, "[]", 2, Changes(), steps=1, cost=5) for row in rows]
         await journal.append(connection, steps)
         in_place = "SELECT n_tup_hot_upd FROM pg_stat_xact_user_tables WHERE relname = :table"
         assert await connection.scalar(text(in_place), {"table": "runkeel_runs"}) == len(rows)

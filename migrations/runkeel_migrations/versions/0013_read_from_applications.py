@@ -7,7 +7,7 @@ revision = "0013"
 down_revision = "0012"
 
 INDEXES = [
-    ("runkeel_runs_tenant", ["tenant", "id", "created_at", "agent"], "version > 0"),
+    ("runkeel_runs_tenant", ["tenant", "id", "created_at", "agent"], "agent <> ''"),
     ("runkeel_runs_stopped", ["tenant", "id", "code"], "code IS NOT NULL"),
 ]
 

@@ -83,10 +83,10 @@ async def of_tenants(connection: AsyncConnection, tenants: Collection[str] | Non
         return list(await priced(connection))
     names: set[str] = set()
     for tenant in tenants:
-        # Every run has a version. It is written out, so that the partial index is seen to fit.
+        # Every run has an agent. It is written out, so that the partial index is seen to fit.
         latest = (
             select(runs.c.agent)
-            .where(runs.c.tenant == tenant, runs.c.version > literal(0, literal_execute=True))
+            .where(runs.c.tenant == tenant, runs.c.agent != literal("", literal_execute=True))
             .order_by(runs.c.id.desc())
             .limit(_LATEST_RUNS)
             .subquery()

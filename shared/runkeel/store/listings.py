@@ -136,7 +136,7 @@ def _by_an_index_of_tenants(status: str | None) -> ColumnElement[bool]:
         return true()
     if status in (Status.FAILED, Status.CANCELLED):
         return _runs.code.is_not(None)
-    return _runs.version > literal(0, literal_execute=True)
+    return _runs.agent != literal("", literal_execute=True)
 
 
 def run_summary(row: RunRow | Row[Any]) -> RunSummary:

@@ -71,8 +71,9 @@ runs = Table(
     Index("runkeel_runs_created", "created_at"),
     # With the last two, a listing passes over the runs that do not match without reading them.
     # Every run meets the condition. It keeps SQLite from choosing this for any query on a tenant.
+    # No index may name a column that a step changes, or each step would write to all of them.
     partial_index(
-        "runkeel_runs_tenant", "tenant", "id", "created_at", "agent", where="version > 0"
+        "runkeel_runs_tenant", "tenant", "id", "created_at", "agent", where="agent <> ''"
     ),
     partial_index("runkeel_runs_stopped", "tenant", "id", "code", where="code IS NOT NULL"),
     partial_index("runkeel_runs_timers", "status", "wake_at", where="wake_at IS NOT NULL"),
