@@ -58,7 +58,8 @@ class Load:
 WARM_UP = Load(Task(steps=2), at_once=50, runs=50)
 BUSY = Load(Task(), at_once=50, runs=100, seconds=2)
 ALONE = Load(Task(), at_once=1, runs=20, seconds=0.7)
-LONG = Load(Task(steps=50), at_once=1, runs=3)
+# Tables and indexes grow by whole pages, which would blur the bytes of fewer runs.
+LONG = Load(Task(steps=50), at_once=1, runs=10)
 
 # What every system of the comparison is given, by name. Only `writes` has a tool with an effect.
 COMPARED = {
