@@ -14,10 +14,12 @@ from collections import deque
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from runkeel.store.database import Database
 from runkeel_console import serve
+from runkeel_console.app import READS
 from tests.e2e.browsers import headless_chromium
 from tests.e2e.console.helpers import DESKTOP, PHONE, Browser
-from tests.e2e.console.seeding import seed
+from tests.e2e.console.seeding import report_as_a_worker, seed
 
 SIZES = {"desktop": DESKTOP, "phone": PHONE}
 MOST_SCREENS = 3  # A longer page is cut, since its picture would be too small to judge.
@@ -27,12 +29,15 @@ CHOSEN_PAGES = {
     "run": "/run?tenant=acme&id=report-1",
     "run-waiting": "/run?tenant=acme&id=refund-1",
     "run-failed": "/run?tenant=acme&id=payments-1",
+    "approval": "/?kind=approval",
+    "compare": "/compare?tenant=acme&id=what-if-1",
     "session": "/session?tenant=acme&id=chat-1",
     "runs-filtered": "/runs?q=teapot&metadata=channel%3Demail",
     "runs-none": "/runs?q=nothing+like+this",
     "not-found": "/run?id=absent",
+    "login": "/login",
 }
-NOT_PAGES = ("/static", "/file", "/attachment")
+NOT_PAGES = ("/static", "/file", "/attachment", "/reply", "/next")
 
 
 async def find_pages(link):
@@ -47,10 +52,13 @@ async def find_pages(link):
                 if name not in pages and not address.startswith(NOT_PAGES):
                     pages[name] = address
                     to_visit.append(address)
+    reached = {urlsplit(address).path for address in pages.values()}
+    if missing := set(READS) - reached - set(NOT_PAGES):
+        raise SystemExit(f"No link leads to {', '.join(sorted(missing))}: seed what it shows.")
     return pages
 
 
-async def write_pictures(link, pages, folder, color_scheme):
+async def write_pictures(link, db, pages, folder, color_scheme):
     origin = link.partition("/login")[0]
     async with headless_chromium() as chromium:
         for size, viewport in SIZES.items():
@@ -59,6 +67,7 @@ async def write_pictures(link, pages, folder, color_scheme):
             )
             await page.goto(link)
             for name, address in pages.items():
+                await report_as_a_worker(db)
                 await page.goto(address)
                 path = folder / f"{name}-{size}.png"
                 clip = {"x": 0, "y": 0, **viewport, "height": MOST_SCREENS * viewport["height"]}
@@ -73,11 +82,13 @@ async def main(folder, names, dark):
     if not database.exists():
         folder.mkdir(parents=True, exist_ok=True)
         await seed(database_url)
+    db = Database(database_url)
     async with serve(database_url=database_url, user="finance") as link:
         pages = await find_pages(link)
         if names:
             pages = {re.sub(r"\W+", "-", name).strip("-"): pages.get(name, name) for name in names}
-        await write_pictures(link, pages, folder, "dark" if dark else "light")
+        await write_pictures(link, db, pages, folder, "dark" if dark else "light")
+    await db.close()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@ from functools import partial
 
 from runkeel import Agent, Deferred, Fatal, Limits, Schedule, Tenant, tool
 from runkeel.core.times import SECOND
+from runkeel.store import outages, served_versions
+from runkeel.store.outages import OutageReport
+from runkeel.store.served_versions import ServedVersion
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.e2e.console import agents
 from tests.e2e.console.helpers import png
@@ -58,6 +61,7 @@ AGENTS = [
     bookkeeper(version="v2", share=0.3),
 ]
 REPORT = "Sum up yesterday's payments."
+THREE_INVOICES = "Pay invoices INV-1, INV-2 and INV-3."
 SCHEDULES = [
     Schedule("morning-report", agent="bookkeeper", input=REPORT, cron="0 7 * * *", tenant="acme")
 ]
@@ -170,7 +174,7 @@ class Seeder:
             run_id="report-1",
         )
         await self.start(
-            "Pay invoices INV-1, INV-2 and INV-3.",
+            THREE_INVOICES,
             Call("pay_invoice", invoice="INV-1", cents=1200),
             Call("pay_invoice", invoice="INV-2", cents=5300),
             Call("pay_invoice", invoice="INV-3", cents=700),
@@ -178,6 +182,18 @@ class Seeder:
             tenant="acme",
             run_id="payments-1",
         )
+
+    async def operate(self):
+        """Do what whoever is on call does: try a failed run again, pause and resume."""
+        client, on_call = self.harness.client, {"by": "on-call", "wait": 30}
+        gives_up = "INV-1 and INV-2 are paid. The bank has not confirmed the supplier of INV-3."
+        self.scripts[THREE_INVOICES] = (*self.scripts[THREE_INVOICES][:2], gives_up)
+        await client.what_if("payments-1", "what-if-1", step=2, agent_version="v2", tenant="acme")
+        await self.harness.advance(timedelta(seconds=1))
+        ended = await client.pause(agent="planner", tenant="*", reason="It loops", **on_call)
+        await client.resume(ended, tenant="*", reason="Mended and deployed", **on_call)
+        await client.pause(tool="pay_invoice", tenant="acme", reason="It pays twice", **on_call)
+        await self.payment()
 
     async def in_waves(self, weights, count, waves, hours_between):
         kinds = self.random.choices(list(weights), list(weights.values()), k=count)
@@ -214,3 +230,17 @@ async def seed(sqlite_url, runs=300, waits=150):
             await start_one()
         await seeder.showpieces()
         await harness.advance(timedelta(seconds=1))
+        await seeder.operate()
+        await harness.advance(timedelta(seconds=1))
+
+
+async def report_as_a_worker(db):
+    """Say what only a running worker says: that it serves two versions, and that a model is down.
+
+    The outage lapses in half a minute, so this is repeated for each picture.
+    """
+    served = [ServedVersion("bookkeeper", "v1", None), ServedVersion("bookkeeper", "v2", 0.3)]
+    down = OutageReport("outage", "planner", "large", "llm.example.com", db.clock() - 240 * SECOND)
+    async with db.transaction() as connection:
+        await served_versions.renew(connection, served, 60 * SECOND)
+        await outages.report(connection, "a worker", [down])
