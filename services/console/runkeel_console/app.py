@@ -79,6 +79,7 @@ FORM_PAGES: dict[str, Callable[[PageContext, Notice], Awaitable[Response]]] = {
     "/cancel": runs.show_run,
     "/retry": runs.show_run,
     "/pause": pauses.show_form_again,
+    "/resume": pauses.list_pauses,
     "/whatif": what_if.show_form,
     "/schedule": schedules.show_schedule,
 }

@@ -17,8 +17,9 @@ from runkeel.core.jsontext import Json
 from runkeel.core.times import timestamp
 from runkeel.core.wire.fields import ID, fits_id_field
 from runkeel.logs import log
-from runkeel.store import listings, pause_listings
+from runkeel.store import listings, pause_listings, runs
 from runkeel.store.database import Database
+from runkeel.store.rows import RunRow
 from runkeel.store.schema import Unreachable
 from runkeel.store.snapshots import snapshot
 from runkeel.users import User
@@ -78,6 +79,13 @@ class PageContext:
             raise not_found(noun)
         return tenant, item_id
 
+    async def find_run(self, connection: AsyncConnection) -> RunRow:
+        """Return the run that the address names, or raise a 404."""
+        row = await runs.find(connection, *self.tenant_and_id("run"))
+        if row is None:
+            raise not_found("run")
+        return row
+
     def selected_tenants(self) -> listings.Tenants:
         """Return the user's tenants, narrowed to the one in the address if there is one."""
         tenant = self.query("tenant")
@@ -100,9 +108,7 @@ class PageContext:
         async with self.snapshot() as connection:
             open_by_topic = await listings.count_open(connection, self.user.tenants)
             paused = await pause_listings.in_force(connection, self.user.tenants)
-            paused = await pause_listings.without_others_agents(
-                connection, self.user.tenants, paused
-            )
+            paused = await pause_listings.as_seen_by(connection, self.user.tenants, paused)
         return render(
             template,
             notice.status if notice else 200,

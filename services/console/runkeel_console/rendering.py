@@ -1,10 +1,10 @@
 """Rendering templates, and making the addresses of pages."""
 
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import jinja2
-from starlette.responses import HTMLResponse, RedirectResponse
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from runkeel.reports import cancelling, schedules
 from runkeel.reports.edits import changes_between
@@ -62,3 +62,14 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
 def redirect(location: str) -> RedirectResponse:
     """Send the browser on with a GET, so that a reload does not send a form again."""
     return RedirectResponse(location, 303)
+
+
+def file_response(content: bytes, name: str, *, shown_as: str | None = None) -> Response:
+    """Send what a user or a model wrote. It is saved, unless a safe media type is given."""
+    disposition = "inline" if shown_as else "attachment"
+    file_name = quote(name, safe="", errors="replace")
+    headers = {
+        "content-disposition": f"{disposition}; filename*=UTF-8''{file_name}",
+        "content-security-policy": "default-src 'none'; sandbox",
+    }
+    return Response(content, headers=headers, media_type=shown_as or "application/octet-stream")

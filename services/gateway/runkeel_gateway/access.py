@@ -98,6 +98,9 @@ class Access:
         run = await self.client.get(run_id, tenant=tenant)
         if run is None or not self.reaches(run) or (self.user.is_end_user and run.parent_run_id):
             raise unknown("run", "run_id")
+        if run.pause and not self.user.can_see(run.pause.tenant):
+            # The reason for a pause over all tenants may tell of another tenant.
+            return run.model_copy(update={"pause": run.pause.model_copy(update={"reason": None})})
         return run
 
     async def session(

@@ -1,7 +1,7 @@
 """Pauses as people and monitors are shown them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy import func, select
@@ -80,15 +80,31 @@ async def history(
     return [_summary(row) for row in await _read(connection, tenants, resumed=True, limit=limit)]
 
 
-async def without_others_agents(
+async def as_seen_by(
     connection: AsyncConnection, tenants: Tenants, listed: list[_Listed]
 ) -> list[_Listed]:
-    """Leave out each pause for all tenants that names an agent which these tenants do not use."""
-    named = {each.agent for each in listed if each.agent and each.tenant == ALL_TENANTS}
-    if tenants is None or not named:
+    """Return what a user of these tenants may know of some pauses.
+
+    A pause over all tenants may be about somebody else's agent, tool or incident. They see it if it
+    covers everything or an agent that they use, or while it holds up a run of theirs. They never
+    see its reasons.
+    """
+    if tenants is None or all(each.tenant != ALL_TENANTS for each in listed):
         return listed
-    unused = named.difference(await agents.of_tenants(connection, tenants))
-    return [each for each in listed if each.tenant != ALL_TENANTS or each.agent not in unused]
+    their_agents = await agents.of_tenants(connection, tenants)
+    awaited = {
+        each.pause_id
+        for each in await with_waiting_runs(connection, tenants)
+        if each.tenant == ALL_TENANTS and each.waiting_runs
+    }
+    seen = []
+    for pause in listed:
+        covers_everything = not (pause.agent or pause.tool)
+        if pause.tenant != ALL_TENANTS:
+            seen.append(pause)
+        elif covers_everything or pause.agent in their_agents or pause.pause_id in awaited:
+            seen.append(replace(pause, reason=None, resume_reason=None))
+    return seen
 
 
 async def awaited_by(connection: AsyncConnection, run: RunRow) -> PauseSummary | None:

@@ -9,7 +9,7 @@ from runkeel.reports.story import read_story
 from runkeel.store import usage
 from runkeel.testing import Call, Reply
 from runkeel.users import hash_token
-from runkeel_console import access, serve
+from runkeel_console import access, navigation, serve
 from runkeel_console.app import COMMANDS, MAX_FORM_BYTES, READS
 from runkeel_console.text import money
 from tests.e2e.console.helpers import REFUND, Browser, Shop, logged_in, token_of, write_users
@@ -18,11 +18,12 @@ from tests.support.network import free_port
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 HEADER = "X-Forwarded-User"
+OF_A_WAIT = ("/wait", "/next")
 
 
 def addresses(shop, wait, paths):
     """Return the address of each path, aimed at this wait or its run."""
-    return [shop.address(path, wait.id if path == "/wait" else wait.run_id) for path in paths]
+    return [shop.address(path, wait.id if path in OF_A_WAIT else wait.run_id) for path in paths]
 
 
 async def test_without_a_login_no_route_shows_data_or_sends_a_command(shop, console):
@@ -66,20 +67,23 @@ async def test_a_viewer_another_tenant_and_a_forged_form_change_nothing(shop, co
                 each, data=form, headers={"origin": "http://127.0.0.1:1"}
             )
             assert elsewhere.status_code == 403
+        for path in ("/dismiss", "/logout"):
+            assert (await approver.submit(path, csrf="")).status_code == 403
         assert (await approver.get(shop.address("/cancel", wait.run_id))).status_code == 405
     assert await shop.waits(wait.run_id) == [wait]
 
 
 async def test_another_tenant_sees_nothing_of_a_run_on_any_page(shop, console):
-    wait = await shop.start_until_waiting(REFUND)
+    wait = await shop.start_until_waiting(REFUND, run_id="one", session_id="one", batch="one")
     async with logged_in(console, "outsider") as browser:
-        for path in ("/wait", "/run", "/file"):
+        # Every page but a list is of one thing, so a new one is tried here with no change.
+        for path in set(READS) - navigation.PATHS:
             [real] = addresses(shop, wait, [path])
             theirs, missing = (
                 await browser.get(real),
                 await browser.get(f"{path}?tenant=another&id=x"),
             )
-            assert (theirs.status_code, theirs.text) == (404, missing.text)
+            assert (theirs.status_code, theirs.text) == (404, missing.text), path
             assert (await browser.get(real.replace(shop.tenant, "another"))).status_code == 404
         for query in ("", f"?tenant={shop.tenant}"):
             assert "Refund" not in (await browser.get(f"/{query}")).text

@@ -2,17 +2,19 @@
 
 import re
 import ssl
+import threading
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 import trustme
 from playwright.async_api import expect
 
+from runkeel.testing import Reply
 from runkeel_console import serve
 from tests.e2e.console.helpers import REFUND, Browser, button, token_of
 from tests.support.network import HOST, free_port
 from tests.support.servers import Nginx
-from tests.support.workers import ROOT
+from tests.support.workers import PATIENCE, ROOT
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 
@@ -129,3 +131,28 @@ async def test_a_proxy_that_hides_the_host_is_named_as_the_cause(site):
         refused = await browser.get("/")
     assert "the name 'runkeel_console'" in refused.text
     assert "must pass the Host header on" in refused.text
+
+
+async def test_a_reply_is_not_held_back_while_it_is_written(shop, site, open_as):
+    begin, finish = threading.Event(), threading.Event()
+
+    def once_the_page_listens(_):
+        begin.wait(PATIENCE)
+        return Reply(text="It ships today.", chunk_chars=1, pause_after=8, resume=finish)
+
+    await shop.result(await shop.start("Good day.", session_id="chat"))
+    site.nginx.start()
+    async with site.replicas():
+        page = await open_as(
+            "auditor", shop.address("/session", "chat"), at=site.url, ignore_https_errors=True
+        )
+        streaming = {"session_id": "chat", "stream": True, "reply_to": shop.tenant}
+        try:
+            async with page.expect_response(lambda response: "/reply?" in response.url):
+                await shop.start("Good day.", once_the_page_listens, **streaming)
+            begin.set()
+            await expect(page.locator("[data-reply] .text")).to_have_text("It ships")
+        finally:
+            begin.set()
+            finish.set()
+        await expect(page.locator(".said:visible > .text").last).to_have_text("It ships today.")

@@ -9,7 +9,8 @@ import pytest
 import pytest_asyncio
 
 from runkeel.testing import Call, Reply
-from runkeel_console import serve
+from runkeel_console import navigation, serve
+from runkeel_console.app import COMMANDS, READS
 from runkeel_console.pages import inbox, run_list
 from tests.e2e.console.helpers import REFUND, logged_in, migrate
 from tests.support.workers import PATIENCE, eventually
@@ -249,6 +250,36 @@ async def test_a_bad_address_gets_a_page_that_says_why(shop, browser):
         response = await browser.get(address)
         assert (response.status_code, shown in text_of(response)) == (status, True), address
     assert (await browser.submit(shop.address("/cancel", "not-yet"))).status_code == 404
+
+
+@pytest.mark.slow
+async def test_no_value_in_an_address_or_a_form_is_a_fault_of_the_console(shop, browser):
+    wait = await shop.start_until_waiting(REFUND, run_id="one", session_id="one", batch="one")
+    cursors = ('[1, "\\u0000"]', '[1, "a", "\\ud800"]', f"[{10**30}]", f'[{10**30}, "a"]', "[{}]")
+    values = ("\x00", "<x-probe>\u202e", "9" * 5000, *cursors)
+    in_addresses = "after before path tool step attempt number beside agent status code version q"
+    in_forms = "reason comment new_run_id limit step agent_version pause_id name action field0"
+    csrf, faults = await browser.csrf(), []
+
+    def check(response, *what):
+        if response.status_code >= 500 or "<x-probe>" in response.text:
+            faults.append((response.url.path, response.status_code, *what))
+
+    for value in values:
+        for path in READS:
+            named = "" if path in navigation.PATHS else "one"
+            item = wait.id if path in ("/wait", "/next") else named
+            # Some of these hide the others, so they are also tried with no company.
+            for names in (in_addresses.split(), ["after", "before"], ["status"]):
+                address = shop.address(path, item, **dict.fromkeys(names, value))
+                check(await browser.get(address), names[0], value[:30])
+    for value in values[:3]:
+        for path in set(COMMANDS) - {"/cancel"}:
+            form = dict.fromkeys(in_forms.split(), value) | {"csrf": csrf, "tenant": shop.tenant}
+            form |= {"choice": "edit", "kind": "tool", "limit_value": "5"}
+            address = shop.address(path, wait.id if path == "/wait" else "one")
+            check(await browser.post(address, data=form), "form", value[:30])
+    assert faults == []
 
 
 async def test_it_says_when_the_database_is_away_and_recovers(fleet, users, postgres, postgres_url):

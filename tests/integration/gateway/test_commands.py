@@ -269,3 +269,19 @@ async def test_an_approver_pauses_their_own_tenant_and_an_end_user_is_not_told_w
     assert (await log_in("other-alice").run())["status"] == "completed"
     expect(200, await lead.command("resume", pause_id="p"))
     assert (await alice.run(run_id=run_id))["status"] == "completed"
+
+
+async def test_one_tenants_staff_are_not_told_the_reason_for_a_pause_over_all(log_in, fleet):
+    lead = log_in("lead")
+    over_all = {"by": "ops", "tenant": "*", "wait": PATIENCE}
+    pause_id = await fleet.client.pause(reason="a leak at another shop", **over_all)
+    try:
+        run_id = await log_in("alice").start()
+
+        async def its_pause():
+            return (await lead.read_run(run_id))["pause"]
+
+        pause = await eventually(its_pause)
+    finally:
+        await fleet.client.resume(pause_id, **over_all)
+    assert (pause["by"], pause["reason"]) == ("ops", None)

@@ -6,7 +6,7 @@ An address on another host is only shown: neither the console nor the browser fe
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import unquote_to_bytes
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 from starlette.responses import Response
@@ -15,7 +15,7 @@ from runkeel.core.request import InputAttachment
 from runkeel.core.uploads import UPLOAD_URL
 from runkeel.store import journal, runs, uploads
 from runkeel_console.context import PageContext, not_found
-from runkeel_console.rendering import address
+from runkeel_console.rendering import address, file_response
 
 # These cannot hold a script, as an SVG can. Anything else is only ever downloaded.
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -59,7 +59,7 @@ async def of_run(connection: AsyncConnection, tenant: str, run_id: str) -> list[
 
 
 async def download_attachment(ctx: PageContext) -> Response:
-    tenant, run_id = ctx.tenant_and_id("run")
+    tenant, run_id = ctx.tenant_and_id("attachment")
     async with ctx.snapshot() as connection:
         numbered = enumerate(await _attachments(connection, tenant, run_id), 1)
         attachment = {str(number): each for number, each in numbered}.get(ctx.query("number") or "")
@@ -95,12 +95,5 @@ def _inline_content(url: str) -> tuple[str, bytes]:
 
 
 def _served(media_type: str, content: bytes, name: str | None) -> Response:
-    is_picture = media_type in _PICTURES
-    file_name = quote(name or "attachment", safe="", errors="replace")
-    disposition = "inline" if is_picture else "attachment"
-    headers = {
-        "content-disposition": f"{disposition}; filename*=UTF-8''{file_name}",
-        "content-security-policy": "default-src 'none'; sandbox",
-    }
-    served_as = media_type if is_picture else "application/octet-stream"
-    return Response(content, headers=headers, media_type=served_as)
+    shown_as = media_type if media_type in _PICTURES else None
+    return file_response(content, name or "attachment", shown_as=shown_as)

@@ -18,7 +18,7 @@ from runkeel import RunkeelError
 from runkeel.client.overhearing import overhearing_text
 from runkeel.messages.live import TextDelta
 from runkeel.store import journal, runs
-from runkeel_console.context import PageContext, not_found
+from runkeel_console.context import PageContext
 from runkeel_console.text import hidden_as_codes
 
 GAP = "…"
@@ -51,15 +51,12 @@ class HeardText:
 
 
 async def stream_reply(ctx: PageContext) -> Response:
-    tenant, run_id = ctx.tenant_and_id("run")
     async with ctx.snapshot() as connection:
-        row = await runs.find(connection, tenant, run_id)
-        if row is None:
-            raise not_found("run")
+        row = await ctx.find_run(connection)
         requested = None if row.finished_at else await journal.first_entry(connection, row.id)
     if requested is None or not (requested.stream and requested.request.reply_to):
         return Response(status_code=204)  # This tells a browser not to ask again.
-    events = _events(ctx, tenant, run_id, requested.request.reply_to)
+    events = _events(ctx, row.tenant, row.run_id, requested.request.reply_to)
     await anext(events)  # So the response begins only once the console is listening.
     return StreamingResponse(
         events,

@@ -22,10 +22,8 @@ async def list_pauses(
     async with ctx.snapshot() as connection:
         in_force = await pause_listings.with_waiting_runs(connection, ctx.user.tenants)
         history = await pause_listings.history(connection, ctx.user.tenants, SHOWN_HISTORY)
-        in_force = await pause_listings.without_others_agents(
-            connection, ctx.user.tenants, in_force
-        )
-        history = await pause_listings.without_others_agents(connection, ctx.user.tenants, history)
+        in_force = await pause_listings.as_seen_by(connection, ctx.user.tenants, in_force)
+        history = await pause_listings.as_seen_by(connection, ctx.user.tenants, history)
     return await ctx.render(
         "pauses.html",
         notice=notice,

@@ -3,8 +3,6 @@
 import re
 import uuid
 from decimal import Decimal
-from typing import NamedTuple
-from urllib.parse import quote
 
 from starlette.responses import Response
 
@@ -14,17 +12,9 @@ from runkeel.reports.story import read_story
 from runkeel.store import files, runs, search
 from runkeel_console.context import Notice, PageContext, not_found
 from runkeel_console.pages import attachments
-from runkeel_console.rendering import address, redirect
+from runkeel_console.rendering import address, file_response, redirect
 
 _FIGURE = re.compile(r"[0-9]{1,15}(\.[0-9]{1,9})?")
-
-
-class _FoundRun(NamedTuple):
-    """The run that a page's address names."""
-
-    tenant: str
-    run_id: str
-    row_id: int
 
 
 async def show_run(ctx: PageContext, notice: Notice | None = None) -> Response:
@@ -50,7 +40,8 @@ async def show_run(ctx: PageContext, notice: Notice | None = None) -> Response:
 
 async def cancel_run(ctx: PageContext) -> Response:
     # A `cancel` of a run that does not exist would be kept, and would end a later run of that id.
-    run = await _find_run(ctx)
+    async with ctx.snapshot() as connection:
+        run = await ctx.find_run(connection)
     # The command has no `by`, so the reason carries the name.
     reason = f"cancelled by {ctx.user.name}"
     if typed_reason := ctx.form.get("reason", "").strip():
@@ -69,7 +60,8 @@ async def cancel_run(ctx: PageContext) -> Response:
 
 
 async def retry_run(ctx: PageContext) -> Response:
-    run = await _find_run(ctx)
+    async with ctx.snapshot() as connection:
+        run = await ctx.find_run(connection)
     new_run_id = ctx.form.get("new_run_id")
     try:
         limits = _limits_in(ctx.form)
@@ -104,24 +96,10 @@ def _limits_in(form: dict[str, str]) -> Json | None:
 
 async def download_file(ctx: PageContext) -> Response:
     """Send a file of a run's workspace. A model wrote it, so it is saved and never shown."""
-    run = await _find_run(ctx)
     path = ctx.query("path") or ""
     async with ctx.snapshot() as connection:
-        content = await files.read(connection, run.row_id, path)
+        run = await ctx.find_run(connection)
+        content = await files.read(connection, run.id, path)
     if content is None:
         raise not_found("file")
-    file_name = quote(path.rpartition("/")[2], safe="")
-    headers = {
-        "content-disposition": f"attachment; filename*=UTF-8''{file_name}",
-        "content-security-policy": "default-src 'none'; sandbox",
-    }
-    return Response(content, headers=headers, media_type="application/octet-stream")
-
-
-async def _find_run(ctx: PageContext) -> _FoundRun:
-    tenant, run_id = ctx.tenant_and_id("run")
-    async with ctx.snapshot() as connection:
-        row = await runs.find(connection, tenant, run_id)
-    if row is None:
-        raise not_found("run")
-    return _FoundRun(tenant, run_id, row_id=row.id)
+    return file_response(content, path.rpartition("/")[2])

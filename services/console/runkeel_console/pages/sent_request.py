@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from starlette.responses import Response
 
 from runkeel.core.jsontext import Json
-from runkeel.evaluation.sent_requests import NotKnown, SentRequest, SentRequests
-from runkeel.store import runs
+from runkeel.evaluation.sent_requests import NotKnown, SentRequests
 from runkeel_console.context import PageContext, not_found
+from runkeel_console.rendering import file_response
 
 # The download has all that the page leaves out.
 MOST_MESSAGES = 200
@@ -38,13 +38,11 @@ class ShownBody(NamedTuple):
 
 
 async def show_request(ctx: PageContext) -> Response:
-    tenant, run_id = ctx.tenant_and_id("run")
     step, attempt = _number(ctx, "step"), _number(ctx, "attempt")
     step = 1 if step is None else step
     requests, sent, problem = None, None, None
     async with ctx.snapshot() as connection:
-        if (row := await runs.find(connection, tenant, run_id)) is None:
-            raise not_found("run")
+        row = await ctx.find_run(connection)
         try:
             requests = await SentRequests.of_run(connection, row)
             call = requests.find(step, attempt)
@@ -52,10 +50,10 @@ async def show_request(ctx: PageContext) -> Response:
         except NotKnown as error:
             problem = str(error)
     if sent and ctx.query("download"):
-        return _download(sent)
+        return file_response(sent.body, f"request-{sent.call.step}.json")
     page = await ctx.render(
         "request.html",
-        named={"tenant": tenant, "id": run_id},
+        named={"tenant": row.tenant, "id": row.run_id},
         step=step,
         last_step=requests.calls[-1].step if requests and requests.calls else 0,
         attempts=requests.calls_of(step) if requests else [],
@@ -72,15 +70,6 @@ def _number(ctx: PageContext, name: str) -> int | None:
     if text is not None and not _NUMBER.fullmatch(text):
         raise not_found(name)
     return None if text is None else int(text)
-
-
-def _download(sent: SentRequest) -> Response:
-    """Users and models wrote most of it, so it is saved and never shown."""
-    headers = {
-        "content-disposition": f"attachment; filename=request-{sent.call.step}.json",
-        "content-security-policy": "default-src 'none'; sandbox",
-    }
-    return Response(sent.body, headers=headers, media_type="application/json")
 
 
 def _as_shown(content: bytes) -> ShownBody:

@@ -11,7 +11,7 @@ from runkeel.core.what_if import starting_points
 from runkeel.reports.comparison import read_comparison
 from runkeel.reports.story import read_story
 from runkeel.reports.timeline import retell
-from runkeel.store import damage, listings, runs, served_versions, what_ifs
+from runkeel.store import damage, listings, served_versions, what_ifs
 from runkeel.store.rows import RunRow
 from runkeel.store.served_versions import ServedVersion
 from runkeel_console.context import Notice, PageContext, not_found
@@ -23,7 +23,7 @@ _LISTED_WHAT_IFS = 20
 async def show_form(ctx: PageContext, notice: Notice | None = None) -> Response:
     """Offer each step that a run can go on from, and list the what-ifs that it has had."""
     async with ctx.snapshot() as connection:
-        row = await _find_run(ctx, connection)
+        row = await ctx.find_run(connection)
         entries = await damage.readable_entries(connection, row.id)
         versions = await _versions_on_offer(connection, row, entries)
         earlier = await what_ifs.of_run(connection, row, _LISTED_WHAT_IFS)
@@ -49,7 +49,7 @@ async def show_form(ctx: PageContext, notice: Notice | None = None) -> Response:
 
 async def start_what_if(ctx: PageContext) -> Response:
     async with ctx.snapshot() as connection:
-        row = await _find_run(ctx, connection)
+        row = await ctx.find_run(connection)
     step, new_run_id = ctx.form.get("step", ""), ctx.form.get("new_run_id")
     if not (step.isascii() and step.isdigit() and len(step) < 10):
         raise HTTPException(400, "A step is a whole number from 1.")
@@ -74,13 +74,6 @@ async def show_comparison(ctx: PageContext) -> Response:
             raise not_found("what-if")
         comparison = await read_comparison(connection, story)
     return await ctx.render("comparison.html", comparison=comparison)
-
-
-async def _find_run(ctx: PageContext, connection: AsyncConnection) -> RunRow:
-    row = await runs.find(connection, *ctx.tenant_and_id("run"))
-    if row is None:
-        raise not_found("run")
-    return row
 
 
 async def _versions_on_offer(

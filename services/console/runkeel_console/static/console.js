@@ -16,9 +16,14 @@ function isBeingRead(region) {
 function replace(region, fresh) {
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
   const opened = [...region.querySelectorAll("details[id]")].map((d) => [d.id, d.open]);
+  // An input with an id is the same one in the fresh region, and keeps what is being typed in it.
+  for (const input of region.querySelectorAll("input[id]")) {
+    fresh.querySelector(`#${CSS.escape(input.id)}`)?.replaceWith(input);
+  }
   region.replaceChildren(...fresh.childNodes);
   for (const [id, open] of opened) document.getElementById(id)?.toggleAttribute("open", open);
   if (!focused) return;
+  if (focused.isConnected) return focused.focus({ preventScroll: true });
   const same = (each) =>
     each.tagName === focused.tagName &&
     each.href === focused.href &&
