@@ -1,5 +1,6 @@
 """Counts that keep durability cheap. Nothing here is timed."""
 
+import asyncio
 import re
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -48,6 +49,21 @@ async def test_commits_for_one_step(database_url, monkeypatch, name, commits_per
         await harness.run("go")
         # The request, the last model call and the end take one each.
         assert (await journal_size(harness)).commits == 8 * commits_per_step + 3
+
+
+@pytest.mark.parametrize(("turns", "commits"), [(0, 4), (100, 5)])
+async def test_only_a_read_that_is_slow_itself_adds_a_commit(monkeypatch, turns, commits):
+    monkeypatch.setattr(perform, "_OVERLAP_SECONDS", 0)  # As if each turn of the loop were long.
+
+    @tool(effect="read")
+    async def look() -> str:
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        return "seen"
+
+    async with Harness(agent(look), ScriptedModel([Call("look"), "done"])) as harness:
+        await harness.run("go")
+        assert (await journal_size(harness)).commits == commits
 
 
 async def test_stored_bytes_stay_near_the_size_of_a_large_transcript():

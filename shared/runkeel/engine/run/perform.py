@@ -4,8 +4,7 @@ An action only reports what happened, as entries. What follows from them is for 
 """
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import assert_never
 
 from runkeel.core.actions import (
@@ -35,6 +34,9 @@ from runkeel.engine.run.instructions import write_instructions
 # Work that has taken this long gets the model's reply committed beside it. Quicker work shares
 # the next commit, which leaves one commit for a step.
 _OVERLAP_SECONDS = 0.05
+# It must also have taken this many turns of the event loop. On a busy worker one turn can be that
+# long, and a commit for each quick read would only make it busier.
+_OVERLAP_TURNS = 5
 _OVERSLEEP_SECONDS = 0.001  # So that the time which was waited for has certainly come.
 
 
@@ -47,47 +49,58 @@ async def perform(context: RunContext, action: Action) -> None:
         case CallModel():
             await model_calls.call_model(context, action.summarise_before)
         case RunReads():
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 await tool_calls.run_reads(context, action.calls)
         case ValidateCall():
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 await validation.validate_call(context, action.call)
         case AskGuards():
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 await validation.ask_guards(context, action.call)
         case RecordLateEffect():
             await finishing.record_late_effect(context, action.wait_id)
         case RunTool():
             await tool_calls.run_tool(context, action.call)
         case Reconcile():
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 await tool_calls.reconcile(context, action.call)
         case CheckContent():
             check = checks.check_input if action.stage == "input" else checks.check_output
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 context.note(await check(context))
         case WriteInstructions():
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 context.note(await write_instructions(context))
         case StartRun():
             await starting.start(context)
         case OpenState():
             context.note(checks.open_state(context))
         case Sleep():
-            with _committing_if_slow(context):
+            with _CommittingIfSlow(context):
                 await _sleep(context, action.until)
         case _:
             assert_never(action)
 
 
-@contextmanager
-def _committing_if_slow(context: RunContext) -> Iterator[None]:
-    """For work that has no effect, and so does not have to wait until the reply is durable."""
-    timer = asyncio.get_running_loop().call_later(_OVERLAP_SECONDS, context.recorder.flush_soon)
-    try:
-        yield
-    finally:
-        timer.cancel()
+class _CommittingIfSlow:
+    """Wraps work that has no effect, and so does not have to wait until the reply is durable."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._recorder = context.recorder
+
+    def __enter__(self) -> None:
+        self._count_down(_OVERLAP_TURNS)
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+
+    def _count_down(self, turns: int) -> None:
+        if turns:
+            seconds = _OVERLAP_SECONDS / _OVERLAP_TURNS
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(seconds, self._count_down, turns - 1)
+        else:
+            self._recorder.flush_soon()
 
 
 async def _sleep(context: RunContext, until: int) -> None:
