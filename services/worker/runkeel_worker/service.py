@@ -19,6 +19,8 @@ from runkeel.worker.wiring import assemble
 from runkeel_worker import logs
 
 _FORCED_EXIT_SECONDS = 2
+# A run that goes well leaves no reference cycles, so most collections find nothing.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @asynccontextmanager
@@ -34,6 +36,7 @@ async def serve(deployment: Deployment, settings: Settings) -> None:
     async with running(deployment, settings) as engine:
         # The collector would otherwise walk all that was imported, again and again.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         raise await engine.failure()
 
 
