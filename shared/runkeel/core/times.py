@@ -15,3 +15,8 @@ def timestamp(at: int) -> str:
     """Return microseconds since 1970 as an RFC 3339 time in UTC."""
     time = EPOCH + timedelta(microseconds=at)
     return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def optional_timestamp(at: int | None) -> str | None:
+    """Return a time as `timestamp` does, or None if there is no time."""
+    return None if at is None else timestamp(at)

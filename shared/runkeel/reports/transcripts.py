@@ -12,7 +12,7 @@ from runkeel.core.conversation import Said, messages_in
 from runkeel.core.entries import ChildStarted, Entry
 from runkeel.core.run import Run, fold
 from runkeel.core.status import FINISHED, Status
-from runkeel.core.times import timestamp
+from runkeel.core.times import optional_timestamp, timestamp
 from runkeel.core.waits import QuestionWait
 from runkeel.messages.events import RunFinished
 from runkeel.messages.writing import public_usage
@@ -38,7 +38,7 @@ async def read_run(connection: AsyncConnection, row: RunRow) -> RunDetails:
             **vars(transcript),
             "parent_run_id": run.parent.run_id if run.parent else None,
             "metadata": run.request.metadata or {},
-            "wakes_at": wakes_at and timestamp(wakes_at),
+            "wakes_at": optional_timestamp(wakes_at),
             "pause": await pause_listings.awaited_by(connection, row),
             "usage": result.usage if result else public_usage(run.usage, run.calls.failed),
             "result": result,

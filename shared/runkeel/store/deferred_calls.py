@@ -7,7 +7,7 @@ from sqlalchemy import Row, Select, delete, func, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.entries import WaitOpened
-from runkeel.core.times import timestamp
+from runkeel.core.times import optional_timestamp, timestamp
 from runkeel.store import tables
 from runkeel.store.listings import Tenants, among_tenants
 from runkeel.store.paging import Page, read_page
@@ -88,5 +88,5 @@ def _deferred_call(row: Row[Any]) -> DeferredCall:
         tool=row.tool,
         idempotency_key=row.idempotency_key,
         deferred_at=timestamp(row.deferred_at),
-        expires_at=None if row.expires_at is None else timestamp(row.expires_at),
+        expires_at=optional_timestamp(row.expires_at),
     )

@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.status import FINISHED, OPEN, Status
-from runkeel.core.times import micros, timestamp
+from runkeel.core.times import micros, optional_timestamp, timestamp
 from runkeel.errors import RunkeelError
 from runkeel.store import search, tables
 from runkeel.store.paging import Page, read_page
@@ -162,7 +162,7 @@ def run_summary(row: RunRow | Row[Any]) -> RunSummary:
         cost_usd=usd(row.cost),
         own_cost_usd=usd(None if row.cost is None else row.cost - (row.inherited_cost or 0)),
         created_at=timestamp(row.created_at),
-        finished_at=_optional_timestamp(row.finished_at),
+        finished_at=optional_timestamp(row.finished_at),
         erased=row.erased,
     )
 
@@ -275,10 +275,10 @@ def _wait_summary(row: Row[Any]) -> WaitSummary:
         arguments_hash=shown_hash(details),
         approvers=details.get("approvers", []),
         asked_at=timestamp(row.asked_at),
-        expires_at=_optional_timestamp(row.expires_at),
+        expires_at=optional_timestamp(row.expires_at),
         verdict=row.verdict,
         by=settlement.get("by"),
-        settled_at=_optional_timestamp(settlement.get("at")),
+        settled_at=optional_timestamp(settlement.get("at")),
         comment=settlement.get("comment"),
         edited_arguments=settlement.get("arguments"),
         signature=settlement.get("signature"),
@@ -353,6 +353,18 @@ async def session_state(connection: AsyncConnection, tenant: str, session_id: st
     return state
 
 
+async def count_waiting(
+    connection: AsyncConnection, tenants: Tenants, lines: Collection[str]
+) -> dict[str, int]:
+    """Count the tenants' runs whose `waiting_on` is each line. An empty line is left out."""
+    query = (
+        select(_runs.waiting_on, func.count())
+        .where(_runs.waiting_on.in_(lines), among_tenants(_runs.tenant, tenants))
+        .group_by(_runs.waiting_on)
+    )
+    return {line: number for line, number in await connection.execute(query) if line}
+
+
 def among_tenants(column: ColumnElement[str], tenants: Tenants) -> ColumnElement[bool]:
     """Return the condition that a row belongs to one of the tenants."""
     return true() if tenants is None else column.in_(list(tenants))
@@ -378,7 +390,3 @@ def _among_if_given(
     column: ColumnElement[str], values: Collection[str] | None
 ) -> ColumnElement[bool]:
     return true() if values is None else column.in_(list(values))
-
-
-def _optional_timestamp(at: int | None) -> str | None:
-    return None if at is None else timestamp(at)

@@ -1,31 +1,46 @@
-"""The endpoints that workers have found to be down. It is only shown: each goes by its breakers."""
+"""The endpoints that workers have found to be down.
+
+This is only for people to read. Each worker decides by its own breakers.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Row, delete, func, insert, select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.times import SECOND, timestamp
 from runkeel.store import agents, tables
 from runkeel.store.clock import NOW
-from runkeel.store.listings import Tenants, among_tenants
+from runkeel.store.listings import Tenants, count_waiting
 from runkeel.store.reportable import Reportable
+from runkeel.store.rows import columns_of, fetch_all
 
 # A report that is not repeated for this long is that of a worker which has gone.
 LAPSES_AFTER_SECONDS = 30
 
 _outages = tables.outages.c
-_runs = tables.runs.c
 _HAS_LAPSED = _outages.reported_at < NOW - LAPSES_AFTER_SECONDS * SECOND
 
 
 class OutageReport(NamedTuple):
-    """One worker's word that a model of one of its agents is down."""
+    """One worker's report that a model of one of its agents is down."""
 
     line: str  # The `waiting_on` of the runs that wait for it.
+    agent: str
+    model: str
+    address: str
+    since: int
+
+
+@dataclass(frozen=True, slots=True)
+class _OutageRow:
+    """A stored `OutageReport`, with the worker that made it."""
+
+    worker: str
+    line: str
     agent: str
     model: str
     address: str
@@ -59,18 +74,13 @@ async def report(
 
 async def current(connection: AsyncConnection, tenants: Tenants) -> list[DownEndpoint]:
     """Return the endpoints that are down for the tenants' agents, the longest outage first."""
-    reports = (await connection.execute(select(tables.outages).where(~_HAS_LAPSED))).all()
+    query = select(*columns_of(_OutageRow, tables.outages)).where(~_HAS_LAPSED)
+    reports = await fetch_all(connection, _OutageRow, query)
     if not reports:
         return []
-    counted = await connection.execute(
-        select(_runs.waiting_on, func.count())
-        .where(_runs.waiting_on.in_({each.line for each in reports}))
-        .where(among_tenants(_runs.tenant, tenants))
-        .group_by(_runs.waiting_on)
-    )
-    waiting = dict(counted.all())
+    waiting = await count_waiting(connection, tenants, {each.line for each in reports})
     their_agents = await agents.of_tenants(connection, tenants)
-    by_line: dict[str, list[Row[Any]]] = defaultdict(list)
+    by_line: dict[str, list[_OutageRow]] = defaultdict(list)
     for each in reports:
         # After a hand-over, a tenant's run may wait for the model of an agent that it never named.
         if each.agent in their_agents or each.line in waiting:

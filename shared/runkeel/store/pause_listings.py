@@ -1,6 +1,5 @@
 """Pauses as people and monitors are shown them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -8,15 +7,14 @@ from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.pauses import ALL_TENANTS, Target
-from runkeel.core.times import timestamp
+from runkeel.core.times import optional_timestamp, timestamp
 from runkeel.store import agents, pauses, tables
-from runkeel.store.listings import Tenants, among_tenants
+from runkeel.store.listings import Tenants, among_tenants, count_waiting
 from runkeel.store.pauses import PauseRow
 from runkeel.store.reportable import Reportable
 from runkeel.store.rows import RunRow, fetch_all, fetch_first
 
 _pauses = tables.pauses.c
-_runs = tables.runs.c
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +64,7 @@ async def in_force(connection: AsyncConnection, tenants: Tenants) -> list[PauseS
 async def with_waiting_runs(connection: AsyncConnection, tenants: Tenants) -> list[PauseWithRuns]:
     """Do as `in_force` does, and count each pause's runs."""
     rows = await _read(connection, tenants, resumed=False)
-    waiting = await _count_runs(connection, tenants, [pauses.line_of(row.id) for row in rows])
+    waiting = await count_waiting(connection, tenants, [pauses.line_of(row.id) for row in rows])
     return [
         PauseWithRuns(**vars(_summary(row)), waiting_runs=waiting.get(pauses.line_of(row.id), 0))
         for row in rows
@@ -130,17 +128,6 @@ async def _read(
     return await fetch_all(connection, PauseRow, query)
 
 
-async def _count_runs(
-    connection: AsyncConnection, tenants: Tenants, lines: Iterable[str]
-) -> dict[str, int]:
-    query = (
-        select(_runs.waiting_on, func.count())
-        .where(_runs.waiting_on.in_(lines), among_tenants(_runs.tenant, tenants))
-        .group_by(_runs.waiting_on)
-    )
-    return {line: number for line, number in await connection.execute(query) if line}
-
-
 def _summary(row: PauseRow) -> PauseSummary:
     return PauseSummary(
         pause_id=row.pause_id,
@@ -151,8 +138,8 @@ def _summary(row: PauseRow) -> PauseSummary:
         by=row.paused_by,
         reason=pauses.text_in(row.reason),
         paused_at=timestamp(row.paused_at),
-        confirmed_at=timestamp(row.confirmed_at) if row.confirmed_at else None,
-        resumed_at=timestamp(row.resumed_at) if row.resumed_at else None,
+        confirmed_at=optional_timestamp(row.confirmed_at),
+        resumed_at=optional_timestamp(row.resumed_at),
         resumed_by=row.resumed_by,
         resume_reason=pauses.text_in(row.resume_reason),
     )

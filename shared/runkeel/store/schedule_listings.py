@@ -8,7 +8,7 @@ from sqlalchemy import case, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.core.schedules import ScheduleKey, tick_time
-from runkeel.core.times import SECOND, timestamp
+from runkeel.core.times import SECOND, optional_timestamp, timestamp
 from runkeel.store import schedules, tables
 from runkeel.store.clock import NOW
 from runkeel.store.listings import Tenants, among_tenants
@@ -123,7 +123,7 @@ async def history(
 def _record_summary(entry: Record) -> RecordSummary:
     return RecordSummary(
         at=timestamp(entry.at),
-        until=None if entry.until is None else timestamp(entry.until),
+        until=optional_timestamp(entry.until),
         kind=entry.kind,
         by=entry.by,
         reason=entry.reason,
