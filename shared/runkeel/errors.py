@@ -33,3 +33,8 @@ def error_location(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
     return f"{type(error).__name__} at {places}"
+
+
+def safe_cause(error: BaseException) -> str:
+    """Return the text of one of runkeel's own errors, and only the location of any other."""
+    return str(error) if isinstance(error, RunkeelError) else error_location(error)

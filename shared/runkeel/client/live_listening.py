@@ -10,7 +10,7 @@ from runkeel.backoff import Backoff
 from runkeel.brokers.adapter import TIMEOUT, raise_if_cancelled
 from runkeel.brokers.base import Broker, LiveFeed
 from runkeel.engine.worker.alarm import Alarm
-from runkeel.errors import RunkeelError, error_location
+from runkeel.errors import safe_cause
 from runkeel.logs import log
 from runkeel.messages.events import Event
 from runkeel.messages.live import LIVE_MODELS
@@ -101,7 +101,7 @@ class LiveListening:
 
     def _note_failure(self, error: Exception) -> None:
         if not self._is_failing:
-            cause = str(error) if isinstance(error, RunkeelError) else error_location(error)
+            cause = safe_cause(error)
             log.warning("live messages cannot be read, so text comes from the record", error=cause)
         self._is_failing = True
         self._next_try.set()

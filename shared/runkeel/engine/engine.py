@@ -41,7 +41,7 @@ from runkeel.engine.worker.tool_lines import ToolLines
 from runkeel.engine.worker.upload_contents import UploadContents
 from runkeel.engine.worker.upload_purger import UploadPurger
 from runkeel.engine.worker.version_registry import VersionRegistry
-from runkeel.errors import RunkeelError, error_location
+from runkeel.errors import RunkeelError, safe_cause
 from runkeel.logs import log
 from runkeel.messages.signatures import ApproverKeys
 from runkeel.models.server import http_client
@@ -220,10 +220,7 @@ class Engine:
         done, _ = await asyncio.wait(self._tasks.values(), return_when=asyncio.FIRST_COMPLETED)
         task = done.pop()
         error = None if task.cancelled() else task.exception()
-        if error is None:
-            cause = "it ended"
-        else:
-            cause = str(error) if isinstance(error, RunkeelError) else error_location(error)
+        cause = "it ended" if error is None else safe_cause(error)
         return RunkeelError(f"the worker's {task.get_name()} task died: {cause}")
 
     async def stop(self, grace_seconds: float) -> None:

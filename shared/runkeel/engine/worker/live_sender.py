@@ -13,7 +13,7 @@ from runkeel.core.jsontext import dumps
 from runkeel.engine.observer import Observer
 from runkeel.engine.worker.alarm import Alarm
 from runkeel.engine.worker.live_backlog import LiveBacklog, Waiting
-from runkeel.errors import RunkeelError, error_location
+from runkeel.errors import safe_cause
 from runkeel.logs import log
 from runkeel.messages.live import LiveData, live_envelope
 
@@ -116,7 +116,7 @@ class LiveSender:
 
     def _note_failure(self, error: Exception) -> None:
         if not self._broker_failing:
-            cause = str(error) if isinstance(error, RunkeelError) else error_location(error)
+            cause = safe_cause(error)
             log.warning("live messages cannot be published, and are dropped", error=cause)
         self._broker_failing = True
 
