@@ -87,8 +87,21 @@ def with_content(
     return replace(attachment, url=stored.url, filename=attachment.filename or stored.filename)
 
 
-def filled(message: Message, contents: Mapping[str, InputAttachment]) -> Message:
-    """Return a copy of a message that has the content of its uploads."""
+def fill_in(
+    messages: Iterable[Message], contents: Mapping[str, InputAttachment]
+) -> dict[int, Message]:
+    """Return copies of the messages that have the content of their uploads, by their indexes.
+
+    A message is left out if `contents` lacks any of its uploads.
+    """
+    return {
+        message.index: _filled(message, contents)
+        for message in messages
+        if all(url in contents for url in uploads_among(message.attachments))
+    }
+
+
+def _filled(message: Message, contents: Mapping[str, InputAttachment]) -> Message:
     attachments = [with_content(each, contents) for each in message.attachments or ()]
     return replace(message, attachments=attachments, wire=None)
 

@@ -22,7 +22,7 @@ from runkeel.core.refused_history import offered_messages
 from runkeel.core.run import Run, fold
 from runkeel.core.transcript import ERASED_NOTES, Message
 from runkeel.core.typed_json import from_json
-from runkeel.core.uploads import as_sent, filled, uploads_in
+from runkeel.core.uploads import as_sent, fill_in, uploads_in
 from runkeel.errors import RunkeelError
 from runkeel.models.request_forms import RequestForm, checksum_of
 from runkeel.store import journal, request_forms, uploads
@@ -154,11 +154,7 @@ class SentRequests:
         to_fill = [each for each in messages if each.index in (reservation.filled or ())]
         found = await uploads.read(self._connection, run.tenant, uploads_in(to_fill))
         contents = {upload.url: upload.inline() for upload in found}
-        filled_copies = {
-            message.index: filled(message, contents)
-            for message in to_fill
-            if all(url in contents for url in uploads_in([message]))
-        }
+        filled_copies = fill_in(to_fill, contents)
         return as_sent(messages, filled_copies), len(filled_copies) < len(to_fill)
 
 

@@ -7,7 +7,7 @@ from runkeel.core.entries import TimePassed
 from runkeel.core.limits import MAX_SECONDS
 from runkeel.core.refused_history import offered_messages
 from runkeel.core.transcript import Message
-from runkeel.core.uploads import filled, messages_to_fill, uploads_in
+from runkeel.core.uploads import fill_in, messages_to_fill, uploads_in
 from runkeel.engine.lease import Interrupted
 from runkeel.engine.run.context import RunContext
 
@@ -31,11 +31,7 @@ async def filled_messages(context: RunContext) -> AsyncIterator[Mapping[int, Mes
         return
     try:
         found = await contents.read(run.tenant, urls)
-        filled_copies = {
-            message.index: filled(message, found)
-            for message in messages
-            if all(url in found for url in uploads_in([message]))
-        }
+        filled_copies = fill_in(messages, found)
         yield None if context.worker.draining else filled_copies
     finally:
         contents.free_room(size)
