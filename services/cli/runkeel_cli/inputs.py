@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from runkeel import textfiles
 from runkeel.core import jsontext
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, without_nulls
 from runkeel.core.times import SECOND, micros, timestamp
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import RunCommand
@@ -62,16 +62,12 @@ def read_requests(source: str, defaults: Json) -> list[Json]:
 
 
 def _with_defaults(given: Json, defaults: Json) -> Json:
-    request = defaults | _without_nulls(given)
+    request = defaults | without_nulls(given)
     if isinstance(given.get("limits"), dict):
-        request["limits"] = defaults.get("limits", {}) | _without_nulls(given["limits"])
+        request["limits"] = defaults.get("limits", {}) | without_nulls(given["limits"])
     if defaults.get("dry_run"):  # No line of a file can turn `--dry-run` into a real run.
         request["dry_run"] = True
     return request
-
-
-def _without_nulls(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def check_request(place: str, request: Json) -> Received:

@@ -13,7 +13,7 @@ from runkeel.client.encoding import encode_command
 from runkeel.client.listening import Events, Listening
 from runkeel.client.live_listening import LiveListening
 from runkeel.client.options import RunOptions, Signing
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, without_nulls
 from runkeel.core.waits import DecisionCommand, wait_settled_by
 from runkeel.core.wire.commands import Command
 from runkeel.errors import RunkeelError
@@ -81,7 +81,7 @@ class ClientBase:
     def _with_defaults(self, fields: Mapping[str, Any]) -> Json:
         """Return a command's fields with no nulls, and with a tenant and a command id."""
         self._require_open()
-        given = {field: value for field, value in fields.items() if value is not None}
+        given = without_nulls(fields)
         return {"tenant": self._tenant, "command_id": new_id(), **given}
 
     async def _prepare(

@@ -178,3 +178,8 @@ def _unambiguous_object(pairs: list[tuple[str, Any]]) -> Json:
             if members[key] != value:
                 raise ValueError(f"the key {key[:80]!r} appears twice, with different values")
     return members
+
+
+def without_nulls(fields: Mapping[str, Any]) -> Json:
+    """Return the fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}

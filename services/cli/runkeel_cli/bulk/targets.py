@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, without_nulls
 
 # How many targets are looked up in one query, and are sent after one look.
 CHUNK = 200
@@ -57,7 +57,7 @@ class Target:
             "outcome": self.outcome,
             "reason": self.reason,
         }
-        return {name: value for name, value in values.items() if value is not None}
+        return without_nulls(values)
 
 
 class Operation(ABC):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from runkeel.core.jsontext import without_nulls
 from runkeel.errors import RunkeelError
 from runkeel_cli import options, servers
 
@@ -79,7 +80,7 @@ def gateway(
         "max_streams": max_streams,
         "max_streams_per_user": max_streams_per_user,
     }
-    limits = GatewayLimits(**{name: value for name, value in given.items() if value is not None})
+    limits = GatewayLimits(**without_nulls(given))
 
     @asynccontextmanager
     async def server() -> AsyncIterator[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, without_nulls
 from runkeel.errors import RunkeelError
 from runkeel_cli import exits, options
 from runkeel_cli.context import CommandContext
@@ -149,7 +149,7 @@ async def _pause_directly(ctx: CommandContext, fields: Json, *, wait: bool) -> i
     from runkeel.store import pauses as stored_pauses
     from runkeel_cli import terminal
 
-    given = {name: value for name, value in fields.items() if value is not None}
+    given = without_nulls(fields)
     asked = read_command(PauseCommand.name, encode_command(given)).command
     assert isinstance(asked, PauseCommand)
     async with snapshots.transaction(await ctx.database()) as connection:

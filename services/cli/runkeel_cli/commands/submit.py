@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from runkeel.core.jsontext import without_nulls
 from runkeel.errors import RunkeelError
 from runkeel_cli import options
 from runkeel_cli.bulk.flags import BulkFlags, OptionalRunId, check_choice
@@ -24,11 +25,6 @@ def _request_option(help: str, metavar: str) -> Any:
 
 def _request_switch(help: str, flag: str) -> Any:
     return typer.Option(flag, help=help, rich_help_panel="Request")
-
-
-def _given(**fields: Any) -> dict[str, Any]:
-    """Return the fields that are not None."""
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 @command(app, signed=True)
@@ -116,31 +112,35 @@ async def submit(
     from runkeel.messages.live import token_for_run
     from runkeel_cli import attaching, batches, inputs, terminal, text_preview, watching
 
-    limits = _given(
-        max_steps=max_steps,
-        max_tool_calls=max_tool_calls,
-        max_seconds=max_seconds,
-        max_tokens=max_tokens,
-        max_cost_usd=max_cost_usd,
+    limits = without_nulls(
+        {
+            "max_steps": max_steps,
+            "max_tool_calls": max_tool_calls,
+            "max_seconds": max_seconds,
+            "max_tokens": max_tokens,
+            "max_cost_usd": max_cost_usd,
+        }
     )
-    fields = _given(
-        tenant=ctx.tenant_or_default,
-        agent=agent,
-        run_id=run_id,
-        agent_version=agent_version,
-        session_id=session_id,
-        on_busy=on_busy,
-        context=inputs.json_value("--context", context),
-        metadata=inputs.json_value("--metadata", metadata),
-        limits=limits or None,
-        dry_run=dry_run or None,
-        progress=progress or None,
-        priority=priority,
-        not_before=inputs.time_ahead("--not-before", not_before),
-        deadline=inputs.time_ahead("--deadline", deadline),
-        data_subject=data_subject,
-        requested_by=requested_by,
-        batch=batch,
+    fields = without_nulls(
+        {
+            "tenant": ctx.tenant_or_default,
+            "agent": agent,
+            "run_id": run_id,
+            "agent_version": agent_version,
+            "session_id": session_id,
+            "on_busy": on_busy,
+            "context": inputs.json_value("--context", context),
+            "metadata": inputs.json_value("--metadata", metadata),
+            "limits": limits or None,
+            "dry_run": dry_run or None,
+            "progress": progress or None,
+            "priority": priority,
+            "not_before": inputs.time_ahead("--not-before", not_before),
+            "deadline": inputs.time_ahead("--deadline", deadline),
+            "data_subject": data_subject,
+            "requested_by": requested_by,
+            "batch": batch,
+        }
     )
     if file is not None and input is None:
         requests = inputs.read_requests(file, fields)
@@ -261,12 +261,14 @@ async def retry(
     from runkeel_cli.bulk.sending import send_to_all
 
     check_choice(run_id, filters, bulk)
-    limits = _given(
-        max_steps=max_steps,
-        max_tool_calls=max_tool_calls,
-        max_seconds=max_seconds,
-        max_tokens=max_tokens,
-        max_cost_usd=max_cost_usd,
+    limits = without_nulls(
+        {
+            "max_steps": max_steps,
+            "max_tool_calls": max_tool_calls,
+            "max_seconds": max_seconds,
+            "max_tokens": max_tokens,
+            "max_cost_usd": max_cost_usd,
+        }
     )
     if run_id is None:
         if new_run_id is not None:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from runkeel.core.jsontext import without_nulls
 from runkeel.errors import RunkeelError
 from runkeel_cli import exits, options
 from runkeel_cli.context import CommandContext
@@ -51,7 +52,7 @@ async def what_if(
         await _mention_pauses(ctx)
     new_run_id = new_run_id or str(uuid.uuid4())
     given = {"max_steps": max_steps, "max_cost_usd": max_cost_usd}
-    limits = {name: value for name, value in given.items() if value is not None}
+    limits = without_nulls(given)
     try:
         async with ctx.client() as client, asyncio.timeout(timeout):
             with hint_if_no_worker():

@@ -2,7 +2,7 @@
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import Json, without_nulls
 from runkeel.engine.commands.context import CommandContext
 from runkeel.messages.catalog import RunCommand
 from runkeel.messages.envelopes import EventDraft
@@ -36,4 +36,4 @@ async def _ids_of_run(connection: AsyncConnection, tenant: str, run_id: str) -> 
         return {}
     request = requested.request
     ids = {"agent": request.agent, "metadata": request.metadata, "reply_to": request.reply_to}
-    return {name: value for name, value in ids.items() if value is not None}
+    return without_nulls(ids)
