@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from runkeel.brokers.hand import Hand
+from runkeel.brokers.held_events import HeldEvents
 
 # FastStream decodes only the first. On RabbitMQ, the CloudEvents SDK recognises only the second.
 EventContentType = Literal["application/json", "application/cloudevents+json"]
@@ -141,8 +141,8 @@ class Broker(Protocol):
     async def remove_bookmark(self, name: str) -> None:
         """Stop keeping events for this name, if it exists."""
 
-    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
-        """Put the name's next event into the hand whenever that is empty, until cancelled.
+    async def read_from_bookmark(self, name: str, held_events: HeldEvents) -> None:
+        """Put the name's next event into `held_events` whenever that is empty, until cancelled.
 
         It outlives any outage. The readers of one name share its events, and one that is not
         acknowledged is delivered again.

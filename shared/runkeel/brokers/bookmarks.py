@@ -8,7 +8,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from runkeel.brokers.adapter import TIMEOUT, Adapter, Connection
-from runkeel.brokers.hand import Hand
+from runkeel.brokers.held_events import HeldEvents
 from runkeel.brokers.in_flight import Receipt
 
 _Connection = TypeVar("_Connection", contravariant=True)
@@ -25,8 +25,8 @@ class Bookmarks(Protocol[_Connection]):
     async def remove(self, connection: _Connection, name: str) -> None:
         """Remove a bookmark, if it exists."""
 
-    async def read(self, connection: _Connection, name: str, hand: Hand) -> None:
-        """Put the next event into the hand whenever that is empty, until something fails."""
+    async def read(self, connection: _Connection, name: str, held_events: HeldEvents) -> None:
+        """Put the next event into `held_events` whenever that is empty, until something fails."""
 
 
 class AdapterWithBookmarks(Adapter[Connection, Receipt]):
@@ -42,12 +42,12 @@ class AdapterWithBookmarks(Adapter[Connection, Receipt]):
         remove = partial(self._bookmarks.remove, name=name)
         await self._through_failover("remove the name from", remove, seconds=_SECONDS)
 
-    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
+    async def read_from_bookmark(self, name: str, held_events: HeldEvents) -> None:
         async def read() -> None:
             async with self._using(None) as connection:
                 async with asyncio.timeout(_SECONDS):
                     # The broker may have come back without it.
                     await self._bookmarks.create(connection, name)
-                await self._bookmarks.read(connection, name, hand)
+                await self._bookmarks.read(connection, name, held_events)
 
         await self._retry_until_cancelled(read)

@@ -23,7 +23,7 @@ from runkeel.brokers.base import (
     TakeLive,
 )
 from runkeel.brokers.embedded_live import LiveSockets
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 from runkeel.core.times import SECOND
 from runkeel.errors import RunkeelError
 from runkeel.messages.catalog import COMMAND_NAMES
@@ -155,16 +155,16 @@ class Embedded:
         with schema.explained(self._db):
             await self._write(bookmarks.removal(name))
 
-    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
+    async def read_from_bookmark(self, name: str, held_events: HeldEvents) -> None:
         # Only an event has a key. Going by the topic would make SQLite sort all of them.
         is_next = bookmarks.is_free_to_take(name) & messages.c.key.is_not(None)
         with self._listening() as written:
             while True:
-                await hand.wait_until_empty()
+                await held_events.wait_until_empty()
                 [event] = await self._wait_for_messages(is_next, written, limit=1)
                 take = partial(self._write, bookmarks.taking(name, event.id, _HELD_FOR))
                 if await self._db.retry_while_down(take):
-                    hand.put(self._held(name, event))
+                    held_events.put(self._held(name, event))
                 else:  # Another listener was first, or the bookmark is gone.
                     await self._db.retry_while_down(partial(self._add_bookmark, name))
 

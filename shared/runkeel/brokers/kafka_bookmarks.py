@@ -15,7 +15,7 @@ from confluent_kafka.admin import AdminClient
 
 from runkeel.brokers import kafka_errors
 from runkeel.brokers.adapter import TIMEOUT
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 from runkeel.brokers.kafka_connection import POLL_SECONDS, KafkaConnection, group_subscriber
 from runkeel.brokers.kafka_topics import Topics, end_offsets, reason_for
 
@@ -57,7 +57,7 @@ class KafkaBookmarks:
             if await self._exists(admin, group, ends):
                 await self._commit(admin, group, ends, note=_REMOVED)
 
-    async def read(self, connection: KafkaConnection, name: str, hand: Hand) -> None:
+    async def read(self, connection: KafkaConnection, name: str, held_events: HeldEvents) -> None:
         group, causes = self._group(name), []
 
         def note_error(message: Message) -> None:
@@ -68,8 +68,8 @@ class KafkaBookmarks:
             async def store_offset() -> None:
                 subscriber.consumer.consumer.store_offsets(message=message)
 
-            hand.put(HeldEvent(body=message.value() or b"", acknowledge=store_offset))
-            await hand.wait_until_empty()
+            held_events.put(HeldEvent(body=message.value() or b"", acknowledge=store_offset))
+            await held_events.wait_until_empty()
 
         async with self._own_connection() as own:
             subscriber = group_subscriber(

@@ -10,7 +10,7 @@ from nats.js.errors import APIError, NotFoundError
 
 from runkeel.brokers import nats_stored, nats_streams
 from runkeel.brokers.adapter import REDELIVER_SECONDS, TIMEOUT, UNPREPARED
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 from runkeel.brokers.nats_connection import NatsConnection, StoppedReading
 
 
@@ -58,16 +58,16 @@ class NatsBookmarks:
         with suppress(NotFoundError):
             await connection.client.jetstream().delete_consumer(self._stream, _consumer(name))
 
-    async def read(self, connection: NatsConnection, name: str, hand: Hand) -> None:
+    async def read(self, connection: NatsConnection, name: str, held_events: HeldEvents) -> None:
         async def take(message: Msg) -> None:
-            hand.put(_held(connection.client, message))
+            held_events.put(_held(connection.client, message))
 
         async def room_for_one() -> int:
-            await hand.wait_until_empty()
+            await held_events.wait_until_empty()
             return 1
 
         if name in self._stopped_reading:
-            await self._read_unacknowledged(connection.client, name, hand)
+            await self._read_unacknowledged(connection.client, name, held_events)
             self._stopped_reading.discard(name)
         try:
             await connection.pull(
@@ -77,12 +77,14 @@ class NatsBookmarks:
             self._stopped_reading.add(name)
             raise
 
-    async def _read_unacknowledged(self, client: Client, name: str, hand: Hand) -> None:
+    async def _read_unacknowledged(
+        self, client: Client, name: str, held_events: HeldEvents
+    ) -> None:
         """Take what was sent from the stream itself, or it would stop the client at every try."""
         consumer = await client.jetstream().consumer_info(self._stream, _consumer(name))
         async for stored in nats_stored.unacknowledged(client, consumer):
-            hand.put(_held(client, stored.as_delivered(client, consumer)))
-            await hand.wait_until_empty()
+            held_events.put(_held(client, stored.as_delivered(client, consumer)))
+            await held_events.wait_until_empty()
 
 
 def _consumer(name: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from aio_pika.abc import AbstractIncomingMessage
 
 from runkeel.brokers.adapter import UNPREPARED
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 from runkeel.brokers.rabbitmq_connection import QUEUES, RabbitConnection, exists, spare_channel
 
 Take = Callable[[AbstractIncomingMessage], Awaitable[None]]
@@ -40,10 +40,10 @@ class RabbitBookmarks:
         async with spare_channel(connection) as channel:
             await channel.queue_delete(self._queue(name))
 
-    async def read(self, connection: RabbitConnection, name: str, hand: Hand) -> None:
+    async def read(self, connection: RabbitConnection, name: str, held_events: HeldEvents) -> None:
         async def take(message: AbstractIncomingMessage) -> None:
             # Heartbeats renew it, and the end of the connection gives it back.
-            hand.put(HeldEvent(body=message.body, acknowledge=message.ack))
+            held_events.put(HeldEvent(body=message.body, acknowledge=message.ack))
 
         await self._consume_singly(self._queue(name), take)
 

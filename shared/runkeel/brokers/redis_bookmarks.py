@@ -7,7 +7,7 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from runkeel.brokers.adapter import REDELIVER_SECONDS, RENEW_SECONDS, raise_if_cancelled
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 from runkeel.brokers.redis_connection import BLOCK_MILLISECONDS, CONSUMER, RedisConnection
 
 _LAPSED_MILLISECONDS = int(REDELIVER_SECONDS * 1000)
@@ -32,17 +32,17 @@ class RedisBookmarks:
             if "requires the key to exist" not in str(error):
                 raise
 
-    async def read(self, connection: RedisConnection, name: str, hand: Hand) -> None:
+    async def read(self, connection: RedisConnection, name: str, held_events: HeldEvents) -> None:
         client, group = connection.client, _group(name)
         reclaim_at = 0.0
         while not connection.left:
-            await hand.wait_until_empty()
+            await held_events.wait_until_empty()
             if time.monotonic() < reclaim_at:
                 entries = await self._read_new(client, group)
             elif not (entries := await self._reclaim(client, group)):
                 reclaim_at = time.monotonic() + RENEW_SECONDS
             for entry in entries:
-                hand.put(self._held(client, group, entry))
+                held_events.put(self._held(client, group, entry))
             raise_if_cancelled()
 
     async def _read_new(self, client: Any, group: str) -> list[_Entry]:

@@ -10,7 +10,7 @@ from typing import Self
 
 from runkeel.brokers.adapter import RENEW_SECONDS, best_effort, raise_if_cancelled
 from runkeel.brokers.base import Broker
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 from runkeel.client.listening import Topic, read_event, topics_of
 from runkeel.core.jsontext import digest
 from runkeel.errors import RunkeelError
@@ -36,8 +36,8 @@ class DurableEvents:
     However a loop is left, the event that it had comes again, unless `acknowledge` was called.
     """
 
-    def __init__(self, hand: Hand, topic: Topic, reading: asyncio.Task[None]) -> None:
-        self._hand = hand
+    def __init__(self, held_events: HeldEvents, topic: Topic, reading: asyncio.Task[None]) -> None:
+        self._held_events = held_events
         self._topic = topic
         self._reading = reading
         self._with_the_loop: HeldEvent | None = None
@@ -67,12 +67,12 @@ class DurableEvents:
 
     async def _let_go(self, held: HeldEvent) -> None:
         await best_effort(held.acknowledge())
-        self._hand.drop_first()
+        self._held_events.drop_first()
         raise_if_cancelled()
 
     async def _next_held(self) -> HeldEvent:
         """Wait for an event, or raise what has ended the reading."""
-        first = asyncio.create_task(self._hand.first())
+        first = asyncio.create_task(self._held_events.first())
         try:
             await asyncio.wait([first, self._reading], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -95,33 +95,33 @@ class DurableListeners:
     async def to(self, bookmark: str, topic: Topic) -> AsyncIterator[DurableEvents]:
         """Yield the events after a bookmark, once the broker has it."""
         await self._broker.create_bookmark(bookmark)
-        hand = Hand()
-        reading = asyncio.create_task(self._read(bookmark, hand))
+        held_events = HeldEvents()
+        reading = asyncio.create_task(self._read(bookmark, held_events))
         self._tasks.add(reading)
         reading.add_done_callback(self._tasks.discard)
         try:
-            yield DurableEvents(hand, topic, reading)
+            yield DurableEvents(held_events, topic, reading)
         finally:
             await _stop(reading)
 
     async def close(self) -> None:
         await asyncio.gather(*map(_stop, list(self._tasks)))
 
-    async def _read(self, bookmark: str, hand: Hand) -> None:
-        """Keep the hand filled and its events held, and at the end give those back."""
-        renewing = asyncio.create_task(_keep_renewing(hand))
+    async def _read(self, bookmark: str, held_events: HeldEvents) -> None:
+        """Read events and keep renewing those that are held. At the end, give them back."""
+        renewing = asyncio.create_task(_keep_renewing(held_events))
         try:
-            await self._broker.read_from_bookmark(bookmark, hand)
+            await self._broker.read_from_bookmark(bookmark, held_events)
         finally:
             await _stop(renewing)
-            for held in hand.events:
+            for held in held_events.events:
                 await best_effort(held.give_back())
 
 
-async def _keep_renewing(hand: Hand) -> None:
+async def _keep_renewing(held_events: HeldEvents) -> None:
     while True:
         await asyncio.sleep(RENEW_SECONDS)
-        for held in hand.events:
+        for held in held_events.events:
             await best_effort(held.renew())
         raise_if_cancelled()
 

@@ -14,7 +14,7 @@ from runkeel.brokers.base import (
     Outgoing,
     TakeLive,
 )
-from runkeel.brokers.hand import Hand, HeldEvent
+from runkeel.brokers.held_events import HeldEvent, HeldEvents
 
 
 class Direct:
@@ -90,17 +90,17 @@ class Direct:
     async def remove_bookmark(self, name: str) -> None:
         self._bookmarks.pop(name, None)
 
-    async def read_from_bookmark(self, name: str, hand: Hand) -> None:
+    async def read_from_bookmark(self, name: str, held_events: HeldEvents) -> None:
         await self.create_bookmark(name)
         bookmark = self._bookmarks[name]
         while True:
             async with bookmark.turn:
                 async with self._changed:
                     await self._changed.wait_for(lambda: bookmark.position < len(self.published))
-                hand.put(
+                held_events.put(
                     HeldEvent(body=self.published[bookmark.position], acknowledge=bookmark.move)
                 )
-                await hand.wait_until_empty()
+                await held_events.wait_until_empty()
 
     async def publish_live(self, messages: Sequence[LiveOutgoing]) -> int:
         for reply_to, body in messages:

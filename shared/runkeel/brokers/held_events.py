@@ -19,16 +19,16 @@ class HeldEvent:
 
     body: bytes
     acknowledge: Callable[[], Awaitable[object]]
-    # Says that it is still in hand.
+    # Tells the broker that the listener is still working on it.
     renew: Callable[[], Awaitable[object]] = _nothing
     # Lets the next listener have it at once, and not only when the renewals have stopped.
     give_back: Callable[[], Awaitable[object]] = _nothing
 
 
-class Hand:
+class HeldEvents:
     """The events that one listener holds, oldest first.
 
-    A broker asks for the next only when the hand is empty, so a slow listener keeps no event from
+    A broker asks for the next only when none is held, so a slow listener keeps no event from
     the others. There is more than one only after a reconnect.
     """
 
@@ -49,7 +49,7 @@ class Hand:
         self._changed.set()
 
     async def first(self) -> HeldEvent:
-        """Wait for an event, and return the oldest. It stays in the hand."""
+        """Wait for an event, and return the oldest. It is still held afterwards."""
         await self._wait_until(lambda: bool(self._held))
         return self._held[0]
 
