@@ -16,14 +16,14 @@ FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 _CROSS_SITE_TYPES = (*FORM_TYPES, "text/plain", "")
 
 
-def media_type_of(request: Request) -> str:
+def stated_media_type(request: Request) -> str:
     stated = request.headers.get("content-type", "")
     return stated.partition(";")[0].strip().lower()
 
 
 def refuse_cross_site_form(request: Request) -> None:
     """Refuse a POST that another site could have made a logged-in browser send."""
-    if request.method != "POST" or media_type_of(request) not in _CROSS_SITE_TYPES:
+    if request.method != "POST" or stated_media_type(request) not in _CROSS_SITE_TYPES:
         return
     has_token = request.headers.get("authorization", "").lower().startswith("bearer ")
     if not has_token and request.headers.get("sec-fetch-site") != "same-origin":
@@ -66,7 +66,7 @@ async def _next_part(parts: AsyncIterator[bytes], seconds: float) -> bytes:
 
 async def read_json(request: Request, access: Access) -> Json:
     """Return the JSON object in the body, read as strictly as a worker reads a command."""
-    if media_type_of(request) != "application/json":
+    if stated_media_type(request) != "application/json":
         raise Rejected("unsupported_media_type", "send JSON, with Content-Type: application/json")
     raw = await read_bytes(request, access, access.limits.max_body_bytes)
     try:

@@ -47,14 +47,14 @@ _REFUSALS_REWORDED = {
 }
 
 
-class Checked(NamedTuple):
+class CheckedCommand(NamedTuple):
     """A command that its user may send: the fields to send, and what a worker will read in them."""
 
     fields: Json
     command: Command
 
 
-async def check(access: Access, name: str, given: Json) -> Checked:
+async def check(access: Access, name: str, given: Json) -> CheckedCommand:
     """Return the command with all that the login decides filled in, or refuse it."""
     user = access.user
     if name not in COMMANDS_OF_ROLE[user.role]:
@@ -84,10 +84,12 @@ async def check(access: Access, name: str, given: Json) -> Checked:
     elif user.is_end_user:
         # A worker would keep a `cancel` for an unknown id, and so stop another's future run.
         await access.require_run(command.tenant, fields["run_id"])
-    return Checked(fields, command)
+    return CheckedCommand(fields, command)
 
 
-async def send(access: Access, checked: Checked, seconds: float | None = None) -> Json | None:
+async def send(
+    access: Access, checked: CheckedCommand, seconds: float | None = None
+) -> Json | None:
     """Send a command, and wait for a worker to take it. By default that is only a short wait.
 
     Returns the data of the event that answered, which may be empty and is not filtered for an end

@@ -20,7 +20,11 @@ TenantQuery = Annotated[
 ]
 WaitSeconds = Annotated[
     float | None,
-    Query(ge=0, allow_inf_nan=False, description="Seconds. By default a few, for a worker's yes."),
+    Query(
+        ge=0,
+        allow_inf_nan=False,
+        description="Seconds. By default a few, so that a worker can confirm the command.",
+    ),
 ]
 
 

@@ -1,6 +1,6 @@
 """Live messages on Kafka: a topic for each caller's token, and one for the tokens of runs.
 
-A topic is too dear to make for one run, so those from `token_for_run` share one. In both the key
+A topic is too costly to make for one run, so those from `token_for_run` share one. In both the key
 is the token, which keeps a run's messages in order.
 """
 

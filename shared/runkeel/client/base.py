@@ -70,7 +70,7 @@ class ClientBase:
         self._require_open()
         return self._listening.to(tenant, run_id)
 
-    def _or_own(self, tenant: str | None) -> str:
+    def _tenant_or_own(self, tenant: str | None) -> str:
         # An empty name, as from a missing header, must not stand for another tenant.
         return self._tenant if tenant is None else tenant
 

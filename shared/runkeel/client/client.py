@@ -126,7 +126,7 @@ class Client(
         tenant: str | None = None,
     ) -> RunFinished[Any]:
         """Await a run's end. With no database, an end that came earlier is not seen."""
-        tenant = self._or_own(tenant)
+        tenant = self._tenant_or_own(tenant)
         async with asyncio.timeout(timeout), self._events(tenant, run_id) as events:
             data = (
                 await waiting.stored_result(self._connections, tenant, run_id)

@@ -45,4 +45,4 @@ class EventMethods(ClientBase):
         await self._connections.broker.remove_bookmark(bookmark)
 
     def _topic(self, tenant: str | None, run_id: str | None) -> Topic:
-        return Topic(None if tenant == "*" else self._or_own(tenant), run_id)
+        return Topic(None if tenant == "*" else self._tenant_or_own(tenant), run_id)

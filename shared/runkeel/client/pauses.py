@@ -47,7 +47,7 @@ class PauseMethods(ClientBase):
         With `wait`, it returns once no worker can start a call that the pause covers.
         """
         pause_id = pause_id or new_pause_id()
-        target = Target(self._or_own(how.get("tenant")), agent, agent_version, tool)
+        target = Target(self._tenant_or_own(how.get("tenant")), agent, agent_version, tool)
         fields = {"pause_id": pause_id, "by": by, "reason": reason}
         await self.send("pause", fields | target_fields(target), wait=how.get("wait"))
         return pause_id
@@ -68,7 +68,7 @@ class PauseMethods(ClientBase):
             resumed: List those that have ended instead.
             limit: The most of those to give, from 1 to 500.
         """
-        tenants = None if tenant == ALL_TENANTS else [self._or_own(tenant)]
+        tenants = None if tenant == ALL_TENANTS else [self._tenant_or_own(tenant)]
         checked(PauseQuery, {"tenants": tenants, "limit": limit})
         async with self._connections.read("listing pauses") as connection:
             if resumed:

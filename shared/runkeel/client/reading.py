@@ -29,7 +29,7 @@ class ReadingMethods(ClientBase):
 
     async def get(self, run_id: str, *, tenant: str | None = None) -> RunDetails | None:
         """A run as it stands now, or None if no worker has stored it."""
-        tenant = self._or_own(tenant)
+        tenant = self._tenant_or_own(tenant)
         checked(RunName, {"tenant": tenant, "run_id": run_id})
         async with self._connections.snapshot("reading a run") as connection:
             row = await runs.find(connection, tenant, run_id)
@@ -49,7 +49,9 @@ class ReadingMethods(ClientBase):
             after: The `next_cursor` of the page before.
             limit: From 1 to 500, and 50 by default.
         """
-        filters = for_listing(RunQuery, {**query, "tenant": self._or_own(query.get("tenant"))})
+        filters = for_listing(
+            RunQuery, {**query, "tenant": self._tenant_or_own(query.get("tenant"))}
+        )
         async with self._connections.read("listing runs") as connection:
             page = await listings.runs(connection, [filters.pop("tenant")], **filters)
         return Listing[RunOverview].model_validate(page)
@@ -65,7 +67,9 @@ class ReadingMethods(ClientBase):
             after: The `next_cursor` of the page before.
             limit: From 1 to 500, and 50 by default.
         """
-        filters = for_listing(WaitQuery, {**query, "tenant": self._or_own(query.get("tenant"))})
+        filters = for_listing(
+            WaitQuery, {**query, "tenant": self._tenant_or_own(query.get("tenant"))}
+        )
         async with self._connections.read("listing waits") as connection:
             page = await listings.waits(connection, [filters.pop("tenant")], **filters)
         return Listing[WaitDetails].model_validate(page)
@@ -84,7 +88,7 @@ class ReadingMethods(ClientBase):
             before: The `earlier_cursor` of the later turns.
             limit: The most turns to give, from 1 to 100.
         """
-        session = Session(self._or_own(tenant), session_id)
+        session = Session(self._tenant_or_own(tenant), session_id)
         checked(SessionQuery, {**session._asdict(), "before": before, "limit": limit})
         async with self._connections.snapshot("reading a session") as connection:
             return await transcripts.read_session(connection, session, before=before, limit=limit)

@@ -24,7 +24,7 @@ _READ_SECONDS = 5
 
 
 class FinalText(NamedTuple):
-    """A step's text for good. It is empty if the step has none that may be shown."""
+    """A step's final text. It is empty if the step has none that may be shown."""
 
     step: int
     text: str
@@ -96,7 +96,7 @@ class RecordReader:
 async def _read(connection: AsyncConnection, row: RunRow, namespace: str) -> RunRecord:
     entries = await damage.readable_entries(connection, row.id)
     run = fold(entries)
-    # A step's text is empty, but for what may be shown.
+    # Each step starts with no text, and is given below any that may be shown.
     replied_at = [entry.at for entry in entries if isinstance(entry, ModelReplied)]
     texts = {step: FinalText(step, "", at) for step, at in enumerate(replied_at, 1)}
     if row.finished_at:

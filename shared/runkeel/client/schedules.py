@@ -10,7 +10,7 @@ class ScheduleMethods(ClientBase):
 
     async def schedules(self, *, tenant: str | None = None) -> list[ScheduleSummary]:
         """The tenant's schedules, each with its next tick. The tenant `*` means all."""
-        tenants = None if tenant == "*" else [self._or_own(tenant)]
+        tenants = None if tenant == "*" else [self._tenant_or_own(tenant)]
         async with self._connections.read("listing schedules") as connection:
             return await schedule_listings.summaries(connection, tenants)
 

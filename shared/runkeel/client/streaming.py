@@ -59,7 +59,7 @@ class StreamingMethods(ClientBase):
         on is seen, and `reply_to` has to be given if the run's request named one.
         """
         self._require_open()
-        tenant = self._or_own(tenant)
+        tenant = self._tenant_or_own(tenant)
         checked(RunName, {"tenant": tenant, "run_id": run_id})
         if reply_to is not None and not REPLY_TOKEN.fullmatch(reply_to):
             raise InvalidQuery("reply_to: it must be 1 to 100 letters, digits, _ or -")

@@ -43,7 +43,7 @@ class UploadMethods(ClientBase):
         self._require_open()
         try:
             labels = _Labels.model_validate(
-                options | {"tenant": self._or_own(options.get("tenant"))}
+                options | {"tenant": self._tenant_or_own(options.get("tenant"))}
             )
         except ValidationError as error:
             raise Rejected("invalid_command", describe(error)) from None

@@ -24,6 +24,6 @@ class WorkspaceMethods(ClientBase):
 
     async def _row_of(self, run_id: str, tenant: str | None) -> int:
         async with self._connections.read("a run's workspace") as connection:
-            if (run := await runs.find(connection, self._or_own(tenant), run_id)) is None:
+            if (run := await runs.find(connection, self._tenant_or_own(tenant), run_id)) is None:
                 raise RunkeelError(f"there is no run {run_id!r}")
             return run.id

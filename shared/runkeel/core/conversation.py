@@ -25,7 +25,7 @@ Kind = Literal["input", "text", "question", "answer"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Said:
+class ConversationMessage:
     """One message between a run's caller and an agent."""
 
     kind: Kind
@@ -36,16 +36,18 @@ class Said:
     question_id: str | None = None
 
 
-def messages_in(entries: Iterable[Entry]) -> list[Said]:
+def messages_in(entries: Iterable[Entry]) -> list[ConversationMessage]:
     """Return the messages in a journal, in order."""
     run = Run()
-    messages: list[Said] = []
+    messages: list[ConversationMessage] = []
     answered: dict[str, str] = {}  # The id of each question that was answered, by its call's.
 
     def add(kind: Kind, text: str, at: int, question_id: str | None = None) -> None:
         step, agent = run.usage.steps, run.agent
         messages.append(
-            Said(kind=kind, text=text, step=step, agent=agent, at=at, question_id=question_id)
+            ConversationMessage(
+                kind=kind, text=text, step=step, agent=agent, at=at, question_id=question_id
+            )
         )
 
     for entry in entries:

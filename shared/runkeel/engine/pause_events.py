@@ -5,7 +5,7 @@ from runkeel.core.pauses import ALL_TENANTS
 from runkeel.core.wire.commands import Command
 from runkeel.messages.envelopes import EventDraft
 from runkeel.messages.events import PauseConfirmed, PauseEnded
-from runkeel.store.pauses import PauseRow, text_in
+from runkeel.store.pauses import PauseRow, reason_in
 
 
 def confirmed(pause: PauseRow) -> EventDraft[PauseConfirmed]:
@@ -15,7 +15,7 @@ def confirmed(pause: PauseRow) -> EventDraft[PauseConfirmed]:
         tenant=pause.reply_tenant,
         command_id=pause.command_id,
         by=pause.paused_by,
-        reason=text_in(pause.reason),
+        reason=reason_in(pause.reason),
         **_naming(pause),
     )
     return EventDraft(data, pause.confirmed_at, about=str(pause.id))
@@ -27,7 +27,7 @@ def ended(pause: PauseRow, resume: Command) -> EventDraft[PauseEnded]:
         tenant=resume.tenant,
         command_id=resume.command_id,
         by=pause.resumed_by,
-        reason=text_in(pause.resume_reason),
+        reason=reason_in(pause.resume_reason),
         **_naming(pause),
     )
     return EventDraft(data, pause.resumed_at, about=str(pause.id))

@@ -50,7 +50,8 @@ class Tenants:
         self._source = source
         self._threads = threads
         self._remembered: dict[str, _Remembered] = {}
-        self._unknown: set[str] = set()  # Lately. Only `find` goes by it: one may just have joined.
+        # The names that were lately not found. Only `find` trusts this, since a tenant may be new.
+        self._unknown: set[str] = set()
         self._under_way: dict[str, _Lookup] = {}
 
     def find(self, name: str) -> Tenant | None:

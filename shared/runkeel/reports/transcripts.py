@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.core.conversation import Said, messages_in
+from runkeel.core.conversation import ConversationMessage, messages_in
 from runkeel.core.entries import ChildStarted, Entry
 from runkeel.core.run import Run, fold
 from runkeel.core.status import FINISHED, Status
@@ -101,7 +101,7 @@ async def _questions_of_children(
     return messages
 
 
-def _message(said: Said, step: int | None) -> RunMessage:
+def _message(said: ConversationMessage, step: int | None) -> RunMessage:
     role = "user" if said.kind in ("input", "answer") else "assistant"
     fields = vars(said) | {"role": role, "step": step, "at": timestamp(said.at)}
     return RunMessage.model_validate(fields)

@@ -62,7 +62,7 @@ async def in_force(connection: AsyncConnection, tenants: Tenants) -> list[PauseS
 
 
 async def with_waiting_runs(connection: AsyncConnection, tenants: Tenants) -> list[PauseWithRuns]:
-    """Do as `in_force` does, and count each pause's runs."""
+    """Return the pauses that hold for these tenants, each with the number of its waiting runs."""
     rows = await _read(connection, tenants, resumed=False)
     waiting = await count_waiting(connection, tenants, [pauses.line_of(row.id) for row in rows])
     return [
@@ -136,10 +136,10 @@ def _summary(row: PauseRow) -> PauseSummary:
         agent_version=row.agent_version,
         tool=row.tool,
         by=row.paused_by,
-        reason=pauses.text_in(row.reason),
+        reason=pauses.reason_in(row.reason),
         paused_at=timestamp(row.paused_at),
         confirmed_at=optional_timestamp(row.confirmed_at),
         resumed_at=optional_timestamp(row.resumed_at),
         resumed_by=row.resumed_by,
-        resume_reason=pauses.text_in(row.resume_reason),
+        resume_reason=pauses.reason_in(row.resume_reason),
     )

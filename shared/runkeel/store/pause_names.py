@@ -15,7 +15,7 @@ from runkeel.store.tables import tool_names
 async def add_tools(connection: AsyncConnection, names: Collection[str]) -> None:
     """Record that a worker has these tools, so that any worker takes a pause of one."""
     if names:
-        rows = [{"name": name} for name in sorted(names)]  # As every worker locks them.
+        rows = [{"name": name} for name in sorted(names)]  # One order prevents a deadlock.
         await connection.execute(upsert(connection, tool_names).on_conflict_do_nothing(), rows)
 
 

@@ -82,7 +82,7 @@ _COLUMNS = columns_of(PauseRow, pauses)
 SELECT = select(*_COLUMNS)
 
 
-def text_in(stored: str | None) -> str | None:
+def reason_in(stored: str | None) -> str | None:
     """Return a reason as it was given."""
     return None if stored is None else str(json.loads(stored))
 

@@ -32,7 +32,7 @@ async def renew(connection: AsyncConnection, own: Iterable[ServedVersion], lengt
     """Record that some versions count as served for at least `length` more microseconds."""
     until = NOW + literal(length, BigInteger)
     later = case((_served.served_until > until, _served.served_until), else_=until)
-    for each in sorted(own, key=lambda each: each.pin):  # As every worker locks them.
+    for each in sorted(own, key=lambda each: each.pin):  # One order prevents a deadlock.
         await connection.execute(
             upsert(connection, served_versions)
             .values(agent=each.agent, version=each.version, share=each.share, served_until=until)

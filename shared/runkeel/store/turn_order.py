@@ -26,7 +26,7 @@ _PLACE = func.coalesce(runs.c.turn, runs.c.id + literal(2**52, BigInteger)).labe
 async def latest_first(
     connection: AsyncConnection, session: Session, *, after: str | None, limit: int
 ) -> Page[RunRow]:
-    """List a session's turns against the order in which they are taken.
+    """List a session's turns, the last to be taken first.
 
     A run that ended while it was waiting for its time never was a turn.
     """
@@ -78,7 +78,7 @@ async def interrupt(connection: AsyncConnection, session: Session, by: RunReques
 async def join_late(
     connection: AsyncConnection, session: Session, run: int, requested: RunRequested
 ) -> None:
-    """Do for a run whose time has come what is done for any other when it is accepted."""
+    """Give a run its place once its `not_before` has come, as its `on_busy` says."""
     has_to_wait = await is_busy(connection, session)
     if has_to_wait and requested.on_busy == "reject":
         await signals.send(connection, run, session_busy())

@@ -147,7 +147,7 @@ class Exchange:
         following = self._access.client.follow(run_id, tenant=self._tenant)
         self._stream = await self._access.until_sent.enter_async_context(following)
 
-    async def _send(self, checked: commands.Checked) -> bool:
+    async def _send(self, checked: commands.CheckedCommand) -> bool:
         """Return whether a worker took the command in time. If not, it may yet be refused."""
         command_id = checked.fields["command_id"] = new_id()
         is_confirmed = await commands.send(self._access, checked) is not None

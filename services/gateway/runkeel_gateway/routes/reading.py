@@ -35,7 +35,7 @@ def _parameters_of(query: type) -> type[BaseModel]:
     """Return one of the client's queries as a model, whose fields FastAPI reads from an address."""
     hints = get_type_hints(query, include_extras=True)
     fields: dict[str, Any] = {name: (hint | None, None) for name, hint in hints.items()}
-    # Any other parameter is let be, because it may be for the application's login.
+    # Any other parameter is ignored, because it may be for the application's login.
     return create_model(query.__name__, **fields)
 
 

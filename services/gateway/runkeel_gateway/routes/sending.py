@@ -94,14 +94,14 @@ async def send_command(
 
 async def _check(
     request: Request, access: Access, name: str, wait: float | None
-) -> commands.Checked:
+) -> commands.CheckedCommand:
     """Return the command in a request's body. One that is to be awaited counts as a stream."""
     if wait:
         access.hold_stream()
     return await commands.check(access, name, await read_json(request, access))
 
 
-def _sent(checked: commands.Checked, *, confirmed: bool) -> Sent:
+def _sent(checked: commands.CheckedCommand, *, confirmed: bool) -> Sent:
     command = checked.command
     return Sent(tenant=command.tenant, run_id=command.answered_under, confirmed=confirmed)
 

@@ -9,7 +9,7 @@ from runkeel import Rejected
 from runkeel.messages.catalog import RunCommand
 from runkeel_gateway import openapi
 from runkeel_gateway.access import Admitted
-from runkeel_gateway.bodies import FORM_TYPES, media_type_of, read_bytes
+from runkeel_gateway.bodies import FORM_TYPES, read_bytes, stated_media_type
 from runkeel_gateway.commands import COMMANDS_OF_ROLE, labels_of
 from runkeel_gateway.errors import JsonResponse
 from runkeel_gateway.routing import TenantQuery, new_router
@@ -41,7 +41,7 @@ async def upload(
     user, tenant = access.user, access.tenant(tenant)
     if RunCommand.name not in COMMANDS_OF_ROLE[user.role]:
         raise Rejected("not_allowed", f"the role {user.role} cannot upload")
-    media_type = media_type_of(request)
+    media_type = stated_media_type(request)
     if media_type in FORM_TYPES:
         problem = "send the file itself as the body, and not a form, with the file's Content-Type"
         raise Rejected("unsupported_media_type", problem)

@@ -15,7 +15,7 @@ from runkeel.store import dead_letters
 
 
 async def refuses(context: CommandContext, command: RunCommand, *, is_busy: bool) -> bool:
-    """Refuse a command if its session is busy, or was when it first came. Return whether it was."""
+    """Refuse a command if its session is busy, or was when it first came. Return True if so."""
     connection, delivery = context.connection, context.delivery
     assert delivery is not None  # Only a caller gives `on_busy`.
     sending = command.command_id or delivery.id or uuid.uuid4().hex

@@ -33,7 +33,7 @@ async def catch_up(context: RunContext) -> bool:
         await context.recorder.confirm_ownership()
     was_held_up = tool_limits.was_held_up(context, since=began)
     if was_held_up:
-        context.note(RunResumed(reason="delay"))  # It is no working time.
+        context.note(RunResumed(reason="delay"))  # The delay does not count as working time.
     return was_held_up
 
 

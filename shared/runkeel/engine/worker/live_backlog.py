@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from runkeel.messages.live import LiveData, TextDelta
+from runkeel.store.writes import RunName
 
 MAX_WAITING_FOR_RUN = 256
 MAX_CHARACTERS = 8 * 2**20
 MAX_DELTA_CHARACTERS = 16 * 2**10  # At 12 bytes each as JSON, every broker still takes it.
 _ENVELOPE_CHARACTERS = 512  # What a message counts for, beside its text.
 
-_RunName = tuple[str, str]  # A tenant and a run id.
-
 
 @dataclass(slots=True)
-class Waiting:
+class WaitingMessage:
     """One live message. A delta also holds the text of those that were joined to it."""
 
     data: LiveData
@@ -48,8 +47,8 @@ class LiveBacklog:
     """A queue of live messages for each run. What does not fit is dropped, and counted."""
 
     def __init__(self) -> None:
-        self._queues: defaultdict[_RunName, deque[Waiting]] = defaultdict(deque)
-        self._urgent: set[_RunName] = set()  # The runs whose queue holds a first delta.
+        self._queues: defaultdict[RunName, deque[WaitingMessage]] = defaultdict(deque)
+        self._urgent: set[RunName] = set()  # The runs whose queue holds a first delta.
         self._characters = 0
         self._dropped = 0
 
@@ -71,7 +70,7 @@ class LiveBacklog:
         run = (data.tenant, data.run_id)
         queue = self._queues[run]
         if not (delta and queue and queue[-1].is_continued_by(delta)):
-            queue.append(Waiting(data, reply_to, request_digest, at))
+            queue.append(WaitingMessage(data, reply_to, request_digest, at))
             self._characters += _ENVELOPE_CHARACTERS
         queue[-1].pieces.append(text)
         queue[-1].characters += len(text)
@@ -82,7 +81,7 @@ class LiveBacklog:
         if delta and delta.offset == 0:
             self._urgent.add(run)
 
-    def take(self, *, only_urgent: bool) -> list[Waiting]:
+    def take(self, *, only_urgent: bool) -> list[WaitingMessage]:
         """Remove and return whole queues, so that each run's messages stay in order."""
         runs = list(self._urgent if only_urgent else self._queues)
         runs.sort(key=lambda run: run not in self._urgent)
@@ -96,5 +95,5 @@ class LiveBacklog:
         dropped, self._dropped = self._dropped, 0
         return dropped
 
-    def _release(self, waiting: Waiting) -> None:
+    def _release(self, waiting: WaitingMessage) -> None:
         self._characters -= waiting.characters + _ENVELOPE_CHARACTERS

@@ -12,7 +12,7 @@ from runkeel.brokers.base import Broker, LiveOutgoing
 from runkeel.core.jsontext import dumps
 from runkeel.engine.observer import Observer
 from runkeel.engine.worker.alarm import Alarm
-from runkeel.engine.worker.live_backlog import LiveBacklog, Waiting
+from runkeel.engine.worker.live_backlog import LiveBacklog, WaitingMessage
 from runkeel.errors import safe_cause
 from runkeel.logs import log
 from runkeel.messages.live import LiveData, live_envelope
@@ -120,7 +120,7 @@ class LiveSender:
             log.warning("live messages cannot be published, and are dropped", error=cause)
         self._broker_failing = True
 
-    def _encode(self, waiting: Waiting) -> Iterator[LiveOutgoing]:
+    def _encode(self, waiting: WaitingMessage) -> Iterator[LiveOutgoing]:
         for data in waiting.messages():
             self._count += 1
             envelope = live_envelope(

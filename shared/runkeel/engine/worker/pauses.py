@@ -22,7 +22,7 @@ _NEVER = float("-inf")
 
 
 class Pauses:
-    """The task that keeps a worker's list of pauses current. Every worker does all of its work."""
+    """The task that keeps a worker's list of pauses current. Every worker runs one."""
 
     def __init__(
         self,
