@@ -73,8 +73,12 @@ async def test_the_tutorial_works_as_written(tmp_path):
     "guide",
     [
         "call-a-slow-service",
+        "chat-in-a-web-application",
+        "debug-a-run",
         "move-from-pydantic-ai",
         "move-from-the-openai-agents-sdk",
+        "roll-out-a-prompt",
+        "run-a-nightly-batch",
         "tell-approvers-in-slack",
     ],
 )
