@@ -69,6 +69,7 @@ async def test_the_tutorial_works_as_written(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)  # A guide starts up to a dozen processes, one after another.
 @pytest.mark.parametrize(
     "guide",
     [
