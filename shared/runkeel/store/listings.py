@@ -154,6 +154,7 @@ def run_summary(row: RunRow | Row[Any]) -> RunSummary:
         retried_as=row.retried_as,
         retry_of=row.retry_of,
         what_if_of=row.what_if_of,
+        dry_run=row.dry_run,
         steps=row.steps,
         failed_tool_calls=row.failed_tool_calls,
         # What follows the colon, such as a key's hash, means nothing to a person.

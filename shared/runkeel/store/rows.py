@@ -65,6 +65,7 @@ class RunRow:
     agent_version: str | None
     pin: str
     what_if_of: str | None
+    dry_run: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,7 @@ class RunSummary(Reportable):
     retried_as: str | None
     retry_of: str | None
     what_if_of: str | None
+    dry_run: bool
     steps: int
     failed_tool_calls: int  # It includes the children that have ended.
     waiting_on: str | None

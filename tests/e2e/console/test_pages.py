@@ -226,6 +226,12 @@ async def test_runs_are_filtered_paged_and_summed(shop, browser, monkeypatch):
         assert sum(map(int, re.findall(r"(\d+) completed</title>", overview.text))) == 3
 
 
+async def test_a_dry_run_is_not_listed_as_if_it_had_acted(shop, browser):
+    await shop.result(await shop.start(REFUND, "Refunded.", dry_run=True))
+    assert "Completed a dry run" in text_of(await browser.get("/runs"))
+    assert "No runs match" in text_of(await browser.get("/runs?dry_runs=0"))
+
+
 async def test_a_bad_address_gets_a_page_that_says_why(shop, browser):
     for address, status, shown in (
         ("/runs?status=lost", 400, "a status is one of"),
