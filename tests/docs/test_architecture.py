@@ -9,6 +9,7 @@ from runkeel.engine.run import perform
 from runkeel.store import tables
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, paying
+from tests.support.databases import database_of
 from tests.support.workers import ROOT
 
 PAGE = (ROOT / "docs/explanation/architecture.md").read_text(encoding="utf-8")
@@ -19,7 +20,7 @@ async def test_the_annotated_journal_is_what_a_run_stores(monkeypatch):
     model = ScriptedModel([Call("pay", cents=25_000), "Refunded."])
     async with Harness(agent(paying([], approval=True)), model) as harness:
         await harness.approve(await harness.run("Refund order A-1."))
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             query = select(tables.journal.c["position", "page"]).order_by("position")
             pages = (await connection.execute(query)).all()
 

@@ -18,8 +18,8 @@ from runkeel.store import journal, runs
 from runkeel.testing import ScriptedModel
 from runkeel_examples import model_name, support_script
 from runkeel_examples.support_app import build_app
-from tests.e2e.console.helpers import migrate
 from tests.support.cli import Cli
+from tests.support.databases import migrate
 from tests.support.forks import ForkedWorker
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -3,6 +3,7 @@
 from runkeel import Agent, Approval, tool
 from runkeel.reports.story import read_story
 from runkeel.testing import Call, Harness, ScriptedModel
+from tests.support.databases import database_of
 
 
 @tool(effect="idempotent")
@@ -28,7 +29,7 @@ async def test_an_effect_has_its_edited_arguments_or_the_child_that_had_it():
     async with Harness(office, model) as harness:
         run = await harness.run("Send it.", run_id="r")
         await harness.approve(run, arguments={"cents": 500})
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             story = await read_story(connection, "default", "r")
 
     [child] = story.descendants

@@ -17,6 +17,7 @@ from runkeel.store.database import Database
 from runkeel.store.writes import Append, Changes, Charge, NewRun, OutboxEvent, QueueName, QueueShare
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent, echo, paying
+from tests.support.databases import database_of
 
 QUEUES = [QueueName("agent"), QueueName("other")]
 
@@ -30,7 +31,7 @@ class JournalSize(NamedTuple):
 
 async def journal_size(harness) -> JournalSize:
     query = select(func.count(), func.sum(func.length(tables.journal.c.page)))
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         commits, characters = (await connection.execute(query)).one()
     return JournalSize(commits, characters)
 

@@ -7,9 +7,9 @@ import asyncpg
 from sqlalchemy import Engine, event
 
 from runkeel import Client
-from tests.e2e.console.helpers import migrate
 from tests.e2e.console.many_runs import insert_runs
 from tests.e2e.console.test_query_plans import scans
+from tests.support.databases import migrate
 
 ROWS = 40_000
 

@@ -3,6 +3,7 @@
 from runkeel import Client, Fatal, Tenant, tool
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent
+from tests.support.databases import database_of
 from tests.upgrade.old_client import OldClient
 
 
@@ -17,7 +18,7 @@ async def test_an_old_client_reads_the_result_of_a_run_with_newer_entries(old_re
 
     async with Harness(agent(), ScriptedModel(["Hello"]), tenants=tenants, database_url=url) as new:
         await new.run("Hi", run_id="delayed")
-        async with new._db.read() as connection:
+        async with database_of(new).read() as connection:
             version = await connection.exec_driver_sql("SELECT version FROM runkeel_runs")
             assert version.scalar_one() == 2
     async with Client(database_url=url) as client:

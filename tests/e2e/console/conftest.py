@@ -15,7 +15,8 @@ from runkeel.messages.signatures import generate_key_pair
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
 from runkeel_console import deciding, serve
-from tests.e2e.console.helpers import Shop, migrate, token_of, write_users
+from tests.e2e.console.helpers import Shop, token_of, write_users
+from tests.support.databases import migrate
 from tests.support.forks import ForkedWorker
 from tests.support.workers import PATIENCE
 

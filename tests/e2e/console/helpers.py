@@ -9,8 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 import httpx2
 import yaml
 
-from runkeel.store import listings, schema
-from runkeel.store.database import Database
+from runkeel.store import listings
 from runkeel.testing import Call
 from runkeel.users import hash_token
 from runkeel_console.rendering import address
@@ -113,9 +112,3 @@ async def logged_in(link, name):
     async with Browser(link) as browser:
         assert (await browser.post("/login", data={"token": token_of(name)})).status_code == 303
         yield browser
-
-
-async def migrate(database_url, namespace):
-    db = Database(database_url)
-    await schema.migrate(db, namespace)
-    await db.close()

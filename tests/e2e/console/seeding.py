@@ -15,6 +15,7 @@ from runkeel.store.served_versions import ServedVersion
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.e2e.console import agents
 from tests.e2e.console.helpers import png
+from tests.support.databases import database_of
 
 TENANTS = ("acme", "globex", "initech")
 ITEMS = ("teapot", "desk lamp", "wool blanket", "bicycle pump", "cast-iron pan", "rain jacket")
@@ -215,7 +216,7 @@ async def seed(sqlite_url, runs=300, waits=150):
     ) as harness:
         seeder.harness = harness
         hours = ENDED_WAVES * HOURS_BETWEEN_ENDED + WAITING_WAVES * HOURS_BETWEEN_WAITING
-        harness._db.clock.advance(-(hours * 3600 + 120) * SECOND)
+        database_of(harness).clock.advance(-(hours * 3600 + 120) * SECOND)
         await harness.restart(schedules=SCHEDULES)
         ending = {seeder.enquiry: 5, seeder.payment: 4, seeder.runaway: 1}
         await seeder.in_waves(ending, runs - waits, ENDED_WAVES, HOURS_BETWEEN_ENDED)

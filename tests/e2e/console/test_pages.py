@@ -12,7 +12,8 @@ from runkeel.testing import Call, Reply
 from runkeel_console import navigation, serve
 from runkeel_console.app import COMMANDS, READS
 from runkeel_console.pages import inbox, run_list
-from tests.e2e.console.helpers import REFUND, logged_in, migrate
+from tests.e2e.console.helpers import REFUND, logged_in
+from tests.support.databases import migrate
 from tests.support.workers import PATIENCE, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -7,8 +7,9 @@ from sqlalchemy import Engine, event
 
 from runkeel.store import search
 from runkeel_console import serve
-from tests.e2e.console.helpers import Browser, migrate
+from tests.e2e.console.helpers import Browser
 from tests.e2e.console.many_runs import QUERIES, insert_runs
+from tests.support.databases import migrate
 
 ROWS = 40_000
 

@@ -5,6 +5,7 @@ from sqlalchemy import select
 from runkeel.evaluation.sent_requests import SentRequests
 from runkeel.store import runs, tables
 from runkeel.testing import ScriptedModel
+from tests.support.databases import database_of
 
 
 class RecordingModel(ScriptedModel):
@@ -21,7 +22,7 @@ class RecordingModel(ScriptedModel):
 
 async def requests_of(harness, run_id):
     """Return every request of a run, from the database alone."""
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         row = await runs.find(connection, "default", run_id)
         requests = await SentRequests.of_run(connection, row)
         return [await requests.read(call) for call in requests.calls]
@@ -29,7 +30,7 @@ async def requests_of(harness, run_id):
 
 async def assert_all_are_exact(harness):
     """Check that the record gives exactly what the server received, in the same order."""
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         # A retry has the calls of the run that it continues.
         query = select(tables.runs.c.run_id).where(tables.runs.c.retried_as.is_(None))
         run_ids = (await connection.scalars(query)).all()
@@ -41,12 +42,12 @@ async def assert_all_are_exact(harness):
 
 
 async def stored_forms(harness):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return (await connection.scalars(select(tables.request_forms.c.form))).all()
 
 
 async def whole_database(harness):
     """Return every row of every table, as text."""
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         results = [await connection.execute(select(each)) for each in tables.metadata.sorted_tables]
         return repr([tuple(row) for rows in results for row in rows])  # A row's own repr is cut.

@@ -24,6 +24,7 @@ from tests.integration.debugging.helpers import (
     whole_database,
 )
 from tests.support.agents import MODEL, agent, echo, paying
+from tests.support.databases import database_of
 from tests.support.workers import PATIENCE
 
 SECRET = "Tordenskjolds gate 9"
@@ -246,12 +247,12 @@ async def test_a_definition_is_stored_once_for_all_runs_and_workers(database_url
 async def test_a_form_that_a_failover_lost_is_stored_again(start):
     harness = await start(agent(), ["Done."])
     await harness.run("go", run_id="before")
-    async with harness._db.write() as connection:
+    async with database_of(harness).write() as connection:
         await connection.execute(delete(tables.request_forms))
     with pytest.raises(NotKnown, match="missing from the database"):
         await requests_of(harness, "before")
 
-    harness._db.failed_at = 0
+    database_of(harness).failed_at = 0
     await harness.run("go")
     await assert_all_are_exact(harness)
 
@@ -341,7 +342,7 @@ async def test_retention_takes_a_runs_requests_and_leaves_newer_ones_readable(st
     await harness.run(SECRET, run_id="old", session_id="s")
     await harness.advance(7200)
     await harness.run("again", run_id="new", session_id="s")
-    assert await retention.purge(harness._db, 3600) == 1
+    assert await retention.purge(database_of(harness), 3600) == 1
 
     with pytest.raises(NotKnown, match="erased or purged"):
         await requests_of(harness, "old")
@@ -355,7 +356,7 @@ async def test_an_upload_that_is_gone_and_a_changed_record_are_both_noticed(star
     upload = await harness.upload(b"a photo", filename="a.png")
     await harness.run("look", run_id="photo", attachments=[{"type": "image", "url": upload}])
     await harness.run("cat", run_id="changed")
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await connection.execute(delete(tables.upload_uses))
         await connection.execute(delete(tables.uploads))
         page = func.replace(tables.journal.c.page, '"cat"', '"dog"')

@@ -15,10 +15,11 @@ from runkeel.evaluation.stored import as_case, read_run
 from runkeel.store import runs
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.evaluation.shop import get_order, refund, refunds, script, shop
+from tests.support.databases import database_of
 
 
 async def stored(harness, run):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return await read_run(connection, await runs.find(connection, run.tenant, run.run_id))
 
 

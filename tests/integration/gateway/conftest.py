@@ -12,7 +12,7 @@ from runkeel.messages.signatures import generate_key_pair
 from runkeel.testing import ScriptedModel
 from tests.integration.gateway import agents
 from tests.integration.gateway.rig import Http, Shops, gateway_with
-from tests.integration.monitoring.rig import migrate
+from tests.support.databases import migrate
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

@@ -1,7 +1,7 @@
 import pytest
 
 from runkeel.testing import Call, ScriptedModel
-from tests.integration.monitoring.rig import migrate
+from tests.support.databases import migrate
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -13,6 +13,7 @@ from runkeel.store import journal
 from runkeel.testing import Reply
 from tests.integration.live.helpers import ANSWER, REMARK, Screen, two_steps
 from tests.support.agents import agent, echo, paying
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 BOTH = {1: REMARK, 2: ANSWER}
@@ -68,7 +69,7 @@ async def test_losing_every_message_changes_nothing_that_is_stored(start_on_sqli
         harness = await start_on_sqlite(agent(echo), two_steps())
         lose(harness, is_lost)
         run = await harness.run("go", run_id="r", stream=True, reply_to="chat")
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             entries = await journal.read(connection, 1)
         return run, [entry.kind for entry in entries if entry.kind != "resumed"]
 

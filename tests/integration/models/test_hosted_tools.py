@@ -16,6 +16,7 @@ from tests.integration.models.helpers import (
     responses_body,
     run_once,
 )
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 SEARCH = HostedTool("web_search", tokens=1000)
@@ -33,7 +34,7 @@ async def test_hosted_calls_are_journalled_counted_and_priced():
     found = Reply(text="Found.", hosted=["web_search"] * 5, input_tokens=1000, output_tokens=100)
     async with Harness(researcher(SEARCH), replying_in_turn(found)) as harness:
         run = await harness.run("go")
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             row = await runs.find(connection, "default", run.run_id)
             stored = await journal.read(connection, row.id)
     (reply,) = (entry for entry in stored if isinstance(entry, entries.ModelReplied))

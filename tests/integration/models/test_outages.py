@@ -16,6 +16,7 @@ from runkeel.reports.story import read_story
 from runkeel.store import tables
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import PRICE, error_reply, local_model, run_once
+from tests.support.databases import database_of
 from tests.support.network import HOST
 from tests.support.workers import eventually
 
@@ -41,7 +42,7 @@ class Provider:
     @property
     def seconds(self):
         """The time since the first call."""
-        now = self._harness._db.clock() / 1e6
+        now = database_of(self._harness).clock() / 1e6
         self.began_at = self.began_at or now
         return now - self.began_at
 
@@ -63,7 +64,7 @@ async def run_many(harness, count, **options):
 
 
 async def headlines(harness, run):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         story = await read_story(connection, run.tenant, run.run_id)
     return [moment.headline for moment in story.timeline]
 
@@ -189,7 +190,7 @@ async def test_a_restarted_worker_learns_of_the_outage_from_the_runs_that_wait()
         return "Yes."
 
     async def runs_in_line():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             reasons = await connection.scalars(select(tables.runs.c.waiting_on))
         return sum(str(reason).startswith("outage:") for reason in reasons)
 

@@ -17,6 +17,7 @@ from tests.integration.models.helpers import (
     replying_in_turn,
     run_once,
 )
+from tests.support.databases import database_of
 
 
 def error(message="no", **fields):
@@ -236,7 +237,7 @@ async def test_a_wait_in_the_body_is_kept_and_uses_one_retry():
     times = []
 
     def script(_):
-        times.append(harness._db.clock() / 1e6)
+        times.append(database_of(harness).clock() / 1e6)
         return "Yes." if times[1:] else Reply(status=429, body=gemini_limit("PerMinute", "45s"))
 
     async with Harness(Agent(name="a", model=local_model()), ScriptedModel(script)) as harness:

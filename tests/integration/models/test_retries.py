@@ -7,6 +7,7 @@ import pytest
 from runkeel import Model, Price
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import error_reply, local_model, replying_in_turn, run_once
+from tests.support.databases import database_of
 from tests.support.network import HOST, free_port
 from tests.support.workers import eventually
 
@@ -49,7 +50,7 @@ async def test_retry_after_is_honoured(toolbox):
     times = []
 
     def script(_):
-        times.append(harness._db.clock() / 1e6)
+        times.append(database_of(harness).clock() / 1e6)
         return "Yes." if times[1:] else Reply(status=503, headers={"Retry-After": "900"})
 
     async with Harness(toolbox.agent(local_model()), ScriptedModel(script)) as harness:
@@ -62,7 +63,7 @@ async def test_a_rate_limit_slows_all_runs_together_and_then_lets_go(toolbox):
 
     async def script(_):
         nonlocal in_flight
-        times.append(harness._db.clock() / 1e6)
+        times.append(database_of(harness).clock() / 1e6)
         if len(times) <= 3:
             return Reply(status=429, headers={"Retry-After": "600"})
         crowds.append(in_flight := in_flight + 1)

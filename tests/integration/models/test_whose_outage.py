@@ -11,6 +11,7 @@ from runkeel.engine.run import limiting
 from runkeel.testing import Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import PRICE, error_reply, local_model, run_once
 from tests.integration.models.test_outages import LOST, UNAVAILABLE, Provider, desk, run_many
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 HOUR = timedelta(hours=1)
@@ -88,7 +89,7 @@ async def test_an_earlier_rate_limit_does_not_make_an_outage_the_runs_own_fault(
         if len(failures) == 1:
             # Stands for a call that was answered between the two failures.
             breaker = harness._engine.worker.agents["desk"].endpoints[0].breaker(None)
-            breaker.record_reply(harness._db.clock())
+            breaker.record_reply(database_of(harness).clock())
         return failures.pop()
 
     agent = desk(local_model(patience=HOUR, retries=0))

@@ -7,8 +7,6 @@ import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 from runkeel.definitions.deployment import Deployment
-from runkeel.store import schema
-from runkeel.store.database import Database
 from runkeel.worker.settings import Settings
 from runkeel_worker.service import running
 from tests.integration.monitoring import shop
@@ -56,12 +54,6 @@ async def worker(**settings):
         httpx2.AsyncClient(base_url=f"http://{HOST}:{port}", timeout=PATIENCE) as http,
     ):
         yield Port(http)
-
-
-async def migrate(database_url, namespace="runkeel"):
-    db = Database(database_url)
-    await schema.migrate(db, namespace)
-    await db.close()
 
 
 async def until_asked(client, text, **options):

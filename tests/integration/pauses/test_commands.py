@@ -11,6 +11,7 @@ from runkeel.testing import Call, Harness, ScriptedModel
 from runkeel.worker.gauges import Gauges
 from tests.support.agents import agent, echo, events_named
 from tests.support.cli import Cli
+from tests.support.databases import database_of
 from tests.support.forks import ForkedWorker
 from tests.support.workers import PATIENCE
 
@@ -103,7 +104,7 @@ async def test_the_gauges_show_a_forgotten_pause(harness):
     await harness.pause(agent="agent")
     await harness.run("go")
     await harness.advance(timedelta(hours=5))
-    registry, gauges = CollectorRegistry(), Gauges(harness._db)
+    registry, gauges = CollectorRegistry(), Gauges(database_of(harness))
     registry.register(gauges)
     await gauges._read()
     value = registry.get_sample_value

@@ -7,8 +7,8 @@ import pytest
 
 from runkeel import Client
 from runkeel.testing import Call, ScriptedModel
-from tests.integration.monitoring.rig import migrate
 from tests.integration.pauses.ledger_agents import CALLS_OF_A_RUN
+from tests.support.databases import migrate
 from tests.support.forks import ForkedWorker
 from tests.support.workers import PATIENCE, eventually
 

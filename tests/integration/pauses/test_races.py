@@ -11,6 +11,7 @@ from runkeel.engine.engine import Options
 from runkeel.store import keys, pauses, tables, timers
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.support.agents import agent, paying
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import PATIENCE, eventually
 
@@ -48,7 +49,7 @@ async def test_an_effect_whose_start_is_being_committed_does_not_begin(effect):
         pause_ids = before_the_commit_of("began", harness, lambda: harness.pause(tool="pay"))
         run = await harness.run("go")
         assert run.waiting_on == "pause" and not used_keys
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             assert await keys.pending(connection, run=1) == []
 
         await harness.resume(pause_ids[0])
@@ -88,7 +89,7 @@ async def test_a_model_call_that_is_being_reserved_is_not_sent_and_costs_nothing
         pause_ids = before_the_commit_of("reserved", harness, harness.pause)
         run = await harness.run("go")
         assert run.waiting_on == "pause" and not model.requests
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             budget = (await connection.execute(select(tables.budgets))).one()
         assert (budget.reserved, budget.spent) == (0, 0)
 
@@ -177,10 +178,10 @@ async def test_a_resume_wakes_any_number_of_runs_and_no_others(database_url):
     ]
     async with Harness(agent(), None, database_url=database_url) as harness:
         pause_ids = [await harness.pause(tenant="*") for _ in range(3)]
-        async with harness._db.transaction() as connection:
+        async with database_of(harness).transaction() as connection:
             await connection.execute(insert(runs), rows)
         await harness.resume(pause_ids[1], tenant="*")
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             by_status = select(runs.c.status, func.count()).group_by(runs.c.status)
             counts = dict((await connection.execute(by_status)).all())
     assert counts == {"queued": many, "waiting": 4}

@@ -15,6 +15,7 @@ from runkeel.messages.reading import read_command
 from runkeel.store import tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, tool_results
+from tests.support.databases import database_of
 
 
 class Transfer(BaseModel):
@@ -96,7 +97,7 @@ async def test_an_edit_of_a_secret_alone_takes_effect(start):
     run = await harness.run("Send.")
     await harness.approve(run, arguments=run.approvals[0].arguments | {"pin": "other"})
     assert sent[0]["pin"].get_secret_value() == "other"
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         settled = await connection.scalar(select(tables.waits.c.settled))
     assert '"approve"' in settled and "other" not in settled
 

@@ -11,6 +11,7 @@ from runkeel.engine import tenants as lookups
 from runkeel.store import journal, runs
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -113,7 +114,7 @@ async def test_a_failure_is_a_wait_unless_there_is_an_earlier_answer(
     run_id = await harness.client.submit("agent", "Well?")
 
     async def run_was_put_off():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             row = await runs.find(connection, "default", run_id)
             return row and "tenant_lookup" in repr(await journal.read(connection, row.id))
 

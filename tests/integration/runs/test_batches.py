@@ -12,6 +12,7 @@ from runkeel.messages.catalog import RunCommand
 from runkeel.store import batches, listings, usage
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -43,7 +44,7 @@ CLERK = agent(act, paying([], approval=True), agent(act, name="helper"))
 
 
 async def read(harness, query, *arguments, **options):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return await query(connection, None, *arguments, **options)
 
 
@@ -125,13 +126,13 @@ SELECT id, id, tenant, agent, 'model', batch FROM runkeel_runs
 
 async def test_the_queries_are_served_from_indexes(start):
     harness = await start(CLERK, as_told)
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         for statement in (MANY_OTHER_RUNS, THEIR_CHARGES, "ANALYZE"):
             await connection.execute(text(statement))
-    explain = "EXPLAIN QUERY PLAN" if harness._db.is_local_file else "EXPLAIN"
+    explain = "EXPLAIN QUERY PLAN" if database_of(harness).is_local_file else "EXPLAIN"
 
     async def plan_of(query, *arguments, **options):
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             sent = []
             listen = event.listens_for(connection.sync_connection, "before_cursor_execute")
             listen(lambda *call: sent.append(call[2:4]))

@@ -11,6 +11,7 @@ from runkeel import Limits, Model, Price, Rejected, RunkeelError, Tenant, tool
 from runkeel.store import tables
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, echo, events_named
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -73,7 +74,7 @@ async def test_a_tenant_can_spend_nine_tenths_of_its_budget_and_no_more(start):
     assert Decimal("0.045") <= spent <= Decimal("0.05")
     assert {data["error"]["code"] for data in ended if data["error"]} == {"tenant_budget"}
     assert len(events_named(harness, "budget.warning")) == 1
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         [row] = await connection.execute(select(tables.budgets))
     assert (row.tenant, row.spent, row.reserved) == ("capped", spent * 10**9, 0)
 
@@ -82,7 +83,7 @@ async def test_a_budget_turns_over_with_the_day(start_on_sqlite):
     tenants = {"default": Tenant(budget_usd="0.001", period="day")}
     script = [Reply(text="done", input_tokens=50, output_tokens=80)]
     harness = await start_on_sqlite(agent(), script, tenants=tenants)
-    await harness.advance(86400 - harness._db.clock() // 10**6 % 86400)
+    await harness.advance(86400 - database_of(harness).clock() // 10**6 % 86400)
     await harness.run("go")
     await harness.advance(timedelta(hours=23))
     assert (await harness.run("go")).error.code == "tenant_budget"
@@ -100,7 +101,7 @@ async def test_a_tenants_key_is_used_and_stored_nowhere(start_on_sqlite, tmp_pat
         await harness.run("go")
 
     assert harness.model.requests[0].headers["authorization"] == "Bearer sk-of-acme-alone"
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         stored = [list(await connection.execute(select(t))) for t in tables.metadata.sorted_tables]
     assert "sk-of-acme" not in repr([[tuple(row) for row in rows] for rows in stored])
 

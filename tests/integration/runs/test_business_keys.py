@@ -12,6 +12,7 @@ from runkeel.core.jsontext import digest
 from runkeel.store import tables
 from runkeel.testing import Call
 from tests.support.agents import agent, tool_results
+from tests.support.databases import database_of
 
 
 def as_told(conversation):
@@ -66,7 +67,7 @@ async def test_a_key_that_the_first_release_stored_matches_in_its_own_spelling(
         "call": "1.1",
         "result": result,
     }
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await connection.execute(insert(tables.keys), old_row)
     run = await harness.run('{"value": "100.00"}')
     assert (run.status, done) == (status, [])

@@ -14,6 +14,7 @@ from runkeel.messages.writing import command_rejected
 from runkeel.store import erasures, outbox, tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -37,7 +38,7 @@ class Caller(Client):
 
     def __init__(self, harness, input, *, has_database):
         self.post, self.shown = SlowPost(harness._broker), []
-        database = harness._db if has_database else None
+        database = database_of(harness) if has_database else None
         self._attach(Connections(self.post, database, "runkeel"), "default")
         self._open = True
         run = self.run("agent", input, run_id="r", on_event=self.shown.append, timeout=60)
@@ -142,7 +143,7 @@ async def test_an_erasure_leaves_the_same_key_of_another_tenant_that_also_erases
             await finish(connection, erasure, at)
 
     monkeypatch.setattr(erasures, "finish", finish_only_ours)
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         theirs = await erasures.create(connection, "theirs", by=None)
         echo = erasures.Echo(ids={"tenant": "a/b", "run_id": "other"}, refused=[])
         await erasures.save_progress(connection, theirs, Counter(), echo)
@@ -161,7 +162,7 @@ async def test_an_erasure_leaves_the_same_key_of_another_tenant_that_also_erases
 
     await harness.client.erase(run_id="b/c", tenant="a", wait=60)
 
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         bodies = (await connection.scalars(select(tables.messages.c.body))).all()
     assert [json.loads(body)["data"]["tenant"] for body in bodies if b"private" in body] == ["a/b"]
     assert "a" in {json.loads(body)["data"]["tenant"] for body in bodies}

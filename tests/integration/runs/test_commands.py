@@ -10,6 +10,7 @@ from runkeel import Limits, Rejected
 from runkeel.store import dead_letters, tables
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, echo, events_named, paying
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 RUN = {"run_id": "r", "agent": "agent", "input": {"a": 1, "b": [1.0]}}
@@ -74,7 +75,7 @@ async def test_each_broken_command_gets_one_rejection_and_blocks_nothing(start):
         events_named(harness, "command.rejected"), BROKEN, strict=True
     ):
         assert (data["error"]["code"], cause in data["error"]["message"]) == (code, True), data
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         letters = (await connection.execute(select(tables.dead_letters))).all()
     assert sorted(letter.size for letter in letters) == sorted(len(body) for body, *_ in BROKEN)
     assert max(len(letter.body) for letter in letters) == dead_letters.MAX_BODY_BYTES

@@ -11,6 +11,7 @@ from runkeel.store import usage
 from runkeel.testing import Reply
 from tests.integration.models.helpers import chat_body
 from tests.support.agents import agent, events_named
+from tests.support.databases import database_of
 from tests.support.workers import PATIENCE
 
 # Every call reserves $0.001.
@@ -39,8 +40,8 @@ async def credit(harness, **fields):
 
 
 async def balances(harness):
-    async with harness._db.read() as connection:
-        budgets = await usage.budgets(connection, None, harness._db.clock())
+    async with database_of(harness).read() as connection:
+        budgets = await usage.budgets(connection, None, database_of(harness).clock())
     return {each.tenant: (each.spent_usd, each.credited_usd) for each in budgets}
 
 
@@ -54,7 +55,7 @@ async def test_only_what_was_estimated_comes_back_and_only_once(start):
     amounts = await asyncio.gather(*(credit(harness, reason="Outage") for _ in range(4)))
     assert sorted(amounts) == ["0", "0", "0", "0.001"]
     assert await balances(harness) == {"default": ("0.002", "0.001"), "neighbour": ("0.001", "0")}
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         [total] = await usage.spent(connection, ["default"], by=[])
     assert (total.cost_usd, total.credited_usd) == ("0.003", "0.001")
 

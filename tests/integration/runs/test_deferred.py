@@ -10,6 +10,7 @@ from runkeel.messages.reading import validate
 from runkeel.reports.story import read_story
 from runkeel.testing import Call
 from tests.support.agents import agent, echo, events_named, paying, tool_results
+from tests.support.databases import database_of
 from tests.support.jobs import (
     HOUR,
     NO_SUCH_KEY,
@@ -175,7 +176,7 @@ async def test_a_transaction_commits_with_its_deferral(start):
 
     harness = await start(Service(queue_a_job).agent(effect="transactional"), export_once)
     run = await harness.run("go", session_id="s")
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         key = await connection.scalar(text("SELECT id FROM jobs"))
     run = await harness.complete(run, "file", idempotency_key=key)
     assert run.state == {"started": 1, "files": ["file"]}
@@ -230,7 +231,7 @@ async def test_the_story_gives_the_key_and_lists_no_wait_for_a_person(start_on_s
     service = Service()
     harness = await start_on_sqlite(service.agent(), export_once)
     run = await harness.run("go")
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         story = await read_story(connection, run.tenant, run.run_id)
     assert (story.waiting_on, story.waits) == ("deferred", [])
     assert story.timeline[-1].text == f"idempotency key {service.jobs[0]}"

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from runkeel import Rejected, Retryable
 from runkeel.store import tables
 from tests.support.agents import events_named, tool_results
+from tests.support.databases import database_of
 from tests.support.jobs import (
     NO_SUCH_KEY,
     Service,
@@ -68,7 +69,7 @@ async def test_a_completion_spares_a_call_its_next_attempt(start_on_sqlite):
         raise ConnectionResetError if len(service.jobs) == 1 else Retryable("busy", after=600)
 
     async def is_waiting():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             return await connection.scalar(select(tables.runs.c.waiting_on))
 
     service = Service(lose_the_answer_and_then_be_busy)
@@ -113,7 +114,7 @@ async def test_an_erasure_removes_a_completion_that_no_call_claimed(
         return "from the tool"
 
     async def stored():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             kept = (select(tables.completions), select(tables.dead_letters))
             return repr([(await connection.execute(query)).all() for query in kept])
 

@@ -10,6 +10,7 @@ from sqlalchemy import text
 from runkeel import Rejected, Retryable, ToolContext, ToolError, tool
 from runkeel.testing import Call
 from tests.support.agents import agent, echo, events_named, paying, tool_results
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 PAY = [Call("pay", cents=5), "done"]
@@ -135,13 +136,13 @@ async def test_a_transactional_tool_commits_only_with_its_result(start):
 
     calls = [Call("add", then=then) for then in ("refuse", "commit", "break", "return")]
     harness = await start(agent(add), [calls, "done"])
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await connection.execute(text("CREATE TABLE notes (note text)"))
 
     run = await harness.run("go")
 
     assert [effect.outcome for effect in run.effects] == ["failed", "failed", "failed", "done"]
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         assert list(await connection.scalars(text("SELECT * FROM notes"))) == ["return"]
 
 

@@ -10,9 +10,9 @@ from runkeel import Limits, Rejected, Tenant, ToolContext, tool
 from runkeel.core.entries import ModelCallReserved, ModelReplied
 from runkeel.core.rollback import Rollback
 from runkeel.engine.worker import retention
-from runkeel.store import journal, runs
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, events_named, paying
+from tests.support.databases import database_of, entries_of
 
 SECRET = "Wintermute-7731"
 
@@ -50,11 +50,6 @@ def make_the_change(conversation):
 
 async def turn(harness, run_id, options=None, **values):
     return await harness.run(json.dumps(values), session_id="s", run_id=run_id, **options or {})
-
-
-async def entries_of(harness, run_id):
-    async with harness._db.read() as connection:
-        return await journal.read(connection, (await runs.find(connection, "default", run_id)).id)
 
 
 async def test_what_later_turns_wrote_stands_and_the_erased_part_goes(start):
@@ -157,7 +152,7 @@ async def test_the_bound_of_a_waiting_turn_holds_after_an_earlier_turn_went(star
     if how == "erase":
         await harness.client.erase(run_id="earlier", wait=20)
     else:
-        assert await retention.purge(harness._db, seconds=0) == 1
+        assert await retention.purge(database_of(harness), seconds=0) == 1
 
     assert (await harness.approve(waiting)).status == "completed"
     entries = await entries_of(harness, waiting.run_id)

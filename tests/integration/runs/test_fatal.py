@@ -8,6 +8,7 @@ from sqlalchemy import text
 from runkeel import Approval, Deferred, Fatal, Limits, Rejected, Retryable, ToolContext, tool
 from runkeel.testing import Call
 from tests.support.agents import agent, echo, events_named, paying, tool_results
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import eventually
 
@@ -127,11 +128,11 @@ async def test_a_transactional_tools_writes_are_rolled_back(start, ledger):
         return "added"
 
     async def notes():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             return list(await connection.scalars(text("SELECT * FROM notes")))
 
     harness = await start(agent(add), [Call("add"), "Done."])
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await connection.execute(text("CREATE TABLE notes (note text)"))
     failed = await harness.run("go")
     assert (failed.error.code, await notes()) == ("tool_failed", [])
@@ -357,7 +358,7 @@ async def test_a_child_that_lost_the_record_of_its_effects_is_not_started_again(
     run = await harness.run("go")
     waiting_child = "SELECT id FROM runkeel_runs WHERE waiting_on = 'deferred'"
     damage = f"UPDATE runkeel_journal SET page = '?' WHERE position > 0 AND run = ({waiting_child})"
-    async with harness._db.write() as connection:
+    async with database_of(harness).write() as connection:
         await connection.execute(text(damage))
     failed = await harness.approve(run)
     assert failed.error.code == "tool_failed"

@@ -12,6 +12,7 @@ from runkeel.reports.story import read_story
 from runkeel.store import batches, deferred_calls, listings, tables, usage
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, echo
+from tests.support.databases import database_of
 from tests.support.jobs import Service, export_once
 from tests.support.workers import eventually
 
@@ -23,13 +24,13 @@ def echoing(conversation):
 
 
 async def read(harness, query, *arguments, **options):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return await query(connection, *arguments, **options)
 
 
 async def budgets_shown(harness):
     """Return the budgets as the kind of each period and its cap."""
-    shown = await read(harness, usage.budgets, None, harness._db.clock())
+    shown = await read(harness, usage.budgets, None, database_of(harness).clock())
     return [("day" if len(each.period) > 7 else "month", each.budget_usd) for each in shown]
 
 
@@ -50,7 +51,7 @@ async def test_a_changed_budget_is_shown_without_a_further_call(start):
         tenants["default"] = tenant
         await harness._engine.worker.budgets.look_at_next()
         assert await budgets_shown(harness) == expected
-    [budget] = await read(harness, usage.budgets, None, harness._db.clock())
+    [budget] = await read(harness, usage.budgets, None, database_of(harness).clock())
     assert budget.spent_usd != "0"
 
 
@@ -125,5 +126,5 @@ async def test_a_deferred_call_leaves_the_list_however_it_ends(start_on_sqlite):
     listed = await read(harness, deferred_calls.oldest_first, None)
     assert [call.run_id for call in listed.items] == [expired.run_id]
     await harness.advance(timedelta(days=1))
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         assert await connection.scalar(select(func.count()).select_from(tables.deferred_calls)) == 0

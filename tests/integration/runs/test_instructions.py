@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from runkeel import Limits, Retryable, RunkeelError, ToolContext, ToolError, tool
 from runkeel.engine.run import instructions as asking
 from runkeel.reports.timeline import retell
-from runkeel.store import journal, runs
 from runkeel.testing import Call, Reply
 from tests.support.agents import MODEL, agent, echo, paying
+from tests.support.databases import entries_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import PATIENCE, eventually
 
@@ -29,11 +29,6 @@ def numbered(name="Text"):
 
 def given(harness):
     return [request.instructions for request in harness.model.requests]
-
-
-async def entries_of(harness, run_id):
-    async with harness._db.read() as connection:
-        return await journal.read(connection, (await runs.find(connection, "default", run_id)).id)
 
 
 def greeting(ctx):

@@ -6,12 +6,13 @@ from runkeel.core.entries import JOURNAL_VERSION, decode_page, page_version
 from runkeel.store import tables
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, paying
+from tests.support.databases import database_of
 
 PHOTO = [{"type": "image", "url": "https://127.0.0.1/gone.png"}]
 
 
 async def versions(harness):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return dict((await connection.execute(select(tables.runs.c["run_id", "version"]))).all())
 
 
@@ -26,7 +27,7 @@ async def test_a_version_rises_with_the_first_newer_entry_and_passes_to_later_tu
     harness = await start(agent(paying([], approval=True), ask=True), refuse_an_old_photo)
     await harness.run("look", run_id="first", session_id="s", attachments=PHOTO)
     # A request alone is in the first format. The record of a model call is in the second.
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         first_page = await connection.scalar(select(tables.journal.c.page).order_by("position"))
     assert page_version(decode_page(first_page)) == 1
     assert await versions(harness) == {"first": 2}
@@ -48,7 +49,7 @@ async def test_a_turn_that_is_already_waiting_gets_the_version_of_the_one_before
     harness = await start(agent(ask=True), [Call("ask", question="?"), "ok", "ok"])
     first = await harness.run("", run_id="first", session_id="s")
     await harness.run("", run_id="second", session_id="s")
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         raised = update(tables.runs).where(tables.runs.c.run_id == "first").values(version=2)
         await connection.execute(raised)
     await harness.answer(first, "yes")
@@ -59,7 +60,7 @@ async def test_a_worker_leaves_a_run_of_a_later_version_alone(start):
     paid = []
     harness = await start(agent(paying(paid, approval=True)), [Call("pay", cents=1), "ok"])
     waiting = {name: await harness.run("", run_id=name) for name in ("later", "ours")}
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         later = update(tables.runs).where(tables.runs.c.run_id == "later")
         await connection.execute(later.values(version=JOURNAL_VERSION + 1))
 
@@ -68,7 +69,7 @@ async def test_a_worker_leaves_a_run_of_a_later_version_alone(start):
         await harness.client.approve(name, run.approvals[0].approval_id, by="ann", wait=wait)
     await harness.client.result("ours", timeout=30)
 
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         status = select(tables.runs.c.status).where(tables.runs.c.run_id == "later")
         assert await connection.scalar(status) == "queued"
     assert paid == [1]

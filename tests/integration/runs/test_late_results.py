@@ -10,6 +10,7 @@ from runkeel import Agent, HostedTool, Model, Rejected, Retryable, ToolContext, 
 from runkeel.engine.worker import retention
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, events_named, tool_results
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -99,7 +100,7 @@ async def test_a_reused_result_is_not_recorded_again_once_its_turn_is_purged(sta
     await harness.run("book", session_id="s")
     await harness.advance(timedelta(days=2))
     await harness.run("hi", session_id="s")
-    await retention.purge(harness._db, timedelta(days=1).total_seconds())
+    await retention.purge(database_of(harness), timedelta(days=1).total_seconds())
 
     assert (await harness.run("book", session_id="s")).state == {"bookings": ["4A: B1"]}
 

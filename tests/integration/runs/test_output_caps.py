@@ -13,6 +13,7 @@ from runkeel.store import listings, usage
 from runkeel.testing import Call, Reply
 from tests.integration.models.helpers import error_reply
 from tests.support.agents import MODEL, agent, events_named, paying, tool_results
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import eventually
 
@@ -105,7 +106,7 @@ async def test_calls_in_flight_hold_at_most_half_of_what_a_tenant_has_left(start
         return "Yes."
 
     async def are_all_calling_or_waiting():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             waiting = await listings.runs(connection, None, status="waiting")
         return len(harness.model.requests) + len(waiting.items) >= 8
 
@@ -113,8 +114,8 @@ async def test_calls_in_flight_hold_at_most_half_of_what_a_tenant_has_left(start
     harness = await start(agent(), script, tenants={"default": Tenant(budget_usd="0.34")})
     run_ids = [await harness.client.submit("agent", "go") for _ in range(8)]
     await eventually(are_all_calling_or_waiting)
-    async with harness._db.read() as connection:
-        [budget] = await usage.budgets(connection, None, harness._db.clock())
+    async with database_of(harness).read() as connection:
+        [budget] = await usage.budgets(connection, None, database_of(harness).clock())
     assert Decimal("0.16") < Decimal(budget.reserved_usd) <= Decimal("0.17")
     answers.set()
     await eventually(lambda: len(events_named(harness, "run.finished")) == 8)

@@ -7,13 +7,14 @@ from runkeel.store.snapshots import snapshot
 from runkeel.testing import Call
 from tests.integration.runs.test_stuck_runs import UNDECODABLE, damage
 from tests.support.agents import agent
+from tests.support.databases import database_of
 from tests.support.desk import desk, orders, script
 
 PAY = ["pay", {"to": "acme", "cents": 5}]
 
 
 async def recorded(harness, run_id):
-    async with snapshot(harness._db) as connection:
+    async with snapshot(database_of(harness)) as connection:
         row = await runs.find(connection, "default", run_id)
         return await past_events(connection, row, "runkeel")
 

@@ -12,6 +12,7 @@ from runkeel.messages.reading import Rejected, read_command
 from runkeel.store import runs, tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -59,7 +60,7 @@ class Desk:
         return self.order
 
     async def column(self, column):
-        async with self.harness._db.read() as connection:
+        async with database_of(self.harness).read() as connection:
             return list(await connection.scalars(select(column).order_by(tables.runs.c.id)))
 
 
@@ -101,7 +102,7 @@ async def test_an_approved_run_goes_ahead_of_an_older_batch_whose_time_has_come(
     await desk.submit("batch", times=4, not_before=datetime.now(UTC) + timedelta(hours=1))
     waiting = await desk.harness.run("pay", agent="clerk")
     await desk.hold(tenant="another")
-    desk.harness._db.clock.advance(3601 * 10**6)
+    database_of(desk.harness).clock.advance(3601 * 10**6)
     desk.harness._engine.scheduler.poll()
 
     async def the_batch_is_queued():
@@ -155,7 +156,7 @@ async def test_a_locked_run_holds_up_neither_the_runs_behind_it_nor_itself(start
     await desk.submit("locked", run_id="locked", priority=9)
     await desk.submit("behind")
     await desk.submit("other", "other")
-    async with desk.harness._db.transaction(may_idle=600) as connection:
+    async with database_of(desk.harness).transaction(may_idle=600) as connection:
         await runs.lock_by_name(connection, "default", "locked")
         finishing = asyncio.create_task(desk.finish())
         await eventually(lambda: len(desk.order) == 2)

@@ -10,6 +10,8 @@ from runkeel import Approval, Rejected, ToolContext, tool
 from runkeel.store import listings
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying, tool_results
+from tests.support.databases import database_of
+from tests.support.jobs import rejections
 from tests.support.replaying import replayed_difference
 from tests.support.workers import PATIENCE
 
@@ -44,10 +46,6 @@ def votes(harness):
     return [(data["by"], data["missing"]) for data in events_named(harness, "approval.voted")]
 
 
-def refusals(harness):
-    return [data["error"]["code"] for data in events_named(harness, "command.rejected")]
-
-
 def decide(run, by, **fields):
     ids = {"run_id": run.run_id, "approval_id": run.approvals[0].approval_id}
     return ids | {"verdict": "approve", "by": by} | fields
@@ -72,7 +70,7 @@ async def test_two_different_people_release_a_call_once(start):
     assert (paid, votes(harness)) == ([(5000, ["ann", "cem"])], [("ann", 1)])
     [decided] = events_named(harness, "approval.decided")
     assert (decided["by"], decided["approved_by"]) == ("cem", ["ann", "cem"])
-    assert refusals(harness) == ["too_late"]
+    assert rejections(harness) == ["too_late"]
     assert await replayed_difference(harness, run, payer([], TWO)) is None
 
 
@@ -366,7 +364,7 @@ async def test_a_cancel_withdraws_the_votes_and_an_erasure_removes_them(start):
         await harness.approve(run, by="bob")
 
     async def record():
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             found = await listings.waits(connection, ["default"], settled=None)
         return [wait.as_json() for wait in found.items]
 

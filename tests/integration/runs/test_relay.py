@@ -9,6 +9,7 @@ from runkeel.core.times import SECOND
 from runkeel.engine.worker import relay
 from runkeel.store import outbox, tables
 from tests.support.agents import agent
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -51,7 +52,7 @@ async def test_no_other_relay_takes_an_event_that_was_handed_over(start):
     await harness.client.submit("agent", "go", run_id="run")
     await eventually(lambda: handed)
 
-    async with harness._db.write() as connection:
+    async with database_of(harness).write() as connection:
         assert await outbox.take(connection, SECOND) == []
         stored = (await connection.execute(select(tables.outbox))).one()
     assert (stored.id, stored.body) == (handed[0].id, handed[0].body)

@@ -11,6 +11,7 @@ from sqlalchemy import text
 from runkeel import ToolContext, ToolError, tool
 from runkeel.testing import Call
 from tests.support.agents import agent, tool_results
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 
@@ -33,7 +34,7 @@ async def test_rows_keep_their_names_and_no_result_undoes_its_transaction(start)
 
     notes = ["record", "result", "stream", "unprintable"]
     harness = await start(agent(add), [[Call("add", note=note) for note in notes], "done"])
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await connection.execute(text("CREATE TABLE notes (note text)"))
 
     run = await harness.run("go")
@@ -42,7 +43,7 @@ async def test_rows_keep_their_names_and_no_result_undoes_its_transaction(start)
     assert json.loads(record) + json.loads(result) == [{"note": "record"}, {"note": "result"}]
     assert ["cannot be written" in notice for notice in notices] == [True, True]
     assert [effect.outcome for effect in run.effects] == ["done"] * 4
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         assert sorted(await connection.scalars(text("SELECT * FROM notes"))) == notes
 
 

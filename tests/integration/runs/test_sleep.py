@@ -12,6 +12,7 @@ from runkeel.reports.story import read_story
 from runkeel.store import tables
 from runkeel.testing import Call
 from tests.support.agents import agent, echo, paying, tool_results
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import eventually
 
@@ -56,7 +57,7 @@ async def test_the_model_gets_the_result_when_the_time_has_come(start_on_sqlite)
 async def test_a_sleep_is_in_nobodys_inbox_and_publishes_nothing(start_on_sqlite):
     harness = await start_on_sqlite(agent(wait), [Call("wait", days=3), "ok"])
     run = await harness.run("go")
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         assert await connection.scalar(select(func.count()).select_from(tables.waits)) == 0
         story = await read_story(connection, run.tenant, run.run_id)
     assert (story.waiting_on, harness.events) == ("sleep", [])

@@ -13,6 +13,7 @@ from runkeel.engine.run import executor
 from runkeel.store import runs, signals, tables
 from runkeel.testing import Call
 from tests.support.agents import agent, events_named, paying, tool_results
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 UNDECODABLE = "{not json"
@@ -38,14 +39,14 @@ def endings(harness, run_id):
 
 
 async def execute(harness, statement):
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         result = await connection.execute(statement)
         return result.all() if result.returns_rows else None
 
 
 async def damage(harness, run_id, position, page):
     """Overwrite a page of a journal, or delete it. A negative position counts from the end."""
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         row = await runs.find(connection, "default", run_id)
     journal = tables.journal
     change = delete(journal) if page is None else update(journal).values(page=page)
@@ -262,7 +263,7 @@ async def test_a_signal_from_a_newer_worker_is_no_damage(start):
     harness = await start(agent(pay), pay_if_asked)
     await harness.client.submit("agent", "pay", run_id="r")
     await began.wait()
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await signals.send_by_name(connection, "default", "r", TimePassed())
         await connection.execute(update(tables.signals).values(page='[{"kind": "newer"}]'))
         await connection.execute(update(tables.runs).values(version=JOURNAL_VERSION + 1))
@@ -295,7 +296,9 @@ async def test_a_run_that_always_meets_an_internal_error_ends(start_on_sqlite, m
 
     def fail(run, rules):
         tries.append(run.run_id)
-        harness._db.clock.advance(90 * 10**6)  # Past its lease, and the delay of a suspect.
+        database_of(harness).clock.advance(
+            90 * 10**6
+        )  # Past its lease, and the delay of a suspect.
         raise RuntimeError
 
     monkeypatch.setattr(executor, "next_action", fail)

@@ -7,6 +7,7 @@ from runkeel import Limits
 from runkeel.core.times import SECOND
 from runkeel.testing import Call, Reply
 from tests.support.agents import agent, echo, events_named, paying, tool_results
+from tests.support.databases import database_of
 
 
 def team(*tools, child_options=None, **options):
@@ -147,7 +148,7 @@ async def test_an_approval_that_follows_the_roots_cancel_runs_nothing(start):
 async def test_childrens_working_time_counts_for_their_parent(start_on_sqlite):
     def script(conversation):
         if conversation.instructions == "child":
-            harness._db.clock.advance(400 * SECOND)
+            database_of(harness).clock.advance(400 * SECOND)
             return "done"
         return Call("child", task=str(conversation.step))
 

@@ -15,10 +15,11 @@ from runkeel.engine.run import tool_calls
 from runkeel.engine.worker.places import Places
 from runkeel.errors import DefinitionError
 from runkeel.reports.timeline import retell
-from runkeel.store import journal, leases, runs, tables
+from runkeel.store import leases, tables
 from runkeel.store.dialects.sqlite import SqliteDialect
 from runkeel.testing import Call
 from tests.support.agents import agent, paying, tool_results
+from tests.support.databases import database_of, entries_of
 from tests.support.replaying import replayed_difference
 from tests.support.targets import most_in_any_window
 from tests.support.workers import eventually
@@ -30,13 +31,8 @@ def pays_its_input(conversation):
     return "ok" if conversation.results else Call("pay", cents=int(conversation.input))
 
 
-async def entries_of(harness, run_id):
-    async with harness._db.read() as connection:
-        return await journal.read(connection, (await runs.find(connection, "default", run_id)).id)
-
-
 async def rows_in(harness, table):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return await connection.scalar(select(func.count()).select_from(table))
 
 
@@ -47,7 +43,8 @@ async def test_no_second_sees_more_starts_than_the_rate_retries_included(start):
     def look_up(ctx: ToolContext) -> str:
         """Look something up."""
         # On SQLite the harness skips the pause before a retry, by moving its clock on.
-        starts.append(time.monotonic() + harness._db.clock._advanced / SECOND)
+        db = database_of(harness)
+        starts.append(db.clock() / SECOND if db.is_local_file else time.monotonic())
         if ctx.run_id == "r0" and ctx.run_id not in tried:
             tried.add(ctx.run_id)
             raise Retryable("busy", after=0)

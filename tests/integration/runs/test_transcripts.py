@@ -13,6 +13,7 @@ from runkeel.testing import Call, Reply
 from tests.integration.runs.test_sessions import chatty
 from tests.integration.runs.test_stuck_runs import UNDECODABLE, damage
 from tests.support.agents import agent, echo, paying
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 PHOTO = {"type": "image", "url": "https://127.0.0.1/photo.png", "filename": None}
@@ -197,7 +198,7 @@ async def test_a_purged_turn_keeps_its_place_and_nothing_that_was_said(start_on_
     await harness.run("secret", session_id="s", attachments=[PHOTO])
     await harness.advance(timedelta(days=2))
     await harness.run("Hi.", session_id="s")
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         await tombstones.bury_older(connection, age=3600 * SECOND)
 
     purged, _ = (await harness.client.session("s")).turns

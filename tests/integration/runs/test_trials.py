@@ -16,6 +16,7 @@ from runkeel.engine.worker.scheduler import Scheduler
 from runkeel.store import suspicion, tables
 from runkeel.store.suspicion import Suspicion
 from runkeel.testing import Call
+from tests.support.databases import database_of
 from tests.support.workers import eventually
 
 runs = tables.runs.c
@@ -54,12 +55,12 @@ class Shop:
 
 
 async def set_columns(harness, **values):
-    async with harness._db.write() as connection:
+    async with database_of(harness).write() as connection:
         await connection.execute(update(tables.runs).values(**values))
 
 
 async def select_one(harness, column, run_id="suspect"):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return await connection.scalar(select(column).where(runs.run_id == run_id))
 
 
@@ -141,7 +142,7 @@ async def test_an_outage_around_a_trial_is_not_working_time(
     async def after_an_outage(connection, run, epoch, on_trial):
         if on_trial is at_its_start and not outages:
             outages.append(run)
-            harness._db.clock.advance(3600 * SECOND)
+            database_of(harness).clock.advance(3600 * SECOND)
             raise ConnectionError
         return await set_on_trial(connection, run, epoch, on_trial)
 

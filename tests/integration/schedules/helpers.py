@@ -12,6 +12,7 @@ from runkeel.definitions.schedule_set import ScheduleSet
 from runkeel.store.clock import Clock
 from runkeel.testing import Call, Harness, ScriptedModel
 from tests.support.agents import agent
+from tests.support.databases import database_of
 
 HOUR = timedelta(hours=1)
 MINUTE = timedelta(minutes=1)
@@ -43,7 +44,7 @@ def tick(time, name="report", day="2040-01-02"):
 
 
 async def run_ids(worker):
-    async with worker._db.read() as connection:
+    async with database_of(worker).read() as connection:
         query = text("SELECT run_id FROM runkeel_runs WHERE status != 'expected' ORDER BY id")
         return list(await connection.scalars(query))
 

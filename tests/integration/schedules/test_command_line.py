@@ -10,6 +10,7 @@ from runkeel.worker.gauges import Gauges
 from runkeel.worker.metrics import Metrics
 from tests.integration.schedules.helpers import HOUR, hourly, tick
 from tests.support.cli import Cli
+from tests.support.databases import database_of
 from tests.support.forks import ForkedWorker
 
 MODULE = """
@@ -41,7 +42,7 @@ def test_a_schedule_is_listed_paused_triggered_and_resumed(tmp_path):
 
 async def test_a_schedule_that_skips_shows_in_doctor_the_metrics_and_its_record(fleet, tmp_path):
     worker = await fleet.start([hourly(input="pay")])
-    registry, gauges = CollectorRegistry(), Gauges(worker._db)
+    registry, gauges = CollectorRegistry(), Gauges(database_of(worker))
     registry.register(gauges)
     worker._engine.worker.observers = [Metrics(registry)]
     await fleet.live_through(3 * HOUR, HOUR)

@@ -21,6 +21,7 @@ from tests.integration.schedules.helpers import (
     worker_of,
 )
 from tests.support.agents import agent, events_named
+from tests.support.databases import database_of
 
 OTHER = agent(name="other")
 OLD = [hourly("kept"), hourly("dropped"), hourly("moved", input="Old.")]
@@ -104,7 +105,7 @@ async def test_workers_that_start_together_apply_a_deploy_once(database_url):
         await old.restart()
 
         assert list(await by_name(old)) == names[1:]
-        async with old._db.read() as connection:
+        async with database_of(old).read() as connection:
             kinds = await connection.scalars(text("SELECT kind FROM runkeel_schedule_records"))
             assert Counter(kinds) == {"added": 120, "removed": 1}
 

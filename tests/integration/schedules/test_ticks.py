@@ -24,12 +24,13 @@ from tests.integration.schedules.helpers import (
     tick,
 )
 from tests.support.agents import agent, events_named
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import PATIENCE, eventually
 
 
 async def record_of(worker, name="report"):
-    async with worker._db.read() as connection:
+    async with database_of(worker).read() as connection:
         return await schedule_listings.history(connection, ScheduleKey("default", name))
 
 
@@ -162,7 +163,7 @@ async def test_a_tick_is_not_repeated_once_its_run_is_erased_or_purged(fleet):
     counts = await worker.client.erase(data_subject="ann", wait=PATIENCE)
     await fleet.jump(HOUR)
     await fleet.jump(MINUTE)
-    assert counts["runs"] == await retention.purge(worker._db, seconds=1) == 1
+    assert counts["runs"] == await retention.purge(database_of(worker), seconds=1) == 1
 
     await worker.restart()
     await fleet.jump(HOUR)
@@ -260,7 +261,7 @@ async def test_commands_are_on_the_record_and_a_repeat_changes_nothing(database_
             ("triggered", "bo", None),
             ("resumed", "tester", None),
         ]
-        async with worker._db.read() as connection:
+        async with database_of(worker).read() as connection:
             [counted] = await schedule_listings.counts(connection)
         assert (counted.agent, counted.state, counted.number) == ("clerk", "active", 1)
         await worker.run("Hello.", run_id="taken")

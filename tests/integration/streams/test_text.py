@@ -20,6 +20,7 @@ from tests.integration.models.helpers import (
     replying_in_turn,
 )
 from tests.integration.streams.helpers import STREAMED, attempts, deltas, on_screen, until
+from tests.support.databases import database_of
 
 ANSWER = "Your order ships on Monday. 😀 Bye."
 LOOKING = Reply(text="Let me look.", calls=[Call("look")])
@@ -31,7 +32,7 @@ def plain_agent(model=None, **options):
 
 
 async def stored_entries(harness, run):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         row = await runs.find(connection, run.tenant, run.run_id)
         return row.position, await journal.read(connection, row.id)
 

@@ -14,6 +14,7 @@ from runkeel.store import history, tables
 from tests.integration.test_cost_guards import journal_size, recorded_statements
 from tests.integration.turns.chat import DAY, obliging, say, shown
 from tests.support.agents import agent, paying
+from tests.support.databases import database_of
 
 ABOUT_SESSIONS = re.compile(r"runkeel_sessions|runkeel_journal|pending_in|follows|\.turn\b")
 # 3,000 turns of the session that ended long ago, and as many other sessions.
@@ -50,14 +51,14 @@ def measure(monkeypatch):
         return read_journals(connection, rows)
 
     async def stored(harness):
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             pointers = await connection.scalar(select(func.length(tables.sessions.c.history)))
         return ((await journal_size(harness)).characters or 0) + (pointers or 0)
 
     async def take_turn(harness, number):
         before = await stored(harness)
         turns_read.clear()
-        with recorded_statements(harness._db) as seen:
+        with recorded_statements(database_of(harness)) as seen:
             await say(harness, f"{number:03} " + "word " * 40, run_id=f"turn-{number:03}")
         statements = sum(bool(ABOUT_SESSIONS.search(statement)) for statement, _ in seen)
         return Cost(await stored(harness) - before, statements, len(turns_read))
@@ -87,7 +88,7 @@ async def test_a_turn_reads_no_further_back_than_retention(start_on_sqlite, meas
     for number in range(8):
         reads.append((await measure(harness, number)).turns_read)
         await harness.advance(DAY)
-        await retention.purge(harness._db, (2.5 * DAY).total_seconds())
+        await retention.purge(database_of(harness), (2.5 * DAY).total_seconds())
     assert reads == [0, 1, 2, 3, 3, 3, 3, 3]
     assert len(shown(harness)) == 3
 
@@ -95,7 +96,7 @@ async def test_a_turn_reads_no_further_back_than_retention(start_on_sqlite, meas
 async def test_no_statement_of_a_turn_goes_through_the_sessions_old_turns(start):
     pay = paying([], key=lambda ctx, args: "order 7", on_done=lambda ctx, args, result: None)
     harness = await start(agent(pay, state=Customer), obliging)
-    db = harness._db
+    db = database_of(harness)
     await harness.run("refund")
     async with db.transaction(may_idle=600) as connection:
         for statement in (ADD_OLD_TURNS, "ANALYZE runkeel_runs"):

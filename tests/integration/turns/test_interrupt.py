@@ -7,9 +7,9 @@ import pytest
 from runkeel import Approval, Client, Deferred, Rejected, Sleep, Worker, tool
 from runkeel.engine.run import executor, tool_calls
 from runkeel.testing import Call, ScriptedModel
-from tests.integration.monitoring.rig import migrate
 from tests.integration.turns.chat import DAY, id_of, obliging, say, send, shown
 from tests.support.agents import agent, events_named, paying
+from tests.support.databases import migrate
 from tests.support.replaying import replayed_difference
 from tests.support.workers import PATIENCE, eventually
 

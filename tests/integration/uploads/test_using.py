@@ -18,6 +18,7 @@ from runkeel.evaluation.stored import as_case, read_run
 from runkeel.store import runs
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.uploads.support import assessor, image, photo, shown, stored_urls
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 from tests.support.workers import eventually
 
@@ -70,7 +71,7 @@ async def test_it_outlives_a_restart_a_fallback_a_retry_and_its_turn_and_is_read
     spare = Model("spare", api="responses", retries=0)
     async with Harness(assessor(fallbacks=[spare]), model) as harness:
 
-        @event.listens_for(harness._db.engine.sync_engine, "before_cursor_execute")
+        @event.listens_for(database_of(harness).engine.sync_engine, "before_cursor_execute")
         def count_reads(connection, cursor, statement, *_):
             reads.extend([statement] * ("runkeel_uploads.content" in statement))
 
@@ -125,7 +126,7 @@ async def test_what_cannot_be_uploaded_or_attached_is_refused_with_its_cause(mon
         ]:
             with pytest.raises(Rejected, match=cause):
                 await harness.upload(data, **options)
-        assert not await stored_urls(harness._db)
+        assert not await stored_urls(database_of(harness))
 
         bill = await harness.upload(PHOTO, filename="a.pdf", requested_by="ann")
         with pytest.raises(Rejected, match="application/pdf, so it is a 'file'"):
@@ -202,7 +203,7 @@ async def test_a_case_that_is_exported_from_a_run_has_the_content_though_no_comm
     async with Harness(agent, ScriptedModel(["seen"])) as harness:
         url = await harness.upload(large, filename="a.png", tenant="acme")
         await harness.run("Look", run_id="r", attachments=[image(url)], tenant="acme")
-        async with harness._db.read() as connection:
+        async with database_of(harness).read() as connection:
             stored = await read_run(connection, await runs.find(connection, "acme", "r"))
 
     seen = []

@@ -12,8 +12,8 @@ from runkeel import Client, Worker
 from runkeel.store import runs, tables
 from runkeel.store.database import Database
 from runkeel.testing import ScriptedModel
-from tests.integration.monitoring.rig import migrate
 from tests.integration.versions.shop import refund, script, support
+from tests.support.databases import migrate
 from tests.support.workers import PATIENCE, eventually
 
 

@@ -9,11 +9,12 @@ from runkeel import Limits, Rejected, Schedule, ToolError, tool
 from runkeel.core.versions import Rollout
 from runkeel.reports.story import read_story
 from tests.integration.versions.shop import refund, script, support
+from tests.support.databases import database_of
 from tests.support.replaying import replayed_difference
 
 
 async def moments_about_versions(harness, run):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         story = await read_story(connection, run.tenant, run.run_id)
     return [moment.headline for moment in story.timeline if moment.kind == "version"]
 

@@ -20,6 +20,7 @@ from tests.integration.versions.what_ifs import (
     script,
     what_if,
 )
+from tests.support.databases import database_of
 
 
 async def test_it_keeps_the_steps_before_and_changes_nothing_that_was_stored(start):
@@ -276,7 +277,7 @@ async def test_every_step_of_a_run_that_waited_and_was_cancelled_can_be_gone_on_
     harness = await start_on_sqlite(shop.agents(), script)
     run = await harness.answer(await harness.run("ask peek export mail refund"), "Because.")
     run = await harness.cancel(await harness.complete(await harness.approve(run), "a file"))
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         row = await runs.find(connection, "default", run.run_id)
         steps = len(starting_points(await journal.read(connection, row.id)))
     assert steps == 6

@@ -10,6 +10,7 @@ from tests.integration.versions.what_ifs import (
     script,
     what_if,
 )
+from tests.support.databases import database_of
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,7 @@ async def test_erasing_a_session_finds_a_what_if_that_has_outlived_all_its_turns
     run = await harness.run("look", session_id="s")
     await harness.advance(3600)
     tried = await what_if(harness, run.run_id)
-    async with harness._db.transaction() as connection:
+    async with database_of(harness).transaction() as connection:
         assert await tombstones.bury_older(connection, age=1800 * 10**6) == 1
 
     assert (await harness.client.erase(session_id="s", wait=PATIENCE))["runs"] == 1

@@ -11,6 +11,7 @@ from runkeel.reports.story import read_story
 from runkeel.store import tables
 from runkeel.testing import Call, Reply
 from tests.integration.versions.shop import support
+from tests.support.databases import database_of
 
 PATIENCE = 30
 
@@ -83,7 +84,7 @@ async def what_if(harness, run_id, new_run_id=None, **options):
 
 
 async def compare(harness, run):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return await read_comparison(
             connection, await read_story(connection, "default", run.run_id)
         )
@@ -95,7 +96,7 @@ def results_in(comparison, side="what_if"):
 
 
 async def rows_of(harness, *names):
-    async with harness._db.read() as connection:
+    async with database_of(harness).read() as connection:
         return {
             name: set(await connection.execute(select(getattr(tables, name)))) for name in names
         }
