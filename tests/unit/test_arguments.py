@@ -3,178 +3,47 @@
 import itertools
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
-from enum import Enum
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired
-from uuid import UUID, uuid4
+from typing import Annotated, Any
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import (
     AfterValidator,
-    AliasChoices,
-    BaseModel,
-    ConfigDict,
     Field,
     RootModel,
     SecretStr,
-    StrictInt,
-    computed_field,
-    field_serializer,
-    model_validator,
 )
-from typing_extensions import TypedDict
 
 from runkeel import ToolError, tool
-from runkeel.core import jsontext
 from runkeel.definitions.arguments.editing import apply_edit
 from runkeel.definitions.arguments.reading import read
-from runkeel.definitions.arguments.released import as_released, restore_released
 from runkeel.definitions.arguments.restoring import restore
-
-Cents = Annotated[int, AfterValidator(lambda dollars: dollars * 100)]
-
-
-class Colour(Enum):
-    RED = "red"
-
-
-class Point(NamedTuple):
-    x: int
-    y: int = 0
-
-
-class Address(TypedDict):
-    city: str
-    floor: NotRequired[int]
-
-
-@dataclass
-class Parcel:
-    grams: int
-    fragile: bool = False
-    label: UUID = field(default_factory=uuid4, init=False)
-
-
-class Line(BaseModel):
-    sku: str = Field(validation_alias=AliasChoices("SKU", "code"))
-    count: StrictInt = 1
-    price: Cents = 0
-    notes: list[str] = None
-    id: UUID = Field(default_factory=uuid4)
-
-
-class Card(BaseModel):
-    kind: Literal["card"]
-    pin: SecretStr
-    save: bool = False
-
-
-class Cash(BaseModel):
-    kind: Literal["cash"]
-    amount: Decimal = Decimal(0)
-
-
-class Options(BaseModel):
-    rush: bool = False
-    gift: bool = False
-    made: datetime = Field(default_factory=datetime.now)
-
-
-class Open(BaseModel):
-    model_config = ConfigDict(extra="allow")
-    cash: Cash | None = None
-
-
-class Tree(BaseModel):
-    type: str = ""
-    default: list["Tree"] = []
-
-
-class OwnInit(BaseModel):
-    cents: int | None = None
-
-    def __init__(self, **fields):
-        super().__init__(**fields)
-
-
-class ByEitherName(BaseModel):
-    model_config = ConfigDict(populate_by_name=True)
-    unit_price: Cents = Field(alias="unitPrice")
-
-
-class Refund(BaseModel):
-    cents: int | None = None
-    cc: list[str] | None = None
-    notify: bool = True
-    account: str = ""
-
-    @model_validator(mode="after")
-    def _fill_in(self):
-        self.cents, self.cc = self.cents or 250_000, self.cc or ["boss"]
-        self.notify, self.account = True, "A"
-        return self
-
-
-REFUND = {"cents": 9, "cc": ["ann"], "notify": True, "account": "A"}
-
-
-def after(hint, validator):
-    return Annotated[hint, AfterValidator(validator)]
-
-
-class Disguised(BaseModel):
-    cents: int
-    hidden: int = Field(exclude=True)
-
-    @field_serializer("cents")
-    def _in_dollars(self, cents):
-        return cents / 100
-
-    @computed_field
-    def doubled(self) -> int:
-        return self.cents * 2
-
-
-@tool
-def order(
-    lines: list[Line],
-    note: str,
-    payment: Annotated[Card | Cash, Field(discriminator="kind")] | None = None,
-    parcel: Parcel | None = None,
-    address: Address | None = None,
-    options: Options = Field(default_factory=Options),  # noqa: B008
-    tags: frozenset[str] = frozenset(),
-    day: Annotated[date, Field(alias="on", strict=True)] = date(2030, 1, 1),
-    by_id: dict[int, Line] = None,  # noqa: RUF013
-): ...
-
-
-def taking(hint):
-    def take(value): ...
-
-    take.__annotations__["value"] = hint
-    return tool(take).arguments
-
-
-def read_text(hint, text):
-    return read(taking(hint), jsontext.parse(f'{{"value": {text}}}', mark_rounded=True))
-
-
-def stored(value):
-    return json.loads(jsontext.dumps(value))
-
-
-def with_what_is_set(value):
-    """Return a value in a form whose equality also tells a set field from an unset one."""
-    if isinstance(value, BaseModel):
-        return type(value), with_what_is_set(dict(value)), value.model_fields_set
-    if isinstance(value, dict):
-        return {name: with_what_is_set(each) for name, each in value.items()}
-    return list(map(with_what_is_set, value)) if isinstance(value, list) else (type(value), value)
+from tests.unit.argument_types import (
+    REFUND,
+    Address,
+    ByEitherName,
+    Card,
+    Cash,
+    Cents,
+    Colour,
+    Disguised,
+    Open,
+    Options,
+    OwnInit,
+    Parcel,
+    Point,
+    Refund,
+    Tree,
+    after,
+    order,
+    read_text,
+    stored,
+    taking,
+    with_what_is_set,
+)
 
 
 def objects(required, **optional):
@@ -365,49 +234,3 @@ def test_a_default_that_is_a_sentinel_stays_that_object():
     parsed = read(find.arguments, {})
     assert parsed.copy_of_values()["name"] is missing
     assert parsed.shown == {"name": "<object object>"}
-
-
-# The type, what the model wrote, and what release 0.1.0 stored for it.
-RELEASED = [
-    (Cents, 9, 9),
-    (SecretStr, "hunter2", "hunter2"),
-    (set[str], ["b", "a"], ["a", "b"]),
-    (Cash, {"kind": "cash"}, {"kind": "cash", "amount": "0"}),
-    (Cash, {"kind": "cash", "amount": 1.5, "dropped": 1}, {"kind": "cash", "amount": "1.5"}),
-]
-
-
-@pytest.mark.parametrize(("hint", "written", "kept"), RELEASED)
-def test_what_release_0_1_0_stored_still_matches_and_runs(hint, written, kept):
-    arguments, written, kept = taking(hint), {"value": written}, {"value": kept}
-    assert as_released(arguments, {"properties": written}, written) == kept
-    values = restore_released(arguments, written, kept).values
-    assert values == arguments.parse(written, lenient=True)
-
-
-def test_what_release_0_1_0_stored_unvalidated_still_goes_through_its_validator():
-    arguments = taking(after(str, lambda password: f"salted with {uuid4()}"))
-    for stored_as_written in ("hunter2", "an approver's edit"):
-        restored = restore_released(arguments, {"value": "hunter2"}, {"value": stored_as_written})
-        assert restored.values["value"].startswith("salted")
-
-
-def test_a_deployed_validator_that_never_repeats_itself_is_not_skipped():
-    first = read(taking(str), {"value": "hunter2"})
-    deployed = taking(after(str, lambda password: f"salted with {uuid4()}"))
-    with pytest.raises(ToolError, match="no longer gives value"):
-        restore(deployed, first.given, first.shown)
-
-
-def test_a_call_that_release_0_1_0_validated_keeps_its_unset_fields_and_its_edit():
-    @tool
-    def file(cash: Cash, cents: int, labels: list[str] = None): ...  # noqa: RUF013
-
-    written = {"cash": {"kind": "cash"}, "cents": 9}
-    edited = {"cash": {"kind": "cash", "amount": "0"}, "cents": 5, "labels": None}
-    values = restore_released(file.arguments, written, edited).values
-    assert (values["cash"].model_fields_set, values["cents"], values["labels"]) == (
-        {"kind"},
-        5,
-        None,
-    )

@@ -9,7 +9,8 @@ from runkeel import Agent, Blocked, Limits, Model, tool
 from runkeel.core.refused_history import LEFT_OUT
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import error_reply, local_model, replying_in_turn, run_once
-from tests.integration.models.strict_servers import SERVERS, Refusal, calls_in
+from tests.integration.models.strict_rules import Refusal, calls_in
+from tests.integration.models.strict_servers import SERVERS
 
 POISON = "<|endoftext|>"
 SERVER_NAMED = {server.model: server for server in SERVERS}

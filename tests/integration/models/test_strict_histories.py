@@ -15,7 +15,8 @@ from runkeel import Agent, Blocked, Limits, Repair, tool
 from runkeel.core.transcript import SUMMARY
 from runkeel.testing import Call, Harness, Reply, ScriptedModel
 from tests.integration.models.helpers import error_reply
-from tests.integration.models.strict_servers import SERVERS, Refusal, calls_in
+from tests.integration.models.strict_rules import Refusal, calls_in
+from tests.integration.models.strict_servers import SERVERS
 
 INPUTS = ("Go on.", "Go on.", "", " \n", {"order": 7})
 RESULTS = {"nothing": "", "blank": " \n", "short": "seen", "long": "x" * 300}

@@ -14,7 +14,8 @@ from runkeel.models.limiters import Limiters
 from runkeel.models.schema_cleaning import portable_schema
 from runkeel.models.schema_subset import subset_schema
 from runkeel.models.wire import Prompt
-from tests.integration.models.strict_servers import SERVERS, Refusal, schemas_in
+from tests.integration.models.strict_rules import Refusal, schemas_in
+from tests.integration.models.strict_servers import SERVERS
 
 NAMES = ("id", "type", "items", "properties", "$filter", "page[size]", "größe", "x" * 70)
 # Each schema comes with a value that it allows.
