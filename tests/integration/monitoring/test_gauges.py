@@ -16,6 +16,7 @@ from runkeel.worker import gauges as collector
 from runkeel.worker.monitor import Monitor
 from tests.integration.monitoring import rig
 from tests.integration.monitoring.measure import fill
+from tests.support.databases import migrate
 from tests.support.network import Proxy
 from tests.support.workers import eventually
 
@@ -24,7 +25,7 @@ DAY = 86_400
 
 @pytest.fixture
 async def db(database_url):
-    await rig.migrate(database_url)
+    await migrate(database_url)
     db = Database(database_url)
     yield db
     await db.close()
@@ -92,7 +93,7 @@ async def test_the_fullest_budget_of_this_period_is_reported_and_no_tenant_is_na
 
 
 async def test_finished_runs_are_never_read(postgres, postgres_url):
-    await rig.migrate(postgres_url)
+    await migrate(postgres_url)
     fill(postgres, postgres_url, finished=20_000, waiting=200)
     db = Database(postgres_url)
     sent = []
@@ -134,7 +135,7 @@ async def test_many_sleeping_runs_are_not_counted_at_each_scrape_but_all_others_
 async def test_outages_show_in_readiness_and_gauges_and_never_hang_a_scrape(
     model_url, postgres_url, nats, namespace
 ):
-    await rig.migrate(postgres_url, namespace)
+    await migrate(postgres_url, namespace)
     with Proxy(postgres_url) as database, Proxy(nats.url) as broker:
         settings = {"database_url": database.url, "broker_url": broker.url, "namespace": namespace}
         async with (

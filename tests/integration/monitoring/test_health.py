@@ -10,6 +10,7 @@ from runkeel.definitions.deployment import Deployment
 from runkeel.worker.settings import Settings
 from runkeel_worker.service import serve
 from tests.integration.monitoring import rig, shop
+from tests.support.databases import migrate
 from tests.support.network import HOST, Proxy, free_port
 from tests.support.workers import eventually
 
@@ -17,7 +18,7 @@ from tests.support.workers import eventually
 async def test_a_worker_is_alive_but_not_ready_while_it_starts_and_while_it_drains(
     model, model_url, postgres_url, nats, namespace
 ):
-    await rig.migrate(postgres_url, namespace)
+    await migrate(postgres_url, namespace)
     port = free_port()
 
     async def answers(status, reason):

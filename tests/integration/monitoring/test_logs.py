@@ -9,6 +9,7 @@ from runkeel.logs import log
 from runkeel.worker.settings import Settings
 from runkeel_worker import logs
 from tests.integration.monitoring import rig, shop
+from tests.support.databases import migrate
 from tests.support.network import Proxy
 from tests.support.servers import Nats
 from tests.support.workers import Worker, eventually
@@ -20,7 +21,7 @@ def with_password(url, user):
 
 
 async def test_the_log_tells_a_runs_life_and_none_of_its_secrets(model_url, postgres_url):
-    await rig.migrate(postgres_url)
+    await migrate(postgres_url)
     login = f'authorization {{ user: worker, password: "{shop.SECRET}" }}'
     with Nats(config=login) as nats, Proxy(nats.url) as broker, Proxy(postgres_url) as database:
         worker = Worker(

@@ -10,6 +10,7 @@ import yaml
 from runkeel import Client
 from runkeel.core import entries
 from tests.integration.monitoring import rig, shop
+from tests.support.databases import migrate
 from tests.support.forks import ForkedWorker
 from tests.support.network import HOST
 from tests.support.programs import find
@@ -57,7 +58,7 @@ class Prometheus(Server):
 async def test_every_panel_has_data_and_agrees_with_the_database(
     model_url, postgres, postgres_url, nats, namespace
 ):
-    await rig.migrate(postgres_url, namespace)
+    await migrate(postgres_url, namespace)
     settings = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
     workers = [
         ForkedWorker(shop.__name__, model_url=model_url, concurrency=4, **settings) for _ in "ab"

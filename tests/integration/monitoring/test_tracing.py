@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from runkeel import Client, RunkeelError
 from tests.integration.monitoring import rig, shop
+from tests.support.databases import migrate
 from tests.support.forks import ForkedWorker
 from tests.support.network import HOST, Proxy
 from tests.support.workers import eventually
@@ -66,7 +67,7 @@ async def traced(tmp_path, tracing, *texts):
 async def test_one_trace_leads_from_the_publisher_through_two_workers_to_the_result(
     spans, model, model_url, postgres_url, nats, namespace
 ):
-    await rig.migrate(postgres_url, namespace)
+    await migrate(postgres_url, namespace)
     settings = {"database_url": postgres_url, "broker_url": nats.url, "namespace": namespace}
     first = ForkedWorker(
         shop.__name__, model_url=model_url, tracing="spans", lease_seconds=2, **settings
