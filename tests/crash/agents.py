@@ -28,7 +28,6 @@ from runkeel import (
     ToolContext,
     tool,
 )
-from tests.crash import ticks
 
 HURRY_SECONDS = 2
 FAXES_A_SECOND = 6
@@ -175,4 +174,3 @@ def clerk_and_helper(model, prefix=""):
 
 
 clerk, helper = clerk_and_helper(MODEL)
-schedules = ticks.schedules_of(clerk)

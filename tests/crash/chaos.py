@@ -54,9 +54,9 @@ class ChaosRun:
             await stack.enter_async_context(cluster)
             common = self._worker_settings
             if with_ticks:
-                cluster.settings["env"][ticks.SWITCH] = "on"
-                # A fork of this command imports the agents before it has its variables.
-                common = {"sabotage": declare_ticks} | common
+                assert "sabotage" not in common, "the schedule is the workers' one sabotage"
+                sabotage = declare_ticks(self._form.agents_module, self._form.scheduled_agent)
+                common = common | {"sabotage": sabotage}
             settings = [proxied_urls | common, *[common] * (WORKERS - 1)]
             fleet = await stack.enter_async_context(Fleet(cluster, settings))
             ready_at = time.time()

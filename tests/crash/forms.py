@@ -50,6 +50,7 @@ class Form:
     start_servers: Callable[..., AbstractContextManager[Servers]]
     faults: type[Faults]
     agents_module: str
+    scheduled_agent: str  # The one that the ticks of the schedule run.
     # Whether half of the runs call a second provider, which has no outages.
     has_steady_provider: bool
     # The longest that a killed worker's runs may take to move on, if anything is promised.
@@ -65,6 +66,7 @@ SINGLE = Form(
     start_servers=_single_servers,
     faults=Faults,
     agents_module="tests.crash.agents",
+    scheduled_agent="clerk",
     has_steady_provider=False,
     recovery_seconds=LEASE_SECONDS + 2,
     silent_seconds=PATIENCE,
@@ -76,6 +78,7 @@ CLUSTER = Form(
     start_servers=_replicated_servers,
     faults=ClusterFaults,
     agents_module="tests.crash.patient_agents",
+    scheduled_agent="steady_clerk",
     has_steady_provider=True,
     # The bound holds while a worker has free slots, and after an outage the backlog takes them all.
     recovery_seconds=None,

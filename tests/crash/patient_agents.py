@@ -6,7 +6,6 @@ They have the default number of retries, so only `patience` can carry a run thro
 import os
 
 from runkeel import Model
-from tests.crash import ticks
 from tests.crash.agents import (
     PATIENCE_SECONDS,
     PRICE,
@@ -27,4 +26,3 @@ def model(**changes):
 
 clerk, helper = clerk_and_helper(model())
 steady_clerk, steady_helper = clerk_and_helper(model(base_url=os.environ[STEADY_URL]), STEADY)
-schedules = ticks.schedules_of(steady_clerk)

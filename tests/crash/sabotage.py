@@ -48,9 +48,9 @@ def together(*sabotages):
     return partial(_call_each, sabotages)
 
 
-def declare_ticks():
-    """Declare the schedule. A sabotage imports the agents before the worker has its variables."""
-    agents.schedules = ticks.schedules_of(agents.clerk)
+def declare_ticks(module="tests.crash.agents", agent="clerk"):
+    """Return a sabotage that adds the schedule of `ticks` to the worker's module."""
+    return partial(ticks.declare, module, agent)
 
 
 def no_epoch_check():

@@ -86,10 +86,8 @@ async def test_an_erasure_that_a_death_cuts_off_is_carried_on(cluster):
 
 @pytest.mark.slow
 async def test_a_death_on_either_side_of_a_ticks_commit_neither_loses_nor_repeats_it(cluster):
-    cluster.settings["env"][ticks.SWITCH] = "on"
-
     async def next_tick_after_a_death_at(point):
-        victim = cluster.start_worker(together(declare_ticks, die_at(point)))
+        victim = cluster.start_worker(together(declare_ticks(), die_at(point)))
         await eventually(lambda: not victim.running)
         assert REACHED in victim.log.read_text()
         [(next_at,)] = await cluster.sql("SELECT next_at FROM runkeel_schedules")
@@ -97,7 +95,7 @@ async def test_a_death_on_either_side_of_a_ticks_commit_neither_loses_nor_repeat
 
     first = await next_tick_after_a_death_at("tick.before")
     assert await next_tick_after_a_death_at("tick.after") == first + ticks.EVERY_SECONDS
-    cluster.start_worker()
+    cluster.start_worker(declare_ticks())
 
     owed = await ticks.finish(cluster, since=first)
 

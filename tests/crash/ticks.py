@@ -1,27 +1,25 @@
 """A schedule that ticks throughout a chaos run, and the runs that it owes."""
 
 import math
-import os
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from importlib import import_module
 
 from runkeel import Schedule
 from tests.support.workers import eventually
 
 NAME = "beat"
 EVERY_SECONDS = 2
-# A worker that is started with this variable declares the schedule.
-SWITCH = "TEST_TICKS"
 
 
-def schedules_of(agent):
-    """Return a module's schedules. Every tick is to run, however late."""
-    if SWITCH not in os.environ:
-        return []
+def declare(module_name, agent_name):
+    """Give a module of agents the schedule. Every tick is to run, however late."""
+    module = import_module(module_name)
+    agent = getattr(module, agent_name)
     script = {"name": NAME, "run": NAME, "delay": 0.05, "steps": []}
     policy = {"missed": "all", "overlap": "allow"}
-    return [Schedule(NAME, agent=agent, input=script, every=EVERY_SECONDS, **policy)]
+    module.schedules = [Schedule(NAME, agent=agent, input=script, every=EVERY_SECONDS, **policy)]
 
 
 async def finish(cluster, since):
