@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -93,6 +94,13 @@ def take_survey(search: Search) -> Survey:
     return survey
 
 
+def print_survey(search: Search) -> None:
+    """Print a search's survey as JSON, and nothing else, for the process that started this one."""
+    with redirect_stdout(sys.stderr):  # Hypothesis prints a warning when shrinking is slow.
+        survey = take_survey(search)
+    print(json.dumps(vars(survey)))
+
+
 def _name(record: Record) -> str:
     match record:
         case Sent(command):
@@ -107,4 +115,4 @@ if __name__ == "__main__":
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
     gc.freeze()
     gc.set_threshold(20_000)
-    print(json.dumps(vars(take_survey(Search(**json.loads(sys.argv[1]))))))
+    print_survey(Search(**json.loads(sys.argv[1])))
