@@ -35,6 +35,7 @@ NOT_CONSTRUCTED = ("Tool", "Conversation", "RunView", "ToolResult", "Rejected", 
 NOT_CONSTRUCTED += (
     "DurableEvents",
     "Probe",
+    "RunStream",
     "Unexpected",
 )
 FIXED_EFFECT = ("Sandbox", "Workspace")
