@@ -27,6 +27,7 @@ def dump(url: str, notes: dict) -> str:
     """Return a database as SQL. Its first line holds `notes`: what the world outside it knows."""
     if engine_of(url) == "sqlite":
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.execute("BEGIN")  # All tables as of one moment, while a worker writes.
             lines = list(connection.iterdump())
     else:
         program = Path(find("postgres")).resolve().with_name("pg_dump")

@@ -13,6 +13,7 @@ from unittest.mock import patch
 from runkeel.testing import Harness, ScriptedModel
 from tests.compatibility import program
 from tests.compatibility.databases import STORED, dump, engine_of
+from tests.compatibility.waits_recording import record_waits
 from tests.support.servers import Postgres
 from tests.support.workers import eventually
 
@@ -30,7 +31,7 @@ FINISHED = [*calls("refund", order="F"), ["write_file", {"path": "a.md", "conten
 
 
 async def record(url: str) -> str:
-    """Bring runs into every state that a release can store, and return the database as SQL."""
+    """Bring runs into every state that 0.1.0 could store, and return the database as SQL."""
     world = program.World()
     async with harness_on(url, world) as harness:
         run = harness.run
@@ -65,15 +66,18 @@ def main() -> None:
     folder = STORED / version("runkeel")
     if not parser.parse_args().unreleased and folder.exists():
         sys.exit(f"{folder} exists. If that version was never released, give --unreleased.")
-    folder.mkdir(parents=True, exist_ok=True)
+    files = {}
     with (
         Postgres() as postgres,
         tempfile.TemporaryDirectory() as scratch,
         patch("socket.gethostname", return_value="worker"),
     ):
-        for url in (f"sqlite:///{scratch}/runkeel.db", postgres.create_database()):
-            text = asyncio.run(record(url))
-            (folder / f"{engine_of(url)}.sql").write_text(text, encoding="utf-8")
+        for suffix, recorder in (("", record), ("-waits", record_waits)):
+            for url in (f"sqlite:///{scratch}/runkeel{suffix}.db", postgres.create_database()):
+                files[f"{engine_of(url)}{suffix}.sql"] = asyncio.run(recorder(url))
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":
