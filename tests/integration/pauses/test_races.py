@@ -73,6 +73,20 @@ async def test_a_transactional_tool_that_queues_for_a_connection_does_not_begin(
         assert (await harness.get(run_id)).waiting_on == "pause" and not paid
 
 
+async def test_a_transactional_tool_learns_of_pauses_while_no_other_read_can_end():
+    paid = []
+    async with Harness(agent(paying(paid, effect="transactional")), paying_once()) as harness:
+        worker = harness._engine.worker
+        slots = worker.transaction_slots = asyncio.Semaphore(0)
+        await harness.client.submit("agent", "go")
+        await eventually(lambda: slots._waiters)
+        # This is held by a read that waits for a connection, when tools have taken the last.
+        async with worker.pauses._one_read_at_a_time:
+            worker.pauses.note_change()
+            slots.release()
+            await eventually(lambda: paid)
+
+
 async def test_a_read_that_queues_for_its_place_does_not_begin():
     paid = []
     async with Harness(agent(paying(paid, effect="read", rate="9/s")), paying_once()) as harness:

@@ -247,7 +247,7 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
         return await postponing.entries_for(context, call, returned)
 
     async def run_in_transaction(connection: AsyncConnection) -> list[Entry]:
-        await context.worker.pauses.catch_up()  # It may have queued for its connection.
+        await context.worker.pauses.catch_up_on(connection)  # It may have queued for it.
         if pausing.holds_back(context, RunTool(call)):
             return [ToolStartWithdrawn(call_id=call.id)]
         ctx._connection = connection

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from runkeel.core.pauses import ALL_TENANTS, TRUSTED_SECONDS
 from runkeel.engine import pause_events
 from runkeel.engine.worker.alarm import Alarm
@@ -74,6 +76,14 @@ class Pauses:
         while not self.are_current:
             await self._db.retry_while_down(partial(self._read, even_if_current=False))
 
+    async def catch_up_on(self, connection: AsyncConnection) -> None:
+        """Do the same for a caller that holds a connection, which may be the pool's last.
+
+        It waits for no other read, since that one may be waiting for this very connection.
+        """
+        while not self.are_current:
+            await self._read_on(connection)
+
     async def serve(self) -> None:
         """Look after pauses until cancelled."""
         while True:
@@ -100,9 +110,14 @@ class Pauses:
             if self.are_current and not even_if_current:
                 return
             async with self._db.read() as connection:
-                began = time.monotonic()
-                self._take(await pauses.in_force(connection))
-                self._read_at = began
+                await self._read_on(connection)
+
+    async def _read_on(self, connection: AsyncConnection) -> None:
+        began = time.monotonic()
+        in_force = await pauses.in_force(connection)
+        if began >= self._read_at:  # A read that began later may have ended sooner.
+            self._take(in_force)
+            self._read_at = began
 
     def _take(self, in_force: list[PauseRow]) -> None:
         self._by_tenant = {}
