@@ -1,6 +1,7 @@
 """The tables of runs, their journals and their sessions."""
 
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     Column,
     Index,
@@ -10,7 +11,6 @@ from sqlalchemy import (
     Text,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY
 
 from runkeel.store.tables.columns import StatusText, counter, flag, metadata, partial_index, serial
 
