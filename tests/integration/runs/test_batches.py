@@ -146,4 +146,6 @@ async def test_the_queries_are_served_from_indexes(start):
     assert "runkeel_runs_batch" in await plan_of(listings.runs, batch="night-7", status="failed")
     assert "runkeel_charges_batch" in await plan_of(usage.spent, by=["day"], batch="night-7")
     assert "runkeel_runs_failed_calls" in await plan_of(listings.runs, failed_tool_calls=True)
-    assert "runkeel_runs_failed_calls" in await plan_of(usage.failed_tool_calls, since=0)
+    assert "runkeel_runs_failed_calls" in await plan_of(usage.failed_tool_calls)
+    of_a_period = await plan_of(usage.failed_tool_calls, since=4900)
+    assert "runkeel_runs_failed_calls" in of_a_period or "runkeel_runs_created" in of_a_period

@@ -238,12 +238,12 @@ async def test_a_server_may_ignore_the_request_for_a_stream():
     assert (reply.text, reply.tokens) == ("Yes.", TokenCounts(100, 10))
 
 
-async def test_a_model_is_expected_to_begin_in_reasoning_if_its_last_reply_did():
+async def test_a_model_is_expected_to_begin_in_reasoning_by_its_name_until_it_does_not():
     model = Model("deepseek-r1", api="chat")
-    server = replying_in_turn("Hm.</think>One.", "Two.", "Three.", "Hm.</think>Four.")
-    screens = [Screen() for _ in range(5)]
+    server = replying_in_turn("One.", "Two.", "Hm.</think>Three.")
+    screens = [Screen() for _ in range(4)]
     async with endpoint_of(model, server) as endpoint:
         for screen in screens:
             await send(endpoint, screen)
-    assert [screen.seen for screen in screens] == ["One.", "", "Three.", "Hm.", "Four."]
-    assert screens[3].was_taken_back
+    assert [screen.seen for screen in screens] == ["", "Two.", "Hm.", "Three."]
+    assert screens[2].was_taken_back
