@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from typing import TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import QueuePool
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -16,6 +16,7 @@ from runkeel.store.dialects.base import ConnectorOptions
 from runkeel.store.dialects.errors import cause_of, is_conflict, is_denied, is_passing
 from runkeel.store.dialects.troubles import Trouble, most_telling, trouble_of
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 POOL_SIZE = 16
@@ -158,6 +159,24 @@ class Database:
                     return result
         finally:
             self._troubles.pop(backoff, None)
+
+    async def read_when_up(
+        self,
+        query: Callable[Concatenate[AsyncConnection, Arguments], Awaitable[Result]],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Return `query(connection, ...)`, and wait out any outage.
+
+        It takes a connection from the pool, so the caller must not be holding one.
+        """
+
+        async def read() -> Result:
+            async with self.read() as connection:
+                return await query(connection, *args, **kwargs)
+
+        return await self.retry_while_down(read)
 
     def _note_outage(self, retries: Backoff, error: Exception) -> None:
         """Keep the trouble that some work has met, under the back-off of its retries."""

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from runkeel.core.actions import waiting_entry
 from runkeel.core.calls import Call
 from runkeel.core.entries import GuardsPassed, ToolFinished
@@ -48,17 +50,14 @@ async def find(context: RunContext, call: Call, action: BusinessAction) -> KeyRo
     await context.recorder.flush_writes()  # One of them may give this very key its result.
     db, tenant = context.worker.db, context.run.tenant
 
-    async def find_row() -> KeyRow | None:
-        async with db.read() as connection:
-            if action.key.by_spelling != action.key.by_value:
-                old = await keys.find(
-                    connection, keys.Key(tenant, call.tool, action.key.by_spelling)
-                )
-                if old and not old.is_free:
-                    return old
-            return await keys.find(connection, keys.Key(tenant, call.tool, action.key.by_value))
+    async def find_row(connection: AsyncConnection) -> KeyRow | None:
+        if action.key.by_spelling != action.key.by_value:
+            old = await keys.find(connection, keys.Key(tenant, call.tool, action.key.by_spelling))
+            if old and not old.is_free:
+                return old
+        return await keys.find(connection, keys.Key(tenant, call.tool, action.key.by_value))
 
-    return await db.retry_while_down(find_row)
+    return await db.read_when_up(find_row)
 
 
 async def result_from(
@@ -104,10 +103,9 @@ async def _state_shows(context: RunContext, action: BusinessAction, holder: KeyR
     if session is None:
         return False
 
-    async def an_earlier_turn_has() -> bool:
-        async with db.read() as connection:
-            if await runs.session_id_of(connection, holder.run) == session.session_id:
-                return True
-            return await reused_keys.has(connection, session, holder.tool, action.key.by_value)
+    async def an_earlier_turn_has(connection: AsyncConnection) -> bool:
+        if await runs.session_id_of(connection, holder.run) == session.session_id:
+            return True
+        return await reused_keys.has(connection, session, holder.tool, action.key.by_value)
 
-    return await db.retry_while_down(an_earlier_turn_has)
+    return await db.read_when_up(an_earlier_turn_has)

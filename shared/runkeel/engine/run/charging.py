@@ -82,7 +82,8 @@ class Cashier:
                 # Try a smaller one. What others have only reserved may come back, so it is ignored.
                 await context.recorder.flush()
                 refused_cost = entry.cost
-                budget_left = budget - await self._spent_in(period)
+                spent = await context.worker.db.read_when_up(budgets.spent, run.tenant, period)
+                budget_left = budget - spent
 
     def refuse_if_cut_short(self, reservation: Reservation, reply: Reply) -> None:
         """Raise `ModelError` for a reply that our cap cut short, if it can have a higher one."""
@@ -164,12 +165,3 @@ class Cashier:
         is_our_guess = self.quote.output.stated_cap is None
         is_about_it = error.reason == "bad_request" and _ABOUT_THE_CAP.search(error.message)
         return is_our_guess and bool(is_about_it)
-
-    async def _spent_in(self, period: str) -> int:
-        db = self.context.worker.db
-
-        async def read() -> int:
-            async with db.read() as connection:
-                return await budgets.spent(connection, self.context.run.tenant, period)
-
-        return await db.retry_while_down(read)

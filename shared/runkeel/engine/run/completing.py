@@ -60,17 +60,12 @@ async def collect_early(context: RunContext, recorder: Recorder) -> None:
     cut_off = [call for call in run.calls.open.values() if call.attempts.in_flight]
     for call in filter(may_have_started_a_job, cut_off):
         address = address_of(call, context.lease.row)
-        row = await worker.db.retry_while_down(partial(_find, context, address))
+        row = await worker.db.read_when_up(
+            completions.find, address.tenant, address.idempotency_key
+        )
         if row and row.early:
             write = partial(register, namespace=worker.namespace, address=address)
             recorder.note(TimePassed())  # A commit needs an entry.
             recorder.note_changes(Changes(writes=[write]))
             await recorder.flush()
             context.lease.signalled = True
-
-
-async def _find(
-    context: RunContext, address: completions.Address
-) -> completions.CompletionRow | None:
-    async with context.worker.db.read() as connection:
-        return await completions.find(connection, address.tenant, address.idempotency_key)

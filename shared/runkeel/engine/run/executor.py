@@ -97,23 +97,14 @@ async def _carry_on(worker: WorkerContext, lease: Lease) -> None:
 
 async def _needs_a_newer_worker(worker: WorkerContext, lease: Lease) -> bool:
     """Return whether a signal or an earlier turn has raised the run's version since its claim."""
-
-    async def read_version() -> int:
-        async with worker.db.read() as connection:
-            return (await runs.get(connection, lease.row)).version
-
-    return await worker.db.retry_while_down(read_version) > JOURNAL_VERSION
+    row = await worker.db.read_when_up(runs.get, lease.row)
+    return row.version > JOURNAL_VERSION
 
 
 async def _load(worker: WorkerContext, lease: Lease) -> Run:
     if lease.requested:
         return fold([lease.requested])
-
-    async def load() -> Run:
-        async with worker.db.read() as connection:
-            return await journal.load(connection, lease.row, written=lease.position)
-
-    return await worker.db.retry_while_down(load)
+    return await worker.db.read_when_up(journal.load, lease.row, written=lease.position)
 
 
 async def _pick_up(context: RunContext, recorder: Recorder) -> None:

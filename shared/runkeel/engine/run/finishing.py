@@ -21,7 +21,7 @@ from runkeel.core.late_state import (
     state_unchanged_notice,
     without_notice,
 )
-from runkeel.core.run import Run, fold
+from runkeel.core.run import fold
 from runkeel.definitions.arguments.base import ParsedArguments
 from runkeel.definitions.context import ToolContext, ToolError
 from runkeel.definitions.memory import StateSchema
@@ -85,13 +85,8 @@ def _validated_change(work_out: Callable[[], Json]) -> Json:
 
 async def record_late_effect(context: RunContext, wait_id: str) -> None:
     """Bring the state up to date with a call that was found to be done after its run had ended."""
-    run, db = context.run, context.worker.db
-
-    async def find_wait() -> WaitRow | None:
-        async with db.read() as connection:
-            return await waits.find(connection, run.tenant, wait_id)
-
-    wait = await db.retry_while_down(find_wait)
+    run = context.run
+    wait = await context.worker.db.read_when_up(waits.find, run.tenant, wait_id)
     tool = context.agent.tools.get(wait.tool) if wait else None
     if wait and tool and (changed := await _change_for_late_effect(context, tool, wait)):
         assert run.notes.state_schema is not None
@@ -131,13 +126,7 @@ def _logging_a_lost_change(tool: Tool) -> Iterator[None]:
 
 async def _call_on_done_late(context: RunContext, tool: Tool, wait: WaitRow, state: Json) -> Json:
     """Call `on_done` with the arguments and the context of the run that made the call."""
-    db = context.worker.db
-
-    async def read_earlier_run() -> Run:
-        async with db.read() as connection:
-            return fold(await journal.read(connection, wait.run))
-
-    earlier = await db.retry_while_down(read_earlier_run)
+    earlier = fold(await context.worker.db.read_when_up(journal.read, wait.run))
     call = next((each for each in earlier.calls.closed if each.id == wait.call), None)
     if call is None:  # That run has been erased.
         return {}

@@ -28,14 +28,8 @@ _MAX_REFUSAL_CHARS = 2000
 
 async def read_signals(context: RunContext, recorder: Recorder, after: int) -> None:
     """Note the entries for each signal whose number is above `after`."""
-    db = context.worker.db
-
-    async def read() -> list[signals.Signal]:
-        async with db.read() as connection:
-            return await signals.read(connection, context.lease.row, after)
-
     context.lease.signalled = False
-    for signal in await db.retry_while_down(read):
+    for signal in await context.worker.db.read_when_up(signals.read, context.lease.row, after):
         entries: list[Entry] = []
         for entry in await _entries_for(context, recorder, signal.entries):
             if isinstance(entry, ToolFinished):

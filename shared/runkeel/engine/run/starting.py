@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from runkeel.core.entries import (
     EarlierInputChecked,
     EarlierTurn,
@@ -12,7 +14,6 @@ from runkeel.core.entries import (
 )
 from runkeel.core.run import Run, fold
 from runkeel.core.run_parts import Notes
-from runkeel.core.transcript import Transcript
 from runkeel.core.turns import has_passed_its_guardrails
 from runkeel.engine.run import checks, versions
 from runkeel.engine.run.context import RunContext
@@ -52,14 +53,14 @@ async def start(context: RunContext) -> None:
         state_schema=content.state_schema,
         session_versions=content.versions,
     )
-    run.transcript = await db.retry_while_down(partial(_read_history, context, started))
+    run.transcript = await db.read_when_up(journal.read_history, started)
     context.note(started, *(LateEffectFound(wait_id=each) for each in content.late_effects))
 
 
 async def _take_up(context: RunContext, rows: list[int], content: SessionContent) -> None:
     """Commit a verdict on each input, unless the run is signalled or the worker has to stop."""
     for row in rows:
-        earlier = await context.worker.db.retry_while_down(partial(_read_turn, context, row))
+        earlier = await context.worker.db.read_when_up(_read_turn, row)
         checked = EarlierInputChecked(row=row, passed=await _passes(context, earlier, content))
         if not await context.recorder.commit(checked) or context.worker.draining:
             return
@@ -108,12 +109,6 @@ async def _read_session(
         return content, await left_inputs.before(connection, session, context.lease.row)
 
 
-async def _read_turn(context: RunContext, row: int) -> Run:
-    async with context.worker.db.read() as connection:
-        with journal.detecting_damage(journal.AN_EARLIER_TURN):
-            return fold(await journal.read(connection, row))
-
-
-async def _read_history(context: RunContext, started: RunStarted) -> Transcript:
-    async with context.worker.db.read() as connection:
-        return await journal.read_history(connection, started)
+async def _read_turn(connection: AsyncConnection, row: int) -> Run:
+    with journal.detecting_damage(journal.AN_EARLIER_TURN):
+        return fold(await journal.read(connection, row))

@@ -43,13 +43,8 @@ async def follow(context: RunContext, call: Call, ctx: ToolContext, thread: Futu
 
 async def is_still_running(context: RunContext, call: Call) -> bool:
     """Return whether any worker still has a thread for an attempt at this call."""
-    db = context.worker.db
-
-    async def look() -> bool:
-        async with db.read() as connection:
-            return await context.worker.may_yet_act(connection, context.lease.row, call.id)
-
-    return await db.retry_while_down(look)
+    worker = context.worker
+    return await worker.db.read_when_up(worker.may_yet_act, context.lease.row, call.id)
 
 
 @dataclass

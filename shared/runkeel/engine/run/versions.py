@@ -48,15 +48,10 @@ async def leave_or_move(context: RunContext, recorder: Recorder) -> None:
     A run that is overdue stays as it is, since ending it needs nothing of its agent.
     """
     worker, run = context.worker, context.run
-
-    async def is_served_elsewhere() -> bool:
-        async with worker.db.read() as connection:
-            pins = await worker.versions.pins_of_others(connection)
-        return pin_of(run.agent, run.current_version) in pins
-
     if run.current_version is None:  # It is the agent itself that this worker lacks.
         return
-    if await worker.db.retry_while_down(is_served_elsewhere):
+    served_elsewhere = await worker.db.read_when_up(worker.versions.pins_of_others)
+    if pin_of(run.agent, run.current_version) in served_elsewhere:
         if run.request.deadline is None or run.times.now < run.request.deadline:
             await recorder.give_back()
             worker.wake_scheduler()  # A sweep keeps this worker from claiming it again.

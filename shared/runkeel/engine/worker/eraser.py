@@ -1,6 +1,5 @@
 """Carrying erasures on until their runs are gone."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -39,7 +38,7 @@ class Eraser:
     async def serve(self) -> None:
         """Carry erasures on until cancelled."""
         while True:
-            for erasure in await self._db.retry_while_down(self._unfinished):
+            for erasure in await self._db.read_when_up(erasures.unfinished):
                 try:
                     await self._carry_on(erasure)
                 except Exception as error:
@@ -50,10 +49,6 @@ class Eraser:
                         **error_fields(error),
                     )
             await self._alarm.wait(self._backoff.next_pause())
-
-    async def _unfinished(self) -> Sequence[int]:
-        async with self._db.read() as connection:
-            return await erasures.unfinished(connection)
 
     async def _carry_on(self, erasure: int) -> None:
         """Erase one more batch, and finish the erasure if that was the last."""

@@ -25,13 +25,9 @@ class KnownPrices:
 
     async def refresh(self, db: Database) -> None:
         """Take in what other workers have found, unless that was done within the last second."""
-
-        async def read() -> dict[str, int]:
-            async with db.read() as connection:
-                return await price_corrections.read_all(connection)
-
         async with self._one_reader:
             if self._read_at is None or db.clock() - self._read_at >= _FRESH_FOR:
-                for price_id, percent in (await db.retry_while_down(read)).items():
+                stored = await db.read_when_up(price_corrections.read_all)
+                for price_id, percent in stored.items():
                     self.learn(price_id, percent)
                 self._read_at = db.clock()

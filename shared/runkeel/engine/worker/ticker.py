@@ -60,7 +60,7 @@ class Ticker:
         async with self._one_look_at_a_time:
             self._next_look = self._db.clock() + _LOOK_EVERY
             any_moved = False
-            for tick in await self._db.retry_while_down(self._upcoming):
+            for tick in await self._upcoming():
                 if self._worker.draining:
                     break
                 if tick.next_at > (until or self._db.clock()):
@@ -70,8 +70,7 @@ class Ticker:
             return any_moved
 
     async def _upcoming(self) -> list[NextTick]:
-        async with self._db.read() as connection:
-            near = await schedules.upcoming(connection, self._agents, _LOOK_EVERY)
+        near = await self._db.read_when_up(schedules.upcoming, self._agents, _LOOK_EVERY)
         return [tick for tick in near if tick.fingerprint in self._by_fingerprint]
 
     async def _take(self, definition: ScheduleDefinition) -> bool:

@@ -53,13 +53,8 @@ class UploadContents:
 
     async def sizes(self, tenant: str, urls: Collection[str]) -> dict[str, int]:
         """Return the size of each upload that still exists. The cache could not say which do."""
-
-        async def find() -> dict[str, int]:
-            async with self._db.read() as connection:
-                found = await uploads.find(connection, tenant, urls)
-            return {url: upload.size for url, upload in found.items()}
-
-        return await self._db.retry_while_down(find)
+        found = await self._db.read_when_up(uploads.find, tenant, urls)
+        return {url: upload.size for url, upload in found.items()}
 
     async def read(self, tenant: str, urls: Collection[str]) -> dict[str, InputAttachment]:
         """Return uploads as inline attachments, by URL. One that has just been erased is absent."""
