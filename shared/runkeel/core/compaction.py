@@ -59,7 +59,7 @@ def _compact(run: Run) -> Action | None:
 
 def _cut_results_to_fit(run: Run, rules: Rules) -> Action | None:
     """Return the cut that makes the prompt fit the current model, or None if none would help."""
-    window = rules.models[min(run.model.index, len(rules.models) - 1)].context_window
+    window = rules.model_at(run.model.index).context_window
     prompt_tokens = _prompt_tokens(run, rules)
     if window is None or prompt_tokens <= window * COMPACT_AT_SHARE:
         return None

@@ -121,8 +121,7 @@ def _after_failure(run: Run, failure: ModelCallFailed, rules: Rules) -> Action |
         return _wait_for_first_model(run, failure, rules)
     if failure.reason in FINAL_FAULTS:
         return stop_run(failure.reason, message)
-    # A deploy may have left the agent with fewer fallbacks than the run has already used.
-    retries = rules.models[min(run.model.index, len(rules.models) - 1)].retries
+    retries = rules.model_at(run.model.index).retries
     if _has_fallback(run, rules):
         is_hopeless = failure.reason in _FAULTS_OF_ONE_MODEL
         is_long_wait = failure.retry_at - failure.at > _LONGEST_WAIT_WITH_FALLBACK

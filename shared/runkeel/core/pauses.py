@@ -73,7 +73,7 @@ def tools_used_by(action: Action, run: Run, rules: Rules) -> Collection[str] | N
             is_only_simulated = run.request.dry_run and effect not in ("read", "local")
             return [] if is_only_simulated else [action.call.tool]
         case CallModel():
-            return rules.models[min(run.model.index, len(rules.models) - 1)].hosted_tools
+            return rules.model_at(run.model.index).hosted_tools
         case StartRun() | CheckContent(stage="input") | WriteInstructions():
             return []
     return None

@@ -8,13 +8,11 @@ turn changes both, so what it wrote stands.
 from dataclasses import dataclass, field
 from typing import Any
 
-from runkeel.core.jsontext import Json
+from runkeel.core.jsontext import ABSENT, Json
 
 # Put before the hash of a state's schema. No agent has such a schema, so the state is opened, and
 # thereby validated, before it is used again. The worker that erases may not know the agent.
 _ROLLED_BACK = "rolled back:"
-
-_ABSENT: Any = object()
 
 
 def mark_rolled_back(schema: str | None) -> str:
@@ -50,7 +48,7 @@ class Rollback:
         An upgrade may have copied an erased value into any field that it changed, so those go.
         """
         if self.differs:
-            unchanged = [name for name in state if state[name] == self.stored.get(name, _ABSENT)]
+            unchanged = [name for name in state if state[name] == self.stored.get(name, ABSENT)]
             self.kept = {name: self.kept[name] for name in unchanged if name in self.kept}
         else:
             self.kept = state
@@ -77,12 +75,12 @@ def _carry_over(kept: Any, before: Any, after: Any) -> Any:
     if isinstance(before, dict) and isinstance(after, dict):
         kept = kept if isinstance(kept, dict) else {}
         merged = {
-            name: _carry_over(kept.get(name, _ABSENT), before.get(name, _ABSENT), value)
+            name: _carry_over(kept.get(name, ABSENT), before.get(name, ABSENT), value)
             for name, value in after.items()
         }
         if before.keys() <= after.keys():  # It was added to, and not replaced.
             merged = {name: kept[name] for name in kept if name not in before} | merged
-        return {name: value for name, value in merged.items() if value is not _ABSENT}
+        return {name: value for name, value in merged.items() if value is not ABSENT}
     if isinstance(before, list) and isinstance(after, list):
         kept = kept if isinstance(kept, list) else []
         if after[: len(before)] == before:

@@ -54,6 +54,13 @@ class Rules:
     compact_at: int | None = None  # The size of prompt, in tokens, at which history is compacted.
     preamble_size: int = 0  # The characters that instructions and schemas add to every prompt.
 
+    def model_at(self, index: int) -> ModelRule:
+        """Return the rule of the model that a run has come to, where 0 is the agent's own.
+
+        A deploy may have left the agent with fewer fallbacks than the run has already used.
+        """
+        return self.models[min(index, len(self.models) - 1)]
+
     @property
     def max_cost(self) -> int | None:
         """The limit on cost, in nano-dollars."""

@@ -5,13 +5,12 @@ import time
 import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from runkeel.core.times import SECOND
 from runkeel.core.tool_limits import ToolLimit
-from runkeel.engine.threads import OnStray
+from runkeel.engine.threads import OnStray, when_stray_ends
 
 # An attempt's request has reached its target once the attempt has ended. For a slow attempt it is
 # taken to have arrived after half of the rate's period, and this long at most.
@@ -42,7 +41,8 @@ class Place:
         """Make the attempt, and hold the place until its code has stopped running."""
 
         def follow(stray: Future[Any]) -> None:
-            self._hold_until_done(stray)
+            self._has_stray = True
+            when_stray_ends(stray, self._end)
             if on_stray:
                 on_stray(stray)
 
@@ -66,16 +66,6 @@ class Place:
         if not self.has_ended:
             self.has_ended = True
             self.on_change(self)
-
-    def _hold_until_done(self, stray: Future[Any]) -> None:
-        loop = asyncio.get_running_loop()
-
-        def on_end(_: Future[Any]) -> None:
-            with suppress(RuntimeError):  # The worker has stopped, and its loop is closed.
-                loop.call_soon_threadsafe(self._end)
-
-        self._has_stray = True
-        stray.add_done_callback(on_end)
 
     async def _report_arrival(self) -> None:
         seconds = min(self.limit.period / SECOND / 2, _LONGEST_ARRIVAL_SECONDS)

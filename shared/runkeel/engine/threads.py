@@ -5,7 +5,7 @@ import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from runkeel.errors import RunkeelError
@@ -45,6 +45,17 @@ def text_of(error: BaseException) -> str:
             return str(error)
     except Exception:
         return type(error).__name__
+
+
+def when_stray_ends(stray: Future[Any], callback: Callable[[], None]) -> None:
+    """Have a function called on the running event loop, once an abandoned call has ended."""
+    loop = asyncio.get_running_loop()
+
+    def on_end(_: Future[Any]) -> None:
+        with suppress(RuntimeError):  # The worker has stopped, and its loop is closed.
+            loop.call_soon_threadsafe(callback)
+
+    stray.add_done_callback(on_end)
 
 
 class Threads:

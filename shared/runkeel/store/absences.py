@@ -10,10 +10,9 @@ from typing import NamedTuple
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, one_of
 from runkeel.store.leases import IS_LEASED
-from runkeel.store.moves import GIVE_BACK
+from runkeel.store.moves import GIVE_BACK, GIVEN_BACK
 from runkeel.store.tables import runs
 
 
@@ -58,7 +57,5 @@ async def give_back(connection: AsyncConnection, run: Owned) -> None:
         GIVE_BACK.guard,
     )
     await connection.execute(
-        update(runs)
-        .where(one_of(connection, runs.c.id, unchanged))
-        .values(status=GIVE_BACK.target, wake_at=NOW, epoch=runs.c.epoch + 1)
+        update(runs).where(one_of(connection, runs.c.id, unchanged)).values(**GIVEN_BACK)
     )

@@ -10,12 +10,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from runkeel.core.status import Status
 from runkeel.core.times import timestamp
 from runkeel.store import tables
-from runkeel.store.listings import HAS_FAILED_TOOL_CALLS, Tenants, among_tenants
+from runkeel.store.listings import HAS_FAILED_TOOL_CALLS, NEEDS_PERSON, Tenants, among_tenants
 from runkeel.store.paging import Page, read_page
 from runkeel.store.reportable import Reportable, usd
 
 _runs = tables.runs.c
-_waits = tables.waits.c
 
 # A request has one such run. Its totals include those of its children, and of any run that it is
 # a retry of, so nothing is counted twice.
@@ -56,14 +55,12 @@ class BatchName(Reportable):
 
 async def totals(connection: AsyncConnection, tenants: Tenants, batch: str) -> BatchTotals:
     """Return a batch's totals. One that no request has named has no runs."""
-    with_open_waits = select(_waits.run_id, _waits.tenant).where(_waits.verdict.is_(None))
-    needs_person = tuple_(_runs.run_id, _runs.tenant).in_(with_open_waits)
     query = (
         select(
             _runs.status,
             _runs.code,
             func.count().label("runs"),
-            func.count().filter(needs_person).label("needs_person"),
+            func.count().filter(NEEDS_PERSON).label("needs_person"),
             func.count().filter(HAS_FAILED_TOOL_CALLS).label("with_failed_calls"),
             func.sum(_runs.failed_tool_calls).label("failed_calls"),
             func.sum(_runs.cost).label("cost"),

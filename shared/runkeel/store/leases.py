@@ -15,7 +15,15 @@ from runkeel.core.status import Status
 from runkeel.store import suspicion
 from runkeel.store.clock import NOW
 from runkeel.store.dialects import among, one_of
-from runkeel.store.moves import CLAIM, GIVE_BACK, PRECEDENCE_AFTER_WAKE, TAKE_OVER, WAKE, has_status
+from runkeel.store.moves import (
+    CLAIM,
+    GIVE_BACK,
+    GIVEN_BACK,
+    PRECEDENCE_AFTER_WAKE,
+    TAKE_OVER,
+    WAKE,
+    has_status,
+)
 from runkeel.store.rows import ClaimedRun, fetch_all
 from runkeel.store.tables import runs
 
@@ -103,7 +111,7 @@ async def queue_all_of(connection: AsyncConnection, agents: Collection[str]) -> 
     await connection.execute(
         update(runs)
         .where(one_of(connection, runs.c.id, lapsed))
-        .values(status=GIVE_BACK.target, wake_at=NOW, epoch=runs.c.epoch + 1, crashes=_CRASHES)
+        .values(**GIVEN_BACK, crashes=_CRASHES)
     )
 
 
@@ -161,7 +169,5 @@ async def cancelled(connection: AsyncConnection, worker: str) -> set[int]:
 async def give_back(connection: AsyncConnection, worker: str) -> None:
     """Queue every run that a worker still holds, and fence off its appends to them."""
     await connection.execute(
-        update(runs)
-        .where(GIVE_BACK.guard, _HAS_TIMER, runs.c.owner == worker)
-        .values(status=GIVE_BACK.target, wake_at=NOW, epoch=runs.c.epoch + 1)
+        update(runs).where(GIVE_BACK.guard, _HAS_TIMER, runs.c.owner == worker).values(**GIVEN_BACK)
     )

@@ -31,6 +31,9 @@ _sessions = tables.sessions.c
 
 # The zero is written out, so that the partial index is seen to fit.
 HAS_FAILED_TOOL_CALLS = _runs.failed_tool_calls > literal(0, literal_execute=True)
+NEEDS_PERSON = tuple_(_runs.run_id, _runs.tenant).in_(
+    select(_waits.run_id, _waits.tenant).where(_waits.verdict.is_(None))
+)
 # A retry's `cost` includes that of the run before it, which a sum must not count again.
 OWN_COST = _runs.cost - func.coalesce(_runs.inherited_cost, 0)
 
@@ -90,8 +93,7 @@ async def runs(
         between(_runs.finished_at, ended_since, ended_until),
     )
     if needs_person:
-        with_open_waits = select(_waits.run_id, _waits.tenant).where(_waits.verdict.is_(None))
-        query = query.where(tuple_(_runs.run_id, _runs.tenant).in_(with_open_waits))
+        query = query.where(NEEDS_PERSON)
     if failed_tool_calls:
         query = query.where(HAS_FAILED_TOOL_CALLS)
     better_indexed = (run_id, run_ids, session_id, batch, requested_by, codes)

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, case, literal_column
 
 from runkeel.core.precedence import Precedence
 from runkeel.core.status import Status, require_move
+from runkeel.store.clock import NOW
 from runkeel.store.tables import runs
 
 
@@ -42,6 +43,9 @@ CLAIM = Move(Status.QUEUED, Status.RUNNING)
 TAKE_OVER = Move(Status.RUNNING, Status.RUNNING)
 GIVE_BACK = Move(Status.RUNNING, Status.QUEUED)
 WAKE = Move(Status.WAITING, Status.QUEUED)
+
+# What giving a run back sets in its row. The new epoch fences off the appends of its last owner.
+GIVEN_BACK = {"status": GIVE_BACK.target, "wake_at": NOW, "epoch": runs.c.epoch + 1}
 
 # A run that waited before its first step, as for its `not_before`, is still new work. This is
 # stored, since an index that named `steps` would have to be written at every step of every run.

@@ -1,7 +1,5 @@
 """The `cancel` command: signal a run and its children to stop."""
 
-from functools import partial
-
 from runkeel.core.entries import RunStopping
 from runkeel.core.status import FINISHED, Status
 from runkeel.engine.commands.context import CommandContext
@@ -29,6 +27,5 @@ async def handle(context: CommandContext, command: CancelCommand) -> CommandOutc
     if run.status in FINISHED:
         raise Rejected("too_late", f"run_id: the run has already {run.status}")
 
-    for row in await signals.cancel(connection, run.id, stop):
-        context.after_commit.append(partial(context.worker.interrupt_run, row))
+    context.interrupt_after_commit(await signals.cancel(connection, run.id, stop))
     return CommandOutcome.ACCEPTED

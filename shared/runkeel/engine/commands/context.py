@@ -1,7 +1,8 @@
 """What a command's handler works with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -25,6 +26,11 @@ class CommandContext:
     delivery: Delivery | None = None  # None for a schedule's tick.
     # What to do once the transaction has committed. None of it may be needed for correctness.
     after_commit: list[Callable[[], None]] = field(default_factory=list)
+
+    def interrupt_after_commit(self, cancelled_rows: Iterable[int]) -> None:
+        """Have these runs told at once that they were cancelled, if they execute in this worker."""
+        for row in cancelled_rows:
+            self.after_commit.append(partial(self.worker.interrupt_run, row))
 
     async def require_run(self, tenant: str, run_id: str) -> RunRow:
         run = await runs.find(self.connection, tenant, run_id)

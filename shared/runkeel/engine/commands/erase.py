@@ -2,7 +2,6 @@
 
 import uuid
 from collections import Counter
-from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -44,8 +43,7 @@ async def handle(context: CommandContext, command: EraseCommand) -> CommandOutco
     counts = await erasures.advance(connection, erasure) + Counter(dead_letters=len(refused))
     if command.data_subject:
         counts["files"] += await uploads.drop_unused_of(connection, tenant, command.data_subject)
-    for row in await erasures.stop_open(connection, erasure):
-        context.after_commit.append(partial(context.worker.interrupt_run, row))
+    context.interrupt_after_commit(await erasures.stop_open(connection, erasure))
     echo = erasures.Echo(ids=ids, refused=sorted(set(refused)))
     await erasures.save_progress(connection, erasure, counts, echo)
     context.after_commit.append(context.worker.wake_eraser)

@@ -1,7 +1,5 @@
 """The `run` command: create a run, unless this request has already made one."""
 
-from functools import partial
-
 from runkeel.engine.commands import admission, attachments, busy, ownership
 from runkeel.engine.commands.context import CommandContext
 from runkeel.engine.context import WorkerContext
@@ -40,8 +38,8 @@ async def handle(context: CommandContext, command: RunCommand) -> CommandOutcome
         context.connection, row, requested, private=bool(command.private)
     )
     if session and is_busy and on_busy == "interrupt":
-        for stopped in await turn_order.interrupt(context.connection, session, requested):
-            context.after_commit.append(partial(context.worker.interrupt_run, stopped))
+        stopped = await turn_order.interrupt(context.connection, session, requested)
+        context.interrupt_after_commit(stopped)
     return CommandOutcome.ACCEPTED
 
 

@@ -7,7 +7,6 @@ that the call failed or have it run again. When it ends, its result settles the 
 import asyncio
 import inspect
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +26,7 @@ from runkeel.engine.run import tool_errors
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change
 from runkeel.engine.run.results import result_text
+from runkeel.engine.threads import when_stray_ends
 from runkeel.logs import error_fields, log
 from runkeel.store import clock, signals, stray_attempts, waits
 from runkeel.store.stray_attempts import StrayAttempt
@@ -69,13 +69,7 @@ class _Stray:
     async def watch(self) -> None:
         worker = self.worker
         ended = asyncio.Event()
-        loop = asyncio.get_running_loop()
-
-        def on_end(_: Future[Any]) -> None:
-            with suppress(RuntimeError):  # The worker has stopped, and its loop is closed.
-                loop.call_soon_threadsafe(ended.set)
-
-        self.thread.add_done_callback(on_end)
+        when_stray_ends(self.thread, ended.set)
         try:
             while not self.thread.done():
                 try:

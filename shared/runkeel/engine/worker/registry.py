@@ -33,10 +33,15 @@ class AgentRegistry:
         refreshed_at = self._refreshed_at
         return refreshed_at is None or self._db.clock() - refreshed_at >= _REFRESH_EVERY
 
+    @property
+    def _was_away(self) -> bool:
+        """Whether this worker has just started, or has met an outage since it last refreshed."""
+        return self._refreshed_at is None or self._last_outage != self._db.failed_at
+
     async def refresh(self) -> None:
         """Renew this worker's agents, and queue the runs of retired ones, so that they end."""
         now = self._db.clock()
-        if self._refreshed_at is None or self._last_outage != self._db.failed_at:
+        if self._was_away:
             self._watching_since, self._last_outage = now, self._db.failed_at
         async with self._db.transaction() as connection:
             await agents.renew(connection, self._served)
@@ -47,8 +52,7 @@ class AgentRegistry:
 
     async def read_retired(self, connection: AsyncConnection) -> frozenset[str]:
         """Return the agents that are retired now. A worker that was away itself knows of none."""
-        was_away = self._refreshed_at is None or self._last_outage != self._db.failed_at
-        if was_away or self._db.clock() - self._watching_since < _WATCH_FIRST:
+        if self._was_away or self._db.clock() - self._watching_since < _WATCH_FIRST:
             self.retired = frozenset()
         else:
             self.retired = await agents.long_unserved(connection) - self._served

@@ -66,17 +66,16 @@ class Scheduler:
     @property
     def free_slots(self) -> int:
         """How many more runs the worker may execute."""
-        if not self._may_claim:
-            return 0
-        in_use = len(self.tasks) + self._reserved_slots
-        return max(self._worker.concurrency - in_use, 0)
+        return self._free_among(self._worker.concurrency)
 
     @property
     def _slots_to_end_runs(self) -> int:
+        return self._free_among(self._worker.concurrency + _SPARE_SLOTS)
+
+    def _free_among(self, slots: int) -> int:
         if not self._may_claim:
             return 0
-        in_use = len(self.tasks) + self._reserved_slots
-        return max(self._worker.concurrency + _SPARE_SLOTS - in_use, 0)
+        return max(slots - len(self.tasks) - self._reserved_slots, 0)
 
     @property
     def _may_claim(self) -> bool:
@@ -170,10 +169,9 @@ class Scheduler:
         await self._end_and_expire(due)
 
     async def _end_and_expire(self, due: timers.Due) -> None:
-        executing_here = {lease.row for lease in self.tasks if not lease.lost}
         # A living owner gets a moment after an outage here too. Its run may be in mid-effect.
         unowned = [] if self._just_after_outage else due.to_close
-        to_close = [row for row in unowned if row not in executing_here]
+        to_close = self._not_executing_here(unowned)
         self._due_without_slot = len(to_close) + len(due.to_expire) > self._slots_to_end_runs
         await self._claim_rows(leases.take_to_close, to_close[: self._slots_to_end_runs])
         to_expire = due.to_expire[: self._slots_to_end_runs]
@@ -191,11 +189,14 @@ class Scheduler:
         self._lapsed_without_slot = 0
         if not lapsed or self._just_after_outage:
             return
-        executing_here = {lease.row for lease in self.tasks if not lease.lost}
-        abandoned = [row for row in lapsed if row not in executing_here]
+        abandoned = self._not_executing_here(lapsed)
         chosen = abandoned[: self.free_slots]
         self._lapsed_without_slot = len(abandoned) - len(chosen)
         await self._claim_rows(leases.take_over, chosen, taken_over=True)
+
+    def _not_executing_here(self, rows: list[int]) -> list[int]:
+        executing_here = {lease.row for lease in self.tasks if not lease.lost}
+        return [row for row in rows if row not in executing_here]
 
     async def _claim_rows(
         self,

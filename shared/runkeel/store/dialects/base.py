@@ -9,13 +9,16 @@ from sqlalchemy import URL, ColumnElement, Select, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
+from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.store.clock import Clock
+from runkeel.store.moves import CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
 from runkeel.store.writes import Append, NewRun, QueueName, QueueShare, RunName
 
 Upsert = postgresql.Insert | sqlite.Insert
 
 OUTBOX_BATCH = 128  # The most events that a relay takes at once.
+IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
 QUEUE_ORDER = "priority DESC, precedence DESC, id"  # As in the index `runkeel_runs_queue`.
 
 

@@ -17,10 +17,16 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
 
-from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import DatabaseNow
-from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Appended, Dialect, Upsert
+from runkeel.store.dialects.base import (
+    IS_CLAIMABLE,
+    OUTBOX_BATCH,
+    QUEUE_ORDER,
+    Appended,
+    Dialect,
+    Upsert,
+)
 from runkeel.store.dialects.unnest import Unnest
 from runkeel.store.moves import APPEND_SOURCE, CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
@@ -77,14 +83,13 @@ _CREATE_ONE = _CREATE_FROM.format(new_runs=_NEW_RUNS.sql_for_one)
 
 _LOCK_TENANTS = f"SELECT pg_advisory_xact_lock({_TENANT_LOCKS}, key) FROM unnest($1::int4[]) key"
 
-_IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
 
 _QUEUES = Unnest(QueueName, "queue", first_parameter=3)  # After the tenants and the depth.
 
 _FRONTS = f"""
 SELECT front.* FROM unnest($1::text[]) tenants(name), {_QUEUES.sql}, LATERAL (
     SELECT {", ".join(field.name for field in fields(QueuedRun))} FROM runkeel_runs
-    WHERE {_IS_CLAIMABLE} AND tenant = tenants.name AND agent = queue.agent AND pin = queue.pin
+    WHERE {IS_CLAIMABLE} AND tenant = tenants.name AND agent = queue.agent AND pin = queue.pin
     ORDER BY {QUEUE_ORDER} LIMIT $2::int8
 ) front
 """
@@ -97,7 +102,7 @@ UPDATE runkeel_runs SET status = '{CLAIM.target}', owner = $1::text, epoch = epo
 WHERE id = ANY(ARRAY(
     SELECT front.id FROM {_SHARES.sql}, LATERAL (
         SELECT id FROM runkeel_runs
-        WHERE {_IS_CLAIMABLE} AND tenant = share.tenant AND agent = share.agent AND pin = share.pin
+        WHERE {IS_CLAIMABLE} AND tenant = share.tenant AND agent = share.agent AND pin = share.pin
         ORDER BY {QUEUE_ORDER} LIMIT share.runs FOR UPDATE SKIP LOCKED
     ) front
 ))

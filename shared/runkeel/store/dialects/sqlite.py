@@ -26,10 +26,16 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
 
-from runkeel.core.entries import JOURNAL_VERSION
 from runkeel.core.status import Status
 from runkeel.store.clock import NOW, DatabaseNow
-from runkeel.store.dialects.base import OUTBOX_BATCH, QUEUE_ORDER, Appended, Dialect, Upsert
+from runkeel.store.dialects.base import (
+    IS_CLAIMABLE,
+    OUTBOX_BATCH,
+    QUEUE_ORDER,
+    Appended,
+    Dialect,
+    Upsert,
+)
 from runkeel.store.moves import APPEND_SOURCE, CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun, RunRow, columns_of, fetch_all
 from runkeel.store.tables import charges, journal, outbox, runs, search_entries
@@ -69,7 +75,6 @@ _TAKE_EVENTS = (
     .returning(*columns_of(OutboxRow, outbox))
 )
 
-_IS_CLAIMABLE = f"status = '{CLAIM.source}' AND version <= {JOURNAL_VERSION}"
 
 # A CROSS JOIN fixes the order of the loops, so the runs are found from the names.
 _FRONTS = f"""
@@ -77,7 +82,7 @@ SELECT {", ".join(f"run.{field.name}" for field in fields(QueuedRun))}
 FROM json_each(?) tenants CROSS JOIN json_each(?) queues CROSS JOIN runkeel_runs run
 WHERE run.id IN (
     SELECT id FROM runkeel_runs
-    WHERE {_IS_CLAIMABLE} AND tenant = tenants.value
+    WHERE {IS_CLAIMABLE} AND tenant = tenants.value
         AND agent = json_extract(queues.value, '$[0]') AND pin = json_extract(queues.value, '$[1]')
     ORDER BY {QUEUE_ORDER} LIMIT ?
 )
@@ -87,7 +92,7 @@ _CLAIM = f"""
 UPDATE runkeel_runs SET status = '{CLAIM.target}', owner = ?, epoch = epoch + 1,
     wake_at = {NOW_FUNCTION}() + ?, alone = false
 WHERE id IN (
-    SELECT id FROM runkeel_runs WHERE {_IS_CLAIMABLE} AND tenant = ? AND agent = ? AND pin = ?
+    SELECT id FROM runkeel_runs WHERE {IS_CLAIMABLE} AND tenant = ? AND agent = ? AND pin = ?
     ORDER BY {QUEUE_ORDER} LIMIT ?
 )
 RETURNING id, epoch, position, signals, crashes, tenant, run_id, agent, pin,
