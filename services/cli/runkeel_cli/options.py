@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from runkeel.core.jsontext import without_nulls
+
 
 def _connection_option(name: str, help: str, metavar: str) -> Any:
     return typer.Option(
@@ -81,3 +83,22 @@ MaxToolCalls = Annotated[int | None, _limit_option("The most tool calls.")]
 MaxSeconds = Annotated[float | None, _limit_option("The most working time, without waits.")]
 MaxTokens = Annotated[int | None, _limit_option("The most input and output tokens.")]
 MaxCostUsd = Annotated[str | None, _limit_option("The most cost, in US dollars, such as 0.05.")]
+
+
+def given_limits(
+    max_steps: int | None,
+    max_tool_calls: int | None,
+    max_seconds: float | None,
+    max_tokens: int | None,
+    max_cost_usd: str | None,
+) -> dict[str, Any]:
+    """Return a command's `limits`, from those of the flags above that were given."""
+    return without_nulls(
+        {
+            "max_steps": max_steps,
+            "max_tool_calls": max_tool_calls,
+            "max_seconds": max_seconds,
+            "max_tokens": max_tokens,
+            "max_cost_usd": max_cost_usd,
+        }
+    )

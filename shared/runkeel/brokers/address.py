@@ -82,6 +82,11 @@ class Address:
     def _login(self) -> tuple[str, str] | None:
         return (self.user, self.password) if self.user or self.password else None
 
+    @property
+    def encoded_login(self) -> str:
+        """`user:password` as a URL spells it. It holds the secret, so it must never be logged."""
+        return f"{quote(self.user, safe='')}:{quote(self.password, safe='')}"
+
     def __str__(self) -> str:
         return f"{self.scheme}://{','.join(self.hosts)}"
 

@@ -259,7 +259,7 @@ class _EventListener:
             raise LookupError(UNPREPARED) from None
         self._consumer_name = consumer.name
         self._resume_at = self._resume_at or consumer.created
-        self._last_sequence = consumer.delivered.stream_seq if consumer.delivered else 0
+        self._last_sequence = nats_stored.last_sent_by(consumer)
 
     async def delete_consumer(self, connection: NatsConnection) -> None:
         await connection.client.jetstream().delete_consumer(self._stream, self._consumer_name)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from nats.errors import Error
 from nats.js import JetStreamContext, api
 
+from runkeel.brokers.nats_stored import last_sent_by
 from runkeel.brokers.nats_streams import WORKERS_NAME
 from runkeel.logs import log
 
@@ -46,7 +47,7 @@ class StallWatch:
         if consumer is None:
             self._standstill = None
             return
-        standstill = _Standstill(consumer.created, _last_sent(consumer))
+        standstill = _Standstill(consumer.created, last_sent_by(consumer))
         self._looks = self._looks + 1 if standstill == self._standstill else 1
         self._standstill = standstill
         if self._looks >= LOOKS_BEFORE_REPLACING:
@@ -64,7 +65,7 @@ class StallWatch:
         is_filtered = consumer.config.filter_subject or consumer.config.filter_subjects
         if consumer.paused or is_at_its_limit or is_filtered:
             return None
-        some_were_never_sent = stream.state.last_seq > _last_sent(consumer)
+        some_were_never_sent = stream.state.last_seq > last_sent_by(consumer)
         return consumer if some_were_never_sent or not in_hand else None
 
     async def _replace(self, consumer: api.ConsumerInfo) -> None:
@@ -78,7 +79,3 @@ class StallWatch:
                 f"the consumer {WORKERS_NAME} of {self._stream} hands out no commands, "
                 f"and could not be made anew ({error}): delete it, and a worker creates it again"
             ) from None
-
-
-def _last_sent(consumer: api.ConsumerInfo) -> int:
-    return consumer.delivered.stream_seq if consumer.delivered else 0

@@ -63,11 +63,16 @@ class StoredMessage:
         return Msg(client, subject=self.subject, reply=reply, data=self.body, headers=headers)
 
 
+def last_sent_by(consumer: api.ConsumerInfo) -> int:
+    """Return the stream's sequence of the last message that a consumer has sent, or 0."""
+    return consumer.delivered.stream_seq if consumer.delivered else 0
+
+
 async def sent_by(
     client: Client, consumer: api.ConsumerInfo, *, after: int
 ) -> AsyncIterator[StoredMessage]:
     """Yield what `consumer` has sent beyond the sequence `after`, if its stream still has it."""
-    last_sent = consumer.delivered.stream_seq if consumer.delivered else 0
+    last_sent = last_sent_by(consumer)
     while after < last_sent:
         message = await _next_stored(client, consumer, after)
         if message is None or message.position.sequence > last_sent:

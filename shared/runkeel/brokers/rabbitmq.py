@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
 
 from aio_pika.abc import AbstractIncomingMessage
 from aiormq.exceptions import AMQPConnectionError, ChannelNotFoundEntity, PublishError
@@ -60,9 +59,8 @@ class RabbitMQ(AdapterWithBookmarks[RabbitConnection, AbstractIncomingMessage]):
     def __init__(self, address: Address, namespace: str) -> None:
         super().__init__(address, namespace)
         address.allow_options()
-        login = f"{quote(address.user, safe='')}:{quote(address.password, safe='')}"
         scheme = "amqps" if address.tls else "amqp"
-        self._url = f"{scheme}://{login}@{address.only_host()}{address.path}"
+        self._url = f"{scheme}://{address.encoded_login}@{address.only_host()}{address.path}"
         self._security = BaseSecurity(ssl_context=address.ssl_context())
         self._exchange = RabbitExchange(namespace, declare=False)
         self._live = RabbitLive(namespace)

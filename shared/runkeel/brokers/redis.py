@@ -11,7 +11,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from faststream.redis import BinaryMessageFormatV1, RedisBroker, StreamSub
 from faststream.redis.message import DefaultStreamMessage
@@ -87,8 +86,9 @@ class Redis(AdapterWithBookmarks[RedisConnection, _Receipt]):
         # The client would take anything else for database 0.
         if not re.fullmatch(r"(/[0-9]*)?", address.path):
             raise RunkeelError("The path of a Redis URL must be a database number")
-        login = f"{quote(address.user, safe='')}:{quote(address.password, safe='')}"
-        self._url = f"redis://{login}@{address.only_host()}{address.path}?protocol=2"
+        self._url = (
+            f"redis://{address.encoded_login}@{address.only_host()}{address.path}?protocol=2"
+        )
         self._security = BaseSecurity(ssl_context=address.ssl_context())
         # From each stream's name to its command's.
         self._streams = {f"{namespace}.commands.{name}".encode(): name for name in COMMAND_NAMES}

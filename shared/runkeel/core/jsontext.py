@@ -116,6 +116,11 @@ def pointer(place: Place) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in place)
 
 
+def unescape_pointer(text: str) -> str:
+    """Return a step of a JSON Pointer as the name that it stands for."""
+    return text.replace("~1", "/").replace("~0", "~")
+
+
 def dotted(place: Place) -> str:
     """Return a place as an error names it."""
     return ".".join(map(str, place))[:200]

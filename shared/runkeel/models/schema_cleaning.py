@@ -10,7 +10,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from runkeel.core.jsontext import Json, as_text
+from runkeel.core.jsontext import Json, as_text, unescape_pointer
 
 _DEEPEST = 40
 _DEEPEST_COMBINATION = 4  # At the root, where a combination may refer to itself.
@@ -161,7 +161,7 @@ def _resolve(root: Json, reference: Any) -> Json | None:
     target: Any = root
     try:
         for step in unquote(reference).split("/")[1:]:
-            name = step.replace("~1", "/").replace("~0", "~")
+            name = unescape_pointer(step)
             target = target[int(name) if isinstance(target, list) else name]
     except (LookupError, TypeError, ValueError):
         return None

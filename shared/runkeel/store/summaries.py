@@ -5,7 +5,7 @@ Times are RFC 3339 text in UTC. A `cost_usd` is a decimal string, or None if no 
 
 from dataclasses import dataclass, field
 
-from runkeel.core.jsontext import Json, pointer
+from runkeel.core.jsontext import Json, pointer, unescape_pointer
 from runkeel.core.status import Status
 from runkeel.core.terms import Terms, is_among
 from runkeel.store.reportable import Reportable
@@ -120,7 +120,7 @@ class WaitSummary(Reportable):
         if own in self.defaults:
             return "default"
         inner = [each[len(own) + 1 :] for each in self.defaults if each.startswith(f"{own}/")]
-        places = (each.replace("/", ".").replace("~1", "/").replace("~0", "~") for each in inner)
+        places = (unescape_pointer(each.replace("/", ".")) for each in inner)
         return f"defaults: {', '.join(places)}" if inner else ""
 
     @property

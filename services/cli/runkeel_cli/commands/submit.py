@@ -112,15 +112,7 @@ async def submit(
     from runkeel.messages.live import token_for_run
     from runkeel_cli import attaching, batches, inputs, terminal, text_preview, watching
 
-    limits = without_nulls(
-        {
-            "max_steps": max_steps,
-            "max_tool_calls": max_tool_calls,
-            "max_seconds": max_seconds,
-            "max_tokens": max_tokens,
-            "max_cost_usd": max_cost_usd,
-        }
-    )
+    limits = options.given_limits(max_steps, max_tool_calls, max_seconds, max_tokens, max_cost_usd)
     fields = without_nulls(
         {
             "tenant": ctx.tenant_or_default,
@@ -261,15 +253,7 @@ async def retry(
     from runkeel_cli.bulk.sending import send_to_all
 
     check_choice(run_id, filters, bulk)
-    limits = without_nulls(
-        {
-            "max_steps": max_steps,
-            "max_tool_calls": max_tool_calls,
-            "max_seconds": max_seconds,
-            "max_tokens": max_tokens,
-            "max_cost_usd": max_cost_usd,
-        }
-    )
+    limits = options.given_limits(max_steps, max_tool_calls, max_seconds, max_tokens, max_cost_usd)
     if run_id is None:
         if new_run_id is not None:
             raise RunkeelError("--new-run-id is for one run, and does not go with filters")

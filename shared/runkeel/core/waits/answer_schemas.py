@@ -7,7 +7,7 @@ import itertools
 from typing import Any
 from urllib.parse import unquote
 
-from runkeel.core.jsontext import MAX_DEPTH, Json, dumps
+from runkeel.core.jsontext import MAX_DEPTH, Json, dumps, unescape_pointer
 
 MAX_SCHEMA_BYTES = 8192
 # References that each name another twice would make a small schema take for ever to check.
@@ -94,7 +94,7 @@ def _with_target(part: Json, schema: Json) -> Json:
         raise nowhere
     target: Any = schema
     for step in steps:
-        name = step.replace("~1", "/").replace("~0", "~")
+        name = unescape_pointer(step)
         if not isinstance(target, dict) or name not in target:
             raise nowhere
         target = target[name]
