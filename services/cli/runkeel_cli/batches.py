@@ -149,12 +149,12 @@ class Submission:
             return False
 
     async def _report_until_all_end(self, events: Events, hint: asyncio.Task[None]) -> None:
-        patience = Backoff(FIRST_LOOK_SECONDS, _LONGEST_BETWEEN_LOOKS_SECONDS)
+        backoff = Backoff(FIRST_LOOK_SECONDS, _LONGEST_BETWEEN_LOOKS_SECONDS)
         while self._pending:
-            seconds = patience.next_pause() if self._ctx.has_database else None
+            seconds = backoff.next_pause() if self._ctx.has_database else None
             if heard := await self._next_own_event(events, seconds):
                 hint.cancel()
-                patience.reset()
+                backoff.reset()
                 await self._report(*heard)
             else:
                 with suppress(RunkeelError):  # Events alone can still tell all.

@@ -82,7 +82,7 @@ def _agreed(what: str, first: str, second: str) -> str:
 
 
 def _uses_tls(address: Address, switch: str | None, protocol: str) -> bool:
-    """An option may turn TLS on, and never off."""
+    """Return whether the connection uses TLS. An option may turn that on, and never off."""
     if switch is not None and switch.lower() not in _YES + _NO:
         raise RunkeelError("The broker URL's option for TLS must be true or false")
     if protocol and protocol not in KAFKA_PROTOCOLS:

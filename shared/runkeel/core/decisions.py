@@ -66,7 +66,7 @@ def judge_late_attempt(run: Run, ended: LateAttemptEnded, result: ToolFinished) 
     call = run.calls.open.get(ended.call_id)
     if call is None or isinstance(call.postponed_by, SleepWait):  # It has its result already.
         return []
-    # That this attempt did nothing says nothing about a later one.
+    # This attempt did nothing, but a later one may have had its effect.
     if result.outcome != "done" and call.attempts.count != ended.attempt:
         return []
     if result.state and basis_of(result.state, run.notes.state) != ended.state_basis:

@@ -128,7 +128,7 @@ def dotted(place: Place) -> str:
 
 @cache
 def _decoder(mark_rounded: bool) -> json.JSONDecoder:
-    """Making a decoder costs more than reading a call's arguments with it."""
+    """Return the strict decoder. It is cached, since making one costs more than using it."""
     return json.JSONDecoder(
         parse_constant=_finite_number,
         parse_float=_marked_number if mark_rounded else _finite_number,
@@ -149,7 +149,10 @@ def _check_depth(value: Any) -> None:
 
 
 def _with_whole_numbers(value: Any) -> Any:
-    """JSON has one type of number, and other languages write 1.0 as 1."""
+    """Return a value with each whole float as an integer.
+
+    JSON has one type of number, and other languages write 1.0 as 1.
+    """
     if isinstance(value, dict):
         return {key: _with_whole_numbers(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

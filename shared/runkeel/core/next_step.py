@@ -49,14 +49,14 @@ def next_step(run: Run, rules: Rules) -> Action:
     failure = model.last_failure
     if failure and _hosted_tool_may_have_acted(run, failure, rules):
         return _stop_after_hosted_tool(failure)
-    match _towards_a_reply(run, rules):
+    match _choose_action(run, rules):
         case Note(entries=[RunStopping() as stop]):
             return Note([unanswered.stop_or_leave_out(run, stop)])
         case action:
             return action
 
 
-def _towards_a_reply(run: Run, rules: Rules) -> Action:
+def _choose_action(run: Run, rules: Rules) -> Action:
     model = run.model
     failure = model.last_failure if model.failures and model.last_try != "due" else None
     if failure and (action := _after_failure(run, failure, rules)):
@@ -101,7 +101,11 @@ def unknown_tenant(run: Run) -> RunStopping:
 
 
 def _get_instructions(run: Run, rules: Rules) -> Action:
-    """A function that fails gets the tries of the agent's model, and its patience."""
+    """Return the next action of a run whose instructions have yet to be written.
+
+    A function that fails to write them gets as many retries and as much patience as the agent's
+    model has.
+    """
     instructions, failure = run.instructions, run.instructions.last_failure
     if failure is None:
         return WriteInstructions()
@@ -247,7 +251,10 @@ def _turn_began(run: Run) -> int:
 
 
 def _hosted_tool_may_have_acted(run: Run, failure: ModelCallFailed, rules: Rules) -> bool:
-    """No side effect is repeated, and that includes those of the provider's own tools."""
+    """Return whether one of the provider's own tools may have had an effect in a failed call.
+
+    Such a call is not made again, because that could repeat the effect.
+    """
     call_began = failure.input_tokens > 0 or failure.reason in ("server_error", "not_retryable")
     can_act = any(model.may_act for model in rules.models if model.name == failure.model)
     return call_began and can_act and not run.request.dry_run

@@ -69,19 +69,21 @@ def reserve(
         return RunStopping(code="unbounded", message=problem)
 
     input_tokens = _prompt_tokens(run, quote, 1) * quote.passes + (quote.extra_tokens or 0)
-    purse = _Purse(left, _at_corrected_price(run, quote, _MARGIN_ON_CORRECTION), input_tokens)
-    tightest = min(left, key=purse.output_under)
-    affordable = purse.output_under(tightest)
+    allowance = _Allowance(
+        left, _at_corrected_price(run, quote, _MARGIN_ON_CORRECTION), input_tokens
+    )
+    tightest = min(left, key=allowance.output_under)
+    affordable = allowance.output_under(tightest)
     if affordable < MIN_OUTPUT_TOKENS:
-        return _cannot_afford(run, purse, tightest)
+        return _cannot_afford(run, allowance, tightest)
 
-    for_two_calls = purse.output_of_two_calls() if quote.repeatable else 0
+    for_two_calls = allowance.output_of_two_calls() if quote.repeatable else 0
     cap = min(wanted, affordable)
     # A stated cap says what a reply needs. It stands if the whole limit would pay for it twice.
-    stands = cap == quote.output.stated_cap and replace(purse, left=limits).pays_twice_for(cap)
+    stands = cap == quote.output.stated_cap and replace(allowance, left=limits).pays_twice_for(cap)
     if not stands and not run.caps.just_cut:
         cap = min(cap, _cap_of_first_try(run, quote, for_two_calls) or cap)
-    entry = _entry(run, purse.quote, input_tokens, cap)
+    entry = _entry(run, allowance.quote, input_tokens, cap)
     if cap == affordable < wanted:
         entry.lowered_by = tightest
     wanted_after_cut = quote.output.wanted(replace(run.caps, highest_cut=cap), prompt_tokens)
@@ -99,7 +101,7 @@ def _limits(rules: Rules, tenant_budget_left: int | None) -> dict[str, int]:
 
 
 @dataclass(frozen=True, slots=True)
-class _Purse:
+class _Allowance:
     """What is left under a run's limits, counted in the output tokens that it buys for a prompt."""
 
     left: dict[str, int]  # Tokens under `max_tokens`, and nano-dollars under the others.
@@ -163,15 +165,15 @@ def _typical_reservation(run: Run, quote: Quote, cap: int | None) -> Reservation
     return Reservation(_entry(run, corrected, input_tokens, output_tokens), cap)
 
 
-def _cannot_afford(run: Run, purse: _Purse, code: str) -> RunStopping:
+def _cannot_afford(run: Run, allowance: _Allowance, code: str) -> RunStopping:
     is_money = code != "max_tokens"
-    remainder = f"${dollars(max(purse.left[code], 0))}" if is_money else "what is"
+    remainder = f"${dollars(max(allowance.left[code], 0))}" if is_money else "what is"
     message = (
-        f"the next model call, of up to {purse.input_tokens} input tokens, could need more than "
-        f"{remainder} left under {code}"
+        f"the next model call, of up to {allowance.input_tokens} input tokens, could need more "
+        f"than {remainder} left under {code}"
     )
-    if is_money and (percent := run.price_corrections.get(purse.quote.price_id)):
-        model, times = purse.quote.model, percent / FULL_PRICE
+    if is_money and (percent := run.price_corrections.get(allowance.quote.price_id)):
+        model, times = allowance.quote.model, percent / FULL_PRICE
         message += f". {model} has been billed at {times:g} times its price: {_STATE_THE_PRICE}"
     return RunStopping(code=code, message=message, retryable=code == "tenant_budget")
 

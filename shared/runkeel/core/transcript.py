@@ -90,9 +90,8 @@ class Transcript:
     turns_gone: int = 0
     summaries_gone: int = 0
     gone_before: int = 0  # All the turns before this index have gone.
-    unanswered: set[int] = field(
-        default_factory=set
-    )  # The inputs that no reply has seen, by index.
+    # The inputs that no reply has seen, by index.
+    unanswered: set[int] = field(default_factory=set)
     wire_ids: set[str] = field(default_factory=set)  # Every id that a tool call has had.
     withheld: Withheld = field(default_factory=Withheld)
 

@@ -120,7 +120,11 @@ class ToolContext(Generic[Deps]):
 
     @property
     def engine(self) -> "AsyncEngine":
-        """runkeel's database, in which a tool or hook can read what transactional tools wrote."""
+        """runkeel's database, in which a tool or hook can read what transactional tools wrote.
+
+        A transactional tool should read on `connection`, and its `on_done` should not use this.
+        Both run while a connection is held, and would wait for a second one from the same pool.
+        """
         if self._database is None:
             raise RunkeelError("ctx.engine exists only in a run")
         engine: AsyncEngine = self._database.engine

@@ -26,7 +26,10 @@ def is_clearly_true(result: object) -> bool:
 
 
 def _is_unread_query(kind: type) -> bool:
-    """SQLAlchemy's classes are known by name, since it is slow to import."""
+    """Return whether a class is that of a query, a cursor or a result that has not been read.
+
+    SQLAlchemy's classes are known by name, since it is slow to import.
+    """
     is_cursor = hasattr(kind, "fetchone")
     return is_cursor or any(
         base.__name__ in _SQLALCHEMY_CLASSES and base.__module__.startswith("sqlalchemy.")

@@ -23,7 +23,6 @@ class TypeHints:
     """
 
     def __init__(self, function: Any, owner: type | None) -> None:
-        self._function = function
         self._module = sys.modules.get(getattr(function, "__module__", ""))
         self._globals = getattr(function, "__globals__", getattr(self._module, "__dict__", {}))
         # What the function's author could name, beside the module's globals.

@@ -292,7 +292,10 @@ def require_prices(deployment: Deployment, agents: ServedAgents) -> None:
 
 
 def _require_prices_from(agent: PreparedAgent, agents: ServedAgents, seen: set[str]) -> None:
-    """A cap also binds the agents that this one delegates or hands over to."""
+    """Check an agent's prices, and those of the agents that it delegates or hands over to.
+
+    A cap on its cost binds those too.
+    """
     declared = agent.declared
     seen.add(declared.name)
     for endpoint in agent.endpoints:

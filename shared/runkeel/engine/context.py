@@ -59,7 +59,8 @@ class WorkerContext:
     observers: Sequence[Observer]
     threads: Threads
     error_handling: ErrorHandling
-    strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)  # In its own threads.
+    # The attempts that have timed out, and still run in a thread of this worker.
+    strays: set[stray_attempts.StrayAttempt] = field(default_factory=set)
     # The ids of the request forms that it has stored, each with `db.failed_at` as it was then.
     stored_forms: dict[str, float] = field(default_factory=dict)
     known_prices: KnownPrices = field(default_factory=KnownPrices)

@@ -147,5 +147,8 @@ def hollow(tool: Tool) -> Tool:
 
 
 def _unlimited(tool: Tool) -> Tool:
-    """A stand-in does not reach the service that the tool's limits are there to spare."""
+    """Return a tool without its `rate` and `max_concurrency`.
+
+    A stand-in does not reach the service that the tool's limits are there to spare.
+    """
     return replace(tool, rate=None, max_concurrency=None)

@@ -35,7 +35,10 @@ _TOKEN = {"parameters": {"token": {"description": "The `reply_to` of the run."}}
 
 
 def document(namespace: str = "runkeel", scheme: str | None = None) -> Json:
-    """`scheme` is that of the broker's URL. Without one, the addresses are those of NATS."""
+    """Return the AsyncAPI document of a namespace.
+
+    `scheme` is that of the broker's URL. Without one, the addresses are those of NATS.
+    """
     protocol = next(
         (name for name in _ADDRESSES_BY_PROTOCOL if (scheme or "").lower().startswith(name)), "nats"
     )

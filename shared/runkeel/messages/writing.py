@@ -191,7 +191,10 @@ def _run_fields(run: Run) -> _RunFields:
 
 
 def _wait_fields(run: Run, wait: Wait, wait_id: str) -> Json:
-    """A child's waits are published under the root run, which is the only one that callers know."""
+    """Return the fields that every event about a wait has.
+
+    A child's waits are published under the root run, which is the only one that callers know.
+    """
     return {
         **_run_fields(run),
         "run_id": run.root_run_id,

@@ -96,7 +96,7 @@ class Endpoint:
         # same name elsewhere is another model: it cannot decrypt this one's reasoning.
         url_without_credentials = server.url.rpartition("@")[2]
         self._author_id = digest([self._api_name, url_without_credentials, model.name])[:12]
-        self._meet(server.needs)
+        self._adopt_needs(server.needs)
         self._unopened_reasoning = UnopenedReasoning(server.needs.template_opens_reasoning)
 
     def breaker(self, tenant_key: str | None) -> Breaker:
@@ -167,7 +167,7 @@ class Endpoint:
         text = TextFilter(listener.display, request.prompt, begins_in_reasoning=is_expected)
         return StreamReader(assembler, text, listener.on_output)
 
-    def _meet(self, needs: Needs) -> None:
+    def _adopt_needs(self, needs: Needs) -> None:
         """Write requests for a model with these needs from now on."""
         self._needs = needs
         api_type = ChatApi if self._api_name == "chat" else ResponsesApi
@@ -185,7 +185,7 @@ class Endpoint:
         if is_refused and self.quoter.stop_asking_for_tier(request.quote, error.message):
             error.reason = "adjusted"
         elif is_refused and (unmet := unmet_needs(error.message, request.needs)):
-            self._meet(replace(self._needs, **unmet))
+            self._adopt_needs(replace(self._needs, **unmet))
             error.reason = "adjusted"
         elif is_refused and self._api_name == "chat" and WANTS_RESPONSES.search(error.message):
             error.message = f"give it Model(api='responses'): {error.message}"

@@ -24,7 +24,7 @@ NO_REPLY = "[No reply was given here.]"
 # The user's turn after an answer that was not accepted, in a run that is retried. A request that
 # ends with the model's own message is refused, or is taken as the start of the reply.
 ANSWER_AGAIN = f"{REMINDER}\nThat answer was not used. Answer again."
-# All that runkeel puts into the model's mouth. A reply that copies one of them is no answer.
+# The texts that runkeel sends as the model's own. A reply that copies one of them is no answer.
 STAND_INS = (NO_REPLY, CALLED_TOOLS, LEFT_OUT)
 
 _ID_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"

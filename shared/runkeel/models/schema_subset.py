@@ -42,7 +42,10 @@ class _Reducer:
         self._references_left = _MOST_REFERENCES
 
     def reduce(self, schema: Json, within: tuple[str, ...], depth: int) -> Json:
-        """`within` names the definitions that are being written out around this part."""
+        """Return the subset's form of one part of the schema.
+
+        `within` names the definitions that are being written out around this part.
+        """
         if depth > _DEEPEST:
             return _ANY_ITEM
         if "$ref" in schema:

@@ -157,7 +157,10 @@ async def erase_unclaimed(connection: AsyncConnection, erased: Sequence[RunRow])
 
 
 def _keys_of(run: Run) -> list[str]:
-    """A call that never began may have the business key of another run's call, and is left out."""
+    """Return the idempotency keys of a run's calls.
+
+    A call that never began may have the business key of another run's call, and is left out.
+    """
     calls = (*run.calls.closed, *run.calls.open.values())
     return [call.idempotency_key() for call in calls if call.holds_key or not call.clearance.key]
 

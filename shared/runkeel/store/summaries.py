@@ -41,7 +41,7 @@ class RunSummary(Reportable):
     @property
     def has_called_a_model(self) -> bool:
         """Whether it has a cost to show. A call that was lost is charged, and is no step."""
-        if self.cost_usd is None:  # So it is, too, until the run's first commit.
+        if self.cost_usd is None:  # It is also None until the run's first commit.
             return self.steps > 0 or self.status not in (Status.QUEUED, Status.RUNNING)
         return self.steps > 0 or self.cost_usd != "0"
 

@@ -126,7 +126,10 @@ async def clear_ended(connection: AsyncConnection) -> None:
 def _first_waiting(
     tool: str, agents: Collection[str], except_pins: Collection[str]
 ) -> Select[*tuple[Any, ...]]:
-    """A run that is busy with something else keeps its position, and is passed over meanwhile."""
+    """Return the query for the first call in a line that could be called up.
+
+    A run that is busy with something else keeps its position, and is passed over meanwhile.
+    """
     return (
         select(_line.run, _line.call, _line.tenant)
         .join(runs, runs.c.id == _line.run)

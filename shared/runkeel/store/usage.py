@@ -132,10 +132,10 @@ async def spent(
         query = query.where(charges.batch == batch)
     rows = (await connection.execute(query)).mappings()
     # Sorted here: given an ORDER BY, PostgreSQL would sort every charge and not the few groups.
-    with_sorted_sets = sorted(
+    in_order = sorted(
         rows, key=lambda row: [_sort_key(row[dimension.value]) for dimension in dimensions]
     )
-    return [_spending(row, dimensions) for row in with_sorted_sets]
+    return [_spending(row, dimensions) for row in in_order]
 
 
 def _sort_key(label: Any) -> tuple[bool, Any]:

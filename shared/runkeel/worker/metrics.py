@@ -164,8 +164,8 @@ class Metrics(Observer):
             WaitSettled: self._settled,
             DecisionRefused: self._refused,
             ToolCallDelayed: self._delayed,
-            ToolFinished: self._resulted,
-            RunEnded: self._finished,
+            ToolFinished: self._tool_finished,
+            RunEnded: self._run_ended,
         }
 
     def start_at_zero(self, agents: Sequence[PreparedAgent]) -> None:
@@ -281,14 +281,14 @@ class Metrics(Observer):
         if entry.until is None:
             self._tool_delays[before.agent, tool_name(before.call)].inc()
 
-    def _resulted(self, run: Run, entry: ToolFinished, before: StateBefore) -> None:
+    def _tool_finished(self, run: Run, entry: ToolFinished, before: StateBefore) -> None:
         agent, tool = before.agent, tool_name(before.call)
         self._tool_calls[agent, tool, entry.outcome].inc()
         if entry.seconds is not None:
             self._tool_seconds[agent, tool].observe(entry.seconds)
 
-    def _finished(self, run: Run, entry: RunEnded, before: StateBefore) -> None:
-        # The agent that was asked, as in `run.ending.finished`, whichever it handed over to.
+    def _run_ended(self, run: Run, entry: RunEnded, before: StateBefore) -> None:
+        # The agent that was asked, as in `run.finished`, whichever it handed over to.
         agent = run.request.agent
         self._runs[agent, entry.status, run.ending.stop.code if run.ending.stop else ""].inc()
         self._run_seconds[agent].observe((entry.at - run.times.requested_at) / SECOND)

@@ -111,7 +111,11 @@ class ToolFinished(CallEntry):
 
     @property
     def is_hidden_from_first_release(self) -> bool:
-        """It cannot take a result back, and would raise on the call's entries in a retry."""
+        """Whether the result is provisional.
+
+        The `Client` of release 0.1.0 cannot take a result back, and would raise on the call's
+        entries in a retry.
+        """
         return self.provisional
 
     @property

@@ -103,7 +103,10 @@ def _with_target(part: Json, schema: Json) -> Json:
 
 
 def _find_unsafe_keyword(value: Any, *, keys_are_names: bool = False) -> str | None:
-    """Under `properties` the keys are the names of fields, and a field may be called `pattern`."""
+    """Return the first keyword in a schema that is not safe to evaluate, if there is one.
+
+    Under `properties` the keys are the names of fields, and a field may be called `pattern`.
+    """
     if isinstance(value, list):
         return next(filter(None, map(_find_unsafe_keyword, value)), None)
     if isinstance(value, dict):

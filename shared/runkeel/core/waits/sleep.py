@@ -21,7 +21,10 @@ class SleepWait(PostponedResult):
         return ToolFinished(call_id=call_id, outcome="done", content=self.result)
 
     def after_stop(self, call_id: str) -> ToolFinished:
-        """Whatever the tool did before it returned is done, but the time has not passed."""
+        """Return the result of a sleep that was cut short.
+
+        Whatever the tool did before it returned is done, but the time has not passed.
+        """
         if self.has_effect:
             content = f"{self.result}\n[This took effect, but the wait after it was cut short.]"
             return ToolFinished(call_id=call_id, outcome="done", content=content)

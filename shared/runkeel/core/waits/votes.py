@@ -40,7 +40,10 @@ class WaitForVotes(Wait):
         return Terms(quorum=self.quorum, approvers=self.approvers, requested_by=self.requested_by)
 
     def details(self) -> Json:
-        """Terms that release 0.1.0 could also have had are stored as it stored them."""
+        """Return the wait as it is stored, without the terms that have their default.
+
+        A wait that release 0.1.0 could also have had is then stored just as it stored it.
+        """
         details = super().details()
         if self.quorum == 1:
             del details["quorum"]

@@ -30,7 +30,10 @@ async def handle(context: CommandContext, command: CompleteCommand) -> CommandOu
 
 
 async def _keep_early(context: CommandContext, command: CompleteCommand) -> CommandOutcome:
-    """The row is inserted first, because no call can then leave its address until this commits."""
+    """Keep a completion whose call has not asked for it yet, or raise `Rejected` if none can.
+
+    The row is inserted first, because no call can then leave its address until this commits.
+    """
     connection, tenant, key = context.connection, command.tenant, command.idempotency_key
     text = dumps(command.as_json())
     if not await completions.keep_early(connection, tenant, key, text, command.content_hash):

@@ -57,7 +57,10 @@ async def _find_wait(context: CommandContext, command: DecisionCommand) -> WaitR
 
 
 def _require_a_say(subject: Wait, decision: Decision) -> None:
-    """A wait's terms never change, so the run's owner need not check this again."""
+    """Raise `Rejected` unless the wait's terms let this person make this decision.
+
+    A wait's terms never change, so the run's owner need not check this again.
+    """
     terms, name = subject.terms, decision.by
     if not terms.may_decide(name):
         raise Rejected("not_allowed", f"by: {name!r} is not one of this call's approvers")
@@ -67,7 +70,7 @@ def _require_a_say(subject: Wait, decision: Decision) -> None:
 
 
 async def _refuse_while_running(context: CommandContext, wait: WaitRow, decision: Decision) -> None:
-    """Only "it is done" can be said of an attempt that a worker knows to be still running."""
+    """Raise `Rejected` for any verdict but `done` while the attempt is still running."""
     if decision.verdict != "done" and await context.worker.may_yet_act(
         context.connection, wait.run, wait.call
     ):

@@ -118,7 +118,10 @@ def _unclear(hook: str, wanted: str, answer: object) -> ToolError:
 
 
 def _too_few(terms: Terms) -> ToolError:
-    """The model reads this error, so it gives numbers and no names."""
+    """Return the error for a call that has fewer approvers than its quorum.
+
+    The model reads this error, so it gives numbers and no names.
+    """
     available = len(terms.yet_to_vote())
     log.warning("a call has too few approvers", quorum=terms.quorum, approvers=available)
     problem = f"it has too few approvers ({available} of the {terms.quorum} needed)"

@@ -74,7 +74,10 @@ def open_state(context: RunContext) -> Entry:
 
 
 def _in_todays_form(schema: StateSchema, notes: Notes) -> Json:
-    """What an erasure has left of a state need not be valid, and must not block its session."""
+    """Return the stored state under today's schema.
+
+    What an erasure has left of a state need not be valid, and must not block its session.
+    """
     if not was_rolled_back(notes.state_schema):
         return schema.upgrade(notes.state)
     if notes.state_schema != mark_rolled_back(schema.schema_hash):
@@ -111,5 +114,8 @@ def _message_of(objection: Exception) -> str:
 
 
 def _cause(error: Exception) -> str:
-    """Only pydantic's errors are known to hold no secret. Any other is named by its type alone."""
+    """Return what may be said of an error.
+
+    Only pydantic's errors are known to hold no secret. Any other is named by its type alone.
+    """
     return describe(error) if isinstance(error, ValidationError) else type(error).__name__

@@ -117,7 +117,10 @@ async def _change_for_late_effect(context: RunContext, tool: Tool, wait: WaitRow
 
 @contextmanager
 def _logging_a_lost_change(tool: Tool) -> Iterator[None]:
-    """The call's result is in the history already, so the model cannot be told of a failure."""
+    """Turn a `ToolError` from a late change to the state into a warning in the log.
+
+    The call's result is in the history already, so the model cannot be told of a failure.
+    """
     try:
         yield
     except ToolError:
@@ -167,5 +170,8 @@ async def _call_on_done(
 
 
 def _say_state_is_unchanged(result: ToolFinished, error: ToolError) -> None:
-    """The effect has happened, so the call cannot be called a failure."""
+    """Add to a result that its change to the state was refused.
+
+    The effect has happened, so the call cannot be called a failure.
+    """
     result.content += state_unchanged_notice(text_of(error))

@@ -67,7 +67,10 @@ async def _entries_for(context: RunContext, recorder: Recorder, signal: list[Ent
 
 
 def _open_state_for_hooks(context: RunContext) -> None:
-    """Hooks must see the state under today's schema, also before the run's first action."""
+    """Open the state under today's schema, if that has not been done.
+
+    A signal can run hooks before the run's first action, and they must see today's form.
+    """
     run, schema = context.run, context.rules.state_schema
     if schema and run.notes.state_schema != schema and not run.ending.stop:
         context.note(open_state(context))

@@ -95,8 +95,9 @@ class _Finding(NamedTuple):
 
 
 async def _ask_reconcile(context: RunContext, call: Call) -> _Finding:
-    """The hook returns the call's result, or anything false if it finds no trace of the call.
+    """Call the tool's `reconcile` hook, and return what it found out.
 
+    The hook returns the call's result, or anything false if it finds no trace of the call.
     It raises `ToolError` if the call failed for good, and `Retryable` if it may run again. It
     returns `Deferred` if it finds the call's job still running.
     """
@@ -265,7 +266,7 @@ async def _cause_effect(context: RunContext, tool: Tool, call: Call, arguments: 
     except Exception as error:
         fatal = fatal_text(call, error)
         if call.attempts.in_doubt and isinstance(error, ToolError):
-            # That this attempt did nothing says nothing of the last.
+            # This attempt did nothing, but an earlier one may still have had its effect.
             error = Retryable(text_of(error))
         failure = entry_for_error(context, call, error, seconds)
         failure.fatal = fatal

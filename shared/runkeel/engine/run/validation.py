@@ -59,7 +59,7 @@ async def ask_guards(context: RunContext, call: Call) -> None:
         if call.attempts.count:
             context.note(await _confirm_clearance(context, call, checked))
         else:
-            await _note_last_word(context, call, checked)
+            await _clear_for_first_attempt(context, call, checked)
     except ToolError as error:
         context.note(refusal(call, error))
 
@@ -159,7 +159,9 @@ async def _lacks_yeses(context: RunContext, call: Call, arguments: ParsedArgumen
     return terms.missing(clearance.approved_by) > 0
 
 
-async def _note_last_word(context: RunContext, call: Call, checked: CheckedArguments) -> None:
+async def _clear_for_first_attempt(
+    context: RunContext, call: Call, checked: CheckedArguments
+) -> None:
     action, passed = checked.action, GuardsPassed(call_id=call.id)
     found = None
     if action:

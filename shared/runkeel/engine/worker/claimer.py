@@ -160,14 +160,14 @@ class QueueClaimer:
             # The room under a limit has to be counted and used in one transaction.
             async with self._db.transaction() as connection:
                 room = await queues.room_for(connection, limits)
-                return await self._claim_like(connection, self._order.choose(fronts, slots, room))
+                return await self._claim_chosen(connection, self._order.choose(fronts, slots, room))
         chosen = self._order.choose(fronts, slots, room={})
         if not chosen:
             return []
         async with self._db.write() as connection:
-            return await self._claim_like(connection, chosen)
+            return await self._claim_chosen(connection, chosen)
 
-    async def _claim_like(
+    async def _claim_chosen(
         self, connection: AsyncConnection, chosen: list[QueuedRun]
     ) -> list[ClaimedRun]:
         """Claim the chosen runs or, where another worker was quicker, those behind them."""

@@ -103,7 +103,7 @@ class CrashQuarantine:
     def _admit(self) -> None:
         """Begin every turn that can begin now."""
         queue = self._waiting
-        if self._writes_go_next:  # Or they would wait for a whole row of sole trials.
+        if self._writes_go_next:  # Otherwise writes would wait for every queued sole trial.
             queue = sorted(queue, key=lambda turn: turn.activity is not Activity.WRITE)
         begun: set[Activity] = set()
         blocked: set[Activity] = set()

@@ -79,7 +79,10 @@ class Scheduler:
 
     @property
     def _may_claim(self) -> bool:
-        """A worker that cannot renew a lease would only lose the run again, in mid-effect."""
+        """Whether the worker may claim runs now.
+
+        A worker that cannot renew a lease would only lose the run again, in mid-effect.
+        """
         return self._worker.heartbeat.renewing and not self._worker.draining
 
     @property
@@ -179,7 +182,10 @@ class Scheduler:
 
     @property
     def _just_after_outage(self) -> bool:
-        """An outage lapses every lease. Living owners get time to renew theirs."""
+        """Whether it is too soon after an outage to take runs over.
+
+        An outage lapses every lease. Living owners get time to renew theirs.
+        """
         grace = min(self._worker.lease_seconds, _GRACE_AFTER_OUTAGE_SECONDS)
         has_just_failed = time.monotonic() - self._db.failed_at < grace
         return has_just_failed or not self._worker.heartbeat.trusts_lapses
@@ -253,7 +259,10 @@ class Scheduler:
         self.tasks[lease] = asyncio.create_task(self._execute_in_slot(lease, tenant))
 
     async def _execute_in_slot(self, lease: Lease, tenant: str | None) -> None:
-        """`tenant` is None for a run that was claimed at intake, whose tenant has no limit."""
+        """Execute a run, and then free its slot.
+
+        `tenant` is None for a run that was claimed at intake, whose tenant has no limit.
+        """
         try:
             await self._execute(lease)
         finally:

@@ -37,13 +37,12 @@ _WORKER_TRUSTS_SECONDS = 5
 _READER_TRUSTS_SECONDS = 1
 _CROWDED_SECONDS = 1  # How long a server that has refused a connection is not asked for another.
 _SHARE_SECONDS = 0.01
-_WAS_RETURNED = (
-    "runkeel.was_returned"  # A key of the `info` that SQLAlchemy keeps for a connection.
-)
+# A key of the `info` that SQLAlchemy keeps for a connection.
+_WAS_RETURNED = "runkeel.was_returned"
 
 
 @dataclass(slots=True)
-class _Held:
+class _OpenConnection:
     """What the pool knows of one open connection. Times are on the monotonic clock."""
 
     server: Server
@@ -78,7 +77,7 @@ class PrimaryPool:
         self._hosts = hosts
         self._is_worker = options.needs_primary
         self._trust_seconds = _WORKER_TRUSTS_SECONDS if self._is_worker else _READER_TRUSTS_SECONDS
-        self._held: dict[Any, _Held] = {}  # By asyncpg's connection.
+        self._held: dict[Any, _OpenConnection] = {}  # By asyncpg's connection.
         self._refusal: CannotConnect | None = None  # The last for having too many connections.
         self._refused_at = float("-inf")
         self._timer: asyncio.TimerHandle | None = None
@@ -117,7 +116,7 @@ class PrimaryPool:
                 self._share_if_possible()
             raise
         now = time.monotonic()
-        self._held[opened.connection] = _Held(opened.server, checked_at=now, lent_at=now)
+        self._held[opened.connection] = _OpenConnection(opened.server, checked_at=now, lent_at=now)
         self._keep_watching()
         return opened.connection
 
