@@ -51,12 +51,18 @@ async def read(connection: AsyncConnection, *, even_if_lapsed: bool = False) -> 
     return await fetch_all(connection, ServedVersion, ordered)
 
 
-async def forget_lapsed(connection: AsyncConnection, agents: Collection[str]) -> None:
-    """Delete the versions of these agents whose time has run out, unless one is being renewed."""
+async def forget_lapsed(
+    connection: AsyncConnection, agents: Collection[str], own: Iterable[ServedVersion]
+) -> None:
+    """Delete the versions of these agents whose time has run out, unless one is being renewed.
+
+    The caller's `own` stay. With no grace they lapse at once, and can still be named in a pause.
+    """
+    key = tuple_(_served.agent, _served.version)
     lapsed = (
         select(_served.agent, _served.version)
         .where(_served.agent.in_(list(agents)), _served.served_until <= NOW)
+        .where(key.not_in([(each.agent, each.version) for each in own]))
         .with_for_update(skip_locked=True)
     )
-    key = tuple_(_served.agent, _served.version)
     await connection.execute(delete(served_versions).where(key.in_(lapsed)))

@@ -45,7 +45,7 @@ class VersionRegistry:
         if self._trusts_lapses and now - self._forgot_at >= _FORGET_SECONDS:
             # A worker that starts later then need not wait for a version that went long ago.
             async with self._db.write() as connection:
-                await served_versions.forget_lapsed(connection, self._agents)
+                await served_versions.forget_lapsed(connection, self._agents, self._own())
             self._forgot_at = now
 
     async def served(self, connection: AsyncConnection) -> list[ServedVersion]:
@@ -63,13 +63,15 @@ class VersionRegistry:
         is_present = now - self._present_at <= _ABSENCE_SECONDS
         return is_present and now - self._present_since >= self._grace_seconds
 
-    async def _renew(self) -> None:
-        own = [
+    def _own(self) -> list[ServedVersion]:
+        return [
             ServedVersion(agent.declared.name, version, agent.declared.share)
             for agent in self._agents.all_versions
             if (version := agent.declared.version)
         ]
-        if own:
+
+    async def _renew(self) -> None:
+        if own := self._own():
             # The grace counts from when the next renewal is missed. With none, nothing is kept.
             seconds = self._grace_seconds + self._renew_seconds if self._grace_seconds else 0
             async with self._db.transaction() as connection:
