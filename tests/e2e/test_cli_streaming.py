@@ -73,7 +73,13 @@ def test_a_script_reads_the_same_with_and_without_streaming(settings):
 
 
 def test_the_demo_shows_its_answer_while_it_is_written():
-    with Cli().terminal("demo", "--yes") as terminal:
-        assert terminal.end() == 0
-    assert re.search(r"│ Card[^\n]*\n\S running", terminal.screen)
-    assert left_on(terminal).count("Card TW-A-02 is closed.") == 1
+    may_break.set()
+    may_finish.clear()
+    cli = Cli()
+    with ScriptedModel(script).serve() as url:
+        cli.env["OPENAI_BASE_URL"] = url
+        with cli.terminal("demo", "--yes", "--model", "gpt-5.4-mini") as terminal:
+            terminal.expect(ANSWER[:8])
+            may_finish.set()
+            assert terminal.end() == 0
+    assert left_on(terminal).count(ANSWER[:8]) == left_on(terminal).count(ANSWER) == 1
