@@ -250,7 +250,8 @@ async def pass_runs_through(connection, count):
 async def test_on_postgres_any_number_of_runs_take_the_same_four_statements(postgres_url):
     db = Database(postgres_url)
     await schema.migrate(db, "runkeel")
-    async with db.write() as connection:
+    # Outside a transaction these go to the driver itself, and SQLAlchemy could not record them.
+    async with db.transaction(may_idle=600) as connection:
         with recorded_statements(db) as for_one:
             await pass_runs_through(connection, 1)
         with recorded_statements(db) as for_two:

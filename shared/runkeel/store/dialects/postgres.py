@@ -27,6 +27,7 @@ from runkeel.store.dialects.base import (
     Dialect,
     Upsert,
 )
+from runkeel.store.dialects.postgres_shortcuts import fetch
 from runkeel.store.dialects.unnest import Unnest
 from runkeel.store.moves import APPEND_SOURCE, CLAIM
 from runkeel.store.rows import ClaimedRun, OutboxRow, QueuedRun
@@ -232,8 +233,8 @@ class PostgresDialect(Dialect):
             statement, values = _CREATE_ONE, _NEW_RUNS.one_row(new_runs)
         else:
             statement, values = _CREATE, _NEW_RUNS.arrays(new_runs)
-        rows = await connection.exec_driver_sql(statement, (lease, *values))
-        return {(row.tenant, row.run_id): row.id for row in rows}
+        rows = await fetch(connection, statement, lease, *values)
+        return {(tenant, run_id): row for row, tenant, run_id in rows}
 
     async def append(
         self, connection: AsyncConnection, appends: Sequence[Append], event_lease: int
@@ -247,13 +248,12 @@ class PostgresDialect(Dialect):
             statement = _APPEND
             values = _APPENDS.arrays(sorted(appends, key=lambda append: append.id))  # Lock order.
             values += _CHARGES.arrays(charges) + _EVENTS.arrays(events)
-        result = await connection.exec_driver_sql(statement, (event_lease, *values))
-        row = result.one()
-        return Appended(set(row.landed), row.event_ids)
+        [(landed, event_ids)] = await fetch(connection, statement, event_lease, *values)
+        return Appended(set(landed), event_ids)
 
     async def take_events(self, connection: AsyncConnection, lease: int) -> list[OutboxRow]:
         rows = await connection.exec_driver_sql(_TAKE_EVENTS, (lease,))
         return [OutboxRow(**row._asdict()) for row in rows]
 
     async def remove_events(self, connection: AsyncConnection, ids: Collection[int]) -> None:
-        await connection.exec_driver_sql(_REMOVE_EVENTS, (tuple(ids),))
+        await fetch(connection, _REMOVE_EVENTS, list(ids))

@@ -11,6 +11,7 @@ from runkeel.store.dialects.base import Connector, ConnectorOptions, Remark
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_hosts import HostList
 from runkeel.store.dialects.postgres_pool import PrimaryPool
+from runkeel.store.dialects.postgres_shortcuts import KeptConnection
 from runkeel.store.dialects.postgres_url import PostgresUrl
 from runkeel.store.dialects.troubles import describe
 
@@ -77,12 +78,14 @@ class PostgresConnector(Connector):
         self._hosts = HostList(url, options)
         self._pool = PrimaryPool(self._hosts, options)
         self.engine = self._pool.engine
+        self._kept = KeptConnection(self.engine)
 
     @property
     def behind_pooler(self) -> bool:
         return self._hosts.behind_pooler
 
     async def close(self) -> None:
+        await self._kept.close()
         await self._pool.close()
 
     def exists(self) -> bool:
@@ -97,7 +100,7 @@ class PostgresConnector(Connector):
 
     def write(self) -> AbstractAsyncContextManager[AsyncConnection]:
         # Such work is one statement here, so it needs no BEGIN or COMMIT.
-        return self.engine.connect()
+        return self._kept.lend()
 
     @asynccontextmanager
     async def transaction(self, may_idle: float) -> AsyncIterator[AsyncConnection]:

@@ -50,6 +50,10 @@ class _OpenConnection:
     lent_at: float | None
 
 
+class ServerLost(Exception):
+    """The reason to give for invalidating a connection, if all others are to be given up too."""
+
+
 class _Crowded(CannotConnect):
     """The server takes no more connections, but the pool has some that can be shared."""
 
@@ -94,6 +98,7 @@ class PrimaryPool:
         event.listen(self.engine.sync_engine, "checkout", self._on_lent)
         event.listen(self.engine.sync_engine, "checkin", self._on_returned)
         event.listen(self.engine.sync_engine, "handle_error", self._on_error)
+        event.listen(self.engine.sync_engine, "invalidate", self._on_invalidated)
 
     async def close(self) -> None:
         if self._timer:
@@ -200,6 +205,10 @@ class PrimaryPool:
         if context.is_disconnect:
             self._close_idle()
         return None
+
+    def _on_invalidated(self, adapted: Any, record: ConnectionPoolEntry, reason: object) -> None:
+        if isinstance(reason, ServerLost):
+            self._close_idle()
 
     def _close_idle(self) -> None:
         for connection, held in self._held.items():

@@ -1,0 +1,99 @@
+"""Two shortcuts for the statements that every run passes through.
+
+Lending a connection and describing a result cost SQLAlchemy as much CPU time as the rest of a
+commit costs the worker. `fetch` leaves out the second, and `KeptConnection` most of the first.
+"""
+
+import asyncio
+import contextvars
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from runkeel.store.dialects.errors import is_passing
+from runkeel.store.dialects.postgres_pool import ServerLost
+from runkeel.store.dialects.troubles import Trouble, trouble_of
+
+# Far less than the pool allows before it checks a connection's server, or finds a loan slow.
+_KEEP_SECONDS = 0.05
+
+
+async def fetch(connection: AsyncConnection, statement: str, *values: Any) -> Sequence[Any]:
+    """Run a statement and return its rows as tuples. One that stands alone goes to asyncpg itself.
+
+    SQLAlchemy then sees no error, so this does what it and the pool would do about one.
+    """
+    if connection.in_transaction():
+        return (await connection.exec_driver_sql(statement, values)).all()
+    assert connection.sync_connection is not None
+    driver: Any = connection.sync_connection.connection.driver_connection
+    try:
+        rows: Sequence[Any] = await driver.fetch(statement, *values)
+    except Exception as error:
+        was_cut = driver.is_closed()
+        if was_cut or isinstance(error, TimeoutError) or trouble_of(error) is Trouble.READ_ONLY:
+            await connection.invalidate(ServerLost())
+        if was_cut and not is_passing(error):
+            # asyncpg trips over its own state if it is cut between two steps of a statement.
+            raise ConnectionError("the connection was closed") from error
+        raise
+    except BaseException:
+        await connection.invalidate()  # It is in the middle of a statement.
+        raise
+    return rows
+
+
+class KeptConnection:
+    """Lends connections, and keeps one out of the pool for a moment in case more work follows.
+
+    It keeps only one that nothing but `fetch` has used, since that leaves nothing to be reset.
+    """
+
+    def __init__(self, engine: AsyncEngine) -> None:
+        self._engine = engine
+        self._idle: AsyncConnection | None = None
+        self._idle_until = 0.0  # On the monotonic clock, reckoned from when the pool lent it.
+        self._returner: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def lend(self) -> AsyncIterator[AsyncConnection]:
+        connection, self._idle = self._idle, None
+        keep_until = self._idle_until
+        if connection is None:
+            connection = await self._engine.connect()
+            keep_until = time.monotonic() + _KEEP_SECONDS
+        may_keep = False
+        try:
+            yield connection
+            is_as_new = not (connection.in_transaction() or connection.invalidated)
+            may_keep = is_as_new and time.monotonic() < keep_until
+        finally:
+            if may_keep and self._idle is None:
+                self._keep(connection, keep_until)
+            else:
+                await asyncio.shield(connection.close())
+
+    async def close(self) -> None:
+        """Give the pool its connection back now."""
+        if self._returner and self._returner.cancel():
+            await asyncio.wait([self._returner])
+        await self._return_idle()
+
+    def _keep(self, connection: AsyncConnection, until: float) -> None:
+        self._idle = connection
+        self._idle_until = until
+        if self._returner is None or self._returner.done():
+            self._returner = asyncio.create_task(self._return_soon(), context=contextvars.Context())
+
+    async def _return_soon(self) -> None:
+        while self._idle:  # Another may have been kept while the last was being returned.
+            await asyncio.sleep(_KEEP_SECONDS)
+            await self._return_idle()
+
+    async def _return_idle(self) -> None:
+        connection, self._idle = self._idle, None
+        if connection:
+            await asyncio.shield(connection.close())
