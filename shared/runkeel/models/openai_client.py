@@ -1,41 +1,17 @@
 """The openai client, adapted to send only our headers and to make each call cheaply."""
 
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
-import aiohttp
 import httpx2
 import openai
 from openai._models import FinalRequestOptions
 
+from runkeel.models.http_client import Sender, sender_for
+
 # The stock client's headers that say nothing about who is calling.
 ANONYMOUS_HEADERS = ("Accept", "Content-Type", "User-Agent")
-_KEEPALIVE_SECONDS = 5  # As httpx has it.
-_MOST_TEMPLATES = 1024  # Each new token makes another.
-
-
-class SharedHttpClient(openai.DefaultAioHttpClient):
-    """openai's aiohttp client, with no limit on connections and no cookie jar in its transports.
-
-    aiohttp keeps a jar of its own below httpx's, and only these private methods reach it.
-    """
-
-    def _init_transport(self, *args: Any, **options: Any) -> httpx2.AsyncBaseTransport:
-        return _with_own_session(super()._init_transport(*args, **options))
-
-    def _init_proxy_transport(self, *args: Any, **options: Any) -> httpx2.AsyncBaseTransport:
-        return _with_own_session(super()._init_proxy_transport(*args, **options))
-
-
-def _with_own_session(transport: Any) -> httpx2.AsyncBaseTransport:
-    def new_session() -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(
-            limit=0, ssl=transport.ssl_context, keepalive_timeout=_KEEPALIVE_SECONDS
-        )
-        return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
-
-    transport.client = new_session
-    return cast(httpx2.AsyncBaseTransport, transport)
+_MOST_SENDERS = 1024  # Each new token makes another.
 
 
 class OpenAIClient(openai.AsyncOpenAI):
@@ -69,17 +45,7 @@ class OpenAIClient(openai.AsyncOpenAI):
         public method does that, so openai is pinned to one minor version, and
         `test_openai_client.py` compares this with `post`.
         """
-        template = self._template_for(url, headers)
-        request = httpx2.Request(
-            template.method,
-            template.url,
-            headers=template.headers,
-            extensions=template.extensions,
-            stream=httpx2.ByteStream(body),
-        )
-        request.read()
-        # A redirect would take the prompt, and any key in a header, to another host.
-        response = await self._client.send(request, stream=True, follow_redirects=False)
+        response = await self._sender_for(url, headers)(body)
         if response.is_success:
             return response
         try:
@@ -89,20 +55,20 @@ class OpenAIClient(openai.AsyncOpenAI):
         raise self._make_status_error_from_response(response)
 
     @cached_property
-    def _templates(self) -> dict[tuple[Any, ...], httpx2.Request]:
+    def _senders(self) -> dict[tuple[Any, ...], Sender]:
         return {}
 
-    def _template_for(self, url: str, headers: dict[str, Any]) -> httpx2.Request:
-        """Return the request, with no body, that the stock client builds for these."""
+    def _sender_for(self, url: str, headers: dict[str, Any]) -> Sender:
+        """Return a sender of the request that the stock client builds for these."""
         key = url, *headers.items()
-        if template := self._templates.get(key):
-            return template
+        if sender := self._senders.get(key):
+            return sender
         options = FinalRequestOptions.construct(
             method="post", url=url, content=b"", headers=headers, security={}
         )
         template = self._build_request(options)
         del template.headers["Content-Length"]  # The transport counts the body itself.
-        if len(self._templates) >= _MOST_TEMPLATES:
-            self._templates.clear()
-        self._templates[key] = template
-        return template
+        if len(self._senders) >= _MOST_SENDERS:
+            self._senders.clear()
+        sender = self._senders[key] = sender_for(self._client, template)
+        return sender

@@ -15,7 +15,8 @@ from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
 from runkeel.models.credentials import NO_RUN, Credentials, Issued, MakeContext
-from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient, SharedHttpClient
+from runkeel.models.http_client import SharedHttpClient
+from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.providers.needs import DEFAULT_URL, needs_of
 from runkeel.models.streams.reader import StreamReader, is_stream
