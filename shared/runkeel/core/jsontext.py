@@ -17,7 +17,7 @@ MAX_DEPTH = 64
 
 # ASCII-escaped, so that NUL and lone surrogates survive every database and broker.
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-_dumps_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+_dumps_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
 
 
 class TooDeep(ValueError):
@@ -56,7 +56,8 @@ def parse(text: str | bytes, *, mark_rounded: bool = False) -> Any:
         value = _decoder(mark_rounded).decode(text)
     except RecursionError:
         raise TooDeep from None
-    _check_depth(value)
+    if len(text) > 2 * MAX_DEPTH:  # Each level takes two brackets.
+        _check_depth(value)
     return value
 
 

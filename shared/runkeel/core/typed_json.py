@@ -17,9 +17,9 @@ def stored_name(name: str) -> Any:
 
 def to_json(value: Any) -> Json:
     """Return a dataclass as JSON, without the fields that have their default."""
-    adapter = _adapter(value.__class__)
+    write = _adapter(value.__class__).serializer.to_python
     # A warning about a value of the wrong type would quote the value, which may be a secret.
-    stored: Json = adapter.dump_python(value, by_alias=True, exclude_defaults=True, warnings=False)
+    stored: Json = write(value, by_alias=True, exclude_defaults=True, warnings=False)
     return stored
 
 

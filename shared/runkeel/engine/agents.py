@@ -210,10 +210,14 @@ class ServedAgents(Mapping[str, PreparedAgent]):
         self.all_versions = list(versions)
         self.rollouts = rollouts
         self._by_label = {agent.label: agent for agent in self.all_versions}
+        self._defaults = {
+            name: self._by_label[label_of(name, rollout.default)]
+            for name, rollout in rollouts.items()
+        }
         self.pins = frozenset(each.label for each in self.all_versions if each.declared.version)
 
     def __getitem__(self, name: str) -> PreparedAgent:
-        return self._by_label[label_of(name, self.rollouts[name].default)]
+        return self._defaults[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.rollouts)
@@ -223,7 +227,9 @@ class ServedAgents(Mapping[str, PreparedAgent]):
 
     def find(self, name: str, version: str | None) -> PreparedAgent | None:
         """Return a version of an agent if it is here. With no version, return the default."""
-        return self.get(name) if version is None else self._by_label.get(label_of(name, version))
+        if version is None:
+            return self._defaults.get(name)
+        return self._by_label.get(label_of(name, version))
 
     def of(self, run: Run) -> PreparedAgent | None:
         """Return what a run is running as, if it is here."""

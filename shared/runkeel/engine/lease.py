@@ -2,10 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from types import TracebackType
 
 from runkeel.core.entries import RunRequested
 from runkeel.store.rows import ClaimedRun
@@ -17,6 +15,41 @@ class Lost(BaseException):
 
 class Interrupted(Exception):
     """Some work was abandoned, because the run was cancelled or lost."""
+
+
+@dataclass(slots=True)
+class Interruptible:
+    """One piece of work under `Lease.interruptible`."""
+
+    _timeout: asyncio.Timeout
+    _uninterrupted: set[asyncio.Timeout]  # The lease's own, which it empties to interrupt.
+
+    async def __aenter__(self) -> "Interruptible":
+        await self._timeout.__aenter__()
+        self._uninterrupted.add(self._timeout)
+        return self
+
+    async def __aexit__(
+        self,
+        error_type: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        was_interrupted = self._timeout not in self._uninterrupted
+        self._uninterrupted.discard(self._timeout)
+        try:
+            await self._timeout.__aexit__(error_type, error, traceback)
+        except TimeoutError:
+            if was_interrupted:
+                raise Interrupted from None
+            raise
+        if was_interrupted and isinstance(error, TimeoutError):  # The work's own came first.
+            raise Interrupted from None
+
+    def extend(self, seconds: float) -> None:
+        """Give the work so many seconds from now, in place of what it had."""
+        if self._timeout in self._uninterrupted and not self._timeout.expired():
+            self._timeout.reschedule(asyncio.get_running_loop().time() + seconds)
 
 
 @dataclass(eq=False, slots=True)
@@ -74,31 +107,16 @@ class Lease:
         self.lost = True
         self._interrupt()
 
-    @asynccontextmanager
-    async def interruptible(self, seconds: float | None) -> AsyncIterator[Callable[[float], None]]:
+    def interruptible(self, seconds: float | None) -> "Interruptible":
         """Guard work that is safe to abandon.
 
         Raise `Interrupted` as soon as the run is cancelled or lost, and `TimeoutError` after
-        `seconds`. The function that it yields gives the work so many seconds from now instead.
+        `seconds`.
         """
         cancel_is_unread = self.cancel_seen and self.signalled
         if self.lost or cancel_is_unread:
             raise Interrupted
-        timeout = asyncio.timeout(seconds)
-        try:
-            async with timeout:
-                self._timeouts.add(timeout)
-                yield partial(self._extend, timeout)
-        except TimeoutError:
-            if timeout in self._timeouts:
-                raise
-            raise Interrupted from None
-        finally:
-            self._timeouts.discard(timeout)
-
-    def _extend(self, timeout: asyncio.Timeout, seconds: float) -> None:
-        if timeout in self._timeouts and not timeout.expired():
-            timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+        return Interruptible(asyncio.timeout(seconds), self._timeouts)
 
     def _interrupt(self) -> None:
         """Make every time-out expire now, and forget it, which marks it as an interruption."""

@@ -3,9 +3,9 @@
 import asyncio
 import contextvars
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from runkeel.errors import RunkeelError
@@ -27,15 +27,21 @@ class Exited(Exception):
     """Users' code raised something that would have ended the worker or the run's task."""
 
 
-@contextmanager
-def users_code() -> Iterator[None]:
+class _UsersCode:
+    """What `users_code` returns. It is no generator, because a step enters it several times."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        is_ordinary = isinstance(error, Exception) and not isinstance(error, _MISREAD_BY_FUTURES)
+        if error is not None and not is_ordinary:
+            raise Exited(type(error).__name__) from error
+
+
+def users_code() -> _UsersCode:
     """Turn anything at all that plain, sync code of the user's raises into an `Exception`."""
-    try:
-        yield
-    except BaseException as error:
-        if isinstance(error, Exception) and not isinstance(error, _MISREAD_BY_FUTURES):
-            raise
-        raise Exited(type(error).__name__) from error
+    return _UsersCode()
 
 
 def text_of(error: BaseException) -> str:
@@ -133,7 +139,7 @@ class Threads:
             _guard_event_loop()
         task = _start_task(start)
         try:
-            await asyncio.wait([task])
+            await _end_of(task)
         except asyncio.CancelledError:
             if not task.cancel():  # It has ended just now. The caller is cancelled all the same.
                 self._future_of(task)  # This takes its exception, which asyncio would log.
@@ -205,6 +211,18 @@ def _start_task(start: Callable[[], Awaitable[Any]]) -> asyncio.Task[Any]:
             raise Exited(type(error).__name__) from error
 
     return asyncio.create_task(run())
+
+
+def _end_of(task: asyncio.Task[Any]) -> asyncio.Future[None]:
+    """Return a future that is done when a task is, and whose cancellation spares the task."""
+    ended = task.get_loop().create_future()
+
+    def on_end(_: asyncio.Task[Any]) -> None:
+        if not ended.cancelled():
+            ended.set_result(None)
+
+    task.add_done_callback(on_end)
+    return ended
 
 
 class _GuardingTaskFactory:

@@ -36,8 +36,8 @@ class Entry:
         """The oldest journal version whose workers can read this entry."""
         version = self.added_in
         for name, added_in in self.added_fields.items():
-            if getattr(self, name) != getattr(type(self), name):
-                version = max(version, added_in)
+            if added_in > version and getattr(self, name) != getattr(type(self), name):
+                version = added_in
         return version
 
     @property

@@ -142,8 +142,8 @@ class _ModelCall:
         shown = None if is_summary else context.reporter.text_of_next_reply(context.agent)
         failpoints.reach("model.before")
         try:
-            async with context.lease.interruptible(timer.first_limit) as extend:
-                timer.extend = extend
+            async with context.lease.interruptible(timer.first_limit) as work:
+                timer.extend = work.extend
                 reply = await self.endpoint.send(
                     self.request,
                     reservation.output_cap,

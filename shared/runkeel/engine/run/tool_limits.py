@@ -5,9 +5,8 @@ slot. When the run is woken it goes through `next_action` again, so guards are s
 """
 
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from runkeel.core.calls import Call
 from runkeel.core.entries import RunResumed, ToolAttemptFailed, ToolCallDelayed
@@ -16,16 +15,19 @@ from runkeel.definitions.context import Retryable
 from runkeel.engine.run.context import RunContext
 
 
-@asynccontextmanager
-async def admitted(context: RunContext, calls: list[Call]) -> AsyncIterator[list[Call]]:
+def admitted(context: RunContext, calls: list[Call]) -> AbstractAsyncContextManager[list[Call]]:
     """Yield the calls that may begin now. Their places are in `context.places` until the end."""
-    limited: dict[ToolLimit, list[str]] = defaultdict(list)
+    limited: dict[ToolLimit, list[str]] = {}
     for call in calls:
         if limit := context.agent.tools[call.tool].limit:
-            limited[limit].append(call.id)
-    if not limited:
-        yield calls
-        return
+            limited.setdefault(limit, []).append(call.id)
+    return _with_places(context, calls, limited) if limited else nullcontext(calls)
+
+
+@asynccontextmanager
+async def _with_places(
+    context: RunContext, calls: list[Call], limited: dict[ToolLimit, list[str]]
+) -> AsyncIterator[list[Call]]:
     began = time.monotonic()
     try:
         for limit, ids in limited.items():
