@@ -107,6 +107,7 @@ class _DirectResponse(httpx2.Response):
     def __init__(self, source: aiohttp.ClientResponse, request: httpx2.Request) -> None:
         unused = httpx2.AsyncByteStream()
         super().__init__(source.status, headers=source.raw_headers, stream=unused, request=request)
+        self.headers.encoding = "latin-1"  # It fits any bytes, so httpx need not try others.
         self._source = source
 
     async def aiter_bytes(self, chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:

@@ -46,7 +46,7 @@ class OpenAIClient(openai.AsyncOpenAI):
         `test_openai_client.py` compares this with `post`.
         """
         response = await self._sender_for(url, headers)(body)
-        if response.is_success:
+        if 200 <= response.status_code < 300:
             return response
         try:
             await response.aread()

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import asyncpg
 import pytest
 from sqlalchemy import text
 
@@ -61,15 +62,17 @@ async def test_a_connection_that_is_never_idle_still_meets_the_pools_checks(db):
 )
 async def test_a_server_that_is_gone_or_read_only_loses_all_its_connections(db, statement):
     before = await all_processes(db)
-    with pytest.raises(Exception, check=is_passing):
+    with pytest.raises((asyncpg.PostgresError, ConnectionError)) as raised:
         await value_of(db, statement)
+    assert is_passing(raised.value)
     assert not before & await all_processes(db)
 
 
 async def test_a_faulty_statement_costs_no_connection(db):
     before = await all_processes(db)
-    with pytest.raises(Exception, check=lambda error: not is_passing(error)):
+    with pytest.raises(asyncpg.DivisionByZeroError) as raised:
         await value_of(db, "SELECT 1 / 0")
+    assert not is_passing(raised.value)
     assert await all_processes(db) == before
 
 

@@ -9,7 +9,7 @@ A later call that has this number starts from nothing too, so the two cannot dis
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -56,12 +56,14 @@ class RunReporter:
         if self._is_on:
             self.send(live.ToolStarted, **_naming(call))
 
-    @contextmanager
-    def tool_running(self, call: Call, ctx: ToolContext) -> Iterator[None]:
+    def tool_running(self, call: Call, ctx: ToolContext) -> AbstractContextManager[None]:
         """Report an attempt at a call, and pass on its progress for as long as it counts."""
+        return self._reporting(call, ctx) if self._is_on else nullcontext()
+
+    @contextmanager
+    def _reporting(self, call: Call, ctx: ToolContext) -> Iterator[None]:
         self.tool_started(call)
-        if self._is_on:
-            ctx._on_progress = partial(self._send_progress, _id_of(call))
+        ctx._on_progress = partial(self._send_progress, _id_of(call))
         try:
             yield
         finally:

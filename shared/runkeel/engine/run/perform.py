@@ -34,7 +34,7 @@ from runkeel.engine.run.instructions import write_instructions
 # Work that has taken this long gets the model's reply committed beside it. Quicker work shares
 # the next commit, which leaves one commit for a step.
 _OVERLAP_SECONDS = 0.05
-# It must also have taken this many turns of the event loop. On a busy worker one turn can be that
+# It must then last this many more turns of the event loop. On a busy worker one turn can be that
 # long, and a commit for each quick read would only make it busier.
 _OVERLAP_TURNS = 5
 _OVERSLEEP_SECONDS = 0.001  # So that the time which was waited for has certainly come.
@@ -89,16 +89,17 @@ class _CommittingIfSlow:
         self._recorder = context.recorder
 
     def __enter__(self) -> None:
-        self._count_down(_OVERLAP_TURNS)
+        self._loop = asyncio.get_running_loop()
+        self._next: asyncio.Handle = self._loop.call_later(
+            _OVERLAP_SECONDS, self._count_down, _OVERLAP_TURNS
+        )
 
     def __exit__(self, *_: object) -> None:
-        self._timer.cancel()
+        self._next.cancel()
 
     def _count_down(self, turns: int) -> None:
         if turns:
-            seconds = _OVERLAP_SECONDS / _OVERLAP_TURNS
-            loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(seconds, self._count_down, turns - 1)
+            self._next = self._loop.call_soon(self._count_down, turns - 1)
         else:
             self._recorder.flush_soon()
 

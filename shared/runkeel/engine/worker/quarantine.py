@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 # After an ordinary crash every run of the dead worker is a suspect. So their trials and the writes
 # hold each other up for this long at most, although one that takes longer is then unprotected.
@@ -18,7 +18,7 @@ _BRIEF_SECONDS = 5.0
 _LOOK_AGAIN_SECONDS = 0.25
 
 
-class Activity(Enum):
+class Activity(StrEnum):
     """What a run is about to do with users' code."""
 
     ORDINARY = auto()  # A hook, or a tool that can run again after a crash.
