@@ -1,55 +1,15 @@
 """One worker's hold on one run."""
 
-import asyncio
 import time
 from dataclasses import dataclass, field
-from types import TracebackType
 
 from runkeel.core.entries import RunRequested
+from runkeel.engine.interruptions import Interrupted, Interruptible, WorkInProgress
 from runkeel.store.rows import ClaimedRun
 
 
 class Lost(BaseException):
     """Another worker has claimed the run. Not an `Exception`, so no broad handler swallows it."""
-
-
-class Interrupted(Exception):
-    """Some work was abandoned, because the run was cancelled or lost."""
-
-
-@dataclass(slots=True)
-class Interruptible:
-    """One piece of work under `Lease.interruptible`."""
-
-    _timeout: asyncio.Timeout
-    _uninterrupted: set[asyncio.Timeout]  # The lease's own, which it empties to interrupt.
-
-    async def __aenter__(self) -> "Interruptible":
-        await self._timeout.__aenter__()
-        self._uninterrupted.add(self._timeout)
-        return self
-
-    async def __aexit__(
-        self,
-        error_type: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        was_interrupted = self._timeout not in self._uninterrupted
-        self._uninterrupted.discard(self._timeout)
-        try:
-            await self._timeout.__aexit__(error_type, error, traceback)
-        except TimeoutError:
-            if was_interrupted:
-                raise Interrupted from None
-            raise
-        if was_interrupted and isinstance(error, TimeoutError):  # The work's own came first.
-            raise Interrupted from None
-
-    def extend(self, seconds: float) -> None:
-        """Give the work so many seconds from now, in place of what it had."""
-        if self._timeout in self._uninterrupted and not self._timeout.expired():
-            self._timeout.reschedule(asyncio.get_running_loop().time() + seconds)
 
 
 @dataclass(eq=False, slots=True)
@@ -72,7 +32,7 @@ class Lease:
     lost: bool = False
     signalled: bool = False  # Whether there may be a signal that the owner has not read.
     cancel_seen: bool = False
-    _timeouts: set[asyncio.Timeout] = field(default_factory=set)
+    work: WorkInProgress = field(default_factory=WorkInProgress)
 
     @classmethod
     def for_claim(
@@ -100,14 +60,14 @@ class Lease:
         if not self.cancel_seen:
             self.cancel_seen = True
             self.signalled = True
-            self._interrupt()
+            self.work.interrupt()
 
     def lose(self) -> None:
         """Tell the owner that the run is no longer its own."""
         self.lost = True
-        self._interrupt()
+        self.work.interrupt()
 
-    def interruptible(self, seconds: float | None) -> "Interruptible":
+    def interruptible(self, seconds: float | None) -> Interruptible:
         """Guard work that is safe to abandon.
 
         Raise `Interrupted` as soon as the run is cancelled or lost, and `TimeoutError` after
@@ -116,11 +76,4 @@ class Lease:
         cancel_is_unread = self.cancel_seen and self.signalled
         if self.lost or cancel_is_unread:
             raise Interrupted
-        return Interruptible(asyncio.timeout(seconds), self._timeouts)
-
-    def _interrupt(self) -> None:
-        """Make every time-out expire now, and forget it, which marks it as an interruption."""
-        for timeout in self._timeouts:
-            if not timeout.expired():
-                timeout.reschedule(0)
-        self._timeouts.clear()
+        return Interruptible(self.work, seconds)

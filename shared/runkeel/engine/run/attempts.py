@@ -12,7 +12,7 @@ from runkeel.core.entries import ToolAttemptFailed, ToolFinished
 from runkeel.core.jsontext import Json
 from runkeel.definitions.context import Hook, Retryable, ToolContext, ToolError
 from runkeel.definitions.later import Deferred, Sleep
-from runkeel.engine.lease import Interrupted
+from runkeel.engine.interruptions import Interrupted
 from runkeel.engine.run import tool_errors
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.finishing import keep_state_change, state_change

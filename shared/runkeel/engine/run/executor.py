@@ -17,7 +17,8 @@ from runkeel.core.entries import JOURNAL_VERSION, LateEffectFound, RunResumed, R
 from runkeel.core.next_action import next_action
 from runkeel.core.run import Run, fold
 from runkeel.engine.context import WorkerContext
-from runkeel.engine.lease import Interrupted, Lease, Lost
+from runkeel.engine.interruptions import Interrupted
+from runkeel.engine.lease import Lease, Lost
 from runkeel.engine.run import completing, pausing, trials, versions
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.exceptions import pass_on_exceptions
@@ -47,6 +48,8 @@ async def execute(worker: WorkerContext, lease: Lease) -> None:
     except Exception as error:
         # Its lease lapses and it is tried again, as after a crash.
         log.error("the run was dropped after an internal error", **error_fields(error))
+    finally:
+        lease.work.stop_timer()
 
 
 async def _carry_on_or_end(worker: WorkerContext, lease: Lease) -> None:

@@ -9,7 +9,7 @@ from runkeel.core.entries import (
     TimePassed,
 )
 from runkeel.definitions.context import Retryable, ToolError
-from runkeel.engine.lease import Interrupted
+from runkeel.engine.interruptions import Interrupted
 from runkeel.engine.run.checks import MAX_MESSAGE_CHARS
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.threads import text_of

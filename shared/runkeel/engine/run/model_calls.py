@@ -21,7 +21,7 @@ from runkeel.core.transcript import Message
 from runkeel.core.unanswered import stop_or_leave_out
 from runkeel.core.uploads import as_sent, uploads_in
 from runkeel.definitions.tenant import Tenant
-from runkeel.engine.lease import Interrupted
+from runkeel.engine.interruptions import Interrupted
 from runkeel.engine.run import pausing
 from runkeel.engine.run.call_timer import CallTimer
 from runkeel.engine.run.charging import Cashier, has_cap_on_cost

@@ -26,7 +26,7 @@ from runkeel.core.actions import (
 )
 from runkeel.core.entries import TimePassed
 from runkeel.core.times import SECOND
-from runkeel.engine.lease import Interrupted
+from runkeel.engine.interruptions import Interrupted
 from runkeel.engine.run import checks, finishing, model_calls, starting, tool_calls, validation
 from runkeel.engine.run.context import RunContext
 from runkeel.engine.run.instructions import write_instructions

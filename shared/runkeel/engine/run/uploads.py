@@ -8,7 +8,7 @@ from runkeel.core.limits import MAX_SECONDS
 from runkeel.core.refused_history import offered_messages
 from runkeel.core.transcript import Message
 from runkeel.core.uploads import fill_in, messages_to_fill, uploads_in
-from runkeel.engine.lease import Interrupted
+from runkeel.engine.interruptions import Interrupted
 from runkeel.engine.run.context import RunContext
 
 
