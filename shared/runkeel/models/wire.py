@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from runkeel.core.jsontext import Json, parse
 from runkeel.core.request import InputAttachment
 from runkeel.core.transcript import HistoryObjection, Message
@@ -131,7 +133,10 @@ def reply_too_large() -> ModelError:
 
 def encode(value: Any) -> bytes:
     """Return compact JSON. Lone surrogates become `?`: servers refuse them, escaped or not."""
-    return _compact_json(value).encode("utf-8", "replace")
+    try:
+        return to_json(value)
+    except PydanticSerializationError:  # The standard library is slower, but takes a surrogate.
+        return _compact_json(value).encode("utf-8", "replace")
 
 
 def as_json_string_content(text: str) -> bytes:
