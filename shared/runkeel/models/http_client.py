@@ -1,10 +1,11 @@
 """The HTTP client that all of a worker's models share, and the cheapest way to send through it.
 
 It is openai's client for aiohttp, in which every request and every chunk of a reply passes through
-several layers of httpx. For a plain address those do nothing that we need, and take a tenth of a
+several layers of httpx. Without a proxy those do nothing that we need, and take a tenth of a
 step's CPU time. Such requests are therefore given straight to the transport's aiohttp session.
 """
 
+from base64 import b64encode
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import partial
 from typing import Any, cast
@@ -26,9 +27,9 @@ class SharedHttpClient(openai.DefaultAioHttpClient):
     """
 
     def session_for(self, url: httpx2.URL) -> aiohttp.ClientSession | None:
-        """Return the session that serves a URL, or None if a proxy or a login needs httpx."""
+        """Return the session that serves a URL, or None if its requests go through a proxy."""
         transport: Any = self._transport_for_url(url)
-        if transport.proxy or url.userinfo:
+        if transport.proxy:
             return None
         transport.client = transport.get_client()
         return cast(aiohttp.ClientSession, transport.client)
@@ -56,9 +57,18 @@ def sender_for(http: httpx2.AsyncClient, template: httpx2.Request) -> Sender:
 
     It follows no redirect, which would take the prompt and any key in a header to another host.
     """
+    if login := basic_login(template.url):
+        # aiohttp refuses a request that has a login both in its URL and in a header.
+        template.headers["Authorization"] = f"Basic {login}"
+        template.url = template.url.copy_with(userinfo=b"")
     if isinstance(http, SharedHttpClient) and (session := http.session_for(template.url)):
         return _DirectSender(session, template).send
     return partial(_send_through_httpx, http, template)
+
+
+def basic_login(url: httpx2.URL) -> str:
+    """Return a URL's user and password as they are sent, or "" if it has none."""
+    return b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else ""
 
 
 async def _send_through_httpx(

@@ -15,7 +15,7 @@ from runkeel.errors import DefinitionError
 from runkeel.masking import SecretMask
 from runkeel.models.cookies import take_no_more_cookies
 from runkeel.models.credentials import NO_RUN, Credentials, Issued, MakeContext
-from runkeel.models.http_client import SharedHttpClient
+from runkeel.models.http_client import SharedHttpClient, basic_login
 from runkeel.models.openai_client import ANONYMOUS_HEADERS, OpenAIClient
 from runkeel.models.provider_errors import classify_error
 from runkeel.models.providers.needs import DEFAULT_URL, needs_of
@@ -89,6 +89,7 @@ class Server:
         self._may_hold_secrets = [
             self._key,
             url.password or "",
+            basic_login(self._client.base_url),
             *_private_values(model, stock_headers, query),
         ]
 

@@ -1,0 +1,96 @@
+"""Requests that go straight to aiohttp end as those do that pass through httpx."""
+
+import asyncio
+import base64
+import gzip
+
+import pytest
+from aiohttp import web
+
+from runkeel import Model
+from runkeel.models.http_client import SharedHttpClient
+from runkeel.models.server import Server, http_client
+from runkeel.models.wire import MAX_REPLY_BYTES, ModelError
+from tests.integration.models.helpers import raw_server
+
+
+@pytest.fixture(params=["direct", "through httpx"], autouse=True)
+def route(request, monkeypatch):
+    if request.param == "through httpx":
+        monkeypatch.setattr(SharedHttpClient, "session_for", lambda *_: None)
+
+
+async def post_to(handler):
+    async with raw_server(handler) as url, http_client() as http:
+        return await Server(Model("m", base_url=url), http).post("/responses", b"{}", None)
+
+
+def compressed(body, status=200):
+    async def handler(request):
+        assert "gzip" in request.headers["Accept-Encoding"]
+        headers = {"Content-Encoding": "gzip", "X-Cost": "0.25"}
+        return web.Response(status=status, body=gzip.compress(body), headers=headers)
+
+    return handler
+
+
+async def test_a_compressed_reply_is_read_with_its_headers():
+    body = b'{"text": "%b"}' % (b"long " * 100_000)
+    response = await post_to(compressed(body))
+    assert (response.content, response.headers["x-cost"]) == (body, "0.25")
+
+
+async def test_a_compressed_refusal_is_read():
+    with pytest.raises(ModelError, match="No such thing"):
+        await post_to(compressed(b'{"error": {"message": "No such thing."}}', status=400))
+
+
+async def test_the_limit_on_a_reply_counts_what_it_unpacks_to():
+    with pytest.raises(ModelError, match="is over 16 MiB"):
+        await post_to(compressed(b" " * (MAX_REPLY_BYTES + 1)))
+
+
+async def test_a_reply_that_cannot_be_unpacked_is_charged():
+    async def garbled(_):
+        return web.Response(body=b"This is no gzip.", headers={"Content-Encoding": "gzip"})
+
+    with pytest.raises(ModelError) as raised:
+        await post_to(garbled)
+    assert (raised.value.reason, raised.value.billed) == ("connection", True)
+
+
+async def test_a_login_in_the_address_is_sent_and_is_a_secret():
+    async def echo(request):
+        return web.Response(text=request.headers["Authorization"])
+
+    async with raw_server(echo) as url, http_client() as http:
+        server = Server(Model("m", base_url=url.replace("//", "//team:hunter%402@")), http)
+        sent = (await server.post("/responses", b"{}", None)).content
+    assert sent == b"Basic " + base64.b64encode(b"team:hunter@2")
+    assert server.redact(sent.decode(), None) == "Basic [secret]"
+
+
+async def test_a_connection_is_used_again_unless_its_reply_was_abandoned():
+    ports, has_begun = [], asyncio.Event()
+
+    async def answer(request):
+        ports.append(request.transport.get_extra_info("peername")[1])
+        if await request.read() == b"quick":
+            return web.Response(text="{}")
+        reply = web.StreamResponse()
+        await reply.prepare(request)
+        await reply.write(b"{")
+        has_begun.set()
+        while request.transport:
+            await asyncio.sleep(0.01)
+        return reply
+
+    async with raw_server(answer) as url, http_client() as http:
+        server = Server(Model("m", base_url=url), http)
+        await server.post("/", b"quick", None)
+        slow = asyncio.create_task(server.post("/", b"slow", None))
+        await has_begun.wait()
+        slow.cancel()
+        await asyncio.wait([slow])
+        assert (await server.post("/", b"quick", None)).content == b"{}"
+    assert ports[0] == ports[1] != ports[2]
