@@ -162,13 +162,13 @@ async def test_a_tenants_key_takes_the_place_of_the_function():
 
 
 async def test_new_tokens_share_one_throttle_and_leave_nothing_that_grows(monkeypatch):
-    monkeypatch.setattr(openai_client, "_MOST_TEMPLATES", 4)
+    monkeypatch.setattr(openai_client, "_MOST_SENDERS", 4)
     async with endpoint_of(local_model(api_key=new_tokens()), ScriptedModel(["Yes."])) as endpoint:
         throttle = endpoint.throttle(None)
         for _ in range(10):
             await endpoint._server.post("/chat/completions", b'{"model":"m","messages":[]}', None)
             assert endpoint.throttle(None) is throttle
-        assert len(endpoint._server._client._templates) <= 4
+        assert len(endpoint._server._client._senders) <= 4
 
 
 async def test_calls_at_the_same_moment_ask_the_function_once():
