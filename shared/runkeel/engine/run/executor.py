@@ -180,6 +180,8 @@ async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
                 await trials.rehearse_prompt(context)
             recorder.note(RunResumed(reason="delay"))
         await perform(context, action)
+        if isinstance(action, CallModel):
+            await worker.pacer.wait_if_crowded()
 
 
 async def _choose_action(context: RunContext, recorder: Recorder) -> Action:
