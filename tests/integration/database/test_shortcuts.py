@@ -13,6 +13,7 @@ from runkeel.store.dialects.postgres_shortcuts import fetch
 from tests.support.workers import eventually
 
 OWN_PROCESS = "SELECT pg_backend_pid()"
+READ_ONLY = "DO $$ BEGIN RAISE read_only_sql_transaction; END $$"
 
 
 @pytest.fixture
@@ -53,18 +54,20 @@ async def test_a_connection_that_is_never_idle_still_meets_the_pools_checks(db):
             pass
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "SELECT pg_terminate_backend(pg_backend_pid())",
-        "DO $$ BEGIN RAISE read_only_sql_transaction; END $$",
-    ],
-)
+@pytest.mark.parametrize("statement", ["SELECT pg_terminate_backend(pg_backend_pid())", READ_ONLY])
 async def test_a_server_that_is_gone_or_read_only_loses_all_its_connections(db, statement):
     before = await all_processes(db)
     with pytest.raises((asyncpg.PostgresError, ConnectionError)) as raised:
         await value_of(db, statement)
     assert is_passing(raised.value)
+    assert not before & await all_processes(db)
+
+
+async def test_a_connection_that_is_in_use_when_its_server_turns_read_only_is_not_lent_again(db):
+    before = await all_processes(db)
+    async with db.read():
+        with pytest.raises(asyncpg.ReadOnlySQLTransactionError):
+            await value_of(db, READ_ONLY)
     assert not before & await all_processes(db)
 
 

@@ -48,6 +48,7 @@ class _OpenConnection:
     server: Server
     checked_at: float
     lent_at: float | None
+    may_be_lent_again: bool = True
 
 
 class ServerLost(Exception):
@@ -154,6 +155,9 @@ class PrimaryPool:
         if connection.is_closed():
             raise exc.DisconnectionError
         held = self._held[connection]
+        if not held.may_be_lent_again:
+            connection.terminate()
+            raise exc.DisconnectionError
         held.lent_at = time.monotonic()
         self._keep_watching()
         # No error shows a demoted server on a connection that only reads, as an idle heartbeat's.
@@ -209,6 +213,8 @@ class PrimaryPool:
     def _on_invalidated(self, adapted: Any, record: ConnectionPoolEntry, reason: object) -> None:
         if isinstance(reason, ServerLost):
             self._close_idle()
+            for held in self._held.values():  # These are in use, and may finish their work.
+                held.may_be_lent_again = False
 
     def _close_idle(self) -> None:
         for connection, held in self._held.items():
