@@ -71,6 +71,14 @@ async def test_a_connection_that_is_in_use_when_its_server_turns_read_only_is_no
     assert not before & await all_processes(db)
 
 
+async def test_a_kept_connection_that_has_been_cut_is_replaced(db, monkeypatch):
+    monkeypatch.setattr(postgres_shortcuts, "_KEEP_SECONDS", 600)
+    async with db.write() as connection:
+        driver = (await connection.get_raw_connection()).driver_connection
+    driver.terminate()  # As the pool does when it finds that the primary has moved.
+    assert await value_of(db, "SELECT 1") == 1
+
+
 async def test_a_faulty_statement_costs_no_connection(db):
     before = await all_processes(db)
     with pytest.raises(asyncpg.DivisionByZeroError) as raised:

@@ -28,8 +28,7 @@ async def fetch(connection: AsyncConnection, statement: str, *values: Any) -> Se
     """
     if connection.in_transaction():
         return (await connection.exec_driver_sql(statement, values)).all()
-    assert connection.sync_connection is not None
-    driver: Any = connection.sync_connection.connection.driver_connection
+    driver = _driver_of(connection)
     try:
         rows: Sequence[Any] = await driver.fetch(statement, *values)
     except Exception as error:
@@ -62,6 +61,9 @@ class KeptConnection:
     async def lend(self) -> AsyncIterator[AsyncConnection]:
         connection, self._idle = self._idle, None
         keep_until = self._idle_until
+        if connection and _driver_of(connection).is_closed():
+            await asyncio.shield(connection.close())  # The pool replaces it at its next loan.
+            connection = None
         if connection is None:
             connection = await self._engine.connect()
             keep_until = time.monotonic() + _KEEP_SECONDS
@@ -97,3 +99,9 @@ class KeptConnection:
         connection, self._idle = self._idle, None
         if connection:
             await asyncio.shield(connection.close())
+
+
+def _driver_of(connection: AsyncConnection) -> Any:
+    """Return asyncpg's own connection."""
+    assert connection.sync_connection is not None
+    return connection.sync_connection.connection.driver_connection
