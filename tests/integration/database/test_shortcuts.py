@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from runkeel.store.database import Database
-from runkeel.store.dialects import postgres_shortcuts
+from runkeel.store.dialects import postgres_pool, postgres_shortcuts
 from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_shortcuts import fetch
 from tests.support.workers import eventually
@@ -77,6 +77,21 @@ async def test_a_kept_connection_that_has_been_cut_is_replaced(db, monkeypatch):
         driver = (await connection.get_raw_connection()).driver_connection
     driver.terminate()  # As the pool does when it finds that the primary has moved.
     assert await value_of(db, "SELECT 1") == 1
+
+
+async def test_no_connection_is_kept_while_the_server_refuses_more(role, monkeypatch):
+    monkeypatch.setattr(postgres_shortcuts, "_KEEP_SECONDS", 600)
+    monkeypatch.setattr(postgres_pool, "_CROWDED_SECONDS", 600)
+    role.alter("CONNECTION LIMIT 1")
+    db = Database(role.url, size=3)
+    try:
+        async with db.read():
+            writing = asyncio.create_task(value_of(db, OWN_PROCESS))
+            await eventually(lambda: db.connector._pool._refusal)
+        await writing
+        assert db.engine.pool.checkedout() == 0
+    finally:
+        await db.close()
 
 
 async def test_a_faulty_statement_costs_no_connection(db):

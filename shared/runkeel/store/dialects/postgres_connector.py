@@ -78,7 +78,7 @@ class PostgresConnector(Connector):
         self._hosts = HostList(url, options)
         self._pool = PrimaryPool(self._hosts, options)
         self.engine = self._pool.engine
-        self._kept = KeptConnection(self.engine)
+        self._kept = KeptConnection(self._pool)
 
     @property
     def behind_pooler(self) -> bool:

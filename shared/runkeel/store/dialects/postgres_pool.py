@@ -101,6 +101,11 @@ class PrimaryPool:
         event.listen(self.engine.sync_engine, "handle_error", self._on_error)
         event.listen(self.engine.sync_engine, "invalidate", self._on_invalidated)
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the server has just refused a connection because it has too many."""
+        return time.monotonic() - self._refused_at < _CROWDED_SECONDS
+
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
@@ -111,7 +116,7 @@ class PrimaryPool:
         await self.engine.dispose()
 
     async def _connect(self) -> Any:
-        if time.monotonic() - self._refused_at < _CROWDED_SECONDS:
+        if self.is_crowded:
             self._share_if_possible()
         try:
             opened = await self._open()

@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from runkeel.store.dialects.errors import is_passing
-from runkeel.store.dialects.postgres_pool import ServerLost
+from runkeel.store.dialects.postgres_pool import PrimaryPool, ServerLost
 from runkeel.store.dialects.troubles import Trouble, trouble_of
 
 # Far less than the pool allows before it checks a connection's server, or finds a loan slow.
@@ -49,10 +49,11 @@ class KeptConnection:
     """Lends connections, and keeps one out of the pool for a moment in case more work follows.
 
     It keeps only one that nothing but `fetch` has used, since that leaves nothing to be reset.
+    It keeps none while the server refuses more, because others then wait for the few that are open.
     """
 
-    def __init__(self, engine: AsyncEngine) -> None:
-        self._engine = engine
+    def __init__(self, pool: PrimaryPool) -> None:
+        self._pool = pool
         self._idle: AsyncConnection | None = None
         self._idle_until = 0.0  # On the monotonic clock, reckoned from when the pool lent it.
         self._returner: asyncio.Task[None] | None = None
@@ -65,13 +66,13 @@ class KeptConnection:
             await asyncio.shield(connection.close())  # The pool replaces it at its next loan.
             connection = None
         if connection is None:
-            connection = await self._engine.connect()
+            connection = await self._pool.engine.connect()
             keep_until = time.monotonic() + _KEEP_SECONDS
         may_keep = False
         try:
             yield connection
             is_as_new = not (connection.in_transaction() or connection.invalidated)
-            may_keep = is_as_new and time.monotonic() < keep_until
+            may_keep = is_as_new and time.monotonic() < keep_until and not self._pool.is_crowded
         finally:
             if may_keep and self._idle is None:
                 self._keep(connection, keep_until)
