@@ -62,6 +62,9 @@ def sender_for(http: httpx2.AsyncClient, template: httpx2.Request) -> Sender:
         template.headers["Authorization"] = f"Basic {login}"
         template.url = template.url.copy_with(userinfo=b"")
     if isinstance(http, SharedHttpClient) and (session := http.session_for(template.url)):
+        if template.headers.get("accept-encoding") == http.headers.get("accept-encoding"):
+            # aiohttp unpacks these replies, so its default has to take the place of httpx's.
+            template.headers.pop("accept-encoding", None)
         return _DirectSender(session, template).send
     return partial(_send_through_httpx, http, template)
 
@@ -93,8 +96,6 @@ class _DirectSender:
         self._template = template
         self._url = str(template.url)
         self._headers = dict(template.headers)
-        # aiohttp decodes these replies, so it has to be the one that says which encodings it takes.
-        self._headers.pop("accept-encoding", None)
         limits = template.extensions["timeout"]
         self._timeout = aiohttp.ClientTimeout(
             connect=limits["pool"], sock_connect=limits["connect"], sock_read=limits["read"]

@@ -59,6 +59,15 @@ async def test_a_reply_that_cannot_be_unpacked_is_charged():
     assert (raised.value.reason, raised.value.billed) == ("connection", True)
 
 
+async def test_a_model_can_ask_for_replies_that_are_not_compressed():
+    async def echo(request):
+        return web.Response(text=request.headers["Accept-Encoding"])
+
+    async with raw_server(echo) as url, http_client() as http:
+        server = Server(Model("m", base_url=url, headers={"Accept-Encoding": "identity"}), http)
+        assert (await server.post("/responses", b"{}", None)).content == b"identity"
+
+
 async def test_a_login_in_the_address_is_sent_and_is_a_secret():
     async def echo(request):
         return web.Response(text=request.headers["Authorization"])
