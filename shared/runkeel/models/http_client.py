@@ -27,9 +27,12 @@ class SharedHttpClient(openai.DefaultAioHttpClient):
     """
 
     def session_for(self, url: httpx2.URL) -> aiohttp.ClientSession | None:
-        """Return the session that serves a URL, or None if its requests go through a proxy."""
+        """Return the session that serves a URL, or None if httpx has to handle its requests.
+
+        It has to if they go through a proxy, or if this client is closed and must refuse them.
+        """
         transport: Any = self._transport_for_url(url)
-        if transport.proxy:
+        if transport.proxy or self.is_closed:
             return None
         transport.client = transport.get_client()
         return cast(aiohttp.ClientSession, transport.client)

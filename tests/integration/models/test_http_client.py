@@ -68,6 +68,21 @@ async def test_a_model_can_ask_for_replies_that_are_not_compressed():
         assert (await server.post("/responses", b"{}", None)).content == b"identity"
 
 
+async def test_a_closed_client_sends_nothing():
+    requests = []
+
+    async def answer(request):
+        requests.append(request)
+        return web.Response(text="{}")
+
+    async with raw_server(answer) as url:
+        async with http_client() as http:
+            server = Server(Model("m", base_url=url), http)
+        with pytest.raises(ModelError):
+            await server.post("/responses", b"{}", None)
+    assert not requests
+
+
 async def test_a_login_in_the_address_is_sent_and_is_a_secret():
     async def echo(request):
         return web.Response(text=request.headers["Authorization"])
