@@ -89,6 +89,7 @@ class Server:
         self._may_hold_secrets = [
             self._key,
             url.password or "",
+            self._client.base_url.password,  # With its escapes undone, as the server sees it.
             basic_login(self._client.base_url),
             *_private_values(model, stock_headers, query),
         ]

@@ -92,6 +92,7 @@ async def test_a_login_in_the_address_is_sent_and_is_a_secret():
         sent = (await server.post("/responses", b"{}", None)).content
     assert sent == b"Basic " + base64.b64encode(b"team:hunter@2")
     assert server.redact(sent.decode(), None) == "Basic [secret]"
+    assert server.redact("hunter@2 is wrong", None) == "[secret] is wrong"
 
 
 async def test_a_connection_is_used_again_unless_its_reply_was_abandoned():
