@@ -21,7 +21,7 @@ class WorkInProgress:
     def __init__(self) -> None:
         self._ends_at: dict[asyncio.Timeout, float] = {}  # On the event loop's clock.
         self._timer: asyncio.TimerHandle | None = None
-        self._rings_at = math.inf  # No later than any work ends, and often earlier.
+        self._rings_at = math.inf  # At or before the earliest limit that is still to come.
 
     def __contains__(self, timeout: asyncio.Timeout) -> bool:
         return timeout in self._ends_at
@@ -37,7 +37,7 @@ class WorkInProgress:
         self._ends_at.pop(timeout, None)
 
     def interrupt(self) -> None:
-        """Make every time-out expire now, and forget it, which marks it as an interruption."""
+        """End all work now. Each block finds its time-out gone, and so raises `Interrupted`."""
         for timeout in self._ends_at:
             _expire(timeout)
         self._ends_at.clear()
@@ -93,7 +93,8 @@ class Interruptible:
             if was_interrupted:
                 raise Interrupted from None
             raise
-        if was_interrupted and isinstance(error, TimeoutError):  # The block's own came first.
+        # The block may have raised a `TimeoutError` of its own before the interruption reached it.
+        if was_interrupted and isinstance(error, TimeoutError):
             raise Interrupted from None
 
     def extend(self, seconds: float) -> None:

@@ -28,7 +28,7 @@ class Exited(Exception):
 
 
 class _UsersCode:
-    """What `users_code` returns. It is no generator, because a step enters it several times."""
+    """What `users_code` returns. It is a class because `@contextmanager` is slower to enter."""
 
     def __enter__(self) -> None:
         pass

@@ -100,8 +100,8 @@ class HistoryWriter:
     def _as_sent(self, message: Message) -> Message:
         if message.calls:
             has_text = self._needs.text_beside_calls and message.text.strip()
-            has_fit_ids = all(self._call_id.fullmatch(call.wire_id) for call in message.calls)
-            if has_fit_ids and (has_text or not message.text):
+            has_valid_ids = all(self._call_id.fullmatch(call.wire_id) for call in message.calls)
+            if has_valid_ids and (has_text or not message.text):
                 return message
             calls = [call._replace(wire_id=self._id(call.wire_id)) for call in message.calls]
             return replace(message, text=message.text if has_text else "", calls=calls)

@@ -29,7 +29,7 @@ class Separated(NamedTuple):
 
 def separate_reasoning(written: str, prompt: Prompt) -> Separated:
     """Return the text without any reasoning. A tag that the text only speaks of stays."""
-    if not written:  # As beside most tool calls.
+    if not written:  # Most replies that call a tool have no text.
         return Separated("", "")
     if markup.HARMONY_MESSAGE.search(written) and _is_harmony(written):
         return Separated("", _final_channel(written))  # Its template refuses these tokens.

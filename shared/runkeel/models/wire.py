@@ -135,7 +135,7 @@ def encode(value: Any) -> bytes:
     """Return compact JSON. Lone surrogates become `?`: servers refuse them, escaped or not."""
     try:
         return to_json(value)
-    except PydanticSerializationError:  # The standard library is slower, but takes a surrogate.
+    except PydanticSerializationError:  # The standard library is slower, but accepts surrogates.
         return _compact_json(value).encode("utf-8", "replace")
 
 

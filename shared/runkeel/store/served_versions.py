@@ -56,7 +56,8 @@ async def forget_lapsed(
 ) -> None:
     """Delete the versions of these agents whose time has run out, unless one is being renewed.
 
-    The caller's `own` stay. With no grace they lapse at once, and can still be named in a pause.
+    The versions in `own`, which the caller serves, are kept. With no grace period they lapse at
+    once, but a pause must still be able to name them.
     """
     key = tuple_(_served.agent, _served.version)
     lapsed = (

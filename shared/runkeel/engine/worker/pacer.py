@@ -9,7 +9,7 @@ import asyncio
 from collections import deque
 
 _CROWD = 64  # Up to this many runs go on in one turn with no wait, since they share their commit.
-_RUNS_A_TURN = 16  # From the queue.
+_RELEASED_PER_TURN = 16  # How many waiting runs go on in each turn.
 
 
 class Pacer:
@@ -30,7 +30,7 @@ class Pacer:
 
     def _begin_turn(self) -> None:
         self._arrived_this_turn = 0
-        for _ in range(min(_RUNS_A_TURN, len(self._waiting))):
+        for _ in range(min(_RELEASED_PER_TURN, len(self._waiting))):
             may_go = self._waiting.popleft()
             if not may_go.cancelled():
                 may_go.set_result(None)

@@ -234,7 +234,7 @@ class PostgresDialect(Dialect):
         else:
             statement, values = _CREATE, _NEW_RUNS.arrays(new_runs)
         rows = await fetch(connection, statement, lease, *values)
-        return {(tenant, run_id): row for row, tenant, run_id in rows}
+        return {(tenant, run_id): row_id for row_id, tenant, run_id in rows}
 
     async def append(
         self, connection: AsyncConnection, appends: Sequence[Append], event_lease: int

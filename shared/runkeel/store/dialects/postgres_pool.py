@@ -52,7 +52,7 @@ class _OpenConnection:
 
 
 class ServerLost(Exception):
-    """The reason to give for invalidating a connection, if all others are to be given up too."""
+    """Passed to a connection's `invalidate`, to make the pool give up all the others too."""
 
 
 class _Crowded(CannotConnect):

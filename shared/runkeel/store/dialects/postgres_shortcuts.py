@@ -1,7 +1,7 @@
 """Two shortcuts for the statements that every run passes through.
 
-Lending a connection and describing a result cost SQLAlchemy as much CPU time as the rest of a
-commit costs the worker. `fetch` leaves out the second, and `KeptConnection` most of the first.
+About half of a commit's CPU time goes to SQLAlchemy, for lending a connection and for describing
+the result. `KeptConnection` saves most of the lending, and `fetch` saves the describing.
 """
 
 import asyncio
@@ -17,14 +17,16 @@ from runkeel.store.dialects.errors import is_passing
 from runkeel.store.dialects.postgres_pool import PrimaryPool, ServerLost
 from runkeel.store.dialects.troubles import Trouble, trouble_of
 
-# Far less than the pool allows before it checks a connection's server, or finds a loan slow.
+# The pool checks a connection's server only when it lends it, and takes a long loan for a sign of
+# trouble. This is short enough to disturb neither.
 _KEEP_SECONDS = 0.05
 
 
 async def fetch(connection: AsyncConnection, statement: str, *values: Any) -> Sequence[Any]:
-    """Run a statement and return its rows as tuples. One that stands alone goes to asyncpg itself.
+    """Run a statement and return its rows as tuples.
 
-    SQLAlchemy then sees no error, so this does what it and the pool would do about one.
+    Outside a transaction it goes straight to asyncpg. SQLAlchemy does not see its errors then, so
+    this function gives up the connections that SQLAlchemy and the pool would have given up.
     """
     if connection.in_transaction():
         return (await connection.exec_driver_sql(statement, values)).all()
@@ -71,8 +73,9 @@ class KeptConnection:
         may_keep = False
         try:
             yield connection
-            is_as_new = not (connection.in_transaction() or connection.invalidated)
-            may_keep = is_as_new and time.monotonic() < keep_until and not self._pool.is_crowded
+            needs_no_reset = not (connection.in_transaction() or connection.invalidated)
+            has_time_left = time.monotonic() < keep_until
+            may_keep = needs_no_reset and has_time_left and not self._pool.is_crowded
         finally:
             if may_keep and self._idle is None:
                 self._keep(connection, keep_until)
