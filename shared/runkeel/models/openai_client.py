@@ -40,10 +40,10 @@ class OpenAIClient(openai.AsyncOpenAI):
     async def post_bytes(self, url: str, body: bytes, headers: dict[str, Any]) -> httpx2.Response:
         """Do what `post` does with `stream=True` and no retries, for a fraction of its CPU time.
 
-        The stock client still builds the URL and the headers, and makes the errors. Only its loop
-        of retries is left out, which takes a tenth of a step's CPU time even when it is off. No
-        public method does that, so openai is pinned to one minor version, and
-        `test_openai_client.py` compares this with `post`.
+        The stock client still builds the URL and the headers, and makes the errors. Its loop of
+        retries is left out, which takes a tenth of a step's CPU time even when it is off, and
+        `http_client.py` does the sending. No public method allows that, so openai is pinned to one
+        minor version, and `test_openai_client.py` compares this with `post`.
         """
         response = await self._sender_for(url, headers)(body)
         if 200 <= response.status_code < 300:
