@@ -12,12 +12,12 @@ from runkeel.engine.observer import Observer
 from runkeel.engine.tenants import Tenants
 from runkeel.engine.threads import Threads
 from runkeel.engine.worker.budget_keeper import BudgetKeeper
+from runkeel.engine.worker.crowd_queue import CrowdQueue
 from runkeel.engine.worker.error_handling import ErrorHandling
 from runkeel.engine.worker.heartbeat import Heartbeat
 from runkeel.engine.worker.known_prices import KnownPrices
 from runkeel.engine.worker.lines import Lines
 from runkeel.engine.worker.live_sender import LiveSender
-from runkeel.engine.worker.pacer import Pacer
 from runkeel.engine.worker.pauses import Pauses
 from runkeel.engine.worker.places import Places
 from runkeel.engine.worker.quarantine import CrashQuarantine
@@ -65,7 +65,7 @@ class WorkerContext:
     # The ids of the request forms that it has stored, each with `db.failed_at` as it was then.
     stored_forms: dict[str, float] = field(default_factory=dict)
     known_prices: KnownPrices = field(default_factory=KnownPrices)
-    pacer: Pacer = field(default_factory=Pacer)
+    crowd_queue: CrowdQueue = field(default_factory=CrowdQueue)
     quarantine: CrashQuarantine = field(default_factory=CrashQuarantine)
     # A transactional tool holds a connection while it runs, and must leave some for commits.
     transaction_slots: asyncio.Semaphore = field(

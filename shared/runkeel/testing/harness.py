@@ -298,7 +298,8 @@ class Harness:
         self._engine = await self._worker.enter_async_context(
             open_engine(self._db, self._broker, self._deployment, options)
         )
-        await self._db.set_clock()  # As any worker does first. What is due goes by this clock.
+        # A real worker reads the time before it starts. Without that, a due tick could be missed.
+        await self._db.set_clock()
         await self._engine.start()
 
     async def _ask_model(self, request: httpx2.Request) -> httpx2.Response:

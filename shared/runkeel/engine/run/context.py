@@ -87,7 +87,7 @@ class RunContext:
         self.reporter = recorder.reporter
         self.parsed_arguments: dict[str, ParsedArguments] = {}  # Of open calls, by their ids.
         self.places: dict[str, Place] = {}  # Of the limited calls that are running, by their ids.
-        self._rules = _NOT_SERVED.rules
+        self._rules = _NOT_SERVED.rules  # A placeholder, until `rules` is first read.
         self._rules_are_for: tuple[str, str | None, LimitOverrides | None] | None = None
 
     @property

@@ -181,7 +181,7 @@ async def _take_one_action(context: RunContext, recorder: Recorder) -> None:
             recorder.note(RunResumed(reason="delay"))
         await perform(context, action)
         if isinstance(action, CallModel):
-            await worker.pacer.wait_if_crowded()
+            await worker.crowd_queue.wait_if_crowded()
 
 
 async def _choose_action(context: RunContext, recorder: Recorder) -> Action:

@@ -12,7 +12,7 @@ _CROWD = 64  # Up to this many runs go on in one turn with no wait, since they s
 _RELEASED_PER_TURN = 16  # How many waiting runs go on in each turn.
 
 
-class Pacer:
+class CrowdQueue:
     """The queue in which a worker's runs wait while too many are ready at once."""
 
     def __init__(self) -> None:

@@ -2,14 +2,14 @@
 
 import asyncio
 
-from runkeel.engine.worker.pacer import Pacer
+from runkeel.engine.worker.crowd_queue import CrowdQueue
 
 TURNS_IN_A_STEP = 3
 
 
-def arrive(pacer, count, log):
+def arrive(crowd_queue, count, log):
     async def step(number):
-        await pacer.wait_if_crowded()
+        await crowd_queue.wait_if_crowded()
         log.append(("began", number))
         for _ in range(TURNS_IN_A_STEP):
             await asyncio.sleep(0)
@@ -19,27 +19,27 @@ def arrive(pacer, count, log):
 
 
 async def test_a_few_runs_go_on_in_the_turn_in_which_they_arrive():
-    pacer = Pacer()
+    crowd_queue = CrowdQueue()
     for _ in range(3):  # Those of earlier turns do not count towards a crowd.
         log = []
-        runs = arrive(pacer, 50, log)
+        runs = arrive(crowd_queue, 50, log)
         await asyncio.sleep(0)
         assert log == [("began", number) for number in range(50)]
         await asyncio.gather(*runs)
 
 
 async def test_the_first_of_a_crowd_end_before_the_last_begin():
-    pacer = Pacer()
+    crowd_queue = CrowdQueue()
     for _ in range(2):
         log = []
-        await asyncio.gather(*arrive(pacer, 1000, log))
+        await asyncio.gather(*arrive(crowd_queue, 1000, log))
         assert [number for what, number in log if what == "began"] == list(range(1000))
         assert log.index(("ended", 800)) < log.index(("began", 999))
 
 
 async def test_a_run_that_is_cancelled_in_the_queue_holds_up_no_other():
     log = []
-    runs = arrive(Pacer(), 200, log)
+    runs = arrive(CrowdQueue(), 200, log)
     await asyncio.sleep(0)
     for run in runs[100:150]:
         run.cancel()
