@@ -2,17 +2,19 @@
 
 It is openai's client for aiohttp, in which every request and every chunk of a reply passes through
 several layers of httpx. Without a proxy those do nothing that we need, and take a tenth of a
-step's CPU time. Such requests are therefore given straight to the transport's aiohttp session.
+step's CPU time. Such requests therefore go straight to the transport's pool of connections.
 """
 
 from base64 import b64encode
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, cast
 
 import aiohttp
 import httpx2
 import openai
+
+from runkeel.models.direct_sender import DirectSender
 
 _KEEPALIVE_SECONDS = 5  # As httpx has it.
 
@@ -26,8 +28,8 @@ class SharedHttpClient(openai.DefaultAioHttpClient):
     aiohttp keeps a jar of its own below httpx's, and only these private methods reach it.
     """
 
-    def session_for(self, url: httpx2.URL) -> aiohttp.ClientSession | None:
-        """Return the session that serves a URL, or None if httpx has to handle its requests.
+    def connector_for(self, url: httpx2.URL) -> aiohttp.BaseConnector | None:
+        """Return the pool that serves a URL, or None if httpx has to handle its requests.
 
         It has to if they go through a proxy, or if this client is closed and must refuse them.
         """
@@ -35,7 +37,7 @@ class SharedHttpClient(openai.DefaultAioHttpClient):
         if transport.proxy or self.is_closed:
             return None
         transport.client = transport.get_client()
-        return cast(aiohttp.ClientSession, transport.client)
+        return cast(aiohttp.ClientSession, transport.client).connector
 
     def _init_transport(self, *args: Any, **options: Any) -> httpx2.AsyncBaseTransport:
         return _with_own_session(super()._init_transport(*args, **options))
@@ -64,11 +66,11 @@ def sender_for(http: httpx2.AsyncClient, template: httpx2.Request) -> Sender:
         # aiohttp refuses a request that has a login both in its URL and in a header.
         template.headers["Authorization"] = f"Basic {login}"
         template.url = template.url.copy_with(userinfo=b"")
-    if isinstance(http, SharedHttpClient) and (session := http.session_for(template.url)):
+    if isinstance(http, SharedHttpClient) and (connector := http.connector_for(template.url)):
         if template.headers.get("accept-encoding") == http.headers.get("accept-encoding"):
             # aiohttp unpacks these replies, so its default has to take the place of httpx's.
             template.headers.pop("accept-encoding", None)
-        return _DirectSender(session, template).send
+        return DirectSender(connector, template).send
     return partial(_send_through_httpx, http, template)
 
 
@@ -89,46 +91,3 @@ async def _send_through_httpx(
     )
     request.read()
     return await http.send(request, stream=True, follow_redirects=False)
-
-
-class _DirectSender:
-    """Gives aiohttp what openai's transport would give it, worked out once for all requests."""
-
-    def __init__(self, session: aiohttp.ClientSession, template: httpx2.Request) -> None:
-        self._session = session
-        self._template = template
-        self._url = str(template.url)
-        self._headers = dict(template.headers)
-        limits = template.extensions["timeout"]
-        self._timeout = aiohttp.ClientTimeout(
-            connect=limits["pool"], sock_connect=limits["connect"], sock_read=limits["read"]
-        )
-
-    async def send(self, body: bytes) -> httpx2.Response:
-        response = await self._session.post(
-            self._url,
-            data=body,
-            headers=self._headers,
-            timeout=self._timeout,
-            allow_redirects=False,
-        )
-        return _DirectResponse(response, self._template)
-
-
-class _DirectResponse(httpx2.Response):
-    """aiohttp's response, in the type that openai's errors and httpx's reader of events expect."""
-
-    def __init__(self, source: aiohttp.ClientResponse, request: httpx2.Request) -> None:
-        unused = httpx2.AsyncByteStream()
-        super().__init__(source.status, headers=source.raw_headers, stream=unused, request=request)
-        self.headers.encoding = "latin-1"  # It fits any bytes, so httpx need not try others.
-        self._source = source
-
-    async def aiter_bytes(self, chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
-        self.is_stream_consumed = True
-        while chunk := await self._source.content.readany():
-            yield chunk
-
-    async def aclose(self) -> None:
-        self.is_closed = True
-        self._source.release()  # This closes the connection, unless all of the reply has come.

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import gzip
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 from aiohttp import web
@@ -17,7 +18,7 @@ from tests.integration.models.helpers import raw_server
 @pytest.fixture(params=["direct", "through httpx"], autouse=True)
 def route(request, monkeypatch):
     if request.param == "through httpx":
-        monkeypatch.setattr(SharedHttpClient, "session_for", lambda *_: None)
+        monkeypatch.setattr(SharedHttpClient, "connector_for", lambda *_: None)
 
 
 async def post_to(handler):
@@ -119,3 +120,75 @@ async def test_a_connection_is_used_again_unless_its_reply_was_abandoned():
         await asyncio.wait([slow])
         assert (await server.post("/", b"quick", None)).content == b"{}"
     assert ports[0] == ports[1] != ports[2]
+
+
+@asynccontextmanager
+async def wire_server(serve):
+    """Yield the address of a server whose every byte the test writes."""
+
+    async def serve_and_close(reader, writer):
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            await serve(reader, writer)
+
+    async with await asyncio.start_server(serve_and_close, "127.0.0.1", 0) as server:
+        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
+async def post_and_get(written):
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n{}")
+        writer.write(written)
+
+    async with wire_server(serve) as url, http_client() as http:
+        return await Server(Model("m", base_url=url), http).post("/", b"{}", None)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ntext",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nt\r\n3\r\next\r\n0\r\n\r\n",
+        b"HTTP/1.0 200 OK\r\n\r\ntext",
+    ],
+    ids=["after an interim answer", "in chunks", "ended by closing"],
+)
+async def test_a_reply_is_read_in_each_form_that_http_allows(written):
+    assert (await post_and_get(written)).content == b"text"
+
+
+@pytest.mark.parametrize(
+    "written", [b"", b"This is no HTTP.\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"]
+)
+async def test_a_reply_that_is_missing_garbled_or_cut_off_is_charged(written):
+    with pytest.raises(ModelError) as raised:
+        await post_and_get(written)
+    assert (raised.value.reason, raised.value.billed) == ("connection", True)
+
+
+async def test_calls_at_the_same_time_each_state_their_own_length():
+    async def echo(request):
+        return web.Response(body=await request.read())
+
+    bodies = [b"x" * length for length in range(1, 200)]
+    async with raw_server(echo) as url, http_client() as http:
+        server = Server(Model("m", base_url=url), http)
+        for _ in range(2):  # On new connections, and then on those of the pool.
+            responses = await asyncio.gather(*(server.post("/", body, None) for body in bodies))
+            assert [response.content for response in responses] == bodies
+
+
+async def test_a_body_that_is_refused_unread_does_not_spoil_the_next_call():
+    may_close = asyncio.Event()
+
+    async def serve(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        status = b"413 Too Large" if head.startswith(b"POST /large") else b"200 OK"
+        writer.write(b"HTTP/1.1 %b\r\nContent-Length: 2\r\n\r\n{}" % status)
+        await may_close.wait()
+
+    async with wire_server(serve) as url, http_client() as http, asyncio.timeout(60):
+        server = Server(Model("m", base_url=url), http)
+        with pytest.raises(ModelError, match="413"):
+            await server.post("/large", b" " * 50_000_000, None)
+        assert (await server.post("/small", b"{}", None)).content == b"{}"
+        may_close.set()
