@@ -42,6 +42,7 @@ async def execute(worker: WorkerContext, lease: Lease) -> None:
     """Carry a claimed run on. Whatever goes wrong, the worker's other runs are not disturbed."""
     structlog.contextvars.clear_contextvars()
     try:
+        await worker.crowd_queue.wait_if_crowded()
         await _carry_on_or_end(worker, lease)
     except Lost:
         log.warning("another worker has taken the run over")

@@ -1,4 +1,4 @@
-"""Letting a crowd of runs go on a few at a time, when their models reply at the same moment.
+"""Letting a crowd of runs go on a few at a time, when they start or get their replies together.
 
 A step takes several turns of the event loop, and each turn serves every run that is ready. In a
 crowd of a thousand, the first run's next call would go out no sooner than the last one's. Their
@@ -8,31 +8,36 @@ replies would then come together again, and the crowd would grow with every step
 import asyncio
 from collections import deque
 
-_CROWD = 64  # Up to this many runs go on in one turn with no wait, since they share their commit.
-_RELEASED_PER_TURN = 16  # How many waiting runs go on in each turn.
+_MOST_PASSES = 64  # So many runs may go on together with no wait, since they share their commit.
+_PASSES_PER_TURN = 8
 
 
 class CrowdQueue:
-    """The queue in which a worker's runs wait while too many are ready at once."""
+    """The queue in which a worker's runs wait while too many are ready at once.
+
+    A run needs a pass to go on, and each turn of the event loop brings a few passes back.
+    """
 
     def __init__(self) -> None:
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._arrived_this_turn = 0
+        self._passes = _MOST_PASSES
 
     async def wait_if_crowded(self) -> None:
-        self._arrived_this_turn += 1
-        if self._arrived_this_turn == 1 and not self._waiting:
+        if self._passes == _MOST_PASSES:
             asyncio.get_running_loop().call_soon(self._begin_turn)
-        if self._waiting or self._arrived_this_turn > _CROWD:
+        if self._passes:
+            self._passes -= 1
+        else:
             may_go = asyncio.get_running_loop().create_future()
             self._waiting.append(may_go)
             await may_go
 
     def _begin_turn(self) -> None:
-        self._arrived_this_turn = 0
-        for _ in range(min(_RELEASED_PER_TURN, len(self._waiting))):
+        self._passes = min(self._passes + _PASSES_PER_TURN, _MOST_PASSES)
+        while self._passes and self._waiting:
             may_go = self._waiting.popleft()
             if not may_go.cancelled():
                 may_go.set_result(None)
-        if self._waiting:
+                self._passes -= 1
+        if self._passes < _MOST_PASSES:
             asyncio.get_running_loop().call_soon(self._begin_turn)

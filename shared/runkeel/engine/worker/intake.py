@@ -118,6 +118,10 @@ class Intake:
         finally:
             for simple in series:
                 self._hand_to_scheduler(simple, rows.get(simple.new.name), good_until)
+        if any(new.owner for new in new_runs):
+            # Runs are taken no faster than they get going. This waits for earlier ones only, so
+            # the next batch is stored while these start.
+            await self._worker.crowd_queue.wait_if_crowded()
         for simple in series:
             if simple.new.name in rows:
                 self._count(RunCommand.name, CommandOutcome.ACCEPTED)
