@@ -5,6 +5,7 @@ several layers of httpx. Without a proxy those do nothing that we need, and take
 step's CPU time. Such requests therefore go straight to the transport's pool of connections.
 """
 
+import asyncio
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -13,6 +14,7 @@ from typing import Any, cast
 import aiohttp
 import httpx2
 import openai
+from aiohttp.client_proto import ResponseHandler
 
 from runkeel.models.direct_sender import DirectSender
 
@@ -46,9 +48,26 @@ class SharedHttpClient(openai.DefaultAioHttpClient):
         return _with_own_session(super()._init_proxy_transport(*args, **options))
 
 
+class _Connector(aiohttp.TCPConnector):
+    """A pool that has the event loop connect by itself when a host has only one address.
+
+    aiohttp always prepares a race between addresses, which makes connecting cost half as much
+    again. These methods are private, so aiohttp is pinned to one minor version.
+    """
+
+    async def _wrap_create_connection(
+        self, *args: Any, addr_infos: list[Any], **options: Any
+    ) -> tuple[asyncio.Transport, ResponseHandler]:
+        if len(addr_infos) != 1:
+            return await super()._wrap_create_connection(*args, addr_infos=addr_infos, **options)
+        [(*_, address)] = addr_infos
+        host, port = address[:2]
+        return await self._wrap_existing_connection(*args, host=host, port=port, **options)
+
+
 def _with_own_session(transport: Any) -> httpx2.AsyncBaseTransport:
     def new_session() -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(
+        connector = _Connector(
             limit=0, ssl=transport.ssl_context, keepalive_timeout=_KEEPALIVE_SECONDS
         )
         return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
