@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from runkeel.core.entries import ModelReplied, RunRequested, decode_page, encode_page
@@ -73,6 +73,23 @@ def test_entries_are_stored_as_ascii_and_read_back_equal(value, said):
     assert stored.isascii() and "\0" not in stored
     assert encode_page(decode_page(stored)) == stored
     assert digest(decode_page(stored)[0].request.input) == digest(value)
+
+
+@seeded
+@given(st.floats(allow_nan=False, allow_infinity=False))
+@example(-0.0)
+@example(1e16)
+@example(1.5e300)
+def test_a_whole_float_has_the_digest_of_its_integer(number):
+    is_equal = digest({"amounts": [number]}) == digest({"amounts": [int(number)]})
+    assert is_equal == number.is_integer()
+
+
+def test_a_page_keeps_a_lone_surrogate_and_every_digit():
+    request = RunRequest(tenant="t", run_id="r", agent="a", input=[10**30, 1e-7, 0.1 + 0.2, 2.0])
+    for text_of_reply in ("\N{GRINNING FACE}", "half of one: \ud83d"):
+        entries = [RunRequested(request=request), ModelReplied(model="m", text=text_of_reply)]
+        assert repr(decode_page(encode_page(entries))) == repr(entries)
 
 
 @seeded

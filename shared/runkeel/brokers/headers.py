@@ -15,7 +15,9 @@ _NAMES = (
 
 def traceparent_in(headers: Mapping[Any, Any] | None) -> str | None:
     """Return the trace context among headers whose names and values are text or bytes."""
-    by_name = {_as_text(name).lower(): value for name, value in (headers or {}).items()}
+    if not headers:
+        return None
+    by_name = {_as_text(name).lower(): value for name, value in headers.items()}
     return next(filter(None, (_as_text(by_name.get(name)) for name in _NAMES)), None)
 
 

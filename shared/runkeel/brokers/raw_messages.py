@@ -19,7 +19,8 @@ class SubscriberOptions(TypedDict):
 
 
 async def _wrap(message: Any) -> StreamMessage[Any]:
-    return StreamMessage(raw_message=message, body=b"")
+    # Nothing reads the id, and FastStream would draw a random one for each message.
+    return StreamMessage(raw_message=message, body=b"", correlation_id="unused")
 
 
 async def _unwrap(message: StreamMessage[Any]) -> Any:

@@ -35,7 +35,10 @@ class RoundedNumber(float):
 
 def digest(value: Any) -> str:
     """Return a hash that is equal for equal JSON values, whatever their key order or spelling."""
-    return hashlib.sha256(_dumps_sorted(_with_whole_numbers(value)).encode()).hexdigest()
+    text = _dumps_sorted(value)
+    if ".0" in text or "e+" in text:  # A whole float is written with one of these.
+        text = _dumps_sorted(_with_whole_numbers(value))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def as_text(value: Any) -> str:

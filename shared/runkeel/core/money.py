@@ -85,11 +85,11 @@ class TieredPrice:
 
     def _highest_prices(self, input_tokens: int) -> tuple[int, int]:
         """Return the most that an input token and an output token can cost, up to this size."""
-        reached = self._tiers_reached(input_tokens)
-        return (
-            max(max(tier.input, tier.cached, tier.cache_write) for tier in reached),
-            max(tier.output for tier in reached),
-        )
+        per_input = per_output = 0
+        for tier in self._tiers_reached(input_tokens):
+            per_input = max(per_input, tier.input, tier.cached, tier.cache_write)
+            per_output = max(per_output, tier.output)
+        return per_input, per_output
 
 
 def _round_up_to_nanos(picos: int) -> int:

@@ -233,6 +233,8 @@ class ServedAgents(Mapping[str, PreparedAgent]):
 
     def of(self, run: Run) -> PreparedAgent | None:
         """Return what a run is running as, if it is here."""
+        if not run.versions:  # This is asked a dozen times in a step, so the usual case is quick.
+            return self._defaults.get(run.agent)
         return self.find(run.agent, run.current_version)
 
     def preferring(self, version: str | None) -> dict[str, PreparedAgent]:

@@ -86,6 +86,7 @@ class Endpoint:
         self.timeouts = Timeouts(model)
         self._server = server = Server(model, http)
         self._limiters = limiters
+        self._name = EndpointName(model.name, server.address)
         # Every breaker that its calls can meet, with the model's own key or with a tenant's.
         self.breakers = {self.breaker(None), self.breaker("the key of any tenant")}
         self.facts = ModelFacts(model, server.url)
@@ -101,9 +102,9 @@ class Endpoint:
 
     def breaker(self, tenant_key: str | None) -> Breaker:
         """Return the breaker that a tenant's calls have to pass."""
-        server, name = self._server, self.model.name
-        key = LimiterKey(server.url, name, server.credential_functions(tenant_key))
-        return self._limiters.breaker(key, EndpointName(name, server.address))
+        server = self._server
+        key = LimiterKey(server.url, self.model.name, server.credential_functions(tenant_key))
+        return self._limiters.breaker(key, self._name)
 
     def throttle(self, tenant_key: str | None) -> Throttle:
         """Return the throttle of the rate limit that a tenant's calls count against."""

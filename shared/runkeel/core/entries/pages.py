@@ -8,6 +8,8 @@ stored inside a *wrapper*, which is an entry of the first format that changes no
 import json
 from collections.abc import Iterable, Iterator
 
+import pydantic_core
+
 from runkeel.core.entries.base import ENTRY_TYPES, FIRST_JOURNAL_VERSION, Entry
 from runkeel.core.jsontext import Json, dumps
 from runkeel.core.typed_json import from_json, to_json
@@ -17,7 +19,11 @@ _WRAPPER = {"kind": "refused", "command": "", "code": "", "message": ""}
 
 
 def encode_page(entries: Iterable[Entry]) -> str:
-    return dumps([item for entry in entries for item in _stored_items(entry)])
+    items = [item for entry in entries for item in _stored_items(entry)]
+    try:
+        return pydantic_core.to_json(items, ensure_ascii=True).decode()
+    except pydantic_core.PydanticSerializationError:
+        return dumps(items)  # The standard library is slower, but accepts lone surrogates.
 
 
 def decode_page(page: str) -> list[Entry]:

@@ -27,7 +27,10 @@ async def start(context: RunContext) -> None:
     """Start the run, or first take up the inputs that earlier turns have left."""
     db, run = context.worker.db, context.run
     session = sessions.session_of(run)
-    content, left = await db.retry_while_down(partial(_read_session, context, session))
+    content = SessionContent()
+    left: Sequence[int] = ()
+    if session:
+        content, left = await db.retry_while_down(partial(_read_session, context, session))
     if chosen := versions.choose(context, content):
         context.note(chosen)
         if not context.has_agent:
@@ -100,10 +103,8 @@ def _version_to_check(context: RunContext, earlier: Run, content: SessionContent
 
 
 async def _read_session(
-    context: RunContext, session: Session | None
+    context: RunContext, session: Session
 ) -> tuple[SessionContent, Sequence[int]]:
-    if session is None:
-        return SessionContent(), ()
     async with context.worker.db.read() as connection:
         content = await sessions.read(connection, session)
         return content, await left_inputs.before(connection, session, context.lease.row)

@@ -9,7 +9,7 @@ import asyncio
 from collections import deque
 
 _MOST_PASSES = 64  # So many runs may go on together with no wait, since they share their commit.
-_PASSES_PER_TURN = 8
+_PASSES_PER_TURN = 12
 
 
 class CrowdQueue:

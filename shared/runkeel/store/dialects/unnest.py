@@ -36,7 +36,9 @@ class Unnest(Generic[Item]):
 
     def arrays(self, items: Sequence[Item]) -> list[list[Any]]:
         """Return the values of the parameters."""
-        return [list(map(getter, items)) for getter in self._getters]
+        columns = [list(map(getter, items)) for getter in self._getters]
+        # `unnest` fills a short array up with NULLs, so a column of nothing else need not be sent.
+        return [[] if column.count(None) == len(column) else column for column in columns]
 
     def one_row(self, items: Sequence[Item]) -> list[Any]:
         """Return the values of the parameters of `sql_for_one`. With no item they are all NULL."""
