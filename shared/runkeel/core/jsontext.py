@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from functools import cache
@@ -18,6 +19,7 @@ MAX_DEPTH = 64
 # ASCII-escaped, so that NUL and lone surrogates survive every database and broker.
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _dumps_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
+_SIGN_OF_A_WHOLE_FLOAT = re.compile(r'\.0(?!")|e\+')  # As in 1.0 and 1e+16. Text may look so too.
 
 
 class TooDeep(ValueError):
@@ -36,7 +38,7 @@ class RoundedNumber(float):
 def digest(value: Any) -> str:
     """Return a hash that is equal for equal JSON values, whatever their key order or spelling."""
     text = _dumps_sorted(value)
-    if ".0" in text or "e+" in text:  # A whole float is written with one of these.
+    if _SIGN_OF_A_WHOLE_FLOAT.search(text):
         text = _dumps_sorted(_with_whole_numbers(value))
     return hashlib.sha256(text.encode()).hexdigest()
 

@@ -11,6 +11,7 @@ from runkeel.core.money import NANO
 from runkeel.models.replies import as_object
 
 _LITELLM_HEADER = "x-litellm-response-cost"
+_COST_FIELDS = frozenset({"cost", "cost_details", "cost_in_usd_ticks"})
 _XAI_TICKS_PER_DOLLAR = 10**10
 # No call costs this much, so a higher figure is not in dollars.
 _MOST_DOLLARS = 10_000
@@ -22,7 +23,10 @@ def read_bill(body: Json, headers: Mapping[str, str]) -> int | None:
     A bill of nothing is not believed, because gateways also state that for a model which they have
     no price for. If a gateway passes on the bill of another, the higher of the two counts.
     """
-    billed = max(_stated_in_usage(as_object(body.get("usage"))), _stated_in_headers(headers))
+    usage, in_header = as_object(body.get("usage")), headers.get(_LITELLM_HEADER)
+    if in_header is None and _COST_FIELDS.isdisjoint(usage):
+        return None
+    billed = max(_stated_in_usage(usage), _amount(in_header))
     return math.ceil(billed * NANO) if 0 < billed < _MOST_DOLLARS else None
 
 
@@ -42,10 +46,6 @@ def _stated_in_usage(usage: Json) -> Decimal:
         upstream = as_object(usage.get("cost_details")).get("upstream_inference_cost")
         return _amount(cost) + _amount(upstream)
     return _amount(cost)
-
-
-def _stated_in_headers(headers: Mapping[str, str]) -> Decimal:
-    return _amount(headers.get(_LITELLM_HEADER))
 
 
 def _amount(value: Any) -> Decimal:

@@ -1,8 +1,5 @@
 """Getting a model call past the worker's breaker and throttle, and telling them how it went."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from runkeel.core.entries import ModelCallDelayed, ModelCallFailed, Outage
 from runkeel.core.outages import OUTAGE_FAULTS
 from runkeel.core.output_caps import CAP_TOO_LOW
@@ -58,18 +55,16 @@ class LimitedCall:
             )
         return None
 
-    @contextmanager
-    def in_flight(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """Count the call against both limiters. Nothing may be awaited since `delay`."""
         self._is_probe = self._breaker.enter()
         self._throttle.enter()
-        try:
-            yield
-        finally:
-            self._throttle.leave()
-            if self._is_probe:
-                self._breaker.end_probe()
-            self._context.worker.lines.look_again()
+
+    def __exit__(self, *_: object) -> None:
+        self._throttle.leave()
+        if self._is_probe:
+            self._breaker.end_probe()
+        self._context.worker.lines.look_again()
 
     def record_reply(self) -> None:
         self._breaker.record_reply(self._began_at)
