@@ -8,7 +8,7 @@ replies would then come together again, and the crowd would grow with every step
 import asyncio
 from collections import deque
 
-_MOST_PASSES = 64  # So many runs may go on together with no wait, since they share their commit.
+_MOST_PASSES = 64  # Up to this many runs go on together with no wait, and share their commit.
 _PASSES_PER_TURN = 12
 
 
@@ -21,6 +21,10 @@ class CrowdQueue:
     def __init__(self) -> None:
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._passes = _MOST_PASSES
+
+    @property
+    def length(self) -> int:
+        return len(self._waiting)
 
     async def wait_if_crowded(self) -> None:
         if self._passes == _MOST_PASSES:

@@ -30,7 +30,7 @@ from runkeel.messages.catalog import (
 )
 from runkeel.messages.reading import Received, Rejected, named_ids, read_command
 from runkeel.store import dead_letters, runs
-from runkeel.store.batcher import Batcher
+from runkeel.store.batcher import MAX_BATCH, Batcher
 from runkeel.store.writes import NewRun, RunName
 
 _BYTES_THAT_IDENTIFY_A_DELIVERY = 4096
@@ -85,7 +85,18 @@ class Intake:
                 await self._take_alone(delivery, received)
         await self._create_together(list(series.values()))
         failpoints.reach("intake.after")
+        if any(simple.new.owner for simple in series.values()):
+            await self._let_earlier_runs_start()
         return [None] * len(deliveries)
+
+    async def _let_earlier_runs_start(self) -> None:
+        """Wait for the last batch's runs, so that requests are taken no faster than they start.
+
+        Every later command waits too, and one may be a cancel. So this never joins a longer queue.
+        """
+        crowd_queue = self._worker.crowd_queue
+        if crowd_queue.length <= MAX_BATCH:
+            await crowd_queue.wait_if_crowded()
 
     def _as_simple_run(self, delivery: Delivery, received: Received) -> _SimpleRun | None:
         command = received.command
@@ -118,10 +129,6 @@ class Intake:
         finally:
             for simple in series:
                 self._hand_to_scheduler(simple, rows.get(simple.new.name), good_until)
-        if any(new.owner for new in new_runs):
-            # Runs are taken no faster than they get going. This waits for earlier ones only, so
-            # the next batch is stored while these start.
-            await self._worker.crowd_queue.wait_if_crowded()
         for simple in series:
             if simple.new.name in rows:
                 self._count(RunCommand.name, CommandOutcome.ACCEPTED)
