@@ -21,8 +21,8 @@ from runkeel_worker import logs
 _FORCED_EXIT_SECONDS = 2
 # A run that goes well leaves no reference cycles, so most collections find nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-# What an open run may hold. Filling the slots is no reason to look for garbage.
-_OBJECTS_PER_SLOT = 400
+# An open run holds a little under this many objects. Filling the slots is no reason to collect.
+_OBJECTS_PER_SLOT = 250
 
 
 @asynccontextmanager
@@ -38,7 +38,8 @@ async def serve(deployment: Deployment, settings: Settings) -> None:
     async with running(deployment, settings) as engine:
         # The collector would otherwise walk all that was imported, again and again.
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS + _OBJECTS_PER_SLOT * settings.concurrency)
+        in_full_slots = _OBJECTS_PER_SLOT * settings.concurrency
+        gc.set_threshold(max(_OBJECTS_BETWEEN_COLLECTIONS, in_full_slots))
         raise await engine.failure()
 
 

@@ -6,7 +6,7 @@ request is built once, and aiohttp still connects, writes the headers, parses an
 """
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from http import HTTPStatus
 
 import aiohttp
@@ -17,6 +17,7 @@ from yarl import URL
 
 # Answers such as "103 Early Hints", which the real one follows.
 _INTERIM_STATUSES = set(range(100, 200)) - {HTTPStatus.SWITCHING_PROTOCOLS}
+_SMALL_BODY = 64 * 1024  # A body of this many bytes fits in a socket's buffers.
 
 
 class DirectSender:
@@ -30,18 +31,23 @@ class DirectSender:
             template.method, URL(str(template.url)), headers=dict(template.headers), loop=self._loop
         )
         self._first_line = f"{template.method} {self._request.url.raw_path_qs} HTTP/1.1"
-        # It covers the look-up of the name too. The caller limits the wait for the reply.
+        # This limit covers the look-up of the name too. The caller limits the wait for the reply.
         self._timeout = aiohttp.ClientTimeout(connect=template.extensions["timeout"]["connect"])
 
     async def send(self, body: bytes) -> httpx2.Response:
         """Return the response as soon as its headers have come. The caller has to close it."""
+        if self._connector.closed:
+            raise aiohttp.ClientConnectionError("the client is closed")
         try:
             connection = await self._connector.connect(self._request, [], self._timeout)
         except TimeoutError as error:
             raise aiohttp.ConnectionTimeoutError from error
         try:
             head, content = await self._exchange(connection, body)
-            return _DirectResponse(head, content, connection, self._template)
+            may_be_unread = head.code >= HTTPStatus.MULTIPLE_CHOICES and len(body) > _SMALL_BODY
+            # The next request would wait for ever behind a body that the server does not read.
+            let_go = connection.close if may_be_unread else connection.release
+            return _DirectResponse(head, content, let_go, self._template)
         except BaseException:
             connection.close()
             raise
@@ -56,7 +62,7 @@ class DirectSender:
         # All calls share the headers. They are turned into bytes before another task can run.
         self._request.headers["Content-Length"] = str(len(body))
         await writer.write_headers(self._first_line, self._request.headers)
-        # A server may refuse a large body without reading it, so this does not wait until it has.
+        # A server may refuse a large body unread, so this does not wait for the body to be sent.
         await writer.write(body, drain=False)
         while True:
             head, content = await protocol.read()
@@ -71,17 +77,14 @@ class _DirectResponse(httpx2.Response):
         self,
         head: RawResponseMessage,
         content: aiohttp.StreamReader,
-        connection: Connection,
+        let_go: Callable[[], None],
         request: httpx2.Request,
     ) -> None:
         unused = httpx2.AsyncByteStream()
         super().__init__(head.code, headers=head.raw_headers, stream=unused, request=request)
         self.headers.encoding = "latin-1"  # It fits any bytes, so httpx need not try others.
         self._source = content
-        self._connection = connection
-        transport = connection.transport
-        # The server would take the rest of a body that it did not wait for as the next request.
-        self._may_be_reused = transport is not None and not transport.get_write_buffer_size()
+        self._let_go = let_go
 
     async def aiter_bytes(self, chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
         self.is_stream_consumed = True
@@ -90,7 +93,4 @@ class _DirectResponse(httpx2.Response):
 
     async def aclose(self) -> None:
         self.is_closed = True
-        if self._may_be_reused:
-            self._connection.release()  # This closes it too, unless all of the reply has come.
-        else:
-            self._connection.close()
+        self._let_go()  # The pool takes no connection back unless all of its reply has come.

@@ -51,8 +51,8 @@ class SharedHttpClient(openai.DefaultAioHttpClient):
 class _Connector(aiohttp.TCPConnector):
     """A pool that has the event loop connect by itself when a host has only one address.
 
-    aiohttp always prepares a race between addresses, which makes connecting cost half as much
-    again. These methods are private, so aiohttp is pinned to one minor version.
+    aiohttp always prepares a race between addresses, which makes connecting cost 50% more.
+    These methods are private, so aiohttp is pinned to one minor version.
     """
 
     async def _wrap_create_connection(

@@ -152,16 +152,21 @@ class Server:
                 return Response(await reader.read(response), {}, issued)
             return Response(await _read_body(response), response.headers, issued)
         except openai.APIStatusError as error:
-            failure = classify_error(error.status_code, error.body, error.response.headers)
-            if issued is not None:
-                failure.message = issued.redact(failure.message)
-            elif error.status_code == 401 and not self.account(tenant_key):
-                failure.message = f"HTTP 401: {self._missing_key_advice()}"
-            raise failure from None
+            raise self._refusal(error, tenant_key, issued) from None
         except ModelError:
             raise
         except Exception as error:  # The transport's errors do not all come wrapped.
             raise _connection_error(self.address, error) from None
+
+    def _refusal(
+        self, error: openai.APIStatusError, tenant_key: str, issued: Issued | None
+    ) -> ModelError:
+        failure = classify_error(error.status_code, error.body, error.response.headers)
+        if issued is not None:
+            failure.message = issued.redact(failure.message)
+        elif error.status_code == 401 and not self.account(tenant_key):
+            failure.message = f"HTTP 401: {self._missing_key_advice()}"
+        return failure
 
     def _tenants_own(self, tenant_key: str | None) -> str:
         """Return the tenant's key if its calls are to be made with it, and otherwise nothing."""
@@ -200,8 +205,8 @@ def _default_url(http: httpx2.AsyncClient) -> str:
 def _connect_timeout(model: Model) -> httpx2.Timeout:
     """Return a limit on connecting alone, which ends before the call's own time-out would.
 
-    That one is charged, since by then the provider may have the request. The transport counts the
-    look-up of the name under `pool`.
+    That one is charged, since by then the provider may have the request. httpx's transport counts
+    the look-up of the name under `pool`.
     """
     seconds = min(_CONNECT_SECONDS, as_seconds("timeout", model.timeout) * 0.9)
     return httpx2.Timeout(None, connect=seconds, pool=seconds)
@@ -252,6 +257,9 @@ def _connection_error(address: str, error: BaseException) -> ModelError:
     causes = [error]
     while causes[-1].__cause__ is not None:
         causes.append(causes[-1].__cause__)
+    for cause in causes:
+        # A broken connection keeps its error, whose frames would keep the prompt in memory.
+        cause.__traceback__ = None
     innermost = type(causes[-1]).__name__
     if any(isinstance(cause, _NEVER_CONNECTED) for cause in causes):
         problem = f"no connection to {address} ({innermost}): check base_url or OPENAI_BASE_URL"

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+from contextlib import asynccontextmanager, closing
 
 import pytest
 import trustme
@@ -45,16 +46,22 @@ async def post(url):
         return await Server(Model("m", base_url=url), http).post("/", b"{}", None)
 
 
+@asynccontextmanager
+async def tls_server(serve, certificate):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    certificate.configure_cert(context)
+    with closing(await asyncio.start_server(serve, HOST, 0, ssl=context)) as server:
+        yield f"https://{NAME}:{server.sockets[0].getsockname()[1]}"
+
+
 async def post_over_tls(certificate, requests):
     async def serve(reader, writer):
         requests.append(await reader.readuntil(b"\r\n\r\n{}"))
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ntext")
         writer.close()
 
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    certificate.configure_cert(context)
-    async with await asyncio.start_server(serve, HOST, 0, ssl=context) as server:
-        return await post(f"https://{NAME}:{server.sockets[0].getsockname()[1]}")
+    async with tls_server(serve, certificate) as url:
+        return await post(url)
 
 
 async def test_a_model_is_called_over_tls_by_its_name(run, authority):
@@ -78,3 +85,26 @@ async def test_a_refused_connection_is_not_charged(run):
     with pytest.raises(ModelError, match=f"no connection to {NAME}") as raised:
         await run(post(f"http://{NAME}:{free_port()}"))
     assert not raised.value.billed
+
+
+async def test_a_body_that_is_refused_unread_does_not_spoil_the_next_call(run, authority):
+    writers = []
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        head = await reader.readuntil(b"\r\n\r\n")
+        status = b"413 Too Large" if head.startswith(b"POST /large") else b"200 OK"
+        writer.write(b"HTTP/1.1 %b\r\nContent-Length: 2\r\n\r\n{}" % status)
+
+    async def post_twice():
+        async with tls_server(serve, authority.issue_cert(NAME)) as url, http_client() as http:
+            server = Server(Model("m", base_url=url), http)
+            try:
+                with pytest.raises(ModelError, match="413"):
+                    await server.post("/large", b" " * 20_000_000, None)
+                return await asyncio.wait_for(server.post("/small", b"{}", None), 30)
+            finally:
+                for writer in writers:
+                    writer.transport.abort()
+
+    assert (await run(post_twice())).content == b"{}"

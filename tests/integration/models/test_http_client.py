@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import gc
 import gzip
 from contextlib import asynccontextmanager, closing, suppress
 
@@ -134,13 +135,13 @@ async def wire_server(serve):
         yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
 
-async def post_and_get(written):
+async def post_and_get(written, body=b"{}"):
     async def serve(reader, writer):
         await reader.readuntil(b"\r\n\r\n{}")
         writer.write(written)
 
     async with wire_server(serve) as url, http_client() as http:
-        return await Server(Model("m", base_url=url), http).post("/", b"{}", None)
+        return await Server(Model("m", base_url=url), http).post("/", body, None)
 
 
 @pytest.mark.parametrize(
@@ -177,18 +178,31 @@ async def test_calls_at_the_same_time_each_state_their_own_length():
             assert [response.content for response in responses] == bodies
 
 
-async def test_a_body_that_is_refused_unread_does_not_spoil_the_next_call():
-    may_close = asyncio.Event()
+class Prompt(bytes):
+    """A body that says when it has been freed."""
 
-    async def serve(reader, writer):
-        head = await reader.readuntil(b"\r\n\r\n")
-        status = b"413 Too Large" if head.startswith(b"POST /large") else b"200 OK"
-        writer.write(b"HTTP/1.1 %b\r\nContent-Length: 2\r\n\r\n{}" % status)
-        await may_close.wait()
+    def __del__(self):
+        self.freed.set()
 
-    async with wire_server(serve) as url, http_client() as http, asyncio.timeout(60):
-        server = Server(Model("m", base_url=url), http)
-        with pytest.raises(ModelError, match="413"):
-            await server.post("/large", b" " * 50_000_000, None)
-        assert (await server.post("/small", b"{}", None)).content == b"{}"
-        may_close.set()
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        b"HTTP/1.1 400 Bad Request\r\nContent-Length: 2\r\n\r\n{}",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{",
+        b"This is no HTTP.\r\n\r\n",
+        b"",
+    ],
+)
+@pytest.mark.parametrize("route", ["direct"], indirect=True)  # httpx makes cycles of its own.
+async def test_a_failed_call_frees_its_prompt_with_no_collection(written):
+    body = Prompt(b"{}")
+    freed = body.freed = asyncio.Event()
+    gc.disable()
+    try:
+        with pytest.raises(ModelError):
+            await post_and_get(written, body)
+        del body
+        await asyncio.wait_for(freed.wait(), 10)
+    finally:
+        gc.enable()
