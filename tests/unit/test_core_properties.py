@@ -1,8 +1,10 @@
 """Seeded properties of the pure core."""
 
 import json
+import math
 from decimal import Decimal
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -90,6 +92,13 @@ def test_a_page_keeps_a_lone_surrogate_and_every_digit():
     for text_of_reply in ("\N{GRINNING FACE}", "half of one: \ud83d"):
         entries = [RunRequested(request=request), ModelReplied(model="m", text=text_of_reply)]
         assert repr(decode_page(encode_page(entries))) == repr(entries)
+
+
+@pytest.mark.parametrize("number", [math.nan, math.inf, -math.inf])
+def test_a_page_refuses_a_number_that_json_lacks(number):
+    request = RunRequest(tenant="t", run_id="r", agent="a", input=[number])
+    with pytest.raises(ValueError, match="not JSON compliant"):
+        encode_page([RunRequested(request=request)])
 
 
 @seeded

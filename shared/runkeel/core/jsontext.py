@@ -19,7 +19,9 @@ MAX_DEPTH = 64
 # ASCII-escaped, so that NUL and lone surrogates survive every database and broker.
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _dumps_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
-_SIGN_OF_A_WHOLE_FLOAT = re.compile(r'\.0(?!")|e\+')  # As in 1.0 and 1e+16. Text may look so too.
+# It finds 1.0 and 1e+16. A match inside a string only costs a second pass, which the call id
+# "1.0" is spared.
+_SIGN_OF_A_WHOLE_FLOAT = re.compile(r'\.0(?!")|e\+')
 
 
 class TooDeep(ValueError):

@@ -7,6 +7,7 @@ stored inside a *wrapper*, which is an entry of the first format that changes no
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import pydantic_core
 
@@ -19,11 +20,14 @@ _WRAPPER = {"kind": "refused", "command": "", "code": "", "message": ""}
 
 
 def encode_page(entries: Iterable[Entry]) -> str:
+    """Return the text that stores some entries. Their values must be plain JSON."""
     items = [item for entry in entries for item in _stored_items(entry)]
-    try:
-        return pydantic_core.to_json(items, ensure_ascii=True).decode()
-    except pydantic_core.PydanticSerializationError:
-        return dumps(items)  # The standard library is slower, but accepts lone surrogates.
+    with suppress(pydantic_core.PydanticSerializationError):
+        page = pydantic_core.to_json(items, ensure_ascii=True).decode()
+        if "NaN" not in page and "Infinity" not in page:
+            return page
+    # The standard library is slower, but it accepts lone surrogates and refuses those two numbers.
+    return dumps(items)
 
 
 def decode_page(page: str) -> list[Entry]:
