@@ -21,7 +21,7 @@ from runkeel_worker import logs
 _FORCED_EXIT_SECONDS = 2
 # A run that goes well leaves no reference cycles, so most collections find nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-# An open run holds a little under this many objects. Filling the slots is no reason to collect.
+# An open run holds fewer objects than this, so merely filling the slots sets off no collection.
 _OBJECTS_PER_SLOT = 250
 
 

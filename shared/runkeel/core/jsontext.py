@@ -19,8 +19,8 @@ MAX_DEPTH = 64
 # ASCII-escaped, so that NUL and lone surrogates survive every database and broker.
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _dumps_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
-# It finds 1.0 and 1e+16. A match inside a string only costs a second pass, which the call id
-# "1.0" is spared.
+# Matches a whole float, such as 1.0 or 1e+16. A match inside a string does no harm, but costs a
+# second pass. So it leaves out a string that ends in .0, as many call ids do.
 _SIGN_OF_A_WHOLE_FLOAT = re.compile(r'\.0(?!")|e\+')
 
 

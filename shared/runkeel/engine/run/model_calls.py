@@ -80,7 +80,7 @@ async def _call_model(
     record = RequestRecord(
         context, request, is_streamed=is_shown and request.needs.streams, filled=[*filled_copies]
     )
-    with limited:
+    with limited:  # The call counts as in flight, for its breaker and its throttle.
         reservation = await cashier.reserve(record)
         if isinstance(reservation, RunStopping):
             entry = when_unaffordable(run, context.rules, reservation, limited.outage)

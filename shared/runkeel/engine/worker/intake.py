@@ -92,7 +92,8 @@ class Intake:
     async def _let_earlier_runs_start(self) -> None:
         """Wait for the last batch's runs, so that requests are taken no faster than they start.
 
-        Every later command waits too, and one may be a cancel. So this never joins a longer queue.
+        Every later command waits too, and one may be a cancel. So this does not wait if the queue
+        holds more runs than one batch could have started.
         """
         crowd_queue = self._worker.crowd_queue
         if crowd_queue.length <= MAX_BATCH:
